@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Messages for the user. All go to standard error, with control characters escaped. */
+#ifndef TIPTOE_REPORT_H
+#define TIPTOE_REPORT_H
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* "tiptoe: TEXT". Returns -1, so that a failing function can end with it. */
+int report_error(const char *format, ...) PRINTF_LIKE(1);
+
+/* "hint: TEXT": the way out of the error just reported. Returns -1. */
+int report_hint(const char *format, ...) PRINTF_LIKE(1);
+
+/* "tiptoe: warning: TEXT" */
+void report_warning(const char *format, ...) PRINTF_LIKE(1);
+
+/* "tiptoe: TEXT": progress and summaries. */
+void report_note(const char *format, ...) PRINTF_LIKE(1);
+
+#endif
