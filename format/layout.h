@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/* Where things are in a QBDT file, for the writer and the reader alike. */
+#ifndef QBDT_LAYOUT_H
+#define QBDT_LAYOUT_H
+
+#include <string.h>
+
+#include "qbdt.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as they are");
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define HEADER_MAGIC 0x51424454
+#define FOOTER_MAGIC 0x51424249
+
+struct disk_header {
+	uint32_t magic, version, arch, slots;
+	uint64_t base, slide, start, end, flags;
+	char name[256];
+	uint32_t os;
+	uint8_t reserved[220];
+};
+
+struct disk_index_entry {
+	uint64_t stream_offset, file_offset;
+	uint32_t size, packed_size;
+};
+
+struct disk_footer {
+	uint64_t index_offset;
+	uint32_t blocks, magic;
+};
+
+/* A memory access. With QBDT_OLD_VALUE, the old value follows. */
+struct disk_entry {
+	uint8_t direction, flags;
+	uint16_t size;
+	uint32_t padding;
+	uint64_t addr;
+	uint8_t value[QBDT_ENTRY_BYTES];
+} __attribute__((packed, may_alias));
+
+_Static_assert(sizeof(struct disk_header) == 536, "the header has no padding");
+
+enum entry_flag {
+	ENTRY_SIZE_UNKNOWN = 1 << 0,
+	ENTRY_SIZE_IS_MINIMUM = 1 << 1,
+	ENTRY_VALUE_UNKNOWN = 1 << 2,
+	ENTRY_OLD_VALUE_UNKNOWN = 1 << 3,
+};
+
+enum disk_kind {
+	KIND_INST,
+	KIND_ANCHOR,
+	KIND_THREAD,
+	KIND_EVENT,
+	KIND_SVC,
+	KIND_OBJC,
+	KIND_CODE,
+	KIND_CALL,
+	KIND_RETVAL,
+	KIND_MEMIMG,
+};
+
+/* Most records begin with a word of small fields and a word that is an address or an id. */
+#define RECORD_HEAD 16
+#define REG_DIFF_SIZE 16
+#define VECTOR_DIFF_SIZE 24
+#define SVC_SIZE 72
+#define VECTOR_BLOCK_SIZE 512
+
+#define NO_SLOT 63
+
+struct slots {
+	unsigned int count;
+	unsigned int pc;
+	unsigned int nzcv; /* the slot that only repeats the flags, or NO_SLOT */
+	uint64_t general; /* a mask of all the others */
+};
+
+/* NULL for an unknown architecture. */
+const struct slots *qbdt_slots_of(uint32_t arch);
+
+/* Fills @error and returns -1. */
+int qbdt_fail(struct qbdt_error *error, enum qbdt_error_code code, uint64_t offset,
+	      const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* The same for errno, with the message "@action: what errno means". */
+int qbdt_fail_errno(struct qbdt_error *error, uint64_t offset, const char *action);
+
+static inline size_t inst_head_size(uint64_t flags)
+{
+	if (flags & QBDT_PC_DELTA)
+		return flags & QBDT_HAS_FPR ? 8 : 6;
+	return flags & QBDT_HAS_FPR ? 24 : 16;
+}
+
+static inline uint8_t *put64(uint8_t *at, uint64_t value)
+{
+	memcpy(at, &value, sizeof(value));
+	return at + sizeof(value);
+}
+
+static inline uint64_t get64(const void *at)
+{
+	uint64_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+static inline uint32_t get32(const void *at)
+{
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+static inline uint16_t get16(const uint8_t *at)
+{
+	return at[0] | at[1] << 8;
+}
+
+#endif

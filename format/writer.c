@@ -1,0 +1,431 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "entries.h"
+#include "sink.h"
+#include "table.h"
+
+#define ANCHOR_INTERVAL 1024
+
+/* The most that one append can write: THREAD, ANCHOR, SVC, CODE and INST. */
+#define MAX_APPEND 16384
+
+#define FLAGS_ALWAYS                                                                            \
+	(QBDT_HAS_MEM | QBDT_HAS_NZCV | QBDT_REG_DIFF | QBDT_HAS_CODE | QBDT_BLOCK_COMPRESSED | \
+	 QBDT_BRANCH_HINT)
+
+struct thread {
+	struct table_key tid;
+	bool has_state;
+	uint64_t pc;
+	struct qbdt_state state;
+};
+
+struct code {
+	struct table_key pc;
+	uint8_t bytes[QBDT_MAX_CODE];
+	uint8_t size;
+};
+
+struct qbdt_writer {
+	uint8_t *at;
+	uint8_t *limit; /* from here on an append may not fit; NULL once none is allowed */
+	struct thread *thread;
+	unsigned int until_anchor; /* 0 sends the next instruction through prepare() */
+	uint64_t instructions, syscalls;
+	struct slots slots;
+	struct table codes, threads;
+
+	bool announced; /* the file's last THREAD record is for @announced_tid */
+	uint64_t announced_tid;
+	int fd;
+	struct sink *sink;
+	struct disk_header header;
+	struct qbdt_error error;
+};
+
+static int misuse(struct qbdt_writer *writer, const char *message)
+{
+	/* The failure that stopped the writer is worth more than its consequences. */
+	if (!writer->limit && writer->error.code == QBDT_ERROR_SYSTEM)
+		return -1;
+	return qbdt_fail(&writer->error, QBDT_ERROR_USAGE, 0, "%s", message);
+}
+
+static void begin_block(struct qbdt_writer *writer)
+{
+	writer->at = qbdt_sink_block(writer->sink);
+	writer->limit = writer->at + SINK_BLOCK_SIZE - MAX_APPEND;
+}
+
+static int end_block(struct qbdt_writer *writer,
+		     int (*hand_over)(struct sink *, size_t, struct qbdt_error *))
+{
+	if (!writer->limit)
+		return misuse(writer, "the file is finished");
+	if (hand_over(writer->sink, writer->at - qbdt_sink_block(writer->sink), &writer->error)) {
+		writer->limit = NULL;
+		return -1;
+	}
+	begin_block(writer);
+	return 0;
+}
+
+/* Blocks end between instructions, so a truncated file holds no part of one. */
+static inline bool has_room(const struct qbdt_writer *writer)
+{
+	return (uintptr_t)writer->at < (uintptr_t)writer->limit;
+}
+
+static int make_room(struct qbdt_writer *writer)
+{
+	if (!writer->thread)
+		return misuse(writer, "there is no current thread");
+	return has_room(writer) ? 0 : end_block(writer, qbdt_sink_submit);
+}
+
+static uint8_t *put_head(uint8_t *at, enum disk_kind kind, uint8_t detail, uint64_t word)
+{
+	return put64(put64(at, kind | detail << 8), word);
+}
+
+static void announce_thread(struct qbdt_writer *writer)
+{
+	uint64_t tid = writer->thread->tid.key;
+
+	if (writer->announced && writer->announced_tid == tid)
+		return;
+	writer->at = put_head(writer->at, KIND_THREAD, 0, tid);
+	writer->announced = true;
+	writer->announced_tid = tid;
+}
+
+static void put_anchor(struct qbdt_writer *writer, uint64_t pc)
+{
+	const struct qbdt_state *state = &writer->thread->state;
+	uint8_t *regs = put_head(writer->at, KIND_ANCHOR, 0, pc);
+	uint8_t *at = mempcpy(regs, state->regs, writer->slots.count * sizeof(uint64_t));
+
+	put64(regs + writer->slots.pc * sizeof(uint64_t), pc);
+	/* Readers differ on where the flags are, so they go in both places. */
+	if (writer->slots.nzcv != NO_SLOT)
+		put64(regs + writer->slots.nzcv * sizeof(uint64_t),
+		      (uint64_t)state->nzcv << 28 | state->nzcv);
+	if (writer->header.flags & QBDT_HAS_FPR) {
+		for (int i = 0; i < QBDT_VECTORS; i++)
+			at = put64(at, state->vectors[i].low);
+		for (int i = 0; i < QBDT_VECTORS; i++)
+			at = put64(at, state->vectors[i].high);
+	}
+	writer->at = at;
+	writer->thread->pc = pc;
+	writer->until_anchor = ANCHOR_INTERVAL;
+}
+
+static void put_svc(struct qbdt_writer *writer, uint64_t pc, const struct qbdt_svc *svc)
+{
+	writer->at = mempcpy(put_head(writer->at, KIND_SVC, 0, pc), svc, sizeof(*svc));
+	writer->syscalls++;
+}
+
+static inline bool code_matches(const struct code *code, const struct qbdt_inst *inst)
+{
+	if (code->size != inst->code_size)
+		return false;
+	if (likely(code->size == 4))
+		return get32(code->bytes) == get32(inst->code);
+	return code->size && !memcmp(code->bytes, inst->code, code->size);
+}
+
+static inline bool delta_fits(const struct qbdt_writer *writer, uint64_t pc)
+{
+	uint64_t delta = pc - writer->thread->pc;
+
+	return delta + 0x8000 <= 0xffff || !(writer->header.flags & QBDT_PC_DELTA);
+}
+
+/* Checks @inst, and writes the records that come before it. Returns as an append does. */
+static int prepare(struct qbdt_writer *writer, const struct qbdt_inst *inst)
+{
+	struct code *code;
+
+	if (make_room(writer))
+		return -1;
+	if (!writer->thread->has_state)
+		return misuse(writer, "the thread has no state yet");
+	if (!inst->code_size || inst->code_size > QBDT_MAX_CODE)
+		return misuse(writer, "an instruction has 1 to 15 bytes");
+	if (inst->reg_mask & ~writer->slots.general)
+		return misuse(writer, "the mask names a slot that is not a general register");
+	/* A trial in the block's free room, so that a refused instruction leaves no records. */
+	if (qbdt_entries_encode((struct disk_entry *)writer->at, inst->accesses, inst->access_count,
+				&writer->error) < 0)
+		return -1;
+	code = qbdt_table_insert(&writer->codes, inst->pc);
+	if (!code)
+		return qbdt_fail_errno(&writer->error, 0, "cannot remember the code");
+
+	announce_thread(writer);
+	if (!writer->until_anchor || !delta_fits(writer, inst->pc))
+		put_anchor(writer, inst->pc);
+	if (inst->svc)
+		put_svc(writer, inst->pc, inst->svc);
+	if (code_matches(code, inst))
+		return 0;
+	code->size = inst->code_size;
+	memcpy(code->bytes, inst->code, code->size);
+	writer->at = put_head(writer->at, KIND_CODE, code->size, inst->pc);
+	writer->at = mempcpy(writer->at, code->bytes, code->size);
+	return QBDT_NEW_CODE;
+}
+
+static inline unsigned int count_bits(uint64_t mask)
+{
+	unsigned int count = 0;
+
+	/* Masks have a bit or two, and a population count is no cheaper on every CPU. */
+	for (; mask; mask &= mask - 1)
+		count++;
+	return count;
+}
+
+/* Inlined once for each layout, with @flags a constant. */
+static inline __attribute__((always_inline)) int
+put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_t flags)
+{
+	struct thread *thread = writer->thread;
+	struct qbdt_state *state = &thread->state;
+	const struct qbdt_vector *vector = inst->vectors;
+	const uint64_t *reg = inst->regs;
+	const uint64_t nzcv = inst->nzcv & 15, pc = inst->pc;
+	/* Some readers take flags of 0 to mean "unchanged", and need a diff to see them cleared. */
+	const bool cleared = !nzcv && state->nzcv && writer->slots.nzcv != NO_SLOT;
+	const uint64_t regs = count_bits(inst->reg_mask) + cleared;
+	const uint64_t vectors = flags & QBDT_HAS_FPR ? count_bits(inst->vector_mask) : 0;
+	uint8_t *head = writer->at, *at = head + inst_head_size(flags);
+	uint8_t *end = at + regs * REG_DIFF_SIZE + vectors * VECTOR_DIFF_SIZE;
+	uint64_t word = KIND_INST | nzcv << 8 | (inst->hint & 15) << 12 | regs << 16;
+
+	/* The accesses go first, as they can be refused. */
+	if (inst->access_count) {
+		int entries = qbdt_entries_encode((struct disk_entry *)end, inst->accesses,
+						  inst->access_count, &writer->error);
+
+		if (unlikely(entries < 0))
+			return -1;
+		word |= (uint64_t)entries << 24;
+		end += entries * sizeof(struct disk_entry);
+	}
+	if (flags & QBDT_PC_DELTA) {
+		word |= (uint64_t)(uint16_t)(pc - thread->pc) << 32 | vectors << 48;
+		memcpy(head, &word, inst_head_size(flags));
+	} else {
+		put64(put64(head, word), pc);
+	}
+	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1) {
+		uint64_t slot = __builtin_ctzll(mask), value = *reg++;
+
+		state->regs[slot] = value;
+		at = put64(put64(at, slot), value);
+	}
+	if (cleared)
+		at = put64(put64(at, writer->slots.nzcv), 0);
+	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1) {
+		uint64_t number = __builtin_ctz(mask);
+		struct qbdt_vector value = *vector++;
+
+		state->vectors[number] = value;
+		if (flags & QBDT_HAS_FPR)
+			at = put64(put64(put64(at, number), value.low), value.high);
+	}
+	state->nzcv = nzcv;
+	thread->pc = pc;
+	writer->at = end;
+	writer->until_anchor--;
+	writer->instructions++;
+	return 0;
+}
+
+int qbdt_writer_append(struct qbdt_writer *writer, const struct qbdt_inst *inst)
+{
+	const struct code *code = (struct code *)table_probe(&writer->codes, inst->pc);
+	int result = 0;
+
+	if (unlikely(!writer->until_anchor || !has_room(writer) || inst->svc ||
+		     inst->reg_mask & ~writer->slots.general || !delta_fits(writer, inst->pc) ||
+		     !code_matches(code, inst))) {
+		result = prepare(writer, inst);
+		if (result < 0)
+			return -1;
+	}
+	if (likely(writer->header.version == 7))
+		return result | put_inst(writer, inst, QBDT_PC_DELTA | QBDT_HAS_FPR);
+	if (writer->header.version == 5)
+		return result | put_inst(writer, inst, QBDT_PC_DELTA);
+	return result | put_inst(writer, inst, 0);
+}
+
+int qbdt_writer_append_svc(struct qbdt_writer *writer, uint64_t pc, const struct qbdt_svc *svc)
+{
+	if (make_room(writer))
+		return -1;
+	announce_thread(writer);
+	put_svc(writer, pc, svc);
+	return 0;
+}
+
+int qbdt_writer_switch_thread(struct qbdt_writer *writer, uint64_t tid)
+{
+	if (writer->thread && writer->thread->tid.key == tid)
+		return 0;
+	writer->until_anchor = 0;
+	writer->thread = qbdt_table_insert(&writer->threads, tid);
+	return writer->thread ? 0 : qbdt_fail_errno(&writer->error, 0, "cannot add a thread");
+}
+
+int qbdt_writer_set_state(struct qbdt_writer *writer, const struct qbdt_state *state)
+{
+	if (!writer->thread)
+		return misuse(writer, "there is no current thread");
+	writer->thread->state = *state;
+	writer->thread->state.nzcv &= 15;
+	writer->thread->has_state = true;
+	writer->until_anchor = 0;
+	return 0;
+}
+
+const struct qbdt_state *qbdt_writer_state(const struct qbdt_writer *writer)
+{
+	return writer->thread && writer->thread->has_state ? &writer->thread->state : NULL;
+}
+
+void qbdt_writer_forget_thread(struct qbdt_writer *writer, uint64_t tid)
+{
+	struct thread *ended = table_find(&writer->threads, tid);
+	uint64_t current = writer->thread ? writer->thread->tid.key : tid;
+
+	if (!ended)
+		return;
+	qbdt_table_remove(&writer->threads, ended);
+	writer->thread = table_find(&writer->threads, current);
+	if (!writer->thread)
+		writer->until_anchor = 0;
+}
+
+int qbdt_writer_flush(struct qbdt_writer *writer)
+{
+	return end_block(writer, qbdt_sink_flush);
+}
+
+int qbdt_writer_finish(struct qbdt_writer *writer)
+{
+	/* Other readers refuse a file without a block. */
+	if (!writer->announced && writer->limit)
+		writer->at = put_head(writer->at, KIND_THREAD, 0, 0);
+	if (qbdt_writer_flush(writer))
+		return -1;
+	writer->limit = NULL;
+	return qbdt_sink_finish(writer->sink, &writer->error);
+}
+
+struct qbdt_totals qbdt_writer_totals(const struct qbdt_writer *writer)
+{
+	return (struct qbdt_totals){ writer->instructions, writer->syscalls,
+				     qbdt_sink_file_size(writer->sink) };
+}
+
+const struct qbdt_error *qbdt_writer_error(const struct qbdt_writer *writer)
+{
+	return &writer->error;
+}
+
+static void describe_module(struct disk_header *header, const struct qbdt_module *module)
+{
+	const char *name = module->name ? module->name : "";
+	size_t length = strlen(name), room = sizeof(header->name) - 1;
+
+	header->base = module->base;
+	header->slide = module->slide;
+	header->start = module->start;
+	header->end = module->end;
+	/* The end of a long path has the file's name. */
+	strncpy(header->name, length > room ? name + length - room : name, room);
+}
+
+int qbdt_writer_set_module(struct qbdt_writer *writer, const struct qbdt_module *module)
+{
+	describe_module(&writer->header, module);
+	if (pwrite(writer->fd, &writer->header, sizeof(writer->header), 0) !=
+	    sizeof(writer->header))
+		return qbdt_fail_errno(&writer->error, 0, "cannot rewrite the header");
+	return 0;
+}
+
+static int make_header(struct disk_header *header, const struct qbdt_writer_options *options,
+		       struct qbdt_error *error)
+{
+	const struct slots *slots = qbdt_slots_of(options->arch);
+	uint32_t version = options->version ? options->version : 7;
+
+	if (version != 4 && version != 5 && version != 7)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0,
+				 "versions 4, 5 and 7 can be written, not %u", version);
+	if (!slots)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "unknown architecture %u",
+				 options->arch);
+	if (options->level < ZSTD_minCLevel() || options->level > ZSTD_maxCLevel())
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "zstd has no level %d",
+				 options->level);
+	if (options->workers > SINK_MAX_WORKERS)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "at most %d workers can compress",
+				 SINK_MAX_WORKERS);
+	*header = (struct disk_header){
+		.magic = HEADER_MAGIC,
+		.version = version,
+		.arch = options->arch,
+		.slots = slots->count,
+		.flags = FLAGS_ALWAYS | (version >= 5 ? QBDT_PC_DELTA : 0) |
+			 (version == 7 ? QBDT_HAS_FPR : 0),
+		.os = options->os,
+	};
+	describe_module(header, &options->module);
+	return 0;
+}
+
+struct qbdt_writer *qbdt_writer_open(int fd, const struct qbdt_writer_options *options,
+				     struct qbdt_error *error)
+{
+	struct qbdt_writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer || qbdt_table_init(&writer->codes, sizeof(struct code)) ||
+	    qbdt_table_init(&writer->threads, sizeof(struct thread))) {
+		qbdt_fail_errno(error, 0, "cannot allocate a writer");
+		goto fail;
+	}
+	if (make_header(&writer->header, options, error))
+		goto fail;
+	writer->fd = fd;
+	writer->slots = *qbdt_slots_of(options->arch);
+	writer->sink = qbdt_sink_open(fd, &writer->header, options->level ? options->level : 1,
+				      options->workers ? options->workers : 1, error);
+	if (!writer->sink)
+		goto fail;
+	begin_block(writer);
+	return writer;
+
+fail:
+	qbdt_writer_close(writer);
+	return NULL;
+}
+
+void qbdt_writer_close(struct qbdt_writer *writer)
+{
+	if (!writer)
+		return;
+	qbdt_sink_close(writer->sink);
+	qbdt_table_free(&writer->threads);
+	qbdt_table_free(&writer->codes);
+	free(writer);
+}

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "arch/arch.h"
+
+#include "common/alloc.h"
+
+/* No kernel gives a process fewer address bits, so a signature lies above them. */
+#define MIN_ADDRESS_BITS 36
+
+static const struct arch *const architectures[] = { &arch_arm64, &arch_x86_64 };
+
+const struct arch *arch_by_qbdt_id(uint32_t id)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+		if (architectures[i]->qbdt_id == id)
+			return architectures[i];
+	return NULL;
+}
+
+const struct arch *arch_by_elf_machine(unsigned int machine)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+		if (architectures[i]->elf_machine == machine)
+			return architectures[i];
+	return NULL;
+}
+
+const struct arch *arch_native(void)
+{
+#if defined(__aarch64__)
+	return &arch_arm64;
+#elif defined(__x86_64__)
+	return &arch_x86_64;
+#else
+	return NULL;
+#endif
+}
+
+const struct arch_syscall *arch_syscall(const struct arch *arch, uint64_t number)
+{
+	if (number >= arch->syscall_count || !arch->syscalls[number].name)
+		return NULL;
+	return &arch->syscalls[number];
+}
+
+unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)
+{
+	const struct arch_syscall *call = arch_syscall(arch, number);
+	unsigned int mask = 0;
+
+	for (unsigned int i = 0; call && call->args[i]; i++)
+		if (call->args[i] == SYSCALL_STRING)
+			mask |= 1U << i;
+	return mask;
+}
+
+bool arch_flow_allows(const struct arch_flow *flow, uint64_t pc)
+{
+	int first_difference;
+
+	if (pc == flow->next)
+		return true;
+	first_difference = __builtin_ctzll(pc ^ flow->next);
+	return flow->is_signed && first_difference >= MIN_ADDRESS_BITS && !(pc >> first_difference);
+}
