@@ -62,7 +62,10 @@ enum a64_class {
 /* Returns a set of enum a64_class. Runs for every instruction. */
 unsigned int a64_classify(u32 code);
 
-/* One call of a64_accesses() reports at most this much. */
+/*
+ * One call of a64_accesses() reports at most this many accesses and bytes of values. An access
+ * without a value can have any size.
+ */
 #define A64_MAX_ACCESSES 128
 #define A64_MAX_ACCESS_BYTES 2048
 
@@ -73,13 +76,15 @@ struct a64_sink {
 	 */
 	void (*access)(struct a64_sink *sink, bool write, u64 addr, u32 size, const void *value);
 	u32 zva_size; /* bytes that dc zva clears on this CPU */
+	u64 pac_mask; /* where a data pointer has its signature; 0 means bits 54 to 48 */
 	u8 scratch[A64_MAX_ACCESS_BYTES] __attribute__((aligned(16))); /* keeps stack frames small */
 };
 
 /**
  * a64_accesses() - report the accesses of an instruction that has just run without a fault
  *
- * Return: false if the instruction is not understood, so that it may have made others.
+ * Return: false if the instruction is not understood, so that it may have made others. That
+ * includes a store-exclusive or compare-and-swap whose outcome went to the zero register.
  */
 bool a64_accesses(u32 code, const struct a64_state *before, const struct a64_state *after,
 		  struct a64_sink *sink);

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Shared by the parts of the decoder. Field names are those of the Arm architecture manual. */
+#ifndef TIPTOE_A64_DECODE_H
+#define TIPTOE_A64_DECODE_H
+
+#include "a64.h"
+
+/* This register number means sp as a base, and zero anywhere else. */
+#define A64_ZR 31
+
+/* An instruction that has run. */
+struct a64_step {
+	u32 code;
+	const struct a64_state *before;
+	const struct a64_state *after;
+	struct a64_sink *sink;
+};
+
+/* Each reports the accesses of one group of encodings, and returns as a64_accesses() does. */
+bool a64_literal(const struct a64_step *step);
+bool a64_register(const struct a64_step *step);
+bool a64_authenticated(const struct a64_step *step);
+bool a64_pair(const struct a64_step *step);
+bool a64_ordered(const struct a64_step *step);
+bool a64_rcpc(const struct a64_step *step);
+bool a64_exclusive(const struct a64_step *step);
+bool a64_compare_and_swap(const struct a64_step *step);
+bool a64_read_modify_write(const struct a64_step *step);
+bool a64_structures(const struct a64_step *step);
+bool a64_single_structure(const struct a64_step *step);
+bool a64_sve_memory(const struct a64_step *step);
+bool a64_copy_or_set(const struct a64_step *step);
+
+static inline u32 a64_bits(u32 code, u32 high, u32 low)
+{
+	return (code >> low) & ((2U << (high - low)) - 1);
+}
+
+static inline bool a64_bit(u32 code, u32 bit)
+{
+	return (code >> bit) & 1;
+}
+
+static inline bool a64_matches(u32 code, u32 mask, u32 pattern)
+{
+	return (code & mask) == pattern;
+}
+
+/* The result is unsigned so that address arithmetic wraps, as it does in the CPU. */
+static inline u64 a64_sign_extend(u64 value, u32 width)
+{
+	return (u64)((s64)(value << (64 - width)) >> (64 - width));
+}
+
+static inline u64 a64_signed_bits(u32 code, u32 high, u32 low)
+{
+	return a64_sign_extend(code >> low, high - low + 1);
+}
+
+static inline u32 a64_rt(u32 code)
+{
+	return a64_bits(code, 4, 0);
+}
+
+static inline u32 a64_rn(u32 code)
+{
+	return a64_bits(code, 9, 5);
+}
+
+static inline u32 a64_rt2(u32 code)
+{
+	return a64_bits(code, 14, 10);
+}
+
+/* Also called Rs. */
+static inline u32 a64_rm(u32 code)
+{
+	return a64_bits(code, 20, 16);
+}
+
+static inline u64 a64_x(const struct a64_regs *regs, u32 reg)
+{
+	return reg == A64_ZR ? 0 : regs->x[reg];
+}
+
+static inline u64 a64_base(const struct a64_step *step)
+{
+	return step->before->regs->x[a64_rn(step->code)];
+}
+
+/* The state whose registers hold what was transferred. */
+static inline const struct a64_state *a64_holder(const struct a64_step *step, bool write)
+{
+	return write ? step->before : step->after;
+}
+
+static inline void a64_report(const struct a64_step *step, bool write, u64 addr, u32 size,
+			      const void *value)
+{
+	step->sink->access(step->sink, write, addr, size, value);
+}
+
+static inline void a64_report_fill(const struct a64_step *step, u64 addr, u32 size, u8 byte)
+{
+	u8 *value = size <= A64_MAX_ACCESS_BYTES ? step->sink->scratch : NULL;
+
+	if (value)
+		memset(value, byte, size);
+	a64_report(step, true, addr, size, value);
+}
+
+/* ldxr, ldxp, ldtxr and their stores. */
+static inline bool a64_is_exclusive(u32 code)
+{
+	return a64_matches(code, 0x3fa00000, 0x08000000) ||
+	       a64_matches(code, 0xbfa00000, 0x88200000) ||
+	       a64_matches(code, 0xbfa00000, 0x89000000);
+}
+
+/* ld<op> and swp. */
+static inline bool a64_is_read_modify_write(u32 code)
+{
+	return a64_matches(code, 0x3f200c00, 0x38200000) && a64_bits(code, 15, 12) <= 8;
+}
+
+#endif
