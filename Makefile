@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: MIT
+# Sources are found by wildcard, so a new file needs no change here. docs/testing.md has the rules.
+
+BUILD ?= build
+override BUILD := $(patsubst %/,%,$(BUILD))
+DEPS := $(BUILD)/deps
+HOST_ARCH := $(shell dpkg --print-architecture)
+
+MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+ifneq ($(filter clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+# $(call step,LABEL) starts a recipe: it names the target and makes its directory.
+Q := $(if $(V),,@)
+step = @printf '  %-7s %s\n' $1 $@; mkdir -p $(@D)
+
+.PHONY: all packages demo bench clean help FORCE
+
+all: host guests ## build build/tiptoe and its guests
+
+PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc kmod libbpf-dev libc6-dev \
+	libelf-dev libjansson-dev libutf8proc-dev libzstd-dev qemu-system-arm qemu-user xz-utils \
+	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+
+packages:
+	$(Q)scripts/packages.sh $(PACKAGES)
+
+# $(call fetched,NAME,SCRIPT,ARGUMENTS): SCRIPT makes $(DEPS)/NAME a link into the cache. The cache
+# is older than the checkout and can be deleted at any time, hence the stamp and the check.
+define fetched
+$(DEPS)/$1.stamp: scripts/$2 $(if $(wildcard $(DEPS)/$1/*),,FORCE) | packages
+	$(Q)scripts/$2 $(DEPS)/$1 $3
+	@touch $$@
+endef
+
+include mk/programs.mk mk/guests.mk mk/tests.mk mk/lint.mk
+
+demo: host guest-$(DEFAULT_KERNEL) ## record a real program in a guest and show the trace
+	$(Q)scripts/demo.sh $(BUILD)
+
+bench: host guest-$(DEFAULT_KERNEL) programs ## compare tiptoe's speed with ptrace and Valgrind
+	$(Q)scripts/bench.sh $(BUILD) $(VM_OPTIONS)
+
+clean: ## remove what was built, but keep the cache of downloads
+	$(Q)rm -rf $(addprefix $(BUILD)/,arm64 demo deps host kmod libqbdt.a lint tiptoe unit)
+	$(Q)rmdir $(BUILD) 2>/dev/null || true
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' Makefile mk/*.mk | expand -t 10
+	@echo
+	@echo 'BUILD=DIR builds elsewhere, V=1 shows the commands, K=PATTERN picks tests by name.'
+
+-include $(shell find $(BUILD) -path $(BUILD)/kmod -prune -o -name '*.d' -print 2>/dev/null)

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT
+# What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS
+# and TEST_PACKAGES.
+
+TEST_PACKAGES := clang-format clang-tidy flake8 libcmocka-dev python3-pytest shellcheck sparse
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+PURE_SOURCES := $(wildcard kmod/arm64/a64_*.c)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+
+PROGRAM_SOURCES := $(wildcard tests/programs/*.c bench/*.c)
+PROGRAMS := $(patsubst %.c,$(BUILD)/arm64/programs/%,$(notdir $(PROGRAM_SOURCES)))
+
+TEST_TARGETS := all programs $(UNIT_TESTS)
+
+$(eval $(call compile_rule,unit,host,$(CC) $(SANITIZERS)))
+$(call objects,unit,$(UNIT_SOURCES) $(UNIT_SUPPORT)): | test-packages
+
+$(BUILD)/unit/tested.a: $(call objects,unit,$(FORMAT_SOURCES) $(PURE_SOURCES) $(UNIT_SUPPORT) \
+	$(filter-out user/cli/main.c,$(USER_SOURCES)))
+
+$(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(BUILD)/unit/tested.a
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcmocka $(call libraries,host) -o $@
+
+# $(call program_flags,SOURCE): a "// build: FLAGS" line adds to the usual ones.
+program_flags = $(shell sed -n 's|^// build: ||p' $1)
+
+define program_rule
+$(BUILD)/arm64/programs/%: $1/%.c | packages
+	$$(call step,CC)
+	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Ikmod -MMD -MP -MF $$@.d $$< \
+		$$(call program_flags,$$<) -o $$@
+endef
+$(foreach dir,tests/programs bench,$(eval $(call program_rule,$(dir))))
+
+include $(wildcard tests/*/rules.mk)
+
+.PHONY: programs test-packages test-build test test-all
+
+programs: $(PROGRAMS)
+
+test-packages: packages
+	$(Q)scripts/packages.sh $(TEST_PACKAGES)
+
+test-build: test-packages $(TEST_TARGETS) ## build what the tests need, to run pytest directly
+
+PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)') $(PYTEST_OPTIONS)
+
+test: test-build ## run the linters, the unit tests and the guest tests
+	$(Q)$(PYTEST)
+
+test-all: test-build ## the same on every kernel and CPU, with the slow tests
+	$(Q)$(PYTEST) --all

@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Usage: module.sh SOURCE HEADERS DIR [MAKE_ARGUMENT...]
+# Builds SOURCE/Kbuild in DIR. Before Linux 6.13, Kbuild puts objects beside their sources, so it
+# is given a tree of links to them.
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+suits_kbuild() {
+	[[ $1 =~ ^[[:alnum:]/._+@~-]+$ ]]
+}
+
+[ -f "$2/Makefile" ] || die "there are no kernel headers in $2" "install them, or set KDIR"
+mkdir -p "$3"
+source=$(realpath "$1") headers=$(realpath "$2") result=$(realpath "$3")
+shift 3
+suits_kbuild "$headers" || die "Kbuild cannot work in $headers" \
+	"set XDG_CACHE_HOME or KDIR to a path without spaces or punctuation"
+
+work=$result
+if ! suits_kbuild "$work"; then
+	work=$(mktemp -d)
+	trap 'rm -rf "$work"' EXIT
+fi
+find "$work" -xtype l -delete
+cp -sf "$source/Kbuild" "$work"
+[ ! -d "$source/kmod" ] || cp -rsf "$source/kmod" "$work"
+# A module's BTF needs the kernel's vmlinux, which headers do not have.
+make -s -C "$headers" M="$work" CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules
+[ "$work" = "$result" ] || cp "$work"/*.ko "$result"
+touch "$result"/*.ko

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+/* Starting a program is slow under emulation, so all of this is done with system calls. */
+#include "vm/guest/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/klog.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "vm/channel.h"
+
+/* VM_OUTPUT_DIR and VM_PROGRAM_DIR are in here, by their tags. */
+#define SHARES "/run/tiptoe/"
+#define DEVICE_WAIT_MS 60000
+#define SYSLOG_ACTION_CONSOLE_LEVEL 8
+#define LEVEL_ALL_BUT_DEBUG 7
+
+struct file_system {
+	const char *type, *path, *options;
+};
+
+static const struct file_system file_systems[] = {
+	{ "proc", "/proc", NULL },
+	{ "sysfs", "/sys", NULL },
+	{ "devtmpfs", "/dev", NULL },
+	{ "devpts", "/dev/pts", "ptmxmode=0666" },
+	{ "tmpfs", "/dev/shm", NULL },
+	{ "tmpfs", "/run", "mode=0755" },
+	{ "tmpfs", "/tmp", "size=1G" },
+	{ "cgroup2", "/sys/fs/cgroup", NULL },
+	{ "bpf", "/sys/fs/bpf", NULL },
+	{ "debugfs", "/sys/kernel/debug", NULL },
+	{ "tracefs", "/sys/kernel/tracing", NULL },
+};
+
+static const char *const links[][2] = {
+	{ "/proc/self/fd", "/dev/fd" },
+	{ "/proc/self/fd/0", "/dev/stdin" },
+	{ "/proc/self/fd/1", "/dev/stdout" },
+	{ "/proc/self/fd/2", "/dev/stderr" },
+};
+
+int must(int result, const char *action, const char *object)
+{
+	if (result >= 0)
+		return result;
+	report_error("the guest cannot %s %s: %m", action, object);
+	tcdrain(STDERR_FILENO);
+	reboot(RB_POWER_OFF);
+	_exit(EXIT_FAILURE);
+}
+
+/* Fails if @path is there already. */
+static int make_path(const char *path)
+{
+	char *parent = xstrdup(path);
+
+	for (char *slash = parent; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(parent, 0755);
+		*slash = '/';
+	}
+	free(parent);
+	return mkdir(path, 0755);
+}
+
+static void mount_at(const char *path, const char *type, const char *source, unsigned long flags,
+		     const char *options)
+{
+	make_path(path);
+	must(mount(source, path, type, flags, options), "mount", path);
+}
+
+static void load_modules(const char *pattern)
+{
+	glob_t found;
+
+	must(glob(pattern, 0, NULL, &found) ? -1 : 0, "find", pattern);
+	for (char **path = found.gl_pathv; *path; path++) {
+		int fd = must(open(*path, O_RDONLY), "open", *path);
+
+		/* Of the modules that implement one algorithm, some are for other CPUs. */
+		if (syscall(SYS_finit_module, fd, "", 0) &&
+		    (errno != ENODEV || strstr(*path, "tiptoe")))
+			must(-1, "load", *path);
+		close(fd);
+	}
+	globfree(&found);
+}
+
+/* Devices appear some time after their driver has loaded. */
+static int open_device(const char *pattern, int flags)
+{
+	int fd = -1;
+
+	for (int waited = 0; fd < 0 && waited < DEVICE_WAIT_MS; waited++) {
+		glob_t found;
+
+		if (!glob(pattern, 0, NULL, &found))
+			fd = open(found.gl_pathv[0], flags | O_CLOEXEC);
+		globfree(&found);
+		if (fd < 0)
+			usleep(1000);
+	}
+	return must(fd, "open", pattern);
+}
+
+/* The root is our files over Debian's, under a layer in memory that takes the changes. */
+static void switch_root(void)
+{
+	mount_at("/dev", "devtmpfs", "devtmpfs", 0, NULL);
+	close(open_device("/dev/vda", O_RDONLY));
+	mount_at("/debian", "erofs", "/dev/vda", MS_RDONLY, NULL);
+	mount_at("/changes", "tmpfs", "tmpfs", 0, NULL);
+	make_path("/changes/upper");
+	make_path("/changes/work");
+	mount_at("/merged", "overlay", "overlay", 0,
+		 "lowerdir=/ours:/debian,upperdir=/changes/upper,workdir=/changes/work");
+	must(chdir("/merged"), "enter", "its root");
+	must(mount(".", "/", NULL, MS_MOVE, NULL), "move", "its root");
+	must(chroot("."), "enter", "its root");
+}
+
+static void raise_loopback(void)
+{
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	int fd = must(socket(AF_INET, SOCK_DGRAM, 0), "open", "a socket");
+
+	must(ioctl(fd, SIOCSIFFLAGS, &request), "raise", "lo");
+	close(fd);
+}
+
+int system_boot(void)
+{
+	load_modules("/boot/*.ko");
+	switch_root();
+	for (const struct file_system *fs = file_systems;
+	     fs < file_systems + ARRAY_SIZE(file_systems); fs++)
+		mount_at(fs->path, fs->type, fs->type, 0, fs->options);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		must(symlink(links[i][0], links[i][1]), "make", links[i][1]);
+	must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
+	raise_loopback();
+	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
+	load_modules("/lib/modules/*/tiptoe.ko");
+	return open_device("/dev/vport*", O_RDWR);
+}
+
+void system_mount_share(const char *tag, bool writable)
+{
+	char *path = xasprintf(SHARES "%s", tag);
+
+	/* With no cache, each side sees the other's changes at once. */
+	mount_at(path, "9p", tag, writable ? 0 : MS_RDONLY,
+		 "trans=virtio,version=9p2000.L,msize=512000,cache=none");
+	free(path);
+}
+
+void system_enter_directory(const char *host_path)
+{
+	const char *path = SHARES SHARE_CURRENT;
+
+	/* A path such as /tmp or /usr/bin would hide the guest's own. */
+	if (!make_path(host_path) && !mount(path, host_path, NULL, MS_BIND, NULL))
+		path = host_path;
+	must(chdir(path), "enter", path);
+	make_path("/root");
+}

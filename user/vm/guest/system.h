@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns a bare kernel and its initramfs into the guest that docs/guests.md describes. */
+#ifndef TIPTOE_GUEST_SYSTEM_H
+#define TIPTOE_GUEST_SYSTEM_H
+
+#include <stdbool.h>
+
+/* Returns @result if it is not negative. Otherwise tells the console and powers off. */
+int must(int result, const char *action, const char *object);
+
+/* Returns the channel to the host. */
+int system_boot(void);
+
+void system_mount_share(const char *tag, bool writable);
+
+/* Changes to the host's current directory, at the path that it has there if that is free here. */
+void system_enter_directory(const char *host_path);
+
+#endif

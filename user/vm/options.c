@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include <stddef.h>
+#include <strings.h>
+
+#include "cli/values.h"
+#include "common/alloc.h"
+#include "vm/vm.h"
+
+#define MAX_CPUS 64
+#define MIN_MEMORY (UINT64_C(256) << 20)
+#define MAX_MEMORY (UINT64_C(255) << 30)
+
+enum {
+	OPT_WRITABLE = 0x1000,
+	OPT_ARCH,
+	OPT_CPU,
+	OPT_CPUS,
+	OPT_MEMORY,
+	OPT_KERNEL,
+	OPT_TIMEOUT,
+	OPT_APPEND,
+	OPT_CONSOLE_LOG,
+};
+
+static const struct argp_option option_list[] = {
+	{ "writable", OPT_WRITABLE, NULL, 0, "Let the guest change the current directory", 0 },
+	{ "arch", OPT_ARCH, "arm64", 0, "The guest's architecture", 0 },
+	{ "cpu", OPT_CPU, "MODEL", 0, "QEMU's CPU model, such as cortex-a72 (default: max)", 0 },
+	{ "cpus", OPT_CPUS, "N", 0, "The number of CPUs (default: 2)", 0 },
+	{ "memory", OPT_MEMORY, "SIZE", 0, "The guest's memory (default: 2G)", 0 },
+	{ "kernel", OPT_KERNEL, "NAME", 0, "6.12 (default) or 6.1", 0 },
+	{ "timeout", OPT_TIMEOUT, "TIME", 0, "Stop the guest after this long, with status 124", 0 },
+	{ "append", OPT_APPEND, "TEXT", 0, "Add to the kernel's command line", 0 },
+	{ "console-log", OPT_CONSOLE_LOG, "FILE", 0, "Keep the kernel's console in FILE", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct vm_options *options = state->input;
+
+	switch (key) {
+	case OPT_WRITABLE:
+		options->writable = true;
+		break;
+	case OPT_ARCH:
+		if (strcasecmp(arg, "arm64") != 0 && strcasecmp(arg, "aarch64") != 0)
+			argp_error(state, "there are no '%s' guests; --arch takes only arm64", arg);
+		break;
+	case OPT_CPU:
+		options->cpu = arg;
+		break;
+	case OPT_CPUS:
+		options->cpus = value_count("--cpus", arg, 1, MAX_CPUS);
+		break;
+	case OPT_MEMORY:
+		options->memory = value_size("--memory", arg, MIN_MEMORY, MAX_MEMORY);
+		break;
+	case OPT_KERNEL:
+		options->kernel = arg;
+		break;
+	case OPT_TIMEOUT:
+		options->timeout_ms = value_time_ms("--timeout", arg);
+		break;
+	case OPT_APPEND:
+		options->append = options->append ? xasprintf("%s %s", options->append, arg) : arg;
+		break;
+	case OPT_CONSOLE_LOG:
+		options->console_log = arg;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	options->given = true;
+	return 0;
+}
+
+const struct argp vm_argp = { .options = option_list, .parser = parse_option };

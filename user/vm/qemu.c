@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include "vm/qemu.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/verbs.h"
+#include "common/alloc.h"
+
+#define QEMU "qemu-system-aarch64"
+#define DEFAULT_KERNEL "6.12"
+#define DEFAULT_CPU "max"
+#define DEFAULT_CPUS 2
+#define DEFAULT_MEMORY (UINT64_C(2) << 30)
+#define MAX_GIC_V2_CPUS 8
+
+/*
+ * kpti=0: unmapping the kernel at every step is six times slower. loglevel=5: warnings show while
+ * booting, and nothing else takes time on the serial port. panic=-1: a panic ends QEMU.
+ */
+#define KERNEL_ARGUMENTS \
+	"console=ttyAMA0 loglevel=5 panic=-1 oops=panic kpti=0 cryptomgr.notests audit=0"
+
+/* A list of strings that it owns, with a NULL after the last. */
+struct words {
+	char **items;
+	size_t count, capacity;
+};
+
+static const char *keep(struct words *words, char *word)
+{
+	words->items = xgrow(words->items, &words->capacity, words->count + 2, sizeof(char *));
+	words->items[words->count++] = word;
+	words->items[words->count] = NULL;
+	return word;
+}
+
+static void add_option(struct words *words, const char *name, char *value)
+{
+	keep(words, xstrdup(name));
+	keep(words, value);
+}
+
+static void add_fixed(struct words *words, const char *const *fixed)
+{
+	while (*fixed)
+		keep(words, xstrdup(*fixed++));
+}
+
+static void free_words(struct words *words)
+{
+	for (size_t i = 0; i < words->count; i++)
+		free(words->items[i]);
+	free(words->items);
+}
+
+/* Frees @prefix. In QEMU's lists of settings a comma is written twice. */
+static char *with_path(char *prefix, const char *path)
+{
+	char *text = xcalloc(strlen(prefix) + 2 * strlen(path) + 1, 1);
+	char *out = stpcpy(text, prefix);
+
+	for (; *path; path++) {
+		*out++ = *path;
+		if (*path == ',')
+			*out++ = ',';
+	}
+	free(prefix);
+	return text;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static int report_no_kernel(const char *directory, const char *name)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(directory, &entries, is_visible, versionsort);
+	char *names = xstrdup("");
+
+	for (int i = 0; i < count; i++) {
+		char *longer = xasprintf("%s%s%s", names, i ? ", " : "", entries[i]->d_name);
+
+		free(names);
+		free(entries[i]);
+		names = longer;
+	}
+	report_error("there is no guest with kernel '%s' in %s", name, directory);
+	if (count > 0)
+		report_hint("--kernel takes one of those built: %s", names);
+	free(entries);
+	free(names);
+	return report_hint("'make' in tiptoe's source directory builds the guests");
+}
+
+/* The build leaves the images beside this program. */
+static int add_images(struct words *words, const char *kernel)
+{
+	char *home = realpath("/proc/self/exe", NULL);
+	const char *kernels, *image, *initramfs, *root;
+	struct words paths = {};
+	int result = 0;
+
+	if (!home)
+		return report_error("cannot find the directory of this program: %m");
+	*strrchr(home, '/') = '\0';
+	kernels = keep(&paths, xasprintf("%s/arm64/kernels", home));
+	image = keep(&paths, xasprintf("%s/%s/image", kernels, kernel));
+	initramfs = keep(&paths, xasprintf("%s/%s/initramfs", kernels, kernel));
+	root = keep(&paths, xasprintf("%s/arm64/root.img", home));
+
+	if (access(initramfs, R_OK)) {
+		result = report_no_kernel(kernels, kernel);
+	} else if (access(image, R_OK) || access(root, R_OK)) {
+		report_error("cannot read the guest's images in the cache: %m");
+		result = report_hint("'make' in tiptoe's source directory fetches them again");
+	}
+	add_option(words, "-kernel", xstrdup(image));
+	add_option(words, "-initrd", xstrdup(initramfs));
+	add_option(words, "-drive",
+		   with_path(xstrdup("if=none,id=root,format=raw,readonly=on,file="), root));
+	free_words(&paths);
+	free(home);
+	return result;
+}
+
+static void add_machine(struct words *words, const struct vm_options *options)
+{
+	char *cpu = xstrdup(options->cpu ? options->cpu : DEFAULT_CPU);
+	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
+	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+	bool is_max;
+
+	for (char *letter = cpu; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	is_max = !strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,"));
+
+	add_option(words, "-machine",
+		   xasprintf("virt,gic-version=%d,mte=%s", cpus > MAX_GIC_V2_CPUS ? 3 : 2,
+			     is_max ? "on" : "off"));
+	/* The architected algorithm for pointer signatures is very slow to emulate. */
+	add_option(
+		words, "-cpu",
+		xasprintf("%s%s", cpu, is_max && !strstr(cpu, "pauth") ? ",pauth-impdef=on" : ""));
+	add_option(words, "-smp", xasprintf("%u", cpus));
+	add_option(words, "-m", xasprintf("%" PRIu64 "M", memory >> 20));
+	add_option(words, "-append",
+		   xasprintf(KERNEL_ARGUMENTS " %s", options->append ? options->append : ""));
+	free(cpu);
+}
+
+static void add_share(struct words *words, const struct share *share)
+{
+	char *settings = xasprintf(
+		"local,id=%s,security_model=none,multidevs=remap,readonly=%s,path=", share->tag,
+		share->writable ? "off" : "on");
+
+	add_option(words, "-fsdev", with_path(settings, share->path));
+	add_option(words, "-device",
+		   xasprintf("virtio-9p-pci,fsdev=%s,mount_tag=%s", share->tag, share->tag));
+}
+
+static _Noreturn void become_qemu(char **argv, pid_t parent, int channel, int console)
+{
+	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		_exit(EXIT_OUR_FAILURE);
+	/* Out of the terminal's reach: Ctrl-C is for the command. */
+	setpgid(0, 0);
+	fcntl(channel, F_SETFD, 0);
+	dup2(nothing, STDIN_FILENO);
+	dup2(console, STDOUT_FILENO);
+	dup2(console, STDERR_FILENO);
+	execvp(argv[0], argv);
+	report_error("cannot run " QEMU ": %m");
+	report_hint("Debian has it in qemu-system-arm");
+	_exit(EXIT_OUR_FAILURE);
+}
+
+static int spawn(struct qemu *qemu, struct words *words)
+{
+	int channel[2], console[2];
+	pid_t parent = getpid();
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) ||
+	    pipe2(console, O_CLOEXEC))
+		return report_error("cannot connect to QEMU: %m");
+	add_option(words, "-chardev", xasprintf("socket,id=channel,fd=%d", channel[1]));
+	qemu->pid = fork();
+	if (qemu->pid == 0)
+		become_qemu(words->items, parent, channel[1], console[1]);
+	if (qemu->pid < 0)
+		return report_error("cannot start QEMU: %m");
+	close(channel[1]);
+	close(console[1]);
+	fcntl(console[0], F_SETFL, O_NONBLOCK);
+	qemu->channel = channel[0];
+	qemu->console = console[0];
+	return 0;
+}
+
+int qemu_start(struct qemu *qemu, const struct vm_options *options,
+	       const struct share shares[SHARE_COUNT])
+{
+	/* clang-format off */
+	static const char *const fixed[] = {
+		QEMU, "-nodefaults", "-no-user-config", "-no-reboot",
+		"-accel", "tcg,thread=multi",
+		"-display", "none",
+		"-nic", "none",
+		"-serial", "stdio",
+		"-device", "virtio-serial-pci,max_ports=2",
+		"-device", "virtserialport,chardev=channel",
+		"-device", "virtio-blk-pci,drive=root",
+		NULL,
+	};
+	/* clang-format on */
+	struct words words = {};
+	int result;
+
+	add_fixed(&words, fixed);
+	add_machine(&words, options);
+	for (size_t i = 0; i < SHARE_COUNT; i++)
+		if (shares[i].path)
+			add_share(&words, &shares[i]);
+	result = add_images(&words, options->kernel ? options->kernel : DEFAULT_KERNEL);
+	if (!result)
+		result = spawn(qemu, &words);
+	free_words(&words);
+	return result;
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+/* The host's side of a guest's life: its streams, its signals and its verdict. */
+#include "vm/vm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/verbs.h"
+#include "common/alloc.h"
+#include "vm/channel.h"
+#include "vm/console.h"
+#include "vm/qemu.h"
+
+/* How long a command has to finish its files once it has been asked to end. */
+#define GRACE_SECONDS 10
+
+struct guest {
+	struct qemu qemu;
+	struct console console;
+	struct share shares[SHARE_COUNT];
+	char *directory;
+	char *const *command;
+	bool started, wants_input, signalled, output_failed;
+	bool output_closed[STDERR_FILENO + 1];
+	int status; /* -1 until the command ends */
+	struct message message;
+};
+
+static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGALRM };
+static volatile sig_atomic_t stop_signal, abandoned, qemu_pid;
+
+/* The first signal is for the command. The second, or the end of its grace, ends the guest. */
+static void on_stop_signal(int number)
+{
+	if (!stop_signal) {
+		stop_signal = number;
+		alarm(GRACE_SECONDS);
+	} else if (qemu_pid) {
+		abandoned = true;
+		kill(qemu_pid, SIGKILL);
+	}
+}
+
+static void take_signals(uint64_t timeout_ms)
+{
+	struct sigaction action = { .sa_handler = on_stop_signal }, before;
+	struct itimerval timer = { .it_value = { (time_t)(timeout_ms / 1000),
+						 (suseconds_t)(timeout_ms % 1000 * 1000) } };
+
+	sigfillset(&action.sa_mask);
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
+		sigaction(stop_signals[i], NULL, &before);
+		/* nohup, and a shell's "&", mean it. */
+		if (before.sa_handler != SIG_IGN || stop_signals[i] == SIGALRM)
+			sigaction(stop_signals[i], &action, NULL);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	/* In the background, the terminal then reads as empty instead of stopping us. */
+	signal(SIGTTIN, SIG_IGN);
+	setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+/* A failure shows soon enough, as the end of the channel. */
+static void send_text(struct guest *guest, enum message_type type, uint32_t value, const char *text)
+{
+	channel_send(guest->qemu.channel, type, value, text, strlen(text));
+}
+
+static void start_command(struct guest *guest)
+{
+	for (const struct share *share = guest->shares; share < guest->shares + SHARE_COUNT;
+	     share++)
+		if (share->path)
+			send_text(guest, MESSAGE_SHARE, share->writable, share->tag);
+	for (char *const *argument = guest->command; *argument; argument++)
+		send_text(guest, MESSAGE_ARGUMENT, 0, *argument);
+	send_text(guest, MESSAGE_START, 0, guest->directory);
+	guest->started = true;
+}
+
+static void pass_input(struct guest *guest)
+{
+	ssize_t count = read(STDIN_FILENO, guest->message.data, STREAM_CHUNK);
+
+	if (count < 0 && (errno == EINTR || errno == EAGAIN))
+		return;
+	channel_send(guest->qemu.channel, MESSAGE_INPUT, 0, guest->message.data,
+		     count < 0 ? 0 : count);
+	guest->wants_input = false;
+}
+
+static void pass_output(struct guest *guest, int fd, const char *data, size_t size)
+{
+	while (size && !abandoned && !guest->output_closed[fd]) {
+		ssize_t count = write(fd, data, size);
+
+		if (count >= 0) {
+			data += count;
+			size -= count;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			if (errno != EPIPE) {
+				report_error("cannot write the command's output: %m");
+				guest->output_failed = true;
+			}
+			guest->output_closed[fd] = true;
+			send_text(guest, MESSAGE_CLOSE, fd, "");
+		}
+	}
+}
+
+/* Returns whether the guest has more to say. It may be running anything, so is not trusted. */
+static bool take_message(struct guest *guest)
+{
+	const struct message_header *header = &guest->message.header;
+
+	if (!channel_receive(guest->qemu.channel, &guest->message))
+		return false;
+	/* A warning is shown before any output that came after it. */
+	console_drain(&guest->console);
+	switch (header->type) {
+	case MESSAGE_READY:
+		start_command(guest);
+		return true;
+	case MESSAGE_WANT_INPUT:
+		guest->wants_input = true;
+		return true;
+	case MESSAGE_OUTPUT:
+		pass_output(guest, header->value == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO,
+			    guest->message.data, header->size);
+		return true;
+	case MESSAGE_EXIT:
+		guest->status = (uint8_t)header->value;
+		return false;
+	default:
+		return false;
+	}
+}
+
+/* Signals are held back from the check until the wait, so that none falls between them. */
+static void wait_for_events(const struct guest *guest, struct pollfd *fds, size_t count)
+{
+	sigset_t all, usual;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &usual);
+	if (!stop_signal || guest->signalled)
+		ppoll(fds, count, NULL, &usual);
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+}
+
+static void serve(struct guest *guest)
+{
+	for (;;) {
+		struct pollfd fds[] = {
+			{ .fd = guest->console.fd, .events = POLLIN },
+			{ .fd = guest->wants_input ? STDIN_FILENO : -1, .events = POLLIN },
+			{ .fd = guest->qemu.channel, .events = POLLIN },
+		};
+
+		wait_for_events(guest, fds, ARRAY_SIZE(fds));
+		if (stop_signal && !guest->signalled) {
+			if (!guest->started)
+				return;
+			send_text(guest, MESSAGE_SIGNAL,
+				  stop_signal == SIGALRM ? SIGTERM : stop_signal, "");
+			guest->signalled = true;
+		}
+		if (fds[0].revents)
+			console_drain(&guest->console);
+		if (fds[1].revents)
+			pass_input(guest);
+		if (fds[2].revents && !take_message(guest))
+			return;
+	}
+}
+
+static int verdict(struct guest *guest)
+{
+	if (guest->console.trouble)
+		return EXIT_GUEST_KERNEL;
+	if (stop_signal == SIGALRM) {
+		report_error("time ran out %s", guest->started ? "before the command ended" :
+								 "while the guest was booting");
+		return EXIT_TIMED_OUT;
+	}
+	if (guest->output_failed || guest->console.log_failed)
+		return EXIT_OUR_FAILURE;
+	if (guest->status >= 0)
+		return guest->status;
+	if (stop_signal)
+		return 128 + stop_signal;
+	report_error("the guest %s; its last messages follow",
+		     guest->started ? "stopped before the command ended" : "did not start");
+	console_show(&guest->console);
+	return EXIT_OUR_FAILURE;
+}
+
+static int run(struct guest *guest, const struct vm_options *options)
+{
+	if (qemu_start(&guest->qemu, options, guest->shares))
+		return EXIT_OUR_FAILURE;
+	qemu_pid = guest->qemu.pid;
+	guest->console.fd = guest->qemu.console;
+	take_signals(options->timeout_ms);
+
+	serve(guest);
+
+	alarm(0);
+	kill(guest->qemu.pid, SIGKILL);
+	qemu_pid = 0;
+	TEMP_FAILURE_RETRY(waitpid(guest->qemu.pid, NULL, 0));
+	console_drain(&guest->console);
+	close(guest->qemu.channel);
+	return verdict(guest);
+}
+
+/* A closed standard stream would give its number to one of our own descriptors. */
+static void fill_standard_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
+}
+
+int vm_run(const struct vm_options *options, char *const command[])
+{
+	struct guest *guest = xcalloc(1, sizeof(*guest));
+	int status = EXIT_OUR_FAILURE;
+
+	fill_standard_streams();
+	guest->command = command;
+	guest->status = -1;
+	guest->console.log_fd = -1;
+	guest->directory = getcwd(NULL, 0);
+	guest->shares[0] = (struct share){ SHARE_CURRENT, guest->directory, options->writable };
+	guest->shares[1] = (struct share){ SHARE_OUTPUT, options->output_dir, true };
+	guest->shares[2] = (struct share){ SHARE_PROGRAM, options->program_dir, false };
+	if (!guest->directory) {
+		report_error("cannot share the current directory with the guest: %m");
+		goto out;
+	}
+	if (options->console_log) {
+		guest->console.log_fd =
+			open(options->console_log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+		if (guest->console.log_fd < 0) {
+			report_error("cannot write the console log %s: %m", options->console_log);
+			goto out;
+		}
+	}
+	status = run(guest, options);
+	if (options->console_log)
+		close(guest->console.log_fd);
+out:
+	free(guest->directory);
+	free(guest);
+	return status;
+}

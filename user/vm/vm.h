@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a command in a throwaway QEMU guest that has the module loaded. */
+#ifndef TIPTOE_VM_H
+#define TIPTOE_VM_H
+
+#include <argp.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Where the guest sees vm_options.output_dir and vm_options.program_dir. */
+#define VM_OUTPUT_DIR "/run/tiptoe/output"
+#define VM_PROGRAM_DIR "/run/tiptoe/program"
+
+/* Zero or NULL means the default. */
+struct vm_options {
+	bool given; /* vm_argp saw one of its options */
+	bool writable;
+	const char *cpu;
+	unsigned int cpus;
+	uint64_t memory;
+	const char *kernel;
+	uint64_t timeout_ms;
+	const char *append;
+	const char *console_log;
+	const char *output_dir; /* a host directory that the guest may write to */
+	const char *program_dir; /* a host directory that the guest may read */
+};
+
+/* An argp child. Its input is a zeroed struct vm_options. */
+extern const struct argp vm_argp;
+
+/*
+ * Returns the exit status of @command, or one from cli/verbs.h after saying why. It takes over
+ * SIGINT, SIGTERM and SIGHUP, which it passes to the command, and SIGALRM, SIGPIPE and SIGTTIN.
+ */
+int vm_run(const struct vm_options *options, char *const command[]);
+
+#endif
