@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+"""What tests share: where things are, and running programs on the host."""
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("TIPTOE_BUILD", "build")
+TIPTOE = BUILD / "tiptoe"
+PROGRAMS = BUILD / "arm64" / "programs"
+REFERENCE = ROOT / os.environ.get("TIPTOE_REFERENCE", ROOT.parent / "shared")
+
+# Seconds. It is there to end a hang, not to measure anything.
+TIMEOUT = 300
+
+
+def run(*argv, input=None, text=True, timeout=TIMEOUT, **options):
+    """subprocess.run() with both streams captured, as text unless text=False."""
+    if text:
+        options.update(encoding="utf-8", errors="backslashreplace")
+    if input is None:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
+    return subprocess.run([str(word) for word in argv], input=input, timeout=timeout, **options)
+
+
+def tiptoe(*args, **options):
+    """Runs the host's tiptoe."""
+    return run(TIPTOE, *args, **options)
+
+
+def make(*args, **options):
+    """Runs make on the build under test."""
+    return run("make", f"BUILD={os.environ.get('TIPTOE_BUILD', 'build')}", *args, cwd=ROOT,
+               **options)
+
+
+def succeeded(result):
+    """Returns a finished process after checking its status, with its output if that fails."""
+    assert result.returncode == 0, \
+        f"{result.args} ended with {result.returncode}\n{result.stdout}\n{result.stderr}"
+    return result

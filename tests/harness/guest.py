@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: MIT
+"""A guest that outlives a test: "tiptoe vm" with a shell that takes commands on its input."""
+import select
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, TIMEOUT, TIPTOE
+
+# Ends what a test left running, and puts the module back if it was unloaded.
+RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
+
+
+class Guest:
+    """It sees the directory `share`, and so the current test's `dir`, at the host's path."""
+
+    def __init__(self, kernel, cpu, share):
+        self.kernel, self.cpu, self.dir = kernel, cpu, share
+        self._share = share
+        self._process = None
+
+    def run(self, command, input=None, text=True, timeout=TIMEOUT):
+        """Runs a list of arguments, or a string for sh, in `dir`; returns a CompletedProcess.
+
+        Death by signal N gives 128 + N. A kernel warning, a crash or a hang fails the test.
+        """
+        self._boot()
+        argv = ["sh", "-c", command] if isinstance(command, str) else map(str, command)
+        job = Path(tempfile.mkdtemp(dir=self._home))
+        (job / "in").write_bytes(input.encode() if isinstance(input, str) else input or b"")
+        at = shlex.quote(str(job))
+        status = self._ask(f"(cd {shlex.quote(str(self.dir))} && exec {shlex.join(argv)}) "
+                           f"<{at}/in >{at}/out 2>{at}/err", timeout, command)
+        outputs = [(job / name).read_bytes() for name in ("out", "err")]
+        if text:
+            outputs = [output.decode(errors="backslashreplace") for output in outputs]
+        return subprocess.CompletedProcess(command, status, *outputs)
+
+    def log(self):
+        """The kernel's console since the current test began."""
+        self._boot()
+        return (self._home / "console").read_bytes()[self._log_start:].decode(errors="replace")
+
+    def reset(self):
+        """Readies the guest for another test; fails this one if it has harmed the kernel."""
+        if self._process:
+            if self._ask(RESET, TIMEOUT, "cleaning up") != 0:
+                self._fail("the module cannot be loaded again")
+            self._log_start = (self._home / "console").stat().st_size
+
+    def stop(self):
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
+
+    def _boot(self):
+        if self._process:
+            return
+        self._home = Path(tempfile.mkdtemp(prefix="guest-", dir=self._share))
+        self._log_start = 0
+        if PROGRAMS.is_dir():
+            shutil.copytree(PROGRAMS, self._home / "bin", ignore=shutil.ignore_patterns("*.d"))
+        with open(self._home / "trouble", "wb") as trouble:
+            self._process = subprocess.Popen(
+                [TIPTOE, "vm", "--writable", "--kernel", self.kernel, "--cpu", self.cpu,
+                 "--console-log", self._home / "console", "--", "sh"],
+                cwd=self._share, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=trouble,
+                bufsize=0)
+        programs = shlex.quote(str(self._home / "bin"))
+        self._ask(f"exec 2>/dev/null; mkdir -p /usr/local; cp -r {programs} /usr/local", TIMEOUT,
+                  "booting")
+
+    def _ask(self, line, timeout, what):
+        try:
+            self._process.stdin.write(f"{line}; echo $?\n".encode(errors="surrogateescape"))
+        except BrokenPipeError:
+            self._fail(f"the guest died before: {what}")
+        if not select.select([self._process.stdout], [], [], timeout)[0]:
+            self._fail(f"no answer in {timeout} s from: {what}")
+        answer = self._process.stdout.readline()
+        if not answer:
+            self._fail(f"the guest died during: {what}")
+        # The shell's own standard error is shut, so anything there is a report of tiptoe vm's.
+        if (self._home / "trouble").stat().st_size:
+            self._fail(f"the kernel reported trouble during: {what}")
+        return int(answer)
+
+    def _fail(self, reason):
+        self.stop()
+        trouble = (self._home / "trouble").read_text(errors="replace")
+        pytest.fail(f"{reason}\n{trouble[:20000]}\nThe whole console is in {self._home}/console",
+                    pytrace=False)

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: MIT
+"""What a guest holds, and the harness's promises about it."""
+import pytest
+
+from harness import succeeded
+
+
+@pytest.mark.matrix
+def test_kernel_and_cpu_are_those_asked_for(guest):
+    assert guest.run(["uname", "-r"]).stdout.startswith(guest.kernel + ".")
+    features = guest.run("grep -m1 Features /proc/cpuinfo").stdout.split()
+    modern = {"atomics", "paca", "sve", "mte"}
+    assert modern & set(features) == (modern if guest.cpu == "max" else set())
+
+
+@pytest.mark.matrix
+def test_module_is_loaded_and_installed(guest):
+    succeeded(guest.run("rmmod tiptoe && modprobe tiptoe && test -d /sys/module/tiptoe"))
+
+
+def test_programs_are_debians_and_ours(guest, tiptoe):
+    assert guest.run(["tiptoe", "--version"]).stdout == tiptoe("--version").stdout
+    assert "GNU coreutils" in guest.run(["/usr/bin/sha256sum", "--version"]).stdout
+    assert "Free Software Foundation" in guest.run(["/usr/bin/gzip", "--version"]).stdout
+    assert guest.run(["sqlite3", ":memory:", "select 6 * 7"]).stdout == "42\n"
+    assert guest.run(["openssl", "base64"], input="hi").stdout == "aGk=\n"
+    succeeded(guest.run("busybox true && bash -c true && taskset 1 strace -o /dev/null true"))
+
+
+def test_file_systems(guest):
+    mounts = {tuple(line.split()[1:3]) for line in guest.run("cat /proc/mounts").stdout.split("\n")}
+    assert mounts >= {("/sys/fs/cgroup", "cgroup2"), ("/sys/fs/bpf", "bpf"),
+                      ("/sys/kernel/tracing", "tracefs"), ("/tmp", "tmpfs")}
+    assert guest.run("df --output=size -B1 /tmp").stdout.split()[1] == str(1 << 30)
+
+
+def test_there_is_no_network(guest):
+    assert guest.run("ls /sys/class/net").stdout == "lo\n"
+
+
+@pytest.mark.matrix
+def test_each_side_sees_the_others_changes_at_once(guest):
+    for text in ("a first, longer text", "a second"):
+        (guest.dir / "from").write_text(text)
+        succeeded(guest.run(["cp", guest.dir / "from", "to"]))
+        assert (guest.dir / "to").read_text() == text
+
+
+def test_a_user_without_root_can_work_there(guest):
+    result = guest.run("setpriv --reuid nobody --regid nogroup --clear-groups sh -c 'id -un >who'")
+    succeeded(result)
+    assert (guest.dir / "who").read_text() == "nobody\n"
+
+
+def test_a_hang_fails_the_test_and_the_next_command_gets_a_new_guest(guest):
+    succeeded(guest.run("touch /tmp/old-guest"))
+    with pytest.raises(pytest.fail.Exception, match="no answer"):
+        guest.run("sleep 1000", timeout=0.1)
+    succeeded(guest.run("test ! -e /tmp/old-guest"))
