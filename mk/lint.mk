@@ -40,8 +40,7 @@ $(BUILD)/lint/%.tidy: %.c .clang-tidy mk/lint.mk $(DEPS)/libraries-host.stamp \
 
 lint-sparse: $(BUILD)/lint/sparse
 
-# Debian's sparse cannot parse the headers of later kernels.
-$(BUILD)/lint/sparse: $(BUILD)/kmod/6.1/tiptoe.ko mk/lint.mk | test-packages
+$(BUILD)/lint/sparse: $(BUILD)/kmod/$(DEFAULT_KERNEL)/tiptoe.ko mk/lint.mk | test-packages
 	$(call step,SPARSE)
-	+$(Q)$(call kbuild,6.1,$(MODULE_ROOT),$(<D)) C=2 CF=-Wsparse-error
+	+$(Q)$(call kbuild,$(DEFAULT_KERNEL),$(MODULE_ROOT),$(<D)) C=2 CF=-Wsparse-error
 	$(Q)touch $@

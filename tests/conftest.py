@@ -25,7 +25,9 @@ def pytest_collect_file(file_path, parent):
 
 
 def pytest_generate_tests(metafunc):
-    if "guest" in metafunc.fixturenames:
+    marks = metafunc.definition.iter_markers("parametrize")
+    chosen = any(mark.args[0] == "guest" for mark in marks)
+    if "guest" in metafunc.fixturenames and not chosen:
         guests = GUESTS[:2] if metafunc.definition.get_closest_marker("matrix") else GUESTS[:1]
         if metafunc.config.getoption("all"):
             guests = GUESTS

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """What a guest holds, and the harness's promises about it."""
+import shutil
+
 import pytest
 
-from harness import succeeded
+from harness import BUILD, succeeded
 
 
 @pytest.mark.matrix
@@ -52,8 +54,15 @@ def test_a_user_without_root_can_work_there(guest):
     assert (guest.dir / "who").read_text() == "nobody\n"
 
 
+@pytest.mark.slow
 def test_a_hang_fails_the_test_and_the_next_command_gets_a_new_guest(guest):
     succeeded(guest.run("touch /tmp/old-guest"))
     with pytest.raises(pytest.fail.Exception, match="no answer"):
         guest.run("sleep 1000", timeout=0.1)
     succeeded(guest.run("test ! -e /tmp/old-guest"))
+
+
+def test_a_kernel_warning_fails_the_test(guest):
+    shutil.copy(BUILD / f"kmod/warning-{guest.kernel}/warning.ko", guest.dir)
+    with pytest.raises(pytest.fail.Exception, match="a warning on purpose"):
+        guest.run("insmod warning.ko")

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The guest's first process: runs the command that the host sends, and carries its streams. */
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -51,6 +52,7 @@ static char **receive_command(void)
 			argv[count++] = xstrdup(message.data);
 		}
 	}
+	assert(count);
 	argv[count] = NULL;
 	system_enter_directory(message.data);
 	return argv;
