@@ -51,19 +51,6 @@ enum entry_flag {
 	ENTRY_OLD_VALUE_UNKNOWN = 1 << 3,
 };
 
-enum disk_kind {
-	KIND_INST,
-	KIND_ANCHOR,
-	KIND_THREAD,
-	KIND_EVENT,
-	KIND_SVC,
-	KIND_OBJC,
-	KIND_CODE,
-	KIND_CALL,
-	KIND_RETVAL,
-	KIND_MEMIMG,
-};
-
 /* Most records begin with a word of small fields and a word that is an address or an id. */
 #define RECORD_HEAD 16
 #define REG_DIFF_SIZE 16

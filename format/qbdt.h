@@ -207,4 +207,129 @@ const struct qbdt_error *qbdt_writer_error(const struct qbdt_writer *writer);
 /* Frees @writer, which may be NULL. Without qbdt_writer_finish(), the file is left truncated. */
 void qbdt_writer_close(struct qbdt_writer *writer);
 
+/* Reading */
+
+enum qbdt_kind {
+	QBDT_INST,
+	QBDT_ANCHOR,
+	QBDT_THREAD,
+	QBDT_EVENT,
+	QBDT_SVC,
+	QBDT_OBJC,
+	QBDT_CODE,
+	QBDT_CALL,
+	QBDT_RETVAL,
+	QBDT_IMAGE,
+};
+
+enum qbdt_event_type {
+	QBDT_SEQ_ENTRY = 1,
+	QBDT_SEQ_EXIT,
+	QBDT_XFER_CALL, /* into untraced code */
+	QBDT_XFER_RETURN,
+};
+
+struct qbdt_event {
+	uint8_t type; /* enum qbdt_event_type */
+	uint64_t addr, site;
+};
+
+/* Bytes from the file, with no NUL after them. */
+struct qbdt_bytes {
+	const void *data;
+	size_t size;
+};
+
+struct qbdt_objc {
+	uint8_t variant;
+	uint64_t receiver, selector;
+	struct qbdt_bytes class_name, selector_name;
+};
+
+#define QBDT_CALL_ARGS 8
+#define QBDT_CALL_STRINGS 4
+
+/* A call of a library function that was not traced. */
+struct qbdt_call {
+	uint16_t function;
+	uint8_t arg_count, string_count;
+	uint64_t callee;
+	uint64_t args[QBDT_CALL_ARGS];
+	struct qbdt_call_string {
+		uint8_t arg;
+		bool truncated, unreadable;
+		struct qbdt_bytes text;
+	} strings[QBDT_CALL_STRINGS];
+};
+
+struct qbdt_retval {
+	uint8_t answers; /* QBDT_SVC, QBDT_OBJC or QBDT_CALL */
+	uint8_t nzcv;
+	bool has_errno;
+	int32_t errno_before, errno_after;
+	uint64_t id, callee, resume;
+	uint64_t values[2];
+};
+
+/* Memory as it was before the first instruction. */
+struct qbdt_image {
+	uint64_t addr;
+	struct qbdt_bytes contents;
+};
+
+struct qbdt_record {
+	enum qbdt_kind kind;
+	uint64_t n; /* instructions before this record, so an instruction's own number */
+	uint64_t syscalls; /* SVC records before it */
+	uint64_t tid;
+	uint64_t pc; /* 0 for a kind that has none */
+	uint64_t offset; /* as in struct qbdt_error */
+	const char *flaw; /* a rule that the record breaks, though it could be read; or NULL */
+	const struct qbdt_state *before; /* the thread's, replayed; NULL until it has an anchor */
+	union {
+		struct qbdt_inst inst;
+		const struct qbdt_state *anchor;
+		struct qbdt_event event;
+		struct qbdt_svc svc;
+		struct qbdt_objc objc;
+		struct qbdt_bytes code;
+		struct qbdt_call call;
+		struct qbdt_retval retval;
+		struct qbdt_image image;
+	};
+};
+
+struct qbdt_progress {
+	uint64_t file_size;
+	bool has_index; /* and a footer, so the file was finished */
+	uint64_t stream_bytes; /* of records, up to the reader's position */
+	uint64_t blocks; /* likewise */
+};
+
+struct qbdt_reader;
+
+/* Reads the header of @fd, a regular file that stays the caller's. NULL on failure. */
+struct qbdt_reader *qbdt_reader_open(int fd, struct qbdt_error *error);
+void qbdt_reader_close(struct qbdt_reader *reader);
+
+const struct qbdt_header *qbdt_reader_header(const struct qbdt_reader *reader);
+
+/*
+ * The next record; it and all that it points to last until the reader is next moved. NULL at the
+ * end, where the code in qbdt_reader_error() is QBDT_OK only if the file was whole.
+ */
+const struct qbdt_record *qbdt_reader_next(struct qbdt_reader *reader);
+
+/*
+ * Moves forwards or backwards so that the next record is instruction @n. Returns false if the
+ * records end before it; qbdt_reader_error() is then as at the end.
+ */
+bool qbdt_reader_seek(struct qbdt_reader *reader, uint64_t n);
+
+/* The instructions before the reader's position. */
+uint64_t qbdt_reader_tell(const struct qbdt_reader *reader);
+
+struct qbdt_progress qbdt_reader_progress(const struct qbdt_reader *reader);
+const struct qbdt_error *qbdt_reader_error(const struct qbdt_reader *reader);
+
 #endif

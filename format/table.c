@@ -28,6 +28,12 @@ void qbdt_table_free(struct table *table)
 	table->items = NULL;
 }
 
+void qbdt_table_clear(struct table *table)
+{
+	memset(table->items, 0, (table->mask + 1) * table->item_size);
+	table->count = 0;
+}
+
 static int grow(struct table *table)
 {
 	struct table_key *item = NULL;

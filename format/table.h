@@ -27,6 +27,7 @@ struct table {
 /* Returns -1 if memory runs out. */
 int qbdt_table_init(struct table *table, size_t item_size);
 void qbdt_table_free(struct table *table);
+void qbdt_table_clear(struct table *table);
 
 /* The item for @key, zeroed if it is new; NULL if memory runs out. Moves the other items. */
 void *qbdt_table_insert(struct table *table, uint64_t key);

@@ -86,7 +86,7 @@ static int make_room(struct qbdt_writer *writer)
 	return has_room(writer) ? 0 : end_block(writer, qbdt_sink_submit);
 }
 
-static uint8_t *put_head(uint8_t *at, enum disk_kind kind, uint8_t detail, uint64_t word)
+static uint8_t *put_head(uint8_t *at, enum qbdt_kind kind, uint8_t detail, uint64_t word)
 {
 	return put64(put64(at, kind | detail << 8), word);
 }
@@ -97,7 +97,7 @@ static void announce_thread(struct qbdt_writer *writer)
 
 	if (writer->announced && writer->announced_tid == tid)
 		return;
-	writer->at = put_head(writer->at, KIND_THREAD, 0, tid);
+	writer->at = put_head(writer->at, QBDT_THREAD, 0, tid);
 	writer->announced = true;
 	writer->announced_tid = tid;
 }
@@ -105,7 +105,7 @@ static void announce_thread(struct qbdt_writer *writer)
 static void put_anchor(struct qbdt_writer *writer, uint64_t pc)
 {
 	const struct qbdt_state *state = &writer->thread->state;
-	uint8_t *regs = put_head(writer->at, KIND_ANCHOR, 0, pc);
+	uint8_t *regs = put_head(writer->at, QBDT_ANCHOR, 0, pc);
 	uint8_t *at = mempcpy(regs, state->regs, writer->slots.count * sizeof(uint64_t));
 
 	put64(regs + writer->slots.pc * sizeof(uint64_t), pc);
@@ -126,7 +126,7 @@ static void put_anchor(struct qbdt_writer *writer, uint64_t pc)
 
 static void put_svc(struct qbdt_writer *writer, uint64_t pc, const struct qbdt_svc *svc)
 {
-	writer->at = mempcpy(put_head(writer->at, KIND_SVC, 0, pc), svc, sizeof(*svc));
+	writer->at = mempcpy(put_head(writer->at, QBDT_SVC, 0, pc), svc, sizeof(*svc));
 	writer->syscalls++;
 }
 
@@ -176,7 +176,7 @@ static int prepare(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 		return 0;
 	code->size = inst->code_size;
 	memcpy(code->bytes, inst->code, code->size);
-	writer->at = put_head(writer->at, KIND_CODE, code->size, inst->pc);
+	writer->at = put_head(writer->at, QBDT_CODE, code->size, inst->pc);
 	writer->at = mempcpy(writer->at, code->bytes, code->size);
 	return QBDT_NEW_CODE;
 }
@@ -206,7 +206,7 @@ put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_
 	const uint64_t vectors = flags & QBDT_HAS_FPR ? count_bits(inst->vector_mask) : 0;
 	uint8_t *head = writer->at, *at = head + inst_head_size(flags);
 	uint8_t *end = at + regs * REG_DIFF_SIZE + vectors * VECTOR_DIFF_SIZE;
-	uint64_t word = KIND_INST | nzcv << 8 | (inst->hint & 15) << 12 | regs << 16;
+	uint64_t word = QBDT_INST | nzcv << 8 | (inst->hint & 15) << 12 | regs << 16;
 
 	/* The accesses go first, as they can be refused. */
 	if (inst->access_count) {
@@ -323,7 +323,7 @@ int qbdt_writer_finish(struct qbdt_writer *writer)
 {
 	/* Other readers refuse a file without a block. */
 	if (!writer->announced && writer->limit)
-		writer->at = put_head(writer->at, KIND_THREAD, 0, 0);
+		writer->at = put_head(writer->at, QBDT_THREAD, 0, 0);
 	if (qbdt_writer_flush(writer))
 		return -1;
 	writer->limit = NULL;

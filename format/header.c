@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "header.h"
+
+#include <inttypes.h>
+
+#define FIRST_VERSION 4
+#define LAST_VERSION 9
+#define KNOWN_FLAGS (2 * QBDT_MEMIMG - 1)
+#define AT(field) offsetof(struct disk_header, field)
+
+/* Each version from 5 on brings a flag, which it must set and no earlier version may. */
+static uint32_t version_for(uint64_t flags)
+{
+	static const uint64_t brings[LAST_VERSION + 1] = {
+		[5] = QBDT_PC_DELTA,  [6] = QBDT_OLD_VALUE, [7] = QBDT_HAS_FPR,
+		[8] = QBDT_CALL_META, [9] = QBDT_MEMIMG,
+	};
+	uint32_t version = LAST_VERSION;
+
+	while (version > FIRST_VERSION && !(flags & brings[version]))
+		version--;
+	return version;
+}
+
+int qbdt_header_check(const struct disk_header *header, size_t size, struct qbdt_error *error)
+{
+	const uint32_t magic = HEADER_MAGIC;
+	const struct slots *slots;
+
+	if (!size)
+		return qbdt_fail(error, QBDT_ERROR_EMPTY, 0, "the file is empty");
+	if (memcmp(header, &magic, size < sizeof(magic) ? size : sizeof(magic)) != 0)
+		return qbdt_fail(error, QBDT_ERROR_FOREIGN, 0,
+				 "not a QBDT trace: it does not begin with the bytes 54 44 42 51");
+	if (size < sizeof(*header))
+		return qbdt_fail(error, QBDT_ERROR_TRUNCATED, size,
+				 "the file ends inside its header of %zu bytes", sizeof(*header));
+	if (header->version < FIRST_VERSION || header->version > LAST_VERSION)
+		return qbdt_fail(error, QBDT_ERROR_UNSUPPORTED, AT(version),
+				 "QBDT version %u is not one of %d to %d", header->version,
+				 FIRST_VERSION, LAST_VERSION);
+	if (header->flags & ~(uint64_t)KNOWN_FLAGS)
+		return qbdt_fail(error, QBDT_ERROR_UNSUPPORTED, AT(flags),
+				 "unknown flags %#" PRIx64, header->flags & ~(uint64_t)KNOWN_FLAGS);
+	if (header->version != version_for(header->flags))
+		return qbdt_fail(
+			error, QBDT_ERROR_DAMAGED, AT(flags),
+			"the header says version %u, but its flags are those of version %u",
+			header->version, version_for(header->flags));
+	if (header->flags & QBDT_COMPRESSED && header->flags & QBDT_BLOCK_COMPRESSED)
+		return qbdt_fail(error, QBDT_ERROR_DAMAGED, AT(flags),
+				 "the header has both compression flags");
+	slots = qbdt_slots_of(header->arch);
+	if (!slots)
+		return qbdt_fail(error, QBDT_ERROR_UNSUPPORTED, AT(arch), "unknown architecture %u",
+				 header->arch);
+	if (header->slots != slots->count)
+		return qbdt_fail(error, QBDT_ERROR_DAMAGED, AT(slots),
+				 "the header has %u register slots where its architecture has %u",
+				 header->slots, slots->count);
+	if (!memchr(header->name, 0, sizeof(header->name)))
+		return qbdt_fail(error, QBDT_ERROR_DAMAGED, AT(name),
+				 "the module's name has no end");
+	return 0;
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* The reader's state, shared by reader.c, which replays records, and checkpoints.c. */
+#ifndef QBDT_READER_H
+#define QBDT_READER_H
+
+#include "parse.h"
+#include "table.h"
+
+struct replayed_thread {
+	struct table_key tid;
+	bool just_anchored;
+	uint64_t pc;
+	struct qbdt_state state;
+};
+
+struct code_bytes {
+	uint8_t bytes[QBDT_MAX_CODE];
+	uint8_t size;
+};
+
+struct known_code {
+	struct table_key pc;
+	struct code_bytes first; /* in the file */
+	struct code_bytes now; /* at the reader's position, or @first if that lies ahead */
+};
+
+/* What the records so far add up to, apart from the tables. */
+struct cursor {
+	uint64_t n, syscalls, tid;
+	bool svc_waits; /* for its instruction, at @svc_pc */
+	uint64_t svc_pc;
+	struct qbdt_svc svc;
+};
+
+struct checkpoint;
+
+struct checkpoints {
+	struct checkpoint *list;
+	size_t count;
+	size_t bytes; /* that they hold */
+	uint64_t spacing; /* in the stream of records */
+	uint64_t due; /* the stream offset from which the next is taken */
+};
+
+struct qbdt_reader {
+	struct parser parser;
+	struct cursor cursor;
+	struct replayed_thread *thread; /* of cursor.tid; NULL before its first anchor */
+	bool unapplied; /* the last record's effects are not yet in @thread */
+	bool ended;
+	bool code_has_changed;
+	bool scouted; /* @codes has been given the first code of every pc in the file */
+	struct table threads, codes;
+	struct checkpoints checkpoints;
+	struct disk_header disk_header;
+	struct qbdt_header header;
+};
+
+/* Remembers the present position, between two records. Returns -1 if memory runs out. */
+int qbdt_checkpoint_take(struct qbdt_reader *reader);
+
+/* Goes to the last checkpoint that is not past instruction @n, unless the reader is nearer. */
+int qbdt_checkpoint_approach(struct qbdt_reader *reader, uint64_t n);
+
+void qbdt_checkpoints_free(struct checkpoints *checkpoints);
+
+#endif
