@@ -48,7 +48,7 @@ clean: ## remove what was built, but keep the cache of downloads
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets
-	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' Makefile mk/*.mk | expand -t 10
+	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' Makefile mk/*.mk | expand -t 12
 	@echo
 	@echo 'BUILD=DIR builds elsewhere, V=1 shows the commands, K=PATTERN picks tests by name.'
 

@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("TIPTOE_BUILD", "build")
+BUILD_AS_GIVEN = os.environ.get("TIPTOE_BUILD", "build")
+BUILD = ROOT / BUILD_AS_GIVEN
 TIPTOE = BUILD / "tiptoe"
 PROGRAMS = BUILD / "arm64" / "programs"
 REFERENCE = ROOT / os.environ.get("TIPTOE_REFERENCE", ROOT.parent / "shared")
@@ -31,9 +32,9 @@ def tiptoe(*args, **options):
 
 
 def make(*args, **options):
-    """Runs make on the build under test."""
-    return run("make", f"BUILD={os.environ.get('TIPTOE_BUILD', 'build')}", *args, cwd=ROOT,
-               **options)
+    """Runs make on the build under test, without the job server of the make that started us."""
+    return run("make", f"BUILD={BUILD_AS_GIVEN}", *args, cwd=ROOT,
+               env={**os.environ, "MAKEFLAGS": ""}, **options)
 
 
 def succeeded(result):

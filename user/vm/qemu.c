@@ -212,8 +212,7 @@ static int spawn(struct qemu *qemu, struct words *words)
 	return 0;
 }
 
-int qemu_start(struct qemu *qemu, const struct vm_options *options,
-	       const struct share shares[SHARE_COUNT])
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares)
 {
 	/* clang-format off */
 	static const char *const fixed[] = {

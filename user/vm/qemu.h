@@ -22,8 +22,7 @@ struct qemu {
 	int console; /* does not block; QEMU's own complaints arrive here too */
 };
 
-/* Returns 0, or -1 after saying why. QEMU dies with the calling thread. */
-int qemu_start(struct qemu *qemu, const struct vm_options *options,
-	       const struct share shares[SHARE_COUNT]);
+/* Takes SHARE_COUNT shares. Returns 0, or -1 after saying why. QEMU dies with this thread. */
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares);
 
 #endif
