@@ -34,7 +34,7 @@ UAPI_host = /usr/include/$(shell gcc -print-multiarch)
 UAPI_arm64 := /usr/aarch64-linux-gnu/include /usr/include/aarch64-linux-gnu
 
 # $(call compile_rule,FLAVOUR,MACHINE,COMPILER)
-# -MD, not -MMD: skeletons count as system headers, to keep them from the linter.
+# -MD, not -MMD: skeletons count as system headers, so that their warnings are not ours.
 define compile_rule
 $(BUILD)/$1/%.o: %.c mk/programs.mk $(DEPS)/libraries-$2.stamp
 	$$(call step,CC)
@@ -45,12 +45,14 @@ $(call objects,$1,$(filter user/record/% user/cli/cmd_record.c,$(USER_SOURCES)))
 endef
 
 # $(call bpf_rules,MACHINE)
+# clang-tidy does not know that libbpf frees a skeleton, and would report a leak in each.
 define bpf_rules
 $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
 	$$(call step,BPF)
 	$(Q)$(CLANG) $$(call bpf_flags,$1) -MMD -MP -MT $$@ -c $$< -o $$(@D)/$$*.bpf.o
 	$(Q)$(BPFTOOL) gen object $$(@D)/$$*.linked.o $$(@D)/$$*.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $$(@D)/$$*.linked.o name $$*_bpf >$$@
+	$(Q)sed -i -e '1i /* NOLINTBEGIN */' -e '$$$$a /* NOLINTEND */' $$@
 endef
 
 $(eval $(call compile_rule,host,host,$(CC)))

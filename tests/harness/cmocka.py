@@ -6,14 +6,14 @@ import re
 
 import pytest
 
-from harness import BUILD, REFERENCE, ROOT, run, succeeded
+from harness import BUILD, REFERENCE, ROOT, run
 
-CASE = re.compile(r"^(?!#).*?\bcmocka_unit_test\w*\(\s*(\w+)", re.MULTILINE)
+CASE = re.compile(r"^#.*|\bcmocka_unit_test\w*\(\s*(\w+)", re.MULTILINE)
 
 
 class Program(pytest.File):
     def collect(self):
-        for name in dict.fromkeys(CASE.findall(self.path.read_text())):
+        for name in dict.fromkeys(filter(None, CASE.findall(self.path.read_text()))):
             yield Case.from_parent(self, name=name)
         yield CleanExit.from_parent(self, name="exits_cleanly")
 
@@ -42,4 +42,6 @@ class CleanExit(Case):
     """The sanitizers report leaks only after the last case."""
 
     def runtest(self):
-        succeeded(self.parent.result)
+        result = self.parent.result
+        if result.returncode:
+            pytest.fail(result.stdout + result.stderr, pytrace=False)
