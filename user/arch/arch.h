@@ -42,6 +42,7 @@ struct arch {
 	const char *reg_names[QBDT_MAX_SLOTS]; /* by slot; NULL for an unused one */
 	const char *vector_prefix;
 	unsigned int vector_count;
+	bool has_nzcv; /* the flags are not among the general registers */
 	unsigned int result_slot; /* of a system call */
 	uint64_t address_mask; /* takes the tag off an address */
 	int capstone_arch, capstone_mode;

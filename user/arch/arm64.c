@@ -123,6 +123,7 @@ const struct arch arch_arm64 = {
 		       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp" },
 	.vector_prefix = "v",
 	.vector_count = 32,
+	.has_nzcv = true,
 	.result_slot = 0,
 	.address_mask = UNTAGGED,
 	.capstone_arch = CS_ARCH_ARM64,

@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: MIT
+/* The summary is gathered as JSON, and the text is made from that, so the two cannot differ. */
+#include "read/info.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "read/names.h"
+#include "read/output.h"
+
+#define VALUE_COLUMN 14
+
+struct thread_totals {
+	uint64_t instructions, syscalls;
+};
+
+struct totals {
+	uint64_t records[QBDT_IMAGE + 1];
+	uint64_t reads, writes, signals, undecoded;
+};
+
+static void count_inst(struct trace *trace, const struct trace_item *item, struct totals *totals)
+{
+	const struct qbdt_inst *inst = &item->record->inst;
+	struct module *module = ranges_get(&trace->places.mapped, inst->pc);
+
+	((struct thread_totals *)item->thread->data)->instructions++;
+	if (module)
+		module->instructions++;
+	totals->undecoded += item->undecoded;
+	for (size_t i = 0; i < inst->access_count; i++) {
+		totals->reads += !!(inst->accesses[i].direction & QBDT_READ);
+		totals->writes += !!(inst->accesses[i].direction & QBDT_WRITE);
+	}
+}
+
+static void count(struct trace *trace, struct totals *totals)
+{
+	const struct trace_item *item;
+
+	while ((item = trace_next(trace))) {
+		if (item->event) {
+			totals->signals += item->event->type == META_SIGNAL;
+			continue;
+		}
+		totals->records[item->record->kind]++;
+		if (item->record->kind == QBDT_INST)
+			count_inst(trace, item, totals);
+		else if (item->record->kind == QBDT_SVC)
+			((struct thread_totals *)item->thread->data)->syscalls++;
+	}
+}
+
+static json_t *named_bits(uint64_t flags)
+{
+	static const char *const names[] = {
+		"HAS_MEM",	    "HAS_NZCV",	   "REG_DIFF",	"HAS_CODE",
+		"PC_DELTA",	    "OLD_VALUE",   "HAS_FPR",	"COMPRESSED",
+		"BLOCK_COMPRESSED", "BRANCH_HINT", "CALL_META", "MEMIMG",
+	};
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (flags >> i & 1)
+			json_array_append_new(list, json_string(names[i]));
+	return list;
+}
+
+static void add_header(json_t *info, const struct trace *trace)
+{
+	static const char *const systems[] = { "unknown", "darwin", "android", "linux" };
+	const struct qbdt_header *header = trace->header;
+	const struct qbdt_module *module = &header->module;
+
+	json_put(info, "version", json_count(header->version));
+	json_put(info, "arch", json_string(trace->arch->name));
+	json_put(info, "os",
+		 json_string(systems[header->os < ARRAY_SIZE(systems) ? header->os : 0]));
+	json_put(info, "flags", named_bits(header->flags));
+	json_put(info, "compression",
+		 json_string(header->flags & QBDT_BLOCK_COMPRESSED ? "blocks" :
+			     header->flags & QBDT_COMPRESSED	   ? "frame" :
+								     "none"));
+	json_put(info, "module",
+		 json_pack("{so so so so so}", "path",
+			   json_from_bytes(module->name, strlen(module->name)), "base",
+			   json_hex(module->base), "slide", json_hex(module->slide), "start",
+			   json_hex(module->start), "end", json_hex(module->end)));
+}
+
+static void add_totals(json_t *info, const struct trace *trace, const struct totals *totals)
+{
+	static const char *const kinds[] = { "inst", "anchor", "thread",   "event",  "svc",
+					     "objc", "code",   "capicall", "retval", "memimg" };
+	struct qbdt_progress progress = qbdt_reader_progress(trace->reader);
+	uint64_t instructions = totals->records[QBDT_INST];
+	json_t *records = json_object();
+
+	json_put(info, "instructions", json_count(instructions));
+	json_put(info, "syscalls", json_count(totals->records[QBDT_SVC]));
+	json_put(info, "reads", json_count(totals->reads));
+	json_put(info, "writes", json_count(totals->writes));
+	json_put(info, "signals", json_count(totals->signals));
+	json_put(info, "undecoded", json_count(totals->undecoded));
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		json_put(records, kinds[i], json_count(totals->records[i]));
+	json_put(info, "records", records);
+	json_put(info, "file_size", json_count(progress.file_size));
+	json_put(info, "uncompressed_size", json_count(progress.stream_bytes));
+	json_put(info, "blocks", json_count(progress.blocks));
+	if (instructions)
+		json_put(info, "bytes_per_instruction",
+			 json_real((double)progress.file_size / (double)instructions));
+}
+
+/* Takes over @line, a copy of one from the .meta. */
+static json_t *without_type(json_t *line)
+{
+	json_object_del(line, "type");
+	return line;
+}
+
+static void add_lists(json_t *info, const struct trace *trace)
+{
+	json_t *threads = json_array(), *modules = json_array();
+	const struct trace_thread *thread;
+	const struct module *module;
+
+	for (thread = STAILQ_FIRST(&trace->threads); thread; thread = STAILQ_NEXT(thread, link)) {
+		const struct thread_totals *own = thread->data;
+
+		json_array_append_new(threads,
+				      json_pack("{so so so}", "tid", json_count(thread->tid),
+						"instructions", json_count(own->instructions),
+						"syscalls", json_count(own->syscalls)));
+	}
+	for (module = STAILQ_FIRST(&trace->places.modules); module;
+	     module = STAILQ_NEXT(module, link)) {
+		json_t *entry = without_type(json_copy(module->json));
+
+		json_put(entry, "instructions", json_count(module->instructions));
+		json_array_append_new(modules, entry);
+	}
+	json_put(info, "threads", threads);
+	json_put(info, "modules", modules);
+	json_put(info, "files", json_incref(trace->files));
+}
+
+static json_t *gather(struct trace *trace)
+{
+	struct totals totals = {};
+	json_t *info = json_object(), *problem;
+
+	count(trace, &totals);
+	add_header(info, trace);
+	add_totals(info, trace, &totals);
+	add_lists(info, trace);
+	problem = trace_problem_json(trace);
+	json_put(info, "complete", json_boolean(!problem));
+	if (problem)
+		json_put(info, "problem", problem);
+	json_put(info, "meta", json_string(trace_meta_status(trace)));
+	if (trace->recording)
+		json_put(info, "recording", without_type(json_copy(trace->recording)));
+	if (trace->ending)
+		json_put(info, "end", without_type(with_names(trace, trace->ending)));
+	return info;
+}
+
+static void label(const char *text)
+{
+	print(BOLD, "%s", text);
+	print_tab(VALUE_COLUMN, 1);
+}
+
+#define ROW(name, ...)                     \
+	do {                               \
+		label(name);               \
+		print(PLAIN, __VA_ARGS__); \
+		print_newline();           \
+	} while (0)
+
+/* Quoted as a shell would need it. */
+static void print_argument(const char *text)
+{
+	if (*text && !strpbrk(text, " !\"#$&'()*;<>?[\\]^`{|}~")) {
+		print(PLAIN, "%s", text);
+		return;
+	}
+	print(PLAIN, "'");
+	for (const char *quote; (quote = strchr(text, '\'')); text = quote + 1)
+		print(PLAIN, "%.*s'\\''", (int)(quote - text), text);
+	print(PLAIN, "%s'", text);
+}
+
+static void print_recording(const json_t *recording)
+{
+	const json_t *argument;
+	size_t i;
+
+	label("Command");
+	json_array_foreach(json_object_get(recording, "command"), i, argument) {
+		print_tab(VALUE_COLUMN, 1);
+		print_argument(json_is_string(argument) ? json_string_value(argument) : "");
+	}
+	print_newline();
+	ROW("Recorded", "%s, pid %" PRIu64 ", Linux %s, tiptoe %s, engine %s",
+	    meta_text(recording, "started"), meta_number(recording, "pid"),
+	    meta_text(recording, "kernel"), meta_text(recording, "tiptoe"),
+	    meta_text(recording, "engine"));
+}
+
+static void print_ending(const struct trace *trace)
+{
+	const json_t *end = trace->ending;
+	char *text;
+
+	if (!end) {
+		ROW("Ended", "unknown: the .meta is %s", trace_meta_status(trace));
+		return;
+	}
+	text = describe_ending(trace);
+	ROW("Ended", "after %.3f s: %s", (double)meta_number(end, "time_ns") / 1e9, text);
+	free(text);
+	if (meta_number(end, "waits"))
+		ROW("Waits", "%" PRIu64 ", for room in a ring", meta_number(end, "waits"));
+	if (meta_number(end, "lost"))
+		ROW("Lost", "%" PRIu64 " system calls", meta_number(end, "lost"));
+}
+
+static void print_totals(const json_t *info)
+{
+	const json_t *ratio = json_object_get(info, "bytes_per_instruction");
+
+	label("Instructions");
+	print(PLAIN, "%" PRIu64, meta_number(info, "instructions"));
+	if (meta_number(info, "undecoded"))
+		print(YELLOW, ", %" PRIu64 " of them undecoded", meta_number(info, "undecoded"));
+	if (!meta_flag(info, "complete"))
+		print(RED, ", and then the file is %s",
+		      meta_text(json_object_get(info, "problem"), "kind"));
+	print_newline();
+	ROW("Memory", "%" PRIu64 " reads, %" PRIu64 " writes", meta_number(info, "reads"),
+	    meta_number(info, "writes"));
+	ROW("System calls", "%" PRIu64, meta_number(info, "syscalls"));
+	if (meta_number(info, "signals"))
+		ROW("Signals", "%" PRIu64, meta_number(info, "signals"));
+	label("Size");
+	print(PLAIN, "%" PRIu64 " bytes", meta_number(info, "file_size"));
+	if (ratio)
+		print(PLAIN, ", %.2f per instruction", json_real_value(ratio));
+	if (strcmp(meta_text(info, "compression"), "none") != 0)
+		print(PLAIN, " (%" PRIu64 " uncompressed)", meta_number(info, "uncompressed_size"));
+	print_newline();
+}
+
+static void print_thread(const json_t *thread)
+{
+	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %12" PRIu64, meta_number(thread, "tid"),
+	      meta_number(thread, "instructions"), meta_number(thread, "syscalls"));
+}
+
+static void print_module(const json_t *module)
+{
+	const char *path = meta_text(module, "path");
+
+	print(PLAIN, "%-14s  %12" PRIu64 "  %s", meta_text(module, "base"),
+	      meta_number(module, "instructions"), *path ? path : meta_text(module, "name"));
+	if (meta_has(module, "build_id"))
+		print(DIM, "  build id %s", meta_text(module, "build_id"));
+}
+
+static void print_file(const json_t *file)
+{
+	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %-5s  %s", meta_number(file, "pid"),
+	      meta_number(file, "parent_pid"), meta_text(file, "cause"), meta_text(file, "name"));
+}
+
+static void print_table(const json_t *rows, const char *heading, void (*print_row)(const json_t *))
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		if (!i) {
+			print_newline();
+			print(BOLD, "%s", heading);
+			print_newline();
+		}
+		print_row(row);
+		print_newline();
+	}
+}
+
+static void print_text(const struct trace *trace, const json_t *info)
+{
+	const json_t *module = json_object_get(info, "module");
+	uint64_t flags = trace->header->flags;
+
+	ROW("Format", "QBDT version %u, %s, %s, %s%s", trace->header->version, trace->arch->name,
+	    meta_text(info, "os"),
+	    flags & QBDT_BLOCK_COMPRESSED ? "zstd blocks" :
+	    flags & QBDT_COMPRESSED	  ? "one zstd frame" :
+					    "uncompressed",
+	    flags & QBDT_HAS_FPR ? ", vector registers" : "");
+	if (*meta_text(module, "path"))
+		ROW("Program", "%s, base %s, slide %s", meta_text(module, "path"),
+		    meta_text(module, "base"), meta_text(module, "slide"));
+	if (trace->recording)
+		print_recording(trace->recording);
+	print_ending(trace);
+	print_totals(info);
+	print_table(json_object_get(info, "threads"), "Thread          Instructions  System calls",
+		    print_thread);
+	print_table(json_object_get(info, "modules"), "Base            Instructions  Module",
+		    print_module);
+	print_table(trace->files, "Process               Parent  Cause  File", print_file);
+}
+
+int info_show(const char *path, bool json)
+{
+	struct trace *trace = trace_open(path, sizeof(struct thread_totals));
+	json_t *info;
+	int result;
+
+	if (!trace)
+		return -1;
+	info = gather(trace);
+	if (json)
+		print_json(json_incref(info));
+	else
+		print_text(trace, info);
+	json_decref(info);
+	result = trace_report_problem(trace);
+	trace_close(trace);
+	return result;
+}

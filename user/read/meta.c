@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+#include "read/meta.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/text.h"
+
+#define MAX_LINE_MIB 16
+#define MAX_NESTING 8
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
+static const struct schema {
+	const char *type;
+	const char *numbers[6], *texts[3];
+} schemas[] = {
+	[META_HEAD] = { "meta", { "version" }, {} },
+	[META_FILE] = { "file", {}, { "name" } },
+	[META_END] = { "end", { "n" }, { "reason" } },
+	[META_MODULE] = { "module", { "id", "base", "slide" }, { "name" } },
+	[META_SYMBOL] = { "symbol", { "module", "addr", "size" }, { "name" } },
+	[META_MAP] = { "map", { "n", "start", "end", "module" }, {} },
+	[META_THREAD] = { "thread", { "n", "tid" }, {} },
+	[META_THREAD_END] = { "thread_end", { "n", "tid" }, {} },
+	[META_SYSCALL] = { "syscall", { "n", "tid", "index" }, {} },
+	[META_SIGNAL] = { "signal", { "n", "tid", "signal" }, {} },
+	[META_RESUME] = { "resume", { "n", "tid", "pc" }, {} },
+	[META_WRITE] = { "write", { "n", "tid", "addr" }, { "value" } },
+	[META_CLOBBER] = { "clobber", { "n", "tid", "addr", "size" }, {} },
+	[META_VOLATILE] = { "volatile", { "n", "tid", "addr", "size" }, {} },
+	[META_UNDECODED] = { "undecoded", { "n", "tid" }, {} },
+	[META_CHUNK] = { "chunk", { "n", "tid" }, {} },
+};
+
+static bool is_hex(const char *text)
+{
+	return !text[strspn(text, HEX_DIGITS)];
+}
+
+static bool is_number(const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	if (!text)
+		return json_is_integer(value) && json_integer_value(value) >= 0;
+	return !strncmp(text, "0x", 2) && text[2] && strlen(text + 2) <= 16 && is_hex(text + 2);
+}
+
+bool meta_has(const json_t *object, const char *key)
+{
+	return json_object_get(object, key);
+}
+
+bool meta_flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+uint64_t meta_number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	if (json_is_string(value))
+		return strtoull(json_string_value(value), NULL, 16);
+	return json_integer_value(value);
+}
+
+const char *meta_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+bool meta_lists(const json_t *object, const char *key, const char *text)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(object, key), i, item)
+		if (json_is_string(item) && !strcmp(json_string_value(item), text))
+			return true;
+	return false;
+}
+
+uint8_t *meta_written_bytes(const struct meta_line *line, size_t *size)
+{
+	const char *hex = meta_text(line->json, "value");
+	uint8_t *bytes;
+
+	*size = strlen(hex) / 2;
+	bytes = xcalloc(*size, 1);
+	for (size_t i = 0; i < 2 * *size; i++)
+		bytes[i / 2] = bytes[i / 2] << 4 | ((hex[i] & 15) + (hex[i] > '9' ? 9 : 0));
+	return bytes;
+}
+
+static bool is_plain(const char *text)
+{
+	while (*text >= ' ' && *text <= '~')
+		text++;
+	return !*text;
+}
+
+/* Returns false for what no recorder writes: odd keys, or deep nesting. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it.
+static bool make_printable(json_t *value, int depth)
+{
+	const char *key;
+	json_t *inner;
+	size_t i;
+
+	if (depth > MAX_NESTING)
+		return false;
+	if (json_is_string(value) && !is_plain(json_string_value(value))) {
+		char *text = text_printable(json_string_value(value), json_string_length(value));
+
+		if (json_string_set(value, text))
+			out_of_memory();
+		free(text);
+	}
+	json_array_foreach(value, i, inner)
+		if (!make_printable(inner, depth + 1))
+			return false;
+	json_object_foreach(value, key, inner)
+		if (!is_plain(key) || !make_printable(inner, depth + 1))
+			return false;
+	return true;
+}
+
+static bool refuse(struct meta_file *file, const char *problem)
+{
+	snprintf(file->problem, sizeof(file->problem), "%s", problem);
+	return false;
+}
+
+static bool refuse_key(struct meta_file *file, const char *key)
+{
+	snprintf(file->problem, sizeof(file->problem), "its \"%s\" is missing or malformed", key);
+	return false;
+}
+
+static bool check(struct meta_file *file, struct meta_line *line)
+{
+	const struct schema *schema = &schemas[line->type];
+	const char *value = meta_text(line->json, "value");
+
+	for (const char *const *key = schema->numbers; *key; key++)
+		if (!is_number(json_object_get(line->json, *key)))
+			return refuse_key(file, *key);
+	for (const char *const *key = schema->texts; *key; key++)
+		if (!json_is_string(json_object_get(line->json, *key)))
+			return refuse_key(file, *key);
+	if (line->type == META_WRITE && (!is_hex(value) || strlen(value) % 2))
+		return refuse_key(file, "value");
+	if (!make_printable(line->json, 0))
+		return refuse(file, "it has an unprintable key or is nested too deeply");
+	line->n = meta_number(line->json, "n");
+	line->tid = meta_number(line->json, "tid");
+	if (line->type < META_MAP)
+		return true;
+	if (line->n < file->last_n)
+		return refuse(file, "its \"n\" is lower than the line before's");
+	file->last_n = line->n;
+	return true;
+}
+
+/* Unlike getline(), it has a limit. Returns the length, or 0 at the end or at a problem. */
+static size_t read_line(struct meta_file *file)
+{
+	size_t length = 0;
+	int byte = 0;
+
+	file->line_number++;
+	file->offset = file->next_offset;
+	while (byte != '\n' && (byte = getc_unlocked(file->stream)) != EOF) {
+		if (length == (size_t)MAX_LINE_MIB << 20)
+			return refuse(file, "it is longer than 16 MiB");
+		if (length + 2 > file->capacity)
+			file->text = xgrow(file->text, &file->capacity, length + 2, 1);
+		file->text[length++] = (char)byte;
+	}
+	if (ferror(file->stream))
+		return refuse(file, strerror(errno));
+	if (length)
+		file->text[length] = 0;
+	file->next_offset += length;
+	return length;
+}
+
+static bool may_be_summary(const char *text)
+{
+	return strstr(text, "\"module\"") || strstr(text, "\"end\"") || strstr(text, "\"file\"") ||
+	       strstr(text, "\"meta\"");
+}
+
+static bool find_type(struct meta_line *line)
+{
+	const char *type = meta_text(line->json, "type");
+
+	for (line->type = 0; line->type < ARRAY_SIZE(schemas); line->type++)
+		if (!strcmp(type, schemas[line->type].type))
+			return true;
+	return false;
+}
+
+bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	size_t length;
+
+	meta_line_clear(line);
+	while (!file->problem[0] && (length = read_line(file))) {
+		size_t start = strncmp(file->text, byte_order_mark, 3) ? 0 : 3;
+
+		if (strspn(file->text, " \t\r\n") == length ||
+		    (summary_only && !may_be_summary(file->text)))
+			continue;
+		line->json = json_loadb(file->text + start, length - start, 0, NULL);
+		if (!json_is_object(line->json)) {
+			file->cut_short = file->text[length - 1] != '\n';
+			refuse(file, "it is not a JSON object");
+		} else if (find_type(line) && check(file, line) &&
+			   (!summary_only || line->type < META_MAP)) {
+			return true;
+		}
+		meta_line_clear(line);
+	}
+	return false;
+}
+
+void meta_rewind(struct meta_file *file)
+{
+	*file = (struct meta_file){ .stream = file->stream,
+				    .text = file->text,
+				    .capacity = file->capacity };
+	if (fseek(file->stream, 0, SEEK_SET))
+		refuse(file, strerror(errno));
+}
+
+void meta_line_clear(struct meta_line *line)
+{
+	json_decref(line->json);
+	line->json = NULL;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* The lines of a .meta file, one at a time, checked and made printable. See docs/meta.md. */
+#ifndef TIPTOE_READ_META_H
+#define TIPTOE_READ_META_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum meta_type {
+	/* These hold for the whole trace. */
+	META_HEAD,
+	META_FILE,
+	META_END,
+	META_MODULE,
+	META_SYMBOL,
+	/* These take place at instruction n; from META_THREAD on, in thread tid. */
+	META_MAP,
+	META_THREAD,
+	META_THREAD_END,
+	META_SYSCALL,
+	META_SIGNAL,
+	META_RESUME,
+	META_WRITE,
+	META_CLOBBER,
+	META_VOLATILE,
+	META_UNDECODED,
+	META_CHUNK,
+};
+
+/* A line. It has every key that its type needs, and all its text is printable. */
+struct meta_line {
+	json_t *json; /* NULL for no line */
+	enum meta_type type;
+	uint64_t n, tid;
+};
+
+struct meta_file {
+	FILE *stream;
+	char *text;
+	size_t capacity;
+	uint64_t line_number;
+	uint64_t offset, next_offset; /* of the last line and of the next */
+	uint64_t last_n;
+	char problem[80]; /* what is wrong with the last line, if anything */
+	bool cut_short; /* the problem is that the file ends in it */
+};
+
+/*
+ * Replaces @line with the next one of a known type. With @summary_only, it passes quickly over
+ * those that take place at an instruction. Returns false at the end or at a problem.
+ */
+bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only);
+void meta_rewind(struct meta_file *file);
+void meta_line_clear(struct meta_line *line);
+
+/* These take a line's object or one inside it. A key that is missing gives false, 0 or "". */
+bool meta_has(const json_t *object, const char *key);
+bool meta_flag(const json_t *object, const char *key);
+uint64_t meta_number(const json_t *object, const char *key);
+const char *meta_text(const json_t *object, const char *key);
+
+/* Whether the array at @key holds the string @text. */
+bool meta_lists(const json_t *object, const char *key, const char *text);
+
+/* The bytes of a META_WRITE line, which the caller frees. */
+uint8_t *meta_written_bytes(const struct meta_line *line, size_t *size);
+
+#endif

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+#include "read/places.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "read/output.h"
+
+void places_init(struct places *places)
+{
+	*places = (struct places){};
+	STAILQ_INIT(&places->modules);
+}
+
+static void free_module(void *item)
+{
+	struct module *module = item;
+
+	json_decref(module->json);
+	ranges_free(&module->symbols);
+	free(module);
+}
+
+void places_free(struct places *places)
+{
+	struct symbol *symbol;
+
+	while ((symbol = SLIST_FIRST(&places->symbols))) {
+		SLIST_REMOVE_HEAD(&places->symbols, link);
+		free(symbol->name);
+		free(symbol);
+	}
+	tdestroy(places->modules_by_id, free_module);
+	ranges_free(&places->mapped);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	uint64_t a = ((const struct module *)left)->id, b = ((const struct module *)right)->id;
+
+	return a < b ? -1 : a > b;
+}
+
+static struct module *module_by_id(const struct places *places, uint64_t id)
+{
+	struct module **found =
+		tfind(&(struct module){ .id = id }, &places->modules_by_id, compare_ids);
+
+	return found ? *found : NULL;
+}
+
+static void note_length(struct places *places, size_t length)
+{
+	if (length > places->longest_name)
+		places->longest_name = length;
+}
+
+static struct module *add_module(struct places *places, json_t *json)
+{
+	struct module *module = module_by_id(places, meta_number(json, "id"));
+
+	if (module)
+		return module;
+	module = xcalloc(1, sizeof(*module));
+	module->id = meta_number(json, "id");
+	module->json = json_incref(json);
+	module->name = meta_text(json, "name");
+	module->slide = meta_number(json, "slide");
+	if (!tsearch(module, &places->modules_by_id, compare_ids))
+		out_of_memory();
+	STAILQ_INSERT_TAIL(&places->modules, module, link);
+	note_length(places, strlen(module->name));
+	return module;
+}
+
+static void add_symbol(struct places *places, struct module *module, const json_t *json)
+{
+	struct symbol *symbol = xcalloc(1, sizeof(*symbol));
+	uint64_t size = meta_number(json, "size");
+
+	symbol->addr = meta_number(json, "addr");
+	symbol->name = xstrdup(meta_text(json, "name"));
+	SLIST_INSERT_HEAD(&places->symbols, symbol, link);
+	ranges_set(&module->symbols, symbol->addr, range_end(symbol->addr, size ? size : 1),
+		   symbol);
+	note_length(places, strlen(module->name) + strlen(symbol->name));
+}
+
+void places_learn(struct places *places, const struct meta_line *line)
+{
+	struct module *module = module_by_id(places, meta_number(line->json, "module"));
+
+	if (line->type == META_MODULE)
+		add_module(places, line->json);
+	else if (line->type == META_SYMBOL && module)
+		add_symbol(places, module, line->json);
+	else if (line->type == META_MAP)
+		ranges_set(&places->mapped, meta_number(line->json, "start"),
+			   meta_number(line->json, "end"), module);
+}
+
+void places_learn_header(struct places *places, const struct qbdt_module *module)
+{
+	const char *name = basename(module->name);
+	json_t *json;
+
+	if (!*name)
+		return;
+	json = json_pack("{so so so so sb}", "name", json_from_bytes(name, strlen(name)), "path",
+			 json_from_bytes(module->name, strlen(module->name)), "base",
+			 json_hex(module->base), "slide", json_hex(module->slide), "main", true);
+	ranges_set(&places->mapped, module->start, module->end, add_module(places, json));
+	json_decref(json);
+}
+
+struct place places_find(const struct places *places, uint64_t addr)
+{
+	struct place place = { .module = ranges_get(&places->mapped, addr) };
+
+	if (place.module) {
+		place.offset = addr - place.module->slide;
+		place.symbol = ranges_get(&place.module->symbols, place.offset);
+	}
+	return place;
+}
+
+bool module_is_called(const struct module *module, const char *name)
+{
+	/* Only the last part counts: /lib and /usr/lib are often one directory. */
+	return !strcasecmp(module->name, basename(name)) ||
+	       !strcasecmp(basename(meta_text(module->json, "path")), basename(name));
+}
+
+char *place_symbol_text(const struct place *place)
+{
+	if (!place->symbol)
+		return NULL;
+	if (place->offset == place->symbol->addr)
+		return xstrdup(place->symbol->name);
+	return xasprintf("%s+0x%" PRIx64, place->symbol->name, place->offset - place->symbol->addr);
+}
+
+void place_to_json(const struct place *place, json_t *object)
+{
+	char *symbol = place_symbol_text(place);
+
+	if (place->module)
+		json_put(object, "loc",
+			 json_sprintf("%s+0x%" PRIx64, place->module->name, place->offset));
+	if (symbol)
+		json_put(object, "symbol", json_string(symbol));
+	free(symbol);
+}
+
+char *places_describe(const struct places *places, uint64_t addr)
+{
+	struct place place = places_find(places, addr);
+	char *symbol = place_symbol_text(&place), *text;
+
+	if (!place.module)
+		return xasprintf("0x%" PRIx64, addr);
+	text = xasprintf("%s+0x%" PRIx64 "%s%s%s", place.module->name, place.offset,
+			 symbol ? " <" : "", symbol ? symbol : "", symbol ? ">" : "");
+	free(symbol);
+	return text;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* Names for addresses: the modules of a trace, where they are mapped, and their functions. */
+#ifndef TIPTOE_PLACES_H
+#define TIPTOE_PLACES_H
+
+#include <sys/queue.h>
+
+#include "qbdt.h"
+#include "read/meta.h"
+#include "read/ranges.h"
+
+struct symbol {
+	SLIST_ENTRY(symbol) link;
+	uint64_t addr; /* in the ELF file */
+	char *name;
+};
+
+struct module {
+	uint64_t id;
+	json_t *json; /* as a .meta line has it */
+	const char *name;
+	uint64_t slide;
+	struct ranges symbols;
+	uint64_t instructions; /* for whoever counts them */
+	STAILQ_ENTRY(module) link;
+};
+
+struct places {
+	STAILQ_HEAD(, module) modules;
+	void *modules_by_id;
+	SLIST_HEAD(, symbol) symbols;
+	struct ranges mapped;
+	size_t longest_name; /* of a module and one of its symbols together */
+};
+
+struct place {
+	struct module *module; /* NULL if unknown */
+	uint64_t offset; /* the ELF address */
+	const struct symbol *symbol; /* NULL if unknown */
+};
+
+void places_init(struct places *places);
+void places_free(struct places *places);
+
+/* Takes in a module, symbol or map line. */
+void places_learn(struct places *places, const struct meta_line *line);
+
+/* For a trace without a .meta: the module in its header. */
+void places_learn_header(struct places *places, const struct qbdt_module *module);
+
+struct place places_find(const struct places *places, uint64_t addr);
+
+/* Whether a user who typed @name, a file name or a path, means @module. */
+bool module_is_called(const struct module *module, const char *name);
+
+/* Adds "loc" and "symbol" to @object, as far as they are known. */
+void place_to_json(const struct place *place, json_t *object);
+
+/* "libc.so.6+0x8a4c0 <memcpy+0x40>", or as much of it as is known, or the bare address. */
+char *places_describe(const struct places *places, uint64_t addr);
+
+/* "memcpy+0x40", or NULL. The caller frees these. */
+char *place_symbol_text(const struct place *place);
+
+#endif

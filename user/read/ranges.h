@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* A map from ranges of addresses to pointers, in which a later range covers earlier ones. */
+#ifndef TIPTOE_RANGES_H
+#define TIPTOE_RANGES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct range {
+	uint64_t start, end;
+	void *value;
+};
+
+/* Starts zeroed. The list is sorted and has no overlaps. */
+struct ranges {
+	struct range *list;
+	size_t count, capacity;
+};
+
+/* A NULL @value empties the range. */
+void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value);
+void *ranges_get(const struct ranges *ranges, uint64_t addr);
+void ranges_free(struct ranges *ranges);
+
+/* The end of @size bytes at @start, short of wrapping around. */
+static inline uint64_t range_end(uint64_t start, uint64_t size)
+{
+	return start + size < start ? UINT64_MAX : start + size;
+}
+
+#endif

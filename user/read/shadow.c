@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Memory is kept as small pages in a radix tree, so that forgetting a huge range visits only what
+ * was written in it. Forgetting everything starts a new epoch, and visits nothing.
+ *
+ * With threads, file order is not true order, and three things excuse a read:
+ * - a concurrent write earlier in the file, found from the byte's authors;
+ * - a concurrent write later in the file, which settles the doubt that the read left on its page;
+ * - two writes that raced each other, after which the byte counts as unknown.
+ */
+#include "read/shadow.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "common/alloc.h"
+#include "read/ranges.h"
+
+#define PAGE_BITS 6
+#define PAGE_BYTES (1 << PAGE_BITS)
+#define FAN_BITS 5
+#define FAN (1 << FAN_BITS)
+#define TOP_SHIFT (PAGE_BITS + 11 * FAN_BITS)
+
+/* Unknown bytes get pages only if they are few, to note who wrote them. */
+#define MAX_NOTED_UNKNOWN 256
+#define MAX_DOUBTS 262144
+
+/* The last write, and the last by any other thread. Times are n + 1, or 0 for never. */
+struct authors {
+	uint64_t tid, time, other_time;
+};
+
+struct doubt {
+	TAILQ_ENTRY(doubt) in_order;
+	LIST_ENTRY(doubt) on_page;
+	uint64_t unexcused; /* a mask of the page's bytes */
+	struct misread misread;
+};
+
+struct page {
+	uint64_t epoch;
+	uint64_t known, written; /* masks */
+	uint8_t bytes[PAGE_BYTES];
+	struct authors authors; /* of every written byte, while there is no @byte_authors */
+	struct authors *byte_authors;
+	LIST_HEAD(, doubt) doubts;
+};
+
+struct shadow {
+	void *root;
+	uint64_t epoch;
+	struct authors forgetters;
+	struct ranges volatiles;
+	bool has_tid, has_threads;
+	uint64_t first_tid;
+	TAILQ_HEAD(doubts, doubt) doubts;
+	size_t doubt_count;
+	struct misread overflow; /* stands for all the doubts past MAX_DOUBTS */
+	struct shadow_totals totals;
+};
+
+struct shadow *shadow_create(void)
+{
+	struct shadow *shadow = xcalloc(1, sizeof(*shadow));
+
+	TAILQ_INIT(&shadow->doubts);
+	return shadow;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the tree's height bounds it.
+static void free_tree(void *node, int shift)
+{
+	if (node && shift < PAGE_BITS)
+		free(((struct page *)node)->byte_authors);
+	for (int i = 0; node && shift >= PAGE_BITS && i < FAN; i++)
+		free_tree(((void **)node)[i], shift - FAN_BITS);
+	free(node);
+}
+
+void shadow_destroy(struct shadow *shadow)
+{
+	for (struct doubt *doubt = TAILQ_FIRST(&shadow->doubts), *next; doubt; doubt = next) {
+		next = TAILQ_NEXT(doubt, in_order);
+		free(doubt);
+	}
+	free_tree(shadow->root, TOP_SHIFT);
+	ranges_free(&shadow->volatiles);
+	free(shadow);
+}
+
+static struct page *find_page(struct shadow *shadow, uint64_t addr, bool create)
+{
+	void **link = &shadow->root;
+
+	for (int shift = TOP_SHIFT; shift >= PAGE_BITS; shift -= FAN_BITS) {
+		if (!*link && !create)
+			return NULL;
+		if (!*link)
+			*link = xcalloc(FAN, sizeof(void *));
+		link = (void **)*link + (addr >> shift) % FAN;
+	}
+	if (!*link && create)
+		*link = xcalloc(1, sizeof(struct page));
+	return *link;
+}
+
+static void note_thread(struct shadow *shadow, const struct moment *when)
+{
+	if (!shadow->has_tid)
+		shadow->first_tid = when->tid;
+	shadow->has_tid = true;
+	shadow->has_threads |= when->tid != shadow->first_tid;
+}
+
+static void add_author(struct authors *authors, const struct moment *when)
+{
+	if (authors->tid != when->tid)
+		authors->other_time = authors->time;
+	authors->tid = when->tid;
+	authors->time = when->n + 1;
+}
+
+static bool races(const struct authors *authors, const struct moment *when)
+{
+	return (authors->tid == when->tid ? authors->other_time : authors->time) > when->since;
+}
+
+/* Whether another thread may have written that byte after @when, though earlier in the file. */
+static bool is_contested(const struct shadow *shadow, const struct page *page, size_t index,
+			 const struct moment *when)
+{
+	return races(page->byte_authors ? &page->byte_authors[index] : &page->authors, when) ||
+	       races(&shadow->forgetters, when);
+}
+
+static void excuse(struct shadow *shadow, struct doubt *doubt, const struct moment *when,
+		   uint64_t bytes)
+{
+	if (doubt->misread.tid == when->tid || doubt->misread.n < when->since)
+		return;
+	doubt->unexcused &= ~bytes;
+	if (doubt->unexcused)
+		return;
+	TAILQ_REMOVE(&shadow->doubts, doubt, in_order);
+	LIST_REMOVE(doubt, on_page);
+	free(doubt);
+	shadow->doubt_count--;
+}
+
+/* Only a trace with threads pays for an author of each byte. */
+static void note_authors(struct shadow *shadow, struct page *page, const struct moment *when,
+			 uint64_t mask)
+{
+	if (!shadow->has_threads) {
+		add_author(&page->authors, when);
+		return;
+	}
+	if (!page->byte_authors) {
+		page->byte_authors = xcalloc(PAGE_BYTES, sizeof(*page->byte_authors));
+		for (uint64_t left = page->written; left; left &= left - 1)
+			page->byte_authors[__builtin_ctzll(left)] = page->authors;
+	}
+	for (; mask; mask &= mask - 1) {
+		size_t index = __builtin_ctzll(mask);
+
+		if (is_contested(shadow, page, index, when))
+			page->known &= ~(UINT64_C(1) << index);
+		add_author(&page->byte_authors[index], when);
+	}
+}
+
+/* Writes the bytes from @first to @last, which lie in @page. */
+static void write_page(struct shadow *shadow, struct page *page, const struct moment *when,
+		       uint64_t first, uint64_t last, const uint8_t *value)
+{
+	uint64_t mask = UINT64_MAX >> (PAGE_BYTES - 1 - (last - first)) << first % PAGE_BYTES;
+	struct doubt *doubt = LIST_FIRST(&page->doubts), *next;
+
+	if (page->epoch != shadow->epoch)
+		page->known = 0;
+	page->epoch = shadow->epoch;
+	page->known = value ? page->known | mask : page->known & ~mask;
+	if (value)
+		memcpy(page->bytes + first % PAGE_BYTES, value, last - first + 1);
+	note_authors(shadow, page, when, mask);
+	page->written |= mask;
+	for (; shadow->has_threads && doubt && doubt->misread.n >= when->since; doubt = next) {
+		next = LIST_NEXT(doubt, on_page);
+		excuse(shadow, doubt, when, mask);
+	}
+}
+
+/* Makes @first to @last unknown in the pages that exist under @node, where that range lies. */
+// NOLINTNEXTLINE(misc-no-recursion): the tree's height bounds it.
+static void clobber_tree(struct shadow *shadow, void *node, int shift, const struct moment *when,
+			 uint64_t first, uint64_t last)
+{
+	if (!node)
+		return;
+	if (shift < PAGE_BITS) {
+		write_page(shadow, node, when, first, last, NULL);
+		return;
+	}
+	for (;;) {
+		uint64_t edge = first | ((UINT64_C(1) << shift) - 1);
+
+		clobber_tree(shadow, ((void **)node)[(first >> shift) % FAN], shift - FAN_BITS,
+			     when, first, edge < last ? edge : last);
+		if (edge >= last)
+			return;
+		first = edge + 1;
+	}
+}
+
+void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t addr, uint64_t size,
+		  const uint8_t *value)
+{
+	uint64_t end = range_end(addr, size);
+
+	note_thread(shadow, when);
+	if (!value && addr < end && size > MAX_NOTED_UNKNOWN) {
+		clobber_tree(shadow, shadow->root, TOP_SHIFT, when, addr, end - 1);
+		return;
+	}
+	for (uint64_t first = addr, last; first < end; first = last + 1) {
+		last = first | (PAGE_BYTES - 1);
+		last = last < end ? last : end - 1;
+		write_page(shadow, find_page(shadow, first, true), when, first, last,
+			   value ? value + (first - addr) : NULL);
+	}
+}
+
+void shadow_load(struct shadow *shadow, uint64_t addr, size_t size, const uint8_t *contents)
+{
+	struct page *page = NULL;
+
+	for (size_t i = 0; i < size; i++, addr++) {
+		if (!page || !(addr % PAGE_BYTES))
+			page = find_page(shadow, addr, true);
+		page->bytes[addr % PAGE_BYTES] = contents[i];
+		page->known |= UINT64_C(1) << addr % PAGE_BYTES;
+	}
+}
+
+void shadow_forget(struct shadow *shadow, const struct moment *when)
+{
+	struct doubt *doubt = TAILQ_LAST(&shadow->doubts, doubts), *earlier;
+
+	note_thread(shadow, when);
+	shadow->epoch++;
+	add_author(&shadow->forgetters, when);
+	for (; shadow->has_threads && doubt && doubt->misread.n >= when->since; doubt = earlier) {
+		earlier = TAILQ_PREV(doubt, doubts, in_order);
+		excuse(shadow, doubt, when, UINT64_MAX);
+	}
+}
+
+void shadow_set_volatile(struct shadow *shadow, uint64_t addr, uint64_t size, bool is_volatile)
+{
+	ranges_set(&shadow->volatiles, addr, range_end(addr, size), is_volatile ? shadow : NULL);
+}
+
+static void add_doubt(struct shadow *shadow, struct page *page, uint64_t bytes,
+		      const struct misread *misread)
+{
+	struct doubt *doubt;
+
+	/* Whatever excuses the first of a loop's reads excuses the rest. */
+	LIST_FOREACH(doubt, &page->doubts, on_page) {
+		if (doubt->unexcused == bytes && doubt->misread.tid == misread->tid) {
+			doubt->misread.times++;
+			return;
+		}
+	}
+	if (shadow->doubt_count == MAX_DOUBTS) {
+		if (!shadow->overflow.times++)
+			shadow->overflow = *misread;
+		return;
+	}
+	doubt = xcalloc(1, sizeof(*doubt));
+	doubt->unexcused = bytes;
+	doubt->misread = *misread;
+	TAILQ_INSERT_TAIL(&shadow->doubts, doubt, in_order);
+	LIST_INSERT_HEAD(&page->doubts, doubt, on_page);
+	shadow->doubt_count++;
+}
+
+void shadow_read(struct shadow *shadow, const struct moment *when, uint64_t pc, uint64_t addr,
+		 size_t size, const uint8_t *value)
+{
+	bool checked = false, disagreed = false;
+
+	note_thread(shadow, when);
+	for (size_t done = 0; done < size;) {
+		struct page *page = find_page(shadow, addr + done, false);
+		uint64_t known = page && page->epoch == shadow->epoch ? page->known : 0, wrong = 0;
+		struct misread misread;
+
+		for (size_t index = (addr + done) % PAGE_BYTES; index < PAGE_BYTES && done < size;
+		     index++, done++) {
+			if (!(known >> index & 1))
+				continue;
+			checked = true;
+			if (page->bytes[index] == value[done])
+				continue;
+			disagreed = true;
+			if (is_contested(shadow, page, index, when) ||
+			    ranges_get(&shadow->volatiles, addr + done))
+				continue;
+			if (!wrong)
+				misread = (struct misread){
+					when->n,     when->tid,		 pc, addr + done,
+					value[done], page->bytes[index], 1
+				};
+			wrong |= UINT64_C(1) << index;
+		}
+		if (wrong)
+			add_doubt(shadow, page, wrong, &misread);
+	}
+	shadow->totals.checked += checked;
+	shadow->totals.disagreed += disagreed;
+}
+
+struct shadow_totals shadow_conclude(struct shadow *shadow,
+				     void (*found)(void *context, const struct misread *misread),
+				     void *context)
+{
+	const struct doubt *doubt;
+
+	TAILQ_FOREACH(doubt, &shadow->doubts, in_order)
+		found(context, &doubt->misread);
+	if (shadow->overflow.times)
+		found(context, &shadow->overflow);
+	return shadow->totals;
+}

@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: MIT
+#include "read/verify.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "read/output.h"
+#include "read/shadow.h"
+
+struct checked_thread {
+	bool is_running; /* it has run since it began, so its replayed state means something */
+	bool has_flow;
+	struct arch_flow flow; /* of its last instruction */
+	uint64_t last_n;
+	bool was_moved; /* an event explains the next pc and the next anchors */
+	bool has_resume_pc;
+	uint64_t resume_pc;
+	bool is_concurrent;
+	uint64_t since;
+};
+
+struct checker {
+	struct trace *trace;
+	struct rule_result *rules;
+	struct shadow *shadow;
+};
+
+/* Where a violation is. */
+struct spot {
+	uint64_t n, tid, pc;
+};
+
+static void violation(struct checker *checker, enum rule rule, const struct spot *spot,
+		      const char *format, ...) PRINTF_LIKE(4);
+
+static void violation(struct checker *checker, enum rule rule, const struct spot *spot,
+		      const char *format, ...)
+{
+	struct rule_result *result = &checker->rules[rule];
+	json_t *object;
+	va_list args;
+
+	result->violations++;
+	if (json_array_size(result->named) == MAX_NAMED_VIOLATIONS)
+		return;
+	object = json_object();
+	if (spot) {
+		struct place place = places_find(&checker->trace->places, spot->pc);
+
+		json_put(object, "n", json_count(spot->n));
+		json_put(object, "tid", json_count(spot->tid));
+		json_put(object, "pc", json_hex(spot->pc));
+		place_to_json(&place, object);
+	}
+	va_start(args, format);
+	json_put(object, "message", json_vsprintf(format, args));
+	va_end(args);
+	json_array_append_new(result->named, object);
+}
+
+#define AT(record) (&(struct spot){ (record)->n, (record)->tid, (record)->pc })
+
+static struct checked_thread *thread_of(const struct trace_item *item)
+{
+	return item->thread->data;
+}
+
+static struct moment moment_of(const struct trace_item *item)
+{
+	const struct checked_thread *thread = thread_of(item);
+	struct moment when = { item->thread->tid, item->record ? item->record->n : item->event->n,
+			       thread->is_concurrent ? thread->since : NOT_CONCURRENT };
+
+	/* QBDT alone says nothing about the order between threads. */
+	if (!item->meta_covers)
+		when.since = 0;
+	return when;
+}
+
+static void check_flow(struct checker *checker, const struct trace_item *item)
+{
+	const struct qbdt_record *record = item->record;
+	const struct arch *arch = checker->trace->arch;
+	struct rule_result *result = &checker->rules[RULE_FLOW];
+	struct checked_thread *thread = thread_of(item);
+	bool follows = !thread->has_flow || arch_flow_allows(&thread->flow, record->pc);
+
+	result->checked += thread->has_flow || thread->has_resume_pc;
+	if (thread->has_resume_pc && thread->resume_pc != record->pc)
+		violation(checker, RULE_FLOW, AT(record),
+			  "its pc is 0x%" PRIx64 ", but the thread was to resume at 0x%" PRIx64,
+			  record->pc, thread->resume_pc);
+	else if (!follows && thread->was_moved)
+		result->excused++;
+	else if (!follows)
+		violation(checker, RULE_FLOW, AT(record),
+			  "its pc is 0x%" PRIx64 ", but instruction %" PRIu64
+			  " leads to 0x%" PRIx64,
+			  record->pc, thread->last_n, thread->flow.next);
+	thread->has_flow =
+		!result->skipped && arch->flow(&record->inst, record->before, &thread->flow);
+	thread->last_n = record->n;
+	thread->was_moved = thread->has_resume_pc = false;
+	thread->is_running = true;
+}
+
+static void check_memory(struct checker *checker, const struct trace_item *item)
+{
+	const struct qbdt_inst *inst = &item->record->inst;
+	struct moment when = moment_of(item);
+
+	if (item->undecoded)
+		shadow_forget(checker->shadow, &when);
+	for (size_t i = 0; i < inst->access_count; i++) {
+		const struct qbdt_access *access = &inst->accesses[i];
+		uint64_t addr = access->addr & checker->trace->arch->address_mask;
+		const void *seen =
+			access->direction == QBDT_READ ? access->value : access->old_value;
+
+		if (seen)
+			shadow_read(checker->shadow, &when, inst->pc, addr, access->size, seen);
+		if (access->direction & QBDT_WRITE && access->size_is_minimum)
+			shadow_forget(checker->shadow, &when);
+		if (access->direction & QBDT_WRITE)
+			shadow_write(checker->shadow, &when, addr, access->size, access->value);
+	}
+}
+
+/* Describes the first register in which the states differ. Returns false if there is none. */
+static bool find_difference(const struct trace *trace, const struct qbdt_state *anchor,
+			    const struct qbdt_state *replayed, char *text, size_t size)
+{
+	const struct arch *arch = trace->arch;
+
+	for (size_t i = 0; i < QBDT_MAX_SLOTS; i++)
+		if (anchor->regs[i] != replayed->regs[i] && arch->reg_names[i])
+			return snprintf(text, size,
+					"%s=0x%" PRIx64 " where replay gives 0x%" PRIx64,
+					arch->reg_names[i], anchor->regs[i], replayed->regs[i]);
+	for (unsigned int i = 0; i < arch->vector_count; i++)
+		if (memcmp(&anchor->vectors[i], &replayed->vectors[i],
+			   sizeof(anchor->vectors[i])) != 0)
+			return snprintf(text, size, "another %s%u than replay gives",
+					arch->vector_prefix, i);
+	/* Where the flags are a general register, an anchor has them only there. */
+	if (trace->header->flags & QBDT_HAS_NZCV && arch->has_nzcv &&
+	    anchor->nzcv != replayed->nzcv)
+		return snprintf(text, size, "nzcv=0x%x where replay gives 0x%x", anchor->nzcv,
+				replayed->nzcv);
+	return false;
+}
+
+static void check_anchor(struct checker *checker, const struct trace_item *item)
+{
+	const struct qbdt_record *record = item->record;
+	struct rule_result *result = &checker->rules[RULE_ANCHORS];
+	char difference[100];
+
+	if (result->skipped || !thread_of(item)->is_running)
+		return;
+	result->checked++;
+	if (!find_difference(checker->trace, record->anchor, record->before, difference,
+			     sizeof(difference)))
+		return;
+	if (thread_of(item)->was_moved)
+		result->excused++;
+	else
+		violation(checker, RULE_ANCHORS, AT(record), "its anchor has %s", difference);
+}
+
+static void forget_memory(struct checker *checker, const struct trace_item *item)
+{
+	struct moment when = moment_of(item);
+
+	shadow_forget(checker->shadow, &when);
+}
+
+static void check_syscall(struct checker *checker, const struct trace_item *item)
+{
+	const struct qbdt_record *record = item->record;
+	const json_t *line = item->syscall;
+
+	if (!line || meta_flag(line, "undescribed"))
+		forget_memory(checker, item);
+	if (meta_has(line, "nr") && (meta_number(line, "nr") != record->svc.number ||
+				     meta_number(line, "tid") != record->tid))
+		violation(checker, RULE_STRUCTURE, AT(record),
+			  "system call %" PRIu64 " is not the one that the .meta describes",
+			  record->syscalls);
+}
+
+static void check_record(struct checker *checker, const struct trace_item *item)
+{
+	const struct qbdt_record *record = item->record;
+
+	checker->rules[RULE_STRUCTURE].checked++;
+	if (record->flaw)
+		violation(checker, RULE_STRUCTURE, AT(record), "%s (byte offset %" PRIu64 ")",
+			  record->flaw, record->offset);
+	if (record->kind == QBDT_INST) {
+		check_flow(checker, item);
+		check_memory(checker, item);
+	} else if (record->kind == QBDT_ANCHOR) {
+		check_anchor(checker, item);
+	} else if (record->kind == QBDT_SVC) {
+		check_syscall(checker, item);
+	} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {
+		thread_of(item)->was_moved = true;
+		forget_memory(checker, item);
+	} else if (record->kind == QBDT_IMAGE) {
+		shadow_load(checker->shadow,
+			    record->image.addr & checker->trace->arch->address_mask,
+			    record->image.contents.size, record->image.contents.data);
+	}
+}
+
+static void note_event(struct checker *checker, const struct trace_item *item)
+{
+	const json_t *json = item->event->json;
+	struct checked_thread *thread = thread_of(item);
+	struct moment when = moment_of(item);
+	uint64_t addr = meta_number(json, "addr") & checker->trace->arch->address_mask;
+	size_t size = meta_number(json, "size");
+	uint8_t *bytes;
+
+	switch (item->event->type) {
+	case META_THREAD_END:
+		/* Its tid may be given to another. */
+		*thread = (struct checked_thread){ .is_concurrent = thread->is_concurrent,
+						   .since = thread->since };
+		break;
+	case META_CHUNK:
+		thread->is_concurrent = meta_has(json, "since");
+		thread->since = meta_number(json, "since");
+		break;
+	case META_RESUME:
+		thread->was_moved = thread->has_resume_pc = true;
+		thread->resume_pc = meta_number(json, "pc");
+		if (meta_lists(json, "causes", "debugger") ||
+		    meta_lists(json, "causes", "debugger-steps"))
+			shadow_forget(checker->shadow, &when);
+		break;
+	case META_WRITE:
+		bytes = meta_written_bytes(item->event, &size);
+		shadow_write(checker->shadow, &when, addr, size, bytes);
+		free(bytes);
+		break;
+	case META_CLOBBER:
+	case META_VOLATILE:
+		shadow_write(checker->shadow, &when, addr, size, NULL);
+		if (item->event->type == META_VOLATILE ||
+		    !strcmp(meta_text(json, "cause"), "mapping"))
+			shadow_set_volatile(checker->shadow, addr, size,
+					    item->event->type == META_VOLATILE);
+		break;
+	default:
+		break;
+	}
+}
+
+static void note_misread(void *context, const struct misread *misread)
+{
+	struct checker *checker = context;
+
+	violation(checker, RULE_MEMORY, AT(misread),
+		  "it read 0x%02x at 0x%" PRIx64 ", where 0x%02x was last written", misread->read,
+		  misread->addr, misread->written);
+	checker->rules[RULE_MEMORY].violations += misread->times - 1;
+}
+
+static void conclude_memory(struct checker *checker)
+{
+	struct rule_result *result = &checker->rules[RULE_MEMORY];
+	struct shadow_totals totals = shadow_conclude(checker->shadow, note_misread, checker);
+
+	result->checked = totals.checked;
+	/* A read across two pages can leave two misreads. */
+	if (result->violations > totals.disagreed)
+		result->violations = totals.disagreed;
+	result->excused = totals.disagreed - result->violations;
+}
+
+static void check_count(struct checker *checker)
+{
+	const json_t *end = checker->trace->ending;
+	struct rule_result *result = &checker->rules[RULE_COUNT];
+	uint64_t held = qbdt_reader_tell(checker->trace->reader);
+
+	if (!meta_has(end, "counted")) {
+		result->skipped = checker->trace->recording ? "the .meta gives no count" :
+							      "there is no usable .meta";
+		return;
+	}
+	result->checked = held;
+	if (held != meta_number(end, "counted"))
+		violation(checker, RULE_COUNT, NULL,
+			  "the file holds %" PRIu64
+			  " instructions, but the module counted %" PRIu64,
+			  held, meta_number(end, "counted"));
+	else if (held != meta_number(end, "n"))
+		violation(checker, RULE_COUNT, NULL,
+			  "the file holds %" PRIu64
+			  " instructions, but the recorder wrote %" PRIu64,
+			  held, meta_number(end, "n"));
+}
+
+static void choose_rules(const struct trace *trace, struct rule_result *rules)
+{
+	const uint64_t flow_needs = QBDT_HAS_CODE | QBDT_HAS_NZCV | QBDT_REG_DIFF;
+	uint64_t flags = trace->header->flags;
+
+	if (!trace->arch->flow)
+		rules[RULE_FLOW].skipped = "this architecture's branches are not decoded";
+	else if (~flags & flow_needs)
+		rules[RULE_FLOW].skipped = "the trace lacks code, registers or flags";
+	if (!(flags & QBDT_HAS_MEM))
+		rules[RULE_MEMORY].skipped = "the trace has no memory accesses";
+	if (!(flags & QBDT_REG_DIFF))
+		rules[RULE_ANCHORS].skipped = "the trace has no register changes";
+}
+
+int verify(const char *path, struct verdict *verdict)
+{
+	struct trace *trace = trace_open(path, sizeof(struct checked_thread));
+	struct checker checker = { .trace = trace, .rules = verdict->rules };
+	const struct qbdt_error *error;
+	const struct trace_item *item;
+
+	if (!trace)
+		return -1;
+	*verdict = (struct verdict){ .trace = trace };
+	for (int i = 0; i < RULES; i++)
+		verdict->rules[i].named = json_array();
+	choose_rules(trace, verdict->rules);
+	checker.shadow = shadow_create();
+	while ((item = trace_next(trace))) {
+		if (item->record)
+			check_record(&checker, item);
+		else
+			note_event(&checker, item);
+	}
+	conclude_memory(&checker);
+	shadow_destroy(checker.shadow);
+	check_count(&checker);
+
+	error = qbdt_reader_error(trace->reader);
+	if (error->code == QBDT_ERROR_TRUNCATED || error->code == QBDT_ERROR_DAMAGED) {
+		violation(&checker, RULE_STRUCTURE, NULL,
+			  "%s after %" PRIu64 " instructions: %s (byte offset %" PRIu64 ")",
+			  error->code == QBDT_ERROR_DAMAGED ? "damaged" : "truncated",
+			  qbdt_reader_tell(trace->reader), error->message, error->offset);
+	} else if (trace_report_problem(trace)) {
+		verdict_free(verdict);
+		return -1;
+	}
+	return 0;
+}
+
+void verdict_free(struct verdict *verdict)
+{
+	for (int i = 0; i < RULES; i++)
+		json_decref(verdict->rules[i].named);
+	trace_close(verdict->trace);
+}
