@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-only
+obj-m := tiptoe.o
+
+tiptoe-core := device recording ring stream thread step probes maps calls outputs regions
+tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
+
+ifeq ($(tiptoe-arch),)
+$(error tiptoe cannot record on $(SRCARCH) kernels: record in a guest, with 'tiptoe record --vm')
+endif
+
+tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
+ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH)

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The system calls of the daemon's child and its descendants, as the module's own chunks and
+ * records. It cannot wait for room, so it counts what it drops. It reads no kernel structure but
+ * the saved registers, so it needs no BTF.
+ */
+#include <asm/unistd.h>
+#include <linux/bpf.h>
+#include <linux/sched.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "uapi.h"
+
+#define MAX_THREADS 32768
+#define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
+#define SVC_SIZE 4
+
+/* The start of arm64's struct pt_regs. */
+struct saved_registers {
+	__u64 x[31];
+	__u64 sp, pc, pstate;
+	__u64 original_x0;
+};
+
+enum phase {
+	AWAITING_EXEC,
+	RETURNING_FROM_EXEC,
+	IN_PROGRAM,
+	IN_CALL,
+};
+
+/* @chunk and @call are sent as they lie. */
+struct thread {
+	struct tiptoe_chunk chunk;
+	struct tiptoe_call call;
+	enum phase phase;
+	__u32 missing_strings;
+};
+
+struct space {
+	__u32 threads;
+	__u32 wait_status;
+	bool group_exited;
+};
+
+struct scratch {
+	struct thread thread;
+	struct saved_registers registers;
+	__u64 last_id;
+	struct tiptoe_chunk string_chunk;
+	__u64 string[(sizeof(struct tiptoe_string) + 2 * (__u64)TIPTOE_MAX_STRING) / 8];
+};
+
+#define MAP(name, kind, entries, key_type, value_type) \
+	struct {                                       \
+		__uint(type, kind);                    \
+		__uint(max_entries, entries);          \
+		__type(key, key_type);                 \
+		__type(value, value_type);             \
+	} name SEC(".maps")
+
+MAP(threads, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct thread); /* by task_struct address */
+MAP(spaces, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct space);
+MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct scratch);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, TIPTOE_MIN_RING);
+} events SEC(".maps");
+
+const volatile __u64 namespace_device;
+const volatile __u64 namespace_inode;
+const volatile bool follow_children;
+const volatile __u8 strings[TIPTOE_CALL_NUMBERS];
+
+__u32 launcher; /* the daemon, until it has forked */
+__u32 live_threads;
+__u64 lost;
+
+char program_license[] SEC("license") = "GPL";
+
+static struct scratch *get_scratch(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&scratches, &zero);
+}
+
+static struct thread *current_thread(void)
+{
+	__u64 task = bpf_get_current_task();
+
+	return bpf_map_lookup_elem(&threads, &task);
+}
+
+/* A task in a nested pid namespace gets its global ids. */
+static struct bpf_pidns_info current_ids(void)
+{
+	__u64 global = bpf_get_current_pid_tgid();
+	struct bpf_pidns_info ids;
+
+	if (bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)))
+		ids = (struct bpf_pidns_info){ .pid = global, .tgid = global >> 32 };
+	return ids;
+}
+
+static __always_inline void send(struct tiptoe_chunk *chunk, __u32 size)
+{
+	bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
+		       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 4;
+	struct bpf_pidns_info ids = current_ids();
+
+	if (!chunk->tid) {
+		chunk->tid = ids.pid;
+		chunk->pid = ids.tgid;
+	}
+	chunk->size = size;
+	chunk->end_ns = bpf_ktime_get_ns();
+	if (bpf_ringbuf_output(&events, chunk, size,
+			       filling || chunk->end ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		__sync_fetch_and_add(&lost, 1);
+}
+
+static bool send_string(const struct thread *thread, __u32 arg, __u64 addr)
+{
+	struct scratch *scratch = get_scratch();
+	struct tiptoe_string *string;
+	long length;
+	__u32 size;
+
+	if (!scratch)
+		return false;
+	string = (struct tiptoe_string *)scratch->string;
+	length = bpf_probe_read_user_str(string->text, TIPTOE_MAX_STRING + 1, (void *)addr) - 1;
+	if (length < 0)
+		return false;
+	size = (sizeof(*string) + length + 7) & (2 * TIPTOE_MAX_STRING - 8);
+	string->record.type = TIPTOE_RECORD_STRING;
+	string->record.flags = length == TIPTOE_MAX_STRING ? TIPTOE_STRING_TRUNCATED : 0;
+	string->record.size = size;
+	string->arg = arg;
+	string->length = length;
+	string->addr = addr;
+	scratch->string_chunk = thread->chunk;
+	send(&scratch->string_chunk, sizeof(scratch->string_chunk) + size);
+	return true;
+}
+
+/* We cannot fault a page in, but the call will: what is missing on entry is tried again on exit. */
+static void send_strings(struct thread *thread)
+{
+	for (__u32 arg = 0; arg < TIPTOE_CALL_ARGS; arg++)
+		if (thread->missing_strings & 1U << arg && thread->call.args[arg] &&
+		    send_string(thread, arg, thread->call.args[arg]))
+			thread->missing_strings &= ~(1U << arg);
+}
+
+static void begin_call(struct thread *thread, __u64 saved_at)
+{
+	struct scratch *scratch = get_scratch();
+	struct tiptoe_call *call = &thread->call;
+	__u64 nr;
+
+	if (!scratch)
+		return;
+	bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers), (void *)saved_at);
+	__builtin_memcpy(call->args, scratch->registers.x, sizeof(call->args));
+	call->args[0] = scratch->registers.original_x0;
+	call->pc = scratch->registers.pc - SVC_SIZE;
+	call->enter_ns = bpf_ktime_get_ns();
+	nr = (__u32)scratch->registers.x[8];
+	call->nr = (__s32)nr;
+	thread->missing_strings =
+		nr < TIPTOE_CALL_NUMBERS ? strings[nr & (TIPTOE_CALL_NUMBERS - 1)] : 0;
+	thread->phase = IN_CALL;
+}
+
+static void send_call(struct thread *thread, __u8 flags, __u64 result)
+{
+	thread->call.record =
+		(struct tiptoe_record){ TIPTOE_RECORD_CALL, flags, sizeof(thread->call) };
+	thread->call.result = result;
+	thread->call.exit_ns = bpf_ktime_get_ns();
+	send(&thread->chunk, sizeof(thread->chunk) + sizeof(thread->call));
+	thread->phase = IN_PROGRAM;
+}
+
+/* Gives @thread a new identity, and a new space unless it joins the one that it names. */
+static bool begin_thread(struct thread *thread, struct scratch *scratch, bool same_space)
+{
+	struct tiptoe_chunk *chunk = &thread->chunk;
+	struct space fresh = { .wait_status = KILLED_BY_UNKNOWN_SIGNAL }, *space;
+
+	chunk->thread = ++scratch->last_id << 16 | bpf_get_smp_processor_id();
+	chunk->start_ns = bpf_ktime_get_ns();
+	chunk->tid = chunk->end = chunk->flags = 0;
+	if (!same_space) {
+		chunk->parent_space = chunk->space;
+		chunk->space = chunk->thread;
+		bpf_map_update_elem(&spaces, &chunk->space, &fresh, BPF_ANY);
+	}
+	space = bpf_map_lookup_elem(&spaces, &chunk->space);
+	if (space)
+		__sync_fetch_and_add(&space->threads, 1);
+	return space;
+}
+
+/*
+ * Kernels before 5.18 have no atomic that returns a value. So a thread sends its end, leaves the
+ * count, and closes the space if it then sees no thread left. Two may; the daemon ignores the second.
+ */
+static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
+{
+	struct space *space = bpf_map_lookup_elem(&spaces, &thread->chunk.space);
+	struct tiptoe_chunk *chunk = &thread->chunk;
+
+	if (!space)
+		return;
+	if (thread->phase == IN_CALL) {
+		if (!space->group_exited &&
+		    (thread->call.nr == __NR_exit || thread->call.nr == __NR_exit_group))
+			space->wait_status = (thread->call.args[0] & 0xff) << 8;
+		send_call(thread, 0, 0);
+	} else if (!space->group_exited) {
+		space->wait_status = KILLED_BY_UNKNOWN_SIGNAL;
+	}
+	chunk->end = end;
+	chunk->wait_status = space->wait_status;
+	send(chunk, sizeof(*chunk));
+	__sync_fetch_and_add(&space->threads, -1);
+	if (*(volatile __u32 *)&space->threads)
+		return;
+	chunk->flags = TIPTOE_CHUNK_LAST_OF_SPACE;
+	chunk->thread = 0;
+	send(chunk, sizeof(*chunk));
+	bpf_map_delete_elem(&spaces, &chunk->space);
+}
+
+SEC("raw_tp/sys_enter")
+int on_call_entry(struct bpf_raw_tracepoint_args *context)
+{
+	struct thread *thread = current_thread();
+	struct space *space;
+
+	if (!thread || thread->phase == AWAITING_EXEC)
+		return 0;
+	begin_call(thread, context->args[0]);
+	send_strings(thread);
+	/* The threads that it kills may end before this one does. */
+	space = thread->call.nr == __NR_exit_group ?
+			bpf_map_lookup_elem(&spaces, &thread->chunk.space) :
+			NULL;
+	if (space && !space->group_exited) {
+		space->wait_status = (thread->call.args[0] & 0xff) << 8;
+		space->group_exited = true;
+	}
+	return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int on_call_exit(struct bpf_raw_tracepoint_args *context)
+{
+	struct thread *thread = current_thread();
+
+	if (!thread || thread->phase == AWAITING_EXEC)
+		return 0;
+	if (thread->phase == RETURNING_FROM_EXEC) {
+		thread->phase = IN_PROGRAM;
+		return 0;
+	}
+	/* Seccomp refused it before it was seen to enter. */
+	if (thread->phase != IN_CALL)
+		begin_call(thread, context->args[0]);
+	send_strings(thread);
+	send_call(thread, TIPTOE_CALL_RETURNED, context->args[1]);
+	return 0;
+}
+
+SEC("raw_tp/task_newtask")
+int on_new_task(struct bpf_raw_tracepoint_args *context)
+{
+	bool same_space = context->args[1] & CLONE_THREAD;
+	struct thread *parent = current_thread(), *child;
+	struct scratch *scratch = get_scratch();
+	__u32 pid = current_ids().tgid;
+	__u64 task = context->args[0];
+
+	if (!scratch || (parent ? !same_space && !follow_children : !launcher || pid != launcher))
+		return 0;
+	child = &scratch->thread;
+	if (parent) {
+		child->chunk = parent->chunk;
+	} else {
+		launcher = 0;
+		child->chunk.space = 0;
+	}
+	if (!same_space)
+		child->chunk.parent_pid = pid;
+	child->phase = parent ? IN_PROGRAM : AWAITING_EXEC;
+	if (begin_thread(child, scratch, same_space) &&
+	    !bpf_map_update_elem(&threads, &task, child, BPF_ANY))
+		__sync_fetch_and_add(&live_threads, 1);
+	else
+		__sync_fetch_and_add(&lost, 1);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+	struct thread *thread = current_thread();
+	struct scratch *scratch = get_scratch();
+
+	if (!thread || !scratch)
+		return 0;
+	end_thread(thread, TIPTOE_THREAD_EXECED);
+	begin_thread(thread, scratch, false);
+	thread->phase = RETURNING_FROM_EXEC;
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context)
+{
+	struct thread *thread = current_thread();
+	__u64 task = bpf_get_current_task();
+
+	if (!thread)
+		return 0;
+	end_thread(thread, TIPTOE_THREAD_EXITED);
+	bpf_map_delete_elem(&threads, &task);
+	__sync_fetch_and_add(&live_threads, -1);
+	return 0;
+}

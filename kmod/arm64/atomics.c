@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "atomics.h"
+
+#include <asm/esr.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "hook.h"
+
+#define MAX_TRIES 128
+
+/* clang-format off */
+/* Leaves 0 in @status if it stored or the comparison failed, 1 to try again, or -EFAULT. */
+#define USER_CMPXCHG(load, compare, store)						\
+	asm volatile("1:	" load "\n"						\
+		     "	" compare "\n"							\
+		     "	b.ne 3f\n"							\
+		     "2:	" store "\n"						\
+		     "3:\n"								\
+		     _ASM_EXTABLE_UACCESS_ERR(1b, 3b, %w0)				\
+		     _ASM_EXTABLE_UACCESS_ERR(2b, 3b, %w0)				\
+		     : [status] "+&r"(status), [low] "+&r"(low), [high] "+&r"(high)	\
+		     : [addr] "r"(pointer), [old_low] "r"(old[0]), [old_high] "r"(old[1]),	\
+		       [new_low] "r"(new[0]), [new_high] "r"(new[1])			\
+		     : "cc", "memory")
+/* clang-format on */
+
+#define USER_CMPXCHG_ONE(suffix, width)                                                     \
+	USER_CMPXCHG("ldxr" suffix " %" width "[low], [%[addr]]", "cmp %[low], %[old_low]", \
+		     "stxr" suffix " %w[status], %" width "[new_low], [%[addr]]")
+
+/*
+ * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
+ * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
+ *
+ * Exclusives have no unprivileged form. A page that the kernel may write through a user address is
+ * one that the target may write, so the range check is all that keeps this to the target's rights.
+ */
+static int user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2])
+{
+	void __user *pointer = (void __user *)untagged_addr(addr);
+	u64 low = 0, high = 0;
+	int status = 0;
+	bool matched;
+
+	if (!access_ok(pointer, size) || !IS_ALIGNED(addr, size))
+		return -EFAULT;
+	pointer = __uaccess_mask_ptr(pointer);
+	smp_mb();
+	uaccess_enable_privileged();
+	switch (size) {
+	case 1:
+		USER_CMPXCHG_ONE("b", "w");
+		break;
+	case 2:
+		USER_CMPXCHG_ONE("h", "w");
+		break;
+	case 4:
+		USER_CMPXCHG_ONE("", "w");
+		break;
+	case 8:
+		USER_CMPXCHG_ONE("", "x");
+		break;
+	default:
+		USER_CMPXCHG("ldxp %[low], %[high], [%[addr]]",
+			     "cmp %[low], %[old_low]\nccmp %[high], %[old_high], #0, eq",
+			     "stxp %w[status], %[new_low], %[new_high], [%[addr]]");
+	}
+	uaccess_disable_privileged();
+	smp_mb();
+	if (status < 0)
+		return status;
+	matched = low == old[0] && (size < 16 || high == old[1]);
+	old[0] = low;
+	old[1] = high;
+	return matched && !status;
+}
+
+static bool matches_monitor(const struct a64_atomic *monitor, const u64 value[2])
+{
+	return !((value[0] ^ monitor->value[0]) & monitor->known[0]) &&
+	       !((value[1] ^ monitor->value[1]) & monitor->known[1]);
+}
+
+static enum tiptoe_atomic_outcome store_exclusive(const struct a64_atomic *monitor,
+						  struct tiptoe_atomic_store *store)
+{
+	const struct a64_atomic *operands = &store->operands;
+
+	memcpy(store->old, monitor->value, sizeof(store->old));
+	memcpy(store->new, operands->value, sizeof(store->new));
+	for (int i = 0; i < MAX_TRIES && matches_monitor(monitor, store->old); i++) {
+		int stored = user_cmpxchg(operands->addr, operands->size, store->old, store->new);
+
+		if (stored)
+			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
+	}
+	return TIPTOE_ATOMIC_FAILED;
+}
+
+static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_store *store)
+{
+	const struct a64_atomic *operands = &store->operands;
+	u64 checked =
+		test_thread_flag(TIF_TAGGED_ADDR) ? operands->addr : untagged_addr(operands->addr);
+	u8 byte;
+
+	/* An unprivileged load checks the memory tag, which our own exclusives skip. */
+	if (get_user(byte, (u8 __user *)checked))
+		return TIPTOE_ATOMIC_FAULTED;
+	store->old[0] = store->old[1] = store->new[1] = 0;
+	for (int i = 0; i < MAX_TRIES; i++) {
+		int stored;
+
+		store->new[0] = a64_atomic_result(code, store->old[0], operands->value[0]);
+		stored = user_cmpxchg(operands->addr, operands->size, store->old, store->new);
+		if (stored)
+			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
+	}
+	return TIPTOE_ATOMIC_FOR_HARDWARE;
+}
+
+enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_arch_thread *arch,
+						 struct a64_regs *regs,
+						 struct tiptoe_atomic_store *store)
+{
+	const struct a64_atomic *operands = &store->operands;
+	bool exclusive = arch->class & A64_STORE_EXCLUSIVE;
+	bool faulted_before = arch->fault_is_final;
+	enum tiptoe_atomic_outcome outcome;
+
+	arch->fault_is_final = false;
+	if (!a64_atomic_operands(arch->code, regs, &store->operands))
+		return TIPTOE_ATOMIC_FOR_HARDWARE;
+	if (!exclusive) {
+		/* Only the hardware knows whether the instruction is there, as it may not be. */
+		if (!cpu_have_named_feature(ATOMICS))
+			return TIPTOE_ATOMIC_FOR_HARDWARE;
+		outcome = blind_atomic(arch->code, store);
+	} else if (arch->monitor.size == operands->size && arch->monitor.addr == operands->addr) {
+		outcome = store_exclusive(&arch->monitor, store);
+	} else {
+		return TIPTOE_ATOMIC_FOR_HARDWARE;
+	}
+	if (outcome == TIPTOE_ATOMIC_FAULTED) {
+		arch->fault_addr = operands->addr;
+		return faulted_before ? TIPTOE_ATOMIC_FOR_HARDWARE : outcome;
+	}
+	if (exclusive) {
+		arch->monitor.size = 0;
+		if (operands->status_reg != 31)
+			regs->x[operands->status_reg] = outcome != TIPTOE_ATOMIC_STORED;
+	}
+	return outcome;
+}
+
+/* With a failed monitor the hardware need not fault, and the target would retry for ever. */
+static void raise_write_fault(unsigned long addr, int signal, int code)
+{
+	current->thread.fault_address = untagged_addr(addr);
+	current->thread.fault_code =
+		(unsigned long)ESR_ELx_EC_DABT_LOW << ESR_ELx_EC_SHIFT | ESR_ELx_IL | ESR_ELx_WNR |
+		3 /* level */ |
+		(code == SEGV_ACCERR && signal == SIGSEGV ? ESR_ELx_FSC_PERM : ESR_ELx_FSC_FAULT);
+	tiptoe_force_fault(signal, code, addr);
+}
+
+void tiptoe_atomic_fault_in(struct tiptoe_arch_thread *arch)
+{
+	unsigned long addr = untagged_addr(arch->fault_addr);
+	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
+	bool unlocked, mapped, writable;
+	int err;
+
+	if (mmap_read_lock_killable(mm))
+		return;
+	err = fixup_user_fault(mm, addr, FAULT_FLAG_WRITE | FAULT_FLAG_USER, &unlocked);
+	vma = vma_lookup(mm, addr);
+	mapped = vma;
+	writable = vma && vma->vm_flags & VM_WRITE;
+	mmap_read_unlock(mm);
+
+	/* One more try; then the hardware faults by itself, or fails the store so that it is retried. */
+	arch->fault_is_final = true;
+	if (err != -EFAULT || !(arch->class & A64_STORE_EXCLUSIVE))
+		return;
+	if (writable)
+		raise_write_fault(arch->fault_addr, SIGBUS, BUS_ADRERR);
+	else
+		raise_write_fault(arch->fault_addr, SIGSEGV, mapped ? SEGV_ACCERR : SEGV_MAPERR);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Stores that the hardware cannot be left to make. A trap between a load-exclusive and its store
+ * fails the store for ever, so the store becomes a compare-and-swap against what the load saw. An
+ * atomic that discards the old value leaves it in no register for us to record.
+ */
+#ifndef TIPTOE_ATOMICS_H
+#define TIPTOE_ATOMICS_H
+
+#include "arch.h"
+
+enum tiptoe_atomic_outcome {
+	TIPTOE_ATOMIC_FOR_HARDWARE,
+	TIPTOE_ATOMIC_FAULTED, /* call tiptoe_atomic_fault_in() and try again */
+	TIPTOE_ATOMIC_FAILED, /* a store-exclusive that stored nothing */
+	TIPTOE_ATOMIC_STORED,
+};
+
+struct tiptoe_atomic_store {
+	struct a64_atomic operands;
+	u64 old[2];
+	u64 new[2];
+};
+
+/* Runs the prepared instruction, but leaves pc. With page faults and preemption off. */
+enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_arch_thread *arch,
+						 struct a64_regs *regs,
+						 struct tiptoe_atomic_store *store);
+
+/* Makes the page writable, or has the thread take the fault. May sleep. */
+void tiptoe_atomic_fault_in(struct tiptoe_arch_thread *arch);
+
+#endif

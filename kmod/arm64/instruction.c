@@ -1,0 +1,316 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Prepares one instruction, and records it from the registers before and after. */
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "atomics.h"
+#include "thread.h"
+#include "vectors.h"
+
+#define SVC_CODE 0xd4000001
+#define MAX_RECORD                                                                            \
+	(sizeof(struct tiptoe_instruction) + TIPTOE_GPRS * sizeof(u64) +                      \
+	 sizeof(struct a64_vectors) + A64_MAX_ACCESSES * (sizeof(struct tiptoe_access) + 8) + \
+	 A64_MAX_ACCESS_BYTES)
+
+static_assert(sizeof(struct a64_regs) == sizeof(struct user_pt_regs));
+static_assert(MAX_RECORD + sizeof(struct tiptoe_call) + 2 * sizeof(struct tiptoe_state) + SZ_512 <=
+	      TIPTOE_INSTRUCTION_ROOM);
+
+struct sve_pair {
+	struct a64_sve before;
+	struct a64_sve after;
+	bool has_before;
+};
+
+struct tiptoe_workspace {
+	struct a64_vectors vectors[2]; /* the current ones, and room to read the next */
+	struct a64_sink sink;
+	struct tiptoe_instruction *instruction; /* being written, up to @cursor */
+	void *cursor;
+	struct sve_pair *sve; /* allocated on first use */
+};
+
+static struct a64_regs *a64_regs_of(struct pt_regs *regs)
+{
+	return (struct a64_regs *)&regs->user_regs;
+}
+
+static u8 nzcv_of(const struct a64_regs *regs)
+{
+	return regs->pstate >> 28 & TIPTOE_INSTRUCTION_NZCV;
+}
+
+static struct a64_vectors *read_next_vectors(struct tiptoe_arch_thread *arch)
+{
+	struct a64_vectors *both = arch->workspace->vectors;
+	struct a64_vectors *next = arch->vectors == both ? both + 1 : both;
+
+	tiptoe_read_vectors(next);
+	return next;
+}
+
+static void add_access(struct a64_sink *sink, bool write, u64 addr, u32 size, const void *value)
+{
+	struct tiptoe_workspace *workspace = container_of(sink, struct tiptoe_workspace, sink);
+	struct tiptoe_access *access = workspace->cursor;
+	size_t words = value ? DIV_ROUND_UP((size_t)size, 8) : 0;
+	void *end = access->value + words;
+
+	if (unlikely(end > (void *)workspace->instruction + MAX_RECORD)) {
+		workspace->instruction->record.flags |= TIPTOE_INSTRUCTION_UNDECODED;
+		return;
+	}
+	access->addr = addr;
+	access->size = size;
+	access->flags = (write ? TIPTOE_ACCESS_WRITE : 0) | (value ? 0 : TIPTOE_ACCESS_NO_VALUE);
+	if (words) {
+		access->value[words - 1] = 0;
+		memcpy(access->value, value, size);
+	}
+	workspace->cursor = end;
+}
+
+int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
+{
+	arch->workspace = kzalloc(sizeof(*arch->workspace), GFP_KERNEL | __GFP_NOWARN);
+	if (!arch->workspace)
+		return -ENOMEM;
+	arch->vectors = arch->workspace->vectors;
+	arch->workspace->sink.access = add_access;
+	arch->workspace->sink.zva_size = 4 << (read_sysreg(dczid_el0) & 15);
+	return 0;
+}
+
+void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch)
+{
+	if (arch->workspace)
+		kvfree(arch->workspace->sve);
+	kfree(arch->workspace);
+}
+
+/* Writes the record up to its accesses. Returns NULL only if the thread was killed while it waited. */
+static struct tiptoe_instruction *begin_record(struct tiptoe_thread *thread,
+					       const struct a64_state *after)
+{
+	struct tiptoe_instruction *instruction = tiptoe_stream_cursor(thread->stream);
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	u32 changed_gprs = 0, changed_vectors = 0;
+	u64 *value = instruction->values;
+
+	if (unlikely(tiptoe_stream_room(thread->stream) < MAX_RECORD))
+		return NULL;
+	for (int i = 0; i < TIPTOE_GPRS; i++) {
+		if (unlikely(after->regs->x[i] != arch->regs.x[i])) {
+			changed_gprs |= 1U << i;
+			*value++ = after->regs->x[i];
+		}
+	}
+	for (int i = 0; after->vectors != arch->vectors && i < TIPTOE_VECTORS; i++) {
+		const u64 *old = arch->vectors->v[i], *new = after->vectors->v[i];
+
+		if (unlikely((old[0] ^ new[0]) | (old[1] ^ new[1]))) {
+			changed_vectors |= 1U << i;
+			*value++ = new[0];
+			*value++ = new[1];
+		}
+	}
+	instruction->record.type = TIPTOE_RECORD_INSTRUCTION;
+	instruction->record.flags = nzcv_of(after->regs);
+	instruction->code = arch->code;
+	instruction->changed_gprs = changed_gprs;
+	instruction->changed_vectors = changed_vectors;
+	instruction->pc = arch->regs.pc;
+	arch->workspace->instruction = instruction;
+	arch->workspace->cursor = value;
+	return instruction;
+}
+
+static void end_record(struct tiptoe_thread *thread, const struct a64_state *after)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct tiptoe_instruction *instruction = arch->workspace->instruction;
+	u32 changed = instruction->changed_gprs;
+
+	instruction->record.size = arch->workspace->cursor - (void *)instruction;
+	thread->stream->used += instruction->record.size;
+	thread->stream->instructions++;
+	for (; changed; changed &= changed - 1)
+		arch->regs.x[__ffs(changed)] = after->regs->x[__ffs(changed)];
+	arch->regs.pc = after->regs->pc;
+	arch->regs.pstate = after->regs->pstate;
+	arch->vectors = (struct a64_vectors *)after->vectors;
+}
+
+static bool add_decoded_accesses(struct tiptoe_arch_thread *arch, struct a64_state *after)
+{
+	struct a64_state before = { &arch->regs, arch->vectors };
+	struct sve_pair *sve = arch->workspace->sve;
+
+	if (arch->class & A64_SVE_MEMORY) {
+		if (!sve || !sve->has_before || !tiptoe_read_sve(&sve->after, after->vectors))
+			return false;
+		sve->has_before = false;
+		before.sve = &sve->before;
+		after->sve = &sve->after;
+	}
+	if (arch->class & A64_LOAD_EXCLUSIVE)
+		a64_load_exclusive(arch->code, before.regs, after->regs, &arch->monitor);
+	return a64_accesses(arch->code, &before, after, &arch->workspace->sink);
+}
+
+/* The hardware found code where we could not, such as in a page that userfaultfd supplies. */
+static void fetch_late(struct tiptoe_arch_thread *arch)
+{
+	arch->has_code = pagefault_disabled() && !get_user(arch->code, (u32 __user *)arch->regs.pc);
+	arch->class = arch->has_code ? a64_classify(arch->code) : A64_VECTORS;
+}
+
+void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct a64_state after = { a64_regs_of(regs), arch->vectors };
+	struct tiptoe_instruction *instruction;
+
+	if (unlikely(!arch->has_code))
+		fetch_late(arch);
+	if (arch->class & A64_VECTORS)
+		after.vectors = read_next_vectors(arch);
+	instruction = begin_record(thread, &after);
+	if (!instruction)
+		return;
+	if (!arch->has_code || (arch->class & A64_MEMORY && !add_decoded_accesses(arch, &after)))
+		instruction->record.flags |= TIPTOE_INSTRUCTION_UNDECODED;
+	if (arch->class & (A64_STORE_EXCLUSIVE | A64_CLEAR_EXCLUSIVE))
+		arch->monitor.size = 0;
+	end_record(thread, &after);
+}
+
+struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
+						   struct pt_regs *regs)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct a64_state after = { &arch->regs, arch->vectors };
+	struct tiptoe_instruction *instruction;
+
+	if (!arch->workspace)
+		return NULL;
+	if (regs)
+		after = (struct a64_state){ a64_regs_of(regs), read_next_vectors(arch) };
+	instruction = begin_record(thread, &after);
+	if (instruction)
+		end_record(thread, &after);
+	return instruction;
+}
+
+void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned long pc)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct a64_vectors *vectors = read_next_vectors(arch);
+	const struct a64_regs *now = a64_regs_of(regs);
+	struct tiptoe_state *state;
+
+	if (!thread->causes) {
+		if (pc == arch->regs.pc && nzcv_of(now) == nzcv_of(&arch->regs) &&
+		    !memcmp(now->x, arch->regs.x, sizeof(now->x)) &&
+		    !memcmp(vectors, arch->vectors, sizeof(*vectors)))
+			return;
+		thread->causes = TIPTOE_CAUSE_UNKNOWN;
+	}
+	arch->regs = *now;
+	arch->regs.pc = pc;
+	arch->vectors = vectors;
+	arch->monitor.size = 0;
+	thread->call.prepared = false;
+
+	state = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_STATE, sizeof(*state));
+	if (!state)
+		return;
+	state->record.flags = nzcv_of(now);
+	state->causes = thread->causes;
+	state->pc = pc;
+	memcpy(state->gprs, now->x, sizeof(state->gprs));
+	memcpy(state->vectors, vectors, sizeof(state->vectors));
+	thread->causes = 0;
+}
+
+unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	unsigned long pc = regs->pc - 4;
+	bool prepared = arch->class & A64_SYSCALL && arch->has_code;
+
+	if (pc != arch->regs.pc && arch->workspace)
+		tiptoe_arch_sync(thread, regs, pc);
+	if (!prepared)
+		arch->code = SVC_CODE;
+	arch->monitor.size = 0;
+	return pc;
+}
+
+static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs *regs,
+				    unsigned int *wants)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct a64_state after = { a64_regs_of(regs), arch->vectors };
+	struct a64_sink *sink = &arch->workspace->sink;
+	struct tiptoe_atomic_store store;
+	enum tiptoe_atomic_outcome outcome;
+
+	/* After an indirect branch, whether the instruction may run at all is for BTI to say. */
+	if (regs->pstate & PSR_BTYPE_MASK)
+		return TIPTOE_PREPARED;
+	/* An rseq abort may be due, and this store may be the commit. */
+	if (test_thread_flag(TIF_NOTIFY_RESUME)) {
+		*wants = TIPTOE_WANT_RETURN;
+		return TIPTOE_PREPARED;
+	}
+	outcome = tiptoe_atomic_emulate(arch, a64_regs_of(regs), &store);
+	if (outcome == TIPTOE_ATOMIC_FAULTED)
+		*wants = TIPTOE_WANT_ARCH;
+	if (outcome == TIPTOE_ATOMIC_FAULTED || outcome == TIPTOE_ATOMIC_FOR_HARDWARE)
+		return TIPTOE_PREPARED;
+
+	regs->pc += 4;
+	begin_record(thread, &after);
+	if (arch->class & A64_BLIND_ATOMIC)
+		add_access(sink, false, store.operands.addr, store.operands.size, store.old);
+	if (outcome == TIPTOE_ATOMIC_STORED)
+		add_access(sink, true, store.operands.addr, store.operands.size, store.new);
+	end_record(thread, &after);
+	return TIPTOE_EMULATED;
+}
+
+enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
+					 unsigned int *wants)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->pc, &arch->code);
+	struct sve_pair *sve = arch->workspace->sve;
+
+	arch->has_code = fetch == TIPTOE_FETCHED;
+	arch->class = arch->has_code ? a64_classify(arch->code) : 0;
+	*wants = fetch == TIPTOE_FETCH_NEEDS_WORK ? TIPTOE_WANT_CODE : 0;
+
+	if (unlikely(arch->class & A64_SYSCALL) && !thread->call.prepared)
+		*wants = TIPTOE_WANT_CALL;
+	else if (unlikely(arch->class & (A64_STORE_EXCLUSIVE | A64_BLIND_ATOMIC)))
+		return emulate(thread, regs, wants);
+	else if (unlikely(arch->class & A64_SVE_MEMORY) && sve)
+		sve->has_before = tiptoe_read_sve(&sve->before, arch->vectors);
+	else if (unlikely(arch->class & A64_SVE_MEMORY))
+		*wants = TIPTOE_WANT_ARCH;
+	return TIPTOE_PREPARED;
+}
+
+int tiptoe_arch_work(struct tiptoe_thread *thread)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+
+	if (!(thread->arch.class & A64_SVE_MEMORY)) {
+		tiptoe_atomic_fault_in(&thread->arch);
+		return 0;
+	}
+	workspace->sve = kvzalloc(sizeof(*workspace->sve), GFP_KERNEL | __GFP_NOWARN);
+	return workspace->sve ? 0 : -ENOMEM;
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* /dev/tiptoe, and the module's life. uapi.h describes each call. */
+#define pr_fmt(format) KBUILD_MODNAME ": " format
+
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/uaccess.h>
+
+#include "probes.h"
+#include "thread.h"
+
+static const struct tiptoe_version abi_version = { TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR };
+
+static struct tiptoe_recording *recording_of(struct file *file)
+{
+	/* Pairs with the cmpxchg() in start(). */
+	return smp_load_acquire(&file->private_data);
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL;
+	return capable(CAP_SYS_ADMIN) ? nonseekable_open(inode, file) : -EPERM;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct tiptoe_recording *recording = file->private_data;
+
+	if (!recording)
+		return 0;
+	tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
+	tiptoe_streams_discard(recording);
+	tiptoe_threads_let_go(recording);
+	tiptoe_maps_drop_files(recording);
+	tiptoe_recording_put(recording);
+	return 0;
+}
+
+static long start(struct file *file, const struct tiptoe_start __user *user_config)
+{
+	struct tiptoe_recording *recording;
+	struct tiptoe_start config;
+	u32 size;
+	int err;
+
+	if (get_user(size, &user_config->size))
+		return -EFAULT;
+	if (size < sizeof(config) || size > PAGE_SIZE)
+		return -EINVAL;
+	err = copy_struct_from_user(&config, sizeof(config), user_config, size);
+	if (err)
+		return err;
+	recording = tiptoe_recording_create(&config);
+	if (IS_ERR(recording))
+		return PTR_ERR(recording);
+	if (cmpxchg(&file->private_data, NULL, recording)) {
+		tiptoe_recording_put(recording);
+		return -EBUSY;
+	}
+	return nr_cpu_ids;
+}
+
+static long trace_exec(struct tiptoe_recording *recording)
+{
+	struct tiptoe_thread *thread = tiptoe_thread_claim();
+
+	if (thread) {
+		tiptoe_thread_unclaim(thread);
+		return -EBUSY;
+	}
+	thread = tiptoe_thread_create(recording, current, NULL, NULL);
+	if (IS_ERR(thread))
+		return PTR_ERR(thread);
+	pr_info("uid %u is recording pid %d and what it runs\n",
+		from_kuid(&init_user_ns, current_uid()), task_tgid_nr(current));
+	tiptoe_thread_unclaim(thread);
+	return 0;
+}
+
+static long collect(struct tiptoe_recording *recording, struct tiptoe_status __user *user_status)
+{
+	struct tiptoe_status status = {};
+
+	/* Pairs with tiptoe_recording_call_daemon(): whatever we miss below calls again. */
+	xchg(&recording->wants_daemon, false);
+	tiptoe_streams_collect(recording);
+	wake_up_all(&recording->room_wait);
+
+	raw_spin_lock(&recording->lock);
+	status.chunks = recording->chunks;
+	status.instructions = recording->instructions;
+	status.streams = recording->stream_count;
+	status.stop_reason = READ_ONCE(recording->stop_reason);
+	raw_spin_unlock(&recording->lock);
+	status.waits = atomic64_read(&recording->waits);
+	return copy_to_user(user_status, &status, sizeof(status)) ? -EFAULT : 0;
+}
+
+static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	struct tiptoe_recording *recording = recording_of(file);
+	void __user *pointer = (void __user *)argument;
+
+	/* Checked again, as the descriptor may have been passed on. */
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	switch (command) {
+	case TIPTOE_IOC_VERSION:
+		return copy_to_user(pointer, &abi_version, sizeof(abi_version)) ? -EFAULT : 0;
+	case TIPTOE_IOC_START:
+		return recording ? -EBUSY : start(file, pointer);
+	case TIPTOE_IOC_TRACE_EXEC:
+		return recording ? trace_exec(recording) : -EINVAL;
+	case TIPTOE_IOC_COLLECT:
+		return recording ? collect(recording, pointer) : -EINVAL;
+	case TIPTOE_IOC_OPEN_FILE:
+		return recording ? tiptoe_maps_open_file(recording, argument) : -EINVAL;
+	case TIPTOE_IOC_STOP:
+		if (!recording)
+			return -EINVAL;
+		tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
+		return 0;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct tiptoe_recording *recording = recording_of(file);
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	return recording ? tiptoe_rings_mmap(&recording->rings, vma) : -EINVAL;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct tiptoe_recording *recording = recording_of(file);
+
+	if (!recording)
+		return EPOLLERR;
+	poll_wait(file, &recording->daemon_wait, table);
+	return READ_ONCE(recording->wants_daemon) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+static const struct file_operations device_operations = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.mmap = device_mmap,
+	.poll = device_poll,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.fops = &device_operations,
+	.mode = 0600,
+};
+
+static int __init tiptoe_init(void)
+{
+	int err = tiptoe_probes_init() ?: tiptoe_threads_init();
+
+	if (err)
+		return err;
+	err = misc_register(&device);
+	if (err)
+		tiptoe_threads_exit();
+	return err;
+}
+
+static void __exit tiptoe_exit(void)
+{
+	misc_deregister(&device);
+	tiptoe_threads_exit();
+}
+
+module_init(tiptoe_init);
+module_exit(tiptoe_exit);
+MODULE_DESCRIPTION("Instruction tracer");
+MODULE_LICENSE("GPL");

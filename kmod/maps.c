@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "maps.h"
+
+#include <asm/syscall.h>
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/hash.h>
+#include <linux/mm.h>
+#include <linux/mman.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "compat.h"
+#include "thread.h"
+
+#define MAX_UNOPENED_FILES 65536
+#define CHANGE_BITS 8
+
+/* Counts calls that may remove code, by a hash of the mm. A collision only repeats a report. */
+static struct {
+	atomic_t count ____cacheline_aligned;
+} changes[1 << CHANGE_BITS];
+
+static atomic_t *current_changes(void)
+{
+	return &changes[hash_ptr(current->mm, CHANGE_BITS)].count;
+}
+
+void tiptoe_maps_note_call(struct pt_regs *regs)
+{
+	unsigned long args[TIPTOE_CALL_ARGS];
+
+	switch (syscall_get_nr(current, regs)) {
+	case __NR_mmap:
+		syscall_get_arguments(current, regs, args);
+		if (!(args[3] & MAP_FIXED))
+			return;
+		fallthrough;
+	case __NR_munmap:
+	case __NR_mremap:
+	case __NR_mprotect:
+	case __NR_pkey_mprotect:
+	case __NR_remap_file_pages:
+	case __NR_shmat:
+	case __NR_shmdt:
+		atomic_inc(current_changes());
+	}
+}
+
+static bool is_known(struct tiptoe_thread_maps *maps, unsigned long pc)
+{
+	if (unlikely(atomic_read(maps->changes) != maps->generation))
+		return false;
+	for (int i = 0; i < TIPTOE_KNOWN_RANGES; i++) {
+		if (likely(pc - maps->known[i].start < maps->known[i].size)) {
+			if (i)
+				swap(maps->known[0], maps->known[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
+enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, u32 *code)
+{
+	bool loaded = maps->loaded.valid && maps->loaded.pc == pc;
+
+	maps->loaded.valid = false;
+	/* Trusting what was just loaded ensures progress while other threads keep unmapping. */
+	if (likely(loaded ? maps->loaded.has_code : is_known(maps, pc)) && IS_ALIGNED(pc, 4) &&
+	    !get_user(*code, (u32 __user *)pc))
+		return TIPTOE_FETCHED;
+	if (!loaded)
+		return TIPTOE_FETCH_NEEDS_WORK;
+	*code = maps->loaded.code;
+	return maps->loaded.has_code ? TIPTOE_FETCHED : TIPTOE_FETCH_FAILED;
+}
+
+/* A path keeps the file readable after it is deleted, without making it busy for writers. */
+static u32 keep_file(struct tiptoe_recording *recording, struct file *file)
+{
+	struct path *path;
+	u32 id;
+
+	if (!S_ISREG(file_inode(file)->i_mode))
+		return 0;
+	path = kmemdup(file_user_path(file), sizeof(*path), GFP_KERNEL | __GFP_NOWARN);
+	if (!path)
+		return 0;
+	path_get(path);
+	if (!xa_alloc(&recording->files, &id, path, XA_LIMIT(1, MAX_UNOPENED_FILES),
+		      GFP_KERNEL | __GFP_NOWARN))
+		return id;
+	path_put(path);
+	kfree(path);
+	return 0;
+}
+
+static void drop_file(struct path *path)
+{
+	if (path)
+		path_put(path);
+	kfree(path);
+}
+
+long tiptoe_maps_open_file(struct tiptoe_recording *recording, unsigned long id)
+{
+	struct path *path = xa_erase(&recording->files, id);
+	struct file *file;
+	int fd;
+
+	if (!path)
+		return -ENOENT;
+	file = dentry_open(path, O_RDONLY | O_LARGEFILE | O_NONBLOCK | O_NOATIME, current_cred());
+	drop_file(path);
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		fput(file);
+	else
+		fd_install(fd, file);
+	return fd;
+}
+
+void tiptoe_maps_drop_files(struct tiptoe_recording *recording)
+{
+	struct path *path;
+	unsigned long id;
+
+	xa_for_each(&recording->files, id, path)
+		drop_file(xa_erase(&recording->files, id));
+}
+
+static void describe_file(struct tiptoe_recording *recording, struct tiptoe_map *map,
+			  struct file *file)
+{
+	const char *path = d_path(file_user_path(file), map->path, PATH_MAX);
+
+	if (!IS_ERR(path))
+		memmove(map->path, path, strlen(path) + 1);
+	else
+		map->path[0] = '\0';
+	if (file_inode(file)->i_nlink && S_ISREG(file_inode(file)->i_mode))
+		map->record.flags |= TIPTOE_MAP_ON_DISK;
+	map->file = keep_file(recording, file);
+}
+
+static void remember(struct tiptoe_thread_maps *maps, int generation, const struct tiptoe_map *map)
+{
+	if (maps->generation != generation)
+		memset(maps->known, 0, sizeof(maps->known));
+	maps->generation = generation;
+	memmove(maps->known + 1, maps->known, sizeof(maps->known) - sizeof(*maps->known));
+	maps->known[0] = (struct tiptoe_code_range){ map->start, map->end - map->start };
+}
+
+/* Returns whether @pc is in an executable mapping. */
+static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
+{
+	int generation = atomic_read_acquire(thread->maps.changes);
+	struct mm_struct *mm = current->mm;
+	struct tiptoe_map *map = NULL;
+	struct vm_area_struct *vma;
+	struct file *file = NULL;
+
+	if (mmap_read_lock_killable(mm))
+		return false;
+	vma = find_vma(mm, pc);
+	if (vma && vma->vm_start <= pc && vma->vm_flags & VM_EXEC)
+		map = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_MAP, sizeof(*map) + PATH_MAX);
+	if (map) {
+		map->record.flags = flags;
+		map->start = vma->vm_start;
+		map->end = vma->vm_end;
+		if (vma->vm_file) {
+			file = get_file(vma->vm_file);
+			map->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+		} else if (vma->vm_start == (unsigned long)mm->context.vdso) {
+			map->record.flags |= TIPTOE_MAP_VDSO;
+		}
+	}
+	mmap_read_unlock(mm);
+	if (!map)
+		return false;
+	if (file) {
+		describe_file(thread->recording, map, file);
+		fput(file);
+	}
+	tiptoe_stream_trim(thread->stream, &map->record, sizeof(*map) + strlen(map->path) + 1);
+	remember(&thread->maps, generation, map);
+	return true;
+}
+
+void tiptoe_maps_report_program(struct tiptoe_thread *thread)
+{
+	thread->maps.changes = current_changes();
+	report(thread, current->mm->start_code, TIPTOE_MAP_PROGRAM);
+}
+
+void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc)
+{
+	struct tiptoe_thread_maps *maps = &thread->maps;
+	u32 code = 0;
+
+	/* The second way is for execute-only pages: fetching needs only the right to execute. */
+	maps->loaded.has_code =
+		IS_ALIGNED(pc, 4) && (is_known(maps, pc) || report(thread, pc, 0)) &&
+		(!get_user(code, (u32 __user *)pc) ||
+		 access_process_vm(current, pc, &code, sizeof(code), FOLL_FORCE) == sizeof(code));
+	maps->loaded.pc = pc;
+	maps->loaded.code = code;
+	maps->loaded.valid = true;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The target's code: fetching it, and reporting each mapping before its first instruction. */
+#ifndef TIPTOE_MAPS_H
+#define TIPTOE_MAPS_H
+
+#include <linux/atomic.h>
+
+#define TIPTOE_KNOWN_RANGES 16
+
+struct pt_regs;
+struct tiptoe_recording;
+struct tiptoe_thread;
+
+struct tiptoe_code_range {
+	unsigned long start;
+	unsigned long size;
+};
+
+struct tiptoe_thread_maps {
+	/* Executable and reported, for as long as *@changes equals @generation. Last used first. */
+	struct tiptoe_code_range known[TIPTOE_KNOWN_RANGES];
+	const atomic_t *changes;
+	int generation;
+
+	/* What task work found at @pc, for the one trap that follows it. */
+	struct {
+		unsigned long pc;
+		u32 code;
+		bool valid;
+		bool has_code;
+	} loaded;
+};
+
+enum tiptoe_fetch {
+	TIPTOE_FETCHED,
+	TIPTOE_FETCH_NEEDS_WORK,
+	TIPTOE_FETCH_FAILED, /* the hardware will most likely fault too */
+};
+
+/* With page faults off. */
+enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, u32 *code);
+
+/* From task work, with a chunk that is not full. */
+void tiptoe_maps_report_program(struct tiptoe_thread *thread);
+void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc);
+
+/* On both sides of a call, which may take executable mappings away. */
+void tiptoe_maps_note_call(struct pt_regs *regs);
+
+long tiptoe_maps_open_file(struct tiptoe_recording *recording, unsigned long id);
+void tiptoe_maps_drop_files(struct tiptoe_recording *recording);
+
+#endif

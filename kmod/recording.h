@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One recording: what the daemon asked for, and what its threads share. */
+#ifndef TIPTOE_RECORDING_H
+#define TIPTOE_RECORDING_H
+
+#include <linux/kref.h>
+#include <linux/spinlock.h>
+#include <linux/wait.h>
+#include <linux/xarray.h>
+
+#include "ring.h"
+
+/* The open file holds one reference, and each thread one. */
+struct tiptoe_recording {
+	struct kref ref;
+	struct tiptoe_start config;
+	struct tiptoe_output *outputs;
+	struct pid_namespace *pid_ns;
+	struct tiptoe_rings rings;
+	struct xarray files; /* struct path of mappings that the daemon has yet to open */
+	u32 stop_reason; /* set once */
+
+	wait_queue_head_t daemon_wait;
+	wait_queue_head_t room_wait;
+	bool wants_daemon;
+	atomic64_t waits;
+	atomic64_t last_id;
+
+	/* Taken once a chunk, inside a stream's lock, never with interrupts off. */
+	raw_spinlock_t lock ____cacheline_aligned;
+	struct list_head streams; /* those that have ended come first */
+	u32 stream_count;
+	u64 chunks;
+	u64 instructions;
+};
+
+struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *config);
+
+/* May sleep. */
+void tiptoe_recording_put(struct tiptoe_recording *recording);
+
+/* Each thread notices by itself and lets go. Neither of these sleeps. */
+void tiptoe_recording_stop(struct tiptoe_recording *recording, enum tiptoe_stop_reason reason);
+void tiptoe_recording_call_daemon(struct tiptoe_recording *recording);
+
+static inline bool tiptoe_recording_stopped(const struct tiptoe_recording *recording)
+{
+	return READ_ONCE(recording->stop_reason) != TIPTOE_RUNNING;
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells the daemon which memory changes with no instruction or call output to show for it. */
+#ifndef TIPTOE_REGIONS_H
+#define TIPTOE_REGIONS_H
+
+#include "thread.h"
+
+/* Any context. */
+void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
+		       u64 size);
+
+/* From task work. */
+void tiptoe_regions_at_start(struct tiptoe_thread *thread);
+void tiptoe_regions_after_call(struct tiptoe_thread *thread);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Stepping. The trap hook records the instruction that ran and prepares the next. Whenever it would
+ * have to sleep, or the kernel is about to move the thread, the thread is suspended: stepping goes
+ * off, and task work arms it again to trap before the next instruction, whichever that then is.
+ */
+#ifndef TIPTOE_STEP_H
+#define TIPTOE_STEP_H
+
+#include "thread.h"
+
+/* Runs in place of the kernel's SIGTRAP, for an armed thread. Never sleeps. */
+void tiptoe_step_trap(struct tiptoe_thread *thread);
+
+/* Queues the work that arms @task: the caller, disarmed, or a child that has not run yet. */
+void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task);
+
+/*
+ * The rest are for the thread itself, in any context: they take no lock and wake nobody.
+ */
+
+/* Turns stepping off. The prepared instruction is recorded if it ran, and begins a call if it is one. */
+void tiptoe_step_disarm(struct tiptoe_thread *thread);
+
+/* Disarms and, outside a call, queues the work that resumes. */
+void tiptoe_step_suspend(struct tiptoe_thread *thread);
+
+/* Records the frame of the signal handler that the thread is about to enter, if there is one. */
+void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread);
+
+#endif

@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "stream.h"
+
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/timekeeping.h>
+
+#define MAX_CHUNK SZ_64K
+#define MAX_CHUNK_AGE (HZ / 4)
+#define ATOMIC_ALLOCATION (GFP_ATOMIC | __GFP_NOWARN)
+
+/* Under the recording's lock. It lives until its last stream closes. */
+struct tiptoe_space {
+	u64 instructions;
+	u32 streams;
+};
+
+static void begin_chunk(struct tiptoe_stream *stream, u64 now)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	u64 allowed = recording->config.max_instructions - READ_ONCE(recording->instructions);
+
+	/* Pairs with the release in stamp(): what those chunks did precedes what this one does. */
+	stream->header.since = smp_load_acquire(&recording->chunks);
+	stream->header.start_ns = now;
+	stream->instruction_limit = min_t(u64, allowed, U32_MAX);
+	stream->publish_by = jiffies + MAX_CHUNK_AGE;
+	stream->stalled = false;
+	stream->used = 0;
+	stream->instructions = 0;
+	tiptoe_stream_commit(stream);
+}
+
+static void identify(struct tiptoe_stream *stream, struct task_struct *task,
+		     const struct tiptoe_stream *sibling, const struct tiptoe_stream *parent)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	struct tiptoe_chunk *header = &stream->header;
+
+	header->thread = atomic64_inc_return(&recording->last_id);
+	header->tid = task_pid_nr_ns(task, recording->pid_ns);
+	header->pid = task_tgid_nr_ns(task, recording->pid_ns);
+	header->parent_pid = task_ppid_nr_ns(task, recording->pid_ns);
+	header->space = sibling ? sibling->header.space : header->thread;
+	if (sibling)
+		header->parent_space = sibling->header.parent_space;
+	else if (parent)
+		header->parent_space = parent->header.space;
+}
+
+struct tiptoe_stream *tiptoe_stream_open(struct tiptoe_recording *recording,
+					 struct task_struct *task, struct tiptoe_stream *sibling,
+					 const struct tiptoe_stream *parent)
+{
+	struct tiptoe_stream *stream = kzalloc(sizeof(*stream), ATOMIC_ALLOCATION);
+	struct tiptoe_space *space = sibling ? NULL : kzalloc(sizeof(*space), ATOMIC_ALLOCATION);
+	int err = -ENOMEM;
+
+	if (!stream || (!sibling && !space))
+		goto fail;
+	stream->recording = recording;
+	raw_spin_lock_init(&stream->lock);
+	refcount_set(&stream->refs, 2);
+	identify(stream, task, sibling, parent);
+	begin_chunk(stream, ktime_get_ns());
+
+	/* A live sibling is closed only after a stop, and under this lock. */
+	raw_spin_lock(&recording->lock);
+	err = tiptoe_recording_stopped(recording) ? -ESHUTDOWN : 0;
+	if (!err) {
+		stream->space = sibling ? sibling->space : space;
+		stream->space->streams++;
+		recording->stream_count++;
+		list_add_tail(&stream->link, &recording->streams);
+	}
+	raw_spin_unlock(&recording->lock);
+	if (!err)
+		return stream;
+fail:
+	kfree(space);
+	kfree(stream);
+	return ERR_PTR(err);
+}
+
+int tiptoe_stream_allocate(struct tiptoe_stream *stream)
+{
+	u32 size = min_t(u32, MAX_CHUNK, stream->recording->rings.size / 2);
+
+	/* Not charged to the target's cgroup: tracing must not push it over its limit. */
+	stream->chunk = kvzalloc(size, GFP_KERNEL | __GFP_NOWARN);
+	if (!stream->chunk)
+		return -ENOMEM;
+	stream->capacity = size - sizeof(struct tiptoe_chunk);
+	return 0;
+}
+
+static void free_stream(struct rcu_head *rcu)
+{
+	struct tiptoe_stream *stream = container_of(rcu, struct tiptoe_stream, rcu);
+
+	kvfree(stream->chunk);
+	kfree(stream);
+}
+
+/* kvfree() works in a softirq, but not in a task with preemption off. */
+void tiptoe_stream_put(struct tiptoe_stream *stream)
+{
+	if (refcount_dec_and_test(&stream->refs))
+		call_rcu(&stream->rcu, free_stream);
+}
+
+/* Returns the space, to be freed outside the lock, if this was its last stream. */
+static struct tiptoe_space *unlink_stream(struct tiptoe_stream *stream)
+{
+	struct tiptoe_space *space = stream->space;
+
+	lockdep_assert_held(&stream->lock);
+	lockdep_assert_held(&stream->recording->lock);
+	list_del_init(&stream->link);
+	stream->recording->stream_count--;
+	stream->closed = true;
+	stream->space = NULL;
+	return --space->streams ? NULL : space;
+}
+
+/* Gives the chunk its place in the order, and as many instructions as the limit leaves. */
+static void stamp(struct tiptoe_stream *stream, u32 instructions)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	struct tiptoe_chunk *header = &stream->header;
+	u64 allowed = recording->config.max_instructions - recording->instructions;
+
+	lockdep_assert_held(&recording->lock);
+	header->instructions = min_t(u64, instructions, allowed);
+	if (header->instructions < instructions && header->end != TIPTOE_THREAD_GOES_ON)
+		header->end = TIPTOE_THREAD_LET_GO;
+	stream->space->instructions += header->instructions;
+	header->space_instructions = stream->space->instructions;
+	header->sequence = recording->chunks;
+	WRITE_ONCE(recording->instructions, recording->instructions + header->instructions);
+	smp_store_release(&recording->chunks, recording->chunks + 1);
+}
+
+/* Only the thread itself may pass a false @last. Returns false if the ring is full. */
+static bool publish(struct tiptoe_stream *stream, bool last)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	struct tiptoe_chunk *header = &stream->header;
+	struct tiptoe_space *dead_space = NULL;
+	u64 committed;
+	u32 room;
+
+	raw_spin_lock(&stream->lock);
+	if (stream->closed) {
+		raw_spin_unlock(&stream->lock);
+		return last;
+	}
+	committed = smp_load_acquire(&stream->committed);
+	header->size = sizeof(*header) + (u32)committed;
+	room = tiptoe_ring_room(&recording->rings);
+	if (room < header->size) {
+		raw_spin_unlock(&stream->lock);
+		tiptoe_recording_call_daemon(recording);
+		return false;
+	}
+	room -= header->size;
+	header->end_ns = ktime_get_ns();
+	if (last && header->end == TIPTOE_THREAD_GOES_ON)
+		header->end = TIPTOE_THREAD_LET_GO;
+
+	raw_spin_lock(&recording->lock);
+	stamp(stream, committed >> 32);
+	if (last)
+		dead_space = unlink_stream(stream);
+	/* Set under the lock, so that COLLECT never reports the limit's chunk without its reason. */
+	if (recording->instructions == recording->config.max_instructions)
+		cmpxchg(&recording->stop_reason, TIPTOE_RUNNING, TIPTOE_STOP_MAX_INSTRUCTIONS);
+	raw_spin_unlock(&recording->lock);
+
+	header->flags = dead_space ? TIPTOE_CHUNK_LAST_OF_SPACE : 0;
+	tiptoe_ring_write(&recording->rings, header, stream->chunk);
+	if (!last)
+		begin_chunk(stream, header->end_ns);
+	raw_spin_unlock(&stream->lock);
+
+	if (last || room < recording->rings.size / 4 * 3 || tiptoe_recording_stopped(recording))
+		tiptoe_recording_call_daemon(recording);
+	kfree(dead_space);
+	if (last)
+		tiptoe_stream_put(stream); /* the list's; the caller holds another */
+	return true;
+}
+
+bool tiptoe_stream_try_publish(struct tiptoe_stream *stream)
+{
+	tiptoe_stream_commit(stream);
+	return publish(stream, false);
+}
+
+bool tiptoe_stream_publish(struct tiptoe_stream *stream)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	unsigned int state = tiptoe_stream_spare(stream) ? TASK_INTERRUPTIBLE : TASK_KILLABLE;
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	bool published;
+
+	if (tiptoe_stream_try_publish(stream))
+		return true;
+	if (!stream->stalled) {
+		stream->stalled = true;
+		stream->stall_ends = jiffies + msecs_to_jiffies(recording->config.max_stall_ms);
+		atomic64_inc(&recording->waits);
+	}
+	add_wait_queue(&recording->room_wait, &wait);
+	while (!(published = publish(stream, false)) && !tiptoe_recording_stopped(recording) &&
+	       !signal_pending_state(state, current)) {
+		long left = stream->stall_ends - jiffies;
+
+		if (left > 0)
+			wait_woken(&wait, state, left);
+		else
+			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
+	}
+	remove_wait_queue(&recording->room_wait, &wait);
+	return published;
+}
+
+void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status)
+{
+	struct tiptoe_recording *recording = stream->recording;
+
+	raw_spin_lock(&stream->lock);
+	if (!stream->closed) {
+		stream->header.end = end;
+		stream->header.wait_status = wait_status;
+		raw_spin_lock(&recording->lock);
+		stream->ended = true;
+		list_move(&stream->link, &recording->streams);
+		raw_spin_unlock(&recording->lock);
+	}
+	raw_spin_unlock(&stream->lock);
+	publish(stream, true);
+}
+
+static struct tiptoe_stream *get_stream_to_close(struct tiptoe_recording *recording)
+{
+	struct tiptoe_stream *stream;
+
+	raw_spin_lock(&recording->lock);
+	stream = list_first_entry_or_null(&recording->streams, struct tiptoe_stream, link);
+	if (stream && (stream->ended || tiptoe_recording_stopped(recording)))
+		refcount_inc(&stream->refs);
+	else
+		stream = NULL;
+	raw_spin_unlock(&recording->lock);
+	return stream;
+}
+
+void tiptoe_streams_collect(struct tiptoe_recording *recording)
+{
+	struct tiptoe_stream *stream;
+	bool fits = true;
+
+	while (fits && (stream = get_stream_to_close(recording))) {
+		fits = publish(stream, true);
+		tiptoe_stream_put(stream);
+		cond_resched();
+	}
+}
+
+static void discard(struct tiptoe_stream *stream)
+{
+	struct tiptoe_space *dead_space;
+
+	raw_spin_lock(&stream->lock);
+	if (stream->closed) {
+		raw_spin_unlock(&stream->lock);
+		return;
+	}
+	raw_spin_lock(&stream->recording->lock);
+	dead_space = unlink_stream(stream);
+	raw_spin_unlock(&stream->recording->lock);
+	raw_spin_unlock(&stream->lock);
+	kfree(dead_space);
+	tiptoe_stream_put(stream);
+}
+
+void tiptoe_streams_discard(struct tiptoe_recording *recording)
+{
+	struct tiptoe_stream *stream;
+
+	while ((stream = get_stream_to_close(recording))) {
+		discard(stream);
+		tiptoe_stream_put(stream);
+		cond_resched();
+	}
+}
+
+void *tiptoe_stream_add(struct tiptoe_stream *stream, enum tiptoe_record_type type, u32 size)
+{
+	struct tiptoe_record *record = tiptoe_stream_cursor(stream);
+
+	size = ALIGN(size, 8);
+	if (size > tiptoe_stream_room(stream))
+		return NULL;
+	memset(record, 0, size);
+	record->type = type;
+	record->size = size;
+	stream->used += size;
+	return record;
+}
+
+void tiptoe_stream_trim(struct tiptoe_stream *stream, struct tiptoe_record *record, u32 size)
+{
+	size = ALIGN(size, 8);
+	stream->used -= record->size - size;
+	record->size = size;
+}

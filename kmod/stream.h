@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A thread's records. It appends them to a private chunk without a lock, and publishes the chunk to
+ * the ring of the CPU that it is on. Another task may publish only the last chunk, as far as it is
+ * committed, so a recording can end without waiting for threads that are asleep or stopped.
+ */
+#ifndef TIPTOE_STREAM_H
+#define TIPTOE_STREAM_H
+
+#include <linux/jiffies.h>
+#include <linux/sizes.h>
+
+#include "recording.h"
+
+/* The most that one instruction adds, with its call and a state record on either side. */
+#define TIPTOE_INSTRUCTION_ROOM SZ_8K
+/* With less room, a chunk is full. The difference is for signals taken while the ring is full. */
+#define TIPTOE_FULL_ROOM (TIPTOE_INSTRUCTION_ROOM + SZ_4K)
+
+struct tiptoe_space;
+
+struct tiptoe_stream {
+	/* The thread's own. */
+	u8 *chunk;
+	u32 capacity;
+	u32 used;
+	u32 instructions;
+	u32 instruction_limit; /* publishing this many may reach the recording's limit */
+	unsigned long publish_by; /* jiffies */
+	unsigned long stall_ends; /* jiffies; valid while @stalled */
+	bool stalled;
+
+	u64 committed; /* @used, and @instructions in the high half */
+
+	raw_spinlock_t lock; /* publishing, @header and @closed */
+	struct tiptoe_chunk header;
+	bool closed;
+
+	struct tiptoe_recording *recording;
+	struct tiptoe_space *space; /* NULL once closed */
+	struct list_head link; /* under the recording's lock */
+	bool ended; /* likewise */
+	refcount_t refs; /* the thread, and the recording's list */
+	struct rcu_head rcu;
+};
+
+/*
+ * Opens a stream for @task, in the space of @sibling or else in a new one that descends from
+ * @parent; both may be NULL. Never sleeps. ESHUTDOWN if the recording has stopped.
+ */
+struct tiptoe_stream *tiptoe_stream_open(struct tiptoe_recording *recording,
+					 struct task_struct *task, struct tiptoe_stream *sibling,
+					 const struct tiptoe_stream *parent);
+
+/* Gives the stream its chunk; until then it has no room. May sleep. */
+int tiptoe_stream_allocate(struct tiptoe_stream *stream);
+
+/* Publishes the last chunk, or leaves it for the daemon to collect. Never sleeps. */
+void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status);
+void tiptoe_stream_put(struct tiptoe_stream *stream);
+
+/* Returns false if the ring is full. Never sleeps. */
+bool tiptoe_stream_try_publish(struct tiptoe_stream *stream);
+
+/*
+ * Waits for room. Returns false if the recording stopped, or if the thread must take a signal
+ * first. Unless that signal is fatal, TIPTOE_INSTRUCTION_ROOM is then still free.
+ */
+bool tiptoe_stream_publish(struct tiptoe_stream *stream);
+
+/* Publishes the last chunks that fit: of ended streams, or of all once the recording stopped. */
+void tiptoe_streams_collect(struct tiptoe_recording *recording);
+
+/* Closes every stream of a stopped recording that has lost its daemon. */
+void tiptoe_streams_discard(struct tiptoe_recording *recording);
+
+/* Appends a zeroed record, or returns NULL if it does not fit. */
+void *tiptoe_stream_add(struct tiptoe_stream *stream, enum tiptoe_record_type type, u32 size);
+
+/* Cuts the newest record down to @size bytes; 0 removes it. */
+void tiptoe_stream_trim(struct tiptoe_stream *stream, struct tiptoe_record *record, u32 size);
+
+static inline u32 tiptoe_stream_room(const struct tiptoe_stream *stream)
+{
+	return stream->capacity - stream->used;
+}
+
+/* The room that is left for records of any length, once an instruction's is set aside. */
+static inline u32 tiptoe_stream_spare(const struct tiptoe_stream *stream)
+{
+	return max_t(int, tiptoe_stream_room(stream) - TIPTOE_INSTRUCTION_ROOM, 0);
+}
+
+static inline void *tiptoe_stream_cursor(const struct tiptoe_stream *stream)
+{
+	return stream->chunk + stream->used;
+}
+
+static inline void tiptoe_stream_commit(struct tiptoe_stream *stream)
+{
+	/* Pairs with the acquire in publish(), which may run in another task. */
+	smp_store_release(&stream->committed, (u64)stream->instructions << 32 | stream->used);
+}
+
+static inline bool tiptoe_stream_due(const struct tiptoe_stream *stream)
+{
+	return tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM ||
+	       stream->instructions >= stream->instruction_limit ||
+	       time_after(jiffies, stream->publish_by);
+}
+
+/* Whether another thread has published since this chunk began. */
+static inline bool tiptoe_stream_overtaken(const struct tiptoe_stream *stream)
+{
+	return READ_ONCE(stream->recording->chunks) != stream->header.since;
+}
+
+#endif

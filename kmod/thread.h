@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A traced thread, from its start or exec to its exit, its next exec, or the end of the recording.
+ *
+ * Only the thread itself touches this, with one exception. While it is parked (not stepping, no task
+ * work queued), the end of the recording may take it away, so that a thread asleep in a system call
+ * does not pin the module.
+ */
+#ifndef TIPTOE_THREAD_H
+#define TIPTOE_THREAD_H
+
+#include <linux/sched.h>
+#include <linux/workqueue.h>
+
+#include "arch.h"
+#include "calls.h"
+#include "maps.h"
+#include "stream.h"
+
+enum tiptoe_phase {
+	TIPTOE_AWAITING_EXEC,
+	TIPTOE_SUSPENDED, /* task work is queued, and runs before the next instruction */
+	TIPTOE_SYNCING, /* armed to trap before the next instruction */
+	TIPTOE_STEPPING, /* armed to trap after the prepared instruction */
+	TIPTOE_IN_CALL,
+	TIPTOE_YIELDED, /* a debugger is stepping it */
+	TIPTOE_ENDED,
+};
+
+/* What the trap hook cannot do, and leaves to task work. */
+enum tiptoe_want {
+	TIPTOE_WANT_RETURN = 1 << 0, /* only the kernel's own work on the way to user mode */
+	TIPTOE_WANT_PUBLISH = 1 << 1,
+	TIPTOE_WANT_CODE = 1 << 2,
+	TIPTOE_WANT_CALL = 1 << 3,
+	TIPTOE_WANT_ARCH = 1 << 4,
+};
+
+struct tiptoe_thread {
+	struct hlist_node hash_link;
+	struct task_struct *task; /* only compared */
+	struct tiptoe_recording *recording;
+	struct tiptoe_stream *stream;
+	enum tiptoe_phase phase;
+	unsigned int wants;
+	unsigned int causes; /* enum tiptoe_cause, for the next state record */
+	bool in_new_signal_frame;
+	bool work_queued; /* or running */
+	atomic_t parking;
+	struct callback_head work;
+	struct rcu_work free_work;
+	struct tiptoe_thread_maps maps;
+	struct tiptoe_thread_call call;
+	struct tiptoe_arch_thread arch;
+};
+
+int tiptoe_threads_init(void);
+void tiptoe_threads_exit(void);
+
+/* The arguments are those of tiptoe_stream_open(). Never sleeps. */
+struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
+					   struct task_struct *task, struct tiptoe_stream *sibling,
+					   const struct tiptoe_stream *parent);
+
+/* The calling thread, no longer parked, or NULL if it is not traced. Takes no lock. */
+struct tiptoe_thread *tiptoe_thread_claim(void);
+
+/* Parks the thread if it is idle. It may be gone afterwards. Not under the kernel's own locks. */
+void tiptoe_thread_unclaim(struct tiptoe_thread *thread);
+
+/* For a thread that is not armed. Frees it, unless task work is queued, which then must. */
+void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
+void tiptoe_thread_free(struct tiptoe_thread *thread);
+
+/* Ends the parked threads of a stopped recording. The others end themselves. */
+void tiptoe_threads_let_go(struct tiptoe_recording *recording);
+
+static inline bool tiptoe_thread_armed(const struct tiptoe_thread *thread)
+{
+	return thread->phase == TIPTOE_SYNCING || thread->phase == TIPTOE_STEPPING;
+}
+
+#endif

@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The contract between the kernel side and the daemon.
+ *
+ * One open of /dev/tiptoe is one recording: VERSION, START, mmap the rings, have a child call
+ * TRACE_EXEC, then poll, COLLECT and drain until no stream is left. Closing the last descriptor and
+ * mapping ends the recording and lets every target go. Every call needs CAP_SYS_ADMIN.
+ *
+ * Times are CLOCK_MONOTONIC nanoseconds. Process and thread ids are those of the daemon's namespace.
+ */
+#ifndef TIPTOE_UAPI_H
+#define TIPTOE_UAPI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define TIPTOE_DEVICE "/dev/tiptoe"
+
+/* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
+#define TIPTOE_ABI_MAJOR 1
+#define TIPTOE_ABI_MINOR 0
+
+struct tiptoe_version {
+	__u32 major;
+	__u32 minor;
+};
+
+/* System calls: what to capture. */
+
+#define TIPTOE_CALL_NUMBERS 512
+#define TIPTOE_CALL_ARGS 6
+#define TIPTOE_MAX_OUTPUTS 1024
+#define TIPTOE_MAX_STRING 4096
+
+/* Where a call writes. The buffer is argument @pointer; `count` is the value of argument @count. */
+enum tiptoe_output_kind {
+	TIPTOE_OUTPUT_FIXED, /* @size bytes */
+	TIPTOE_OUTPUT_RESULT, /* as many elements of @size as the result says, at most `count` */
+	TIPTOE_OUTPUT_ARRAY, /* `count` elements of @size */
+	TIPTOE_OUTPUT_BITS, /* a set of `count` bits, in whole longs */
+	TIPTOE_OUTPUT_POLLFD, /* revents of `count` struct pollfd */
+	TIPTOE_OUTPUT_SOCKLEN, /* the socklen_t at `count`, and as many bytes as it allowed */
+	TIPTOE_OUTPUT_IOVEC, /* the result, in bytes, over `count` struct iovec */
+	TIPTOE_OUTPUT_MSGHDR, /* all that recvmsg() fills */
+	TIPTOE_OUTPUT_KINDS
+};
+
+enum tiptoe_output_when {
+	TIPTOE_ON_ZERO = 1 << 0,
+	TIPTOE_ON_POSITIVE = 1 << 1,
+	TIPTOE_ON_INTERRUPTED = 1 << 2, /* EINTR, or about to be restarted */
+};
+
+struct tiptoe_output {
+	__u16 nr;
+	__u8 kind;
+	__u8 when;
+	__u8 pointer;
+	__u8 count;
+	__u8 selector; /* applies only if (this argument & @mask) == @value */
+	__u8 reserved;
+	__u32 mask;
+	__u32 value;
+	__u32 size;
+};
+
+/* Starting and ending. */
+
+#define TIPTOE_MIN_RING (64 << 10)
+#define TIPTOE_MAX_RING (1 << 30)
+
+#define TIPTOE_FOLLOW_CHILDREN (1 << 0)
+
+struct tiptoe_start {
+	__u32 size; /* of this struct; a longer one must have a tail of zeros */
+	__u32 flags;
+	__u32 ring_size; /* bytes for each CPU; a power of two */
+	__u32 max_stall_ms; /* above 0 */
+	__u64 max_instructions; /* 0 for no limit */
+	__u64 outputs; /* address of @output_count struct tiptoe_output */
+	__u32 output_count;
+	__u32 reserved;
+	__u8 strings[TIPTOE_CALL_NUMBERS]; /* by call number: bit N if argument N is a C string */
+};
+
+enum tiptoe_stop_reason {
+	TIPTOE_RUNNING,
+	TIPTOE_STOP_ASKED,
+	TIPTOE_STOP_MAX_INSTRUCTIONS,
+	TIPTOE_STOP_STALLED,
+	TIPTOE_STOP_NO_MEMORY,
+};
+
+struct tiptoe_status {
+	__u64 chunks; /* published so far */
+	__u64 instructions; /* in those chunks */
+	__u64 waits; /* times that a thread found its ring full */
+	__u32 streams; /* threads whose last chunk is still to come */
+	__u32 stop_reason;
+};
+
+#define TIPTOE_IOC 0xb9
+
+#define TIPTOE_IOC_VERSION _IOR(TIPTOE_IOC, 0, struct tiptoe_version)
+/* Takes a struct tiptoe_start and returns the number of rings. EINVAL, EBUSY if started already. */
+#define TIPTOE_IOC_START _IO(TIPTOE_IOC, 1)
+/* Records the calling thread from its next exec on. EBUSY if another recording has it. */
+#define TIPTOE_IOC_TRACE_EXEC _IO(TIPTOE_IOC, 2)
+/* Call after moving tails: wakes waiting threads, publishes leftover chunks and clears POLLIN. */
+#define TIPTOE_IOC_COLLECT _IOR(TIPTOE_IOC, 3, struct tiptoe_status)
+/* Lets the targets go. COLLECT then delivers what they had recorded. */
+#define TIPTOE_IOC_STOP _IO(TIPTOE_IOC, 4)
+/* Takes the @file of a struct tiptoe_map, once, and returns a read-only descriptor. */
+#define TIPTOE_IOC_OPEN_FILE _IO(TIPTOE_IOC, 5)
+
+/*
+ * Rings. The file's first TIPTOE_TAILS_SPAN bytes are writable: a struct tiptoe_position for each
+ * ring, its tail. The rest is read-only: for each ring, a page that starts with its head, then its
+ * data. Positions count bytes and never wrap; a chunk may wrap around the end of the data.
+ */
+
+#define TIPTOE_TAILS_SPAN (1 << 20)
+
+struct tiptoe_position {
+	__u64 bytes;
+	__u64 own_cache_line[15];
+};
+
+enum tiptoe_thread_end {
+	TIPTOE_THREAD_GOES_ON,
+	TIPTOE_THREAD_EXITED,
+	TIPTOE_THREAD_EXECED,
+	TIPTOE_THREAD_EXECED_32_BIT,
+	TIPTOE_THREAD_LET_GO,
+};
+
+#define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)
+
+/* A run of one thread's records. A space is one process between two execs. */
+struct tiptoe_chunk {
+	__u32 size; /* with this header */
+	__u32 instructions; /* any further ones are past the limit: ignore them and what follows */
+	__u64 sequence; /* from 0, without gaps, over all rings */
+	__u64 since; /* chunks below this sequence were complete before this one began */
+	__u64 start_ns;
+	__u64 end_ns;
+	__u64 thread; /* never reused, nor is @space; 0 if BPF only closes the space */
+	__u64 space;
+	__u64 parent_space; /* that forked or execed this one; 0 for the first */
+	__u64 space_instructions; /* in this space's chunks so far */
+	__u32 tid;
+	__u32 pid;
+	__u32 parent_pid;
+	__u32 wait_status; /* with TIPTOE_THREAD_EXITED */
+	__u32 end; /* enum tiptoe_thread_end */
+	__u32 flags;
+};
+
+/* Records. Each is a multiple of 8 bytes. Skip unknown types. */
+
+enum tiptoe_record_type {
+	TIPTOE_RECORD_INSTRUCTION,
+	TIPTOE_RECORD_STATE,
+	TIPTOE_RECORD_MAP,
+	TIPTOE_RECORD_STRING,
+	TIPTOE_RECORD_CALL,
+	TIPTOE_RECORD_MEMORY,
+	TIPTOE_RECORD_SIGNAL,
+	TIPTOE_RECORD_REGION,
+};
+
+struct tiptoe_record {
+	__u8 type;
+	__u8 flags;
+	__u16 size; /* with this header */
+};
+
+#define TIPTOE_GPRS 32 /* on arm64, x0 to x30 and sp */
+#define TIPTOE_VECTORS 32
+
+#define TIPTOE_INSTRUCTION_NZCV 0x0f /* after the instruction */
+#define TIPTOE_INSTRUCTION_UNDECODED 0x10 /* it may have made accesses that are not listed */
+
+/* @values holds the changed general registers, the changed vectors, and then the accesses. */
+struct tiptoe_instruction {
+	struct tiptoe_record record;
+	__u32 code;
+	__u32 changed_gprs;
+	__u32 changed_vectors;
+	__u64 pc;
+	__u64 values[];
+};
+
+#define TIPTOE_ACCESS_WRITE (1 << 0)
+#define TIPTOE_ACCESS_NO_VALUE (1 << 1)
+
+/* An instruction's accesses make at most this many pieces of 16 bytes. */
+#define TIPTOE_MAX_PIECES 255
+
+struct tiptoe_access {
+	__u64 addr; /* with its tag */
+	__u32 size;
+	__u32 flags;
+	__u64 value[]; /* @size bytes, padded with zeros */
+};
+
+enum tiptoe_cause {
+	TIPTOE_CAUSE_START = 1 << 0,
+	TIPTOE_CAUSE_SIGNAL = 1 << 1,
+	TIPTOE_CAUSE_SIGRETURN = 1 << 2,
+	TIPTOE_CAUSE_RESTART = 1 << 3,
+	TIPTOE_CAUSE_RSEQ = 1 << 4,
+	TIPTOE_CAUSE_DEBUGGER = 1 << 5,
+	TIPTOE_CAUSE_DEBUGGER_STEPS = 1 << 6,
+	TIPTOE_CAUSE_UNKNOWN = 1 << 7,
+};
+
+/* All registers before the next instruction, when the last one does not explain them. */
+struct tiptoe_state {
+	struct tiptoe_record record; /* flags: NZCV */
+	__u32 causes;
+	__u64 pc;
+	__u64 gprs[TIPTOE_GPRS];
+	__u64 vectors[TIPTOE_VECTORS][2];
+};
+
+#define TIPTOE_MAP_PROGRAM (1 << 0) /* the main program's code; a space's first record */
+#define TIPTOE_MAP_VDSO (1 << 1)
+#define TIPTOE_MAP_ON_DISK (1 << 2) /* a file that has a name */
+
+/* An executable mapping, before the thread's first instruction in it. It may be repeated. */
+struct tiptoe_map {
+	struct tiptoe_record record;
+	__u32 file; /* for TIPTOE_IOC_OPEN_FILE, which must be called; 0 for none */
+	__u64 start;
+	__u64 end;
+	__u64 offset;
+	char path[]; /* ends in NUL */
+};
+
+#define TIPTOE_STRING_TRUNCATED (1 << 0)
+
+/* An argument of the thread's next call, if that argument turns out to be @addr. */
+struct tiptoe_string {
+	struct tiptoe_record record;
+	__u16 arg;
+	__u16 length;
+	__u64 addr;
+	char text[];
+};
+
+#define TIPTOE_CALL_RETURNED (1 << 0)
+
+/* The system call that the next instruction record made. The BPF program makes these too. */
+struct tiptoe_call {
+	struct tiptoe_record record;
+	__s32 nr;
+	__u64 pc;
+	__u64 args[TIPTOE_CALL_ARGS];
+	__u64 result;
+	__u64 enter_ns;
+	__u64 exit_ns;
+};
+
+/* More of what the thread's last call wrote. */
+struct tiptoe_memory {
+	struct tiptoe_record record;
+	__u32 size;
+	__u64 addr;
+	__u8 bytes[];
+};
+
+#define TIPTOE_SIGNAL_HANDLED (1 << 0)
+#define TIPTOE_SIGNAL_FAULT (1 << 1) /* @addr is valid */
+
+struct tiptoe_signal {
+	struct tiptoe_record record;
+	__s16 number;
+	__s16 code;
+	__u64 pc;
+	__u64 addr;
+};
+
+enum tiptoe_region_kind {
+	TIPTOE_REGION_SIGNAL_FRAME,
+	TIPTOE_REGION_REMAPPED, /* also ends the two kinds that follow */
+	TIPTOE_REGION_SHARED, /* from now on, other processes may write it */
+	TIPTOE_REGION_KERNEL, /* from now on, the kernel may write it */
+	TIPTOE_REGION_DISCARDED,
+};
+
+/* Memory that changes to values that are not recorded. */
+struct tiptoe_region {
+	struct tiptoe_record record;
+	__u32 kind;
+	__u64 addr;
+	__u64 size;
+};
+
+#endif

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+/*
+ * record --vm. The program is not trusted, and is root in its guest, so the guest writes only to a
+ * scratch directory. Its traces are then moved beside the output, and nothing else is.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/verbs.h"
+#include "common/alloc.h"
+#include "record/output.h"
+#include "record/program.h"
+#include "record/record.h"
+
+#define WALK_DESCRIPTORS 16
+
+static size_t count_of(char *const words[])
+{
+	size_t count = 0;
+
+	while (words[count])
+		count++;
+	return count;
+}
+
+static bool is_inside_current_directory(const char *path)
+{
+	char *current = get_current_dir_name(), *real = current ? realpath(current, NULL) : NULL;
+	bool inside = real && !strncmp(path, real, strlen(real)) && path[strlen(real)] == '/';
+
+	free(real);
+	free(current);
+	return inside;
+}
+
+/* A name without a slash is the guest's own program. Sets *@name to the program's name there. */
+static int share_program(const char *given, char **name, char **directory)
+{
+	char *path, *real;
+	int status;
+
+	if (!strchr(given, '/')) {
+		*name = xstrdup(given);
+		return 0;
+	}
+	status = program_find(given, &path) ?: program_check(given, &arch_arm64);
+	free(path);
+	if (status)
+		return status;
+	real = realpath(given, NULL);
+	if (!real || (given[0] != '/' && is_inside_current_directory(real))) {
+		*name = xstrdup(given);
+	} else {
+		*name = xasprintf(VM_PROGRAM_DIR "/%s", basename(real));
+		*directory = xasprintf("%.*s", (int)(basename(real) - real), real);
+	}
+	free(real);
+	return 0;
+}
+
+static int run_guest(const struct record_options *options, const struct vm_options *guest,
+		     char *const passed_on[], char *program)
+{
+	size_t option_count = count_of(passed_on), word_count = count_of(options->command);
+	char *output = xasprintf("--output=" VM_OUTPUT_DIR "/%s", basename(options->output));
+	char *shown = xasprintf("--output-shown=%s", options->output_shown);
+	char *start[] = { "tiptoe", "record", output, shown };
+	char **command =
+		xcalloc(ARRAY_SIZE(start) + option_count + word_count + 2, sizeof(*command));
+	char **next = mempcpy(command, start, sizeof(start));
+	int status;
+
+	next = mempcpy(next, passed_on, option_count * sizeof(*next));
+	*next++ = "--";
+	memcpy(next, options->command, word_count * sizeof(*next));
+	*next = program;
+	status = vm_run(guest, command);
+	free(command);
+	free(shown);
+	free(output);
+	return status;
+}
+
+/* Whether the recorder could have given a trace that name. */
+static bool is_trace_name(const char *name, const char *first)
+{
+	char *example = output_child_path(first, 0, 1), *end, *expected;
+	size_t stem = 0;
+	unsigned long pid, ordinal = 1;
+	bool matches;
+
+	/* The two part at the pid. */
+	while (first[stem] && first[stem] == example[stem])
+		stem++;
+	stem += !first[stem];
+	free(example);
+	if (!strcmp(name, first))
+		return true;
+	if (strlen(name) < stem)
+		return false;
+	pid = strtoul(name + stem, &end, 10);
+	if (*end == '-')
+		ordinal = strtoul(end + 1, NULL, 10);
+	expected = output_child_path(first, pid, ordinal);
+	matches = !strcmp(name, expected);
+	free(expected);
+	return matches;
+}
+
+static int move_file(const char *scratch, const char *name, const char *to, const char *suffix)
+{
+	char *from = xasprintf("%s/%s%s", scratch, name, suffix);
+	char *target = xasprintf("%s%s", to, suffix);
+	struct stat status;
+	int result = 0;
+
+	if (!lstat(from, &status) && S_ISREG(status.st_mode) &&
+	    ((!*suffix && output_keep_old(to)) || chmod(from, 0600) || rename(from, target)))
+		result = report_error("cannot move %s to %s: %m", from, target);
+	free(target);
+	free(from);
+	return result;
+}
+
+static int move_traces(const char *scratch, const char *output)
+{
+	const char *first = basename(output);
+	struct dirent **entries;
+	int count = scandir(scratch, &entries, NULL, NULL), result = 0;
+
+	if (count < 0)
+		return report_error("cannot read %s: %m", scratch);
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (is_trace_name(name, first)) {
+			char *to = xasprintf("%.*s%s", (int)(first - output), output, name);
+
+			result |= move_file(scratch, name, to, "") ?:
+					  move_file(scratch, name, to, ".meta");
+			free(to);
+		}
+		free(entries[i]);
+	}
+	free(entries);
+	return result;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status, (void)type, (void)walk;
+	return remove(path);
+}
+
+int record_in_guest(const struct record_options *options, struct vm_options *guest,
+		    char *const passed_on[])
+{
+	char *program = NULL, *program_dir = NULL;
+	char *scratch = xasprintf("%s.guest.XXXXXX", options->output);
+	int status = share_program(options->command[0], &program, &program_dir);
+
+	if (!status && (output_check(options->output) ||
+			(!mkdtemp(scratch) && report_error("cannot create %s: %m", scratch))))
+		status = EXIT_OUR_FAILURE;
+	if (!status) {
+		guest->output_dir = scratch;
+		guest->program_dir = program_dir;
+		status = run_guest(options, guest, passed_on, program);
+		if (move_traces(scratch, options->output)) {
+			report_hint("the traces are still in %s", scratch);
+			status = EXIT_OUR_FAILURE;
+		} else {
+			nftw(scratch, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+		}
+	}
+	free(scratch);
+	free(program_dir);
+	free(program);
+	return status;
+}

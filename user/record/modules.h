@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The code of one address space, and its module, map and symbol lines. @n is as in those lines. */
+#ifndef TIPTOE_MODULES_H
+#define TIPTOE_MODULES_H
+
+#include <stdio.h>
+
+#include "qbdt.h"
+#include "record/image.h"
+#include "uapi.h"
+
+/* Starts zeroed. */
+struct modules {
+	struct code_module **all; /* those that are mapped */
+	size_t count, capacity;
+	unsigned int next_id;
+	struct code_range *ranges; /* by address */
+	size_t range_count, range_capacity;
+};
+
+/* Where @image is loaded, given one of its mappings. */
+struct qbdt_module module_placement(const struct tiptoe_map *map, const struct image *image);
+
+/* Takes over the caller's reference to @image. */
+void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
+		     const struct image *image, FILE *meta, uint64_t n);
+
+/* Names the function at @pc, if this is the first time that it runs. */
+void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n);
+
+void modules_destroy(struct modules *modules);
+
+#endif

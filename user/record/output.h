@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of a recording's files, and keeping what had those names before. */
+#ifndef TIPTOE_OUTPUT_H
+#define TIPTOE_OUTPUT_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* All report their failures, and return -1 or NULL. */
+
+/* Checks that a trace can be written at @path, and changes nothing. */
+int output_check(const char *path);
+
+/* Moves an existing trace at @path, with its .meta file, to PATH.old. */
+int output_keep_old(const char *path);
+
+/* Creates @path and PATH.meta, readable by their owner alone. Returns the trace's descriptor. */
+int output_create(const char *path, FILE **meta);
+
+/* trace.PID.bin for the first address space of @pid, then trace.PID-2.bin. The caller frees it. */
+char *output_child_path(const char *first_path, uint32_t pid, unsigned int ordinal);
+
+#endif

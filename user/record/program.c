@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "record/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/verbs.h"
+#include "common/alloc.h"
+
+/* What the child sends back if it cannot go on. */
+struct child_failure {
+	bool in_exec;
+	int error;
+};
+
+static int cannot_run(const char *name, int error)
+{
+	report_error("cannot run %s: %s", name, strerror(error));
+	if (error == EACCES)
+		report_hint("it must be executable (chmod +x), on a file system that allows that");
+	else if (error == ENOEXEC)
+		report_hint("give an ELF program, or a script that starts with #!");
+	else if (error == ENOENT && !access(name, F_OK))
+		report_hint(
+			"the file is there, so the loader or interpreter that it names is missing");
+	else
+		report_hint("check the program's path");
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/* Returns 0, or why @path cannot be run. */
+static int check_executable(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || access(path, X_OK))
+		return errno;
+	if (S_ISDIR(status.st_mode))
+		return EISDIR;
+	return S_ISREG(status.st_mode) ? 0 : EACCES;
+}
+
+int program_find(const char *name, char **path)
+{
+	const char *directory = getenv("PATH") ?: _PATH_DEFPATH, *end;
+	int error;
+
+	if (strchr(name, '/')) {
+		error = check_executable(name);
+		*path = error ? NULL : xstrdup(name);
+		return error ? cannot_run(name, error) : 0;
+	}
+	do {
+		int length = (int)((end = strchrnul(directory, ':')) - directory);
+
+		*path = xasprintf("%.*s/%s", length ? length : 1, length ? directory : ".", name);
+		if (!check_executable(*path))
+			return 0;
+		free(*path);
+		directory = end + 1;
+	} while (*end);
+	*path = NULL;
+	report_error("cannot run %s: there is no such program on PATH", name);
+	report_hint("give its path, such as ./%s", name);
+	return EXIT_NOT_FOUND;
+}
+
+static bool read_elf_header(const char *path, GElf_Ehdr *header)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool is_elf;
+	Elf *elf;
+
+	if (fd < 0)
+		return false;
+	elf_version(EV_CURRENT);
+	elf = elf_begin(fd, ELF_C_READ, NULL);
+	is_elf = gelf_getehdr(elf, header);
+	elf_end(elf);
+	close(fd);
+	return is_elf;
+}
+
+int program_check(const char *path, const struct arch *arch)
+{
+	const struct arch *its_arch;
+	GElf_Ehdr header;
+
+	if (!read_elf_header(path, &header))
+		return 0;
+	if (header.e_ident[EI_CLASS] == ELFCLASS32) {
+		report_error("cannot record %s: it is a 32-bit program", path);
+		report_hint("tiptoe records 64-bit programs only: use a build for %s", arch->name);
+		return EXIT_CANNOT_RUN;
+	}
+	if (header.e_machine == arch->elf_machine)
+		return 0;
+	its_arch = arch_by_elf_machine(header.e_machine);
+	report_error("cannot record %s: it is a program for %s", path,
+		     its_arch ? its_arch->name : "another processor");
+	report_hint(
+		"use a build for %s; with --vm, a name without a slash means the guest's own program",
+		arch->name);
+	return EXIT_CANNOT_RUN;
+}
+
+static _Noreturn void run_child(const char *path, char *const arguments[], struct source *source,
+				const struct program_signals *signals, int failure_fd)
+{
+	struct child_failure failure = { .error = source->operations->trace_exec(source) };
+
+	if (!failure.error) {
+		sigaction(SIGCHLD, &signals->child_action, NULL);
+		sigprocmask(SIG_SETMASK, &signals->mask, NULL);
+		execv(path, arguments);
+		failure = (struct child_failure){ true, errno };
+	}
+	_exit(write(failure_fd, &failure, sizeof(failure)) < 0 ? EXIT_OUR_FAILURE : 0);
+}
+
+int program_start(const char *path, char *const arguments[], struct source *source,
+		  const struct program_signals *signals, pid_t *pid)
+{
+	struct child_failure failure;
+	int pipe_fds[2];
+	ssize_t size;
+
+	if (pipe2(pipe_fds, O_CLOEXEC) || (*pid = fork()) < 0) {
+		report_error("cannot start %s: %m", path);
+		return EXIT_OUR_FAILURE;
+	}
+	if (!*pid)
+		run_child(path, arguments, source, signals, pipe_fds[1]);
+	close(pipe_fds[1]);
+	size = read(pipe_fds[0], &failure, sizeof(failure));
+	close(pipe_fds[0]);
+	if (size != sizeof(failure))
+		return 0;
+	waitpid(*pid, NULL, 0);
+	if (failure.in_exec)
+		return cannot_run(path, failure.error);
+	if (failure.error == EBUSY) {
+		report_error("cannot record %s: this process is being recorded already", path);
+		report_hint("give the outer recording --no-children, or run this one outside it");
+	} else {
+		report_error("cannot record %s: %s", path, strerror(failure.error));
+	}
+	return EXIT_OUR_FAILURE;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding, checking and starting the program. An int is 0, or our exit status after a message. */
+#ifndef TIPTOE_PROGRAM_H
+#define TIPTOE_PROGRAM_H
+
+#include <signal.h>
+
+#include "record/source.h"
+
+/* Looks @name up as a shell would. The caller frees *@path. */
+int program_find(const char *name, char **path);
+
+/* Refuses an ELF file that is not a 64-bit one for @arch. Scripts pass. */
+int program_check(const char *path, const struct arch *arch);
+
+/* The signal state that we were started with, which the program must get too. */
+struct program_signals {
+	sigset_t mask;
+	struct sigaction child_action;
+};
+
+/* Returns once the program has replaced the child, with @source tracing it. */
+int program_start(const char *path, char *const arguments[], struct source *source,
+		  const struct program_signals *signals, pid_t *pid);
+
+#endif

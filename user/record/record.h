@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a program and records it. */
+#ifndef TIPTOE_RECORD_H
+#define TIPTOE_RECORD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "vm/vm.h"
+
+struct record_options {
+	char **command;
+	const char *output;
+	const char *output_shown; /* its name in messages */
+	uint32_t qbdt_version;
+	int zstd_level;
+	uint64_t max_instructions; /* 0 for no limit, as for @duration_ms */
+	uint64_t duration_ms;
+	uint64_t buffer_size; /* 0 to suit the machine */
+	uint32_t max_stall_ms;
+	bool follow_children;
+	bool syscalls_only;
+	bool json;
+};
+
+/* Both return the exit status, having reported any failure. */
+int record_run(const struct record_options *options);
+
+/* @passed_on are the options for the guest's own tiptoe record, and end in NULL. */
+int record_in_guest(const struct record_options *options, struct vm_options *guest,
+		    char *const passed_on[]);
+
+#endif

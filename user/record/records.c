@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* Turns the kernel's records into QBDT and .meta lines. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "record/call_outputs.h"
+#include "record/lines.h"
+#include "record/space.h"
+
+static const char *const cause_names[] = {
+	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps", "unknown",
+};
+
+static const struct {
+	const char *type, *cause;
+} region_lines[] = {
+	[TIPTOE_REGION_SIGNAL_FRAME] = { "clobber", "signal-frame" },
+	[TIPTOE_REGION_REMAPPED] = { "clobber", "mapping" },
+	[TIPTOE_REGION_DISCARDED] = { "clobber", "discarded" },
+	[TIPTOE_REGION_SHARED] = { "volatile", "shared" },
+	[TIPTOE_REGION_KERNEL] = { "volatile", "kernel" },
+};
+
+/* Strings stay with the thread, as a call that is restarted does not send them again. */
+static void keep_string(struct space_thread *thread, const struct tiptoe_string *string)
+{
+	if (string->arg >= TIPTOE_CALL_ARGS)
+		return;
+	free(thread->strings[string->arg]);
+	thread->strings[string->arg] =
+		memcpy(xcalloc(string->record.size, 1), string, string->record.size);
+}
+
+static json_t *take_strings(const struct space *space, struct space_thread *thread)
+{
+	const struct tiptoe_call *call = &thread->call;
+	unsigned int wanted = arch_syscall_strings(space->context->arch, call->nr);
+	bool restarts = call->result - (uint64_t)-516 <= 4; /* ERESTARTSYS and its kin */
+	json_t *strings = json_array();
+
+	for (int arg = 0; arg < TIPTOE_CALL_ARGS; arg++) {
+		struct tiptoe_string *string = thread->strings[arg];
+		bool truncated = string && string->record.flags & TIPTOE_STRING_TRUNCATED;
+
+		if (string && wanted & 1U << arg && string->addr == call->args[arg])
+			json_array_append_new(
+				strings, json_pack("{si so so*}", "arg", arg, "text",
+						   line_text(string->text, string->length),
+						   "truncated", truncated ? json_true() : NULL));
+		if (!restarts) {
+			free(string);
+			thread->strings[arg] = NULL;
+		}
+	}
+	return strings;
+}
+
+/* Writes the line for the thread's pending call, and returns its SVC record. */
+static struct qbdt_svc take_call(struct space *space, struct space_thread *thread)
+{
+	struct tiptoe_call *call = &thread->call;
+	bool returned = call->record.flags & TIPTOE_CALL_RETURNED;
+	bool undescribed = space->context->source->has_instructions && !call_is_described(call);
+	struct qbdt_svc svc = { .number = (uint32_t)call->nr };
+
+	memcpy(svc.args, call->args, sizeof(svc.args));
+	space_event(space, thread, "syscall",
+		    json_pack("{so so so so* so* so so*}", "index", line_number(space->calls++),
+			      "nr", line_number(svc.number), "time_ns",
+			      space_time(space, call->enter_ns), "result",
+			      returned ? line_hex(call->result) : NULL, "duration_ns",
+			      returned ? line_number(call->exit_ns - call->enter_ns) : NULL,
+			      "strings", take_strings(space, thread), "undescribed",
+			      undescribed ? json_true() : NULL));
+	call->record.size = 0;
+	return svc;
+}
+
+static int add_call(struct space *space, struct space_thread *thread,
+		    const struct tiptoe_call *call)
+{
+	struct qbdt_svc svc;
+
+	thread->call = *call;
+	if (space->context->source->has_instructions)
+		return 0;
+	svc = take_call(space, thread);
+	return qbdt_writer_append_svc(space->writer, call->pc, &svc);
+}
+
+static size_t read_accesses(const void *from, const void *end, struct qbdt_access *accesses)
+{
+	size_t count = 0;
+
+	while (from < end && count < TIPTOE_MAX_PIECES) {
+		const struct tiptoe_access *access = from;
+		bool has_value = !(access->flags & TIPTOE_ACCESS_NO_VALUE);
+
+		accesses[count].addr = access->addr;
+		accesses[count].size = access->size;
+		accesses[count].value = has_value ? access->value : NULL;
+		accesses[count++].direction =
+			access->flags & TIPTOE_ACCESS_WRITE ? QBDT_WRITE : QBDT_READ;
+		from = access->value + (has_value ? (access->size + 7) / 8 : 0);
+	}
+	return count;
+}
+
+static int add_instruction(struct space *space, struct space_thread *thread,
+			   const struct tiptoe_instruction *from)
+{
+	const __u64 *vectors = from->values + __builtin_popcount(from->changed_gprs);
+	const __u64 *rest = vectors + 2 * (size_t)__builtin_popcount(from->changed_vectors);
+	struct qbdt_access accesses[TIPTOE_MAX_PIECES];
+	struct qbdt_svc svc;
+	struct qbdt_inst inst = {
+		.pc = from->pc,
+		.code = &from->code,
+		.code_size = sizeof(from->code),
+		.nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV,
+		.hint = space->context->arch->branch_hint(&from->code),
+		.reg_mask = from->changed_gprs,
+		.regs = (const uint64_t *)from->values,
+		.vector_mask = from->changed_vectors,
+		.vectors = (const struct qbdt_vector *)vectors,
+		.accesses = accesses,
+		.access_count =
+			read_accesses(rest, (const char *)from + from->record.size, accesses),
+	};
+	int result;
+
+	if (thread->call.record.size) {
+		svc = take_call(space, thread);
+		inst.svc = &svc;
+	}
+	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
+		space_event(space, thread, "undecoded", json_object());
+	result = qbdt_writer_append(space->writer, &inst);
+	if (result < 0)
+		return -1;
+	if (result == QBDT_NEW_CODE)
+		modules_note_code(&space->modules, from->pc, space->meta, space->n);
+	thread->last_n = space->n++;
+	return 0;
+}
+
+static int add_state(struct space *space, struct space_thread *thread,
+		     const struct tiptoe_state *from)
+{
+	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
+
+	if (from->causes != TIPTOE_CAUSE_START) {
+		json_t *causes = json_array();
+
+		for (size_t bit = 1; bit < ARRAY_SIZE(cause_names); bit++)
+			if (from->causes & 1U << bit)
+				json_array_append_new(causes, json_string(cause_names[bit]));
+		space_event(space, thread, "resume",
+			    json_pack("{so so}", "pc", line_hex(from->pc), "causes", causes));
+	}
+	memcpy(state.regs, from->gprs, sizeof(from->gprs));
+	memcpy(state.vectors, from->vectors, sizeof(from->vectors));
+	return qbdt_writer_set_state(space->writer, &state);
+}
+
+static void add_signal(struct space *space, struct space_thread *thread,
+		       const struct tiptoe_signal *signal)
+{
+	bool handled = signal->record.flags & TIPTOE_SIGNAL_HANDLED;
+
+	thread->last_signal = handled ? (struct tiptoe_signal){} : *signal;
+	space_event(space, thread, "signal",
+		    json_pack("{si si so sb so*}", "signal", signal->number, "code", signal->code,
+			      "pc", line_hex(signal->pc), "handled", handled, "addr",
+			      signal->record.flags & TIPTOE_SIGNAL_FAULT ? line_hex(signal->addr) :
+									   NULL));
+}
+
+static void add_memory(struct space *space, const struct space_thread *thread,
+		       const struct tiptoe_memory *memory)
+{
+	space_event(space, thread, "write",
+		    json_pack("{so so so}", "by", line_number(thread->last_n), "addr",
+			      line_hex(memory->addr), "value",
+			      line_bytes(memory->bytes, memory->size)));
+}
+
+static void add_region(struct space *space, const struct space_thread *thread,
+		       const struct tiptoe_region *region)
+{
+	if (region->kind < ARRAY_SIZE(region_lines))
+		space_event(space, thread, region_lines[region->kind].type,
+			    json_pack("{so so ss}", "addr", line_hex(region->addr), "size",
+				      line_number(region->size), "cause",
+				      region_lines[region->kind].cause));
+}
+
+static void add_map(struct space *space, const struct tiptoe_map *map)
+{
+	const struct image *image = space_image_of(space->context, map);
+
+	/* Every thread reports the program, and space_open() has taken that from the first. */
+	if (map->record.flags & TIPTOE_MAP_PROGRAM)
+		image_cache_put(image);
+	else
+		modules_add_map(&space->modules, map, image, space->meta, space->n);
+}
+
+static int add_other_record(struct space *space, struct space_thread *thread, const void *record)
+{
+	switch (((const struct tiptoe_record *)record)->type) {
+	case TIPTOE_RECORD_STATE:
+		return add_state(space, thread, record);
+	case TIPTOE_RECORD_CALL:
+		return add_call(space, thread, record);
+	case TIPTOE_RECORD_MAP:
+		add_map(space, record);
+		break;
+	case TIPTOE_RECORD_STRING:
+		keep_string(thread, record);
+		break;
+	case TIPTOE_RECORD_MEMORY:
+		add_memory(space, thread, record);
+		break;
+	case TIPTOE_RECORD_SIGNAL:
+		add_signal(space, thread, record);
+		break;
+	case TIPTOE_RECORD_REGION:
+		add_region(space, thread, record);
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+int space_add_records(struct space *space, struct space_thread *thread,
+		      const struct tiptoe_chunk *chunk)
+{
+	const char *at = (const char *)(chunk + 1), *end = (const char *)chunk + chunk->size;
+	uint64_t last_n = space->n + chunk->instructions;
+	int failed = qbdt_writer_switch_thread(space->writer, thread->tid);
+
+	while (at < end && !failed) {
+		const struct tiptoe_record *record = (const struct tiptoe_record *)at;
+
+		if (record->type != TIPTOE_RECORD_INSTRUCTION)
+			failed = add_other_record(space, thread, record);
+		else if (space->n < last_n)
+			failed = add_instruction(space, thread, (const void *)record);
+		else
+			break;
+		at += record->size;
+	}
+	return failed ? space_writer_failed(space) : 0;
+}

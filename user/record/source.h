@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* Where chunks come from: the module, or the BPF program. Failures are reported, and return -1. */
+#ifndef TIPTOE_SOURCE_H
+#define TIPTOE_SOURCE_H
+
+#include "arch/arch.h"
+#include "record/record.h"
+#include "uapi.h"
+
+struct source_status {
+	bool finished; /* nothing more will come */
+	enum tiptoe_stop_reason stop_reason;
+	uint64_t waits;
+	uint64_t lost;
+};
+
+struct source;
+
+struct source_operations {
+	/* In the child, just before exec. Returns 0 or an errno, and reports nothing. */
+	int (*trace_exec)(struct source *source);
+
+	/* Passes on some of what is ready and updates the status. Returns how many chunks it took. */
+	int (*drain)(struct source *source);
+	void (*stop)(struct source *source);
+
+	/* The file of a struct tiptoe_map, or -1. */
+	int (*open_file)(struct source *source, uint32_t file);
+	void (*close)(struct source *source);
+};
+
+struct source {
+	const struct source_operations *operations;
+	const char *engine;
+	bool has_instructions;
+	int poll_fd;
+	struct source_status status;
+
+	/* Set by the caller before the first drain. */
+	int (*consume)(void *context, const struct tiptoe_chunk *chunk);
+	void *context;
+};
+
+struct source *module_source_open(const struct record_options *options, const struct arch *arch);
+struct source *bpf_source_open(const struct record_options *options, const struct arch *arch);
+
+/* @asked, or @fallback if that is 0, rounded up to a power of two. */
+static inline uint32_t source_ring_size(uint64_t asked, uint64_t fallback)
+{
+	uint32_t size = TIPTOE_MIN_RING;
+
+	while (size < (asked ? asked : fallback))
+		size *= 2;
+	return size;
+}
+
+#endif

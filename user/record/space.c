@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: MIT
+#include "record/space.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/version.h"
+#include "record/lines.h"
+#include "record/output.h"
+
+#define MIDR_FILE "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
+#define CHUNK_LINE_INTERVAL_NS 100000000
+#define MAX_WORKERS 4
+
+static int cannot_write(const struct space *space, const char *suffix, const char *cause)
+{
+	report_error("cannot write %s%s: %s", space->path, suffix, cause);
+	return report_hint(
+		"make room, or name another file with -o; --max-insns keeps a trace small");
+}
+
+int space_writer_failed(const struct space *space)
+{
+	return cannot_write(space, "", qbdt_writer_error(space->writer)->message);
+}
+
+json_t *space_time(const struct space *space, uint64_t ns)
+{
+	return line_number(ns > space->context->start_ns ? ns - space->context->start_ns : 0);
+}
+
+void space_event(struct space *space, const struct space_thread *thread, const char *type,
+		 json_t *keys)
+{
+	json_t *line = json_pack("{ss so so}", "type", type, "n", line_number(space->n), "tid",
+				 line_number(thread->tid));
+
+	json_object_update_new(line, keys);
+	line_write(space->meta, line);
+}
+
+const struct image *space_image_of(struct space_context *context, const struct tiptoe_map *map)
+{
+	int fd = context->source->operations->open_file(context->source, map->file);
+	const struct image *image = image_cache_get(
+		&context->images, map->record.flags & TIPTOE_MAP_VDSO ? IMAGE_VDSO : fd);
+
+	if (fd >= 0)
+		close(fd);
+	return image;
+}
+
+static json_t *describe_cpu(void)
+{
+	FILE *file = fopen(MIDR_FILE, "re");
+	json_t *midr = NULL;
+	char text[32];
+
+	if (file && fgets(text, sizeof(text), file))
+		midr = line_hex(strtoull(text, NULL, 16));
+	if (file)
+		fclose(file);
+	return json_pack("{so* so so}", "midr", midr, "hwcap", line_hex(getauxval(AT_HWCAP)),
+			 "hwcap2", line_hex(getauxval(AT_HWCAP2)));
+}
+
+static void write_first_line(struct space *space, const struct tiptoe_chunk *first,
+			     uint64_t module_base)
+{
+	const struct space_context *context = space->context;
+	json_t *command = json_array();
+	struct utsname system;
+
+	uname(&system);
+	for (char **argument = context->options->command; *argument; argument++)
+		json_array_append_new(command, line_string(*argument));
+	line_write(space->meta,
+		   json_pack("{ss si ss ss ss so so so so so ss so}", "type", "meta", "version",
+			     META_VERSION, "tiptoe", TIPTOE_VERSION, "arch", context->arch->name,
+			     "engine", context->source->engine, "pid", line_number(first->pid),
+			     "parent_pid", line_number(first->parent_pid), "command", command,
+			     "kernel", line_string(system.release), "cpu", describe_cpu(),
+			     "started", context->started, "module_base", line_hex(module_base)));
+}
+
+static const struct tiptoe_map *program_map(const struct tiptoe_chunk *first)
+{
+	const struct tiptoe_map *map = (const struct tiptoe_map *)(first + 1);
+
+	if (first->size > sizeof(*first) && map->record.type == TIPTOE_RECORD_MAP &&
+	    map->record.flags & TIPTOE_MAP_PROGRAM)
+		return map;
+	return NULL;
+}
+
+static int open_writer(struct space *space, const struct tiptoe_chunk *first)
+{
+	const struct tiptoe_map *map = program_map(first);
+	const struct image *image = map ? space_image_of(space->context, map) : NULL;
+	int spare_cpus = get_nprocs() / 2;
+	struct qbdt_writer_options options = {
+		.version = space->context->options->qbdt_version,
+		.arch = space->context->arch->qbdt_id,
+		.os = QBDT_OS_LINUX,
+		.level = space->context->options->zstd_level,
+		.workers = spare_cpus < MAX_WORKERS ? spare_cpus : MAX_WORKERS,
+	};
+	struct qbdt_error error;
+
+	if (map)
+		options.module = module_placement(map, image);
+	write_first_line(space, first, options.module.base);
+	if (map)
+		modules_add_map(&space->modules, map, image, space->meta, 0);
+	space->writer = qbdt_writer_open(space->fd, &options, &error);
+	return space->writer ? 0 : cannot_write(space, "", error.message);
+}
+
+struct space *space_open(struct space_context *context, char *path,
+			 const struct tiptoe_chunk *first)
+{
+	struct space *space = xcalloc(1, sizeof(*space));
+
+	space->id = first->space;
+	space->context = context;
+	space->path = path;
+	space->fd = output_create(path, &space->meta);
+	if (space->fd >= 0 && !open_writer(space, first))
+		return space;
+	space_close(space);
+	return NULL;
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	const struct space_thread *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static void free_thread(void *node)
+{
+	struct space_thread *thread = node;
+
+	for (int i = 0; i < TIPTOE_CALL_ARGS; i++)
+		free(thread->strings[i]);
+	free(thread);
+}
+
+static struct space_thread *get_thread(struct space *space, const struct tiptoe_chunk *chunk)
+{
+	struct space_thread key = { .id = chunk->thread, .tid = chunk->tid }, *thread;
+	struct space_thread **found = tfind(&key, &space->threads, compare_threads);
+
+	if (found)
+		return *found;
+	thread = xcalloc(1, sizeof(*thread));
+	*thread = key;
+	if (!tsearch(thread, &space->threads, compare_threads))
+		out_of_memory();
+	space_event(space, thread, "thread",
+		    json_pack("{so}", "time_ns", space_time(space, chunk->start_ns)));
+	return thread;
+}
+
+static void end_thread(struct space *space, struct space_thread *thread,
+		       const struct tiptoe_chunk *chunk)
+{
+	/* An exec kills the other threads, and one thread let go means that the process went on. */
+	if (space->end == TIPTOE_THREAD_GOES_ON || space->end == TIPTOE_THREAD_EXITED) {
+		space->end = chunk->end;
+		space->wait_status = chunk->wait_status;
+	}
+	if (chunk->end == TIPTOE_THREAD_EXITED && WIFSIGNALED(chunk->wait_status) &&
+	    thread->last_signal.number == (int)WTERMSIG(chunk->wait_status)) {
+		space->fatal_signal = thread->last_signal;
+		space->fatal_tid = thread->tid;
+	}
+	space_event(space, thread, "thread_end",
+		    json_pack("{so}", "time_ns", space_time(space, chunk->end_ns)));
+	qbdt_writer_forget_thread(space->writer, thread->tid);
+	tdelete(thread, &space->threads, compare_threads);
+	free_thread(thread);
+}
+
+/* The first instruction that was not known to be complete when @chunk began. */
+static uint64_t concurrent_since(const struct space *space, const struct space_thread *thread,
+				 const struct tiptoe_chunk *chunk)
+{
+	uint64_t since = space->n;
+
+	for (uint64_t back = 1; back <= space->chunks; back++) {
+		size_t index = (space->chunks - back) % RECENT_CHUNKS;
+
+		if (back > RECENT_CHUNKS)
+			return thread->last_n;
+		if (space->recent[index].sequence < chunk->since)
+			break;
+		since = space->recent[index].n;
+	}
+	return since;
+}
+
+static void note_chunk(struct space *space, const struct space_thread *thread,
+		       const struct tiptoe_chunk *chunk)
+{
+	uint64_t since = concurrent_since(space, thread, chunk);
+	size_t index = space->chunks++ % RECENT_CHUNKS;
+
+	space->recent[index].sequence = chunk->sequence;
+	space->recent[index].n = space->n;
+	if (since == space->n && thread->id == space->last_thread &&
+	    chunk->end_ns - space->last_chunk_line_ns < CHUNK_LINE_INTERVAL_NS)
+		return;
+	space->last_thread = thread->id;
+	space->last_chunk_line_ns = chunk->end_ns;
+	space_event(space, thread, "chunk",
+		    json_pack("{so so so so*}", "count", line_number(chunk->instructions),
+			      "start_ns", space_time(space, chunk->start_ns), "end_ns",
+			      space_time(space, chunk->end_ns), "since",
+			      since < space->n ? line_number(since) : NULL));
+}
+
+int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
+{
+	struct space_thread *thread;
+
+	space->unflushed = true;
+	space->counted = chunk->space_instructions;
+	space->end_ns = chunk->end_ns;
+	if (!chunk->thread) {
+		space->wait_status = chunk->wait_status;
+		return 0;
+	}
+	thread = get_thread(space, chunk);
+	if (chunk->instructions)
+		note_chunk(space, thread, chunk);
+	if (space_add_records(space, thread, chunk))
+		return -1;
+	if (chunk->end != TIPTOE_THREAD_GOES_ON)
+		end_thread(space, thread, chunk);
+	return ferror(space->meta) ? cannot_write(space, ".meta", strerror(errno)) : 0;
+}
+
+int space_flush(struct space *space)
+{
+	if (!space->unflushed)
+		return 0;
+	space->unflushed = false;
+	if (fflush(space->meta))
+		return cannot_write(space, ".meta", strerror(errno));
+	return qbdt_writer_flush(space->writer) ? space_writer_failed(space) : 0;
+}
+
+static json_t *describe_death(const struct space *space)
+{
+	const struct tiptoe_signal *signal = &space->fatal_signal;
+	json_t *reason = json_pack("{ss}", "reason", "signal");
+
+	if (WIFSIGNALED(space->wait_status))
+		json_object_set_new(reason, "signal", line_number(WTERMSIG(space->wait_status)));
+	if (signal->record.flags & TIPTOE_SIGNAL_FAULT)
+		json_object_update_new(
+			reason, json_pack("{so so so}", "tid", line_number(space->fatal_tid), "pc",
+					  line_hex(signal->pc), "addr", line_hex(signal->addr)));
+	return reason;
+}
+
+static json_t *describe_end(const struct space *space, json_t *cut_short)
+{
+	if (space->threads)
+		return json_incref(cut_short);
+	switch (space->end) {
+	case TIPTOE_THREAD_EXITED:
+		if (!WIFEXITED(space->wait_status))
+			return describe_death(space);
+		return json_pack("{ss si}", "reason", "exit", "status",
+				 WEXITSTATUS(space->wait_status));
+	case TIPTOE_THREAD_EXECED:
+		return json_pack("{ss}", "reason", "exec");
+	case TIPTOE_THREAD_EXECED_32_BIT:
+		return json_pack("{ss}", "reason", "exec-32-bit");
+	default:
+		return json_incref(cut_short);
+	}
+}
+
+json_t *space_finish(struct space *space, json_t *cut_short)
+{
+	const struct source_status *status = &space->context->source->status;
+	bool already_failed = qbdt_writer_error(space->writer)->code != QBDT_OK;
+	bool failed = qbdt_writer_finish(space->writer);
+	json_t *line = json_pack("{ss so so so so so so}", "type", "end", "n",
+				 line_number(space->n), "time_ns", space_time(space, space->end_ns),
+				 "counted", line_number(space->counted), "file_size",
+				 line_number(qbdt_writer_totals(space->writer).file_size), "waits",
+				 line_number(status->waits), "lost", line_number(status->lost));
+
+	json_object_update_new(
+		line, failed ? json_pack("{ss so}", "reason", "error", "message",
+					 line_string(qbdt_writer_error(space->writer)->message)) :
+			       describe_end(space, cut_short));
+	line_write(space->meta, json_incref(line));
+	fflush(space->meta);
+	if (!failed)
+		return line;
+	if (!already_failed)
+		space_writer_failed(space);
+	json_decref(line);
+	return NULL;
+}
+
+int space_close(struct space *space)
+{
+	int result = 0;
+
+	if (space->meta && (ferror(space->meta) | fclose(space->meta)))
+		result = cannot_write(space, ".meta", strerror(errno));
+	qbdt_writer_close(space->writer);
+	if (space->fd >= 0 && close(space->fd))
+		result = cannot_write(space, "", strerror(errno));
+	tdestroy(space->threads, free_thread);
+	modules_destroy(&space->modules);
+	free(space->path);
+	free(space);
+	return result;
+}

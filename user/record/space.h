@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* The files of one address space, while they are being written. Failures are reported. */
+#ifndef TIPTOE_SPACE_H
+#define TIPTOE_SPACE_H
+
+#include <jansson.h>
+
+#include "record/image_cache.h"
+#include "record/modules.h"
+#include "record/source.h"
+
+#define RECENT_CHUNKS 256
+
+/* What all the traces of a recording share. */
+struct space_context {
+	const struct record_options *options;
+	const struct arch *arch;
+	struct source *source;
+	struct image_cache images;
+	uint64_t start_ns;
+	char started[sizeof("2000-01-01T00:00:00Z")];
+};
+
+struct space_thread {
+	uint64_t id;
+	uint32_t tid;
+	uint64_t last_n; /* of its last instruction */
+	struct tiptoe_call call; /* awaits its instruction, if its record has a size */
+	struct tiptoe_string *strings[TIPTOE_CALL_ARGS];
+	struct tiptoe_signal last_signal; /* if no handler took it */
+};
+
+struct space {
+	uint64_t id;
+	struct space_context *context;
+	char *path;
+	int fd;
+	struct qbdt_writer *writer;
+	FILE *meta;
+	struct modules modules;
+	void *threads; /* a tsearch() tree of struct space_thread */
+	uint64_t n; /* instructions so far */
+	uint64_t calls;
+	bool unflushed;
+
+	struct {
+		uint64_t sequence, n;
+	} recent[RECENT_CHUNKS]; /* a circle */
+	uint64_t chunks;
+	uint64_t last_thread, last_chunk_line_ns;
+
+	/* How it ends, so far as is known. */
+	uint64_t counted, end_ns;
+	enum tiptoe_thread_end end;
+	uint32_t wait_status;
+	struct tiptoe_signal fatal_signal;
+	uint32_t fatal_tid;
+};
+
+/* Takes over @path. @first is the space's first chunk, which is then to be added like any other. */
+struct space *space_open(struct space_context *context, char *path,
+			 const struct tiptoe_chunk *first);
+
+int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk);
+int space_flush(struct space *space);
+
+/*
+ * Completes the files. @cut_short holds the `end` line's reason if the process did not end first.
+ * Returns that line, or NULL on failure.
+ */
+json_t *space_finish(struct space *space, json_t *cut_short);
+
+/* Closes the files, and returns -1 if the last of the .meta file could not be written. */
+int space_close(struct space *space);
+
+/* For records.c. */
+int space_writer_failed(const struct space *space);
+const struct image *space_image_of(struct space_context *context, const struct tiptoe_map *map);
+int space_add_records(struct space *space, struct space_thread *thread,
+		      const struct tiptoe_chunk *chunk);
+
+/* Writes a line about @thread at this point of the trace, with the keys in @keys. */
+void space_event(struct space *space, const struct space_thread *thread, const char *type,
+		 json_t *keys);
+json_t *space_time(const struct space *space, uint64_t ns);
+
+#endif
