@@ -211,3 +211,23 @@ bool a64_read_modify_write(const struct a64_step *step)
 		   kept || a64_bits(code, 15, 12) == OP_SWAP ? &result : NULL);
 	return true;
 }
+
+/* ldclrp, ldsetp and swpp, whose two registers hold the operand and then the old value. */
+bool a64_read_modify_write_pair(const struct a64_step *step)
+{
+	const struct operand data = { { a64_rt(step->code), a64_rm(step->code) }, 2, 8 };
+	enum operation operation = a64_bits(step->code, 15, 12);
+	bool known = data.reg[0] != data.reg[1];
+	u64 old[2], value[2];
+
+	if ((operation != OP_CLEAR && operation != OP_SET && operation != OP_SWAP) ||
+	    uses(&data, A64_ZR))
+		return false;
+	fetch(&data, step->after->regs, old);
+	fetch(&data, step->before->regs, value);
+	for (u32 i = 0; i < 2; i++)
+		value[i] = combine(operation, old[i], value[i], 8);
+	a64_report(step, false, a64_base(step), 16, known ? old : NULL);
+	a64_report(step, true, a64_base(step), 16, known ? value : NULL);
+	return true;
+}

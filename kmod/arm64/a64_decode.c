@@ -124,6 +124,8 @@ static bool literals_and_extensions(const struct a64_step *step)
 
 	if (!a64_bit(code, 24))
 		return a64_literal(step);
+	if (a64_matches(code, 0xff200c00, 0x19200000))
+		return a64_read_modify_write_pair(step);
 	if (a64_bit(code, 21))
 		return a64_bits(code, 31, 24) == 0xd9 && memory_tags(step);
 	return a64_bits(code, 11, 10) == 1 ? a64_copy_or_set(step) : a64_rcpc(step);

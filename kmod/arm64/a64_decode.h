@@ -26,6 +26,7 @@ bool a64_rcpc(const struct a64_step *step);
 bool a64_exclusive(const struct a64_step *step);
 bool a64_compare_and_swap(const struct a64_step *step);
 bool a64_read_modify_write(const struct a64_step *step);
+bool a64_read_modify_write_pair(const struct a64_step *step);
 bool a64_structures(const struct a64_step *step);
 bool a64_single_structure(const struct a64_step *step);
 bool a64_sve_memory(const struct a64_step *step);
@@ -102,11 +103,9 @@ static inline void a64_report(const struct a64_step *step, bool write, u64 addr,
 
 static inline void a64_report_fill(const struct a64_step *step, u64 addr, u32 size, u8 byte)
 {
-	u8 *value = size <= A64_MAX_ACCESS_BYTES ? step->sink->scratch : NULL;
+	bool fits = size <= A64_MAX_ACCESS_BYTES;
 
-	if (value)
-		memset(value, byte, size);
-	a64_report(step, true, addr, size, value);
+	a64_report(step, true, addr, size, fits ? memset(step->sink->scratch, byte, size) : NULL);
 }
 
 /* ldxr, ldxp, ldtxr and their stores. */

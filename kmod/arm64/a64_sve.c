@@ -147,7 +147,8 @@ static bool scattered(const struct a64_step *step, const struct lanes *lanes,
 
 		if (!is_active(step, lane))
 			continue;
-		memcpy(&offset, offsets + lane, addresses->extend == EXTEND_NONE ? stride : 4);
+		memcpy(&offset, offsets + lane,
+		       addresses->extend == EXTEND_NONE && stride > 4 ? 8 : 4);
 		if (addresses->extend == EXTEND_SIGNED)
 			offset = a64_sign_extend(offset, 32);
 		a64_report(step, is_store(step), addresses->base + (offset << addresses->shift),
@@ -339,6 +340,51 @@ static bool store(const struct a64_step *step)
 	}
 }
 
+/* SVE2.1 put its 128-bit lanes wherever the other groups had room. */
+static const struct quadword_form {
+	u32 mask;
+	u32 pattern;
+	u8 msz;
+	u8 count_bit; /* where a structure's count of extra registers starts */
+	enum {
+		BY_SCALAR,
+		BY_IMMEDIATE,
+		BY_VECTOR
+	} indexing;
+} quadword_forms[] = {
+	{ 0xffe0e000, 0xa5008000, 2, 0, BY_SCALAR }, /* ld1w */
+	{ 0xfff0e000, 0xa5102000, 2, 0, BY_IMMEDIATE },
+	{ 0xffe0e000, 0xa5808000, 3, 0, BY_SCALAR }, /* ld1d */
+	{ 0xfff0e000, 0xa5902000, 3, 0, BY_IMMEDIATE },
+	{ 0xfe60e000, 0xa4208000, 4, 23, BY_SCALAR }, /* ld2q to ld4q */
+	{ 0xfe70e000, 0xa410e000, 4, 23, BY_IMMEDIATE },
+	{ 0xffe0e000, 0xc400a000, 4, 0, BY_VECTOR }, /* ld1q */
+	{ 0xffe0e000, 0xe5004000, 2, 0, BY_SCALAR }, /* st1w */
+	{ 0xfff0e000, 0xe500e000, 2, 0, BY_IMMEDIATE },
+	{ 0xffe0e000, 0xe5c04000, 3, 0, BY_SCALAR }, /* st1d */
+	{ 0xfff0e000, 0xe5c0e000, 3, 0, BY_IMMEDIATE },
+	{ 0xff20e000, 0xe4200000, 4, 22, BY_SCALAR }, /* st2q to st4q */
+	{ 0xff30e000, 0xe4000000, 4, 22, BY_IMMEDIATE },
+	{ 0xffe0e000, 0xe4202000, 4, 0, BY_VECTOR }, /* st1q */
+	{ 0 },
+};
+
+static bool quadwords(const struct a64_step *step, const struct quadword_form *form)
+{
+	struct lanes lanes = { .msz = form->msz, .esz = 4 };
+
+	if (form->count_bit) {
+		lanes.extra_registers = a64_bits(step->code, form->count_bit + 1, form->count_bit);
+		if (!lanes.extra_registers)
+			return false;
+	}
+	if (form->indexing == BY_VECTOR)
+		return vector_plus(step, &lanes, false);
+	if (form->indexing == BY_SCALAR)
+		return scalar_indexed(step, &lanes);
+	return immediate_indexed(step, &lanes);
+}
+
 bool a64_sve_memory(const struct a64_step *step)
 {
 	const struct a64_sve *before = step->before->sve, *after = step->after->sve;
@@ -347,6 +393,9 @@ bool a64_sve_memory(const struct a64_step *step)
 	if (!before || !after || before->vl != after->vl || !before->vl ||
 	    before->vl > A64_MAX_VL || before->vl % 16)
 		return false;
+	for (const struct quadword_form *form = quadword_forms; form->mask; form++)
+		if (a64_matches(step->code, form->mask, form->pattern))
+			return quadwords(step, form);
 	if (is_store(step))
 		return store(step);
 	return a64_bit(step->code, 29) ? contiguous_load(step) : gather(step);
