@@ -11,15 +11,15 @@ struct dump_thread {
 
 struct dump {
 	const struct dump_options *options;
-	struct trace *trace;
+	struct replay *trace;
 	struct listing listing;
 	bool by_syscall; /* --from and --count are about system calls */
 	uint64_t listed, syscalls;
-	const struct trace_thread *current;
+	const struct replay_thread *current;
 
 	/* A system call is listed after its instruction, though its record comes first. */
 	struct listed_syscall held;
-	const struct trace_thread *holder;
+	const struct replay_thread *holder;
 };
 
 static bool thread_is_chosen(const struct dump_options *options, uint64_t tid)
@@ -44,7 +44,7 @@ static bool pc_is_chosen(const struct dump *dump, uint64_t pc)
 	return false;
 }
 
-static void enter_thread(struct dump *dump, const struct trace_thread *thread, uint64_t n)
+static void enter_thread(struct dump *dump, const struct replay_thread *thread, uint64_t n)
 {
 	/* In JSON every line has its tid, so only a real switch is worth a line. */
 	if (thread != dump->current && (dump->current || !dump->options->json))
@@ -52,7 +52,7 @@ static void enter_thread(struct dump *dump, const struct trace_thread *thread, u
 	dump->current = thread;
 }
 
-static struct listed_syscall syscall_of(const struct trace_item *item)
+static struct listed_syscall syscall_of(const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	const struct qbdt_inst *inst = record->kind == QBDT_INST ? &record->inst : NULL;
@@ -79,7 +79,7 @@ static void release_syscall(struct dump *dump, bool is_alone)
 	dump->holder = NULL;
 }
 
-static void dump_svc(struct dump *dump, const struct trace_item *item)
+static void dump_svc(struct dump *dump, const struct replay_item *item)
 {
 	release_syscall(dump, true);
 	if (!pc_is_chosen(dump, item->record->pc))
@@ -92,7 +92,7 @@ static void dump_svc(struct dump *dump, const struct trace_item *item)
 		release_syscall(dump, true);
 }
 
-static void dump_inst(struct dump *dump, const struct trace_item *item)
+static void dump_inst(struct dump *dump, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct dump_thread *thread = item->thread->data;
@@ -111,7 +111,7 @@ static void dump_inst(struct dump *dump, const struct trace_item *item)
 	}
 }
 
-static void dump_item(struct dump *dump, const struct trace_item *item)
+static void dump_item(struct dump *dump, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	bool is_svc = record && record->kind == QBDT_SVC;
@@ -156,7 +156,7 @@ static int check_choices(const struct dump *dump)
 {
 	const struct dump_options *options = dump->options;
 	uint64_t total = dump->by_syscall ? dump->syscalls : qbdt_reader_tell(dump->trace->reader);
-	const struct trace_thread *thread = STAILQ_FIRST(&dump->trace->threads);
+	const struct replay_thread *thread = STAILQ_FIRST(&dump->trace->threads);
 
 	if (options->from && options->from >= total) {
 		report_error("--from %" PRIu64 " is past the end: %s has %" PRIu64 " %s",
@@ -178,19 +178,19 @@ static int check_choices(const struct dump *dump)
 static int list_all(struct dump *dump)
 {
 	const struct dump_options *options = dump->options;
-	const struct trace_item *item;
+	const struct replay_item *item;
 
 	if (options->from || options->count != UINT64_MAX)
-		dump->by_syscall = !trace_has_instructions(dump->trace);
-	if (!options->from || dump->by_syscall || trace_skip_to(dump->trace, options->from)) {
+		dump->by_syscall = !replay_has_instructions(dump->trace);
+	if (!options->from || dump->by_syscall || replay_skip_to(dump->trace, options->from)) {
 		while (dump->listed < options->count && !output_failed() &&
-		       (item = trace_next(dump->trace)))
+		       (item = replay_next(dump->trace)))
 			dump_item(dump, item);
 		release_syscall(dump, true);
 		if (dump->listed == options->count || output_failed())
 			return 0;
 	}
-	if (trace_report_problem(dump->trace) || check_choices(dump))
+	if (replay_report_problem(dump->trace) || check_choices(dump))
 		return -1;
 	if (dump->trace->ending && !qbdt_reader_error(dump->trace->reader)->code)
 		list_ending(&dump->listing);
@@ -200,7 +200,7 @@ static int list_all(struct dump *dump)
 int dump_show(const char *path, const struct dump_options *options)
 {
 	struct dump dump = { .options = options,
-			     .trace = trace_open(path, sizeof(struct dump_thread)) };
+			     .trace = replay_open(path, sizeof(struct dump_thread)) };
 	int result = -1;
 
 	if (!dump.trace)
@@ -210,6 +210,6 @@ int dump_show(const char *path, const struct dump_options *options)
 		result = list_all(&dump);
 		listing_free(&dump.listing);
 	}
-	trace_close(dump.trace);
+	replay_close(dump.trace);
 	return result;
 }

@@ -21,7 +21,7 @@ struct totals {
 	uint64_t reads, writes, signals, undecoded;
 };
 
-static void count_inst(struct trace *trace, const struct trace_item *item, struct totals *totals)
+static void count_inst(struct replay *trace, const struct replay_item *item, struct totals *totals)
 {
 	const struct qbdt_inst *inst = &item->record->inst;
 	struct module *module = ranges_get(&trace->places.mapped, inst->pc);
@@ -36,11 +36,11 @@ static void count_inst(struct trace *trace, const struct trace_item *item, struc
 	}
 }
 
-static void count(struct trace *trace, struct totals *totals)
+static void count(struct replay *trace, struct totals *totals)
 {
-	const struct trace_item *item;
+	const struct replay_item *item;
 
-	while ((item = trace_next(trace))) {
+	while ((item = replay_next(trace))) {
 		if (item->event) {
 			totals->signals += item->event->type == META_SIGNAL;
 			continue;
@@ -68,7 +68,7 @@ static json_t *named_bits(uint64_t flags)
 	return list;
 }
 
-static void add_header(json_t *info, const struct trace *trace)
+static void add_header(json_t *info, const struct replay *trace)
 {
 	static const char *const systems[] = { "unknown", "darwin", "android", "linux" };
 	const struct qbdt_header *header = trace->header;
@@ -90,7 +90,7 @@ static void add_header(json_t *info, const struct trace *trace)
 			   json_hex(module->start), "end", json_hex(module->end)));
 }
 
-static void add_totals(json_t *info, const struct trace *trace, const struct totals *totals)
+static void add_totals(json_t *info, const struct replay *trace, const struct totals *totals)
 {
 	static const char *const kinds[] = { "inst", "anchor", "thread",   "event",  "svc",
 					     "objc", "code",   "capicall", "retval", "memimg" };
@@ -122,10 +122,10 @@ static json_t *without_type(json_t *line)
 	return line;
 }
 
-static void add_lists(json_t *info, const struct trace *trace)
+static void add_lists(json_t *info, const struct replay *trace)
 {
 	json_t *threads = json_array(), *modules = json_array();
-	const struct trace_thread *thread;
+	const struct replay_thread *thread;
 	const struct module *module;
 
 	for (thread = STAILQ_FIRST(&trace->threads); thread; thread = STAILQ_NEXT(thread, link)) {
@@ -148,7 +148,7 @@ static void add_lists(json_t *info, const struct trace *trace)
 	json_put(info, "files", json_incref(trace->files));
 }
 
-static json_t *gather(struct trace *trace)
+static json_t *gather(struct replay *trace)
 {
 	struct totals totals = {};
 	json_t *info = json_object(), *problem;
@@ -157,11 +157,11 @@ static json_t *gather(struct trace *trace)
 	add_header(info, trace);
 	add_totals(info, trace, &totals);
 	add_lists(info, trace);
-	problem = trace_problem_json(trace);
+	problem = replay_problem_json(trace);
 	json_put(info, "complete", json_boolean(!problem));
 	if (problem)
 		json_put(info, "problem", problem);
-	json_put(info, "meta", json_string(trace_meta_status(trace)));
+	json_put(info, "meta", json_string(replay_meta_status(trace)));
 	if (trace->recording)
 		json_put(info, "recording", without_type(json_copy(trace->recording)));
 	if (trace->ending)
@@ -207,27 +207,27 @@ static void print_recording(const json_t *recording)
 	}
 	print_newline();
 	ROW("Recorded", "%s, pid %" PRIu64 ", Linux %s, tiptoe %s, engine %s",
-	    meta_text(recording, "started"), meta_number(recording, "pid"),
-	    meta_text(recording, "kernel"), meta_text(recording, "tiptoe"),
-	    meta_text(recording, "engine"));
+	    meta_get_text(recording, "started"), meta_get_number(recording, "pid"),
+	    meta_get_text(recording, "kernel"), meta_get_text(recording, "tiptoe"),
+	    meta_get_text(recording, "engine"));
 }
 
-static void print_ending(const struct trace *trace)
+static void print_ending(const struct replay *trace)
 {
 	const json_t *end = trace->ending;
 	char *text;
 
 	if (!end) {
-		ROW("Ended", "unknown: the .meta is %s", trace_meta_status(trace));
+		ROW("Ended", "unknown: the .meta is %s", replay_meta_status(trace));
 		return;
 	}
 	text = describe_ending(trace);
-	ROW("Ended", "after %.3f s: %s", (double)meta_number(end, "time_ns") / 1e9, text);
+	ROW("Ended", "after %.3f s: %s", (double)meta_get_number(end, "time_ns") / 1e9, text);
 	free(text);
-	if (meta_number(end, "waits"))
-		ROW("Waits", "%" PRIu64 ", for room in a ring", meta_number(end, "waits"));
-	if (meta_number(end, "lost"))
-		ROW("Lost", "%" PRIu64 " system calls", meta_number(end, "lost"));
+	if (meta_get_number(end, "waits"))
+		ROW("Waits", "%" PRIu64 ", for room in a ring", meta_get_number(end, "waits"));
+	if (meta_get_number(end, "lost"))
+		ROW("Lost", "%" PRIu64 " system calls", meta_get_number(end, "lost"));
 }
 
 static void print_totals(const json_t *info)
@@ -235,47 +235,51 @@ static void print_totals(const json_t *info)
 	const json_t *ratio = json_object_get(info, "bytes_per_instruction");
 
 	label("Instructions");
-	print(PLAIN, "%" PRIu64, meta_number(info, "instructions"));
-	if (meta_number(info, "undecoded"))
-		print(YELLOW, ", %" PRIu64 " of them undecoded", meta_number(info, "undecoded"));
-	if (!meta_flag(info, "complete"))
+	print(PLAIN, "%" PRIu64, meta_get_number(info, "instructions"));
+	if (meta_get_number(info, "undecoded"))
+		print(YELLOW, ", %" PRIu64 " of them undecoded",
+		      meta_get_number(info, "undecoded"));
+	if (!meta_get_flag(info, "complete"))
 		print(RED, ", and then the file is %s",
-		      meta_text(json_object_get(info, "problem"), "kind"));
+		      meta_get_text(json_object_get(info, "problem"), "kind"));
 	print_newline();
-	ROW("Memory", "%" PRIu64 " reads, %" PRIu64 " writes", meta_number(info, "reads"),
-	    meta_number(info, "writes"));
-	ROW("System calls", "%" PRIu64, meta_number(info, "syscalls"));
-	if (meta_number(info, "signals"))
-		ROW("Signals", "%" PRIu64, meta_number(info, "signals"));
+	ROW("Memory", "%" PRIu64 " reads, %" PRIu64 " writes", meta_get_number(info, "reads"),
+	    meta_get_number(info, "writes"));
+	ROW("System calls", "%" PRIu64, meta_get_number(info, "syscalls"));
+	if (meta_get_number(info, "signals"))
+		ROW("Signals", "%" PRIu64, meta_get_number(info, "signals"));
 	label("Size");
-	print(PLAIN, "%" PRIu64 " bytes", meta_number(info, "file_size"));
+	print(PLAIN, "%" PRIu64 " bytes", meta_get_number(info, "file_size"));
 	if (ratio)
 		print(PLAIN, ", %.2f per instruction", json_real_value(ratio));
-	if (strcmp(meta_text(info, "compression"), "none") != 0)
-		print(PLAIN, " (%" PRIu64 " uncompressed)", meta_number(info, "uncompressed_size"));
+	if (strcmp(meta_get_text(info, "compression"), "none") != 0)
+		print(PLAIN, " (%" PRIu64 " uncompressed)",
+		      meta_get_number(info, "uncompressed_size"));
 	print_newline();
 }
 
 static void print_thread(const json_t *thread)
 {
-	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %12" PRIu64, meta_number(thread, "tid"),
-	      meta_number(thread, "instructions"), meta_number(thread, "syscalls"));
+	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %12" PRIu64, meta_get_number(thread, "tid"),
+	      meta_get_number(thread, "instructions"), meta_get_number(thread, "syscalls"));
 }
 
 static void print_module(const json_t *module)
 {
-	const char *path = meta_text(module, "path");
+	const char *path = meta_get_text(module, "path");
 
-	print(PLAIN, "%-14s  %12" PRIu64 "  %s", meta_text(module, "base"),
-	      meta_number(module, "instructions"), *path ? path : meta_text(module, "name"));
+	print(PLAIN, "%-14s  %12" PRIu64 "  %s", meta_get_text(module, "base"),
+	      meta_get_number(module, "instructions"),
+	      *path ? path : meta_get_text(module, "name"));
 	if (meta_has(module, "build_id"))
-		print(DIM, "  build id %s", meta_text(module, "build_id"));
+		print(DIM, "  build id %s", meta_get_text(module, "build_id"));
 }
 
 static void print_file(const json_t *file)
 {
-	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %-5s  %s", meta_number(file, "pid"),
-	      meta_number(file, "parent_pid"), meta_text(file, "cause"), meta_text(file, "name"));
+	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %-5s  %s", meta_get_number(file, "pid"),
+	      meta_get_number(file, "parent_pid"), meta_get_text(file, "cause"),
+	      meta_get_text(file, "name"));
 }
 
 static void print_table(const json_t *rows, const char *heading, void (*print_row)(const json_t *))
@@ -294,20 +298,20 @@ static void print_table(const json_t *rows, const char *heading, void (*print_ro
 	}
 }
 
-static void print_text(const struct trace *trace, const json_t *info)
+static void print_text(const struct replay *trace, const json_t *info)
 {
 	const json_t *module = json_object_get(info, "module");
 	uint64_t flags = trace->header->flags;
 
 	ROW("Format", "QBDT version %u, %s, %s, %s%s", trace->header->version, trace->arch->name,
-	    meta_text(info, "os"),
+	    meta_get_text(info, "os"),
 	    flags & QBDT_BLOCK_COMPRESSED ? "zstd blocks" :
 	    flags & QBDT_COMPRESSED	  ? "one zstd frame" :
 					    "uncompressed",
 	    flags & QBDT_HAS_FPR ? ", vector registers" : "");
-	if (*meta_text(module, "path"))
-		ROW("Program", "%s, base %s, slide %s", meta_text(module, "path"),
-		    meta_text(module, "base"), meta_text(module, "slide"));
+	if (*meta_get_text(module, "path"))
+		ROW("Program", "%s, base %s, slide %s", meta_get_text(module, "path"),
+		    meta_get_text(module, "base"), meta_get_text(module, "slide"));
 	if (trace->recording)
 		print_recording(trace->recording);
 	print_ending(trace);
@@ -321,7 +325,7 @@ static void print_text(const struct trace *trace, const json_t *info)
 
 int info_show(const char *path, bool json)
 {
-	struct trace *trace = trace_open(path, sizeof(struct thread_totals));
+	struct replay *trace = replay_open(path, sizeof(struct thread_totals));
 	json_t *info;
 	int result;
 
@@ -333,7 +337,7 @@ int info_show(const char *path, bool json)
 	else
 		print_text(trace, info);
 	json_decref(info);
-	result = trace_report_problem(trace);
-	trace_close(trace);
+	result = replay_report_problem(trace);
+	replay_close(trace);
 	return result;
 }

@@ -6,13 +6,13 @@
 #include <capstone/capstone.h>
 
 #include "read/output.h"
-#include "read/trace.h"
+#include "read/replay.h"
 
 /* Where the text after an instruction's number begins. */
 #define PLACE_COLUMN 10
 
 struct listing {
-	const struct trace *trace;
+	const struct replay *trace;
 	bool json, state;
 	csh capstone;
 	cs_insn *decoded;
@@ -27,9 +27,9 @@ struct listed_syscall {
 };
 
 /* listing_inst.c */
-int listing_init(struct listing *listing, const struct trace *trace, bool json, bool state);
+int listing_init(struct listing *listing, const struct replay *trace, bool json, bool state);
 void listing_free(struct listing *listing);
-void list_inst(struct listing *listing, const struct trace_item *item);
+void list_inst(struct listing *listing, const struct replay_item *item);
 
 /* listing_values.c */
 void print_access(const struct qbdt_access *access);
@@ -41,8 +41,8 @@ void print_quoted(const char *text, bool truncated);
 void list_syscall(const struct listing *listing, const struct listed_syscall *call);
 
 /* listing_events.c: whatever else happens. */
-bool is_listed_event(const struct trace_item *item);
-void list_event(const struct listing *listing, const struct trace_item *item);
+bool is_listed_event(const struct replay_item *item);
+void list_event(const struct listing *listing, const struct replay_item *item);
 void list_thread_switch(const struct listing *listing, uint64_t n, uint64_t tid);
 void list_ending(const struct listing *listing);
 

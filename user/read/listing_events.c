@@ -61,7 +61,7 @@ void list_ending(const struct listing *listing)
 
 static void print_at_pc(const struct listing *listing, const char *before, const json_t *object)
 {
-	char *place = places_describe(&listing->trace->places, meta_number(object, "pc"));
+	char *place = places_describe(&listing->trace->places, meta_get_number(object, "pc"));
 
 	print(PLAIN, "%s%s", before, place);
 	free(place);
@@ -80,12 +80,12 @@ static void print_list(const json_t *array)
 
 static void print_signal(const struct listing *listing, const json_t *signal)
 {
-	print(RED, "%s", signal_name(meta_number(signal, "signal")));
+	print(RED, "%s", signal_name(meta_get_number(signal, "signal")));
 	print_at_pc(listing, " at ", signal);
-	print(PLAIN, ", code %d", (int)meta_number(signal, "code"));
+	print(PLAIN, ", code %d", (int)meta_get_number(signal, "code"));
 	if (meta_has(signal, "addr"))
-		print(PLAIN, ", address 0x%" PRIx64, meta_number(signal, "addr"));
-	print(PLAIN, "%s", meta_flag(signal, "handled") ? ", handled" : ", no handler");
+		print(PLAIN, ", address 0x%" PRIx64, meta_get_number(signal, "addr"));
+	print(PLAIN, "%s", meta_get_flag(signal, "handled") ? ", handled" : ", no handler");
 }
 
 static void print_kernel_write(const struct meta_line *line)
@@ -93,8 +93,9 @@ static void print_kernel_write(const struct meta_line *line)
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
-	print(PLAIN, "the system call at %" PRIu64 " also wrote ", meta_number(line->json, "by"));
-	print_access(&(struct qbdt_access){ .addr = meta_number(line->json, "addr"),
+	print(PLAIN, "the system call at %" PRIu64 " also wrote ",
+	      meta_get_number(line->json, "by"));
+	print_access(&(struct qbdt_access){ .addr = meta_get_number(line->json, "addr"),
 					    .size = size,
 					    .value = bytes,
 					    .direction = QBDT_WRITE });
@@ -122,10 +123,10 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 		print(BOLD, "thread %" PRIu64 " ends", line->tid);
 		break;
 	default:
-		print(DIM, "%" PRIu64 " bytes at 0x%" PRIx64 " %s (%s)", meta_number(json, "size"),
-		      meta_number(json, "addr"),
+		print(DIM, "%" PRIu64 " bytes at 0x%" PRIx64 " %s (%s)",
+		      meta_get_number(json, "size"), meta_get_number(json, "addr"),
 		      line->type == META_CLOBBER ? "are now unknown" : "can change at any time",
-		      meta_text(json, "cause"));
+		      meta_get_text(json, "cause"));
 	}
 }
 
@@ -190,21 +191,22 @@ static void print_record(const struct listing *listing, const struct qbdt_record
 	switch (record->kind) {
 	case QBDT_CALL:
 		print(PLAIN, "calls library function %u at %s with (", record->call.function,
-		      meta_text(json, "callee"));
+		      meta_get_text(json, "callee"));
 		print_list(json_object_get(json, "args"));
 		print(PLAIN, ")");
 		json_array_foreach(json_object_get(json, "strings"), i, string) {
-			print(PLAIN, " arg%" PRIu64 "=", meta_number(string, "arg"));
-			print_quoted(meta_text(string, "text"), meta_flag(string, "truncated"));
+			print(PLAIN, " arg%" PRIu64 "=", meta_get_number(string, "arg"));
+			print_quoted(meta_get_text(string, "text"),
+				     meta_get_flag(string, "truncated"));
 		}
 		break;
 	case QBDT_RETVAL:
 		print_at_pc(listing, "the call at ", json);
-		print(PLAIN, " returned %s", meta_text(json, "result"));
+		print(PLAIN, " returned %s", meta_get_text(json, "result"));
 		break;
 	case QBDT_OBJC:
-		print(PLAIN, "sends [%s %s] to %s", meta_text(json, "class"),
-		      meta_text(json, "selector"), meta_text(json, "receiver"));
+		print(PLAIN, "sends [%s %s] to %s", meta_get_text(json, "class"),
+		      meta_get_text(json, "selector"), meta_get_text(json, "receiver"));
 		break;
 	default:
 		print_at_pc(listing,
@@ -214,7 +216,7 @@ static void print_record(const struct listing *listing, const struct qbdt_record
 	}
 }
 
-bool is_listed_event(const struct trace_item *item)
+bool is_listed_event(const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 
@@ -227,7 +229,7 @@ bool is_listed_event(const struct trace_item *item)
 	       record->kind == QBDT_RETVAL;
 }
 
-void list_event(const struct listing *listing, const struct trace_item *item)
+void list_event(const struct listing *listing, const struct replay_item *item)
 {
 	json_t *object = item->event ? with_names(listing->trace, item->event->json) :
 				       record_json(listing, item->record);

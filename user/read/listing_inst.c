@@ -24,7 +24,7 @@ struct disassembly {
 	struct place target;
 };
 
-int listing_init(struct listing *listing, const struct trace *trace, bool json, bool state)
+int listing_init(struct listing *listing, const struct replay *trace, bool json, bool state)
 {
 	size_t width = trace->places.longest_name + PLACE_PUNCTUATION;
 	cs_err error;
@@ -54,7 +54,7 @@ void listing_free(struct listing *listing)
 static void disassemble(struct listing *listing, const struct qbdt_record *record,
 			struct disassembly *result)
 {
-	const struct trace *trace = listing->trace;
+	const struct replay *trace = listing->trace;
 	const uint8_t *code = record->inst.code;
 	size_t size = record->inst.code_size;
 	uint64_t pc = record->pc;
@@ -107,7 +107,7 @@ static json_t *vectors_json(const struct arch *arch, uint64_t mask,
 	return object;
 }
 
-/* Capitals for the flags that are set. */
+/* The letters of the flags that are set. */
 static const char *flags_text(uint8_t nzcv)
 {
 	static char text[sizeof("nzcv")];
@@ -117,7 +117,7 @@ static const char *flags_text(uint8_t nzcv)
 	return text;
 }
 
-static json_t *state_json(const struct trace *trace, const struct qbdt_state *state)
+static json_t *state_json(const struct replay *trace, const struct qbdt_state *state)
 {
 	const struct arch *arch = trace->arch;
 	json_t *object = json_object();
@@ -146,10 +146,10 @@ static json_t *access_json(const struct qbdt_access *access)
 	return object;
 }
 
-static void list_as_json(const struct listing *listing, const struct trace_item *item,
+static void list_as_json(const struct listing *listing, const struct replay_item *item,
 			 const struct disassembly *code)
 {
-	const struct trace *trace = listing->trace;
+	const struct replay *trace = listing->trace;
 	const struct qbdt_inst *inst = &item->record->inst;
 	json_t *object = listed_object("inst", item->record->n, item->record->tid);
 	json_t *accesses = json_array();
@@ -231,7 +231,7 @@ static void print_registers(json_t *registers, size_t width)
 	json_decref(registers);
 }
 
-static void print_state(const struct trace *trace, const struct qbdt_state *before)
+static void print_state(const struct replay *trace, const struct qbdt_state *before)
 {
 	json_t *state = state_json(trace, before), *regs = json_object_get(state, "regs");
 
@@ -243,10 +243,10 @@ static void print_state(const struct trace *trace, const struct qbdt_state *befo
 	json_decref(state);
 }
 
-static void list_as_text(const struct listing *listing, const struct trace_item *item,
+static void list_as_text(const struct listing *listing, const struct replay_item *item,
 			 const struct disassembly *code)
 {
-	const struct trace *trace = listing->trace;
+	const struct replay *trace = listing->trace;
 	const struct qbdt_record *record = item->record;
 	const struct qbdt_inst *inst = &record->inst;
 	struct place place = places_find(&trace->places, inst->pc);
@@ -277,7 +277,7 @@ static void list_as_text(const struct listing *listing, const struct trace_item 
 	print_newline();
 }
 
-void list_inst(struct listing *listing, const struct trace_item *item)
+void list_inst(struct listing *listing, const struct replay_item *item)
 {
 	struct disassembly code;
 

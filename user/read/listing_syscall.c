@@ -9,7 +9,7 @@
 #include "read/listing.h"
 #include "read/names.h"
 
-static const struct arch_syscall *describe(const struct trace *trace, uint64_t number)
+static const struct arch_syscall *describe(const struct replay *trace, uint64_t number)
 {
 	return trace->header->os == QBDT_OS_DARWIN ? NULL : arch_syscall(trace->arch, number);
 }
@@ -20,7 +20,7 @@ static bool find_result(const struct arch *arch, const struct listed_syscall *ca
 {
 	uint64_t bit = UINT64_C(1) << arch->result_slot;
 
-	*result = meta_number(call->meta, "result");
+	*result = meta_get_number(call->meta, "result");
 	if (call->meta)
 		return meta_has(call->meta, "result");
 	if (!call->inst || !(call->inst->reg_mask & bit))
@@ -80,8 +80,9 @@ static void print_argument(const struct listed_syscall *call, size_t index, char
 	size_t i;
 
 	json_array_foreach(json_object_get(call->meta, "strings"), i, string) {
-		if (meta_number(string, "arg") == index) {
-			print_quoted(meta_text(string, "text"), meta_flag(string, "truncated"));
+		if (meta_get_number(string, "arg") == index) {
+			print_quoted(meta_get_text(string, "text"),
+				     meta_get_flag(string, "truncated"));
 			return;
 		}
 	}
@@ -113,7 +114,7 @@ static void list_as_text(const struct listed_syscall *call, const struct arch_sy
 		      error_meaning(*result));
 	else
 		print_number(known ? known->result : (char)SYSCALL_HEX, *result);
-	if (call->inst && meta_flag(call->meta, "undescribed"))
+	if (call->inst && meta_get_flag(call->meta, "undescribed"))
 		print(YELLOW, "  (what it wrote to memory is unknown)");
 	print_newline();
 }

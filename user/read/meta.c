@@ -31,7 +31,7 @@ static const struct schema {
 	[META_CLOBBER] = { "clobber", { "n", "tid", "addr", "size" }, {} },
 	[META_VOLATILE] = { "volatile", { "n", "tid", "addr", "size" }, {} },
 	[META_UNDECODED] = { "undecoded", { "n", "tid" }, {} },
-	[META_CHUNK] = { "chunk", { "n", "tid" }, {} },
+	[META_CHUNK] = { "chunk", { "n", "tid", "count" }, {} },
 };
 
 static bool is_hex(const char *text)
@@ -53,12 +53,12 @@ bool meta_has(const json_t *object, const char *key)
 	return json_object_get(object, key);
 }
 
-bool meta_flag(const json_t *object, const char *key)
+bool meta_get_flag(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
 }
 
-uint64_t meta_number(const json_t *object, const char *key)
+uint64_t meta_get_number(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
 
@@ -67,7 +67,7 @@ uint64_t meta_number(const json_t *object, const char *key)
 	return json_integer_value(value);
 }
 
-const char *meta_text(const json_t *object, const char *key)
+const char *meta_get_text(const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));
 
@@ -87,7 +87,7 @@ bool meta_lists(const json_t *object, const char *key, const char *text)
 
 uint8_t *meta_written_bytes(const struct meta_line *line, size_t *size)
 {
-	const char *hex = meta_text(line->json, "value");
+	const char *hex = meta_get_text(line->json, "value");
 	uint8_t *bytes;
 
 	*size = strlen(hex) / 2;
@@ -145,7 +145,7 @@ static bool refuse_key(struct meta_file *file, const char *key)
 static bool check(struct meta_file *file, struct meta_line *line)
 {
 	const struct schema *schema = &schemas[line->type];
-	const char *value = meta_text(line->json, "value");
+	const char *value = meta_get_text(line->json, "value");
 
 	for (const char *const *key = schema->numbers; *key; key++)
 		if (!is_number(json_object_get(line->json, *key)))
@@ -157,8 +157,8 @@ static bool check(struct meta_file *file, struct meta_line *line)
 		return refuse_key(file, "value");
 	if (!make_printable(line->json, 0))
 		return refuse(file, "it has an unprintable key or is nested too deeply");
-	line->n = meta_number(line->json, "n");
-	line->tid = meta_number(line->json, "tid");
+	line->n = meta_get_number(line->json, "n");
+	line->tid = meta_get_number(line->json, "tid");
 	if (line->type < META_MAP)
 		return true;
 	if (line->n < file->last_n)
@@ -198,7 +198,7 @@ static bool may_be_summary(const char *text)
 
 static bool find_type(struct meta_line *line)
 {
-	const char *type = meta_text(line->json, "type");
+	const char *type = meta_get_text(line->json, "type");
 
 	for (line->type = 0; line->type < ARRAY_SIZE(schemas); line->type++)
 		if (!strcmp(type, schemas[line->type].type))

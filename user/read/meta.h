@@ -57,9 +57,9 @@ void meta_line_clear(struct meta_line *line);
 
 /* These take a line's object or one inside it. A key that is missing gives false, 0 or "". */
 bool meta_has(const json_t *object, const char *key);
-bool meta_flag(const json_t *object, const char *key);
-uint64_t meta_number(const json_t *object, const char *key);
-const char *meta_text(const json_t *object, const char *key);
+bool meta_get_flag(const json_t *object, const char *key);
+uint64_t meta_get_number(const json_t *object, const char *key);
+const char *meta_get_text(const json_t *object, const char *key);
 
 /* Whether the array at @key holds the string @text. */
 bool meta_lists(const json_t *object, const char *key, const char *text);

@@ -59,36 +59,36 @@ const char *error_meaning(uint64_t result)
 	return restart ? restart->meaning : strerrordesc_np((int)-result);
 }
 
-json_t *with_names(const struct trace *trace, json_t *line)
+json_t *with_names(const struct replay *trace, json_t *line)
 {
-	struct place place = places_find(&trace->places, meta_number(line, "pc"));
+	struct place place = places_find(&trace->places, meta_get_number(line, "pc"));
 	json_t *copy = json_copy(line);
 
 	if (meta_has(line, "signal"))
 		json_put(copy, "signal_name",
-			 json_string(signal_name(meta_number(line, "signal"))));
+			 json_string(signal_name(meta_get_number(line, "signal"))));
 	if (meta_has(line, "pc"))
 		place_to_json(&place, copy);
 	return copy;
 }
 
-static char *describe_death(const struct trace *trace)
+static char *describe_death(const struct replay *trace)
 {
 	const json_t *end = trace->ending;
-	const char *name = signal_name(meta_number(end, "signal"));
+	const char *name = signal_name(meta_get_number(end, "signal"));
 	char *place, *text;
 
 	if (!meta_has(end, "pc"))
 		return xasprintf("killed by %s", name);
-	place = places_describe(&trace->places, meta_number(end, "pc"));
+	place = places_describe(&trace->places, meta_get_number(end, "pc"));
 	text = xasprintf("killed by %s at %s in thread %" PRIu64 "%s%s", name, place,
-			 meta_number(end, "tid"), meta_has(end, "addr") ? ", address " : "",
-			 meta_text(end, "addr"));
+			 meta_get_number(end, "tid"), meta_has(end, "addr") ? ", address " : "",
+			 meta_get_text(end, "addr"));
 	free(place);
 	return text;
 }
 
-char *describe_ending(const struct trace *trace)
+char *describe_ending(const struct replay *trace)
 {
 	static const char *const phrases[][2] = {
 		{ "exec", "ran another program, which has its own file" },
@@ -99,15 +99,16 @@ char *describe_ending(const struct trace *trace)
 		{ "stalled", "a thread waited for room longer than --max-stall" },
 		{ "no-memory", "the module ran out of memory" },
 	};
-	const char *reason = meta_text(trace->ending, "reason");
+	const char *reason = meta_get_text(trace->ending, "reason");
 
 	if (!strcmp(reason, "exit"))
 		return xasprintf("exited with status %" PRIu64,
-				 meta_number(trace->ending, "status"));
+				 meta_get_number(trace->ending, "status"));
 	if (!strcmp(reason, "signal"))
 		return describe_death(trace);
 	if (!strcmp(reason, "error"))
-		return xasprintf("the recorder failed: %s", meta_text(trace->ending, "message"));
+		return xasprintf("the recorder failed: %s",
+				 meta_get_text(trace->ending, "message"));
 	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
 		if (!strcmp(reason, phrases[i][0]))
 			return xstrdup(phrases[i][1]);

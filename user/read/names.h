@@ -3,7 +3,7 @@
 #ifndef TIPTOE_NAMES_H
 #define TIPTOE_NAMES_H
 
-#include "read/trace.h"
+#include "read/replay.h"
 
 /* "SIGSEGV", or "signal 40". The text lasts until the next call. */
 const char *signal_name(uint64_t number);
@@ -13,9 +13,9 @@ const char *error_name(uint64_t result);
 const char *error_meaning(uint64_t result);
 
 /* A copy of a .meta @line, with the names of its "signal" and "pc" added. */
-json_t *with_names(const struct trace *trace, json_t *line);
+json_t *with_names(const struct replay *trace, json_t *line);
 
 /* A phrase such as "exited with status 0", for a trace that has an ending. The caller frees it. */
-char *describe_ending(const struct trace *trace);
+char *describe_ending(const struct replay *trace);
 
 #endif

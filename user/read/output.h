@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Standard output of the commands that read: lines in columns and colours, or JSON. */
-#ifndef TIPTOE_OUTPUT_H
-#define TIPTOE_OUTPUT_H
+#ifndef TIPTOE_READ_OUTPUT_H
+#define TIPTOE_READ_OUTPUT_H
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -60,15 +60,15 @@ static void note_length(struct places *places, size_t length)
 
 static struct module *add_module(struct places *places, json_t *json)
 {
-	struct module *module = module_by_id(places, meta_number(json, "id"));
+	struct module *module = module_by_id(places, meta_get_number(json, "id"));
 
 	if (module)
 		return module;
 	module = xcalloc(1, sizeof(*module));
-	module->id = meta_number(json, "id");
+	module->id = meta_get_number(json, "id");
 	module->json = json_incref(json);
-	module->name = meta_text(json, "name");
-	module->slide = meta_number(json, "slide");
+	module->name = meta_get_text(json, "name");
+	module->slide = meta_get_number(json, "slide");
 	if (!tsearch(module, &places->modules_by_id, compare_ids))
 		out_of_memory();
 	STAILQ_INSERT_TAIL(&places->modules, module, link);
@@ -79,10 +79,10 @@ static struct module *add_module(struct places *places, json_t *json)
 static void add_symbol(struct places *places, struct module *module, const json_t *json)
 {
 	struct symbol *symbol = xcalloc(1, sizeof(*symbol));
-	uint64_t size = meta_number(json, "size");
+	uint64_t size = meta_get_number(json, "size");
 
-	symbol->addr = meta_number(json, "addr");
-	symbol->name = xstrdup(meta_text(json, "name"));
+	symbol->addr = meta_get_number(json, "addr");
+	symbol->name = xstrdup(meta_get_text(json, "name"));
 	SLIST_INSERT_HEAD(&places->symbols, symbol, link);
 	ranges_set(&module->symbols, symbol->addr, range_end(symbol->addr, size ? size : 1),
 		   symbol);
@@ -91,15 +91,15 @@ static void add_symbol(struct places *places, struct module *module, const json_
 
 void places_learn(struct places *places, const struct meta_line *line)
 {
-	struct module *module = module_by_id(places, meta_number(line->json, "module"));
+	struct module *module = module_by_id(places, meta_get_number(line->json, "module"));
 
 	if (line->type == META_MODULE)
 		add_module(places, line->json);
 	else if (line->type == META_SYMBOL && module)
 		add_symbol(places, module, line->json);
 	else if (line->type == META_MAP)
-		ranges_set(&places->mapped, meta_number(line->json, "start"),
-			   meta_number(line->json, "end"), module);
+		ranges_set(&places->mapped, meta_get_number(line->json, "start"),
+			   meta_get_number(line->json, "end"), module);
 }
 
 void places_learn_header(struct places *places, const struct qbdt_module *module)
@@ -131,7 +131,7 @@ bool module_is_called(const struct module *module, const char *name)
 {
 	/* Only the last part counts: /lib and /usr/lib are often one directory. */
 	return !strcasecmp(module->name, basename(name)) ||
-	       !strcasecmp(basename(meta_text(module->json, "path")), basename(name));
+	       !strcasecmp(basename(meta_get_text(module->json, "path")), basename(name));
 }
 
 char *place_symbol_text(const struct place *place)

@@ -30,11 +30,11 @@ bool verdict_is_good(const struct verdict *verdict)
 static void print_as_json(const struct verdict *verdict)
 {
 	json_t *object = json_object(), *all = json_object();
-	json_t *problem = trace_problem_json(verdict->trace);
+	json_t *problem = replay_problem_json(verdict->trace);
 
 	json_put(object, "ok", json_boolean(verdict_is_good(verdict)));
 	json_put(object, "instructions", json_count(qbdt_reader_tell(verdict->trace->reader)));
-	json_put(object, "meta", json_string(trace_meta_status(verdict->trace)));
+	json_put(object, "meta", json_string(replay_meta_status(verdict->trace)));
 	if (problem)
 		json_put(object, "problem", problem);
 	for (int i = 0; i < RULES; i++) {
@@ -57,14 +57,14 @@ static void print_violation(const json_t *violation)
 {
 	print_tab(4, 0);
 	if (meta_has(violation, "n")) {
-		print(BOLD, "instruction %" PRIu64, meta_number(violation, "n"));
-		print(PLAIN, ", thread %" PRIu64 ", %s", meta_number(violation, "tid"),
-		      meta_text(violation, meta_has(violation, "loc") ? "loc" : "pc"));
+		print(BOLD, "instruction %" PRIu64, meta_get_number(violation, "n"));
+		print(PLAIN, ", thread %" PRIu64 ", %s", meta_get_number(violation, "tid"),
+		      meta_get_text(violation, meta_has(violation, "loc") ? "loc" : "pc"));
 		if (meta_has(violation, "symbol"))
-			print(PLAIN, " <%s>", meta_text(violation, "symbol"));
+			print(PLAIN, " <%s>", meta_get_text(violation, "symbol"));
 		print(PLAIN, ": ");
 	}
-	print(PLAIN, "%s", meta_text(violation, "message"));
+	print(PLAIN, "%s", meta_get_text(violation, "message"));
 	print_newline();
 }
 
@@ -105,11 +105,11 @@ static void give_hints(const struct verdict *verdict)
 
 	fflush(stdout);
 	if (error->code)
-		report_hint("%s", trace_way_out(error));
-	if (inconsistent && verdict->trace->meta_status != META_WHOLE)
+		report_hint("%s", replay_way_out(error));
+	if (inconsistent && verdict->trace->meta_status != META_IS_WHOLE)
 		report_hint(
 			"signals and shared memory are explained in the .meta, which is %s here",
-			trace_meta_status(verdict->trace));
+			replay_meta_status(verdict->trace));
 	else if (inconsistent)
 		report_hint("'tiptoe dump --from N' shows the trace from instruction N");
 }

@@ -18,11 +18,11 @@ struct checked_thread {
 	bool has_resume_pc;
 	uint64_t resume_pc;
 	bool is_concurrent;
-	uint64_t since;
+	uint64_t since, chunk_end;
 };
 
 struct checker {
-	struct trace *trace;
+	struct replay *trace;
 	struct rule_result *rules;
 	struct shadow *shadow;
 };
@@ -62,12 +62,12 @@ static void violation(struct checker *checker, enum rule rule, const struct spot
 
 #define AT(record) (&(struct spot){ (record)->n, (record)->tid, (record)->pc })
 
-static struct checked_thread *thread_of(const struct trace_item *item)
+static struct checked_thread *thread_of(const struct replay_item *item)
 {
 	return item->thread->data;
 }
 
-static struct moment moment_of(const struct trace_item *item)
+static struct moment moment_of(const struct replay_item *item)
 {
 	const struct checked_thread *thread = thread_of(item);
 	struct moment when = { item->thread->tid, item->record ? item->record->n : item->event->n,
@@ -79,7 +79,7 @@ static struct moment moment_of(const struct trace_item *item)
 	return when;
 }
 
-static void check_flow(struct checker *checker, const struct trace_item *item)
+static void check_flow(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	const struct arch *arch = checker->trace->arch;
@@ -106,7 +106,7 @@ static void check_flow(struct checker *checker, const struct trace_item *item)
 	thread->is_running = true;
 }
 
-static void check_memory(struct checker *checker, const struct trace_item *item)
+static void check_memory(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_inst *inst = &item->record->inst;
 	struct moment when = moment_of(item);
@@ -129,7 +129,7 @@ static void check_memory(struct checker *checker, const struct trace_item *item)
 }
 
 /* Describes the first register in which the states differ. Returns false if there is none. */
-static bool find_difference(const struct trace *trace, const struct qbdt_state *anchor,
+static bool find_difference(const struct replay *trace, const struct qbdt_state *anchor,
 			    const struct qbdt_state *replayed, char *text, size_t size)
 {
 	const struct arch *arch = trace->arch;
@@ -152,7 +152,7 @@ static bool find_difference(const struct trace *trace, const struct qbdt_state *
 	return false;
 }
 
-static void check_anchor(struct checker *checker, const struct trace_item *item)
+static void check_anchor(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct rule_result *result = &checker->rules[RULE_ANCHORS];
@@ -170,28 +170,28 @@ static void check_anchor(struct checker *checker, const struct trace_item *item)
 		violation(checker, RULE_ANCHORS, AT(record), "its anchor has %s", difference);
 }
 
-static void forget_memory(struct checker *checker, const struct trace_item *item)
+static void forget_memory(struct checker *checker, const struct replay_item *item)
 {
 	struct moment when = moment_of(item);
 
 	shadow_forget(checker->shadow, &when);
 }
 
-static void check_syscall(struct checker *checker, const struct trace_item *item)
+static void check_syscall(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	const json_t *line = item->syscall;
 
-	if (!line || meta_flag(line, "undescribed"))
+	if (!line || meta_get_flag(line, "undescribed"))
 		forget_memory(checker, item);
-	if (meta_has(line, "nr") && (meta_number(line, "nr") != record->svc.number ||
-				     meta_number(line, "tid") != record->tid))
+	if (meta_has(line, "nr") && (meta_get_number(line, "nr") != record->svc.number ||
+				     meta_get_number(line, "tid") != record->tid))
 		violation(checker, RULE_STRUCTURE, AT(record),
 			  "system call %" PRIu64 " is not the one that the .meta describes",
 			  record->syscalls);
 }
 
-static void check_record(struct checker *checker, const struct trace_item *item)
+static void check_record(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 
@@ -200,6 +200,9 @@ static void check_record(struct checker *checker, const struct trace_item *item)
 		violation(checker, RULE_STRUCTURE, AT(record), "%s (byte offset %" PRIu64 ")",
 			  record->flaw, record->offset);
 	if (record->kind == QBDT_INST) {
+		/* A chunk that is not concurrent may have no line. */
+		if (record->n >= thread_of(item)->chunk_end)
+			thread_of(item)->is_concurrent = false;
 		check_flow(checker, item);
 		check_memory(checker, item);
 	} else if (record->kind == QBDT_ANCHOR) {
@@ -216,28 +219,28 @@ static void check_record(struct checker *checker, const struct trace_item *item)
 	}
 }
 
-static void note_event(struct checker *checker, const struct trace_item *item)
+static void note_event(struct checker *checker, const struct replay_item *item)
 {
 	const json_t *json = item->event->json;
 	struct checked_thread *thread = thread_of(item);
 	struct moment when = moment_of(item);
-	uint64_t addr = meta_number(json, "addr") & checker->trace->arch->address_mask;
-	size_t size = meta_number(json, "size");
+	uint64_t addr = meta_get_number(json, "addr") & checker->trace->arch->address_mask;
+	size_t size = meta_get_number(json, "size");
 	uint8_t *bytes;
 
 	switch (item->event->type) {
 	case META_THREAD_END:
 		/* Its tid may be given to another. */
-		*thread = (struct checked_thread){ .is_concurrent = thread->is_concurrent,
-						   .since = thread->since };
+		*thread = (struct checked_thread){};
 		break;
 	case META_CHUNK:
 		thread->is_concurrent = meta_has(json, "since");
-		thread->since = meta_number(json, "since");
+		thread->since = meta_get_number(json, "since");
+		thread->chunk_end = item->event->n + meta_get_number(json, "count");
 		break;
 	case META_RESUME:
 		thread->was_moved = thread->has_resume_pc = true;
-		thread->resume_pc = meta_number(json, "pc");
+		thread->resume_pc = meta_get_number(json, "pc");
 		if (meta_lists(json, "causes", "debugger") ||
 		    meta_lists(json, "causes", "debugger-steps"))
 			shadow_forget(checker->shadow, &when);
@@ -251,7 +254,7 @@ static void note_event(struct checker *checker, const struct trace_item *item)
 	case META_VOLATILE:
 		shadow_write(checker->shadow, &when, addr, size, NULL);
 		if (item->event->type == META_VOLATILE ||
-		    !strcmp(meta_text(json, "cause"), "mapping"))
+		    !strcmp(meta_get_text(json, "cause"), "mapping"))
 			shadow_set_volatile(checker->shadow, addr, size,
 					    item->event->type == META_VOLATILE);
 		break;
@@ -294,19 +297,19 @@ static void check_count(struct checker *checker)
 		return;
 	}
 	result->checked = held;
-	if (held != meta_number(end, "counted"))
+	if (held != meta_get_number(end, "counted"))
 		violation(checker, RULE_COUNT, NULL,
 			  "the file holds %" PRIu64
 			  " instructions, but the module counted %" PRIu64,
-			  held, meta_number(end, "counted"));
-	else if (held != meta_number(end, "n"))
+			  held, meta_get_number(end, "counted"));
+	else if (held != meta_get_number(end, "n"))
 		violation(checker, RULE_COUNT, NULL,
 			  "the file holds %" PRIu64
 			  " instructions, but the recorder wrote %" PRIu64,
-			  held, meta_number(end, "n"));
+			  held, meta_get_number(end, "n"));
 }
 
-static void choose_rules(const struct trace *trace, struct rule_result *rules)
+static void choose_rules(const struct replay *trace, struct rule_result *rules)
 {
 	const uint64_t flow_needs = QBDT_HAS_CODE | QBDT_HAS_NZCV | QBDT_REG_DIFF;
 	uint64_t flags = trace->header->flags;
@@ -323,10 +326,10 @@ static void choose_rules(const struct trace *trace, struct rule_result *rules)
 
 int verify(const char *path, struct verdict *verdict)
 {
-	struct trace *trace = trace_open(path, sizeof(struct checked_thread));
+	struct replay *trace = replay_open(path, sizeof(struct checked_thread));
 	struct checker checker = { .trace = trace, .rules = verdict->rules };
 	const struct qbdt_error *error;
-	const struct trace_item *item;
+	const struct replay_item *item;
 
 	if (!trace)
 		return -1;
@@ -335,7 +338,7 @@ int verify(const char *path, struct verdict *verdict)
 		verdict->rules[i].named = json_array();
 	choose_rules(trace, verdict->rules);
 	checker.shadow = shadow_create();
-	while ((item = trace_next(trace))) {
+	while ((item = replay_next(trace))) {
 		if (item->record)
 			check_record(&checker, item);
 		else
@@ -351,7 +354,7 @@ int verify(const char *path, struct verdict *verdict)
 			  "%s after %" PRIu64 " instructions: %s (byte offset %" PRIu64 ")",
 			  error->code == QBDT_ERROR_DAMAGED ? "damaged" : "truncated",
 			  qbdt_reader_tell(trace->reader), error->message, error->offset);
-	} else if (trace_report_problem(trace)) {
+	} else if (replay_report_problem(trace)) {
 		verdict_free(verdict);
 		return -1;
 	}
@@ -362,5 +365,5 @@ void verdict_free(struct verdict *verdict)
 {
 	for (int i = 0; i < RULES; i++)
 		json_decref(verdict->rules[i].named);
-	trace_close(verdict->trace);
+	replay_close(verdict->trace);
 }

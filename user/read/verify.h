@@ -3,7 +3,7 @@
 #ifndef TIPTOE_VERIFY_H
 #define TIPTOE_VERIFY_H
 
-#include "read/trace.h"
+#include "read/replay.h"
 
 #define MAX_NAMED_VIOLATIONS 10
 
@@ -25,7 +25,7 @@ struct rule_result {
 };
 
 struct verdict {
-	struct trace *trace;
+	struct replay *trace;
 	struct rule_result rules[RULES];
 };
 

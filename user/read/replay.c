@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "read/trace.h"
+#include "read/replay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,7 @@
 /* Opening a named pipe must not wait for a writer. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
-const char *trace_way_out(const struct qbdt_error *error)
+const char *replay_way_out(const struct qbdt_error *error)
 {
 	switch (error->code) {
 	case QBDT_ERROR_EMPTY:
@@ -54,10 +54,10 @@ static int report_failure(const char *path, const struct qbdt_error *error)
 	if (error->code == QBDT_ERROR_FOREIGN && suffix && !strcmp(suffix, META_SUFFIX))
 		return report_hint("a .meta is read along with its trace; name %.*s",
 				   (int)(suffix - path), path);
-	return report_hint("%s", trace_way_out(error));
+	return report_hint("%s", replay_way_out(error));
 }
 
-int trace_report_problem(const struct trace *trace)
+int replay_report_problem(const struct replay *trace)
 {
 	const struct qbdt_error *error = qbdt_reader_error(trace->reader);
 
@@ -70,11 +70,11 @@ int trace_report_problem(const struct trace *trace)
 	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
 		       " instructions before that",
 		       trace->path, error->message, error->offset, qbdt_reader_tell(trace->reader));
-	report_hint("%s", trace_way_out(error));
+	report_hint("%s", replay_way_out(error));
 	return 0;
 }
 
-json_t *trace_problem_json(const struct trace *trace)
+json_t *replay_problem_json(const struct replay *trace)
 {
 	const struct qbdt_error *error = qbdt_reader_error(trace->reader);
 	const char *kind = error->code == QBDT_ERROR_TRUNCATED ? "truncated" :
@@ -87,24 +87,24 @@ json_t *trace_problem_json(const struct trace *trace)
 			 json_count(error->offset));
 }
 
-const char *trace_meta_status(const struct trace *trace)
+const char *replay_meta_status(const struct replay *trace)
 {
 	static const char *const names[] = { "absent", "ignored", "partial", "whole" };
 
 	return names[trace->meta_status];
 }
 
-static void forget_summary(struct trace *trace)
+static void forget_summary(struct replay *trace)
 {
 	json_decref(trace->ending);
 	trace->ending = NULL;
 	json_array_clear(trace->files);
 }
 
-static void ignore_meta(struct trace *trace, const char *reason)
+static void ignore_meta(struct replay *trace, const char *reason)
 {
 	report_warning("ignoring %s: %s", trace->meta_path, reason);
-	trace->meta_status = META_IGNORED;
+	trace->meta_status = META_IS_IGNORED;
 	json_decref(trace->recording);
 	trace->recording = NULL;
 	forget_summary(trace);
@@ -113,17 +113,17 @@ static void ignore_meta(struct trace *trace, const char *reason)
 }
 
 /* Gives up on the rest of the .meta. */
-static void distrust_meta(struct trace *trace, const char *problem)
+static void distrust_meta(struct replay *trace, const char *problem)
 {
 	report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
 		       "): %s; the rest of it is ignored",
 		       trace->meta_path, trace->meta.line_number, trace->meta.offset, problem);
-	trace->meta_status = META_PARTIAL;
+	trace->meta_status = META_IS_PARTIAL;
 	meta_line_clear(&trace->ahead);
 	forget_summary(trace);
 }
 
-static void read_ahead(struct trace *trace)
+static void read_ahead(struct replay *trace)
 {
 	while (meta_read(&trace->meta, &trace->ahead, false))
 		if (trace->ahead.type >= META_MAP)
@@ -134,7 +134,7 @@ static void read_ahead(struct trace *trace)
 }
 
 /* Symbols are needed before their lines are due, to name the target of a call. */
-static void read_summary(struct trace *trace)
+static void read_summary(struct replay *trace)
 {
 	struct meta_line line = {};
 
@@ -151,7 +151,7 @@ static void read_summary(struct trace *trace)
 }
 
 /* Returns why the .meta is of no use, or NULL. */
-static const char *accept_meta(struct trace *trace)
+static const char *accept_meta(struct replay *trace)
 {
 	struct qbdt_progress file = qbdt_reader_progress(trace->reader);
 	bool cut_off = trace->header->flags & QBDT_BLOCK_COMPRESSED && !file.has_index;
@@ -161,19 +161,19 @@ static const char *accept_meta(struct trace *trace)
 
 	if (!found || first.type != META_HEAD)
 		return "it does not begin as a .meta file does";
-	if (meta_number(head, "version") != META_VERSION)
+	if (meta_get_number(head, "version") != META_VERSION)
 		return "it is of another version; read it with the tiptoe that wrote it";
-	if (strcmp(meta_text(head, "arch"), trace->arch->name) != 0 ||
-	    meta_number(head, "module_base") != trace->header->module.base)
+	if (strcmp(meta_get_text(head, "arch"), trace->arch->name) != 0 ||
+	    meta_get_number(head, "module_base") != trace->header->module.base)
 		return "it belongs to another trace (the architecture or module base differs)";
 	read_summary(trace);
 	if (meta_has(trace->ending, "file_size") && !cut_off &&
-	    meta_number(trace->ending, "file_size") != file.file_size)
+	    meta_get_number(trace->ending, "file_size") != file.file_size)
 		return "it belongs to another trace (the file's size differs)";
 	return NULL;
 }
 
-static void open_meta(struct trace *trace)
+static void open_meta(struct replay *trace)
 {
 	int fd = open(trace->meta_path, OPEN_FLAGS);
 	const char *reason;
@@ -191,7 +191,7 @@ static void open_meta(struct trace *trace)
 		ignore_meta(trace, reason);
 		return;
 	}
-	trace->meta_status = trace->ending ? META_WHOLE : META_PARTIAL;
+	trace->meta_status = trace->ending ? META_IS_WHOLE : META_IS_PARTIAL;
 	if (!trace->ending && (!trace->meta.problem[0] || trace->meta.cut_short))
 		report_warning("%s ends early: the recording was cut off or is still running",
 			       trace->meta_path);
@@ -199,9 +199,9 @@ static void open_meta(struct trace *trace)
 	read_ahead(trace);
 }
 
-struct trace *trace_open(const char *path, size_t thread_data_size)
+struct replay *replay_open(const char *path, size_t thread_data_size)
 {
-	struct trace *trace;
+	struct replay *trace;
 	struct qbdt_reader *reader;
 	struct qbdt_error error;
 	int fd = open(path, OPEN_FLAGS);
@@ -222,7 +222,7 @@ struct trace *trace_open(const char *path, size_t thread_data_size)
 		return NULL;
 	}
 	trace = xcalloc(1, sizeof(*trace));
-	*trace = (struct trace){
+	*trace = (struct replay){
 		.path = path,
 		.arch = arch_by_qbdt_id(qbdt_reader_header(reader)->arch),
 		.header = qbdt_reader_header(reader),
@@ -241,7 +241,7 @@ struct trace *trace_open(const char *path, size_t thread_data_size)
 	return trace;
 }
 
-void trace_close(struct trace *trace)
+void replay_close(struct replay *trace)
 {
 	tdestroy(trace->threads_by_tid, free);
 	meta_line_clear(&trace->ahead);
@@ -262,14 +262,14 @@ void trace_close(struct trace *trace)
 
 static int compare_tids(const void *left, const void *right)
 {
-	const struct trace_thread *a = left, *b = right;
+	const struct replay_thread *a = left, *b = right;
 
 	return a->tid < b->tid ? -1 : a->tid > b->tid;
 }
 
-static struct trace_thread *thread_of(struct trace *trace, uint64_t tid)
+static struct replay_thread *thread_of(struct replay *trace, uint64_t tid)
 {
-	struct trace_thread key = { .tid = tid }, **found, *thread;
+	struct replay_thread key = { .tid = tid }, **found, *thread;
 
 	if (trace->last_thread && trace->last_thread->tid == tid)
 		return trace->last_thread;
@@ -286,7 +286,7 @@ static struct trace_thread *thread_of(struct trace *trace, uint64_t tid)
 }
 
 /* Takes the line ahead. Returns true if it is an event to give out, now in trace->event. */
-static bool take_line(struct trace *trace)
+static bool take_line(struct replay *trace)
 {
 	enum meta_type type = trace->ahead.type;
 	struct meta_line *line = type == META_SYSCALL ? &trace->syscall : &trace->event;
@@ -302,13 +302,13 @@ static bool take_line(struct trace *trace)
 	return type != META_MAP && type != META_SYSCALL && type != META_UNDECODED;
 }
 
-static bool holds_syscall(const struct trace *trace, uint64_t index)
+static bool holds_syscall(const struct replay *trace, uint64_t index)
 {
-	return trace->syscall.json && meta_number(trace->syscall.json, "index") == index;
+	return trace->syscall.json && meta_get_number(trace->syscall.json, "index") == index;
 }
 
 /* Whether the line ahead comes before @record, or before the end if that is NULL. */
-static bool line_is_due(struct trace *trace, const struct qbdt_record *record)
+static bool line_is_due(struct replay *trace, const struct qbdt_record *record)
 {
 	uint64_t n = record ? record->n : qbdt_reader_tell(trace->reader);
 
@@ -318,22 +318,22 @@ static bool line_is_due(struct trace *trace, const struct qbdt_record *record)
 	if (record && record->kind == QBDT_SVC && holds_syscall(trace, record->syscalls))
 		return false;
 	if (trace->ahead.type != META_SYSCALL ||
-	    meta_number(trace->ahead.json, "index") < trace->syscalls)
+	    meta_get_number(trace->ahead.json, "index") < trace->syscalls)
 		return true;
 	if (trace->ahead.n < n)
 		distrust_meta(trace, "the trace has no such system call there");
 	return false;
 }
 
-static const struct trace_item *give_record(struct trace *trace, const struct qbdt_record *record)
+static const struct replay_item *give_record(struct replay *trace, const struct qbdt_record *record)
 {
-	struct trace_item *item = &trace->item;
+	struct replay_item *item = &trace->item;
 	bool is_inst = record->kind == QBDT_INST;
 
-	*item = (struct trace_item){
+	*item = (struct replay_item){
 		.record = record,
 		.undecoded = is_inst && record->n == trace->undecoded_n,
-		.meta_covers = trace->ahead.json || trace->meta_status == META_WHOLE,
+		.meta_covers = trace->ahead.json || trace->meta_status == META_IS_WHOLE,
 	};
 	if (record->kind != QBDT_THREAD && record->kind != QBDT_CODE && record->kind != QBDT_IMAGE)
 		item->thread = thread_of(trace, record->tid);
@@ -344,7 +344,7 @@ static const struct trace_item *give_record(struct trace *trace, const struct qb
 	return item;
 }
 
-const struct trace_item *trace_next(struct trace *trace)
+const struct replay_item *replay_next(struct replay *trace)
 {
 	const struct qbdt_record *record = trace->waiting;
 
@@ -354,7 +354,7 @@ const struct trace_item *trace_next(struct trace *trace)
 		trace->syscalls = record->syscalls + (record->kind == QBDT_SVC);
 	while (line_is_due(trace, record)) {
 		if (take_line(trace)) {
-			trace->item = (struct trace_item){
+			trace->item = (struct replay_item){
 				.event = &trace->event,
 				.thread = thread_of(trace, trace->event.tid),
 				.meta_covers = true,
@@ -365,7 +365,7 @@ const struct trace_item *trace_next(struct trace *trace)
 	return record ? give_record(trace, record) : NULL;
 }
 
-bool trace_skip_to(struct trace *trace, uint64_t n)
+bool replay_skip_to(struct replay *trace, uint64_t n)
 {
 	trace->waiting = NULL;
 	if (!qbdt_reader_seek(trace->reader, n))
@@ -375,7 +375,7 @@ bool trace_skip_to(struct trace *trace, uint64_t n)
 	return true;
 }
 
-bool trace_has_instructions(const struct trace *trace)
+bool replay_has_instructions(const struct replay *trace)
 {
 	struct qbdt_error error;
 	struct qbdt_reader *scout = qbdt_reader_open(trace->fd, &error);
