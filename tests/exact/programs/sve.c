@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // build: -march=armv8.2-a+sve2
-/* SVE accesses at two vector lengths, some of them next to a page that cannot be read. */
+/* SVE accesses, some of them next to a page that cannot be read. */
 #include <asm/unistd.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
@@ -8,6 +8,13 @@
 #include "program.h"
 
 #define PAGE 4096
+
+/* One length for each build: a change after SVE has been used loses the V registers on 6.12. */
+#ifdef __OPTIMIZE__
+#define VECTOR_BYTES 64
+#else
+#define VECTOR_BYTES 16
+#endif
 
 uint8_t pages[2][PAGE] __attribute__((aligned(PAGE)));
 int8_t narrow[104];
@@ -74,7 +81,7 @@ static void scattered(void)
 
 static __attribute__((noinline)) void work(void)
 {
-	for (int round = 0; round < ROUNDS(1, 3); round++) {
+	for (int round = 0; round < ROUNDS(1, 7); round++) {
 		randomize(pages[0] + PAGE - 1280, 768);
 		randomize(narrow, sizeof(narrow));
 		contiguous();
@@ -87,11 +94,9 @@ static __attribute__((noinline)) void work(void)
 
 void run(void)
 {
+	call(__NR_prctl, PR_SVE_SET_VL, VECTOR_BYTES, 0);
 	randomize(pages[0] + PAGE - 16, 16);
 	call(__NR_mprotect, (long)pages[1], PAGE, 0);
-	call(__NR_prctl, PR_SVE_SET_VL, 16, 0);
-	work();
-	call(__NR_prctl, PR_SVE_SET_VL, 64, 0);
 	work();
 	call(__NR_mprotect, (long)pages[1], PAGE, PROT_READ | PROT_WRITE);
 }
