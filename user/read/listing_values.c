@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "read/listing.h"
 
 #define MAX_SHOWN_BYTES 64
@@ -11,10 +12,23 @@
 
 void print_quoted(const char *text, bool truncated)
 {
+	/* A real backslash is already \x5c, so these short forms are not ambiguous. */
+	static const char *const forms[][2] = { { "\"", "\\\"" },
+						{ "\\x0a", "\\n" },
+						{ "\\x09", "\\t" } };
+	const char *unprinted = text;
+
 	print(GREEN, "\"");
-	for (const char *quote; (quote = strchr(text, '"')); text = quote + 1)
-		print(GREEN, "%.*s\\x22", (int)(quote - text), text);
-	print(GREEN, "%s\"%s", text, truncated ? "..." : "");
+	for (; *text; text++) {
+		for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+			if (!strncmp(text, forms[i][0], strlen(forms[i][0]))) {
+				print(GREEN, "%.*s%s", (int)(text - unprinted), unprinted,
+				      forms[i][1]);
+				unprinted = text + strlen(forms[i][0]);
+			}
+		}
+	}
+	print(GREEN, "%s\"%s", unprinted, truncated ? "..." : "");
 }
 
 static bool looks_like_text(const uint8_t *bytes, size_t size)

@@ -44,10 +44,15 @@ void output_begin(void)
 	json_set_alloc_funcs(allocate, free);
 }
 
-int output_end(int status)
+void output_flush(void)
 {
 	if (fflush(stdout) && !output.error)
 		output.error = errno;
+}
+
+int output_end(int status)
+{
+	output_flush();
 	if (!output.error || output.error == EPIPE)
 		return status;
 	report_error("cannot write the output: %s", strerror(output.error));

@@ -24,6 +24,9 @@ enum colour {
 /* Colours show only on a terminal, and not with NO_COLOR. */
 void output_begin(void);
 
+/* Call it before a message, which then follows the output when both go to one place. */
+void output_flush(void);
+
 /* Returns @status, or reports why the output is incomplete and returns EXIT_TROUBLE. */
 int output_end(int status);
 

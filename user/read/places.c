@@ -116,15 +116,20 @@ void places_learn_header(struct places *places, const struct qbdt_module *module
 	json_decref(json);
 }
 
-struct place places_find(const struct places *places, uint64_t addr)
+struct place place_in(struct module *module, uint64_t addr)
 {
-	struct place place = { .module = ranges_get(&places->mapped, addr) };
+	struct place place = { .module = module };
 
 	if (place.module) {
 		place.offset = addr - place.module->slide;
 		place.symbol = ranges_get(&place.module->symbols, place.offset);
 	}
 	return place;
+}
+
+struct place places_find(const struct places *places, uint64_t addr)
+{
+	return place_in(ranges_get(&places->mapped, addr), addr);
 }
 
 bool module_is_called(const struct module *module, const char *name)

@@ -50,6 +50,9 @@ void places_learn_header(struct places *places, const struct qbdt_module *module
 
 struct place places_find(const struct places *places, uint64_t addr);
 
+/* For an address that was in @module, which may be NULL or unmapped since. */
+struct place place_in(struct module *module, uint64_t addr);
+
 /* Whether a user who typed @name, a file name or a path, means @module. */
 bool module_is_called(const struct module *module, const char *name);
 

@@ -63,8 +63,7 @@ int replay_report_problem(const struct replay *trace)
 
 	if (!error->code)
 		return 0;
-	/* So that the message follows the output when both go to one place. */
-	fflush(stdout);
+	output_flush();
 	if (error->code != QBDT_ERROR_TRUNCATED)
 		return report_failure(trace->path, error);
 	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
@@ -115,6 +114,7 @@ static void ignore_meta(struct replay *trace, const char *reason)
 /* Gives up on the rest of the .meta. */
 static void distrust_meta(struct replay *trace, const char *problem)
 {
+	output_flush();
 	report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
 		       "): %s; the rest of it is ignored",
 		       trace->meta_path, trace->meta.line_number, trace->meta.offset, problem);

@@ -138,7 +138,7 @@ static bool is_contested(const struct shadow *shadow, const struct page *page, s
 static void excuse(struct shadow *shadow, struct doubt *doubt, const struct moment *when,
 		   uint64_t bytes)
 {
-	if (doubt->misread.tid == when->tid || doubt->misread.n < when->since)
+	if (doubt->misread.spot.tid == when->tid || doubt->misread.spot.n < when->since)
 		return;
 	doubt->unexcused &= ~bytes;
 	if (doubt->unexcused)
@@ -186,7 +186,7 @@ static void write_page(struct shadow *shadow, struct page *page, const struct mo
 		memcpy(page->bytes + first % PAGE_BYTES, value, last - first + 1);
 	note_authors(shadow, page, when, mask);
 	page->written |= mask;
-	for (; shadow->has_threads && doubt && doubt->misread.n >= when->since; doubt = next) {
+	for (; shadow->has_threads && doubt && doubt->misread.spot.n >= when->since; doubt = next) {
 		next = LIST_NEXT(doubt, on_page);
 		excuse(shadow, doubt, when, mask);
 	}
@@ -251,7 +251,8 @@ void shadow_forget(struct shadow *shadow, const struct moment *when)
 	note_thread(shadow, when);
 	shadow->epoch++;
 	add_author(&shadow->forgetters, when);
-	for (; shadow->has_threads && doubt && doubt->misread.n >= when->since; doubt = earlier) {
+	for (; shadow->has_threads && doubt && doubt->misread.spot.n >= when->since;
+	     doubt = earlier) {
 		earlier = TAILQ_PREV(doubt, doubts, in_order);
 		excuse(shadow, doubt, when, UINT64_MAX);
 	}
@@ -269,7 +270,7 @@ static void add_doubt(struct shadow *shadow, struct page *page, uint64_t bytes,
 
 	/* Whatever excuses the first of a loop's reads excuses the rest. */
 	LIST_FOREACH(doubt, &page->doubts, on_page) {
-		if (doubt->unexcused == bytes && doubt->misread.tid == misread->tid) {
+		if (doubt->unexcused == bytes && doubt->misread.spot.tid == misread->spot.tid) {
 			doubt->misread.times++;
 			return;
 		}
@@ -287,8 +288,8 @@ static void add_doubt(struct shadow *shadow, struct page *page, uint64_t bytes,
 	shadow->doubt_count++;
 }
 
-void shadow_read(struct shadow *shadow, const struct moment *when, uint64_t pc, uint64_t addr,
-		 size_t size, const uint8_t *value)
+void shadow_read(struct shadow *shadow, const struct moment *when, const struct spot *spot,
+		 uint64_t addr, size_t size, const uint8_t *value)
 {
 	bool checked = false, disagreed = false;
 
@@ -310,10 +311,8 @@ void shadow_read(struct shadow *shadow, const struct moment *when, uint64_t pc, 
 			    ranges_get(&shadow->volatiles, addr + done))
 				continue;
 			if (!wrong)
-				misread = (struct misread){
-					when->n,     when->tid,		 pc, addr + done,
-					value[done], page->bytes[index], 1
-				};
+				misread = (struct misread){ *spot, addr + done, value[done],
+							    page->bytes[index], 1 };
 			wrong |= UINT64_C(1) << index;
 		}
 		if (wrong)

@@ -15,9 +15,15 @@ struct moment {
 
 #define NOT_CONCURRENT UINT64_MAX
 
+/* An instruction, as a report names it. */
+struct spot {
+	uint64_t n, tid, pc;
+	struct module *module;
+};
+
 /* A read that disagrees with the last write. */
 struct misread {
-	uint64_t n, tid, pc;
+	struct spot spot;
 	uint64_t addr; /* of the first byte that differs */
 	uint8_t read, written;
 	uint64_t times; /* that it was repeated */
@@ -48,8 +54,8 @@ void shadow_forget(struct shadow *shadow, const struct moment *when);
 void shadow_set_volatile(struct shadow *shadow, uint64_t addr, uint64_t size, bool is_volatile);
 
 /* @size is at most QBDT_ENTRY_BYTES. */
-void shadow_read(struct shadow *shadow, const struct moment *when, uint64_t pc, uint64_t addr,
-		 size_t size, const uint8_t *value);
+void shadow_read(struct shadow *shadow, const struct moment *when, const struct spot *spot,
+		 uint64_t addr, size_t size, const uint8_t *value);
 
 /*
  * A write later in the file can excuse a read, so the verdict comes at the end: this calls @found

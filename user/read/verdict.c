@@ -103,7 +103,7 @@ static void give_hints(const struct verdict *verdict)
 			    verdict->rules[RULE_MEMORY].violations ||
 			    verdict->rules[RULE_ANCHORS].violations;
 
-	fflush(stdout);
+	output_flush();
 	if (error->code)
 		report_hint("%s", replay_way_out(error));
 	if (inconsistent && verdict->trace->meta_status != META_IS_WHOLE)

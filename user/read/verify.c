@@ -27,11 +27,6 @@ struct checker {
 	struct shadow *shadow;
 };
 
-/* Where a violation is. */
-struct spot {
-	uint64_t n, tid, pc;
-};
-
 static void violation(struct checker *checker, enum rule rule, const struct spot *spot,
 		      const char *format, ...) PRINTF_LIKE(4);
 
@@ -47,7 +42,7 @@ static void violation(struct checker *checker, enum rule rule, const struct spot
 		return;
 	object = json_object();
 	if (spot) {
-		struct place place = places_find(&checker->trace->places, spot->pc);
+		struct place place = place_in(spot->module, spot->pc);
 
 		json_put(object, "n", json_count(spot->n));
 		json_put(object, "tid", json_count(spot->tid));
@@ -60,7 +55,9 @@ static void violation(struct checker *checker, enum rule rule, const struct spot
 	json_array_append_new(result->named, object);
 }
 
-#define AT(record) (&(struct spot){ (record)->n, (record)->tid, (record)->pc })
+#define AT(checker, record)                                        \
+	(&(struct spot){ (record)->n, (record)->tid, (record)->pc, \
+			 ranges_get(&(checker)->trace->places.mapped, (record)->pc) })
 
 static struct checked_thread *thread_of(const struct replay_item *item)
 {
@@ -89,13 +86,13 @@ static void check_flow(struct checker *checker, const struct replay_item *item)
 
 	result->checked += thread->has_flow || thread->has_resume_pc;
 	if (thread->has_resume_pc && thread->resume_pc != record->pc)
-		violation(checker, RULE_FLOW, AT(record),
+		violation(checker, RULE_FLOW, AT(checker, record),
 			  "its pc is 0x%" PRIx64 ", but the thread was to resume at 0x%" PRIx64,
 			  record->pc, thread->resume_pc);
 	else if (!follows && thread->was_moved)
 		result->excused++;
 	else if (!follows)
-		violation(checker, RULE_FLOW, AT(record),
+		violation(checker, RULE_FLOW, AT(checker, record),
 			  "its pc is 0x%" PRIx64 ", but instruction %" PRIu64
 			  " leads to 0x%" PRIx64,
 			  record->pc, thread->last_n, thread->flow.next);
@@ -120,7 +117,8 @@ static void check_memory(struct checker *checker, const struct replay_item *item
 			access->direction == QBDT_READ ? access->value : access->old_value;
 
 		if (seen)
-			shadow_read(checker->shadow, &when, inst->pc, addr, access->size, seen);
+			shadow_read(checker->shadow, &when, AT(checker, item->record), addr,
+				    access->size, seen);
 		if (access->direction & QBDT_WRITE && access->size_is_minimum)
 			shadow_forget(checker->shadow, &when);
 		if (access->direction & QBDT_WRITE)
@@ -167,7 +165,8 @@ static void check_anchor(struct checker *checker, const struct replay_item *item
 	if (thread_of(item)->was_moved)
 		result->excused++;
 	else
-		violation(checker, RULE_ANCHORS, AT(record), "its anchor has %s", difference);
+		violation(checker, RULE_ANCHORS, AT(checker, record), "its anchor has %s",
+			  difference);
 }
 
 static void forget_memory(struct checker *checker, const struct replay_item *item)
@@ -186,7 +185,7 @@ static void check_syscall(struct checker *checker, const struct replay_item *ite
 		forget_memory(checker, item);
 	if (meta_has(line, "nr") && (meta_get_number(line, "nr") != record->svc.number ||
 				     meta_get_number(line, "tid") != record->tid))
-		violation(checker, RULE_STRUCTURE, AT(record),
+		violation(checker, RULE_STRUCTURE, AT(checker, record),
 			  "system call %" PRIu64 " is not the one that the .meta describes",
 			  record->syscalls);
 }
@@ -197,8 +196,8 @@ static void check_record(struct checker *checker, const struct replay_item *item
 
 	checker->rules[RULE_STRUCTURE].checked++;
 	if (record->flaw)
-		violation(checker, RULE_STRUCTURE, AT(record), "%s (byte offset %" PRIu64 ")",
-			  record->flaw, record->offset);
+		violation(checker, RULE_STRUCTURE, AT(checker, record),
+			  "%s (byte offset %" PRIu64 ")", record->flaw, record->offset);
 	if (record->kind == QBDT_INST) {
 		/* A chunk that is not concurrent may have no line. */
 		if (record->n >= thread_of(item)->chunk_end)
@@ -267,7 +266,7 @@ static void note_misread(void *context, const struct misread *misread)
 {
 	struct checker *checker = context;
 
-	violation(checker, RULE_MEMORY, AT(misread),
+	violation(checker, RULE_MEMORY, &misread->spot,
 		  "it read 0x%02x at 0x%" PRIx64 ", where 0x%02x was last written", misread->read,
 		  misread->addr, misread->written);
 	checker->rules[RULE_MEMORY].violations += misread->times - 1;
