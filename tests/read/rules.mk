@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+# A writer of sample traces, and tiptoe under the sanitizers for the tests that feed it bad files.
+
+TEST_TARGETS += $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe
+
+$(BUILD)/unit/write_sample: $(BUILD)/unit/tests/read/write_sample.o $(BUILD)/unit/tested.a
+$(BUILD)/unit/tiptoe: $(BUILD)/unit/user/cli/main.o $(BUILD)/unit/tested.a
+$(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe:
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
