@@ -16,6 +16,7 @@
 #define MAX_THREADS 32768
 #define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
 #define SVC_SIZE 4
+#define PSTATE_32_BIT 0x10
 
 /* The start of arm64's struct pt_regs. */
 struct saved_registers {
@@ -46,7 +47,7 @@ struct space {
 };
 
 struct scratch {
-	struct thread thread;
+	struct thread blank;
 	struct saved_registers registers;
 	__u64 last_id;
 	struct tiptoe_chunk string_chunk;
@@ -106,6 +107,15 @@ static struct bpf_pidns_info current_ids(void)
 	return ids;
 }
 
+static bool is_launcher(void)
+{
+	struct bpf_pidns_info ids;
+
+	return launcher &&
+	       !bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)) &&
+	       ids.tgid == launcher;
+}
+
 static __always_inline void send(struct tiptoe_chunk *chunk, __u32 size)
 {
 	bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
@@ -133,9 +143,12 @@ static bool send_string(const struct thread *thread, __u32 arg, __u64 addr)
 	if (!scratch)
 		return false;
 	string = (struct tiptoe_string *)scratch->string;
-	length = bpf_probe_read_user_str(string->text, TIPTOE_MAX_STRING + 1, (void *)addr) - 1;
+	length = bpf_probe_read_user_str(string->text, TIPTOE_MAX_STRING + 1, (void *)addr);
 	if (length < 0)
 		return false;
+	/* The length counts the NUL, but many kernels return 0 for an empty string. */
+	if (length)
+		length--;
 	size = (sizeof(*string) + length + 7) & (2 * TIPTOE_MAX_STRING - 8);
 	string->record.type = TIPTOE_RECORD_STRING;
 	string->record.flags = length == TIPTOE_MAX_STRING ? TIPTOE_STRING_TRUNCATED : 0;
@@ -157,20 +170,24 @@ static void send_strings(struct thread *thread)
 			thread->missing_strings &= ~(1U << arg);
 }
 
-static void begin_call(struct thread *thread, __u64 saved_at)
+static const struct saved_registers *read_registers(__u64 saved_at)
 {
 	struct scratch *scratch = get_scratch();
-	struct tiptoe_call *call = &thread->call;
-	__u64 nr;
 
-	if (!scratch)
-		return;
-	bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers), (void *)saved_at);
-	__builtin_memcpy(call->args, scratch->registers.x, sizeof(call->args));
-	call->args[0] = scratch->registers.original_x0;
-	call->pc = scratch->registers.pc - SVC_SIZE;
+	if (!scratch || bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers),
+					      (void *)saved_at))
+		return NULL;
+	return &scratch->registers;
+}
+
+static void begin_call(struct thread *thread, const struct saved_registers *registers, __u64 nr)
+{
+	struct tiptoe_call *call = &thread->call;
+
+	__builtin_memcpy(call->args, registers->x, sizeof(call->args));
+	call->args[0] = registers->original_x0;
+	call->pc = registers->pc - SVC_SIZE;
 	call->enter_ns = bpf_ktime_get_ns();
-	nr = (__u32)scratch->registers.x[8];
 	call->nr = (__s32)nr;
 	thread->missing_strings =
 		nr < TIPTOE_CALL_NUMBERS ? strings[nr & (TIPTOE_CALL_NUMBERS - 1)] : 0;
@@ -188,7 +205,7 @@ static void send_call(struct thread *thread, __u8 flags, __u64 result)
 }
 
 /* Gives @thread a new identity, and a new space unless it joins the one that it names. */
-static bool begin_thread(struct thread *thread, struct scratch *scratch, bool same_space)
+static void begin_thread(struct thread *thread, struct scratch *scratch, bool same_space)
 {
 	struct tiptoe_chunk *chunk = &thread->chunk;
 	struct space fresh = { .wait_status = KILLED_BY_UNKNOWN_SIGNAL }, *space;
@@ -204,7 +221,6 @@ static bool begin_thread(struct thread *thread, struct scratch *scratch, bool sa
 	space = bpf_map_lookup_elem(&spaces, &chunk->space);
 	if (space)
 		__sync_fetch_and_add(&space->threads, 1);
-	return space;
 }
 
 /*
@@ -238,15 +254,26 @@ static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 	bpf_map_delete_elem(&spaces, &chunk->space);
 }
 
+static void forget_current(struct thread *thread, enum tiptoe_thread_end end)
+{
+	__u64 task = bpf_get_current_task();
+
+	end_thread(thread, end);
+	bpf_map_delete_elem(&threads, &task);
+	__sync_fetch_and_add(&live_threads, -1);
+}
+
 SEC("raw_tp/sys_enter")
 int on_call_entry(struct bpf_raw_tracepoint_args *context)
 {
 	struct thread *thread = current_thread();
+	const struct saved_registers *registers;
 	struct space *space;
 
-	if (!thread || thread->phase == AWAITING_EXEC)
+	if (!thread || thread->phase == AWAITING_EXEC ||
+	    !(registers = read_registers(context->args[0])))
 		return 0;
-	begin_call(thread, context->args[0]);
+	begin_call(thread, registers, context->args[1]);
 	send_strings(thread);
 	/* The threads that it kills may end before this one does. */
 	space = thread->call.nr == __NR_exit_group ?
@@ -263,18 +290,24 @@ SEC("raw_tp/sys_exit")
 int on_call_exit(struct bpf_raw_tracepoint_args *context)
 {
 	struct thread *thread = current_thread();
+	const struct saved_registers *registers;
+	bool refused;
 
-	if (!thread || thread->phase == AWAITING_EXEC)
+	if (!thread || thread->phase == AWAITING_EXEC ||
+	    !(registers = read_registers(context->args[0])))
 		return 0;
 	if (thread->phase == RETURNING_FROM_EXEC) {
 		thread->phase = IN_PROGRAM;
+		if (registers->pstate & PSTATE_32_BIT)
+			forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
 		return 0;
 	}
-	/* Seccomp refused it before it was seen to enter. */
-	if (thread->phase != IN_CALL)
-		begin_call(thread, context->args[0]);
+	refused = thread->phase != IN_CALL;
+	if (refused)
+		begin_call(thread, registers, (__u32)registers->x[8]);
 	send_strings(thread);
-	send_call(thread, TIPTOE_CALL_RETURNED, context->args[1]);
+	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0),
+		  context->args[1]);
 	return 0;
 }
 
@@ -284,26 +317,26 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 	bool same_space = context->args[1] & CLONE_THREAD;
 	struct thread *parent = current_thread(), *child;
 	struct scratch *scratch = get_scratch();
-	__u32 pid = current_ids().tgid;
 	__u64 task = context->args[0];
 
-	if (!scratch || (parent ? !same_space && !follow_children : !launcher || pid != launcher))
+	if (!scratch || (parent ? !same_space && !follow_children : !is_launcher()))
 		return 0;
-	child = &scratch->thread;
-	if (parent) {
-		child->chunk = parent->chunk;
-	} else {
-		launcher = 0;
-		child->chunk.space = 0;
-	}
-	if (!same_space)
-		child->chunk.parent_pid = pid;
-	child->phase = parent ? IN_PROGRAM : AWAITING_EXEC;
-	if (begin_thread(child, scratch, same_space) &&
-	    !bpf_map_update_elem(&threads, &task, child, BPF_ANY))
-		__sync_fetch_and_add(&live_threads, 1);
-	else
+	child = bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY) ?
+			NULL :
+			bpf_map_lookup_elem(&threads, &task);
+	if (!child) {
 		__sync_fetch_and_add(&lost, 1);
+		return 0;
+	}
+	if (parent)
+		child->chunk = parent->chunk;
+	else
+		launcher = 0;
+	if (!same_space)
+		child->chunk.parent_pid = current_ids().tgid;
+	child->phase = parent ? IN_PROGRAM : AWAITING_EXEC;
+	begin_thread(child, scratch, same_space);
+	__sync_fetch_and_add(&live_threads, 1);
 	return 0;
 }
 
@@ -325,12 +358,8 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(void *context)
 {
 	struct thread *thread = current_thread();
-	__u64 task = bpf_get_current_task();
 
-	if (!thread)
-		return 0;
-	end_thread(thread, TIPTOE_THREAD_EXITED);
-	bpf_map_delete_elem(&threads, &task);
-	__sync_fetch_and_add(&live_threads, -1);
+	if (thread)
+		forget_current(thread, TIPTOE_THREAD_EXITED);
 	return 0;
 }

@@ -57,6 +57,7 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 	if (thread->phase != TIPTOE_IN_CALL) {
 		call->pc = tiptoe_arch_enter_call(thread, regs);
 		thread->call.prepared = false;
+		thread->call.admitted = false;
 		thread->call.unfinished = false;
 		thread->phase = TIPTOE_IN_CALL;
 	}
@@ -75,7 +76,8 @@ static struct tiptoe_instruction *add_call(struct tiptoe_thread *thread, struct 
 	if (!copy)
 		return NULL;
 	call->record = copy->record;
-	call->record.flags = regs ? TIPTOE_CALL_RETURNED : 0;
+	call->record.flags = (regs ? TIPTOE_CALL_RETURNED : 0) |
+			     (thread->call.admitted ? 0 : TIPTOE_CALL_REFUSED);
 	call->result = regs ? syscall_get_return_value(current, regs) : 0;
 	call->exit_ns = ktime_get_mono_fast_ns();
 	*copy = *call;
@@ -87,9 +89,9 @@ void tiptoe_call_exit(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_thread_call *call = &thread->call;
 
 	call->instruction = add_call(thread, regs);
-	call->unfinished = true;
+	call->unfinished = call->admitted;
 	call->bytes_recorded = 0;
-	if (call->record.nr == __NR_rt_sigreturn)
+	if (call->admitted && call->record.nr == __NR_rt_sigreturn)
 		thread->causes |= TIPTOE_CAUSE_SIGRETURN;
 	else if (tiptoe_call_will_restart(call->record.result))
 		thread->causes |= TIPTOE_CAUSE_RESTART;

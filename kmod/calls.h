@@ -14,6 +14,7 @@ struct tiptoe_thread;
 struct tiptoe_thread_call {
 	struct tiptoe_call record;
 	bool prepared; /* task work has just run for the call at pc */
+	bool admitted; /* seccomp and the debugger let it run */
 	bool unfinished; /* what it wrote is not all recorded yet */
 	struct tiptoe_instruction *instruction; /* uncommitted, so that writes can be added */
 	u64 bytes_recorded;

@@ -15,6 +15,10 @@
 #error "tiptoe needs CONFIG_KPROBES, CONFIG_KALLSYMS and tracepoints (CONFIG_FTRACE)"
 #endif
 
+#ifdef CONFIG_PREEMPT_RT
+#error "tiptoe cannot run on PREEMPT_RT: its tracepoint probes allocate and wake"
+#endif
+
 /* 6.3 made vm_flags read-only. Android's 6.1 has the helper already, hence the macro. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
 #define vm_flags_clear(vma, flags) (*(vm_flags_t *)&(vma)->vm_flags &= ~(flags))

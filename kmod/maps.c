@@ -146,13 +146,14 @@ static void describe_file(struct tiptoe_recording *recording, struct tiptoe_map 
 	map->file = keep_file(recording, file);
 }
 
-static void remember(struct tiptoe_thread_maps *maps, int generation, const struct tiptoe_map *map)
+static void remember(struct tiptoe_thread_maps *maps, int generation,
+		     struct tiptoe_code_range range)
 {
 	if (maps->generation != generation)
 		memset(maps->known, 0, sizeof(maps->known));
 	maps->generation = generation;
 	memmove(maps->known + 1, maps->known, sizeof(maps->known) - sizeof(*maps->known));
-	maps->known[0] = (struct tiptoe_code_range){ map->start, map->end - map->start };
+	maps->known[0] = range;
 }
 
 /* Returns whether @pc is in an executable mapping. */
@@ -162,6 +163,7 @@ static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
 	struct mm_struct *mm = current->mm;
 	struct tiptoe_map *map = NULL;
 	struct vm_area_struct *vma;
+	struct tiptoe_code_range range;
 	struct file *file = NULL;
 
 	if (mmap_read_lock_killable(mm))
@@ -170,6 +172,8 @@ static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
 	if (vma && vma->vm_start <= pc && vma->vm_flags & VM_EXEC)
 		map = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_MAP, sizeof(*map) + PATH_MAX);
 	if (map) {
+		range = (struct tiptoe_code_range){ vma->vm_start, vma->vm_end - vma->vm_start,
+						    vma->vm_flags };
 		map->record.flags = flags;
 		map->start = vma->vm_start;
 		map->end = vma->vm_end;
@@ -188,7 +192,7 @@ static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
 		fput(file);
 	}
 	tiptoe_stream_trim(thread->stream, &map->record, sizeof(*map) + strlen(map->path) + 1);
-	remember(&thread->maps, generation, map);
+	remember(&thread->maps, generation, range);
 	return true;
 }
 

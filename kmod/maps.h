@@ -14,6 +14,7 @@ struct tiptoe_thread;
 struct tiptoe_code_range {
 	unsigned long start;
 	unsigned long size;
+	unsigned long vm_flags;
 };
 
 struct tiptoe_thread_maps {
@@ -39,6 +40,13 @@ enum tiptoe_fetch {
 
 /* With page faults off. */
 enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, u32 *code);
+
+/* The range of the instruction that was just fetched. */
+static inline const struct tiptoe_code_range *
+tiptoe_maps_fetched_from(const struct tiptoe_thread_maps *maps)
+{
+	return &maps->known[0];
+}
 
 /* From task work, with a chunk that is not full. */
 void tiptoe_maps_report_program(struct tiptoe_thread *thread);

@@ -4,20 +4,11 @@
 #include "probes.h"
 
 #include <linux/binfmts.h>
-#include <linux/kprobes.h>
 #include <linux/sched/signal.h>
-#include <linux/task_work.h>
 #include <linux/tracepoint.h>
 
 #include "compat.h"
 #include "step.h"
-
-static typeof(&task_work_add) found_task_work_add;
-
-int tiptoe_task_work_add(struct task_struct *task, struct callback_head *work)
-{
-	return found_task_work_add(task, work, TWA_RESUME);
-}
 
 /* Stepping stays off during a call: the kernel would answer it with a SIGTRAP on the way out. */
 static void on_call_entry(void *data, struct pt_regs *regs, long nr)
@@ -30,6 +21,7 @@ static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 		tiptoe_step_disarm(thread);
 		/* A restart runs the call again without a trap first, and a debugger may edit it. */
 		tiptoe_call_enter(thread, regs);
+		thread->call.admitted = nr != -1;
 	}
 	tiptoe_maps_note_call(regs);
 	tiptoe_thread_unclaim(thread);
@@ -44,6 +36,8 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 		return;
 	tiptoe_maps_note_call(regs);
 	tiptoe_step_disarm(thread);
+	if (thread->phase == TIPTOE_SUSPENDED && thread->causes & TIPTOE_CAUSE_RESTART)
+		tiptoe_call_enter(thread, regs);
 	if (thread->phase == TIPTOE_IN_CALL)
 		tiptoe_call_exit(thread, regs);
 	tiptoe_step_suspend(thread);
@@ -210,9 +204,6 @@ static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 
 int tiptoe_probes_init(void)
 {
-	struct kprobe lookup = { .symbol_name = "task_work_add", .flags = KPROBE_FLAG_DISABLED };
-	int err;
-
 	for_each_kernel_tracepoint(match_tracepoint, NULL);
 	for (int i = 0; i < ARRAY_SIZE(probes); i++) {
 		if (probes[i].needed && !probes[i].tracepoint) {
@@ -220,13 +211,6 @@ int tiptoe_probes_init(void)
 			return -ENODEV;
 		}
 	}
-	err = register_kprobe(&lookup);
-	if (err) {
-		pr_err("cannot find %s: error %d\n", lookup.symbol_name, err);
-		return err;
-	}
-	found_task_work_add = (typeof(found_task_work_add))lookup.addr;
-	unregister_kprobe(&lookup);
 	return 0;
 }
 

@@ -3,15 +3,8 @@
 #ifndef TIPTOE_PROBES_H
 #define TIPTOE_PROBES_H
 
-#include <linux/types.h>
-
-struct task_struct;
-
 int tiptoe_probes_init(void);
 int tiptoe_probes_get(void);
 void tiptoe_probes_put(void);
-
-/* task_work_add() with TWA_RESUME; most kernels do not export it. */
-int tiptoe_task_work_add(struct task_struct *task, struct callback_head *work);
 
 #endif

@@ -68,10 +68,14 @@ void tiptoe_recording_call_daemon(struct tiptoe_recording *recording)
 		wake_up_interruptible(&recording->daemon_wait);
 }
 
-void tiptoe_recording_stop(struct tiptoe_recording *recording, enum tiptoe_stop_reason reason)
+void tiptoe_recording_announce_stop(struct tiptoe_recording *recording)
 {
-	if (cmpxchg(&recording->stop_reason, TIPTOE_RUNNING, reason) != TIPTOE_RUNNING)
-		return;
 	wake_up_all(&recording->room_wait);
 	tiptoe_recording_call_daemon(recording);
+}
+
+void tiptoe_recording_stop(struct tiptoe_recording *recording, enum tiptoe_stop_reason reason)
+{
+	if (cmpxchg(&recording->stop_reason, TIPTOE_RUNNING, reason) == TIPTOE_RUNNING)
+		tiptoe_recording_announce_stop(recording);
 }

@@ -8,6 +8,7 @@
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
+#include "arch.h"
 #include "ring.h"
 
 /* The open file holds one reference, and each thread one. */
@@ -26,6 +27,8 @@ struct tiptoe_recording {
 	atomic64_t waits;
 	atomic64_t last_id;
 
+	struct tiptoe_arch_recording arch ____cacheline_aligned;
+
 	/* Taken once a chunk, inside a stream's lock, never with interrupts off. */
 	raw_spinlock_t lock ____cacheline_aligned;
 	struct list_head streams; /* those that have ended come first */
@@ -39,8 +42,9 @@ struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *conf
 /* May sleep. */
 void tiptoe_recording_put(struct tiptoe_recording *recording);
 
-/* Each thread notices by itself and lets go. Neither of these sleeps. */
+/* Each thread notices by itself and lets go. None of these sleeps. */
 void tiptoe_recording_stop(struct tiptoe_recording *recording, enum tiptoe_stop_reason reason);
+void tiptoe_recording_announce_stop(struct tiptoe_recording *recording);
 void tiptoe_recording_call_daemon(struct tiptoe_recording *recording);
 
 static inline bool tiptoe_recording_stopped(const struct tiptoe_recording *recording)

@@ -5,7 +5,6 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
-#include "probes.h"
 #include "regions.h"
 
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread)
@@ -41,9 +40,12 @@ void tiptoe_step_trap(struct tiptoe_thread *thread)
 	/* Newer kernels allow preemption here, which could abort an rseq section under our feet. */
 	preempt_disable();
 	pagefault_disable();
-	if (likely(thread->phase == TIPTOE_STEPPING)) {
+	if (likely(thread->phase == TIPTOE_STEPPING &&
+		   !tiptoe_arch_step_was_taken(&thread->arch, regs))) {
 		tiptoe_arch_record(thread, regs);
 	} else {
+		if (thread->phase == TIPTOE_STEPPING)
+			thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
 		tiptoe_step_note_signal_frame(thread);
 		tiptoe_arch_sync(thread, regs, instruction_pointer(regs));
 	}
@@ -124,6 +126,19 @@ static void work(struct callback_head *head)
 	tiptoe_thread_unclaim(thread);
 }
 
+/*
+ * task_work_add() is not exported, and with KASAN it allocates, which is not allowed under the run
+ * queue's lock. This is all of it that we need: @task needs no kick, and its list is still open, as
+ * the probe that ends a thread comes before exit_task_work().
+ */
+static void add_task_work(struct task_struct *task, struct callback_head *work)
+{
+	work->next = READ_ONCE(task->task_works);
+	while (!try_cmpxchg(&task->task_works, &work->next, work))
+		cpu_relax();
+	set_tsk_thread_flag(task, TIF_NOTIFY_RESUME);
+}
+
 void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task)
 {
 	thread->phase = TIPTOE_SUSPENDED;
@@ -131,8 +146,7 @@ void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *
 		return;
 	thread->work_queued = true;
 	init_task_work(&thread->work, work);
-	/* Fails only late in exit, after the probe that ends the thread. */
-	WARN_ON_ONCE(tiptoe_task_work_add(task, &thread->work));
+	add_task_work(task, &thread->work);
 }
 
 void tiptoe_step_disarm(struct tiptoe_thread *thread)
@@ -145,6 +159,8 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread)
 	thread->phase = TIPTOE_SUSPENDED;
 	if (stepping && tiptoe_arch_entered_call(&thread->arch, regs)) {
 		tiptoe_call_enter(thread, regs);
+	} else if (stepping && tiptoe_arch_step_was_taken(&thread->arch, regs)) {
+		thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
 	} else if (stepping && tiptoe_arch_retired(regs)) {
 		/* An interrupt got in between the instruction and its trap. */
 		tiptoe_arch_record(thread, regs);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "stream.h"
 
+#include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -26,6 +27,7 @@ static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 	stream->instruction_limit = min_t(u64, allowed, U32_MAX);
 	stream->publish_by = jiffies + MAX_CHUNK_AGE;
 	stream->stalled = false;
+	stream->chunks_since_state++;
 	stream->used = 0;
 	stream->instructions = 0;
 	tiptoe_stream_commit(stream);
@@ -86,7 +88,10 @@ int tiptoe_stream_allocate(struct tiptoe_stream *stream)
 {
 	u32 size = min_t(u32, MAX_CHUNK, stream->recording->rings.size / 2);
 
-	/* Not charged to the target's cgroup: tracing must not push it over its limit. */
+	/* Charging the target's cgroup could push it over its limit, so the total has its own. */
+	if ((u64)READ_ONCE(stream->recording->stream_count) * size / PAGE_SIZE >
+	    totalram_pages() / 4)
+		return -ENOMEM;
 	stream->chunk = kvzalloc(size, GFP_KERNEL | __GFP_NOWARN);
 	if (!stream->chunk)
 		return -ENOMEM;
@@ -183,7 +188,9 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 		begin_chunk(stream, header->end_ns);
 	raw_spin_unlock(&stream->lock);
 
-	if (last || room < recording->rings.size / 4 * 3 || tiptoe_recording_stopped(recording))
+	if (tiptoe_recording_stopped(recording))
+		tiptoe_recording_announce_stop(recording);
+	else if (last || room < recording->rings.size / 4 * 3)
 		tiptoe_recording_call_daemon(recording);
 	kfree(dead_space);
 	if (last)
@@ -201,6 +208,7 @@ bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 {
 	struct tiptoe_recording *recording = stream->recording;
 	unsigned int state = tiptoe_stream_spare(stream) ? TASK_INTERRUPTIBLE : TASK_KILLABLE;
+	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms);
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	bool published;
 
@@ -208,18 +216,21 @@ bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 		return true;
 	if (!stream->stalled) {
 		stream->stalled = true;
-		stream->stall_ends = jiffies + msecs_to_jiffies(recording->config.max_stall_ms);
+		stream->patience = max_stall;
 		atomic64_inc(&recording->waits);
 	}
 	add_wait_queue(&recording->room_wait, &wait);
 	while (!(published = publish(stream, false)) && !tiptoe_recording_stopped(recording) &&
 	       !signal_pending_state(state, current)) {
-		long left = stream->stall_ends - jiffies;
+		u64 chunks = READ_ONCE(recording->chunks);
 
-		if (left > 0)
-			wait_woken(&wait, state, left);
-		else
+		if (!stream->patience)
 			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
+		else
+			stream->patience = wait_woken(&wait, state, stream->patience);
+		/* Other threads got the room, so the daemon is alive. */
+		if (READ_ONCE(recording->chunks) != chunks)
+			stream->patience = max_stall;
 	}
 	remove_wait_queue(&recording->room_wait, &wait);
 	return published;

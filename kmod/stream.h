@@ -17,6 +17,8 @@
 /* With less room, a chunk is full. The difference is for signals taken while the ring is full. */
 #define TIPTOE_FULL_ROOM (TIPTOE_INSTRUCTION_ROOM + SZ_4K)
 
+#define TIPTOE_CHUNKS_PER_STATE 8
+
 struct tiptoe_space;
 
 struct tiptoe_stream {
@@ -27,8 +29,9 @@ struct tiptoe_stream {
 	u32 instructions;
 	u32 instruction_limit; /* publishing this many may reach the recording's limit */
 	unsigned long publish_by; /* jiffies */
-	unsigned long stall_ends; /* jiffies; valid while @stalled */
+	long patience; /* jiffies that it may yet wait for room; valid while @stalled */
 	bool stalled;
+	u32 chunks_since_state;
 
 	u64 committed; /* @used, and @instructions in the high half */
 
@@ -107,6 +110,12 @@ static inline bool tiptoe_stream_due(const struct tiptoe_stream *stream)
 	return tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM ||
 	       stream->instructions >= stream->instruction_limit ||
 	       time_after(jiffies, stream->publish_by);
+}
+
+/* The true registers now and then let a reader check all that lies between us and the file. */
+static inline bool tiptoe_stream_state_due(const struct tiptoe_stream *stream)
+{
+	return stream->chunks_since_state >= TIPTOE_CHUNKS_PER_STATE;
 }
 
 /* Whether another thread has published since this chunk began. */

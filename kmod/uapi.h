@@ -212,10 +212,9 @@ enum tiptoe_cause {
 	TIPTOE_CAUSE_RSEQ = 1 << 4,
 	TIPTOE_CAUSE_DEBUGGER = 1 << 5,
 	TIPTOE_CAUSE_DEBUGGER_STEPS = 1 << 6,
-	TIPTOE_CAUSE_UNKNOWN = 1 << 7,
 };
 
-/* All registers before the next instruction, when the last one does not explain them. */
+/* All registers before the next instruction. With no cause, earlier records should agree. */
 struct tiptoe_state {
 	struct tiptoe_record record; /* flags: NZCV */
 	__u32 causes;
@@ -250,6 +249,7 @@ struct tiptoe_string {
 };
 
 #define TIPTOE_CALL_RETURNED (1 << 0)
+#define TIPTOE_CALL_REFUSED (1 << 1) /* seccomp or a debugger answered in its place */
 
 /* The system call that the next instruction record made. The BPF program makes these too. */
 struct tiptoe_call {

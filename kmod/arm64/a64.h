@@ -104,7 +104,7 @@ void a64_load_exclusive(u32 code, const struct a64_regs *before, const struct a6
 
 /*
  * For an A64_STORE_EXCLUSIVE or A64_BLIND_ATOMIC that is about to run. Returns false if the
- * hardware must decide: a misaligned address or sp, or an unpredictable encoding.
+ * hardware must decide: a misaligned atomic or sp, or an unpredictable encoding.
  */
 bool a64_atomic_operands(u32 code, const struct a64_regs *regs, struct a64_atomic *atomic);
 

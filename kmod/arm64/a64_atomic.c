@@ -107,7 +107,10 @@ bool a64_atomic_operands(u32 code, const struct a64_regs *regs, struct a64_atomi
 		if (uses(&data, atomic->status_reg) || status_is_base(code))
 			return false;
 	}
-	return !(atomic->addr & (a64_rn(code) == A64_ZR ? 15 : atomic->size - 1));
+	if (a64_rn(code) == A64_ZR)
+		return !(atomic->addr & 15);
+	/* Some CPUs allow a misaligned exclusive, and its load has shown whether this one does. */
+	return exclusive || !(atomic->addr & (atomic->size - 1));
 }
 
 bool a64_exclusive(const struct a64_step *step)

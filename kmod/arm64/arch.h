@@ -7,12 +7,18 @@
 #include <linux/sizes.h>
 #include <linux/thread_info.h>
 #include <asm/debug-monitors.h>
+#include <asm/insn.h>
 
 #include "a64.h"
 #include "uapi.h"
 
 struct tiptoe_thread;
 struct tiptoe_workspace;
+
+/* Counts the emulated store-exclusives to each granule of a page, twice: odd while one is made. */
+struct tiptoe_arch_recording {
+	atomic_t stores[256];
+};
 
 struct tiptoe_arch_thread {
 	/* As the records so far leave them; so, before the prepared instruction. */
@@ -24,6 +30,7 @@ struct tiptoe_arch_thread {
 	bool has_code;
 
 	struct a64_atomic monitor; /* the open load-exclusive; none if its size is 0 */
+	unsigned int stores_seen; /* to its granule, before it ran */
 	u64 fault_addr; /* that an emulated store could not write */
 	bool fault_is_final; /* task work could not mend it */
 
@@ -53,7 +60,7 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 /* Records the prepared instruction, which has run. */
 void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs);
 
-/* Adds a state record if the registers changed outside an instruction, or there is a cause. */
+/* Adds a state record if there is a cause, one is due, or the registers changed by themselves. */
 void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned long pc);
 
 /* Makes the call that the thread is in its prepared instruction, and returns its address. */
@@ -96,7 +103,14 @@ static inline bool tiptoe_arch_debugger_is_stepping(void)
 
 static inline bool tiptoe_arch_retired(const struct pt_regs *regs)
 {
-	return !(regs->pstate & DBG_SPSR_SS);
+	return test_thread_flag(TIF_SINGLESTEP) && !(regs->pstate & DBG_SPSR_SS);
+}
+
+/* A uprobe is a brk that the kernel gets past by itself, and it may turn stepping off afterwards. */
+static inline bool tiptoe_arch_step_was_taken(const struct tiptoe_arch_thread *arch,
+					      const struct pt_regs *regs)
+{
+	return arch->code == BRK64_OPCODE_UPROBES && arch->has_code && regs->pc != arch->regs.pc;
 }
 
 /* Call number -1 looks like no call at all to in_syscall(). */

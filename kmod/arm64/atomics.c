@@ -9,6 +9,8 @@
 #include "hook.h"
 
 #define MAX_TRIES 128
+#define GRANULE 16
+#define PAR_ATTRIBUTES_SHIFT 56
 
 /* clang-format off */
 /* Leaves 0 in @status if it stored or the comparison failed, 1 to try again, or -EFAULT. */
@@ -31,25 +33,45 @@
 		     "stxr" suffix " %w[status], %" width "[new_low], [%[addr]]")
 
 /*
+ * Exclusives have no unprivileged form, so the MMU is asked whether the target itself may write
+ * there. On anything but ordinary memory they can abort in a way that the kernel does not survive,
+ * unless the target's own load-exclusive has just @proven that they work.
+ */
+static bool target_may_write(const void __user *pointer, bool proven)
+{
+	unsigned long flags;
+	u64 par, attributes;
+
+	local_irq_save(flags);
+	asm volatile("at s1e0w, %0" : : "r"(pointer));
+	isb();
+	par = read_sysreg_par();
+	local_irq_restore(flags);
+	attributes = par >> PAR_ATTRIBUTES_SHIFT;
+	return !(par & SYS_PAR_EL1_F) &&
+	       (proven || attributes == MAIR_ATTR_NORMAL || attributes == MAIR_ATTR_NORMAL_TAGGED);
+}
+
+/*
  * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
  * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
- *
- * Exclusives have no unprivileged form. A page that the kernel may write through a user address is
- * one that the target may write, so the range check is all that keeps this to the target's rights.
  */
-static int user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2])
+static int user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven)
 {
 	void __user *pointer = (void __user *)untagged_addr(addr);
 	u64 low = 0, high = 0;
 	int status = 0;
 	bool matched;
 
-	if (!access_ok(pointer, size) || !IS_ALIGNED(addr, size))
+	if (!access_ok(pointer, size))
 		return -EFAULT;
 	pointer = __uaccess_mask_ptr(pointer);
 	smp_mb();
 	uaccess_enable_privileged();
-	switch (size) {
+	switch (target_may_write(pointer, proven) ? size : 0) {
+	case 0:
+		status = -EFAULT;
+		break;
 	case 1:
 		USER_CMPXCHG_ONE("b", "w");
 		break;
@@ -83,20 +105,54 @@ static bool matches_monitor(const struct a64_atomic *monitor, const u64 value[2]
 	       !((value[1] ^ monitor->value[1]) & monitor->known[1]);
 }
 
-static enum tiptoe_atomic_outcome store_exclusive(const struct a64_atomic *monitor,
-						  struct tiptoe_atomic_store *store)
+static enum tiptoe_atomic_outcome store_if_unchanged(const struct a64_atomic *monitor,
+						     struct tiptoe_atomic_store *store)
 {
 	const struct a64_atomic *operands = &store->operands;
 
 	memcpy(store->old, monitor->value, sizeof(store->old));
 	memcpy(store->new, operands->value, sizeof(store->new));
 	for (int i = 0; i < MAX_TRIES && matches_monitor(monitor, store->old); i++) {
-		int stored = user_cmpxchg(operands->addr, operands->size, store->old, store->new);
+		int stored =
+			user_cmpxchg(operands->addr, operands->size, store->old, store->new, true);
 
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
 	}
 	return TIPTOE_ATOMIC_FAILED;
+}
+
+/* By the offset in the page alone, which is the same in every process that shares it. */
+static atomic_t *store_count(struct tiptoe_thread *thread, u64 addr)
+{
+	struct tiptoe_arch_recording *shared = &thread->recording->arch;
+
+	return &shared->stores[addr / GRANULE % ARRAY_SIZE(shared->stores)];
+}
+
+void tiptoe_atomic_before_load(struct tiptoe_thread *thread, const struct a64_regs *regs)
+{
+	u64 addr = regs->x[thread->arch.code >> 5 & 31];
+
+	thread->arch.stores_seen = atomic_read_acquire(store_count(thread, addr));
+}
+
+/*
+ * An unchanged value is not enough: a lock-free stack relies on the store failing when others have
+ * changed the value and changed it back.
+ */
+static enum tiptoe_atomic_outcome store_exclusive(struct tiptoe_thread *thread,
+						  struct tiptoe_atomic_store *store)
+{
+	atomic_t *count = store_count(thread, store->operands.addr);
+	unsigned int seen = thread->arch.stores_seen;
+	enum tiptoe_atomic_outcome outcome;
+
+	if (seen & 1 || atomic_cmpxchg(count, seen, seen + 1) != seen)
+		return TIPTOE_ATOMIC_FAILED;
+	outcome = store_if_unchanged(&thread->arch.monitor, store);
+	atomic_set_release(count, outcome == TIPTOE_ATOMIC_STORED ? seen + 2 : seen);
+	return outcome;
 }
 
 static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_store *store)
@@ -114,18 +170,20 @@ static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_st
 		int stored;
 
 		store->new[0] = a64_atomic_result(code, store->old[0], operands->value[0]);
-		stored = user_cmpxchg(operands->addr, operands->size, store->old, store->new);
+		stored =
+			user_cmpxchg(operands->addr, operands->size, store->old, store->new, false);
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
 	}
 	return TIPTOE_ATOMIC_FOR_HARDWARE;
 }
 
-enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_arch_thread *arch,
+enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 						 struct a64_regs *regs,
 						 struct tiptoe_atomic_store *store)
 {
 	const struct a64_atomic *operands = &store->operands;
+	struct tiptoe_arch_thread *arch = &thread->arch;
 	bool exclusive = arch->class & A64_STORE_EXCLUSIVE;
 	bool faulted_before = arch->fault_is_final;
 	enum tiptoe_atomic_outcome outcome;
@@ -139,7 +197,7 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_arch_thread *arch
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		outcome = blind_atomic(arch->code, store);
 	} else if (arch->monitor.size == operands->size && arch->monitor.addr == operands->addr) {
-		outcome = store_exclusive(&arch->monitor, store);
+		outcome = store_exclusive(thread, store);
 	} else {
 		return TIPTOE_ATOMIC_FOR_HARDWARE;
 	}

@@ -7,7 +7,7 @@
 #ifndef TIPTOE_ATOMICS_H
 #define TIPTOE_ATOMICS_H
 
-#include "arch.h"
+#include "thread.h"
 
 enum tiptoe_atomic_outcome {
 	TIPTOE_ATOMIC_FOR_HARDWARE,
@@ -22,8 +22,11 @@ struct tiptoe_atomic_store {
 	u64 new[2];
 };
 
+/* Call just before the prepared instruction, a load-exclusive, runs. */
+void tiptoe_atomic_before_load(struct tiptoe_thread *thread, const struct a64_regs *regs);
+
 /* Runs the prepared instruction, but leaves pc. With page faults and preemption off. */
-enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_arch_thread *arch,
+enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 						 struct a64_regs *regs,
 						 struct tiptoe_atomic_store *store);
 

@@ -40,9 +40,16 @@ int tiptoe_arch_hook(void)
 		.pre_handler = redirect_step,
 	};
 	err = register_kprobe(&step_probe);
-	if (err)
+	if (err) {
 		pr_err("cannot hook %s: error %d\n", step_probe.symbol_name, err);
-	return err;
+		return err;
+	}
+	/* With kprobes switched off that succeeds too, and the first step would kill the target. */
+	if (le32_to_cpu(READ_ONCE(*(__le32 *)step_probe.addr)) == BRK64_OPCODE_KPROBES)
+		return 0;
+	pr_err("kprobes are switched off: write 1 to /sys/kernel/debug/kprobes/enabled\n");
+	unregister_kprobe(&step_probe);
+	return -ENODEV;
 }
 
 void tiptoe_arch_unhook(void)

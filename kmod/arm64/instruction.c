@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Prepares one instruction, and records it from the registers before and after. */
+#include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <asm/pointer_auth.h>
 
 #include "atomics.h"
 #include "thread.h"
@@ -79,6 +81,7 @@ int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 	arch->vectors = arch->workspace->vectors;
 	arch->workspace->sink.access = add_access;
 	arch->workspace->sink.zva_size = 4 << (read_sysreg(dczid_el0) & 15);
+	arch->workspace->sink.pac_mask = ptrauth_user_pac_mask();
 	return 0;
 }
 
@@ -210,18 +213,17 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 	const struct a64_regs *now = a64_regs_of(regs);
 	struct tiptoe_state *state;
 
-	if (!thread->causes) {
-		if (pc == arch->regs.pc && nzcv_of(now) == nzcv_of(&arch->regs) &&
-		    !memcmp(now->x, arch->regs.x, sizeof(now->x)) &&
-		    !memcmp(vectors, arch->vectors, sizeof(*vectors)))
-			return;
-		thread->causes = TIPTOE_CAUSE_UNKNOWN;
+	if (thread->causes || pc != arch->regs.pc || nzcv_of(now) != nzcv_of(&arch->regs) ||
+	    memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
+	    memcmp(vectors, arch->vectors, sizeof(*vectors))) {
+		arch->monitor.size = 0;
+		thread->call.prepared = false;
+	} else if (!tiptoe_stream_state_due(thread->stream)) {
+		return;
 	}
 	arch->regs = *now;
 	arch->regs.pc = pc;
 	arch->vectors = vectors;
-	arch->monitor.size = 0;
-	thread->call.prepared = false;
 
 	state = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_STATE, sizeof(*state));
 	if (!state)
@@ -232,6 +234,7 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 	memcpy(state->gprs, now->x, sizeof(state->gprs));
 	memcpy(state->vectors, vectors, sizeof(state->vectors));
 	thread->causes = 0;
+	thread->stream->chunks_since_state = 0;
 }
 
 unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs)
@@ -258,20 +261,22 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
 	enum tiptoe_atomic_outcome outcome;
 
 	/* After an indirect branch, whether the instruction may run at all is for BTI to say. */
-	if (regs->pstate & PSR_BTYPE_MASK)
+	if (regs->pstate & PSR_BTYPE_MASK &&
+	    tiptoe_maps_fetched_from(&thread->maps)->vm_flags & VM_ARM64_BTI)
 		return TIPTOE_PREPARED;
 	/* An rseq abort may be due, and this store may be the commit. */
 	if (test_thread_flag(TIF_NOTIFY_RESUME)) {
 		*wants = TIPTOE_WANT_RETURN;
 		return TIPTOE_PREPARED;
 	}
-	outcome = tiptoe_atomic_emulate(arch, a64_regs_of(regs), &store);
+	outcome = tiptoe_atomic_emulate(thread, a64_regs_of(regs), &store);
 	if (outcome == TIPTOE_ATOMIC_FAULTED)
 		*wants = TIPTOE_WANT_ARCH;
 	if (outcome == TIPTOE_ATOMIC_FAULTED || outcome == TIPTOE_ATOMIC_FOR_HARDWARE)
 		return TIPTOE_PREPARED;
 
 	regs->pc += 4;
+	regs->pstate &= ~PSR_BTYPE_MASK;
 	begin_record(thread, &after);
 	if (arch->class & A64_BLIND_ATOMIC)
 		add_access(sink, false, store.operands.addr, store.operands.size, store.old);
@@ -279,6 +284,15 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
 		add_access(sink, true, store.operands.addr, store.operands.size, store.new);
 	end_record(thread, &after);
 	return TIPTOE_EMULATED;
+}
+
+/*
+ * A stepped call that seccomp refuses would end in a stop that its debugger never asked for: the
+ * kernel decides on that before any tracepoint. The call's probes catch the thread without a trap.
+ */
+static void leave_unstepped(struct pt_regs *regs)
+{
+	tiptoe_arch_disarm(regs);
 }
 
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
@@ -294,6 +308,10 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 
 	if (unlikely(arch->class & A64_SYSCALL) && !thread->call.prepared)
 		*wants = TIPTOE_WANT_CALL;
+	else if (unlikely(arch->class & A64_SYSCALL) && current->ptrace)
+		leave_unstepped(regs);
+	else if (unlikely(arch->class & A64_LOAD_EXCLUSIVE))
+		tiptoe_atomic_before_load(thread, a64_regs_of(regs));
 	else if (unlikely(arch->class & (A64_STORE_EXCLUSIVE | A64_BLIND_ATOMIC)))
 		return emulate(thread, regs, wants);
 	else if (unlikely(arch->class & A64_SVE_MEMORY) && sve)

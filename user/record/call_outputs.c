@@ -224,6 +224,8 @@ static const bool writes_nothing[TIPTOE_CALL_NUMBERS] = {
 
 bool call_is_described(const struct tiptoe_call *call)
 {
+	if (call->record.flags & TIPTOE_CALL_REFUSED)
+		return false;
 	if (call->nr >= 0 && call->nr < TIPTOE_CALL_NUMBERS && writes_nothing[call->nr])
 		return true;
 	/* It may have filled part of a buffer before it met the bad address. */

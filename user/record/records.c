@@ -9,7 +9,7 @@
 #include "record/space.h"
 
 static const char *const cause_names[] = {
-	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps", "unknown",
+	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps",
 };
 
 static const struct {
@@ -66,13 +66,14 @@ static struct qbdt_svc take_call(struct space *space, struct space_thread *threa
 
 	memcpy(svc.args, call->args, sizeof(svc.args));
 	space_event(space, thread, "syscall",
-		    json_pack("{so so so so* so* so so*}", "index", line_number(space->calls++),
+		    json_pack("{so so so so* so* so so* so*}", "index", line_number(space->calls++),
 			      "nr", line_number(svc.number), "time_ns",
 			      space_time(space, call->enter_ns), "result",
 			      returned ? line_hex(call->result) : NULL, "duration_ns",
 			      returned ? line_number(call->exit_ns - call->enter_ns) : NULL,
 			      "strings", take_strings(space, thread), "undescribed",
-			      undescribed ? json_true() : NULL));
+			      undescribed ? json_true() : NULL, "refused",
+			      call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL));
 	call->record.size = 0;
 	return svc;
 }
@@ -150,7 +151,8 @@ static int add_state(struct space *space, struct space_thread *thread,
 {
 	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
 
-	if (from->causes != TIPTOE_CAUSE_START) {
+	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
+	if (from->causes & ~TIPTOE_CAUSE_START) {
 		json_t *causes = json_array();
 
 		for (size_t bit = 1; bit < ARRAY_SIZE(cause_names); bit++)
@@ -198,13 +200,11 @@ static void add_region(struct space *space, const struct space_thread *thread,
 
 static void add_map(struct space *space, const struct tiptoe_map *map)
 {
-	const struct image *image = space_image_of(space->context, map);
-
-	/* Every thread reports the program, and space_open() has taken that from the first. */
-	if (map->record.flags & TIPTOE_MAP_PROGRAM)
-		image_cache_put(image);
+	if (space->program_file_taken)
+		space->program_file_taken = false;
 	else
-		modules_add_map(&space->modules, map, image, space->meta, space->n);
+		modules_add_map(&space->modules, map, space_image_of(space->context, map),
+				space->meta, space->n);
 }
 
 static int add_other_record(struct space *space, struct space_thread *thread, const void *record)

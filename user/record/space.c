@@ -115,6 +115,7 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 	};
 	struct qbdt_error error;
 
+	space->program_file_taken = map;
 	if (map)
 		options.module = module_placement(map, image);
 	write_first_line(space, first, options.module.base);

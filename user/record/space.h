@@ -38,6 +38,7 @@ struct space {
 	struct qbdt_writer *writer;
 	FILE *meta;
 	struct modules modules;
+	bool program_file_taken; /* by space_open(), from a record that is still to be added */
 	void *threads; /* a tsearch() tree of struct space_thread */
 	uint64_t n; /* instructions so far */
 	uint64_t calls;

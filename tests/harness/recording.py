@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: MIT
+"""Recording in a guest, and reading the result on the host."""
+import functools
+import json
+import shlex
+import sys
+
+from harness import REFERENCE, run, succeeded, tiptoe
+
+# The independent reader is slow, so larger traces meet it only where a test asks.
+SECOND_OPINION_LIMIT = 200_000
+
+
+def second_opinion(path):
+    return succeeded(run(sys.executable, "-B", REFERENCE / "tools" / "qbdt.py", path)).stdout
+
+
+class Trace:
+    """One file. Making this object verifies it."""
+
+    def __init__(self, path):
+        self.path = path
+        self.verdict = json.loads(succeeded(tiptoe("verify", "--json", path)).stdout)
+        assert self.verdict["meta"] == "whole"
+        self.count = self.verdict["instructions"]
+        if REFERENCE.is_dir() and self.count <= SECOND_OPINION_LIMIT:
+            assert f" inst={self.count} " in second_opinion(path)
+
+    @functools.cached_property
+    def info(self):
+        return json.loads(succeeded(tiptoe("info", "--json", self.path)).stdout)
+
+    @functools.cached_property
+    def lines(self):
+        return self.dump()
+
+    @property
+    def end(self):
+        return self.meta("end")[0]
+
+    def dump(self, *options):
+        text = succeeded(tiptoe("dump", "--json", *options, self.path)).stdout
+        return [json.loads(line) for line in text.splitlines()]
+
+    def meta(self, kind):
+        lines = map(json.loads, self.path.with_name(self.path.name + ".meta").open())
+        return [line for line in lines if line["type"] == kind]
+
+    def of_type(self, kind):
+        return [line for line in self.lines if line["type"] == kind]
+
+    def calls(self, *names):
+        return [line for line in self.of_type("syscall") if not names or line["name"] in names]
+
+    def instructions_in(self, function):
+        return [line for line in self.of_type("inst")
+                if line.get("symbol", "").partition("+")[0] == function]
+
+    def others(self):
+        """The recording's other files, as (its `file` line, Trace)."""
+        return [(line, Trace(self.path.with_name(line["name"]))) for line in self.meta("file")]
+
+
+class Recorder:
+    """Runs tiptoe record in a guest."""
+
+    def __init__(self, guest, engine):
+        self.guest, self.engine, self.dir = guest, engine, guest.dir
+
+    def words(self, command, *options):
+        return ["tiptoe", "record", "--engine", self.engine, *options, "--", *command]
+
+    def shell(self, command, *options):
+        return shlex.join(self.words(command, *options))
+
+    def run(self, command, *options, **run_options):
+        return self.guest.run(self.words(command, *options), **run_options)
+
+    def trace(self, name="trace.bin"):
+        return Trace(self.dir / name)
+
+    def same_as_untraced(self, command, *options, status=0, **run_options):
+        """Holds the output and the status to an untraced run's. Returns the verified trace."""
+        alone = self.guest.run(command, text=False, **run_options)
+        assert alone.returncode == status, alone
+        traced = self.run(command, "--json", *options, text=False, **run_options)
+        *errors, summary = traced.stderr.splitlines(keepends=True) or [b""]
+        assert (traced.returncode, traced.stdout, b"".join(errors)) == \
+            (alone.returncode, alone.stdout, alone.stderr), traced.stderr
+        trace = self.trace()
+        trace.output, trace.summary = traced.stdout, json.loads(summary)
+        trace.rest = trace.others()
+        return trace

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: MIT
+"""System calls, from the module and from BPF."""
+import re
+
+import pytest
+
+from harness import succeeded, tiptoe
+
+
+def outline(trace):
+    """The listing has each call's own arguments; the other registers can hold random cookies."""
+    listing = succeeded(tiptoe("dump", trace.path)).stdout
+    texts = re.findall(r"\b\w+\(.*\) = \S+", listing)
+    assert len(texts) == len(trace.calls())
+    return [(text, call["pc"], call["strings"]) for text, call in zip(texts, trace.calls())]
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+@pytest.mark.parametrize("command", [["calls"], ["sha256sum", "/etc/passwd"]], ids=lambda c: c[0])
+def test_both_producers_give_the_same_calls(recorder, command):
+    guest = recorder.guest
+    traces = []
+    for options in [], ["--syscalls-only"]:
+        # With the same addresses and the same pid, every call is the same in both runs.
+        script = "echo 4999 >/proc/sys/kernel/ns_last_pid; exec setarch -R "
+        guest.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+                   script + recorder.shell(command, "-o", f"{len(traces)}.bin", *options)])
+        traces.append(recorder.trace(f"{len(traces)}.bin"))
+    module, bpf = traces
+    assert len(module.calls()) > 15
+    assert outline(bpf) == outline(module)
+    assert (bpf.count, bpf.end["lost"], bpf.end["status"]) == (0, 0, module.end["status"])
+
+
+def test_the_calls_are_those_that_strace_sees(recorder):
+    command = ["sort", "/etc/passwd"]
+    seen = succeeded(recorder.guest.run(["strace", "-qq", *command])).stderr
+    trace = recorder.same_as_untraced(command)
+    assert ["execve"] + [call["name"] for call in trace.calls()] == re.findall(r"^\w+", seen, re.M)
+
+
+def test_each_call_is_at_its_own_instruction_with_its_result_and_strings(recorder):
+    trace = recorder.same_as_untraced(["calls"], status=3)
+    instructions = trace.of_type("inst")
+    for call in trace.calls():
+        instruction = instructions[call["n"]]
+        assert (instruction["text"], instruction["pc"]) == ("svc #0", call["pc"])
+        assert instruction["regs"].get("x0", call["args"][0]) == \
+            call.get("result", call["args"][0])
+    opened = [(call["strings"], call.get("error")) for call in trace.calls("openat")]
+    assert opened == [
+        ([{"arg": 1, "text": "/dev/null"}], None),
+        ([{"arg": 1, "text": "/not/yet/in/memory"}], "ENOENT"),
+        ([{"arg": 1, "text": '/no/\\x1b[31m"café"\\x5c\\xff\\x0a'}], "ENOENT"),
+        ([{"arg": 1, "text": "n" * 4096, "truncated": True}], "ENAMETOOLONG"),
+        ([], "EFAULT"),
+    ]
+    listing = succeeded(tiptoe("dump", trace.path)).stdout
+    assert 'renameat(AT_FDCWD, "/no/from", AT_FDCWD, "/no/to") = -2 ENOENT' in listing
+    assert "\033" not in listing
+
+
+def test_bpf_needs_no_module_and_follows_children(recorder):
+    script = "counted; kill -TERM $$"
+    result = recorder.guest.run("rmmod tiptoe && " +
+                                recorder.shell(["dash", "-c", script], "--syscalls-only"))
+    assert result.returncode == 128 + 15
+    assert recorder.guest.run("test -d /sys/module/tiptoe").returncode == 1
+    trace = recorder.trace()
+    assert (trace.end["reason"], trace.end["signal"]) == ("signal", 15)
+    (fork, forked), (exec_, execed) = trace.others()
+    assert (fork["cause"], forked.end["reason"], exec_["cause"]) == ("fork", "exec", "exec")
+    assert [call["name"] for call in execed.calls()] == ["exit_group"]
+    assert execed.end["status"] == 7
+
+
+def test_bpf_counts_what_it_drops(recorder):
+    script = "kill -STOP $PPID; i=0; while [ $((i+=1)) -le 2000 ]; do kill -0 $$; done; " \
+             "kill -CONT $PPID"
+    result = succeeded(recorder.run(["dash", "-c", script], "--syscalls-only",
+                                    "--buffer-size", "64k"))
+    trace = recorder.trace()
+    assert "were lost" in result.stderr
+    assert trace.end["lost"] > 0 and len(trace.calls("kill")) + trace.end["lost"] >= 2002
