@@ -70,6 +70,7 @@ struct tiptoe_output {
 #define TIPTOE_MAX_RING (1 << 30)
 
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
+#define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine */
 
 struct tiptoe_start {
 	__u32 size; /* of this struct; a longer one must have a tail of zeros */
@@ -180,6 +181,7 @@ struct tiptoe_record {
 
 #define TIPTOE_INSTRUCTION_NZCV 0x0f /* after the instruction */
 #define TIPTOE_INSTRUCTION_UNDECODED 0x10 /* it may have made accesses that are not listed */
+#define TIPTOE_INSTRUCTION_INTERPRETED 0x20 /* the fast engine ran it, not the hardware */
 
 /* @values holds the changed general registers, the changed vectors, and then the accesses. */
 struct tiptoe_instruction {

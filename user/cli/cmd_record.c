@@ -73,8 +73,9 @@ static error_t parse_recording_option(int key, const char *value, struct argp_st
 
 	switch (key) {
 	case KEY_ENGINE:
-		if (strcasecmp(value, "auto") != 0 && strcasecmp(value, "step") != 0)
-			argp_error(state, "--engine takes auto or step");
+		options->run_ahead = !strcasecmp(value, "fast");
+		if (!options->run_ahead && strcasecmp(value, "auto") != 0 && strcasecmp(value, "step") != 0)
+			argp_error(state, "--engine takes auto, step or fast");
 		break;
 	case KEY_QBDT_VERSION:
 		number = value_count("--qbdt-version", value, 0, UINT64_MAX);

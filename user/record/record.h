@@ -18,6 +18,7 @@ struct record_options {
 	uint64_t duration_ms;
 	uint64_t buffer_size; /* 0 to suit the machine */
 	uint32_t max_stall_ms;
+	bool run_ahead; /* the fast engine */
 	bool follow_children;
 	bool syscalls_only;
 	bool json;

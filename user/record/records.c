@@ -142,6 +142,7 @@ static int add_instruction(struct space *space, struct space_thread *thread,
 		return -1;
 	if (result == QBDT_NEW_CODE)
 		modules_note_code(&space->modules, from->pc, space->meta, space->n);
+	space->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
 	thread->last_n = space->n++;
 	return 0;
 }

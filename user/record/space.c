@@ -299,9 +299,9 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 	const struct source_status *status = &space->context->source->status;
 	bool already_failed = qbdt_writer_error(space->writer)->code != QBDT_OK;
 	bool failed = qbdt_writer_finish(space->writer);
-	json_t *line = json_pack("{ss so so so so so so}", "type", "end", "n",
+	json_t *line = json_pack("{ss so so so so so so so}", "type", "end", "n",
 				 line_number(space->n), "time_ns", space_time(space, space->end_ns),
-				 "counted", line_number(space->counted), "file_size",
+				 "counted", line_number(space->counted), "interpreted", line_number(space->interpreted), "file_size",
 				 line_number(qbdt_writer_totals(space->writer).file_size), "waits",
 				 line_number(status->waits), "lost", line_number(status->lost));
 

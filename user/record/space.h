@@ -41,6 +41,7 @@ struct space {
 	bool program_file_taken; /* by space_open(), from a record that is still to be added */
 	void *threads; /* a tsearch() tree of struct space_thread */
 	uint64_t n; /* instructions so far */
+	uint64_t interpreted;
 	uint64_t calls;
 	bool unflushed;
 

@@ -124,6 +124,7 @@ static int finish_space(struct spaces *spaces, struct space *space)
 	json_decref(cut_short);
 	tdelete(space, &spaces->open, compare_keys);
 	spaces->totals.bytes += qbdt_writer_totals(space->writer).file_size;
+	spaces->totals.interpreted += space->interpreted;
 	spaces->totals.unfollowed += space->end == TIPTOE_THREAD_EXECED_32_BIT;
 	if (space == spaces->first) {
 		spaces->first_end = end;

@@ -8,7 +8,8 @@
 struct spaces_totals {
 	uint64_t instructions;
 	uint64_t calls;
-	uint64_t bytes; /* of the traces that are finished */
+	uint64_t interpreted; /* in the traces that are finished, as for @bytes */
+	uint64_t bytes;
 	unsigned int files;
 	unsigned int unfollowed; /* 32-bit programs */
 };

@@ -48,10 +48,10 @@ static void show_json(const struct spaces *spaces, pid_t pid)
 	const struct spaces_totals *totals = &spaces->totals;
 
 	line_write(stderr,
-		   json_pack("{ss so si ss so so so si so so so ss* sO*}", "type", "summary",
+		   json_pack("{ss so si ss so so so so si so so so ss* sO*}", "type", "summary",
 			     "output", line_string(spaces->context.options->output_shown), "pid",
 			     pid, "engine", source->engine, "instructions",
-			     line_number(totals->instructions), "syscalls",
+			     line_number(totals->instructions), "interpreted", line_number(totals->interpreted), "syscalls",
 			     line_number(totals->calls), "bytes", line_number(totals->bytes),
 			     "files", totals->files, "time_ns", line_number(elapsed_ns(spaces)),
 			     "waits", line_number(source->status.waits), "lost",
@@ -72,7 +72,7 @@ void summary_show(const struct spaces *spaces, pid_t pid)
 {
 	const struct spaces_totals *totals = &spaces->totals;
 	const struct source *source = spaces->context.source;
-	char instructions[48] = "", others[48] = "";
+	char instructions[80] = "", stepped[32] = "", others[48] = "";
 
 	if (spaces->context.options->json) {
 		show_json(spaces, pid);
@@ -87,9 +87,11 @@ void summary_show(const struct spaces *spaces, pid_t pid)
 		report_warning("%" PRIu64
 			       " event%s were lost; a larger --buffer-size would keep them",
 			       source->status.lost, plural(source->status.lost));
+	if (totals->interpreted)
+		snprintf(stepped, sizeof(stepped), " (%.2f%% stepped)", 100.0 * (double)(totals->instructions - totals->interpreted) / (double)totals->instructions);
 	if (source->has_instructions)
-		snprintf(instructions, sizeof(instructions), "%" PRIu64 " instruction%s and ",
-			 totals->instructions, plural(totals->instructions));
+		snprintf(instructions, sizeof(instructions), "%" PRIu64 " instruction%s%s and ",
+			 totals->instructions, plural(totals->instructions), stepped);
 	if (totals->files > 1)
 		snprintf(others, sizeof(others), " and %u more file%s", totals->files - 1,
 			 plural(totals->files - 1));
