@@ -8,7 +8,7 @@
 
 PACKAGES=(
 	base-passwd bash busybox-static coreutils dash grep gzip kmod libc-bin libc6-dbg mount
-	openssl sed sqlite3 strace util-linux valgrind
+	gdb-minimal luajit openssl python3 sed sqlite3 strace util-linux valgrind xz-utils
 )
 
 build() {
