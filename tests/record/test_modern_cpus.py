@@ -1,0 +1,323 @@
+# SPDX-License-Identifier: MIT
+"""Signed pointers, guarded pages, tags, SVE and awkward accesses: as untraced, and exact."""
+import json
+import struct
+from signal import SIGBUS, SIGILL, SIGSEGV
+
+import pytest
+
+from harness import succeeded
+
+# From tests/programs/routines.h and awkward_memory.c.
+PAGE, DATA, CODE = 4096, 0x10000000, 0x20000000
+END = DATA + PAGE
+PATTERN = b"".join(struct.pack("<Q", i * 0x9e3779b97f4a7c15 % 2**64) for i in range(1, 8193))
+IGNORED_TAG, GOOD_TAG, BAD_TAG = (DATA | tag << 56 for tag in (0xa5, 3, 5))
+KERNEL_ADDRESS = 0xffff800008000000
+
+SEGV_MAPERR, SEGV_ACCERR, SEGV_MTEAERR, SEGV_MTESERR, BUS_ADRALN = 1, 2, 8, 9, 1
+ADDRESS_BITS = 2**48 - 1
+ADD_ONE, RET = "20040091", "c0035fd6"
+
+
+def record(recorder, *command, needs=()):
+    """The trace, with the program's lines as `attempts`, and the last of each name as `said`."""
+    if needs:
+        features = succeeded(recorder.guest.run(["grep", "^Features", "/proc/cpuinfo"])).stdout
+        if missing := sorted(set(needs) - set(features.split())):
+            pytest.skip(f"this QEMU's {recorder.guest.cpu} CPU, under kernel "
+                        f"{recorder.guest.kernel}, lacks {' and '.join(missing)}")
+    trace = recorder.same_as_untraced(command, timeout=60)
+    trace.attempts = [json.loads(line) for line in trace.output.splitlines()]
+    trace.said = {attempt["name"]: attempt for attempt in trace.attempts}
+    faults = [(attempt["signal"], attempt["code"], attempt["pc"])
+              for attempt in trace.attempts if "signal" in attempt]
+    assert faults == [(line["signal"], line["code"], int(line["pc"], 16))
+                      for line in trace.of_type("signal")][:len(faults)]
+    assert trace.info["undecoded"] == 0
+    return trace
+
+
+def whole_accesses(instruction):
+    """A trace cuts a wide access into entries of 16 bytes. This joins them again."""
+    joined = []
+    for entry in instruction["mem"]:
+        last, addr = joined[-1] if joined else None, int(entry["addr"], 16)
+        if last and last["size"] % 16 == 0 and \
+                (last["op"], last["addr"] + last["size"]) == (entry["op"], addr):
+            last["size"] += entry["size"]
+            last["value"] = last["value"] and last["value"] + entry["value"]
+        else:
+            joined.append({**entry, "addr": addr})
+    return joined
+
+
+def accesses_of(instructions):
+    return [(access["op"], access["addr"], access["value"] and bytes.fromhex(access["value"]))
+            for line in instructions for access in whole_accesses(line)]
+
+
+def accesses(trace, routine):
+    instructions = trace.instructions_in(routine)
+    assert instructions, f"{routine} is not in the trace"
+    return accesses_of(instructions)
+
+
+def writes(trace, routine):
+    return [access for access in accesses_of(trace.instructions_in(routine))
+            if access[0] == "write"]
+
+
+def in_code_page(trace):
+    return [line for line in trace.of_type("inst") if CODE <= int(line["pc"], 16) < CODE + PAGE]
+
+
+def fault_of(attempt):
+    return attempt.get("signal"), attempt.get("code"), attempt.get("addr")
+
+
+def word(value):
+    return struct.pack("<Q", value)
+
+
+def pattern_read(addr, size):
+    return "read", addr, PATTERN[addr - DATA:][:size]
+
+
+def assert_writes_explain_saved_data(recorder, before, written):
+    memory = bytearray(before)
+    for _, addr, value in written:
+        memory[addr - DATA:addr - DATA + len(value)] = value
+    assert memory == (recorder.dir / "data").read_bytes()
+
+
+@pytest.mark.debug
+def test_signed_branches_are_followed_and_a_forged_one_faults(recorder):
+    trace = record(recorder, "protected_code", "signed_code", needs=["paca"])
+    assert (trace.said["signed_return"]["result"], trace.said["signed_branch"]["result"]) == (7, 42)
+    retaa = trace.instructions_in("signed_return")[-1]
+    assert retaa["text"] == "retaa"
+    assert trace.of_type("inst")[retaa["n"] + 1]["symbol"].startswith("attempt+")
+
+    braa, target = trace.instructions_in("signed_branch")[-1], trace.instructions_in("answer")[0]
+    assert target["n"] == braa["n"] + 1
+    [state] = [line["state"] for line in
+               trace.dump("--state", "--from", str(braa["n"]), "--count", "1") if "state" in line]
+    signed = int(state["regs"]["x2"], 16)
+    assert signed > ADDRESS_BITS and signed & ADDRESS_BITS == int(target["pc"], 16)
+
+    # A CPU with FPAC refuses the branch itself. Others jump to an address that cannot exist.
+    assert trace.said["forged_branch"]["signal"] in (SIGSEGV, SIGILL)
+    assert not trace.instructions_in("never_reached")
+
+
+def test_a_signed_load_is_recorded_at_its_plain_address(recorder):
+    trace = record(recorder, "protected_code", "signed_data", needs=["paca"])
+    assert accesses(trace, "signed_load") == [pattern_read(DATA + 8, 8)]
+    assert accesses(trace, "signed_load_with_writeback") == [pattern_read(END - 16, 8)]
+    assert trace.said["forged_load"]["signal"] in (SIGSEGV, SIGILL)
+    assert accesses(trace, "forged_load") == []
+
+
+@pytest.mark.debug
+def test_a_call_to_a_landing_pad_runs(recorder):
+    trace = record(recorder, "protected_code", "guarded_landing_pad", needs=["bti"])
+    assert [attempt["result"] for attempt in trace.attempts] == [7, 7, 1]
+    assert [line["text"].split()[0] for line in in_code_page(trace)] == ["bti", "add", "ret"] * 2
+
+
+@pytest.mark.debug
+@pytest.mark.parametrize("routine, instructions_before", [
+    ("plain_add", 0), ("plain_stadd", 0), ("plain_svc", 0), ("branch_to_stxr", 4)])
+def test_a_branch_to_anything_else_in_a_guarded_page_is_illegal(recorder, routine,
+                                                                instructions_before):
+    trace = record(recorder, "protected_code", f"guarded_{routine}", needs=["bti"])
+    target = CODE + 4 * instructions_before
+    *calls, load = trace.attempts
+    assert [(call.get("signal"), call.get("addr"), call.get("pc")) for call in calls] == \
+        [(SIGILL, target, target)] * 2
+    assert [int(line["pc"], 16) for line in in_code_page(trace)] == [*range(CODE, target, 4)] * 2
+    assert load["result"] == 1
+
+
+def test_an_exclusive_pair_may_hold_a_branch_to_a_landing_pad(recorder):
+    trace = record(recorder, "protected_code", "guarded_branch_to_pad_in_pair", needs=["bti"])
+    assert [attempt["result"] for attempt in trace.attempts] == [6, 6, 6]
+    assert accesses_of(in_code_page(trace)).count(("write", DATA, word(6))) == 2
+
+
+def record_execute_only(recorder):
+    trace = record(recorder, "protected_code", "execute_only")
+    assert trace.said["call"]["result"] == 7
+    assert [(int(line["pc"], 16), line["code"]) for line in in_code_page(trace)] == \
+        [(CODE, ADD_ONE), (CODE + 4, RET)]
+    return trace
+
+
+@pytest.mark.debug
+def test_code_mapped_with_prot_exec_alone_is_recorded(recorder):
+    record_execute_only(recorder)
+
+
+def test_code_that_the_target_cannot_read_is_recorded(recorder):
+    load = record_execute_only(recorder).said["load"]
+    if "result" in load:
+        pytest.skip(f"this QEMU's {recorder.guest.cpu} CPU lacks EPAN, so Linux lets a program "
+                    "read its PROT_EXEC pages")
+    assert fault_of(load) == (SIGSEGV, SEGV_ACCERR, CODE)
+
+
+@pytest.mark.matrix
+def test_a_store_keeps_its_tag_and_an_untagged_load_sees_it(recorder):
+    """Had verify not linked the two, it would have held the load to the earlier, untagged store."""
+    trace = record(recorder, "awkward_memory", "top_byte")
+    assert accesses(trace, "store") == [("write", IGNORED_TAG, word(77))]
+    assert accesses(trace, "load") == [("read", DATA, word(77))]
+    assert trace.verdict["rules"]["memory"]["excused"] == 0
+
+
+@pytest.mark.debug
+def test_stg_writes_no_data_and_only_a_mismatched_tag_faults(recorder):
+    trace = record(recorder, "awkward_memory", "memory_tags", needs=["mte"])
+    assert accesses(trace, "set_tag") == []
+    assert accesses(trace, "store") == [("write", GOOD_TAG, word(77))]
+    assert fault_of(trace.said["mismatch"]) == (SIGSEGV, SEGV_MTESERR, BAD_TAG)
+    assert accesses(trace, "load") == [("read", GOOD_TAG, word(77))]
+
+
+@pytest.mark.parametrize("scenario, routine, addr", [
+    ("only_the_store_mismatches", "stxr_with_bad_tag", BAD_TAG),
+    ("tag_changes_inside_the_pair", "stxr_after_new_tag", GOOD_TAG)], ids=["pointer", "memory"])
+def test_a_store_exclusive_checks_the_tag_itself(recorder, scenario, routine, addr):
+    trace = record(recorder, "awkward_memory", scenario, needs=["mte"])
+    assert fault_of(trace.said["stxr"]) == (SIGSEGV, SEGV_MTESERR, addr)
+    assert accesses(trace, routine) == [("read", GOOD_TAG, word(100))]
+    assert trace.said["load"]["result"] == 100
+
+
+def record_add(recorder, place, adder):
+    needs = ["atomics"] * (adder == "add_blind") + ["mte"] * ("match" in place)
+    return record(recorder, "awkward_memory", place, adder, needs=needs)
+
+
+def assert_added_once(trace, adder, addr, old):
+    """An exclusive pair may have to try again, so there may be more reads."""
+    *reads, write = accesses(trace, adder)
+    assert (set(reads), write) == ({("read", addr, word(old))}, ("write", addr, word(old + 5)))
+    assert [value for _, _, value in accesses(trace, "load")] == [word(old + 5)]
+
+
+both_adders = pytest.mark.parametrize("adder", ["add_blind", "add_exclusive"])
+WRITABLE = {
+    "untouched": (DATA, 0),
+    "ignored_tag": (IGNORED_TAG, 100),
+    "matching_tag": (GOOD_TAG, 100),
+    "overridden_mismatch": (BAD_TAG, 100),
+    "unprotected_by_handler": (DATA, 100),
+}
+UNWRITABLE = {
+    "read_only": (SIGSEGV, SEGV_ACCERR, DATA),
+    "tagged_read_only": (SIGSEGV, SEGV_ACCERR, IGNORED_TAG),
+    "mismatched_tag": (SIGSEGV, SEGV_MTESERR, BAD_TAG),
+    "misaligned": (SIGBUS, BUS_ADRALN, DATA + 12),
+    "unmapped": (SIGSEGV, SEGV_MAPERR, DATA),
+    "kernel": (SIGSEGV, SEGV_MAPERR, KERNEL_ADDRESS),
+}
+
+
+@pytest.mark.debug
+@both_adders
+@pytest.mark.parametrize("place", WRITABLE)
+def test_an_atomic_add_happens_once(recorder, place, adder):
+    assert_added_once(record_add(recorder, place, adder), adder, *WRITABLE[place])
+
+
+@pytest.mark.debug
+@both_adders
+@pytest.mark.parametrize("place", UNWRITABLE)
+def test_an_atomic_add_that_faults_writes_nothing(recorder, place, adder):
+    trace = record_add(recorder, place, adder)
+    assert fault_of(trace.said["add"]) == UNWRITABLE[place]
+    assert writes(trace, adder) == []
+    assert trace.said["add"]["pc"] not in [int(line["pc"], 16) for line in trace.of_type("inst")]
+
+
+@pytest.mark.debug
+@both_adders
+def test_an_atomic_add_after_fork_changes_only_its_own_copy(recorder, adder):
+    parent = record_add(recorder, "copy_on_write", adder)
+    [(_, child)] = parent.rest
+    assert_added_once(child, adder, DATA, 100)
+    assert_added_once(parent, adder, DATA, 100)
+
+
+@both_adders
+def test_an_atomic_add_with_a_mismatched_tag_is_reported_in_asynchronous_mode(recorder, adder):
+    trace = record_add(recorder, "late_mismatch", adder)
+    assert (trace.said["late_fault"]["result"], trace.said["load"]["result"]) == (SEGV_MTEAERR, 105)
+
+
+@pytest.mark.matrix
+def test_an_exclusive_pair_may_hold_an_indirect_branch(recorder):
+    trace = record_add(recorder, "ordinary", "add_across_branch")
+    assert_added_once(trace, "add_across_branch", DATA, 100)
+
+
+@pytest.mark.parametrize("length", [pytest.param(32, marks=pytest.mark.debug), 256])
+def test_sve_accesses_follow_the_active_lanes_and_the_vector_length(recorder, length):
+    trace = record(recorder, "access_shapes", f"sve_{length}", needs=["sve"])
+    assert trace.said["vector_length"]["result"] == length
+    assert accesses(trace, "three_lanes") == [pattern_read(END - 12, 12)]
+    assert accesses(trace, "no_lanes") == []
+    assert accesses(trace, "scaled_offset") == [pattern_read(END - 2 * length, length)]
+    assert accesses(trace, "predicate") == [pattern_read(END - length // 8, length // 8)]
+    assert accesses(trace, "gather") == [pattern_read(END - back, 8) for back in (88, 48, 8)]
+    assert accesses(trace, "even_lanes") == [
+        ("write", END - length + 4 * lane, struct.pack("<I", lane + 1))
+        for lane in range(0, length // 4, 2)]
+    assert_writes_explain_saved_data(recorder, PATTERN[:PAGE], writes(trace, "even_lanes"))
+
+
+def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
+    """Long stages have no value: a copy's is what its source held, and a set's is in a register."""
+    trace = record(recorder, "access_shapes", "mops", needs=["mops"])
+    written = []
+    for line in trace.instructions_in("mops_copy"):
+        if line["mem"]:
+            source, destination = whole_accesses(line)
+            assert (source["op"], destination["op"]) == ("read", "write")
+            value = pattern_read(source["addr"], destination["size"])[2]
+            written.append(("write", destination["addr"], value))
+    for line in trace.instructions_in("mops_set"):
+        for access in whole_accesses(line):
+            assert access["op"] == "write" and access["value"] in (None, "5a" * access["size"])
+            written.append(("write", access["addr"], b"\x5a" * access["size"]))
+    assert sum(len(value) for _, _, value in written) == 2 * (0 + 1 + 10_000)
+    assert_writes_explain_saved_data(recorder, PATTERN, written)
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+def test_dc_zva_is_one_aligned_write_of_zeros(recorder):
+    trace = record(recorder, "access_shapes", "zeroing")
+    size = 4 << (trace.said["zero_block_id"]["result"] & 15)
+    assert accesses(trace, "zero_block") == [("write", DATA + PAGE // 2, bytes(size))]
+    assert_writes_explain_saved_data(recorder, b"\xaa" * PAGE, writes(trace, "zero_block"))
+
+
+@pytest.mark.matrix
+def test_loads_at_the_edge_of_a_mapping_have_their_address_and_size(recorder):
+    trace = record(recorder, "access_shapes", "loads")
+    assert accesses(trace, "negative_index") == [pattern_read(DATA, 8)]
+    for routine, size in {"ldur_q": 16, "ld3_2d": 48, "ld4_16b": 64, "ld1r_4s": 4}.items():
+        assert accesses(trace, routine) == [pattern_read(END - size, size)], routine
+
+
+def test_atomics_show_old_and_new_values_and_a_failed_compare_writes_nothing(recorder):
+    trace = record(recorder, "access_shapes", "atomics", needs=["atomics"])
+    old, new = pattern_read(END - 16, 16), word(1) + word(2)
+    assert accesses(trace, "casp_equal") == [old, old, ("write", END - 16, new)]
+    assert accesses(trace, "casp_unequal") == [("read", END - 16, new)]
+    assert accesses(trace, "byte_add") == [("read", END - 1, b"\0"), ("write", END - 1, b"\xf0")]
+    assert_writes_explain_saved_data(recorder, PATTERN[:PAGE],
+                                     writes(trace, "casp_equal") + writes(trace, "byte_add"))
