@@ -77,7 +77,8 @@ struct a64_sink {
 	void (*access)(struct a64_sink *sink, bool write, u64 addr, u32 size, const void *value);
 	u32 zva_size; /* bytes that dc zva clears on this CPU */
 	u64 pac_mask; /* where a data pointer has its signature; 0 means bits 54 to 48 */
-	u8 scratch[A64_MAX_ACCESS_BYTES] __attribute__((aligned(16))); /* keeps stack frames small */
+	u8 scratch[A64_MAX_ACCESS_BYTES]
+		__attribute__((aligned(16))); /* keeps stack frames small */
 };
 
 /**

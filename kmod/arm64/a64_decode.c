@@ -109,7 +109,7 @@ static bool exclusives_and_structures(const struct a64_step *step)
 	u32 code = step->code;
 
 	if (a64_matches(code, 0x84000000, 0x04000000))
-		return a64_bit(code, 24) ? a64_single_structure(step) : a64_structures(step);
+		return a64_structures(step);
 	if (a64_is_exclusive(code))
 		return a64_exclusive(step);
 	if (a64_bits(code, 26, 24))

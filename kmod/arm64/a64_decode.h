@@ -16,6 +16,17 @@ struct a64_step {
 	struct a64_sink *sink;
 };
 
+/* Memory holds the first lane of each register in turn, then the second of each, and so on. */
+struct a64_layout {
+	u32 registers;
+	u32 lane_size;
+	u32 start; /* the bytes of each register that are transferred */
+	u32 end;
+};
+
+/* For an Advanced SIMD structure load or store. Returns false if it is unallocated. */
+bool a64_structure_layout(u32 code, struct a64_layout *layout);
+
 /* Each reports the accesses of one group of encodings, and returns as a64_accesses() does. */
 bool a64_literal(const struct a64_step *step);
 bool a64_register(const struct a64_step *step);
@@ -28,7 +39,6 @@ bool a64_compare_and_swap(const struct a64_step *step);
 bool a64_read_modify_write(const struct a64_step *step);
 bool a64_read_modify_write_pair(const struct a64_step *step);
 bool a64_structures(const struct a64_step *step);
-bool a64_single_structure(const struct a64_step *step);
 bool a64_sve_memory(const struct a64_step *step);
 bool a64_copy_or_set(const struct a64_step *step);
 
@@ -114,6 +124,13 @@ static inline bool a64_is_exclusive(u32 code)
 	return a64_matches(code, 0x3fa00000, 0x08000000) ||
 	       a64_matches(code, 0xbfa00000, 0x88200000) ||
 	       a64_matches(code, 0xbfa00000, 0x89000000);
+}
+
+static inline bool a64_is_prefetch(u32 code)
+{
+	return a64_matches(code, 0xffc00000, 0xf9800000) || /* prfm, immediate */
+	       a64_matches(code, 0xffe04c00, 0xf8a04800) || /* prfm, register; rprfm */
+	       a64_matches(code, 0xffe00c00, 0xf8800000); /* prfum */
 }
 
 /* ld<op> and swp. */

@@ -41,7 +41,7 @@
 
 /* Each access takes its address, its size and direction, and its value padded to whole words. */
 #define A64_ACCESS_WORDS (A64_MAX_ACCESSES * 3 + A64_MAX_ACCESS_BYTES / 8)
-#define A64_KNOWN_PAGES 256
+#define A64_KNOWN_PAGES 512
 
 struct a64_cpu;
 
@@ -51,6 +51,18 @@ struct a64_cpu;
  * registers through the helpers below, each register at most once.
  */
 typedef bool (*a64_handler)(struct a64_cpu *cpu, u32 code);
+
+/* What only the real CPU can do. */
+struct a64_machine {
+	/* Whether the target can read the page of @addr, untagged, and it is no device's memory. */
+	bool (*is_ordinary)(struct a64_cpu *cpu, u64 addr);
+	/* Leaves what memory held in @old. Returns 1 if it stored, 0 if not, or less on a fault. */
+	int (*compare_and_swap)(struct a64_cpu *cpu, u64 addr, u32 size, u64 old[2],
+				const u64 new[2]);
+	void (*before_exclusive)(struct a64_cpu *cpu, u64 addr);
+	/* As pacia or pacib would. */
+	bool (*sign)(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier);
+};
 
 struct a64_cpu {
 	struct a64_regs regs; /* pstate is not used */
@@ -77,11 +89,15 @@ struct a64_cpu {
 	/* Returns the SVE registers as they were when the run began, or NULL. */
 	struct a64_sve *(*fetch_sve)(struct a64_cpu *cpu);
 
+	const struct a64_machine *machine;
+	struct a64_atomic *monitor;
+	bool guarded; /* BTI checks branches into the running instruction's page */
+	u64 pac_mask;
 	u64 tpidr;
 	u64 dczid;
 	u64 store_span; /* no store that stays within such a block can fault halfway */
 
-	u64 known_pages[A64_KNOWN_PAGES];
+	u64 known_pages[A64_KNOWN_PAGES]; /* found to be ordinary; zero them to forget */
 	u64 accesses[A64_ACCESS_WORDS];
 	/* For handlers, which must keep their stack frames small. */
 	u8 scratch[A64_MAX_ACCESS_BYTES] __attribute__((aligned(16)));

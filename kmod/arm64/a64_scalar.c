@@ -85,20 +85,13 @@ static u64 extended_index(const struct a64_step *step)
 	return a64_bit(step->code, 15) ? a64_sign_extend(index, 32) : (u32)index;
 }
 
-static bool is_prefetch(u32 code)
-{
-	return a64_matches(code, 0xffc00000, 0xf9800000) || /* prfm, immediate */
-	       a64_matches(code, 0xffe04c00, 0xf8a04800) || /* prfm, register; rprfm */
-	       a64_matches(code, 0xffe00c00, 0xf8800000); /* prfum */
-}
-
 bool a64_register(const struct a64_step *step)
 {
 	struct transfer transfer = { .addr = a64_base(step) };
 	u32 code = step->code, indexing = a64_bits(code, 11, 10);
 
 	if (!decode_operation(code, &transfer))
-		return is_prefetch(code);
+		return a64_is_prefetch(code);
 	if (a64_bit(code, 24)) {
 		transfer.addr += (u64)a64_bits(code, 21, 10) << transfer.scale;
 	} else if (a64_bit(code, 21)) {

@@ -2,15 +2,7 @@
 /* Advanced SIMD structure loads and stores. */
 #include "a64_decode.h"
 
-/* Memory holds the first lane of each register in turn, then the second of each, and so on. */
-struct layout {
-	u32 registers;
-	u32 lane_size;
-	u32 start; /* the bytes of each register that are transferred */
-	u32 end;
-};
-
-static bool report(const struct a64_step *step, const struct layout *layout)
+static bool report(const struct a64_step *step, const struct a64_layout *layout)
 {
 	bool write = !a64_bit(step->code, 22);
 	const struct a64_vectors *vectors = a64_holder(step, write)->vectors;
@@ -35,7 +27,7 @@ static bool has_valid_index(u32 code)
 	return a64_bit(code, 23) || !a64_rm(code);
 }
 
-bool a64_structures(const struct a64_step *step)
+static bool multiple_layout(u32 code, struct a64_layout *layout)
 {
 	static const struct {
 		u8 registers;
@@ -44,41 +36,53 @@ bool a64_structures(const struct a64_step *step)
 		[0] = { 4, true },  [2] = { 4, false }, [4] = { 3, true },   [6] = { 3, false },
 		[7] = { 1, false }, [8] = { 2, true },	[10] = { 2, false },
 	};
-	u32 code = step->code, opcode = a64_bits(code, 15, 12);
+	u32 opcode = a64_bits(code, 15, 12);
 	u32 vector_size = 8U << a64_bit(code, 30);
-	struct layout layout = { opcodes[opcode].registers, vector_size, 0, vector_size };
 
-	if (!layout.registers || a64_bit(code, 21) || !has_valid_index(code))
+	*layout = (struct a64_layout){ opcodes[opcode].registers, vector_size, 0, vector_size };
+	if (!layout->registers || a64_bit(code, 21) || !has_valid_index(code))
 		return false;
 	if (opcodes[opcode].interleaved) {
-		layout.lane_size = 1U << a64_bits(code, 11, 10);
-		if (layout.lane_size == vector_size)
+		layout->lane_size = 1U << a64_bits(code, 11, 10);
+		if (layout->lane_size == vector_size)
 			return false;
 	}
-	return report(step, &layout);
+	return true;
 }
 
-bool a64_single_structure(const struct a64_step *step)
+static bool single_layout(u32 code, struct a64_layout *layout)
 {
-	u32 code = step->code, scale = a64_bits(code, 15, 14), size = a64_bits(code, 11, 10);
-	struct layout layout = {
+	u32 scale = a64_bits(code, 15, 14), size = a64_bits(code, 11, 10);
+	bool ordered = a64_matches(code, 0xbfbffc00, 0x0d018400); /* ldap1, stl1 */
+
+	*layout = (struct a64_layout){
 		.registers = (a64_bit(code, 13) << 1 | a64_bit(code, 21)) + 1,
 		.start = a64_bit(code, 30) << 3 | a64_bits(code, 12, 10),
 	};
-	bool ordered = a64_matches(code, 0xbfbffc00, 0x0d018400); /* ldap1, stl1 */
-
 	if (!ordered && !has_valid_index(code))
 		return false;
 	if (scale == 3) { /* load and replicate */
 		if (!a64_bit(code, 22) || a64_bit(code, 12))
 			return false;
 		scale = size;
-		layout.start = 0;
+		layout->start = 0;
 	} else if (scale == 2 && size == 1) {
 		scale = 3;
-		layout.start--;
+		layout->start--;
 	}
-	layout.lane_size = 1U << scale;
-	layout.end = layout.start + layout.lane_size;
-	return !(layout.start % layout.lane_size) && report(step, &layout);
+	layout->lane_size = 1U << scale;
+	layout->end = layout->start + layout->lane_size;
+	return !(layout->start % layout->lane_size);
+}
+
+bool a64_structure_layout(u32 code, struct a64_layout *layout)
+{
+	return a64_bit(code, 24) ? single_layout(code, layout) : multiple_layout(code, layout);
+}
+
+bool a64_structures(const struct a64_step *step)
+{
+	struct a64_layout layout;
+
+	return a64_structure_layout(step->code, &layout) && report(step, &layout);
 }

@@ -12,6 +12,7 @@
 #include "a64.h"
 #include "uapi.h"
 
+struct tiptoe_interpreter;
 struct tiptoe_thread;
 struct tiptoe_workspace;
 
@@ -35,6 +36,7 @@ struct tiptoe_arch_thread {
 	bool fault_is_final; /* task work could not mend it */
 
 	struct tiptoe_workspace *workspace;
+	struct tiptoe_interpreter *interpreter; /* NULL on the step engine */
 };
 
 enum tiptoe_prepared {

@@ -10,7 +10,6 @@
 
 #define MAX_TRIES 128
 #define GRANULE 16
-#define PAR_ATTRIBUTES_SHIFT 56
 
 /* clang-format off */
 /* Leaves 0 in @status if it stored or the comparison failed, 1 to try again, or -EFAULT. */
@@ -40,23 +39,17 @@
 static bool target_may_write(const void __user *pointer, bool proven)
 {
 	unsigned long flags;
-	u64 par, attributes;
+	u64 par;
 
 	local_irq_save(flags);
 	asm volatile("at s1e0w, %0" : : "r"(pointer));
 	isb();
 	par = read_sysreg_par();
 	local_irq_restore(flags);
-	attributes = par >> PAR_ATTRIBUTES_SHIFT;
-	return !(par & SYS_PAR_EL1_F) &&
-	       (proven || attributes == MAIR_ATTR_NORMAL || attributes == MAIR_ATTR_NORMAL_TAGGED);
+	return !(par & SYS_PAR_EL1_F) && (proven || tiptoe_is_ordinary_memory(par));
 }
 
-/*
- * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
- * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
- */
-static int user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven)
+int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven)
 {
 	void __user *pointer = (void __user *)untagged_addr(addr);
 	u64 low = 0, high = 0;
@@ -113,8 +106,8 @@ static enum tiptoe_atomic_outcome store_if_unchanged(const struct a64_atomic *mo
 	memcpy(store->old, monitor->value, sizeof(store->old));
 	memcpy(store->new, operands->value, sizeof(store->new));
 	for (int i = 0; i < MAX_TRIES && matches_monitor(monitor, store->old); i++) {
-		int stored =
-			user_cmpxchg(operands->addr, operands->size, store->old, store->new, true);
+		int stored = tiptoe_user_cmpxchg(operands->addr, operands->size, store->old,
+						 store->new, true);
 
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
@@ -130,10 +123,8 @@ static atomic_t *store_count(struct tiptoe_thread *thread, u64 addr)
 	return &shared->stores[addr / GRANULE % ARRAY_SIZE(shared->stores)];
 }
 
-void tiptoe_atomic_before_load(struct tiptoe_thread *thread, const struct a64_regs *regs)
+void tiptoe_atomic_before_load(struct tiptoe_thread *thread, u64 addr)
 {
-	u64 addr = regs->x[thread->arch.code >> 5 & 31];
-
 	thread->arch.stores_seen = atomic_read_acquire(store_count(thread, addr));
 }
 
@@ -170,8 +161,8 @@ static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_st
 		int stored;
 
 		store->new[0] = a64_atomic_result(code, store->old[0], operands->value[0]);
-		stored =
-			user_cmpxchg(operands->addr, operands->size, store->old, store->new, false);
+		stored = tiptoe_user_cmpxchg(operands->addr, operands->size, store->old, store->new,
+					     false);
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
 	}

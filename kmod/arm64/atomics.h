@@ -22,8 +22,20 @@ struct tiptoe_atomic_store {
 	u64 new[2];
 };
 
-/* Call just before the prepared instruction, a load-exclusive, runs. */
-void tiptoe_atomic_before_load(struct tiptoe_thread *thread, const struct a64_regs *regs);
+/* Of a translation that an `at` instruction left in PAR_EL1. */
+static inline bool tiptoe_is_ordinary_memory(u64 par)
+{
+	return par >> 56 == MAIR_ATTR_NORMAL || par >> 56 == MAIR_ATTR_NORMAL_TAGGED;
+}
+
+/*
+ * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
+ * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
+ */
+int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven);
+
+/* Call just before a load-exclusive from @addr runs. */
+void tiptoe_atomic_before_load(struct tiptoe_thread *thread, u64 addr);
 
 /* Runs the prepared instruction, but leaves pc. With page faults and preemption off. */
 enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,

@@ -6,6 +6,8 @@
 #include <asm/pointer_auth.h>
 
 #include "atomics.h"
+#include "machine.h"
+#include "run_ahead.h"
 #include "thread.h"
 #include "vectors.h"
 
@@ -75,6 +77,13 @@ static void add_access(struct a64_sink *sink, bool write, u64 addr, u32 size, co
 
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 {
+	struct tiptoe_thread *thread = container_of(arch, struct tiptoe_thread, arch);
+
+	if (thread->recording->config.flags & TIPTOE_RUN_AHEAD) {
+		arch->interpreter = tiptoe_interpreter_create(thread);
+		if (!arch->interpreter)
+			return -ENOMEM;
+	}
 	arch->workspace = kzalloc(sizeof(*arch->workspace), GFP_KERNEL | __GFP_NOWARN);
 	if (!arch->workspace)
 		return -ENOMEM;
@@ -90,6 +99,7 @@ void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch)
 	if (arch->workspace)
 		kvfree(arch->workspace->sve);
 	kfree(arch->workspace);
+	tiptoe_interpreter_destroy(arch->interpreter);
 }
 
 /* Writes the record up to its accesses. Returns NULL only if the thread was killed while it waited. */
@@ -259,17 +269,21 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
 	struct a64_sink *sink = &arch->workspace->sink;
 	struct tiptoe_atomic_store store;
 	enum tiptoe_atomic_outcome outcome;
+	unsigned long flags;
 
 	/* After an indirect branch, whether the instruction may run at all is for BTI to say. */
 	if (regs->pstate & PSR_BTYPE_MASK &&
 	    tiptoe_maps_fetched_from(&thread->maps)->vm_flags & VM_ARM64_BTI)
 		return TIPTOE_PREPARED;
-	/* An rseq abort may be due, and this store may be the commit. */
+	/* An rseq abort may be due, and this store may be the commit. An IPI can make one due. */
+	local_irq_save(flags);
 	if (test_thread_flag(TIF_NOTIFY_RESUME)) {
 		*wants = TIPTOE_WANT_RETURN;
-		return TIPTOE_PREPARED;
+		outcome = TIPTOE_ATOMIC_FOR_HARDWARE;
+	} else {
+		outcome = tiptoe_atomic_emulate(thread, a64_regs_of(regs), &store);
 	}
-	outcome = tiptoe_atomic_emulate(thread, a64_regs_of(regs), &store);
+	local_irq_restore(flags);
 	if (outcome == TIPTOE_ATOMIC_FAULTED)
 		*wants = TIPTOE_WANT_ARCH;
 	if (outcome == TIPTOE_ATOMIC_FAULTED || outcome == TIPTOE_ATOMIC_FOR_HARDWARE)
@@ -278,6 +292,8 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
 	regs->pc += 4;
 	regs->pstate &= ~PSR_BTYPE_MASK;
 	begin_record(thread, &after);
+	if (arch->interpreter)
+		arch->workspace->instruction->record.flags |= TIPTOE_INSTRUCTION_INTERPRETED;
 	if (arch->class & A64_BLIND_ATOMIC)
 		add_access(sink, false, store.operands.addr, store.operands.size, store.old);
 	if (outcome == TIPTOE_ATOMIC_STORED)
@@ -302,6 +318,18 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->pc, &arch->code);
 	struct sve_pair *sve = arch->workspace->sve;
 
+	if (arch->interpreter && fetch == TIPTOE_FETCHED) {
+		enum tiptoe_run run = tiptoe_run_ahead(thread, regs);
+
+		if (run != TIPTOE_RAN_NOTHING) {
+			arch->class = 0;
+			arch->fault_is_final = false;
+		}
+		if (run == TIPTOE_RAN_SOME)
+			return TIPTOE_EMULATED;
+		if (run == TIPTOE_RAN_UP_TO_HARDWARE)
+			fetch = tiptoe_maps_fetch(&thread->maps, regs->pc, &arch->code);
+	}
 	arch->has_code = fetch == TIPTOE_FETCHED;
 	arch->class = arch->has_code ? a64_classify(arch->code) : 0;
 	*wants = fetch == TIPTOE_FETCH_NEEDS_WORK ? TIPTOE_WANT_CODE : 0;
@@ -311,7 +339,7 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	else if (unlikely(arch->class & A64_SYSCALL) && current->ptrace)
 		leave_unstepped(regs);
 	else if (unlikely(arch->class & A64_LOAD_EXCLUSIVE))
-		tiptoe_atomic_before_load(thread, a64_regs_of(regs));
+		tiptoe_atomic_before_load(thread, a64_regs_of(regs)->x[a64_rn(arch->code)]);
 	else if (unlikely(arch->class & (A64_STORE_EXCLUSIVE | A64_BLIND_ATOMIC)))
 		return emulate(thread, regs, wants);
 	else if (unlikely(arch->class & A64_SVE_MEMORY) && sve)

@@ -103,3 +103,40 @@ bool tiptoe_read_sve(struct a64_sve *sve, const struct a64_vectors *vectors)
 	local_irq_restore(flags);
 	return readable;
 }
+
+void tiptoe_write_vectors(const struct a64_vectors *vectors, u32 mask)
+{
+	asm volatile(".arch_extension fp\n"
+		     ".irp n," LOW_NUMBERS "," HIGH_NUMBERS "\n"
+		     "tbz %w1, #\\n, 1f\n"
+		     "ldr q\\n, [%0, #16 * \\n]\n"
+		     "1:\n"
+		     ".endr\n"
+		     :
+		     : "r"(vectors), "r"(mask)
+		     : "memory");
+}
+
+/* FFR is written through p0, which must then be loaded too. */
+void tiptoe_write_sve(const struct a64_sve *sve, u32 mask, u32 predicates)
+{
+	asm volatile(".arch_extension sve\n"
+		     ".irp n," LOW_NUMBERS "," HIGH_NUMBERS "\n"
+		     "tbz %w2, #\\n, 1f\n"
+		     "ldr z\\n, [%0, #\\n, mul vl]\n"
+		     "1:\n"
+		     ".endr\n"
+		     "tbz %w3, #16, 1f\n"
+		     "ldr p0, [%1, #16, mul vl]\n"
+		     "wrffr p0.b\n"
+		     "1:\n"
+		     ".irp n," LOW_NUMBERS "\n"
+		     "tbz %w3, #\\n, 1f\n"
+		     "ldr p\\n, [%1, #\\n, mul vl]\n"
+		     "1:\n"
+		     ".endr\n"
+		     :
+		     : "r"(sve->bytes), "r"(sve->bytes + Z_COUNT * sve->vl), "r"(mask),
+		       "r"(predicates | predicates >> 16)
+		     : "memory");
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads the calling thread's vector registers, wherever they are. Any context; changes nothing. */
+/* The calling thread's vector registers. They can be read wherever they are, in any context. */
 #ifndef TIPTOE_VECTORS_H
 #define TIPTOE_VECTORS_H
 
@@ -9,5 +9,12 @@ void tiptoe_read_vectors(struct a64_vectors *vectors);
 
 /* @vectors are the same thread's, just read. Returns false in streaming mode. */
 bool tiptoe_read_sve(struct a64_sve *sve, const struct a64_vectors *vectors);
+
+/*
+ * Each loads the registers in its masks, as the target's own loads would. Only with interrupts off
+ * and the registers live. Bit 16 of @predicates is FFR.
+ */
+void tiptoe_write_vectors(const struct a64_vectors *vectors, u32 mask);
+void tiptoe_write_sve(const struct a64_sve *sve, u32 mask, u32 predicates);
 
 #endif
