@@ -26,7 +26,7 @@ a64_handler a64_decode_vector(u32 code, u64 features)
 	if (!(features & A64_HAS_FP) || !(features & A64_HAS_ASIMD))
 		return NULL;
 	if (a64_bits(code, 28, 25) == 2)
-		return NULL;
+		return features & A64_HAS_SVE ? find(a64_sve_forms, code, 0, features) : NULL;
 	if (a64_matches(code, 0x5e000000, 0x1e000000))
 		return find(a64_scalar_float_forms, code, a64_size(code), features);
 	if (a64_matches(code, 0x8fe08400, 0x0e000400))
