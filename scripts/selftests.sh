@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Usage: selftests.sh LINK SOURCE
+# Points LINK at some of the selftests of the kernel in SOURCE, built for arm64, as GROUP/PROGRAM.
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# build_group RESULT DIRECTORY [MAKE_ARGUMENT...]
+build_group() {
+	local output=$1/${2##*/}
+	mkdir "$output"
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$2" OUTPUT="$output" "${@:3}" all
+	rm -f "$output"/*.o
+}
+
+build() {
+	local result=$1 source=$2 tests=tools/testing/selftests scratch=$PWD group
+	local cc=aarch64-linux-gnu-gcc
+
+	# Some of the makefiles write beside their sources, whatever OUTPUT says.
+	(cd "$source" &&
+		cp -a --parents tools/include $tests/{arm64,rseq,lib.mk,*.h} "$scratch")
+
+	# Static, because several set an alarm, and the loader's work would count against it.
+	for group in signal abi pauth bti mte tags; do
+		CFLAGS="-O2 -w -I$PWD/$tests" build_group "$result" $tests/arm64/$group CC="$cc -static"
+	done
+	build_group "$result" $tests/rseq CC=$cc TEST_GEN_PROGS="$result/rseq/basic_test"
+}
+
+cached "$1" selftests-arm64 build "$(realpath "$2")"

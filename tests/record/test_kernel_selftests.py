@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: MIT
+"""Linux's own selftests: each that passes alone passes while it is recorded."""
+import json
+import re
+import shutil
+
+import pytest
+
+from harness import BUILD
+
+pytestmark = pytest.mark.slow
+
+SELFTESTS = BUILD / "deps" / "selftests"
+GROUPS = {"abi", "bti", "mte", "pauth", "rseq", "signal", "tags"}
+HELPERS = {"exec_target", "librseq.so"}
+NAMES = sorted(str(path.relative_to(SELFTESTS)) for path in SELFTESTS.glob("*/*")
+               if path.name not in HELPERS)
+
+KSFT_SKIP = 4
+
+# Many selftests give themselves three seconds, which a busy host can miss even untraced. Their
+# alarms are blocked in both runs, and TIME_LIMIT ends a hang instead.
+WITHOUT_ALARMS = ["env", "--block-signal=ALRM"]
+TIME_LIMIT = 1800
+
+# The step engine records only a prefix of these. The rest runs untraced, and must still pass.
+TOO_LONG_TO_STEP = {
+    "abi/syscall-abi",  # fills every vector register from random(), 34 times
+    "mte/check_gcr_el1_cswitch",  # ten million system calls, in 5,120 threads
+    "mte/check_user_mem",  # nearly a million system calls
+}
+PREFIX = 1_000_000
+
+# TAP's plan and results, and the closing line of the signal tests, which do not speak TAP.
+RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed).*", re.MULTILINE)
+
+
+def results_of(run):
+    return RESULT.findall(run.stdout) + RESULT.findall(run.stderr)
+
+
+def why_it_does_not_pass(run):
+    cases = [line for line in results_of(run) if line.startswith(("ok", "not ok"))]
+    failures = [line for line in cases if line.startswith("not ok")]
+    last_words = " / ".join((run.stdout + run.stderr).strip().splitlines()[-3:])
+    if failures:
+        return f"fails {len(failures)} of {len(cases)} cases, first: {failures[0]}"
+    if cases and all("# SKIP" in line for line in cases):
+        return f"skips every case, first: {cases[0]}"
+    if run.returncode == KSFT_SKIP or "1..0 # SKIP" in run.stdout:
+        return f"skips: {last_words}"
+    if run.returncode:
+        return f"ends with status {run.returncode}: {last_words}"
+    return None
+
+
+def test_every_group_was_built():
+    assert {name.partition("/")[0] for name in NAMES} == GROUPS
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_selftest_that_passes_alone_passes_traced(recorder, name):
+    program = SELFTESTS / name
+    for path in program.parent.iterdir():
+        if path == program or path.name in HELPERS:
+            shutil.copy(path, recorder.dir)
+    command = [f"./{program.name}"]
+
+    alone = recorder.guest.run(WITHOUT_ALARMS + command, timeout=TIME_LIMIT)
+    if reason := why_it_does_not_pass(alone):
+        pytest.skip(f"untraced, {name} {reason}")
+
+    prefix_only = recorder.engine == "step" and name in TOO_LONG_TO_STEP
+    limit = ["--max-insns", str(PREFIX)] if prefix_only else []
+    traced = recorder.guest.run(WITHOUT_ALARMS + recorder.words(command, "--json", *limit),
+                                timeout=TIME_LIMIT)
+    assert (traced.returncode, results_of(traced)) == (0, results_of(alone)), traced.stderr
+
+    summary = json.loads(traced.stderr.splitlines()[-1])
+    assert summary.get("stopped") == ("max-insns" if prefix_only else None)
+    first = recorder.trace()
+    assert first.count + sum(trace.count for _, trace in first.others()) == summary["instructions"]
