@@ -21,7 +21,11 @@ build() {
 	(cd "$source" &&
 		cp -a --parents tools/include $tests/{arm64,rseq,lib.mk,*.h} "$scratch")
 
-	# Static, because several set an alarm, and the loader's work would count against it.
+	# The only change: a busy host misses their time limits of 3 and 30 seconds even untraced.
+	sed -i 's/alarm(td->timeout)/alarm(600)/' $tests/arm64/signal/test_signals_utils.c
+	sed -i 's/alarm(t->timeout)/alarm(600)/' $tests/kselftest_harness.h
+
+	# Static, so that the steps go to the tests rather than the loader.
 	for group in signal abi pauth bti mte tags; do
 		CFLAGS="-O2 -w -I$PWD/$tests" build_group "$result" $tests/arm64/$group CC="$cc -static"
 	done

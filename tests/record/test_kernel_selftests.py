@@ -17,10 +17,6 @@ NAMES = sorted(str(path.relative_to(SELFTESTS)) for path in SELFTESTS.glob("*/*"
                if path.name not in HELPERS)
 
 KSFT_SKIP = 4
-
-# Many selftests give themselves three seconds, which a busy host can miss even untraced. Their
-# alarms are blocked in both runs, and TIME_LIMIT ends a hang instead.
-WITHOUT_ALARMS = ["env", "--block-signal=ALRM"]
 TIME_LIMIT = 1800
 
 # The step engine records only a prefix of these. The rest runs untraced, and must still pass.
@@ -66,14 +62,13 @@ def test_a_selftest_that_passes_alone_passes_traced(recorder, name):
             shutil.copy(path, recorder.dir)
     command = [f"./{program.name}"]
 
-    alone = recorder.guest.run(WITHOUT_ALARMS + command, timeout=TIME_LIMIT)
+    alone = recorder.guest.run(command, timeout=TIME_LIMIT)
     if reason := why_it_does_not_pass(alone):
         pytest.skip(f"untraced, {name} {reason}")
 
     prefix_only = recorder.engine == "step" and name in TOO_LONG_TO_STEP
     limit = ["--max-insns", str(PREFIX)] if prefix_only else []
-    traced = recorder.guest.run(WITHOUT_ALARMS + recorder.words(command, "--json", *limit),
-                                timeout=TIME_LIMIT)
+    traced = recorder.run(command, "--json", *limit, timeout=TIME_LIMIT)
     assert (traced.returncode, results_of(traced)) == (0, results_of(alone)), traced.stderr
 
     summary = json.loads(traced.stderr.splitlines()[-1])
