@@ -2,6 +2,7 @@
 """Recording in a guest, and reading the result on the host."""
 import functools
 import json
+import re
 import shlex
 import sys
 
@@ -11,28 +12,32 @@ from harness import REFERENCE, run, succeeded, tiptoe
 SECOND_OPINION_LIMIT = 200_000
 
 
-def second_opinion(path):
+def read_independently(path):
     return succeeded(run(sys.executable, "-B", REFERENCE / "tools" / "qbdt.py", path)).stdout
 
 
 class Trace:
     """One file. Making this object verifies it."""
 
-    def __init__(self, path):
+    def __init__(self, path, second_opinion=True):
         self.path = path
         self.verdict = json.loads(succeeded(tiptoe("verify", "--json", path)).stdout)
         assert self.verdict["meta"] == "whole"
         self.count = self.verdict["instructions"]
-        if REFERENCE.is_dir() and self.count <= SECOND_OPINION_LIMIT:
-            assert f" inst={self.count} " in second_opinion(path)
+        if second_opinion and REFERENCE.is_dir() and self.count <= SECOND_OPINION_LIMIT:
+            assert f" inst={self.count} " in read_independently(path)
 
     @functools.cached_property
     def info(self):
         return json.loads(succeeded(tiptoe("info", "--json", self.path)).stdout)
 
     @functools.cached_property
+    def text(self):
+        return succeeded(tiptoe("dump", "--json", self.path)).stdout.splitlines()
+
+    @functools.cached_property
     def lines(self):
-        return self.dump()
+        return [json.loads(line) for line in self.text]
 
     @property
     def end(self):
@@ -47,18 +52,19 @@ class Trace:
         return [line for line in lines if line["type"] == kind]
 
     def of_type(self, kind):
-        return [line for line in self.lines if line["type"] == kind]
+        return [json.loads(line) for line in self.text if line.startswith(f'{{"type":"{kind}"')]
 
     def calls(self, *names):
         return [line for line in self.of_type("syscall") if not names or line["name"] in names]
 
     def instructions_in(self, function):
-        return [line for line in self.of_type("inst")
-                if line.get("symbol", "").partition("+")[0] == function]
+        named = re.compile(f'"type":"inst",.*?"symbol":"{function}["+]')
+        return [json.loads(line) for line in self.text if named.match(line, 1)]
 
-    def others(self):
+    def others(self, **options):
         """The recording's other files, as (its `file` line, Trace)."""
-        return [(line, Trace(self.path.with_name(line["name"]))) for line in self.meta("file")]
+        return [(line, Trace(self.path.with_name(line["name"]), **options))
+                for line in self.meta("file")]
 
 
 class Recorder:
@@ -72,6 +78,15 @@ class Recorder:
 
     def shell(self, command, *options):
         return shlex.join(self.words(command, *options))
+
+    def throttled(self, command, *options):
+        """A script that records with a daemon that is stopped most of the time."""
+        return f"""
+            {self.shell(command, *options)} &
+            while kill -STOP $! 2>/dev/null && ! grep -qs zombie /proc/$!/status; do
+                sleep 0.1; kill -CONT $! 2>/dev/null; sleep 0.01
+            done
+            wait $!"""
 
     def run(self, command, *options, **run_options):
         return self.guest.run(self.words(command, *options), **run_options)

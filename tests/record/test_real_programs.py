@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import REFERENCE, succeeded
-from harness.recording import second_opinion
+from harness.recording import read_independently
 
 TEXT = "".join(f"{n * 7919 % 1009} line {n}\n" for n in range(100)).encode()
 LOADER = "ld-linux-aarch64.so.1"
@@ -14,7 +14,7 @@ KEY = "000102030405060708090a0b0c0d0e0f"
 
 PROGRAMS = [
     pytest.param(["sha256sum"], marks=[pytest.mark.matrix, pytest.mark.debug]),
-    pytest.param(["sort", "-n"], marks=pytest.mark.matrix),
+    ["sort", "-n"],
     ["gzip", "-n"],
     ["openssl", "enc", "-aes-128-cbc", "-K", KEY, "-iv", KEY],
     ["sqlite3", ":memory:", "create table t(a); insert into t values(6),(7); select a*a from t"],
@@ -37,7 +37,7 @@ def test_a_real_program_is_recorded_whole(recorder, command):
     assert trace.info["module"]["path"] == f"/usr/bin/{command[0]}"
     assert trace.verdict["rules"]["memory"]["checked"] > 10_000
     if REFERENCE.is_dir():
-        assert f" inst={trace.count} " in second_opinion(trace.path)
+        assert f" inst={trace.count} " in read_independently(trace.path)
 
 
 def test_the_header_and_the_modules_are_where_the_process_says(recorder):
@@ -61,7 +61,7 @@ def test_a_program_at_a_fixed_address_has_no_slide(recorder):
 def test_the_independent_reader_accepts_each_version(recorder, reference, version):
     succeeded(recorder.run(["true"], "--qbdt-version", version, "-z", "3"))
     trace = recorder.trace()
-    assert second_opinion(trace.path).startswith(f"v{version} inst={trace.count} ")
+    assert read_independently(trace.path).startswith(f"v{version} inst={trace.count} ")
 
 
 def test_record_with_vm_brings_the_trace_to_the_host(tiptoe, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from harness import succeeded
 
-pytestmark = [pytest.mark.matrix, pytest.mark.debug]
+pytestmark = pytest.mark.debug
 
 # A thread lets go at its next trap, and a closed device's last user may still be on its way out.
 UNLOAD = "until rmmod tiptoe 2>/dev/null; do sleep 0.1; done"
@@ -40,6 +40,7 @@ def test_a_limit_that_is_never_reached_changes_nothing(recorder):
     assert (trace.count, trace.end["reason"]) == (60_004, "exit")
 
 
+@pytest.mark.matrix
 def test_max_insns_is_exact_over_threads_and_the_module_unloads_under_them(recorder):
     with_survivor(recorder, "threads", ["--max-insns", "60k"], UNLOAD)
     trace = recorder.trace()
@@ -61,6 +62,7 @@ def test_a_terminated_daemon_finishes_the_files(recorder, scenario):
 
 
 @pytest.mark.parametrize("scenario", ["spins", "sleeps", "threads"])
+@pytest.mark.matrix
 def test_the_target_survives_a_killed_daemon(recorder, scenario):
     with_survivor(recorder, scenario, [], f"kill -KILL $daemon; {UNLOAD}")
 
@@ -77,17 +79,13 @@ def test_a_target_is_let_go_when_a_stopped_daemon_stalls_it(recorder):
 
 
 def test_a_full_ring_makes_the_target_wait_and_loses_nothing(recorder):
-    result = recorder.guest.run(f"""
-        {recorder.shell(["counted"], "--buffer-size", "64k", "--json")} &
-        while kill -STOP $! 2>/dev/null && ! grep -q zombie /proc/$!/status; do
-            sleep 0.2; kill -CONT $!; sleep 0.01
-        done
-        wait $!""")
+    result = recorder.guest.run(recorder.throttled(["counted"], "--buffer-size", "64k", "--json"))
     assert result.returncode == 7
     assert json.loads(result.stderr.splitlines()[-1])["waits"] > 0
     assert recorder.trace().count == 60_004
 
 
+@pytest.mark.matrix
 def test_a_waiting_target_can_be_stopped_frozen_and_killed(recorder):
     result = recorder.guest.run(f"""
         set -e

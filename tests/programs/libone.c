@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: MIT
+// build: -shared -fPIC
+int one(void);
+
+int one(void)
+{
+	return 1;
+}

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+// build: -static
+/* Signals, faults, and the calls that they interrupt. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "check.h"
+
+static volatile int handled;
+static int pipe_fds[2];
+
+static void on(int signal, void (*handler)(int, siginfo_t *, void *), int flags)
+{
+	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags };
+
+	CHECK(!sigaction(signal, &action, NULL));
+}
+
+#define HANDLER(name)                                                   \
+	NAMED static void name(__attribute__((unused)) int signal,      \
+			       __attribute__((unused)) siginfo_t *info, \
+			       __attribute__((unused)) void *context)
+
+HANDLER(count_signal)
+{
+	handled++;
+}
+
+HANDLER(show_and_skip)
+{
+	printf("signal %d, code %d, at %p\n", signal, info->si_code,
+	       info->si_code > 0 ? info->si_addr : NULL);
+	if (info->si_code > 0)
+		((ucontext_t *)context)->uc_mcontext.pc += 4;
+}
+
+static void blocked_sigtrap(void)
+{
+	struct sigaction action;
+	sigset_t set;
+
+	on(SIGTRAP, show_and_skip, 0);
+	on(SIGUSR1, count_signal, 0);
+	sigemptyset(&set);
+	sigaddset(&set, SIGTRAP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	raise(SIGUSR1);
+	CHECK(handled == 1);
+	CHECK(!sigprocmask(SIG_BLOCK, NULL, &set) && sigismember(&set, SIGTRAP));
+	CHECK(!sigpending(&set) && !sigismember(&set, SIGTRAP));
+	CHECK(!sigaction(SIGTRAP, NULL, &action) && action.sa_sigaction == show_and_skip);
+}
+
+NAMED static void adjacent_calls(void)
+{
+	long marker, count;
+
+	__asm__ volatile("mov x7, #77\n mov x9, #0\n mov x8, %2\n"
+			 "svc #0\n svc #0\n add x9, x9, #1\n add x9, x9, #1\n add x9, x9, #1\n"
+			 "mov %0, x7\n mov %1, x9"
+			 : "=r"(marker), "=r"(count)
+			 : "i"(SYS_getpid)
+			 : "x0", "x7", "x8", "x9");
+	CHECK(marker == 77 && count == 3);
+}
+
+/* Returns once @pid is asleep in call @nr. */
+static void await_call(pid_t pid, long nr)
+{
+	char path[64], text[32] = "-";
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
+	while (text[0] == 'r' || strtol(text, NULL, 10) != nr) {
+		int fd = open(path, O_RDONLY);
+
+		CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+		usleep(10000);
+	}
+}
+
+HANDLER(supply_byte)
+{
+	CHECK(write(pipe_fds[1], "x", 1) == 1);
+}
+
+static void read_with_signal(int flags)
+{
+	char byte;
+
+	CHECK(!pipe(pipe_fds));
+	on(SIGUSR1, supply_byte, flags);
+	if (!fork()) {
+		await_call(getppid(), SYS_read);
+		_exit(kill(getppid(), SIGUSR1));
+	}
+	errno = 0;
+	printf("%zd", read(pipe_fds[0], &byte, 1));
+	printf(", errno %d\n", errno);
+	wait(NULL);
+}
+
+static void restarted(void)
+{
+	read_with_signal(SA_RESTART);
+}
+
+static void interrupted(void)
+{
+	read_with_signal(0);
+}
+
+/* With no handler, the kernel goes on with restart_syscall. */
+static void stopped_and_continued(void)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child)
+		_exit(nanosleep(&(struct timespec){ .tv_sec = 1000 }, NULL));
+	await_call(child, SYS_clock_nanosleep);
+	kill(child, SIGSTOP);
+	CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+	kill(child, SIGCONT);
+	await_call(child, SYS_restart_syscall);
+	kill(child, SIGTERM);
+	CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGTERM);
+}
+
+static const int read_only = 1;
+
+NAMED static void faults(void)
+{
+	on(SIGSEGV, show_and_skip, 0);
+	on(SIGILL, show_and_skip, 0);
+	on(SIGTRAP, show_and_skip, 0);
+	__asm__ volatile("str wzr, [%0]\n udf #0\n brk #1\n brk #5" : : "r"(&read_only) : "memory");
+	raise(SIGTRAP);
+	CHECK(*(const volatile int *)&read_only == 1);
+}
+
+static char other_stack[1 << 16];
+
+HANDLER(nest)
+{
+	CHECK((size_t)((char *)&signal - other_stack) < sizeof(other_stack));
+	if (++handled < 4)
+		raise(SIGUSR1);
+	__asm__ volatile("movi v20.16b, #0xee" ::: "v20");
+}
+
+/* Both signals are pending at once, so the second frame is built before the first handler runs. */
+static void nested(void)
+{
+	sigset_t both;
+
+	CHECK(!sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) },
+			   NULL));
+	on(SIGUSR1, nest, SA_ONSTACK | SA_NODEFER);
+	on(SIGUSR2, nest, SA_ONSTACK);
+	memset(other_stack + sizeof(other_stack) - 8192, 0x11, 8192);
+	sigemptyset(&both);
+	sigaddset(&both, SIGUSR1);
+	sigaddset(&both, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &both, NULL);
+	raise(SIGUSR1);
+	raise(SIGUSR2);
+	sigprocmask(SIG_UNBLOCK, &both, NULL);
+	printf("%d\n", handled);
+}
+
+/* Signals land between any two instructions. */
+NAMED static void timer_storm(void)
+{
+	unsigned long steps = 0, sum = 0;
+	double real = 0;
+
+	on(SIGALRM, count_signal, 0);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 5000 }, { 0, 5000 } }, NULL);
+	while (handled < 100) {
+		sum += ++steps;
+		real += 0.5;
+		__asm__ volatile("" : "+r"(sum), "+w"(real));
+	}
+	CHECK(sum == steps * (steps + 1) / 2 && real * 2 == (double)steps);
+}
+
+NAMED static void *crash_here(void *unused)
+{
+	__asm__ volatile("mov x9, #0x1230\n mov x10, #1\n str x10, [x9, #8]" ::
+				 : "x9", "x10", "memory");
+	return unused;
+}
+
+static void crash(void)
+{
+	crash_here(NULL);
+}
+
+static void crash_in_a_thread(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, crash_here, NULL));
+	pause();
+}
+
+static void jump_to_nowhere(void)
+{
+	__asm__ volatile("mov x9, #0x1000\n br x9" ::: "x9");
+}
+
+static void jump_to_data(void)
+{
+	static unsigned int code[] = { 0xd65f03c0 /* ret */ };
+
+	__asm__ volatile("blr %0" : : "r"(code) : "x30");
+}
+
+SCENARIOS(SCENARIO(blocked_sigtrap), SCENARIO(adjacent_calls), SCENARIO(restarted),
+	  SCENARIO(interrupted), SCENARIO(stopped_and_continued), SCENARIO(faults),
+	  SCENARIO(nested), SCENARIO(timer_storm), SCENARIO(crash), SCENARIO(crash_in_a_thread),
+	  SCENARIO(jump_to_nowhere), SCENARIO(jump_to_data))

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: MIT
+"""Signals and faults reach the program as they do untraced, and the trace explains each jump."""
+import pytest
+
+from harness import succeeded
+
+pytestmark = pytest.mark.debug
+
+
+def story(trace):
+    """The calls, signals and jumps that follow the last sigaction."""
+    events = []
+    for line in trace.lines:
+        if line["type"] == "syscall":
+            events.append(f"{line['name']}={line.get('error', '')}".rstrip("="))
+        elif line["type"] == "signal":
+            events.append(line["signal_name"])
+        elif line["type"] == "resume":
+            events.append("resume:" + ",".join(line["causes"]))
+    return " ".join(events).rpartition("rt_sigaction ")[2]
+
+
+def test_a_blocked_sigtrap_and_its_handler_are_left_alone(recorder):
+    trace = recorder.same_as_untraced(["signals", "blocked_sigtrap"])
+    assert [line["signal_name"] for line in trace.of_type("signal")] == ["SIGUSR1"]
+    places = [line["symbol"] for line in trace.instructions_in("count_signal")]
+    assert places.count("count_signal") == 1
+
+
+def test_adjacent_calls_each_have_their_own_record(recorder):
+    trace = recorder.same_as_untraced(["signals", "adjacent_calls"])
+    first, second = trace.calls("getpid")
+    assert second["n"] == first["n"] + 1
+    assert first["result"] == second["result"] == hex(trace.info["recording"]["pid"])
+    assert [line["regs"] for line in trace.of_type("inst")[second["n"] + 1:][:3]] == \
+        [{"x9": "0x1"}, {"x9": "0x2"}, {"x9": "0x3"}]
+
+
+@pytest.mark.parametrize("scenario, output, again", [
+    ("restarted", b"1, errno 0\n", True), ("interrupted", b"-1, errno 4\n", False)])
+@pytest.mark.matrix
+def test_a_handler_interrupts_a_read(recorder, scenario, output, again):
+    trace = recorder.same_as_untraced(["signals", scenario])
+    assert trace.output == output
+    assert "read=ERESTARTSYS SIGUSR1 resume:signal,restart write rt_sigreturn" in story(trace)
+    reads = trace.calls("read")
+    back = next(line for line in trace.of_type("resume") if "sigreturn" in line["causes"])
+    assert int(back["pc"], 16) == int(reads[0]["pc"], 16) + (0 if again else 4)
+    assert len(reads) == 1 + again
+
+
+def test_a_call_that_is_stopped_and_continued_is_restarted(recorder):
+    (_, child), = recorder.same_as_untraced(["signals", "stopped_and_continued"]).rest
+    assert "clock_nanosleep=ERESTART_RESTARTBLOCK SIGSTOP resume:restart restart_syscall" \
+        in story(child)
+    assert (child.end["reason"], child.end["signal"]) == ("signal", 15)
+
+
+def test_a_faulting_instruction_has_no_record(recorder):
+    trace = recorder.same_as_untraced(["signals", "faults"])
+    *faults, raised = trace.of_type("signal")
+    assert [line["signal_name"] for line in faults] == ["SIGSEGV", "SIGILL", "SIGTRAP", "SIGTRAP"]
+    assert (raised["signal_name"], "addr" in raised) == ("SIGTRAP", False)
+    assert [line["addr"] for line in faults] == \
+        [line.split()[-1] for line in trace.output.decode().splitlines()[:4]]
+    assert not {line["pc"] for line in faults} & {line["pc"] for line in trace.of_type("inst")}
+
+
+@pytest.mark.matrix
+def test_nested_handlers_on_another_stack(recorder):
+    trace = recorder.same_as_untraced(["signals", "nested"])
+    frames = [line for line in trace.meta("clobber") if line["cause"] == "signal-frame"]
+    entries = [line for line in trace.instructions_in("nest") if line["symbol"] == "nest"]
+    assert len(trace.of_type("signal")) == len(frames) == len(entries) == \
+        len(trace.calls("rt_sigreturn")) == int(trace.output)
+
+
+@pytest.mark.matrix
+def test_signals_between_any_two_instructions(recorder):
+    trace = recorder.same_as_untraced(["signals", "timer_storm"])
+    signals = trace.meta("signal")
+    assert len(signals) >= 100 and len({line["pc"] for line in signals}) > 1
+    entries = [line for line in trace.of_type("inst") if line.get("symbol") == "count_signal"]
+    # The last may arrive as the program exits.
+    assert len(signals) - len(entries) in (0, 1)
+
+
+@pytest.mark.parametrize("scenario", ["crash", "crash_in_a_thread"])
+def test_a_crash_ends_the_trace_at_the_exact_instruction(recorder, tiptoe, scenario):
+    trace = recorder.same_as_untraced(["signals", scenario], status=139)
+    end = trace.end
+    last = [line for line in trace.of_type("inst") if line["tid"] == end["tid"]][-1]
+    assert last["text"] == "mov x10, #1" and int(end["pc"], 16) == int(last["pc"], 16) + 4
+    assert (end["signal"], end["addr"]) == (11, "0x1238")
+    summary = succeeded(tiptoe("info", trace.path)).stdout
+    assert "SIGSEGV" in summary and "0x1238" in summary
+
+
+@pytest.mark.parametrize("scenario", ["jump_to_nowhere", "jump_to_data"])
+def test_a_jump_out_of_the_code_is_the_last_instruction(recorder, scenario):
+    trace = recorder.same_as_untraced(["signals", scenario], status=139)
+    assert trace.of_type("inst")[-1]["target"]["pc"] == trace.end["pc"] == trace.end["addr"]
