@@ -3,65 +3,129 @@
 # Runs in a guest, in a scratch directory. docs/benchmark.md explains the method.
 set -euo pipefail
 
-ROUNDS=${ROUNDS:-3}
-PTRACE_STEPS=8000
+PTRACE_STEPS=5000
+KEY=000102030405060708090a0b0c0d0e0f
 
-# field NAME: a number from the summary of the last recording.
-field() {
-	sed "s/.*\"$1\":\([0-9]*\).*/\1/" summary
-}
-
-# record OPTION... -- COMMAND...: prints seconds and peak kB.
+# record OPTION... -- COMMAND...: sets seconds, peak_kb, instructions, interpreted, bytes and rate.
 record() {
+	local timing
 	rm -f trace.*
-	measure tiptoe record --json "$@" 2>summary
+	timing=$(measure tiptoe record --json "$@" 2>summary)
+	read -r seconds peak_kb <<<"$timing"
+	timing=$(sed -n 's/.*"instructions":\([0-9]*\),"interpreted":\([0-9]*\),.*"bytes":\([0-9]*\).*/\1 \2 \3/p' summary)
+	read -r instructions interpreted bytes <<<"$timing"
+	rate=$(calculate "$instructions / $seconds")
 }
 
-median() {
-	sort -g | awk '{ values[NR] = $1 } END { print values[int((NR + 1) / 2)] }'
+calculate() {
+	awk "BEGIN { printf \"%.4f\", $1 }"
 }
 
-# rate COUNT SECONDS...
-rate() {
-	awk '{ printf "%.0f\n", $1 / $2 }' <<<"$*"
+ptrace_seconds() {
+	measure ptrace_stepper $PTRACE_STEPS "$@" | cut -d ' ' -f 1
 }
 
-# The rounds take turns, so that a change in the machine's speed falls on all three alike.
-compare() {
-	local name=$1 timing
+# against_ptrace ENGINE COMMAND...: also sets ptrace and ratio. ptrace runs before and after, so that
+# a change in the machine's speed falls on both alike.
+against_ptrace() {
+	local engine=$1 before after
 	shift
-	rm -f ./*.rates
-	for _ in $(seq "$ROUNDS"); do
-		timing=$(measure ptrace_stepper $PTRACE_STEPS "$@")
-		rate $PTRACE_STEPS "$timing" >>ptrace.rates
-		timing=$(record -- "$@")
-		rate "$(field instructions)" "$timing" >>tiptoe.rates
-	done
-	timing=$(measure valgrind --tool=lackey --trace-mem=yes --sim-hints=fallback-llsc \
-		--log-file=lackey.log "$@")
-	echo "$name $(field instructions) $(field bytes) $(median <ptrace.rates)" \
-		"$(rate "$(grep -c '^I ' lackey.log)" "$timing") $(median <tiptoe.rates)" |
-		awk '{ printf "%-10s %12d %10d %10d %10d %9.1f %9.1f %8.2f\n",
-			$1, $2, $4, $5, $6, $6 / $4, $6 / $5, $3 / $2 }'
-	rm lackey.log
+	before=$(ptrace_seconds "$@")
+	record --engine "$engine" -- "$@"
+	after=$(ptrace_seconds "$@")
+	ptrace=$(calculate "2 * $PTRACE_STEPS / ($before + $after)")
+	ratio=$(calculate "$rate / $ptrace")
 }
 
-seq 1 1500 | awk '{ print ($1 * 7919) % 10007, "line", $1 }' >text
-head -n 150 text >short
+step_row() {
+	local lackey
+	against_ptrace step "$@"
+	lackey=$(measure valgrind --tool=lackey --trace-mem=yes --sim-hints=fallback-llsc \
+		--log-file=lackey.log "$@" | cut -d ' ' -f 1)
+	lackey=$(calculate "$(grep -c '^I ' lackey.log) / $lackey")
+	rm lackey.log
+	printf '%-10s %12d %9.0f %9.0f %9.0f %9.1f %9.1f\n' "$1" "$instructions" "$ptrace" "$lackey" \
+		"$rate" "$ratio" "$(calculate "$rate / $lackey")"
+}
+
+step_engine() {
+	echo 'The step engine, in instructions a second'
+	printf '%-10s %12s %9s %9s %9s %9s %9s\n' program instructions ptrace lackey tiptoe \
+		'x ptrace' 'x lackey'
+	step_row sha256sum lines.1k
+	step_row gzip -c lines.200
+	step_row sort lines.200
+}
+
+# Multiplies its ratio into product.
+fast_row() {
+	against_ptrace fast "$@"
+	product=$(calculate "$product * $ratio")
+	printf '%-10s %12d %9.0f %9.0f %9.0f %9.2f %9.2f\n' "$1" "$instructions" "$ptrace" "$rate" \
+		"$ratio" "$(calculate "100 - 100 * $interpreted / $instructions")" \
+		"$(calculate "$bytes / $instructions")"
+}
+
+fast_engine() {
+	echo 'The fast engine, in instructions a second'
+	printf '%-10s %12s %9s %9s %9s %9s %9s\n' program instructions ptrace tiptoe 'x ptrace' \
+		'% stepped' 'bytes each'
+	product=1
+	fast_row sha256sum lines.50k
+	fast_row gzip -c lines.12k
+	fast_row xz -1 -c lines.12k
+	printf 'Hashing and compression, geometric mean: %.0f times ptrace\n' \
+		"$(calculate "exp(log($product) / 3)")"
+	product=1
+	fast_row sqlite3 :memory: 'create table t(a, b); with recursive c(n) as (select 1 union all
+		select n + 1 from c where n < 2500) insert into t select n * 7919 % 10007, hex(n) from c;
+		create index i on t(a); select count(distinct b), avg(a) from t'
+	fast_row python3 -S -c 'print(len(sorted({str(n * n): n / 3 for n in range(3000)}.items())))'
+	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.50k
+	fast_row sort lines.12k
+	printf 'Mixed work, geometric mean: %.0f times ptrace\n' "$(calculate "exp(log($product) / 4)")"
+}
+
+worst_case() {
+	local step=0 fast=0
+	for _ in 1 2 3; do
+		record --engine step -- falls_back
+		step=$(calculate "$step + $seconds")
+		record --engine fast -- falls_back
+		fast=$(calculate "$fast + $seconds")
+	done
+	printf 'Instructions that all fall back: fast runs at %.2f of step\n' "$(calculate "$step / $fast")"
+}
+
+scale() {
+	record --max-insns 1 -- true
+	echo "Starting, recording one instruction and closing the file: $seconds s"
+	for input in lines.12k lines.120k; do
+		record -- sha256sum $input
+		echo "$instructions instructions: $seconds s, at most $((peak_kb / 1024)) MB in the daemon"
+	done
+}
+
+bystanders() {
+	rmmod tiptoe
+	echo -n "An untraced system call: $(call_cost) ns without the module, "
+	modprobe tiptoe
+	echo -n "$(call_cost) ns with it idle, "
+	mkfifo started
+	tiptoe record -- sh -c 'echo $$ >started; read -r _ <started' 2>/dev/null &
+	read -r _ <started
+	echo "$(call_cost) ns during a recording"
+	echo >started
+	wait
+}
+
+seq 1 120000 | awk '{ print ($1 * 7919) % 10007, "line", $1 }' >lines.120k
+for count in 200 1k 12k 50k; do
+	head -n "${count/k/000}" lines.120k >lines.$count
+done
 
 echo "Linux $(uname -r), $(nproc) CPUs, under emulation: only the ratios mean anything."
-printf '\n%-10s %12s %32s %19s %8s\n' '' '' 'instructions a second' 'tiptoe against' bytes
-printf '%-10s %12s %10s %10s %10s %9s %9s %8s\n' program instructions ptrace lackey tiptoe \
-	ptrace lackey each
-compare sha256sum sha256sum text
-compare gzip gzip -c short
-compare sort sort short
-compare sqlite3 sqlite3 :memory: 'select 1'
-
-echo
-read -r seconds _ < <(record --max-insns 1 -- true)
-echo "Starting, recording one instruction and closing the file: $seconds s"
-for instructions in 500k 5M; do
-	read -r seconds peak < <(record --max-insns $instructions -- sh -c 'exec sha256sum /usr/bin/sqlite3 /usr/bin/bash')
-	echo "$instructions instructions: $seconds s, at most $((peak / 1024)) MB in the daemon"
+for part in ${PARTS:-step_engine fast_engine worst_case scale bystanders}; do
+	echo
+	$part
 done

@@ -22,7 +22,8 @@ struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *conf
 	struct tiptoe_recording *recording;
 	int err;
 
-	if (config->flags & ~(TIPTOE_FOLLOW_CHILDREN | TIPTOE_RUN_AHEAD) || config->reserved || !config->max_stall_ms)
+	if (config->flags & ~(TIPTOE_FOLLOW_CHILDREN | TIPTOE_RUN_AHEAD) || config->reserved ||
+	    !config->max_stall_ms)
 		return ERR_PTR(-EINVAL);
 	recording = kzalloc(sizeof(*recording), GFP_KERNEL);
 	if (!recording)

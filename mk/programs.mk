@@ -56,7 +56,8 @@ $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
 endef
 
 $(eval $(call compile_rule,host,host,$(CC)))
-$(eval $(call compile_rule,arm64,arm64,$(ARM64_CC)))
+# Calls are dear under emulation, so the guests' program is optimised as a whole.
+$(eval $(call compile_rule,arm64,arm64,$(ARM64_CC) -flto))
 $(eval $(call bpf_rules,host))
 $(eval $(call bpf_rules,arm64))
 
@@ -78,4 +79,4 @@ $(BUILD)/arm64/init: $(call objects,arm64,$(INIT_SOURCES) user/vm/channel.c \
 	$(addprefix user/common/,alloc.c report.c text.c))
 $(BUILD)/arm64/tiptoe $(BUILD)/arm64/init:
 	$(call step,LINK)
-	$(Q)$(ARM64_CC) -static $(LDFLAGS) $^ $(call libraries,arm64) -o $@
+	$(Q)$(ARM64_CC) -static -flto=auto $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@

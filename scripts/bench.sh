@@ -12,4 +12,4 @@ cp -r bench "$stage/bench"
 cp -r "$build/arm64/programs" "$stage/bin"
 cd "$stage"
 "$build/tiptoe" vm --timeout 1h "$@" -- \
-	sh -c 'mkdir -p /usr/local && cp -r bin /usr/local && cp -r bench /tmp && cd /tmp && bench/run.sh'
+	env PARTS="${PARTS-}" sh -c 'mkdir -p /usr/local && cp -r bin /usr/local && cp -r bench /tmp && cd /tmp && bench/run.sh'

@@ -32,7 +32,7 @@ static const struct argp_option known_options[] = {
 	{ "output", KEY_OUTPUT, "PATH", 0, "Where to write the trace (default: trace.bin)", 0 },
 	{ "output-shown", KEY_OUTPUT_SHOWN, "PATH", OPTION_HIDDEN, NULL, 0 },
 	{ "vm", KEY_VM, NULL, 0, "Record in a throwaway guest; needs no root", 0 },
-	{ "engine", KEY_ENGINE, "NAME", 0, "auto (default) or step", 0 },
+	{ "engine", KEY_ENGINE, "NAME", 0, "fast, step, or auto (default) for the fastest", 0 },
 	{ "qbdt-version", KEY_QBDT_VERSION, "N", 0,
 	  "4, 5 or 7 (default; the only one with vector registers)", 0 },
 	{ "level", KEY_LEVEL, "LEVEL", 0, "The zstd level (default: 1)", 0 },
@@ -73,8 +73,9 @@ static error_t parse_recording_option(int key, const char *value, struct argp_st
 
 	switch (key) {
 	case KEY_ENGINE:
-		options->run_ahead = !strcasecmp(value, "fast");
-		if (!options->run_ahead && strcasecmp(value, "auto") != 0 && strcasecmp(value, "step") != 0)
+		options->run_ahead = strcasecmp(value, "step") != 0;
+		if (options->run_ahead && strcasecmp(value, "auto") != 0 &&
+		    strcasecmp(value, "fast") != 0)
 			argp_error(state, "--engine takes auto, step or fast");
 		break;
 	case KEY_QBDT_VERSION:
@@ -174,6 +175,7 @@ int cmd_record(int argc, char **argv)
 			.output = "trace.bin",
 			.output_shown = "trace.bin",
 			.max_stall_ms = DEFAULT_MAX_STALL_MS,
+			.run_ahead = true,
 			.follow_children = true,
 		},
 		.passed_on = xcalloc(argc, sizeof(char *)),

@@ -94,7 +94,8 @@ static int start(struct module_source *module, const struct record_options *opti
 	uint64_t share = ALL_RINGS_BUDGET / get_nprocs_conf();
 	struct tiptoe_start config = {
 		.size = sizeof(config),
-		.flags = (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) | (options->run_ahead ? TIPTOE_RUN_AHEAD : 0),
+		.flags = (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) |
+			 (options->run_ahead ? TIPTOE_RUN_AHEAD : 0),
 		.max_stall_ms = options->max_stall_ms,
 		.max_instructions = options->max_instructions,
 		.outputs = (uintptr_t)call_outputs,

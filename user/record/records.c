@@ -108,11 +108,27 @@ static size_t read_accesses(const void *from, const void *end, struct qbdt_acces
 	return count;
 }
 
+/* Nearly every mask has one bit or none, and some CPUs count bits only in the vector unit. */
+static size_t count_bits(uint32_t mask)
+{
+	return mask & (mask - 1) ? (size_t)__builtin_popcount(mask) : mask != 0;
+}
+
+static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t *code)
+{
+	struct known_hint *known =
+		&context->known_hints[*code * 0x9e3779b1U >> (32 - KNOWN_HINT_BITS)];
+
+	if (known->code != *code)
+		*known = (struct known_hint){ *code, context->arch->branch_hint(code) };
+	return known->hint;
+}
+
 static int add_instruction(struct space *space, struct space_thread *thread,
 			   const struct tiptoe_instruction *from)
 {
-	const __u64 *vectors = from->values + __builtin_popcount(from->changed_gprs);
-	const __u64 *rest = vectors + 2 * (size_t)__builtin_popcount(from->changed_vectors);
+	const __u64 *vectors = from->values + count_bits(from->changed_gprs);
+	const __u64 *rest = vectors + 2 * count_bits(from->changed_vectors);
 	struct qbdt_access accesses[TIPTOE_MAX_PIECES];
 	struct qbdt_svc svc;
 	struct qbdt_inst inst = {
@@ -120,7 +136,7 @@ static int add_instruction(struct space *space, struct space_thread *thread,
 		.code = &from->code,
 		.code_size = sizeof(from->code),
 		.nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV,
-		.hint = space->context->arch->branch_hint(&from->code),
+		.hint = branch_hint(space->context, &from->code),
 		.reg_mask = from->changed_gprs,
 		.regs = (const uint64_t *)from->values,
 		.vector_mask = from->changed_vectors,

@@ -105,13 +105,13 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 {
 	const struct tiptoe_map *map = program_map(first);
 	const struct image *image = map ? space_image_of(space->context, map) : NULL;
-	int spare_cpus = get_nprocs() / 2;
+	int cpus = get_nprocs();
 	struct qbdt_writer_options options = {
 		.version = space->context->options->qbdt_version,
 		.arch = space->context->arch->qbdt_id,
 		.os = QBDT_OS_LINUX,
 		.level = space->context->options->zstd_level,
-		.workers = spare_cpus < MAX_WORKERS ? spare_cpus : MAX_WORKERS,
+		.workers = cpus < MAX_WORKERS ? cpus : MAX_WORKERS,
 	};
 	struct qbdt_error error;
 
@@ -301,7 +301,8 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 	bool failed = qbdt_writer_finish(space->writer);
 	json_t *line = json_pack("{ss so so so so so so so}", "type", "end", "n",
 				 line_number(space->n), "time_ns", space_time(space, space->end_ns),
-				 "counted", line_number(space->counted), "interpreted", line_number(space->interpreted), "file_size",
+				 "counted", line_number(space->counted), "interpreted",
+				 line_number(space->interpreted), "file_size",
 				 line_number(qbdt_writer_totals(space->writer).file_size), "waits",
 				 line_number(status->waits), "lost", line_number(status->lost));
 

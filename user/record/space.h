@@ -10,6 +10,7 @@
 #include "record/source.h"
 
 #define RECENT_CHUNKS 256
+#define KNOWN_HINT_BITS 12
 
 /* What all the traces of a recording share. */
 struct space_context {
@@ -17,6 +18,10 @@ struct space_context {
 	const struct arch *arch;
 	struct source *source;
 	struct image_cache images;
+	struct known_hint {
+		uint32_t code;
+		uint32_t hint;
+	} known_hints[1 << KNOWN_HINT_BITS]; /* spares a call for each instruction */
 	uint64_t start_ns;
 	char started[sizeof("2000-01-01T00:00:00Z")];
 };

@@ -51,7 +51,8 @@ static void show_json(const struct spaces *spaces, pid_t pid)
 		   json_pack("{ss so si ss so so so so si so so so ss* sO*}", "type", "summary",
 			     "output", line_string(spaces->context.options->output_shown), "pid",
 			     pid, "engine", source->engine, "instructions",
-			     line_number(totals->instructions), "interpreted", line_number(totals->interpreted), "syscalls",
+			     line_number(totals->instructions), "interpreted",
+			     line_number(totals->interpreted), "syscalls",
 			     line_number(totals->calls), "bytes", line_number(totals->bytes),
 			     "files", totals->files, "time_ns", line_number(elapsed_ns(spaces)),
 			     "waits", line_number(source->status.waits), "lost",
@@ -88,7 +89,9 @@ void summary_show(const struct spaces *spaces, pid_t pid)
 			       " event%s were lost; a larger --buffer-size would keep them",
 			       source->status.lost, plural(source->status.lost));
 	if (totals->interpreted)
-		snprintf(stepped, sizeof(stepped), " (%.2f%% stepped)", 100.0 * (double)(totals->instructions - totals->interpreted) / (double)totals->instructions);
+		snprintf(stepped, sizeof(stepped), " (%.2f%% stepped)",
+			 100.0 * (double)(totals->instructions - totals->interpreted) /
+				 (double)totals->instructions);
 	if (source->has_instructions)
 		snprintf(instructions, sizeof(instructions), "%" PRIu64 " instruction%s%s and ",
 			 totals->instructions, plural(totals->instructions), stepped);
