@@ -13,6 +13,7 @@
 static const char *const signs_of_trouble[] = {
 	"WARNING: ",
 	"BUG: ",
+	"[ BUG: ", /* lockdep's "Invalid wait context" */
 	"UBSAN: ",
 	"kernel BUG at ",
 	"Kernel panic ",

@@ -19,6 +19,7 @@
 
 #define QEMU "qemu-system-aarch64"
 #define DEFAULT_KERNEL "6.12"
+#define DEBUG_KERNEL "debug"
 #define DEFAULT_CPU "max"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (UINT64_C(2) << 30)
@@ -84,6 +85,13 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
+static int hint_how_to_build(const char *kernel)
+{
+	if (!strcmp(kernel, DEBUG_KERNEL))
+		return report_hint("'make guest-debug' in tiptoe's source directory builds it");
+	return report_hint("'make' in tiptoe's source directory builds the guests");
+}
+
 static int report_no_kernel(const char *directory, const char *name)
 {
 	struct dirent **entries = NULL;
@@ -102,7 +110,7 @@ static int report_no_kernel(const char *directory, const char *name)
 		report_hint("--kernel takes one of those built: %s", names);
 	free(entries);
 	free(names);
-	return report_hint("'make' in tiptoe's source directory builds the guests");
+	return hint_how_to_build(name);
 }
 
 /* The build leaves the images beside this program. */
@@ -125,7 +133,7 @@ static int add_images(struct words *words, const char *kernel)
 		result = report_no_kernel(kernels, kernel);
 	} else if (access(image, R_OK) || access(root, R_OK)) {
 		report_error("cannot read the guest's images in the cache: %m");
-		result = report_hint("'make' in tiptoe's source directory fetches them again");
+		result = hint_how_to_build(kernel);
 	}
 	add_option(words, "-kernel", xstrdup(image));
 	add_option(words, "-initrd", xstrdup(initramfs));

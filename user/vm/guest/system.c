@@ -83,11 +83,13 @@ static void mount_at(const char *path, const char *type, const char *source, uns
 	must(mount(source, path, type, flags, options), "mount", path);
 }
 
-static void load_modules(const char *pattern)
+/* Fails if there are none. */
+static int load_modules(const char *pattern)
 {
 	glob_t found;
 
-	must(glob(pattern, 0, NULL, &found) ? -1 : 0, "find", pattern);
+	if (glob(pattern, 0, NULL, &found))
+		return -1;
 	for (char **path = found.gl_pathv; *path; path++) {
 		int fd = must(open(*path, O_RDONLY), "open", *path);
 
@@ -98,6 +100,7 @@ static void load_modules(const char *pattern)
 		close(fd);
 	}
 	globfree(&found);
+	return 0;
 }
 
 /* Devices appear some time after their driver has loaded. */
@@ -144,6 +147,7 @@ static void raise_loopback(void)
 
 int system_boot(void)
 {
+	/* The debug kernel has its drivers built in. */
 	load_modules("/boot/*.ko");
 	switch_root();
 	for (const struct file_system *fs = file_systems;
@@ -154,7 +158,7 @@ int system_boot(void)
 	must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
 	raise_loopback();
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
-	load_modules("/lib/modules/*/tiptoe.ko");
+	must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");
 	return open_device("/dev/vport*", O_RDWR);
 }
 
