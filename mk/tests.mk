@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-# What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS
-# and TEST_PACKAGES.
+# What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS,
+# TEST_ALL_TARGETS and TEST_PACKAGES.
 
 TEST_PACKAGES := clang-format clang-tidy flake8 libcmocka-dev python3-pytest shellcheck sparse
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -14,6 +14,7 @@ PROGRAM_SOURCES := $(wildcard tests/programs/*.c bench/*.c)
 PROGRAMS := $(patsubst %.c,$(BUILD)/arm64/programs/%,$(notdir $(PROGRAM_SOURCES)))
 
 TEST_TARGETS := all programs $(UNIT_TESTS)
+TEST_ALL_TARGETS := guest-debug
 
 $(eval $(call compile_rule,unit,host,$(CC) $(SANITIZERS)))
 $(call objects,unit,$(UNIT_SOURCES) $(UNIT_SUPPORT)): | test-packages
@@ -38,19 +39,27 @@ $(foreach dir,tests/programs bench,$(eval $(call program_rule,$(dir))))
 
 include $(wildcard tests/*/rules.mk)
 
-.PHONY: programs test-packages test-build test test-all
+.PHONY: programs test-packages test-build test-all-build test test-all test-debug
 
 programs: $(PROGRAMS)
+
+# One after the other, because two runs of apt cannot share its lists.
+debug-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
 
 test-packages: packages
 	$(Q)scripts/packages.sh $(TEST_PACKAGES)
 
 test-build: test-packages $(TEST_TARGETS) ## build what the tests need, to run pytest directly
 
+test-all-build: test-build $(TEST_ALL_TARGETS)
+
 PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)') $(PYTEST_OPTIONS)
 
 test: test-build ## run the linters, the unit tests and the guest tests
 	$(Q)$(PYTEST)
 
-test-all: test-build ## the same on every kernel and CPU, with the slow tests
+test-all: test-all-build ## the same on every kernel and CPU, with the slow tests
 	$(Q)$(PYTEST) --all
+
+test-debug: test-all-build ## run the guest tests on the debug kernel
+	$(Q)$(PYTEST) --guest debug/max

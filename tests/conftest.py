@@ -10,12 +10,21 @@ from harness.guest import Guest
 
 # (kernel, CPU). The first runs every guest test, the second those marked "matrix".
 GUESTS = [("6.12", "max"), ("6.1", "cortex-a72"), ("6.12", "cortex-a72"), ("6.1", "max")]
+DEBUG_GUEST = ("debug", "max")
 
+guests = {}
 outcomes = {}
+
+
+def kernel_and_cpu(text):
+    kernel, _, cpu = text.partition("/")
+    return kernel, cpu or "max"
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="every kernel and CPU, and slow tests")
+    parser.addoption("--guest", action="append", default=[], type=kernel_and_cpu,
+                     metavar="KERNEL[/CPU]", help="only the guest tests, on this guest; may repeat")
 
 
 def pytest_collect_file(file_path, parent):
@@ -24,25 +33,58 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
+def guests_for(test, config):
+    debug = test.get_closest_marker("debug")
+    if debug and debug.kwargs.get("only"):
+        return [key for key in config.getoption("guest") if key[0] == "debug"] or [DEBUG_GUEST]
+    if config.getoption("guest"):
+        return config.getoption("guest")
+    if config.getoption("all"):
+        return GUESTS + [DEBUG_GUEST] if debug else GUESTS
+    return GUESTS[:2] if test.get_closest_marker("matrix") else GUESTS[:1]
+
+
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
     chosen = any(mark.args[0] == "guest" for mark in marks)
     if "guest" in metafunc.fixturenames and not chosen:
-        guests = GUESTS[:2] if metafunc.definition.get_closest_marker("matrix") else GUESTS[:1]
-        if metafunc.config.getoption("all"):
-            guests = GUESTS
-        metafunc.parametrize("guest", guests, indirect=True, ids="-".join)
+        metafunc.parametrize("guest", guests_for(metafunc.definition, metafunc.config),
+                             indirect=True, ids="-".join)
+
+
+def guest_of(item):
+    return item.callspec.params.get("guest") if hasattr(item, "callspec") else None
+
+
+def is_wanted(item, config):
+    if item.get_closest_marker("slow") and not config.getoption("all"):
+        return False
+    if config.getoption("guest"):
+        return guest_of(item) in config.getoption("guest")
+    return config.getoption("all") or guest_of(item) != DEBUG_GUEST
 
 
 def pytest_collection_modifyitems(config, items):
-    def guest_number(item):
-        wanted = item.callspec.params.get("guest") if hasattr(item, "callspec") else None
-        return GUESTS.index(wanted) if wanted else -1
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
+    order = [None, *GUESTS, DEBUG_GUEST, *config.getoption("guest")]
+    items[:] = sorted((item for item in items if is_wanted(item, config)),
+                      key=lambda item: order.index(guest_of(item)))
 
-    if not config.getoption("all"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
-    items.sort(key=guest_number)
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A guest's last test answers for the leaks of them all, even if it was skipped."""
+    if guest_of(item) in guests and guest_of(item) != guest_of(nextitem):
+        guests[guest_of(item)].check_leaks()
+
+
+def stop_guests():
+    while guests:
+        guests.popitem()[1].stop()
+
+
+def pytest_sessionfinish():
+    stop_guests()
 
 
 def pytest_runtest_logreport(report):
@@ -76,23 +118,16 @@ def reference():
     return harness.REFERENCE
 
 
-@pytest.fixture(scope="session")
-def guests(tmp_path_factory):
-    # Open to the guest's other users. On the host, its parent keeps them out.
-    share = tmp_path_factory.getbasetemp()
-    share.chmod(0o755)
-    guests = {key: Guest(*key, share) for key in GUESTS}
-    yield guests
-    for guest in guests.values():
-        guest.stop()
-
-
 @pytest.fixture
-def guest(request, guests, tmp_path):
+def guest(request, tmp_path_factory, tmp_path):
     """A Guest, booted on first use, whose `dir` is the test's tmp_path."""
+    if request.param not in guests:
+        stop_guests()
+        # Open to the guest's other users. On the host, its parent keeps them out.
+        share = tmp_path_factory.getbasetemp()
+        share.chmod(0o755)
+        guests[request.param] = Guest(*request.param, share)
     guest = guests[request.param]
-    for other in set(guests.values()) - {guest}:
-        other.stop()
     tmp_path.chmod(0o777)
     guest.dir = tmp_path
     yield guest

@@ -14,12 +14,32 @@ from harness import PROGRAMS, TIMEOUT, TIPTOE
 # Ends what a test left running, and puts the module back if it was unloaded.
 RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
 
+REPORT_LIMIT = 20000
+
+# How many times longer the debug kernel is given for everything.
+DEBUG_SLOWDOWN = 10
+
+# Killed processes take a moment to let go of the module. kmemleak reports an object only once it is
+# five seconds old and has not changed between two scans. Loading the module again, which as a rule
+# puts it where it was, gives its functions their names in the report.
+FIND_LEAKS = """
+    set -e
+    for attempt in $(seq 10); do [ -d /sys/module/tiptoe ] || break; rmmod tiptoe || sleep 1; done
+    [ ! -d /sys/module/tiptoe ]
+    sleep 5
+    for scan in 1 2 3; do echo scan >/sys/kernel/debug/kmemleak; done
+    modprobe tiptoe
+    cat /sys/kernel/debug/kmemleak
+"""
+
 
 class Guest:
     """It sees the directory `share`, and so the current test's `dir`, at the host's path."""
 
     def __init__(self, kernel, cpu, share):
         self.kernel, self.cpu, self.dir = kernel, cpu, share
+        self.debug = kernel == "debug"
+        self.slowdown = DEBUG_SLOWDOWN if self.debug else 1
         self._share = share
         self._process = None
 
@@ -27,6 +47,7 @@ class Guest:
         """Runs a list of arguments, or a string for sh, in `dir`; returns a CompletedProcess.
 
         Death by signal N gives 128 + N. A kernel warning, a crash or a hang fails the test.
+        `timeout` is multiplied by `slowdown`.
         """
         self._boot()
         argv = ["sh", "-c", command] if isinstance(command, str) else map(str, command)
@@ -52,6 +73,16 @@ class Guest:
                 self._fail("the module cannot be loaded again")
             self._log_start = (self._home / "console").stat().st_size
 
+    def check_leaks(self):
+        """On the debug kernel, fails if memory has leaked since the boot. Reloads the module."""
+        if self.debug and self._process:
+            result = self.run(FIND_LEAKS)
+            if result.returncode != 0:
+                self._fail(f"cannot unload the module and look for leaks:\n{result.stderr}")
+            if result.stdout:
+                self._fail("the kernel leaked memory, in this test or an earlier one:\n"
+                           + result.stdout[:REPORT_LIMIT])
+
     def stop(self):
         if self._process:
             self._process.kill()
@@ -76,6 +107,7 @@ class Guest:
                   "booting")
 
     def _ask(self, line, timeout, what):
+        timeout *= self.slowdown
         try:
             self._process.stdin.write(f"{line}; echo $?\n".encode(errors="surrogateescape"))
         except BrokenPipeError:
@@ -93,5 +125,5 @@ class Guest:
     def _fail(self, reason):
         self.stop()
         trouble = (self._home / "trouble").read_text(errors="replace")
-        pytest.fail(f"{reason}\n{trouble[:20000]}\nThe whole console is in {self._home}/console",
-                    pytrace=False)
+        pytest.fail(f"{reason}\n{trouble[:REPORT_LIMIT]}\n"
+                    f"The whole console is in {self._home}/console", pytrace=False)

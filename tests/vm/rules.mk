@@ -4,3 +4,9 @@ TEST_TARGETS += $(KERNELS:%=$(BUILD)/kmod/warning-%/warning.ko)
 $(BUILD)/kmod/warning-%/warning.ko: $(shell find tests/vm/warning) $(DEPS)/kernel-%.stamp
 	$(call step,KBUILD)
 	+$(Q)$(call kbuild,$*,tests/vm/warning,$(@D))
+
+TEST_ALL_TARGETS += $(BUILD)/kmod/warning-debug/warning.ko $(BUILD)/kmod/bugs/bugs.ko
+
+$(BUILD)/kmod/bugs/bugs.ko: $(shell find tests/vm/bugs) $(DEPS)/kernel-debug.stamp
+	$(call step,KBUILD)
+	+$(Q)$(call kbuild,debug,tests/vm/bugs,$(@D))

@@ -7,14 +7,17 @@ import pytest
 from harness import BUILD, succeeded
 
 
+@pytest.mark.debug
 @pytest.mark.matrix
 def test_kernel_and_cpu_are_those_asked_for(guest):
-    assert guest.run(["uname", "-r"]).stdout.startswith(guest.kernel + ".")
+    release = guest.run(["uname", "-r"]).stdout.strip()
+    assert release.endswith("-debug") if guest.debug else release.startswith(guest.kernel + ".")
     features = guest.run("grep -m1 Features /proc/cpuinfo").stdout.split()
     modern = {"atomics", "paca", "sve", "mte"}
     assert modern & set(features) == (modern if guest.cpu == "max" else set())
 
 
+@pytest.mark.debug
 @pytest.mark.matrix
 def test_module_is_loaded_and_installed(guest):
     succeeded(guest.run("rmmod tiptoe && modprobe tiptoe && test -d /sys/module/tiptoe"))
@@ -29,6 +32,7 @@ def test_programs_are_debians_and_ours(guest, tiptoe):
     succeeded(guest.run("busybox true && bash -c true && taskset 1 strace -o /dev/null true"))
 
 
+@pytest.mark.debug
 def test_file_systems(guest):
     mounts = {tuple(line.split()[1:3]) for line in guest.run("cat /proc/mounts").stdout.split("\n")}
     assert mounts >= {("/sys/fs/cgroup", "cgroup2"), ("/sys/fs/bpf", "bpf"),
@@ -56,6 +60,7 @@ def test_a_user_without_root_can_work_there(guest):
 
 @pytest.mark.slow
 def test_a_hang_fails_the_test_and_the_next_command_gets_a_new_guest(guest):
+    guest.check_leaks()
     succeeded(guest.run("touch /tmp/old-guest"))
     with pytest.raises(pytest.fail.Exception, match="no answer"):
         guest.run("sleep 1000", timeout=0.1)
@@ -63,6 +68,7 @@ def test_a_hang_fails_the_test_and_the_next_command_gets_a_new_guest(guest):
 
 
 def test_a_kernel_warning_fails_the_test(guest):
+    guest.check_leaks()
     shutil.copy(BUILD / f"kmod/warning-{guest.kernel}/warning.ko", guest.dir)
     with pytest.raises(pytest.fail.Exception, match="a warning on purpose"):
         guest.run("insmod warning.ko")

@@ -149,6 +149,9 @@ def test_missing_guests_and_missing_qemu_are_named(tmp_path):
     result = run(shutil.copy(TIPTOE, tmp_path), "vm", "true")
     assert result.returncode == 125
     assert "'make'" in result.stderr
+    result = run(tmp_path / "tiptoe", "vm", "--kernel", "debug", "true")
+    assert result.returncode == 125
+    assert "'make guest-debug'" in result.stderr
     result = tiptoe("vm", "true", env={"PATH": str(tmp_path)})
     assert result.returncode == 125
     assert "qemu-system-arm" in result.stderr
