@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "a64_decode.h"
 #include "hook.h"
 
 #define MAX_TRIES 128
@@ -31,12 +32,8 @@
 	USER_CMPXCHG("ldxr" suffix " %" width "[low], [%[addr]]", "cmp %[low], %[old_low]", \
 		     "stxr" suffix " %w[status], %" width "[new_low], [%[addr]]")
 
-/*
- * Exclusives have no unprivileged form, so the MMU is asked whether the target itself may write
- * there. On anything but ordinary memory they can abort in a way that the kernel does not survive,
- * unless the target's own load-exclusive has just @proven that they work.
- */
-static bool target_may_write(const void __user *pointer, bool proven)
+/* Asks the MMU whether the target itself may write there. Returns PAR_EL1. */
+static u64 translate_write(const void __user *pointer)
 {
 	unsigned long flags;
 	u64 par;
@@ -46,7 +43,47 @@ static bool target_may_write(const void __user *pointer, bool proven)
 	isb();
 	par = read_sysreg_par();
 	local_irq_restore(flags);
-	return !(par & SYS_PAR_EL1_F) && (proven || tiptoe_is_ordinary_memory(par));
+	return par;
+}
+
+/*
+ * Exclusives have no unprivileged form, so the MMU must be asked first. On anything but ordinary
+ * memory they can abort in a way that the kernel does not survive, unless the target's own
+ * load-exclusive has just @proven that they work.
+ */
+static bool target_may_write(const void __user *pointer, bool proven)
+{
+	u64 par = translate_write(pointer);
+
+	return proven ? !(par & SYS_PAR_EL1_F) : tiptoe_is_ordinary_memory(par);
+}
+
+/* In asynchronous mode, the load-exclusive has already reported what its store would. */
+static bool checks_tag(u32 code, const struct a64_regs *regs, bool exclusive)
+{
+	u64 modes = exclusive ? BIT(SCTLR_EL1_TCF0_SHIFT) : SCTLR_EL1_TCF0_MASK;
+
+	return current->thread.sctlr_user & modes && !(regs->pstate & PSR_TCO_BIT) &&
+	       a64_rn(code) != A64_ZR;
+}
+
+/* Our own exclusives skip the tag check, and in asynchronous mode so does get_user(). */
+static bool tag_mismatches(u64 addr)
+{
+	void __user *pointer = (void __user *)untagged_addr(addr);
+	u64 with_memory_tag = addr;
+
+	if (!access_ok(pointer, 1))
+		return false;
+	pointer = __uaccess_mask_ptr(pointer);
+	uaccess_enable_privileged();
+	if (tiptoe_memory_attributes(translate_write(pointer)) == MAIR_ATTR_NORMAL_TAGGED)
+		asm volatile(__MTE_PREAMBLE "1: ldg %0, [%1]\n2:\n" _ASM_EXTABLE_UACCESS(1b, 2b)
+			     : "+r"(with_memory_tag)
+			     : "r"(pointer)
+			     : "memory");
+	uaccess_disable_privileged();
+	return with_memory_tag != addr;
 }
 
 int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven)
@@ -149,13 +186,7 @@ static enum tiptoe_atomic_outcome store_exclusive(struct tiptoe_thread *thread,
 static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_store *store)
 {
 	const struct a64_atomic *operands = &store->operands;
-	u64 checked =
-		test_thread_flag(TIF_TAGGED_ADDR) ? operands->addr : untagged_addr(operands->addr);
-	u8 byte;
 
-	/* An unprivileged load checks the memory tag, which our own exclusives skip. */
-	if (get_user(byte, (u8 __user *)checked))
-		return TIPTOE_ATOMIC_FAULTED;
 	store->old[0] = store->old[1] = store->new[1] = 0;
 	for (int i = 0; i < MAX_TRIES; i++) {
 		int stored;
@@ -181,6 +212,8 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 
 	arch->fault_is_final = false;
 	if (!a64_atomic_operands(arch->code, regs, &store->operands))
+		return TIPTOE_ATOMIC_FOR_HARDWARE;
+	if (checks_tag(arch->code, regs, exclusive) && tag_mismatches(operands->addr))
 		return TIPTOE_ATOMIC_FOR_HARDWARE;
 	if (!exclusive) {
 		/* Only the hardware knows whether the instruction is there, as it may not be. */

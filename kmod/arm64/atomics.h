@@ -22,10 +22,16 @@ struct tiptoe_atomic_store {
 	u64 new[2];
 };
 
-/* Of a translation that an `at` instruction left in PAR_EL1. */
+/* Of a translation that an `at` instruction left in PAR_EL1. One that failed counts as a device. */
+static inline u8 tiptoe_memory_attributes(u64 par)
+{
+	return par & SYS_PAR_EL1_F ? MAIR_ATTR_DEVICE_nGnRnE : par >> 56;
+}
+
 static inline bool tiptoe_is_ordinary_memory(u64 par)
 {
-	return par >> 56 == MAIR_ATTR_NORMAL || par >> 56 == MAIR_ATTR_NORMAL_TAGGED;
+	return tiptoe_memory_attributes(par) == MAIR_ATTR_NORMAL ||
+	       tiptoe_memory_attributes(par) == MAIR_ATTR_NORMAL_TAGGED;
 }
 
 /*

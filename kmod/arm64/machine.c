@@ -23,14 +23,11 @@ static struct tiptoe_interpreter *interpreter_of(struct a64_cpu *cpu)
 
 static bool is_ordinary(struct a64_cpu *cpu, u64 addr)
 {
-	u64 par;
-
 	if (addr >= TASK_SIZE_MAX)
 		return false;
 	asm volatile("at s1e0r, %0" : : "r"(addr));
 	isb();
-	par = read_sysreg_par();
-	return !(par & SYS_PAR_EL1_F) && tiptoe_is_ordinary_memory(par);
+	return tiptoe_is_ordinary_memory(read_sysreg_par());
 }
 
 static int compare_and_swap(struct a64_cpu *cpu, u64 addr, u32 size, u64 old[2], const u64 new[2])
