@@ -15,7 +15,7 @@ a64_handler a64_decode(u32 code, u64 features)
 	if ((group & 0x7) == 0x5)
 		return a64_decode_register(code, features);
 	if ((group & 0x7) == 0x7 || group == 0x2)
-		return a64_decode_vector(code, features);
+		return a64_decode_spill(code, features) ?: a64_decode_vector(code, features);
 	return NULL;
 }
 

@@ -72,6 +72,7 @@ a64_handler a64_decode_register(u32 code, u64 features);
 a64_handler a64_decode_control(u32 code, u64 features);
 a64_handler a64_decode_memory(u32 code, u64 features);
 a64_handler a64_decode_structure(u32 code);
+a64_handler a64_decode_spill(u32 code, u64 features);
 a64_handler a64_decode_ordered(u32 code, u64 features);
 
 /* Whether an indirect branch of type @btype may land on @code in a guarded page. */

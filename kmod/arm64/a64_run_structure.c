@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Advanced SIMD structure loads and stores. */
+/* Advanced SIMD structure loads and stores, and the spilling of SVE registers. */
 #include "a64_run_core.h"
 
 A64_INLINE u32 nth_register(u32 code, u32 n)
@@ -102,4 +102,41 @@ a64_handler a64_decode_structure(u32 code)
 	if (!a64_structure_layout(code, &layout) || (!a64_bit(code, 23) && a64_rm(code)))
 		return NULL;
 	return !a64_bit(code, 24) && a64_bit(code, 13) ? consecutive : by_lane;
+}
+
+/* ldr and str of a Z or a P register */
+static bool spill(struct a64_cpu *cpu, u32 code)
+{
+	u32 count = a64_bits(code, 21, 16) << 3 | a64_bits(code, 12, 10), reg = a64_rt(code);
+	bool is_vector = a64_bit(code, 14);
+	u32 size = is_vector ? cpu->vl : cpu->vl / 8;
+	u64 addr = cpu->regs.x[a64_rn(code)] + a64_sign_extend(count, 9) * size;
+	u8 *bytes;
+
+	if (!a64_need_sve(cpu) || !a64_base_is_usable(cpu, a64_rn(code)))
+		return false;
+	bytes = is_vector ? a64_z(cpu, reg) : a64_p(cpu, reg);
+	if (a64_bit(code, 30))
+		return a64_store(cpu, addr, size, bytes);
+	if (!a64_load(cpu, addr, size, cpu->scratch))
+		return false;
+	memcpy(bytes, cpu->scratch, size);
+	if (is_vector)
+		a64_wrote_z(cpu, reg);
+	else
+		a64_wrote_p(cpu, reg);
+	return true;
+}
+
+a64_handler a64_decode_spill(u32 code, u64 features)
+{
+	static const struct a64_core_form forms[] = {
+		{ 0xffc0e000, 0x85804000, spill, A64_HAS_SVE },
+		{ 0xffc0e000, 0xe5804000, spill, A64_HAS_SVE },
+		{ 0xffc0e010, 0x85800000, spill, A64_HAS_SVE },
+		{ 0xffc0e010, 0xe5800000, spill, A64_HAS_SVE },
+		{},
+	};
+
+	return a64_find_core_form(forms, code, features);
 }
