@@ -161,7 +161,7 @@ static bool move_register(struct a64_cpu *cpu, u32 code)
 /* A logical immediate is a rotated run of ones, repeated. Returns log2 of its period. */
 A64_INLINE u32 pattern_scale(u32 code)
 {
-	return 31 - __builtin_clz(a64_bit(code, 22) << 6 | a64_bits(~code, 15, 10) | 1);
+	return 31 - __builtin_clz(a64_bits(code, 22, 22) << 6 | a64_bits(~code, 15, 10) | 1);
 }
 
 static bool logic_immediate(struct a64_cpu *cpu, u32 code)

@@ -142,7 +142,7 @@ static bool compare_and_swap(struct a64_cpu *cpu, u32 code)
 	if (stored)
 		add_access(cpu, true, addr, size, new);
 	if (pair)
-		set_pair(cpu, rs, rs + 1, size / 2, old);
+		set_pair(cpu, rs, rs | 1, size / 2, old);
 	else
 		a64_set_x(cpu, rs, old[0]);
 	return true;

@@ -16,3 +16,7 @@ $(BUILD)/arm64/engines/vectors: $(addprefix tests/exact/differential/,switch.S c
 VECTOR_TEST_TIDY := $(VECTOR_TEST_SOURCES:%.c=$(BUILD)/lint/%.tidy)
 $(VECTOR_TEST_TIDY): TIDY_FLAGS = --target=aarch64-linux-gnu $(COMMON_FLAGS) -Ikmod
 lint-clang-tidy: $(VECTOR_TEST_TIDY)
+
+# It is compiled together with the interpreter, whose decoder chooses its instructions.
+$(BUILD)/arm64/programs/random_instructions: tests/programs/random_instructions.h \
+	$(wildcard kmod/arm64/a64*.[ch])

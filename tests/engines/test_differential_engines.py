@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: MIT
+"""The hardware is the interpreter's oracle: both engines record the same."""
+import collections
+import json
+import re
+import shutil
+import struct
+
+import pytest
+
+from harness import BUILD, succeeded, tiptoe
+
+RESULT = struct.Struct("<IIQ")
+Result = collections.namedtuple("Result", "code outcome hash")
+FELL_THROUGH, BRANCHED, SIGILL, SIGSEGV = 0, 1, 4, 11
+
+NOT_ON_CORTEX_A72 = {"ldapr", "SHA-3, SHA-512", "SVE", "SVE spills", "SVE memory"}
+
+
+def record(guest, engine, command, stdin="/dev/null", timeout=300):
+    """Leaves ENGINE.bin and ENGINE.out in the guest's /tmp, and returns the summary."""
+    done = guest.run(f"setarch -R tiptoe record --json --engine {engine} -o /tmp/{engine}.bin "
+                     f"-- {command} <{stdin} >/tmp/{engine}.out", timeout=timeout)
+    return json.loads(succeeded(done).stderr.splitlines()[-1])
+
+
+def take(guest, *names):
+    succeeded(guest.run(f"cd /tmp && mv {' '.join(names)} {guest.dir}"))
+
+
+def listing(guest, engine):
+    """Every instruction with its changed registers and its accesses, as a line of JSON."""
+    take(guest, f"{engine}.bin", f"{engine}.bin.meta")
+    lines = succeeded(tiptoe("dump", "--json", guest.dir / f"{engine}.bin")).stdout.splitlines()
+    return [re.sub(r'"tid":\d+,', "", line, 1) for line in lines if '"type":"inst"' in line]
+
+
+def assert_same_records(guest):
+    step, fast = listing(guest, "step"), listing(guest, "fast")
+    for by_hardware, interpreted in zip(step, fast):
+        assert interpreted == by_hardware
+    assert len(fast) == len(step) > 5000
+
+
+def check_random_cases(guest, seed, count, timeout=300):
+    """Holds the results on the fast engine to those of an untraced run."""
+    drawn = succeeded(guest.run(f"random_instructions {seed} {count} >/tmp/cases && "
+                                "random_instructions_run </tmp/cases >/tmp/alone.out",
+                                timeout=timeout))
+    groups = dict(line.split(": ") for line in drawn.stderr.splitlines())
+    assert {name for name, taken in groups.items() if taken == "0"} == \
+        (NOT_ON_CORTEX_A72 if guest.cpu == "cortex-a72" else set())
+
+    summary = record(guest, "fast", "random_instructions_run", "/tmp/cases", timeout)
+    take(guest, "alone.out", "fast.out")
+    alone, fast = ([Result(*row) for row in RESULT.iter_unpack((guest.dir / name).read_bytes())]
+                   for name in ("alone.out", "fast.out"))
+    assert len(alone) == len(fast) == count
+    # A wrong store spoils later cases too, so look at the first.
+    wrong = [f"case {n}, {truth.code:#010x}: outcome {got.outcome}, untraced {truth.outcome}"
+             for n, (truth, got) in enumerate(zip(alone, fast)) if truth != got]
+    assert not wrong[:10], f"random_instructions {seed} {count}"
+    assert {FELL_THROUGH, BRANCHED, SIGILL, SIGSEGV} <= {result.outcome for result in alone}
+    # Counted against the cases, because the code around them is most of the instructions.
+    assert summary["instructions"] - summary["interpreted"] < count / 2
+
+
+@pytest.mark.matrix
+def test_random_instructions_are_recorded_alike(guest):
+    """These traces need not verify: a store that faults in the hardware may be half done."""
+    check_random_cases(guest, seed=1, count=2000)
+    assert record(guest, "step", "random_instructions_run", "/tmp/cases")["interpreted"] == 0
+    assert_same_records(guest)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2, 22))
+def test_many_random_instructions_give_the_same_results(guest, seed):
+    check_random_cases(guest, seed, count=100_000, timeout=600)
+    succeeded(guest.run("rm /tmp/cases /tmp/fast.bin*"))
+
+
+@pytest.mark.parametrize("name", ["integer", "floating", "neon", "crypto", "exclusive", "lse",
+                                  "addressing", "sve"])
+def test_compiled_programs_are_recorded_alike(guest, name):
+    if name in ("lse", "sve") and guest.cpu == "cortex-a72":
+        pytest.skip(f"cortex-a72 has no {name.upper()}")
+    program = shutil.copy(BUILD / "arm64" / "exact" / f"{name}-O3", guest.dir)
+    record(guest, "step", program)
+    summary = record(guest, "fast", program)
+    assert summary["interpreted"] > summary["instructions"] / 2
+    assert_same_records(guest)
+    succeeded(tiptoe("verify", guest.dir / "fast.bin"))
+
+
+@pytest.mark.matrix
+def test_return_addresses_are_signed_as_by_the_hardware(guest):
+    summary = record(guest, "fast", "random_instructions_signed 5000")
+    assert summary["instructions"] - summary["interpreted"] < 5000
