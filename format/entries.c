@@ -1,21 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "entries.h"
 
-/* Sizes that the compiler knows become one load and one store. */
-static inline void put_value(struct disk_entry *entry, const uint8_t *value, size_t size)
-{
-	if (size == 8)
-		memcpy(entry->value, value, 8);
-	else if (size == 16)
-		memcpy(entry->value, value, 16);
-	else if (size == 4)
-		memcpy(entry->value, value, 4);
-	else if (size == 1)
-		entry->value[0] = value[0];
-	else
-		memcpy(entry->value, value, size);
-}
-
 /* Takes the first @size bytes off @entry. */
 static void trim(struct disk_entry *entry, size_t size)
 {

@@ -8,6 +8,7 @@
 #include "table.h"
 
 #define ANCHOR_INTERVAL 1024
+#define RECENT_CODES 16384
 
 /* The most that one append can write: THREAD, ANCHOR, SVC, CODE and INST. */
 #define MAX_APPEND 16384
@@ -29,6 +30,13 @@ struct code {
 	uint8_t size;
 };
 
+/* A copy of a four-byte struct code. Neighbours in the program are neighbours here too. */
+struct recent_code {
+	uint64_t pc;
+	uint32_t bytes;
+	uint32_t size;
+};
+
 struct qbdt_writer {
 	uint8_t *at;
 	uint8_t *limit; /* from here on an append may not fit; NULL once none is allowed */
@@ -37,6 +45,7 @@ struct qbdt_writer {
 	uint64_t instructions, syscalls;
 	struct slots slots;
 	struct table codes, threads;
+	struct recent_code *recent_codes;
 
 	bool announced; /* the file's last THREAD record is for @announced_tid */
 	uint64_t announced_tid;
@@ -139,6 +148,25 @@ static inline bool code_matches(const struct code *code, const struct qbdt_inst 
 	return code->size && !memcmp(code->bytes, inst->code, code->size);
 }
 
+static inline struct recent_code *recent_code_at(const struct qbdt_writer *writer, uint64_t pc)
+{
+	return &writer->recent_codes[pc / 4 % RECENT_CODES];
+}
+
+static inline bool code_is_known(struct qbdt_writer *writer, const struct qbdt_inst *inst)
+{
+	struct recent_code *recent = recent_code_at(writer, inst->pc);
+
+	if (likely(inst->code_size == 4 && !((recent->pc ^ inst->pc) | (recent->size ^ 4) |
+					     (recent->bytes ^ get32(inst->code)))))
+		return true;
+	if (!code_matches((struct code *)table_probe(&writer->codes, inst->pc), inst))
+		return false;
+	if (inst->code_size == 4)
+		*recent = (struct recent_code){ inst->pc, get32(inst->code), 4 };
+	return true;
+}
+
 static inline bool delta_fits(const struct qbdt_writer *writer, uint64_t pc)
 {
 	uint64_t delta = pc - writer->thread->pc;
@@ -147,7 +175,8 @@ static inline bool delta_fits(const struct qbdt_writer *writer, uint64_t pc)
 }
 
 /* Checks @inst, and writes the records that come before it. Returns as an append does. */
-static int prepare(struct qbdt_writer *writer, const struct qbdt_inst *inst)
+static __attribute__((noinline)) int prepare(struct qbdt_writer *writer,
+					     const struct qbdt_inst *inst)
 {
 	struct code *code;
 
@@ -174,6 +203,7 @@ static int prepare(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 		put_svc(writer, inst->pc, inst->svc);
 	if (code_matches(code, inst))
 		return 0;
+	recent_code_at(writer, inst->pc)->size = 0;
 	code->size = inst->code_size;
 	memcpy(code->bytes, inst->code, code->size);
 	writer->at = put_head(writer->at, QBDT_CODE, code->size, inst->pc);
@@ -191,7 +221,13 @@ static inline unsigned int count_bits(uint64_t mask)
 	return count;
 }
 
-/* Inlined once for each layout, with @flags a constant. */
+/* Under emulation a count of trailing zeros is a call, and one of leading zeros is not. */
+static inline uint64_t lowest_bit(uint64_t mask)
+{
+	return 63 - __builtin_clzll(mask ^ (mask - 1));
+}
+
+/* Inlined, so that the usual layout has a copy in which @flags is a constant. */
 static inline __attribute__((always_inline)) int
 put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_t flags)
 {
@@ -209,7 +245,11 @@ put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_
 	uint64_t word = QBDT_INST | nzcv << 8 | (inst->hint & 15) << 12 | regs << 16;
 
 	/* The accesses go first, as they can be refused. */
-	if (inst->access_count) {
+	if (inst->access_count == 1 && likely(fits_one_entry(inst->accesses))) {
+		put_entry((struct disk_entry *)end, inst->accesses);
+		word |= 1 << 24;
+		end += sizeof(struct disk_entry);
+	} else if (unlikely(inst->access_count)) {
 		int entries = qbdt_entries_encode((struct disk_entry *)end, inst->accesses,
 						  inst->access_count, &writer->error);
 
@@ -225,7 +265,7 @@ put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_
 		put64(put64(head, word), pc);
 	}
 	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1) {
-		uint64_t slot = __builtin_ctzll(mask), value = *reg++;
+		uint64_t slot = lowest_bit(mask), value = *reg++;
 
 		state->regs[slot] = value;
 		at = put64(put64(at, slot), value);
@@ -233,7 +273,7 @@ put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_
 	if (cleared)
 		at = put64(put64(at, writer->slots.nzcv), 0);
 	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1) {
-		uint64_t number = __builtin_ctz(mask);
+		uint64_t number = lowest_bit(mask);
 		struct qbdt_vector value = *vector++;
 
 		state->vectors[number] = value;
@@ -248,23 +288,26 @@ put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_
 	return 0;
 }
 
+static __attribute__((noinline)) int put_older_inst(struct qbdt_writer *writer,
+						    struct qbdt_inst inst)
+{
+	return put_inst(writer, &inst, writer->header.flags);
+}
+
 int qbdt_writer_append(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 {
-	const struct code *code = (struct code *)table_probe(&writer->codes, inst->pc);
 	int result = 0;
 
 	if (unlikely(!writer->until_anchor || !has_room(writer) || inst->svc ||
 		     inst->reg_mask & ~writer->slots.general || !delta_fits(writer, inst->pc) ||
-		     !code_matches(code, inst))) {
+		     !code_is_known(writer, inst))) {
 		result = prepare(writer, inst);
 		if (result < 0)
 			return -1;
 	}
 	if (likely(writer->header.version == 7))
 		return result | put_inst(writer, inst, QBDT_PC_DELTA | QBDT_HAS_FPR);
-	if (writer->header.version == 5)
-		return result | put_inst(writer, inst, QBDT_PC_DELTA);
-	return result | put_inst(writer, inst, 0);
+	return result | put_older_inst(writer, *inst);
 }
 
 int qbdt_writer_append_svc(struct qbdt_writer *writer, uint64_t pc, const struct qbdt_svc *svc)
@@ -399,7 +442,9 @@ struct qbdt_writer *qbdt_writer_open(int fd, const struct qbdt_writer_options *o
 {
 	struct qbdt_writer *writer = calloc(1, sizeof(*writer));
 
-	if (!writer || qbdt_table_init(&writer->codes, sizeof(struct code)) ||
+	if (!writer ||
+	    !(writer->recent_codes = calloc(RECENT_CODES, sizeof(*writer->recent_codes))) ||
+	    qbdt_table_init(&writer->codes, sizeof(struct code)) ||
 	    qbdt_table_init(&writer->threads, sizeof(struct thread))) {
 		qbdt_fail_errno(error, 0, "cannot allocate a writer");
 		goto fail;
@@ -427,5 +472,6 @@ void qbdt_writer_close(struct qbdt_writer *writer)
 	qbdt_sink_close(writer->sink);
 	qbdt_table_free(&writer->threads);
 	qbdt_table_free(&writer->codes);
+	free(writer->recent_codes);
 	free(writer);
 }

@@ -56,8 +56,9 @@ $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
 endef
 
 $(eval $(call compile_rule,host,host,$(CC)))
-# Calls are dear under emulation, so the guests' program is optimised as a whole.
-$(eval $(call compile_rule,arm64,arm64,$(ARM64_CC) -flto))
+# Under emulation, calls and the vector unit's population count are dear.
+GUEST_FLAGS := -flto=auto -march=armv8-a+nosimd
+$(eval $(call compile_rule,arm64,arm64,$(ARM64_CC) $(GUEST_FLAGS)))
 $(eval $(call bpf_rules,host))
 $(eval $(call bpf_rules,arm64))
 
@@ -79,4 +80,4 @@ $(BUILD)/arm64/init: $(call objects,arm64,$(INIT_SOURCES) user/vm/channel.c \
 	$(addprefix user/common/,alloc.c report.c text.c))
 $(BUILD)/arm64/tiptoe $(BUILD)/arm64/init:
 	$(call step,LINK)
-	$(Q)$(ARM64_CC) -static -flto=auto $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@
+	$(Q)$(ARM64_CC) -static $(GUEST_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@

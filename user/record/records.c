@@ -57,7 +57,8 @@ static json_t *take_strings(const struct space *space, struct space_thread *thre
 }
 
 /* Writes the line for the thread's pending call, and returns its SVC record. */
-static struct qbdt_svc take_call(struct space *space, struct space_thread *thread)
+static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
+							   struct space_thread *thread)
 {
 	struct tiptoe_call *call = &thread->call;
 	bool returned = call->record.flags & TIPTOE_CALL_RETURNED;
@@ -108,10 +109,12 @@ static size_t read_accesses(const void *from, const void *end, struct qbdt_acces
 	return count;
 }
 
-/* Nearly every mask has one bit or none, and some CPUs count bits only in the vector unit. */
-static size_t count_bits(uint32_t mask)
+/* Masks have few bits, so this beats a population count. */
+static const __u64 *skip_values(const __u64 *values, uint32_t mask, size_t words_each)
 {
-	return mask & (mask - 1) ? (size_t)__builtin_popcount(mask) : mask != 0;
+	for (; mask; mask &= mask - 1)
+		values += words_each;
+	return values;
 }
 
 static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t *code)
@@ -124,11 +127,12 @@ static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t 
 	return known->hint;
 }
 
-static int add_instruction(struct space *space, struct space_thread *thread,
-			   const struct tiptoe_instruction *from)
+static inline __attribute__((always_inline)) int
+add_instruction(struct space *space, struct space_thread *thread,
+		const struct tiptoe_instruction *from)
 {
-	const __u64 *vectors = from->values + count_bits(from->changed_gprs);
-	const __u64 *rest = vectors + 2 * count_bits(from->changed_vectors);
+	const __u64 *vectors = skip_values(from->values, from->changed_gprs, 1);
+	const __u64 *rest = skip_values(vectors, from->changed_vectors, 2);
 	struct qbdt_access accesses[TIPTOE_MAX_PIECES];
 	struct qbdt_svc svc;
 	struct qbdt_inst inst = {
@@ -141,6 +145,7 @@ static int add_instruction(struct space *space, struct space_thread *thread,
 		.regs = (const uint64_t *)from->values,
 		.vector_mask = from->changed_vectors,
 		.vectors = (const struct qbdt_vector *)vectors,
+		.svc = NULL, /* with every member named, nothing needs clearing */
 		.accesses = accesses,
 		.access_count =
 			read_accesses(rest, (const char *)from + from->record.size, accesses),
@@ -224,7 +229,8 @@ static void add_map(struct space *space, const struct tiptoe_map *map)
 				space->meta, space->n);
 }
 
-static int add_other_record(struct space *space, struct space_thread *thread, const void *record)
+static __attribute__((noinline)) int
+add_other_record(struct space *space, struct space_thread *thread, const void *record)
 {
 	switch (((const struct tiptoe_record *)record)->type) {
 	case TIPTOE_RECORD_STATE:
@@ -252,8 +258,10 @@ static int add_other_record(struct space *space, struct space_thread *thread, co
 	return 0;
 }
 
-int space_add_records(struct space *space, struct space_thread *thread,
-		      const struct tiptoe_chunk *chunk)
+/* Under emulation, a branch to another page costs as much as a call. */
+__attribute__((aligned(4096), noinline)) int space_add_records(struct space *space,
+							       struct space_thread *thread,
+							       const struct tiptoe_chunk *chunk)
 {
 	const char *at = (const char *)(chunk + 1), *end = (const char *)chunk + chunk->size;
 	uint64_t last_n = space->n + chunk->instructions;
