@@ -36,6 +36,7 @@ void tiptoe_maps_note_call(struct pt_regs *regs)
 		if (!(args[3] & MAP_FIXED))
 			return;
 		fallthrough;
+	case __NR_brk:
 	case __NR_munmap:
 	case __NR_mremap:
 	case __NR_mprotect:
@@ -169,7 +170,9 @@ static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
 	if (mmap_read_lock_killable(mm))
 		return false;
 	vma = find_vma(mm, pc);
-	if (vma && vma->vm_start <= pc && vma->vm_flags & VM_EXEC)
+	/* Reading a device can have effects, or abort; the hardware will refuse to run it. */
+	if (vma && vma->vm_start <= pc &&
+	    (vma->vm_flags & (VM_EXEC | VM_IO | VM_PFNMAP)) == VM_EXEC)
 		map = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_MAP, sizeof(*map) + PATH_MAX);
 	if (map) {
 		range = (struct tiptoe_code_range){ vma->vm_start, vma->vm_end - vma->vm_start,

@@ -52,7 +52,7 @@ tiptoe_maps_fetched_from(const struct tiptoe_thread_maps *maps)
 void tiptoe_maps_report_program(struct tiptoe_thread *thread);
 void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc);
 
-/* On both sides of a call, which may take executable mappings away. */
+/* On both sides of anyone's call, which may take executable mappings away from a traced thread. */
 void tiptoe_maps_note_call(struct pt_regs *regs);
 
 long tiptoe_maps_open_file(struct tiptoe_recording *recording, unsigned long id);

@@ -10,11 +10,19 @@
 #include "compat.h"
 #include "step.h"
 
+/* An untraced child may share a traced thread's address space. */
+static void note_call(const struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	if (thread || atomic_read(&current->mm->mm_users) > 1)
+		tiptoe_maps_note_call(regs);
+}
+
 /* Stepping stays off during a call: the kernel would answer it with a SIGTRAP on the way out. */
 static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 
+	note_call(thread, regs);
 	if (!thread)
 		return;
 	if (thread->phase != TIPTOE_AWAITING_EXEC && thread->phase != TIPTOE_YIELDED) {
@@ -23,7 +31,6 @@ static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 		tiptoe_call_enter(thread, regs);
 		thread->call.admitted = nr != -1;
 	}
-	tiptoe_maps_note_call(regs);
 	tiptoe_thread_unclaim(thread);
 }
 
@@ -32,9 +39,9 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 
+	note_call(thread, regs);
 	if (!thread)
 		return;
-	tiptoe_maps_note_call(regs);
 	tiptoe_step_disarm(thread);
 	if (thread->phase == TIPTOE_SUSPENDED && thread->causes & TIPTOE_CAUSE_RESTART)
 		tiptoe_call_enter(thread, regs);

@@ -48,14 +48,11 @@ static u64 translate_write(const void __user *pointer)
 
 /*
  * Exclusives have no unprivileged form, so the MMU must be asked first. On anything but ordinary
- * memory they can abort in a way that the kernel does not survive, unless the target's own
- * load-exclusive has just @proven that they work.
+ * memory they can abort in a way that the kernel does not survive.
  */
-static bool target_may_write(const void __user *pointer, bool proven)
+static bool target_may_write(const void __user *pointer)
 {
-	u64 par = translate_write(pointer);
-
-	return proven ? !(par & SYS_PAR_EL1_F) : tiptoe_is_ordinary_memory(par);
+	return tiptoe_is_ordinary_memory(translate_write(pointer));
 }
 
 /* In asynchronous mode, the load-exclusive has already reported what its store would. */
@@ -86,7 +83,7 @@ static bool tag_mismatches(u64 addr)
 	return with_memory_tag != addr;
 }
 
-int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven)
+int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2])
 {
 	void __user *pointer = (void __user *)untagged_addr(addr);
 	u64 low = 0, high = 0;
@@ -98,7 +95,7 @@ int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool p
 	pointer = __uaccess_mask_ptr(pointer);
 	smp_mb();
 	uaccess_enable_privileged();
-	switch (target_may_write(pointer, proven) ? size : 0) {
+	switch (target_may_write(pointer) ? size : 0) {
 	case 0:
 		status = -EFAULT;
 		break;
@@ -143,8 +140,8 @@ static enum tiptoe_atomic_outcome store_if_unchanged(const struct a64_atomic *mo
 	memcpy(store->old, monitor->value, sizeof(store->old));
 	memcpy(store->new, operands->value, sizeof(store->new));
 	for (int i = 0; i < MAX_TRIES && matches_monitor(monitor, store->old); i++) {
-		int stored = tiptoe_user_cmpxchg(operands->addr, operands->size, store->old,
-						 store->new, true);
+		int stored =
+			tiptoe_user_cmpxchg(operands->addr, operands->size, store->old, store->new);
 
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
@@ -192,8 +189,8 @@ static enum tiptoe_atomic_outcome blind_atomic(u32 code, struct tiptoe_atomic_st
 		int stored;
 
 		store->new[0] = a64_atomic_result(code, store->old[0], operands->value[0]);
-		stored = tiptoe_user_cmpxchg(operands->addr, operands->size, store->old, store->new,
-					     false);
+		stored =
+			tiptoe_user_cmpxchg(operands->addr, operands->size, store->old, store->new);
 		if (stored)
 			return stored > 0 ? TIPTOE_ATOMIC_STORED : TIPTOE_ATOMIC_FAULTED;
 	}
@@ -218,6 +215,9 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 	if (!exclusive) {
 		/* Only the hardware knows whether the instruction is there, as it may not be. */
 		if (!cpu_have_named_feature(ATOMICS))
+			return TIPTOE_ATOMIC_FOR_HARDWARE;
+		/* A watchpoint or breakpoint would miss our store. */
+		if (read_sysreg(mdscr_el1) & DBG_MDSCR_MDE)
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		outcome = blind_atomic(arch->code, store);
 	} else if (arch->monitor.size == operands->size && arch->monitor.addr == operands->addr) {

@@ -38,7 +38,7 @@ static inline bool tiptoe_is_ordinary_memory(u64 par)
  * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
  * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
  */
-int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2], bool proven);
+int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2]);
 
 /* Call just before a load-exclusive from @addr runs. */
 void tiptoe_atomic_before_load(struct tiptoe_thread *thread, u64 addr);

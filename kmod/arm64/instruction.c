@@ -253,6 +253,9 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 	unsigned long pc = regs->pc - 4;
 	bool prepared = arch->class & A64_SYSCALL && arch->has_code;
 
+	/* An unstepped call was replaced before it ran, and the thread went on unseen. */
+	if (pc != arch->regs.pc && !thread->causes && current->ptrace)
+		thread->causes = TIPTOE_CAUSE_DEBUGGER_STEPS;
 	if (pc != arch->regs.pc && arch->workspace)
 		tiptoe_arch_sync(thread, regs, pc);
 	if (!prepared)

@@ -32,7 +32,7 @@ static bool is_ordinary(struct a64_cpu *cpu, u64 addr)
 
 static int compare_and_swap(struct a64_cpu *cpu, u64 addr, u32 size, u64 old[2], const u64 new[2])
 {
-	int stored = tiptoe_user_cmpxchg(addr, size, old, new, false);
+	int stored = tiptoe_user_cmpxchg(addr, size, old, new);
 
 	uaccess_ttbr0_enable();
 	return stored;

@@ -13,6 +13,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <asm/ptrace.h>
 
 #include "check.h"
 
@@ -99,6 +100,34 @@ static void parent_steps_child(void)
 	CHECK(!resume(child, PTRACE_CONT));
 }
 
+NAMED static void writes_three_times(void)
+{
+	__asm__ volatile("brk #0" ::: "x9");
+	for (int i = 1; i <= 3; i++)
+		poked = i;
+}
+
+/* The trap comes before the store, which the parent then steps over with the watchpoint off. */
+static void parent_watches_child(void)
+{
+	const unsigned int store_of_8_bytes = 0xff << 5 | 2 << 3 | 2 << 1 | 1;
+	struct user_hwdebug_state watch = { .dbg_regs[0].addr = (unsigned long)&poked };
+	struct iovec buffer = { &watch, offsetof(struct user_hwdebug_state, dbg_regs[1]) };
+	pid_t child = start_tracee(writes_three_times);
+
+	get_past_breakpoint(child);
+	for (;;) {
+		watch.dbg_regs[0].ctrl = store_of_8_bytes;
+		CHECK(!ptrace(PTRACE_SETREGSET, child, NT_ARM_HW_WATCH, &buffer));
+		if (!resume(child, PTRACE_CONT))
+			return;
+		printf("%#llx: %ld\n", regs.pc, ptrace(PTRACE_PEEKDATA, child, &poked, NULL));
+		watch.dbg_regs[0].ctrl = 0;
+		CHECK(!ptrace(PTRACE_SETREGSET, child, NT_ARM_HW_WATCH, &buffer));
+		CHECK(resume(child, PTRACE_SINGLESTEP) == SIGTRAP);
+	}
+}
+
 static void calls_getppid(void)
 {
 	__asm__ volatile("brk #0" ::: "x9");
@@ -163,5 +192,6 @@ static void filtered_under_a_debugger(void)
 	}
 }
 
-SCENARIOS(SCENARIO(parent_edits_child), SCENARIO(parent_steps_child), SCENARIO(parent_edits_calls),
-	  SCENARIO(filtered), SCENARIO(filtered_under_a_debugger))
+SCENARIOS(SCENARIO(parent_edits_child), SCENARIO(parent_steps_child),
+	  SCENARIO(parent_watches_child), SCENARIO(parent_edits_calls), SCENARIO(filtered),
+	  SCENARIO(filtered_under_a_debugger))

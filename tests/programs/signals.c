@@ -175,13 +175,20 @@ static void nested(void)
 	printf("%d\n", handled);
 }
 
+/* The timer stops itself, or a slow enough machine would run nothing but this. */
+HANDLER(count_tick)
+{
+	if (++handled == 100)
+		setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+}
+
 /* Signals land between any two instructions. */
 NAMED static void timer_storm(void)
 {
 	unsigned long steps = 0, sum = 0;
 	double real = 0;
 
-	on(SIGALRM, count_signal, 0);
+	on(SIGALRM, count_tick, 0);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 5000 }, { 0, 5000 } }, NULL);
 	while (handled < 100) {
 		sum += ++steps;
@@ -223,7 +230,21 @@ static void jump_to_data(void)
 	__asm__ volatile("blr %0" : : "r"(code) : "x30");
 }
 
+/* The second call finds the page where it was, but no longer executable. */
+static void jump_to_regrown_heap(void)
+{
+	unsigned int *code = (unsigned int *)(((unsigned long)sbrk(3 * 4096L) + 8191) & ~4095UL);
+
+	CHECK(!mprotect(code, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
+	for (int pass = 0; pass < 2; pass++) {
+		*code = 0xd65f03c0; /* ret */
+		__builtin___clear_cache((char *)code, (char *)(code + 1));
+		__asm__ volatile("blr %0" : : "r"(code) : "x30", "memory");
+		CHECK(sbrk(-3 * 4096L) && sbrk(3 * 4096L));
+	}
+}
+
 SCENARIOS(SCENARIO(blocked_sigtrap), SCENARIO(adjacent_calls), SCENARIO(restarted),
 	  SCENARIO(interrupted), SCENARIO(stopped_and_continued), SCENARIO(faults),
 	  SCENARIO(nested), SCENARIO(timer_storm), SCENARIO(crash), SCENARIO(crash_in_a_thread),
-	  SCENARIO(jump_to_nowhere), SCENARIO(jump_to_data))
+	  SCENARIO(jump_to_nowhere), SCENARIO(jump_to_data), SCENARIO(jump_to_regrown_heap))

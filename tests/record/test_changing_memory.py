@@ -4,10 +4,9 @@ import pytest
 
 from harness import succeeded
 
-pytestmark = pytest.mark.debug
-
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_the_recorded_writes_rebuild_every_buffer(recorder):
     output = succeeded(recorder.run(["kernel_writes", "described"], "--buffer-size", "64k",
                                     text=False)).stdout
@@ -42,6 +41,7 @@ def test_a_call_that_the_table_lacks_is_marked(recorder):
     assert [call["name"] for call in trace.calls() if call.get("undescribed")] == ["mincore"]
 
 
+@pytest.mark.debug
 def test_memory_that_is_mapped_afresh_is_marked(recorder):
     trace = recorder.same_as_untraced(["kernel_writes", "remapped"])
     assert not [call for call in trace.calls() if call.get("undescribed")]

@@ -6,14 +6,13 @@ import pytest
 
 from harness import succeeded
 
-pytestmark = pytest.mark.debug
-
 
 def causes(trace):
     return [cause for line in trace.meta("resume") for cause in line["causes"]]
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_a_program_that_looks_for_a_tracer_finds_none(recorder):
     findings = recorder.same_as_untraced(["suspicious"]).output.decode().splitlines()
     assert {"tracer: no", "threads: 1", "guard child: 0", "own breakpoints: 1", "traceme: 0",
@@ -28,12 +27,14 @@ def test_the_same_program_does_find_gdb(guest):
         {line.partition(":")[0] for line in set(debugged) - set(alone)}
 
 
+@pytest.mark.debug
 def test_a_parent_edits_its_childs_registers_and_memory(recorder):
     (_, child), = recorder.same_as_untraced(["debuggers", "parent_edits_child"]).rest
     assert causes(child) == ["debugger"]
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_a_debugger_gets_its_steps_and_the_trace_says_what_it_missed(recorder):
     trace = recorder.same_as_untraced(["debuggers", "parent_steps_child"])
     counts = [int(count) for count in re.findall(rb": (\d)", trace.output)]
@@ -44,12 +45,14 @@ def test_a_debugger_gets_its_steps_and_the_trace_says_what_it_missed(recorder):
             if line["text"].startswith("add x10")] == [hex(n) for n in range(counts[-1] + 1, 9)]
 
 
+@pytest.mark.debug
 def test_a_parent_stops_its_child_at_calls(recorder):
     trace = recorder.same_as_untraced(["debuggers", "parent_edits_calls"])
     assert trace.output == b"12345\n"
     assert len(trace.rest[0][1].calls("getppid")) == 1
 
 
+@pytest.mark.debug
 def test_a_seccomp_filter_answers_as_it_does_untraced(recorder):
     trace = recorder.same_as_untraced(["debuggers", "filtered"], status=128 + 31)
     assert trace.output == b"1063 untouched\n"
@@ -59,9 +62,15 @@ def test_a_seccomp_filter_answers_as_it_does_untraced(recorder):
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_a_seccomp_filter_gives_a_debugger_no_extra_stop(recorder):
     trace = recorder.same_as_untraced(["debuggers", "filtered_under_a_debugger"])
     assert trace.output == b"stopped by 31\n1063 untouched\n"
+
+
+def test_a_debuggers_watchpoint_sees_every_store(recorder):
+    trace = recorder.same_as_untraced(["debuggers", "parent_watches_child"])
+    assert re.findall(rb": (\d)", trace.output) == [b"0", b"1", b"2"]
 
 
 def attach(recorder, scenario, debugger):
@@ -79,6 +88,7 @@ def attach(recorder, scenario, debugger):
     return result, recorder.trace()
 
 
+@pytest.mark.debug
 def test_strace_attaches(recorder):
     _, trace = attach(recorder, "sleeps", """
         until grep -q '^133 ' /proc/$target/syscall; do sleep 0.1; done

@@ -6,8 +6,6 @@ import pytest
 
 from harness import succeeded
 
-pytestmark = pytest.mark.debug
-
 
 @pytest.fixture(params=["prompt", "slow"])
 def record(request, recorder):
@@ -43,6 +41,7 @@ def test_rseq_sections_commit_once_each(record):
     assert (output, len(commits(trace))) == ("3000\n", 3000)
 
 
+@pytest.mark.debug
 def test_an_aborted_rseq_section_shows_its_abort_and_no_commit(record):
     output, trace = record(["progress", "rseq_with_a_fault"])
     assert (output, len(commits(trace))) == ("1000\n", 1000)

@@ -13,7 +13,7 @@ LOADER = "ld-linux-aarch64.so.1"
 KEY = "000102030405060708090a0b0c0d0e0f"
 
 PROGRAMS = [
-    pytest.param(["sha256sum"], marks=[pytest.mark.matrix, pytest.mark.debug]),
+    pytest.param(["sha256sum"], marks=pytest.mark.matrix),
     ["sort", "-n"],
     ["gzip", "-n"],
     ["openssl", "enc", "-aes-128-cbc", "-K", KEY, "-iv", KEY],

@@ -6,8 +6,6 @@ import pytest
 
 from harness import succeeded
 
-pytestmark = pytest.mark.debug
-
 # A thread lets go at its next trap, and a closed device's last user may still be on its way out.
 UNLOAD = "until rmmod tiptoe 2>/dev/null; do sleep 0.1; done"
 
@@ -41,6 +39,7 @@ def test_a_limit_that_is_never_reached_changes_nothing(recorder):
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_max_insns_is_exact_over_threads_and_the_module_unloads_under_them(recorder):
     with_survivor(recorder, "threads", ["--max-insns", "60k"], UNLOAD)
     trace = recorder.trace()
@@ -54,6 +53,7 @@ def test_duration_ends_a_recording_of_a_sleeping_program(recorder):
 
 
 @pytest.mark.parametrize("scenario", ["spins", "sleeps", "threads"])
+@pytest.mark.debug
 def test_a_terminated_daemon_finishes_the_files(recorder, scenario):
     result = with_survivor(recorder, scenario, [], f"kill -TERM $daemon; wait $daemon; {UNLOAD}")
     trace = recorder.trace()
@@ -63,10 +63,12 @@ def test_a_terminated_daemon_finishes_the_files(recorder, scenario):
 
 @pytest.mark.parametrize("scenario", ["spins", "sleeps", "threads"])
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_the_target_survives_a_killed_daemon(recorder, scenario):
     with_survivor(recorder, scenario, [], f"kill -KILL $daemon; {UNLOAD}")
 
 
+@pytest.mark.debug
 def test_a_target_is_let_go_when_a_stopped_daemon_stalls_it(recorder):
     # Its reference on the module is gone once it has been let go.
     result = with_survivor(recorder, "spins", ["--buffer-size", "64k", "--max-stall", "1s"], f"""
@@ -86,6 +88,7 @@ def test_a_full_ring_makes_the_target_wait_and_loses_nothing(recorder):
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_a_waiting_target_can_be_stopped_frozen_and_killed(recorder):
     result = recorder.guest.run(f"""
         set -e
@@ -118,6 +121,7 @@ def test_a_full_disk_ends_the_recording_but_not_the_program(recorder):
 
 
 @pytest.mark.parametrize("scenario", ["arguments", "wild_tails"])
+@pytest.mark.debug
 def test_the_device_does_not_trust_its_daemon(guest, scenario):
     succeeded(guest.run(["bad_daemon", scenario]))
     succeeded(guest.run(UNLOAD, timeout=30))

@@ -79,10 +79,9 @@ def test_nested_handlers_on_another_stack(recorder):
 def test_signals_between_any_two_instructions(recorder):
     trace = recorder.same_as_untraced(["signals", "timer_storm"])
     signals = trace.meta("signal")
-    assert len(signals) >= 100 and len({line["pc"] for line in signals}) > 1
-    entries = [line for line in trace.of_type("inst") if line.get("symbol") == "count_signal"]
-    # The last may arrive as the program exits.
-    assert len(signals) - len(entries) in (0, 1)
+    assert len(signals) >= 100
+    entries = [line for line in trace.of_type("inst") if line.get("symbol") == "count_tick"]
+    assert len(signals) == len(entries) == len(trace.calls("rt_sigreturn"))
 
 
 @pytest.mark.parametrize("scenario", ["crash", "crash_in_a_thread"])
@@ -96,7 +95,7 @@ def test_a_crash_ends_the_trace_at_the_exact_instruction(recorder, tiptoe, scena
     assert "SIGSEGV" in summary and "0x1238" in summary
 
 
-@pytest.mark.parametrize("scenario", ["jump_to_nowhere", "jump_to_data"])
+@pytest.mark.parametrize("scenario", ["jump_to_nowhere", "jump_to_data", "jump_to_regrown_heap"])
 def test_a_jump_out_of_the_code_is_the_last_instruction(recorder, scenario):
     trace = recorder.same_as_untraced(["signals", scenario], status=139)
     assert trace.of_type("inst")[-1]["target"]["pc"] == trace.end["pc"] == trace.end["addr"]

@@ -16,7 +16,6 @@ def outline(trace):
 
 
 @pytest.mark.matrix
-@pytest.mark.debug
 @pytest.mark.parametrize("command", [["calls"], ["sha256sum", "/etc/passwd"]], ids=lambda c: c[0])
 def test_both_producers_give_the_same_calls(recorder, command):
     guest = recorder.guest
@@ -61,6 +60,7 @@ def test_each_call_is_at_its_own_instruction_with_its_result_and_strings(recorde
     assert "\033" not in listing
 
 
+@pytest.mark.debug
 def test_bpf_needs_no_module_and_follows_children(recorder):
     script = "counted; kill -TERM $$"
     result = recorder.guest.run("rmmod tiptoe && " +

@@ -21,7 +21,6 @@ def after(call):
     return hex(int(call["pc"], 16) + 4)
 
 
-@pytest.mark.debug
 @pytest.mark.matrix
 def test_contended_exclusives_count_every_addition_once(recorder):
     trace = recorder.same_as_untraced(["exclusives", "contended"])
@@ -31,6 +30,7 @@ def test_contended_exclusives_count_every_addition_once(recorder):
         == list(range(1, 4001))
 
 
+@pytest.mark.debug
 def test_a_branch_out_of_an_exclusive_pair(recorder):
     trace = recorder.same_as_untraced(["exclusives", "branches"])
     swaps = trace.instructions_in("swap_if")
