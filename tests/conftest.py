@@ -7,6 +7,7 @@ import pytest
 import harness
 from harness import cmocka
 from harness.guest import Guest
+from harness.recording import Recorder
 
 # (kernel, CPU). The first runs every guest test, the second those marked "matrix".
 GUESTS = [("6.12", "max"), ("6.1", "cortex-a72"), ("6.12", "cortex-a72"), ("6.1", "max")]
@@ -132,3 +133,9 @@ def guest(request, tmp_path_factory, tmp_path):
     guest.dir = tmp_path
     yield guest
     guest.reset()
+
+
+@pytest.fixture(params=["step", "fast"])
+def recorder(request, guest):
+    """A test that takes this runs on every engine."""
+    return Recorder(guest, request.param)

@@ -59,12 +59,13 @@ def describe(inst):
     return f"instruction {inst['n']}, '{inst['text']}' at {inst['pc']}"
 
 
-def record(guest, tiptoe, name, level):
+def record(recorder, tiptoe, name, level):
     """Returns the program, its output while recorded, and the trace's instructions."""
+    guest = recorder.guest
     if name in NEEDS and guest.cpu == "cortex-a72":
         pytest.skip(f"cortex-a72 has no {NEEDS[name]}")
     program = shutil.copy(BUILD / "arm64" / "exact" / f"{name}-{level}", guest.dir)
-    output = succeeded(guest.run(["tiptoe", "record", "-o", "t.bin", "--", program], text=False))
+    output = succeeded(recorder.run([program], "-o", "t.bin", text=False))
     listing = succeeded(tiptoe("dump", "--json", "--state", guest.dir / "t.bin")).stdout
     lines = map(json.loads, listing.splitlines())
     return program, output.stdout, [line for line in lines if line["type"] == "inst"]
@@ -100,10 +101,10 @@ def replay(insts, image):
     return unknown
 
 
-def check(guest, tiptoe, name, level):
+def check(recorder, tiptoe, name, level):
     """Returns the instructions, after holding them to QEMU's log and the program's output."""
-    program, output, insts = record(guest, tiptoe, name, level)
-    alone, truth = run_logged(program, "max" if name == "sve" else "neoverse-n1", guest.dir)
+    program, output, insts = record(recorder, tiptoe, name, level)
+    alone, truth = run_logged(program, "max" if name == "sve" else "neoverse-n1", recorder.dir)
     compare_states(insts, truth)
     assert output == alone
 
@@ -115,28 +116,28 @@ def check(guest, tiptoe, name, level):
     assert replay(insts, image) == labelled("unknown_", "undecoded_")
     assert image.data() == output, "the recorded writes do not rebuild the program's data"
     assert {int(i["pc"], 16) for i in insts if i.get("undecoded")} == labelled("undecoded_")
-    succeeded(tiptoe("verify", guest.dir / "t.bin"))
+    succeeded(tiptoe("verify", recorder.dir / "t.bin"))
     return insts
 
 
-def check_program(guest, tiptoe, name, level):
-    insts = check(guest, tiptoe, name, level)
+def check_program(recorder, tiptoe, name, level):
+    insts = check(recorder, tiptoe, name, level)
     assert len(insts) >= 5000
     assert set(PROGRAMS[name].split()) <= {inst["text"].split()[0] for inst in insts}
 
 
 @pytest.mark.parametrize("level", ["O0", "O3"])
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "exclusive"])
-def test_registers_and_accesses_are_exact(guest, tiptoe, name, level):
-    check_program(guest, tiptoe, name, level)
+def test_registers_and_accesses_are_exact(recorder, tiptoe, name, level):
+    check_program(recorder, tiptoe, name, level)
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("level", ["O0", "O3"])
-def test_emulated_exclusives_are_exact(guest, tiptoe, level):
-    check_program(guest, tiptoe, "exclusive", level)
+def test_emulated_exclusives_are_exact(recorder, tiptoe, level):
+    check_program(recorder, tiptoe, "exclusive", level)
 
 
-def test_what_no_register_shows_is_marked(guest, tiptoe):
-    insts = check(guest, tiptoe, "unknown", "O0")
+def test_what_no_register_shows_is_marked(recorder, tiptoe):
+    insts = check(recorder, tiptoe, "unknown", "O0")
     assert sum(inst.get("undecoded", False) for inst in insts) == 1
