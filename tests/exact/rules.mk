@@ -18,12 +18,13 @@ $(EXACT)/%-$1: tests/exact/programs/%.c tests/exact/programs/start.S \
 endef
 $(foreach level,O0 O3,$(eval $(call exact_rule,$(level))))
 
-# Position-independent, so that it loads far from where stray 32-bit addresses land.
+# Position-independent, so that it loads far from where stray 32-bit addresses land. switch.S comes
+# first, or its data would be out of its reach.
 TEST_TARGETS += $(EXACT)/differential
 $(EXACT)/differential: $(wildcard tests/exact/differential/* kmod/arm64/a64*.h) $(PURE_SOURCES) \
 		tests/exact/rules.mk | packages
 	$(call step,CC)
-	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Ikmod -static-pie $(filter %.c %.S,$^) -o $@
+	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Ikmod -static-pie $(filter %.S,$^) $(filter %.c,$^) -o $@
 
 EXACT_TIDY := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(EXACT_SOURCES) $(DIFFERENTIAL_SOURCES))
 $(EXACT_TIDY): TIDY_FLAGS = --target=aarch64-linux-gnu $(COMMON_FLAGS) -Ikmod \
