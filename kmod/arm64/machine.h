@@ -11,6 +11,7 @@ struct tiptoe_interpreter {
 	struct a64_cpu cpu;
 	struct tiptoe_thread *thread;
 	int generation; /* of the thread's mappings, when its known pages were last forgotten */
+	unsigned int empty_runs; /* in a row */
 	struct a64_sve *sve; /* only on a CPU that has it */
 };
 

@@ -14,6 +14,8 @@
 
 #define MAX_RUN 512
 #define CACHE_BITS 14
+#define EMPTY_RUNS_TOLERATED 4
+#define RETRY_INTERVAL 16
 
 static_assert(offsetof(struct tiptoe_access, value) == 2 * sizeof(u64) && TIPTOE_ACCESS_WRITE == 1);
 static_assert(sizeof(struct tiptoe_instruction) + sizeof(struct a64_regs) +
@@ -136,11 +138,17 @@ enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *r
 
 	if (handler_of(thread->arch.code, interpreter->cpu.features) == refuse)
 		return outcome;
+	/* Entering has a cost, so code that keeps being refused, such as NaNs, is tried less often. */
+	if (++interpreter->empty_runs > EMPTY_RUNS_TOLERATED &&
+	    interpreter->empty_runs % RETRY_INTERVAL)
+		return outcome;
 	local_irq_save(flags);
 	if (tiptoe_interpreter_enter(interpreter, regs)) {
 		outcome = run(thread, &interpreter->cpu, min_t(u32, left, MAX_RUN));
 		tiptoe_interpreter_leave(interpreter, regs);
 	}
 	local_irq_restore(flags);
+	if (outcome != TIPTOE_RAN_NOTHING)
+		interpreter->empty_runs = 0;
 	return outcome;
 }
