@@ -91,7 +91,6 @@ def assert_writes_explain_saved_data(recorder, before, written):
     assert memory == (recorder.dir / "data").read_bytes()
 
 
-@pytest.mark.debug
 def test_signed_branches_are_followed_and_a_forged_one_faults(recorder):
     trace = record(recorder, "protected_code", "signed_code", needs=["paca"])
     assert (trace.said["signed_return"]["result"], trace.said["signed_branch"]["result"]) == (7, 42)

@@ -144,7 +144,7 @@ static bool has_plt_entry(const GElf_Rela *relocation)
 /* Stubs have no symbols. They are in the order of their slots; an odd layout stays unnamed. */
 static void read_plt(struct image *image, Elf *elf)
 {
-	GElf_Shdr plt, relocations_header, symbols_header;
+	GElf_Shdr plt, relocations_header, symbols_header = {};
 	Elf_Data *relocations =
 		elf_getdata(find_section(elf, ".rela.plt", &relocations_header), NULL);
 	Elf_Data *symbols = elf_getdata(find_section(elf, ".dynsym", &symbols_header), NULL);

@@ -29,7 +29,7 @@ void spaces_init(struct spaces *spaces, const struct record_options *options,
 		 const struct arch *arch, struct source *source);
 
 /* These report their failures and return -1. */
-int spaces_add_chunk(void *spaces, const struct tiptoe_chunk *chunk);
+int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk);
 int spaces_flush(struct spaces *spaces);
 
 /* Completes whatever is still open, and frees all but @totals and @first_end. */
