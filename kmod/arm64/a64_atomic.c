@@ -109,8 +109,10 @@ bool a64_atomic_operands(u32 code, const struct a64_regs *regs, struct a64_atomi
 	}
 	if (a64_rn(code) == A64_ZR)
 		return !(atomic->addr & 15);
-	/* Some CPUs allow a misaligned exclusive, and its load has shown whether this one does. */
-	return exclusive || !(atomic->addr & (atomic->size - 1));
+	/* Some CPUs allow any exclusive within 16 bytes, and its load has shown whether this one does. */
+	if (exclusive)
+		return (atomic->addr & 15) + atomic->size <= 16;
+	return !(atomic->addr & (atomic->size - 1));
 }
 
 bool a64_exclusive(const struct a64_step *step)
