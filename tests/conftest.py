@@ -57,12 +57,18 @@ def guest_of(item):
     return item.callspec.params.get("guest") if hasattr(item, "callspec") else None
 
 
+def is_quick(item):
+    """Stepping is slow, so "make test" does it only where a mark picks the test out."""
+    stepped = hasattr(item, "callspec") and item.callspec.params.get("recorder") == "step"
+    return not stepped or any(map(item.get_closest_marker, ("stepped", "matrix", "debug")))
+
+
 def is_wanted(item, config):
     if item.get_closest_marker("slow") and not config.getoption("all"):
         return False
     if config.getoption("guest"):
         return guest_of(item) in config.getoption("guest")
-    return config.getoption("all") or guest_of(item) != DEBUG_GUEST
+    return config.getoption("all") or guest_of(item) != DEBUG_GUEST and is_quick(item)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -59,6 +59,9 @@ def describe(inst):
     return f"instruction {inst['n']}, '{inst['text']}' at {inst['pc']}"
 
 
+pytestmark = pytest.mark.stepped
+
+
 def record(recorder, tiptoe, name, level):
     """Returns the program, its output while recorded, and the trace's instructions."""
     guest = recorder.guest

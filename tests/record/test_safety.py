@@ -27,6 +27,7 @@ def with_survivor(recorder, scenario, options, steps):
     return result
 
 
+@pytest.mark.stepped
 @pytest.mark.parametrize("limit", [1, 1024, 33_333])
 def test_max_insns_is_exact(recorder, limit):
     trace = recorder.same_as_untraced(["counted"], "--max-insns", str(limit), status=7)
