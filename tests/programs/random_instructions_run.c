@@ -129,7 +129,8 @@ static void on_signal(int number, siginfo_t *info, struct ucontext *context)
 	(void)info;
 	outcome = number;
 	context->uc_mcontext.pc = (long)leave_case;
-	context->uc_mcontext.pstate &= ~(3UL << 10); /* BTYPE */
+	/* Clears BTYPE without reading SSBS beside it, which a context switch may have set. */
+	((volatile unsigned char *)&context->uc_mcontext.pstate)[1] = 0;
 }
 
 static void catch_signals(void)

@@ -95,7 +95,7 @@ static void on_trap(int signal, siginfo_t *info, void *context)
 
 	(void)signal, (void)info;
 	own_breakpoints++;
-	frame_pstate = registers->pstate;
+	frame_pstate = registers->pstate & ~PSR_SSBS_BIT; /* any context switch may set that */
 	frame_sp = registers->sp;
 	registers->pc += 4;
 }
