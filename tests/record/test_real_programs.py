@@ -22,7 +22,7 @@ PROGRAMS = [
 
 
 @pytest.mark.parametrize("command", PROGRAMS, ids=lambda command: command[0])
-def test_a_real_program_is_recorded_whole(recorder, command):
+def test_a_real_program_is_recorded_whole(recorder, command, pytestconfig):
     trace = recorder.same_as_untraced(command, input=TEXT, timeout=900)
     assert trace.output
     first, = (line for line in trace.dump("--count", "1") if line["type"] == "inst")
@@ -36,7 +36,8 @@ def test_a_real_program_is_recorded_whole(recorder, command):
     assert all(module["build_id"] for module in modules)
     assert trace.info["module"]["path"] == f"/usr/bin/{command[0]}"
     assert trace.verdict["rules"]["memory"]["checked"] > 10_000
-    if REFERENCE.is_dir():
+    # The independent reader takes minutes for the largest.
+    if REFERENCE.is_dir() and (trace.count < 3_000_000 or pytestconfig.getoption("all")):
         assert f" inst={trace.count} " in read_independently(trace.path)
 
 
