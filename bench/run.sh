@@ -72,8 +72,8 @@ fast_engine() {
 		'% stepped' 'bytes each'
 	product=1
 	fast_row sha256sum lines.50k
-	fast_row gzip -c lines.12k
-	fast_row xz -1 -c lines.12k
+	fast_row gzip -c lines.5k
+	fast_row xz -1 -c lines.5k
 	printf 'Hashing and compression, geometric mean: %.0f times ptrace\n' \
 		"$(calculate "exp(log($product) / 3)")"
 	product=1
@@ -81,7 +81,7 @@ fast_engine() {
 		select n + 1 from c where n < 2500) insert into t select n * 7919 % 10007, hex(n) from c;
 		create index i on t(a); select count(distinct b), avg(a) from t'
 	fast_row python3 -S -c 'print(len(sorted({str(n * n): n / 3 for n in range(3000)}.items())))'
-	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.50k
+	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.12k
 	fast_row sort lines.12k
 	printf 'Mixed work, geometric mean: %.0f times ptrace\n' "$(calculate "exp(log($product) / 4)")"
 }
@@ -100,7 +100,7 @@ worst_case() {
 scale() {
 	record --max-insns 1 -- true
 	echo "Starting, recording one instruction and closing the file: $seconds s"
-	for input in lines.12k lines.120k; do
+	for input in lines.5k lines.50k; do
 		record -- sha256sum $input
 		echo "$instructions instructions: $seconds s, at most $((peak_kb / 1024)) MB in the daemon"
 	done
@@ -119,9 +119,9 @@ bystanders() {
 	wait
 }
 
-seq 1 120000 | awk '{ print ($1 * 7919) % 10007, "line", $1 }' >lines.120k
-for count in 200 1k 12k 50k; do
-	head -n "${count/k/000}" lines.120k >lines.$count
+seq 1 50000 | awk '{ print ($1 * 7919) % 10007, "line", $1 }' >lines.50k
+for count in 200 1k 5k 12k; do
+	head -n "${count/k/000}" lines.50k >lines.$count
 done
 
 echo "Linux $(uname -r), $(nproc) CPUs, under emulation: only the ratios mean anything."
