@@ -21,6 +21,18 @@ calculate() {
 	awk "BEGIN { printf \"%.4f\", $1 }"
 }
 
+# root N X: by halving, as the guest's awk has no logarithm.
+root() {
+	awk -v n="$1" -v x="$2" 'BEGIN {
+		for (step = 65536; step > 0.01; step /= 2) {
+			power = 1
+			for (i = 0; i < n; i++) power *= found + step
+			if (power <= x) found += step
+		}
+		print found
+	}'
+}
+
 ptrace_seconds() {
 	measure ptrace_stepper $PTRACE_STEPS "$@" | cut -d ' ' -f 1
 }
@@ -74,8 +86,7 @@ fast_engine() {
 	fast_row sha256sum lines.50k
 	fast_row gzip -c lines.5k
 	fast_row xz -1 -c lines.5k
-	printf 'Hashing and compression, geometric mean: %.0f times ptrace\n' \
-		"$(calculate "exp(log($product) / 3)")"
+	printf 'Hashing and compression, geometric mean: %.0f times ptrace\n' "$(root 3 "$product")"
 	product=1
 	fast_row sqlite3 :memory: 'create table t(a, b); with recursive c(n) as (select 1 union all
 		select n + 1 from c where n < 2500) insert into t select n * 7919 % 10007, hex(n) from c;
@@ -83,7 +94,7 @@ fast_engine() {
 	fast_row python3 -S -c 'print(len(sorted({str(n * n): n / 3 for n in range(3000)}.items())))'
 	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.12k
 	fast_row sort lines.12k
-	printf 'Mixed work, geometric mean: %.0f times ptrace\n' "$(calculate "exp(log($product) / 4)")"
+	printf 'Mixed work, geometric mean: %.0f times ptrace\n' "$(root 4 "$product")"
 }
 
 worst_case() {
