@@ -21,7 +21,8 @@ step = @printf '  %-7s %s\n' $1 $@; mkdir -p $(@D)
 all: host guests ## build build/tiptoe and its guests
 
 PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc kmod libbpf-dev libc6-dev \
-	libelf-dev libjansson-dev libutf8proc-dev libzstd-dev qemu-system-arm qemu-user xz-utils \
+	libelf-dev libiberty-dev libjansson-dev libminizip-dev libutf8proc-dev libzstd-dev \
+	qemu-system-arm qemu-user xz-utils \
 	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 packages:

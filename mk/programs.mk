@@ -13,9 +13,9 @@ USER_SOURCES := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
-LIBRARIES := -l:libcapstone.a -lbpf -lelf -lz -lzstd -ljansson -lutf8proc -lm -pthread
-ARM64_LIBRARY_PACKAGES := libbpf-dev libelf-dev libjansson-dev libutf8proc-dev libzstd-dev \
-	zlib1g-dev
+LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lm -pthread
+ARM64_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
+	libutf8proc-dev libzstd-dev zlib1g-dev
 
 $(eval $(call fetched,libraries-host,libraries.sh,$(HOST_ARCH)))
 $(eval $(call fetched,libraries-arm64,libraries.sh,arm64 $(ARM64_LIBRARY_PACKAGES)))

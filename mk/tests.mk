@@ -2,7 +2,8 @@
 # What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS,
 # TEST_ALL_TARGETS and TEST_PACKAGES.
 
-TEST_PACKAGES := clang-format clang-tidy flake8 libcmocka-dev python3-pytest shellcheck sparse
+TEST_PACKAGES := clang-format clang-tidy flake8 graphviz libcmocka-dev python3-pytest shellcheck \
+	sparse
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)

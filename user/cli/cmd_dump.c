@@ -59,7 +59,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-int cmd_dump(int argc, char **argv)
+static int cmd_dump(int argc, char **argv)
 {
 	static const struct argp argp = { .options = dump_options, .parser = parse_option };
 	struct dump_options options = { .count = UINT64_MAX,
@@ -74,3 +74,5 @@ int cmd_dump(int argc, char **argv)
 	free(options.modules);
 	return output_end(result ? EXIT_TROUBLE : 0);
 }
+
+DEFINE_VERB(dump, EXIT_TROUBLE, "list a trace with symbols, disassembly and effects");

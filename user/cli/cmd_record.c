@@ -159,7 +159,7 @@ static error_t parse_argument(int key, char *value, struct argp_state *state)
 	}
 }
 
-int cmd_record(int argc, char **argv)
+static int cmd_record(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { &vm_argp, 0, "With --vm:", 1 }, {} };
 	static const struct argp argp = {
@@ -192,3 +192,5 @@ int cmd_record(int argc, char **argv)
 	free(arguments.passed_on);
 	return status;
 }
+
+DEFINE_VERB(record, EXIT_OUR_FAILURE, "record every instruction of a program");

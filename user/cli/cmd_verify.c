@@ -14,7 +14,7 @@ static const char doc[] =
 	"Exits 0 if all is well, 1 for a broken rule, damage or truncation, and 2 if FILE cannot "
 	"be read as a trace.";
 
-int cmd_verify(int argc, char **argv)
+static int cmd_verify(int argc, char **argv)
 {
 	struct read_options options = read_options_parse(argc, argv, doc, NULL, NULL);
 	struct verdict verdict;
@@ -27,3 +27,5 @@ int cmd_verify(int argc, char **argv)
 	verdict_free(&verdict);
 	return output_end(status);
 }
+
+DEFINE_VERB(verify, EXIT_TROUBLE, "check that a trace is whole and consistent");

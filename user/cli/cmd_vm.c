@@ -29,7 +29,7 @@ static error_t parse_argument(int key, char *arg, struct argp_state *state)
 	}
 }
 
-int cmd_vm(int argc, char **argv)
+static int cmd_vm(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &vm_argp }, {} };
 	static const struct argp argp = {
@@ -44,3 +44,5 @@ int cmd_vm(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
 	return vm_run(&arguments.options, arguments.command);
 }
+
+DEFINE_VERB(vm, EXIT_OUR_FAILURE, "run a command in a guest that has the module loaded");

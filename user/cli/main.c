@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <argp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -8,30 +9,30 @@
 #include "common/alloc.h"
 #include "common/version.h"
 
-struct verb {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	int trouble_status;
-	const char *summary;
-};
+extern const struct verb *__start_verbs[], *__stop_verbs[]; /* NOLINT: the linker's names */
 
-static const struct verb verbs[] = {
-	{ "record", cmd_record, EXIT_OUR_FAILURE, "run a program and record every instruction" },
-	{ "vm", cmd_vm, EXIT_OUR_FAILURE, "run a command in a guest that has the module loaded" },
-	{ "info", cmd_info, EXIT_TROUBLE, "summarise a trace" },
-	{ "dump", cmd_dump, EXIT_TROUBLE, "list a trace with symbols, disassembly and effects" },
-	{ "verify", cmd_verify, EXIT_TROUBLE, "check that a trace is whole and consistent" },
-};
+#define for_each_verb(verb) \
+	for (const struct verb **verb = __start_verbs; verb < __stop_verbs; verb++)
 
 const char *argp_program_version = "tiptoe " TIPTOE_VERSION;
 
+static int compare_verbs(const void *left, const void *right)
+{
+	const struct verb *a = *(const struct verb **)left, *b = *(const struct verb **)right;
+
+	return a->trouble_status != b->trouble_status ? b->trouble_status - a->trouble_status :
+							strcmp(a->name, b->name);
+}
+
+/* The commands that record come before those that read. */
 static void usage(FILE *out)
 {
+	qsort(__start_verbs, __stop_verbs - __start_verbs, sizeof(void *), compare_verbs);
 	fputs("Usage: tiptoe COMMAND [OPTION...]\n"
 	      "Records every instruction of a Linux program, from the kernel.\n\n",
 	      out);
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+	for_each_verb(verb)
+		fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
 	fputs("\n'tiptoe COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -59,9 +60,9 @@ int main(int argc, char **argv)
 		puts(argp_program_version);
 		return 0;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		if (!strcasecmp(argv[1], verbs[i].name))
-			return run_verb(&verbs[i], argc - 1, argv + 1);
+	for_each_verb(verb)
+		if (!strcasecmp(argv[1], (*verb)->name))
+			return run_verb(*verb, argc - 1, argv + 1);
 	report_error("there is no command '%s'", argv[1]);
 	report_hint("'tiptoe --help' lists the commands");
 	return EXIT_TROUBLE;

@@ -14,10 +14,17 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-int cmd_record(int argc, char **argv);
-int cmd_vm(int argc, char **argv);
-int cmd_info(int argc, char **argv);
-int cmd_dump(int argc, char **argv);
-int cmd_verify(int argc, char **argv);
+struct verb {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	int trouble_status;
+	const char *summary;
+};
+
+/* Makes cmd_@word() a command. The linker gathers them, so there is no list to keep. */
+#define DEFINE_VERB(word, trouble_status, summary)                                             \
+	static const struct verb verb_##word = { #word, cmd_##word, trouble_status, summary }; \
+	static const struct verb *listed_##word __attribute__((used, section("verbs"))) =      \
+		&verb_##word
 
 #endif
