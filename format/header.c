@@ -2,11 +2,18 @@
 #include "header.h"
 
 #include <inttypes.h>
+#include <zstd.h>
+
+#include "sink.h"
 
 #define FIRST_VERSION 4
 #define LAST_VERSION 9
 #define KNOWN_FLAGS (2 * QBDT_MEMIMG - 1)
 #define AT(field) offsetof(struct disk_header, field)
+
+#define FLAGS_ALWAYS                                                                            \
+	(QBDT_HAS_MEM | QBDT_HAS_NZCV | QBDT_REG_DIFF | QBDT_HAS_CODE | QBDT_BLOCK_COMPRESSED | \
+	 QBDT_BRANCH_HINT)
 
 /* Each version from 5 on brings a flag, which it must set and no earlier version may. */
 static uint32_t version_for(uint64_t flags)
@@ -61,5 +68,50 @@ int qbdt_header_check(const struct disk_header *header, size_t size, struct qbdt
 	if (!memchr(header->name, 0, sizeof(header->name)))
 		return qbdt_fail(error, QBDT_ERROR_DAMAGED, AT(name),
 				 "the module's name has no end");
+	return 0;
+}
+
+void qbdt_header_set_module(struct disk_header *header, const struct qbdt_module *module)
+{
+	const char *name = module->name ? module->name : "";
+	size_t length = strlen(name), room = sizeof(header->name) - 1;
+
+	header->base = module->base;
+	header->slide = module->slide;
+	header->start = module->start;
+	header->end = module->end;
+	/* The end of a long path has the file's name. */
+	strncpy(header->name, length > room ? name + length - room : name, room);
+}
+
+int qbdt_header_make(struct disk_header *header, const struct qbdt_writer_options *options,
+		     struct qbdt_error *error)
+{
+	const struct slots *slots = qbdt_slots_of(options->arch);
+	uint32_t version = options->version ? options->version : 7;
+
+	if (version < 4 || version == 6 || version > 9)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0,
+				 "versions 4, 5, 7, 8 and 9 can be written, not %u", version);
+	if (!slots)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "unknown architecture %u",
+				 options->arch);
+	if (options->level < ZSTD_minCLevel() || options->level > ZSTD_maxCLevel())
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "zstd has no level %d",
+				 options->level);
+	if (options->workers > SINK_MAX_WORKERS)
+		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "at most %d workers can compress",
+				 SINK_MAX_WORKERS);
+	*header = (struct disk_header){
+		.magic = HEADER_MAGIC,
+		.version = version,
+		.arch = options->arch,
+		.slots = slots->count,
+		.flags = FLAGS_ALWAYS | (version >= 5 ? QBDT_PC_DELTA : 0) |
+			 (version >= 7 ? QBDT_HAS_FPR : 0) | (version >= 8 ? QBDT_CALL_META : 0) |
+			 (version == 9 ? QBDT_MEMIMG : 0),
+		.os = options->os,
+	};
+	qbdt_header_set_module(header, &options->module);
 	return 0;
 }

@@ -57,6 +57,10 @@ enum entry_flag {
 #define VECTOR_DIFF_SIZE 24
 #define SVC_SIZE 72
 #define VECTOR_BLOCK_SIZE 512
+#define CAPTURE_HEAD 4
+#define RETVAL_SIZE 64
+#define RETVAL_WITH_ERRNO_SIZE 72
+#define IMAGE_HEAD 24
 
 #define NO_SLOT 63
 
@@ -82,6 +86,12 @@ static inline size_t inst_head_size(uint64_t flags)
 	if (flags & QBDT_PC_DELTA)
 		return flags & QBDT_HAS_FPR ? 8 : 6;
 	return flags & QBDT_HAS_FPR ? 24 : 16;
+}
+
+/* The room for @length bytes of a call's text and a NUL. */
+static inline size_t text_room(size_t length)
+{
+	return (length + 4) & ~(size_t)3;
 }
 
 static inline uint8_t *put64(uint8_t *at, uint64_t value)

@@ -146,10 +146,11 @@ struct qbdt_inst {
 
 /* Writing. Unless stated, a function returns 0, or -1 with the cause in qbdt_writer_error(). */
 
+struct qbdt_record;
 struct qbdt_writer;
 
 struct qbdt_writer_options {
-	uint32_t version; /* 4, 5 or 7; 0 means 7. Only 7 keeps vector registers. */
+	uint32_t version; /* 4, 5, 7, 8 or 9; 0 means 7. Vector registers need 7 or later. */
 	uint32_t arch;
 	uint32_t os;
 	int level; /* of zstd; 0 means 1 */
@@ -195,6 +196,16 @@ int qbdt_writer_append(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 /* Appends a system call that has no instruction. The thread needs no state. */
 int qbdt_writer_append_svc(struct qbdt_writer *writer, uint64_t pc, const struct qbdt_svc *svc);
 
+/*
+ * Appends a QBDT_EVENT, QBDT_CALL, QBDT_RETVAL or QBDT_OBJC to the current thread, which needs no
+ * state. Only @record's kind, pc and union are used, and text is cut to what the format holds.
+ * Below version 8, a function id above 255 is written as 0 and a QBDT_RETVAL is left out.
+ *
+ * A QBDT_IMAGE may be of any size and needs no thread. It needs version 9, and must come before
+ * the first instruction.
+ */
+int qbdt_writer_append_record(struct qbdt_writer *writer, const struct qbdt_record *record);
+
 /* Ends the block early, and returns when all that was appended is in the file. */
 int qbdt_writer_flush(struct qbdt_writer *writer);
 
@@ -202,6 +213,13 @@ int qbdt_writer_flush(struct qbdt_writer *writer);
 int qbdt_writer_finish(struct qbdt_writer *writer);
 
 struct qbdt_totals qbdt_writer_totals(const struct qbdt_writer *writer);
+
+/*
+ * The most that the file could take if it were finished now. What is not compressed yet counts
+ * in full, so the bound is exact after qbdt_writer_flush(), once a thread has a record.
+ */
+uint64_t qbdt_writer_size_bound(const struct qbdt_writer *writer);
+
 const struct qbdt_error *qbdt_writer_error(const struct qbdt_writer *writer);
 
 /* Frees @writer, which may be NULL. Without qbdt_writer_finish(), the file is left truncated. */

@@ -230,6 +230,19 @@ uint64_t qbdt_sink_file_size(const struct sink *sink)
 	return sink->file_size;
 }
 
+uint64_t qbdt_sink_size_bound(struct sink *sink, size_t size)
+{
+	uint64_t bound = size ? ZSTD_COMPRESSBOUND(size) : 0;
+
+	/* A frame that is being written may count twice, but none is missed. */
+	pthread_mutex_lock(&sink->lock);
+	for (uint64_t number = sink->written; number < sink->submitted; number++)
+		bound += ZSTD_COMPRESSBOUND(block_at(sink, number)->size);
+	bound += sink->file_size + (sink->submitted + (size > 0)) * sizeof(*sink->index);
+	pthread_mutex_unlock(&sink->lock);
+	return bound + sizeof(struct disk_footer);
+}
+
 struct sink *qbdt_sink_open(int fd, const struct disk_header *header, int level,
 			    unsigned int workers, struct qbdt_error *error)
 {

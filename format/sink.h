@@ -29,4 +29,7 @@ int qbdt_sink_finish(struct sink *sink, struct qbdt_error *error);
 
 uint64_t qbdt_sink_file_size(const struct sink *sink);
 
+/* The most that the file could take, finished, with @size bytes of the current block. */
+uint64_t qbdt_sink_size_bound(struct sink *sink, size_t size);
+
 #endif

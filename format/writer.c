@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <unistd.h>
-#include <zstd.h>
 
+#include "encode.h"
 #include "entries.h"
+#include "header.h"
 #include "sink.h"
 #include "table.h"
 
@@ -12,10 +13,6 @@
 
 /* The most that one append can write: THREAD, ANCHOR, SVC, CODE and INST. */
 #define MAX_APPEND 16384
-
-#define FLAGS_ALWAYS                                                                            \
-	(QBDT_HAS_MEM | QBDT_HAS_NZCV | QBDT_REG_DIFF | QBDT_HAS_CODE | QBDT_BLOCK_COMPRESSED | \
-	 QBDT_BRANCH_HINT)
 
 struct thread {
 	struct table_key tid;
@@ -49,6 +46,7 @@ struct qbdt_writer {
 
 	bool announced; /* the file's last THREAD record is for @announced_tid */
 	uint64_t announced_tid;
+	uint32_t images;
 	int fd;
 	struct sink *sink;
 	struct disk_header header;
@@ -93,11 +91,6 @@ static int make_room(struct qbdt_writer *writer)
 	if (!writer->thread)
 		return misuse(writer, "there is no current thread");
 	return has_room(writer) ? 0 : end_block(writer, qbdt_sink_submit);
-}
-
-static uint8_t *put_head(uint8_t *at, enum qbdt_kind kind, uint8_t detail, uint64_t word)
-{
-	return put64(put64(at, kind | detail << 8), word);
 }
 
 static void announce_thread(struct qbdt_writer *writer)
@@ -305,7 +298,7 @@ int qbdt_writer_append(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 		if (result < 0)
 			return -1;
 	}
-	if (likely(writer->header.version == 7))
+	if (likely(writer->header.version >= 7))
 		return result | put_inst(writer, inst, QBDT_PC_DELTA | QBDT_HAS_FPR);
 	return result | put_older_inst(writer, *inst);
 }
@@ -316,6 +309,45 @@ int qbdt_writer_append_svc(struct qbdt_writer *writer, uint64_t pc, const struct
 		return -1;
 	announce_thread(writer);
 	put_svc(writer, pc, svc);
+	return 0;
+}
+
+static int append_image(struct qbdt_writer *writer, struct qbdt_image rest)
+{
+	const size_t most = MAX_IMAGE_RECORD - IMAGE_HEAD;
+
+	if (!(writer->header.flags & QBDT_MEMIMG) || writer->instructions)
+		return misuse(writer, "an image needs version 9, and comes before instructions");
+	while (rest.contents.size) {
+		struct qbdt_image piece = rest;
+
+		piece.contents.size = rest.contents.size < most ? rest.contents.size : most;
+		if ((uintptr_t)writer->at + MAX_IMAGE_RECORD > (uintptr_t)writer->limit &&
+		    end_block(writer, qbdt_sink_submit))
+			return -1;
+		writer->at = qbdt_encode_image(writer->at, &piece, writer->images++);
+		rest.addr += piece.contents.size;
+		rest.contents.data = (const uint8_t *)rest.contents.data + piece.contents.size;
+		rest.contents.size -= piece.contents.size;
+	}
+	return 0;
+}
+
+int qbdt_writer_append_record(struct qbdt_writer *writer, const struct qbdt_record *record)
+{
+	const char *refusal;
+
+	if (record->kind == QBDT_IMAGE)
+		return append_image(writer, record->image);
+	refusal = qbdt_encode_refusal(record);
+	if (refusal)
+		return misuse(writer, refusal);
+	if (make_room(writer))
+		return -1;
+	if (record->kind == QBDT_RETVAL && !(writer->header.flags & QBDT_CALL_META))
+		return 0;
+	announce_thread(writer);
+	writer->at = qbdt_encode_record(writer->at, record, writer->header.flags);
 	return 0;
 }
 
@@ -379,61 +411,25 @@ struct qbdt_totals qbdt_writer_totals(const struct qbdt_writer *writer)
 				     qbdt_sink_file_size(writer->sink) };
 }
 
+uint64_t qbdt_writer_size_bound(const struct qbdt_writer *writer)
+{
+	if (!writer->limit)
+		return qbdt_sink_file_size(writer->sink);
+	return qbdt_sink_size_bound(writer->sink, writer->at - qbdt_sink_block(writer->sink) +
+							  (writer->announced ? 0 : RECORD_HEAD));
+}
+
 const struct qbdt_error *qbdt_writer_error(const struct qbdt_writer *writer)
 {
 	return &writer->error;
 }
 
-static void describe_module(struct disk_header *header, const struct qbdt_module *module)
-{
-	const char *name = module->name ? module->name : "";
-	size_t length = strlen(name), room = sizeof(header->name) - 1;
-
-	header->base = module->base;
-	header->slide = module->slide;
-	header->start = module->start;
-	header->end = module->end;
-	/* The end of a long path has the file's name. */
-	strncpy(header->name, length > room ? name + length - room : name, room);
-}
-
 int qbdt_writer_set_module(struct qbdt_writer *writer, const struct qbdt_module *module)
 {
-	describe_module(&writer->header, module);
+	qbdt_header_set_module(&writer->header, module);
 	if (pwrite(writer->fd, &writer->header, sizeof(writer->header), 0) !=
 	    sizeof(writer->header))
 		return qbdt_fail_errno(&writer->error, 0, "cannot rewrite the header");
-	return 0;
-}
-
-static int make_header(struct disk_header *header, const struct qbdt_writer_options *options,
-		       struct qbdt_error *error)
-{
-	const struct slots *slots = qbdt_slots_of(options->arch);
-	uint32_t version = options->version ? options->version : 7;
-
-	if (version != 4 && version != 5 && version != 7)
-		return qbdt_fail(error, QBDT_ERROR_USAGE, 0,
-				 "versions 4, 5 and 7 can be written, not %u", version);
-	if (!slots)
-		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "unknown architecture %u",
-				 options->arch);
-	if (options->level < ZSTD_minCLevel() || options->level > ZSTD_maxCLevel())
-		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "zstd has no level %d",
-				 options->level);
-	if (options->workers > SINK_MAX_WORKERS)
-		return qbdt_fail(error, QBDT_ERROR_USAGE, 0, "at most %d workers can compress",
-				 SINK_MAX_WORKERS);
-	*header = (struct disk_header){
-		.magic = HEADER_MAGIC,
-		.version = version,
-		.arch = options->arch,
-		.slots = slots->count,
-		.flags = FLAGS_ALWAYS | (version >= 5 ? QBDT_PC_DELTA : 0) |
-			 (version == 7 ? QBDT_HAS_FPR : 0),
-		.os = options->os,
-	};
-	describe_module(header, &options->module);
 	return 0;
 }
 
@@ -449,7 +445,7 @@ struct qbdt_writer *qbdt_writer_open(int fd, const struct qbdt_writer_options *o
 		qbdt_fail_errno(error, 0, "cannot allocate a writer");
 		goto fail;
 	}
-	if (make_header(&writer->header, options, error))
+	if (qbdt_header_make(&writer->header, options, error))
 		goto fail;
 	writer->fd = fd;
 	writer->slots = *qbdt_slots_of(options->arch);

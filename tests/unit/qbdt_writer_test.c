@@ -23,12 +23,13 @@ static struct qbdt_error error;
 static struct qbdt_writer *writer;
 static struct qbdt_reader *reader;
 
-static int set_up(void **unused)
+static int set_up(void **version)
 {
-	(void)unused;
+	struct qbdt_writer_options options = { .arch = QBDT_ARCH_ARM64,
+					       .version = *version ? *(uint32_t *)*version : 0 };
+
 	fd = memfd_create("trace", 0);
-	writer = qbdt_writer_open(fd, &(struct qbdt_writer_options){ .arch = QBDT_ARCH_ARM64 },
-				  &error);
+	writer = qbdt_writer_open(fd, &options, &error);
 	reader = NULL;
 	return !writer || qbdt_writer_switch_thread(writer, 1) ||
 	       qbdt_writer_set_state(writer, &zeros);
@@ -315,9 +316,124 @@ TEST(nonsense_is_refused)
 	assert_int_equal(qbdt_writer_append(writer, &(struct qbdt_inst){ .pc = 4 }), -1);
 	assert_int_equal(append_accesses(&(struct qbdt_access){ .size = 1, .direction = 3 }, 1),
 			 -1);
+	for (enum qbdt_kind kind = QBDT_INST; kind <= QBDT_IMAGE; kind++)
+		if (kind != QBDT_OBJC && kind != QBDT_CALL)
+			assert_int_equal(qbdt_writer_append_record(
+						 writer, &(struct qbdt_record){ .kind = kind }),
+					 -1);
 	assert_records("TACI");
 }
 
+static const struct qbdt_record *next_of(enum qbdt_kind kind)
+{
+	const struct qbdt_record *record;
+
+	while ((record = qbdt_reader_next(reader)) && record->kind != kind)
+		;
+	assert_non_null(record);
+	return record;
+}
+
+static int append_record(struct qbdt_record record)
+{
+	record.pc = 0x1234;
+	return qbdt_writer_append_record(writer, &record);
+}
+
+TEST(calls_keep_what_their_version_holds)
+{
+	static const char long_text[300] = "binary";
+	const struct qbdt_call call = {
+		.function = 600,
+		.arg_count = 2,
+		.string_count = 3,
+		.callee = 7,
+		.args = { 8, 9, 10 },
+		.strings = { { .arg = 0, .text = { "four", 4 } },
+			     { .arg = 1, .unreadable = true },
+			     { .arg = 7, .text = { long_text, sizeof(long_text) } } },
+	};
+	const struct qbdt_objc objc = { 1, 2, 3, { long_text, 60 }, { "init", 4 } };
+	const struct qbdt_event event = { QBDT_XFER_CALL, 7, 0x1234 };
+	static const struct qbdt_retval retval = {
+		QBDT_CALL, 6, true, -1, 2, 600, 7, 8, { 9, 10 }
+	};
+	const struct qbdt_record *record;
+	bool wide;
+
+	assert_int_equal(append_record((struct qbdt_record){ .kind = QBDT_OBJC, .objc = objc }), 0);
+	assert_int_equal(append_record((struct qbdt_record){ .kind = QBDT_CALL, .call = call }), 0);
+	assert_int_equal(append_record((struct qbdt_record){ .kind = QBDT_EVENT, .event = event }),
+			 0);
+	assert_int_equal(
+		append_record((struct qbdt_record){ .kind = QBDT_RETVAL, .retval = retval }), 0);
+	read_back();
+	wide = qbdt_reader_header(reader)->version >= 8;
+
+	record = next_of(QBDT_OBJC);
+	assert_string_equal(record->objc.class_name.data, "binary");
+	assert_int_equal(record->objc.selector_name.size, wide ? 4 : 0);
+	record = next_of(QBDT_CALL);
+	assert_true(record->tid == 1 && record->pc == 0x1234 && record->call.callee == 7);
+	assert_int_equal(record->call.function, wide ? 600 : 0);
+	assert_memory_equal(record->call.args, ((uint64_t[]){ 8, 9, 0 }), 24);
+	assert_string_equal(record->call.strings[0].text.data, "four");
+	assert_true(record->call.strings[1].unreadable && record->call.strings[2].truncated);
+	assert_int_equal(record->call.strings[2].text.size, 255);
+	record = next_of(QBDT_EVENT);
+	assert_true(record->event.addr == 7 && record->event.site == 0x1234);
+	if (wide) {
+		record = next_of(QBDT_RETVAL);
+		assert_true(record->retval.answers == QBDT_CALL && record->retval.nzcv == 6);
+		assert_memory_equal(&record->retval.errno_before, &retval.errno_before, 8);
+		assert_memory_equal(&record->retval.id, &retval.id, 40);
+	}
+	assert_null(qbdt_reader_next(reader));
+	assert_int_equal(qbdt_reader_error(reader)->code, QBDT_OK);
+}
+
+TEST(a_large_image_is_split)
+{
+	static uint64_t words[400001];
+	struct qbdt_record image = { .kind = QBDT_IMAGE,
+				     .image = { 0x5000, { words, sizeof(words) } } };
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		words[i] = sample_random(&seed);
+	assert_int_equal(append_record(image), 0);
+	append_code(0, &nop);
+	assert_int_equal(append_record(image), -1);
+	read_back();
+	for (size_t done = 0; done < sizeof(words);) {
+		const struct qbdt_image *piece = &next_of(QBDT_IMAGE)->image;
+
+		assert_int_equal(piece->addr, 0x5000 + done);
+		assert_in_range(piece->contents.size, 1, 32768 - 24);
+		assert_memory_equal(piece->contents.data, (char *)words + done,
+				    piece->contents.size);
+		done += piece->contents.size;
+	}
+	assert_int_equal(qbdt_reader_next(reader)->kind, QBDT_THREAD);
+}
+
+TEST(the_size_bound_holds_and_is_exact_after_a_flush)
+{
+	struct sample sample = {};
+	uint64_t loose, tight;
+
+	assert_int_equal(sample_append(&sample, writer, 30000), 0);
+	loose = qbdt_writer_size_bound(writer);
+	assert_int_equal(qbdt_writer_flush(writer), 0);
+	tight = qbdt_writer_size_bound(writer);
+	assert_int_equal(qbdt_writer_finish(writer), 0);
+	assert_int_equal(tight, lseek(fd, 0, SEEK_END));
+	assert_int_equal(tight, qbdt_writer_size_bound(writer));
+	assert_true(loose >= tight);
+}
+
+#define CASE_OF_VERSION(name, version) \
+	cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &(uint32_t){ version })
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -337,6 +453,11 @@ int main(void)
 		CASE(a_full_disk_stops_the_writer),
 		CASE(a_long_module_name_keeps_its_end),
 		CASE(nonsense_is_refused),
+		{ "calls_in_version_7", calls_keep_what_their_version_holds, set_up, tear_down,
+		  NULL },
+		CASE_OF_VERSION(calls_keep_what_their_version_holds, 8),
+		CASE_OF_VERSION(a_large_image_is_split, 9),
+		CASE(the_size_bound_holds_and_is_exact_after_a_flush),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
