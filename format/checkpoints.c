@@ -2,6 +2,7 @@
 /* Places to start from, noted on the way through a file, in memory that does not grow with it. */
 #include <stdlib.h>
 
+#include "qbdt_index.h"
 #include "reader.h"
 
 #define MAX_CHECKPOINTS 4096
@@ -131,6 +132,11 @@ int qbdt_checkpoint_approach(struct qbdt_reader *reader, uint64_t n)
 	if (point->cursor.n <= reader->cursor.n && reader->cursor.n <= n)
 		return 0;
 	return restore(reader, point);
+}
+
+void qbdt_reader_rewind(struct qbdt_reader *reader)
+{
+	restore(reader, reader->checkpoints.list);
 }
 
 void qbdt_checkpoints_free(struct checkpoints *checkpoints)

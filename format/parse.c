@@ -6,10 +6,6 @@
 #define EVENT_SIZE 24
 #define OBJC_SIZE 80
 #define CALL_SIZE 88
-#define CAPTURE_HEAD 4
-#define RETVAL_SIZE 64
-#define RETVAL_WITH_ERRNO_SIZE 72
-#define IMAGE_HEAD 24
 
 /* Each parse_*() returns the record's size, or 0 on failure. */
 static size_t refuse(struct parser *parser, enum qbdt_error_code code, const char *cause)
@@ -205,17 +201,11 @@ static size_t parse_svc(struct parser *parser)
 	return SVC_SIZE;
 }
 
-/* The room for @length bytes and a NUL. */
-static size_t padded(size_t length)
-{
-	return (length + 4) & ~(size_t)3;
-}
-
 static size_t parse_objc(struct parser *parser)
 {
 	const bool has_selector = parser->source.flags & QBDT_CALL_META;
 	const uint8_t *at = need(parser, OBJC_SIZE);
-	size_t size = OBJC_SIZE + (at && has_selector ? padded(at[2]) : 0);
+	size_t size = OBJC_SIZE + (at && has_selector ? text_room(at[2]) : 0);
 
 	at = at ? need(parser, size) : NULL;
 	if (!at)
@@ -268,7 +258,7 @@ static size_t parse_call(struct parser *parser)
 		at = need(parser, size + CAPTURE_HEAD);
 		if (!at)
 			return 0;
-		size += CAPTURE_HEAD + padded(at[size + 1]);
+		size += CAPTURE_HEAD + text_room(at[size + 1]);
 	}
 	at = need(parser, size);
 	if (!at)

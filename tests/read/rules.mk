@@ -4,7 +4,7 @@
 TEST_TARGETS += $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe
 
 $(BUILD)/unit/write_sample: $(BUILD)/unit/tests/read/write_sample.o $(BUILD)/unit/tested.a
-$(BUILD)/unit/tiptoe: $(BUILD)/unit/user/cli/main.o $(BUILD)/unit/tested.a
+$(BUILD)/unit/tiptoe: $(call objects,unit,$(filter user/cli/%,$(USER_SOURCES))) $(BUILD)/unit/tested.a
 $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe:
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@

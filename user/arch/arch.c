@@ -57,7 +57,7 @@ bool arch_flow_allows(const struct arch_flow *flow, uint64_t pc)
 {
 	int first_difference;
 
-	if (pc == flow->next)
+	if (pc == flow->next || (flow->may_repeat && pc == flow->target))
 		return true;
 	first_difference = __builtin_ctzll(pc ^ flow->next);
 	return flow->is_signed && first_difference >= MIN_ADDRESS_BITS && !(pc >> first_difference);

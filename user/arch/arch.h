@@ -25,10 +25,28 @@ struct arch_syscall {
 	char result;
 };
 
+enum control_kind {
+	CONTROL_NONE,
+	CONTROL_CALL,
+	CONTROL_RETURN,
+	CONTROL_JUMP,
+	CONTROL_CONDITIONAL,
+	CONTROL_SYSCALL,
+	CONTROL_REPEAT, /* x86's rep: the same pc again, or the next instruction */
+};
+
+/* What an instruction's bytes alone say about where it goes. */
+struct arch_control {
+	enum control_kind kind;
+	bool is_direct;
+	uint64_t target; /* if direct */
+};
+
 /* Where an instruction goes. */
 struct arch_flow {
 	uint64_t next; /* given the registers before it */
 	bool is_signed; /* @next still has a pointer's signature in its high bits */
+	bool may_repeat; /* or it goes to @target, its own pc */
 	bool is_branch; /* taken or not */
 	bool is_direct; /* the target is in the instruction, and so in its disassembly */
 	uint64_t target; /* of a branch, taken or not */
@@ -36,27 +54,33 @@ struct arch_flow {
 
 struct arch {
 	const char *name;
-	uint32_t qbdt_id;
+	uint32_t qbdt_id; /* 0 if QBDT has none for it */
 	uint16_t elf_machine;
 
 	const char *reg_names[QBDT_MAX_SLOTS]; /* by slot; NULL for an unused one */
 	const char *vector_prefix;
 	unsigned int vector_count;
 	bool has_nzcv; /* the flags are not among the general registers */
-	unsigned int result_slot; /* of a system call */
+	unsigned int word_size; /* of a register or a pointer, in bytes */
+	unsigned int sp_slot;
+	unsigned int result_slot; /* of a system call or a function */
 	uint64_t address_mask; /* takes the tag off an address */
 	int capstone_arch, capstone_mode;
 
+	/* Quick enough for every instruction. Without bytes (@size is 0) it is CONTROL_NONE. */
+	struct arch_control (*control)(uint64_t pc, const void *code, size_t size);
+
 	/* These may be NULL or empty for an architecture that we can read but not record. */
 	enum qbdt_hint (*branch_hint)(const void *code);
-	/* Returns false if the instruction's bytes are not known. */
+	/* Returns false if the instruction's bytes, or the pointer that it loads, are not known. */
 	bool (*flow)(const struct qbdt_inst *inst, const struct qbdt_state *before,
 		     struct arch_flow *flow);
 	const struct arch_syscall *syscalls; /* by number, with gaps; see arch_syscall() */
 	size_t syscall_count;
 };
 
-extern const struct arch arch_arm64, arch_x86_64;
+/* 32-bit x86 keeps its registers in the slots of their 64-bit namesakes. */
+extern const struct arch arch_arm64, arch_x86_64, arch_x86;
 
 /* Each returns NULL for an architecture that we do not know. */
 const struct arch *arch_by_qbdt_id(uint32_t id);

@@ -19,6 +19,7 @@
 #define IS_BRANCH_TO_REGISTER(word) (((word)&0xfe9f0000) == 0xd61f0000)
 /* RETAASPPC and RETABSPPC, which return through x30 and name the place that signed it. */
 #define IS_RET_WITH_LABEL(word) (((word)&0xffc0001f) == 0x5500001f)
+#define IS_SVC(word) (((word)&0xffe0001f) == 0xd4000001)
 
 static uint32_t word_at(const void *code)
 {
@@ -114,6 +115,25 @@ static bool find_flow(const struct qbdt_inst *inst, const struct qbdt_state *bef
 	return true;
 }
 
+static struct arch_control control(uint64_t pc, const void *code, size_t size)
+{
+	static const enum control_kind by_hint[] = { [QBDT_HINT_NONE] = CONTROL_CONDITIONAL,
+						     [QBDT_HINT_CALL] = CONTROL_CALL,
+						     [QBDT_HINT_RETURN] = CONTROL_RETURN,
+						     [QBDT_HINT_JUMP] = CONTROL_JUMP };
+	static const struct qbdt_state any_state;
+	struct arch_flow flow;
+	uint32_t word;
+
+	if (size != INST_SIZE || field(word = word_at(code), 26, 3) != 5)
+		return (struct arch_control){};
+	flow = flow_of(pc, word, &any_state);
+	if (!flow.is_branch)
+		return (struct arch_control){ .kind = IS_SVC(word) ? CONTROL_SYSCALL :
+								     CONTROL_NONE };
+	return (struct arch_control){ by_hint[branch_hint(code)], flow.is_direct, flow.target };
+}
+
 const struct arch arch_arm64 = {
 	.name = "arm64",
 	.qbdt_id = QBDT_ARCH_ARM64,
@@ -124,10 +144,13 @@ const struct arch arch_arm64 = {
 	.vector_prefix = "v",
 	.vector_count = 32,
 	.has_nzcv = true,
+	.word_size = 8,
+	.sp_slot = 31,
 	.result_slot = 0,
 	.address_mask = UNTAGGED,
 	.capstone_arch = CS_ARCH_ARM64,
 	.capstone_mode = CS_MODE_LITTLE_ENDIAN,
+	.control = control,
 	.branch_hint = branch_hint,
 	.flow = find_flow,
 	.syscalls = arm64_syscalls,

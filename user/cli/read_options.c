@@ -3,65 +3,135 @@
 
 #include <stdlib.h>
 
+#include "cli/values.h"
 #include "cli/verbs.h"
+#include "common/alloc.h"
 #include "read/output.h"
 
 enum {
-	OPTION_JSON = 0x100
+	OPTION_JSON = 0x100,
+	OPTION_FROM,
+	OPTION_COUNT,
+	OPTION_TID,
+	OPTION_MODULE,
+};
+
+static const struct {
+	unsigned int needs;
+	struct argp_option option;
+} shared_options[] = {
+	{ 0, { "json", OPTION_JSON, NULL, 0, "Print JSON, one object a line", 0 } },
+	{ SELECT_STRETCH,
+	  { "from", OPTION_FROM, "N", 0, "Start at instruction N; the first is 0", 0 } },
+	{ SELECT_STRETCH, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
+	{ SELECT_THREADS, { "tid", OPTION_TID, "N", 0, "Only this thread; may repeat", 0 } },
+	{ SELECT_MODULES,
+	  { "module", OPTION_MODULE, "MODULE", 0,
+	    "Only code in this file, or in [anon] or [vdso]; may repeat", 0 } },
 };
 
 struct parsing {
-	struct read_options options;
-	bool has_child;
+	const struct read_syntax *syntax;
+	struct read_options *options;
 	void *child_input;
 };
+
+static error_t take_argument(const struct parsing *parsing, const struct argp_state *state,
+			     const char *argument)
+{
+	if (!state->arg_num) {
+		parsing->options->path = argument;
+	} else if (state->arg_num <= parsing->syntax->argument_count) {
+		parsing->options->arguments[state->arg_num - 1] = argument;
+	} else {
+		if (parsing->syntax->usage)
+			report_error("'%s' is one argument too many for %s", argument,
+				     parsing->syntax->usage);
+		else
+			report_error("one trace at a time: '%s' is a second", argument);
+		report_hint("put a name that has spaces in quotes");
+		return EINVAL;
+	}
+	return 0;
+}
+
+static error_t check_arguments(const struct read_syntax *syntax, const struct argp_state *state)
+{
+	if (state->arg_num > syntax->argument_count)
+		return 0;
+	if (state->arg_num)
+		report_error("an argument is missing: give %s", syntax->usage);
+	else
+		report_error("no trace is named");
+	report_hint("for example: %s %s", state->name,
+		    syntax->example ? syntax->example : "trace.bin");
+	return EINVAL;
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct parsing *parsing = state->input;
+	struct selection *selection = &parsing->options->selection;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		if (parsing->has_child)
+		if (parsing->syntax->own)
 			state->child_inputs[0] = parsing->child_input;
 		return 0;
 	case OPTION_JSON:
-		parsing->options.json = true;
+		parsing->options->json = true;
+		return 0;
+	case OPTION_FROM:
+		selection->from = value_count("--from", argument, 0, INT64_MAX);
+		return 0;
+	case OPTION_COUNT:
+		selection->count = value_count("--count", argument, 0, INT64_MAX);
+		return 0;
+	case OPTION_TID:
+		selection->tids[selection->tid_count++] =
+			value_count("--tid", argument, 0, INT64_MAX);
+		return 0;
+	case OPTION_MODULE:
+		selection->modules[selection->module_count++] = argument;
 		return 0;
 	case ARGP_KEY_ARG:
-		if (parsing->options.path) {
-			report_error("one trace at a time: '%s' is a second", argument);
-			report_hint("put a name that has spaces in quotes");
-			return EINVAL;
-		}
-		parsing->options.path = argument;
-		return 0;
-	case ARGP_KEY_NO_ARGS:
-		report_error("no trace is named");
-		report_hint("for example: %s trace.bin", state->name);
-		return EINVAL;
+		return take_argument(parsing, state, argument);
+	case ARGP_KEY_END:
+		return check_arguments(parsing->syntax, state);
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-struct read_options read_options_parse(int argc, char **argv, const char *doc,
-				       const struct argp *own, void *own_input)
+struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
+				      void *own_input)
 {
-	static const struct argp_option options[] = {
-		{ "json", OPTION_JSON, NULL, 0, "Print JSON, one object a line", 0 },
-		{},
-	};
-	const struct argp_child children[] = { { .argp = own }, {} };
+	/* Its lists last as long as the program. */
+	static struct read_options result;
+	struct argp_option options[ARRAY_SIZE(shared_options) + 1] = {};
+	const struct argp_child children[] = { { .argp = syntax->own }, {} };
 	const struct argp argp = { .options = options,
 				   .parser = parse_option,
-				   .args_doc = "FILE",
-				   .doc = doc,
+				   .args_doc = syntax->usage ? syntax->usage : "FILE",
+				   .doc = syntax->doc,
 				   .children = children };
-	struct parsing parsing = { .has_child = own, .child_input = own_input };
+	struct parsing parsing = { syntax, &result, own_input };
 
+	for (size_t i = 0, count = 0; i < ARRAY_SIZE(shared_options); i++)
+		if (!(shared_options[i].needs & ~syntax->selects))
+			options[count++] = shared_options[i].option;
+	result.selection = SELECTION_OF_ALL;
+	result.selection.tids = xcalloc(argc, sizeof(*result.selection.tids));
+	result.selection.modules = xcalloc(argc, sizeof(*result.selection.modules));
 	if (argp_parse(&argp, argc, argv, 0, NULL, &parsing))
 		exit(EXIT_TROUBLE);
 	output_begin();
-	return parsing.options;
+	return result;
+}
+
+struct read_options read_options_parse(int argc, char **argv, const char *doc,
+				       const struct argp *own, void *own_input)
+{
+	return read_syntax_parse(argc, argv, &(struct read_syntax){ .doc = doc, .own = own },
+				 own_input);
 }

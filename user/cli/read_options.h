@@ -1,20 +1,48 @@
 /* SPDX-License-Identifier: MIT */
-/* What every command that reads a trace takes: the file, and --json. */
+/* What the commands that read a trace share: the file, --json, names and the selection. */
 #ifndef TIPTOE_READ_OPTIONS_H
 #define TIPTOE_READ_OPTIONS_H
 
 #include <argp.h>
 #include <stdbool.h>
 
+#include "read/selection.h"
+
+#define MAX_READ_ARGUMENTS 2
+
+enum {
+	SELECT_STRETCH = 1 << 0, /* --from and --count */
+	SELECT_THREADS = 1 << 1,
+	SELECT_MODULES = 1 << 2,
+	SELECT_ALL = SELECT_STRETCH | SELECT_THREADS | SELECT_MODULES,
+};
+
+struct read_syntax {
+	const char *doc; /* the command's help */
+	unsigned int selects; /* which of the selection's options it takes */
+	const struct argp *own; /* its further options, with keys from 0x200 on; or NULL */
+
+	/* For a command that needs arguments after the first trace. */
+	unsigned int argument_count;
+	const char *usage; /* all of them, such as "FILE N" */
+	const char *example; /* likewise, such as "trace.bin 1200" */
+};
+
 struct read_options {
 	const char *path;
+	const char *arguments[MAX_READ_ARGUMENTS];
 	bool json;
+	struct selection selection;
 };
 
 /*
- * Parses the command line, or exits, and gets the output ready. @doc is the command's help.
- * @own, which may be NULL, has its further options, and is given @own_input.
+ * Parses the command line, or exits, and gets the output ready. @own_input goes to the parser of
+ * @syntax->own. --sysroot and --symbols take effect in every replay_open() afterwards.
  */
+struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
+				      void *own_input);
+
+/* The same for a command without a selection or further arguments. */
 struct read_options read_options_parse(int argc, char **argv, const char *doc,
 				       const struct argp *own, void *own_input);
 

@@ -3,8 +3,6 @@
 #ifndef TIPTOE_LISTING_H
 #define TIPTOE_LISTING_H
 
-#include <capstone/capstone.h>
-
 #include "read/output.h"
 #include "read/replay.h"
 
@@ -14,8 +12,6 @@
 struct listing {
 	const struct replay *trace;
 	bool json, state;
-	csh capstone;
-	cs_insn *decoded;
 	size_t code_column;
 };
 
@@ -27,9 +23,11 @@ struct listed_syscall {
 };
 
 /* listing_inst.c */
-int listing_init(struct listing *listing, const struct replay *trace, bool json, bool state);
-void listing_free(struct listing *listing);
-void list_inst(struct listing *listing, const struct replay_item *item);
+void listing_init(struct listing *listing, const struct replay *trace, bool json, bool state);
+void list_inst(const struct listing *listing, const struct replay_item *item);
+/* {"regs", "vregs", "nzcv"}, as far as the trace has them; or the same as a table. */
+json_t *state_json(const struct replay *trace, const struct qbdt_state *state);
+void print_state(const struct replay *trace, const struct qbdt_state *state);
 
 /* listing_values.c */
 void print_access(const struct qbdt_access *access);

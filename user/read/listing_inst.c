@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "read/disassemble.h"
 #include "read/listing.h"
 
 /* The widths of the columns, with the gap after each. */
@@ -17,17 +18,15 @@
 
 #define VECTOR_NAME_SIZE 16
 
-struct disassembly {
-	const char *mnemonic;
-	char operands[sizeof(((cs_insn *)NULL)->op_str)];
+struct listed_code {
+	const struct disassembly *text;
 	struct arch_flow flow;
 	struct place target;
 };
 
-int listing_init(struct listing *listing, const struct replay *trace, bool json, bool state)
+void listing_init(struct listing *listing, const struct replay *trace, bool json, bool state)
 {
 	size_t width = trace->places.longest_name + PLACE_PUNCTUATION;
-	cs_err error;
 
 	*listing = (struct listing){
 		.trace = trace,
@@ -35,39 +34,14 @@ int listing_init(struct listing *listing, const struct replay *trace, bool json,
 		.state = state,
 		.code_column = PLACE_COLUMN + (width < MAX_PLACE_WIDTH ? width : MAX_PLACE_WIDTH),
 	};
-	error = cs_open(trace->arch->capstone_arch, trace->arch->capstone_mode, &listing->capstone);
-	if (error)
-		return report_error("cannot disassemble %s: %s", trace->arch->name,
-				    cs_strerror(error));
-	listing->decoded = cs_malloc(listing->capstone);
-	if (!listing->decoded)
-		out_of_memory();
-	return 0;
 }
 
-void listing_free(struct listing *listing)
+static void describe(const struct replay *trace, const struct qbdt_record *record,
+		     struct listed_code *result)
 {
-	cs_free(listing->decoded, 1);
-	cs_close(&listing->capstone);
-}
-
-static void disassemble(struct listing *listing, const struct qbdt_record *record,
-			struct disassembly *result)
-{
-	const struct replay *trace = listing->trace;
-	const uint8_t *code = record->inst.code;
-	size_t size = record->inst.code_size;
-	uint64_t pc = record->pc;
-
-	*result = (struct disassembly){ .mnemonic = size ? ".byte" : "(no code)" };
-	if (size && cs_disasm_iter(listing->capstone, &code, &size, &pc, listing->decoded)) {
-		result->mnemonic = listing->decoded->mnemonic;
-		memcpy(result->operands, listing->decoded->op_str, sizeof(result->operands));
-	} else {
-		for (size_t i = 0, at = 0; i < size; i++)
-			at += snprintf(result->operands + at, sizeof(result->operands) - at,
-				       "%s0x%02x", i ? ", " : "", code[i]);
-	}
+	*result = (struct listed_code){ .text = disassemble(trace->arch, record->pc,
+							    record->inst.code,
+							    record->inst.code_size) };
 	if (trace->arch->flow && trace->arch->flow(&record->inst, record->before, &result->flow) &&
 	    result->flow.is_branch)
 		result->target = places_find(&trace->places, result->flow.target);
@@ -117,7 +91,7 @@ static const char *flags_text(uint8_t nzcv)
 	return text;
 }
 
-static json_t *state_json(const struct replay *trace, const struct qbdt_state *state)
+json_t *state_json(const struct replay *trace, const struct qbdt_state *state)
 {
 	const struct arch *arch = trace->arch;
 	json_t *object = json_object();
@@ -147,7 +121,7 @@ static json_t *access_json(const struct qbdt_access *access)
 }
 
 static void list_as_json(const struct listing *listing, const struct replay_item *item,
-			 const struct disassembly *code)
+			 const struct listed_code *code)
 {
 	const struct replay *trace = listing->trace;
 	const struct qbdt_inst *inst = &item->record->inst;
@@ -156,9 +130,7 @@ static void list_as_json(const struct listing *listing, const struct replay_item
 
 	listed_pc(listing, object, inst->pc);
 	json_put(object, "code", json_hex_bytes(inst->code, inst->code_size));
-	json_put(
-		object, "text",
-		json_sprintf("%s%s%s", code->mnemonic, *code->operands ? " " : "", code->operands));
+	json_put(object, "text", json_string(code->text->text));
 	if (code->flow.is_branch && !code->flow.is_signed) {
 		json_t *target = json_object();
 
@@ -193,15 +165,15 @@ static void print_place(const struct place *place, uint64_t pc)
 }
 
 /* A branch's target is shown by name, in place of the run-time address that Capstone gives. */
-static void print_operands(const struct disassembly *code)
+static void print_operands(const struct listed_code *code)
 {
 	char *symbol = place_symbol_text(&code->target);
-	const char *last = strrchr(code->operands, ' ');
-	size_t kept = strlen(code->operands);
+	const char *last = strrchr(code->text->operands, ' ');
+	size_t kept = strlen(code->text->operands);
 
 	if (code->target.module && code->flow.is_direct)
-		kept = last ? last - code->operands : 0;
-	print(PLAIN, "%.*s", (int)kept, code->operands);
+		kept = last ? last - code->text->operands : 0;
+	print(PLAIN, "%.*s", (int)kept, code->text->operands);
 	if (kept)
 		print_tab(0, 1);
 	if (symbol)
@@ -231,20 +203,20 @@ static void print_registers(json_t *registers, size_t width)
 	json_decref(registers);
 }
 
-static void print_state(const struct replay *trace, const struct qbdt_state *before)
+void print_state(const struct replay *trace, const struct qbdt_state *state)
 {
-	json_t *state = state_json(trace, before), *regs = json_object_get(state, "regs");
+	json_t *json = state_json(trace, state), *regs = json_object_get(json, "regs");
 
-	if (meta_has(state, "nzcv"))
-		json_put(regs, "flags", json_string(flags_text(before->nzcv)));
+	if (meta_has(json, "nzcv"))
+		json_put(regs, "flags", json_string(flags_text(state->nzcv)));
 	print_registers(json_incref(regs), STATE_REGISTER_WIDTH);
-	print_registers(json_incref(json_object_get(state, "vregs")),
+	print_registers(json_incref(json_object_get(json, "vregs")),
 			2 * (size_t)STATE_REGISTER_WIDTH);
-	json_decref(state);
+	json_decref(json);
 }
 
 static void list_as_text(const struct listing *listing, const struct replay_item *item,
-			 const struct disassembly *code)
+			 const struct listed_code *code)
 {
 	const struct replay *trace = listing->trace;
 	const struct qbdt_record *record = item->record;
@@ -258,7 +230,7 @@ static void list_as_text(const struct listing *listing, const struct replay_item
 	print_tab(PLACE_COLUMN, 2);
 	print_place(&place, inst->pc);
 	print_tab(column, 2);
-	print(code->flow.is_branch || inst->svc ? MAGENTA : BOLD, "%s", code->mnemonic);
+	print(code->flow.is_branch || inst->svc ? MAGENTA : BOLD, "%s", code->text->mnemonic);
 	print_tab(column += MNEMONIC_WIDTH, 1);
 	print_operands(code);
 	print_tab(column += OPERANDS_WIDTH, 2);
@@ -277,11 +249,11 @@ static void list_as_text(const struct listing *listing, const struct replay_item
 	print_newline();
 }
 
-void list_inst(struct listing *listing, const struct replay_item *item)
+void list_inst(const struct listing *listing, const struct replay_item *item)
 {
-	struct disassembly code;
+	struct listed_code code;
 
-	disassemble(listing, item->record, &code);
+	describe(listing->trace, item->record, &code);
 	if (listing->json)
 		list_as_json(listing, item, &code);
 	else

@@ -12,6 +12,7 @@
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/text.h"
+#include "read/progress.h"
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -46,6 +47,7 @@ void output_begin(void)
 
 void output_flush(void)
 {
+	progress_clear();
 	if (fflush(stdout) && !output.error)
 		output.error = errno;
 }
@@ -67,6 +69,7 @@ bool output_failed(void)
 
 static void put(const char *bytes, size_t size)
 {
+	progress_make_way();
 	if (!output.error && fwrite_unlocked(bytes, 1, size, stdout) != size)
 		output.error = errno;
 }
@@ -104,6 +107,7 @@ void print(enum colour colour, const char *format, ...)
 			break;
 		output.scratch = xgrow(output.scratch, &output.capacity, size + 1, 1);
 	}
+	progress_make_way();
 	for (; size && output.spaces_owed; output.spaces_owed--)
 		putc_unlocked(' ', stdout);
 	if (coloured)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "read/demangle.h"
 #include "read/output.h"
 
 void places_init(struct places *places)
@@ -31,6 +32,7 @@ void places_free(struct places *places)
 	while ((symbol = SLIST_FIRST(&places->symbols))) {
 		SLIST_REMOVE_HEAD(&places->symbols, link);
 		free(symbol->name);
+		free(symbol->mangled);
 		free(symbol);
 	}
 	tdestroy(places->modules_by_id, free_module);
@@ -76,16 +78,19 @@ static struct module *add_module(struct places *places, json_t *json)
 	return module;
 }
 
-static void add_symbol(struct places *places, struct module *module, const json_t *json)
+void places_add_symbol(struct places *places, struct module *module, const char *name,
+		       uint64_t addr, uint64_t size)
 {
 	struct symbol *symbol = xcalloc(1, sizeof(*symbol));
-	uint64_t size = meta_get_number(json, "size");
+	char *plain = demangle(name), *given = xstrdup(name);
 
-	symbol->addr = meta_get_number(json, "addr");
-	symbol->name = xstrdup(meta_get_text(json, "name"));
+	*symbol = (struct symbol){ .addr = addr,
+				   .size = size,
+				   .module = module,
+				   .name = plain ? plain : given,
+				   .mangled = plain ? given : NULL };
 	SLIST_INSERT_HEAD(&places->symbols, symbol, link);
-	ranges_set(&module->symbols, symbol->addr, range_end(symbol->addr, size ? size : 1),
-		   symbol);
+	ranges_set(&module->symbols, addr, range_end(addr, size ? size : 1), symbol);
 	note_length(places, strlen(module->name) + strlen(symbol->name));
 }
 
@@ -96,7 +101,9 @@ void places_learn(struct places *places, const struct meta_line *line)
 	if (line->type == META_MODULE)
 		add_module(places, line->json);
 	else if (line->type == META_SYMBOL && module)
-		add_symbol(places, module, line->json);
+		places_add_symbol(places, module, meta_get_text(line->json, "name"),
+				  meta_get_number(line->json, "addr"),
+				  meta_get_number(line->json, "size"));
 	else if (line->type == META_MAP)
 		ranges_set(&places->mapped, meta_get_number(line->json, "start"),
 			   meta_get_number(line->json, "end"), module);
@@ -137,6 +144,15 @@ bool module_is_called(const struct module *module, const char *name)
 	/* Only the last part counts: /lib and /usr/lib are often one directory. */
 	return !strcasecmp(module->name, basename(name)) ||
 	       !strcasecmp(basename(meta_get_text(module->json, "path")), basename(name));
+}
+
+struct module *places_module_called(const struct places *places, const char *name)
+{
+	struct module *module = STAILQ_FIRST(&places->modules);
+
+	while (module && !module_is_called(module, name))
+		module = STAILQ_NEXT(module, link);
+	return module;
 }
 
 char *place_symbol_text(const struct place *place)

@@ -12,7 +12,10 @@
 struct symbol {
 	SLIST_ENTRY(symbol) link;
 	uint64_t addr; /* in the ELF file */
-	char *name;
+	uint64_t size;
+	struct module *module;
+	char *name; /* demangled and printable */
+	char *mangled; /* NULL if it is the same */
 };
 
 struct module {
@@ -45,6 +48,10 @@ void places_free(struct places *places);
 /* Takes in a module, symbol or map line. */
 void places_learn(struct places *places, const struct meta_line *line);
 
+/* @name is printable. The symbol covers whatever was named at its addresses before. */
+void places_add_symbol(struct places *places, struct module *module, const char *name,
+		       uint64_t addr, uint64_t size);
+
 /* For a trace without a .meta: the module in its header. */
 void places_learn_header(struct places *places, const struct qbdt_module *module);
 
@@ -55,6 +62,9 @@ struct place place_in(struct module *module, uint64_t addr);
 
 /* Whether a user who typed @name, a file name or a path, means @module. */
 bool module_is_called(const struct module *module, const char *name);
+
+/* The first such module, or NULL. */
+struct module *places_module_called(const struct places *places, const char *name);
 
 /* Adds "loc" and "symbol" to @object, as far as they are known. */
 void place_to_json(const struct place *place, json_t *object);

@@ -12,6 +12,8 @@
 
 #include "common/alloc.h"
 #include "common/version.h"
+#include "qbdt_index.h"
+#include "read/arrival.h"
 #include "read/output.h"
 
 #define META_SUFFIX ".meta"
@@ -57,9 +59,24 @@ static int report_failure(const char *path, const struct qbdt_error *error)
 	return report_hint("%s", replay_way_out(error));
 }
 
+uint64_t replay_tell(const struct replay *trace)
+{
+	return qbdt_reader_tell(trace->reader);
+}
+
+struct qbdt_progress replay_progress(const struct replay *trace)
+{
+	return qbdt_reader_progress(trace->reader);
+}
+
+const struct qbdt_error *replay_error(const struct replay *trace)
+{
+	return qbdt_reader_error(trace->reader);
+}
+
 int replay_report_problem(const struct replay *trace)
 {
-	const struct qbdt_error *error = qbdt_reader_error(trace->reader);
+	const struct qbdt_error *error = replay_error(trace);
 
 	if (!error->code)
 		return 0;
@@ -68,14 +85,14 @@ int replay_report_problem(const struct replay *trace)
 		return report_failure(trace->path, error);
 	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
 		       " instructions before that",
-		       trace->path, error->message, error->offset, qbdt_reader_tell(trace->reader));
+		       trace->path, error->message, error->offset, replay_tell(trace));
 	report_hint("%s", replay_way_out(error));
 	return 0;
 }
 
 json_t *replay_problem_json(const struct replay *trace)
 {
-	const struct qbdt_error *error = qbdt_reader_error(trace->reader);
+	const struct qbdt_error *error = replay_error(trace);
 	const char *kind = error->code == QBDT_ERROR_TRUNCATED ? "truncated" :
 			   error->code == QBDT_ERROR_DAMAGED   ? "damaged" :
 								 "unreadable";
@@ -153,7 +170,7 @@ static void read_summary(struct replay *trace)
 /* Returns why the .meta is of no use, or NULL. */
 static const char *accept_meta(struct replay *trace)
 {
-	struct qbdt_progress file = qbdt_reader_progress(trace->reader);
+	struct qbdt_progress file = replay_progress(trace);
 	bool cut_off = trace->header->flags & QBDT_BLOCK_COMPRESSED && !file.has_index;
 	struct meta_line first = {};
 	bool found = meta_read(&trace->meta, &first, false);
@@ -195,6 +212,7 @@ static void open_meta(struct replay *trace)
 	if (!trace->ending && (!trace->meta.problem[0] || trace->meta.cut_short))
 		report_warning("%s ends early: the recording was cut off or is still running",
 			       trace->meta_path);
+	trace->follows_outside = !strcmp(meta_get_text(trace->recording, "outside"), "follow");
 	meta_rewind(&trace->meta);
 	read_ahead(trace);
 }
@@ -279,6 +297,7 @@ static struct replay_thread *thread_of(struct replay *trace, uint64_t tid)
 	thread = xcalloc(1, sizeof(*thread) + trace->thread_data_size);
 	thread->tid = tid;
 	thread->data = thread + 1;
+	thread->arrival = ARRIVED_AT_START;
 	if (!tsearch(thread, &trace->threads_by_tid, compare_tids))
 		out_of_memory();
 	STAILQ_INSERT_TAIL(&trace->threads, thread, link);
@@ -310,7 +329,7 @@ static bool holds_syscall(const struct replay *trace, uint64_t index)
 /* Whether the line ahead comes before @record, or before the end if that is NULL. */
 static bool line_is_due(struct replay *trace, const struct qbdt_record *record)
 {
-	uint64_t n = record ? record->n : qbdt_reader_tell(trace->reader);
+	uint64_t n = record ? record->n : replay_tell(trace);
 
 	if (!trace->ahead.json || trace->ahead.n > n)
 		return false;
@@ -337,6 +356,8 @@ static const struct replay_item *give_record(struct replay *trace, const struct 
 	};
 	if (record->kind != QBDT_THREAD && record->kind != QBDT_CODE && record->kind != QBDT_IMAGE)
 		item->thread = thread_of(trace, record->tid);
+	if (item->thread)
+		arrival_note_record(trace->arch, item);
 	if ((record->kind == QBDT_SVC || (is_inst && record->inst.svc)) &&
 	    holds_syscall(trace, trace->syscalls - 1))
 		item->syscall = trace->syscall.json;
@@ -359,20 +380,60 @@ const struct replay_item *replay_next(struct replay *trace)
 				.thread = thread_of(trace, trace->event.tid),
 				.meta_covers = true,
 			};
+			arrival_note_event(&trace->item);
 			return &trace->item;
 		}
 	}
 	return record ? give_record(trace, record) : NULL;
 }
 
+static void restart_threads(struct replay *trace)
+{
+	struct replay_thread *thread;
+
+	trace->waiting = NULL;
+	for (thread = STAILQ_FIRST(&trace->threads); thread; thread = STAILQ_NEXT(thread, link))
+		thread->arrival = ARRIVED_AT_START;
+}
+
+static void rewind_meta(struct replay *trace)
+{
+	if (trace->meta_status < META_IS_PARTIAL)
+		return;
+	meta_line_clear(&trace->syscall);
+	meta_rewind(&trace->meta);
+	read_ahead(trace);
+}
+
 bool replay_skip_to(struct replay *trace, uint64_t n)
 {
-	trace->waiting = NULL;
+	if (n <= replay_tell(trace))
+		rewind_meta(trace);
+	restart_threads(trace);
 	if (!qbdt_reader_seek(trace->reader, n))
 		return false;
 	while (trace->ahead.json && trace->ahead.n < n)
 		take_line(trace);
 	return true;
+}
+
+void replay_rewind(struct replay *trace)
+{
+	rewind_meta(trace);
+	restart_threads(trace);
+	qbdt_reader_rewind(trace->reader);
+}
+
+struct module *replay_module_called(const struct replay *trace, const char *name)
+{
+	struct module *module = places_module_called(&trace->places, name);
+
+	if (!module) {
+		report_error("%s has no module called '%s'", trace->path, name);
+		report_hint("'tiptoe info' lists its modules%s",
+			    trace->recording ? "" : "; without its .meta, at most one is known");
+	}
+	return module;
 }
 
 bool replay_has_instructions(const struct replay *trace)

@@ -6,10 +6,27 @@
 #include "arch/arch.h"
 #include "read/places.h"
 
+/* What brought a thread to an instruction, if not simply the instruction before. They combine. */
+enum arrival {
+	ARRIVED_AT_START = 1 << 0, /* the thread's first, or its first since a seek */
+	ARRIVED_IN_HANDLER = 1 << 1, /* of a signal */
+	ARRIVED_BY_SIGRETURN = 1 << 2,
+	ARRIVED_BY_KERNEL = 1 << 3, /* a restarted system call, rseq or a debugger */
+	ARRIVED_FROM_UNTRACED = 1 << 4, /* XFER_RETURN: a return, a callback or a longjmp */
+	ARRIVED_AFTER_GAP = 1 << 5, /* a stretch that is not recorded, or a jump without a cause */
+	ARRIVED_FROM_UNSELECTED = 1 << 6, /* only from selection_next() */
+};
+
 struct replay_thread {
 	uint64_t tid;
 	STAILQ_ENTRY(replay_thread) link;
 	void *data; /* the command's own, zeroed at first */
+
+	/* The rest is for replay.c and selection.c. */
+	unsigned int arrival;
+	bool in_selection;
+	uint8_t last_code[QBDT_MAX_CODE], last_code_size; /* kept only where there is no .meta */
+	uint64_t last_pc;
 };
 
 enum meta_status {
@@ -25,6 +42,7 @@ struct replay_item {
 	const struct meta_line *event;
 	struct replay_thread *thread; /* NULL for a record that is no thread's, such as CODE */
 	json_t *syscall; /* the .meta line for an SVC record or its instruction, or NULL */
+	unsigned int arrival; /* of an instruction: enum arrival, or 0 if the one before led here */
 	bool undecoded; /* the instruction may have made accesses that are not recorded */
 	bool meta_covers; /* the .meta has everything that happened up to here */
 };
@@ -33,7 +51,8 @@ struct replay {
 	const char *path;
 	const struct arch *arch;
 	const struct qbdt_header *header;
-	struct qbdt_reader *reader;
+	bool is_x64dbg; /* then @header is made up, and its version is x64dbg's */
+	bool follows_outside; /* what untraced code wrote is recorded */
 	struct places places; /* as they were at the last item */
 	STAILQ_HEAD(, replay_thread) threads; /* those met so far, in that order */
 
@@ -43,6 +62,7 @@ struct replay {
 
 	/* The rest is replay.c's. */
 	int fd;
+	struct qbdt_reader *reader;
 	char *meta_path;
 	struct meta_file meta;
 	struct meta_line ahead, event, syscall;
@@ -61,8 +81,24 @@ void replay_close(struct replay *trace);
 /* NULL at the end, or where the trace cannot be read further. */
 const struct replay_item *replay_next(struct replay *trace);
 
-/* Skips forwards to the events before instruction @n. Returns false if there is no such one. */
+/*
+ * Moves forwards or backwards to the events before instruction @n. Returns false if there is no
+ * such one. Threads keep their data.
+ */
 bool replay_skip_to(struct replay *trace, uint64_t n);
+
+/* Back to the very first item, ahead of any memory image. */
+void replay_rewind(struct replay *trace);
+
+/* The instructions that have been read or skipped. */
+uint64_t replay_tell(const struct replay *trace);
+struct qbdt_progress replay_progress(const struct replay *trace);
+
+/* Its code is QBDT_OK unless the records ended at a problem. */
+const struct qbdt_error *replay_error(const struct replay *trace);
+
+/* The first module that a user who typed @name means. Reports that there is none, and gives NULL. */
+struct module *replay_module_called(const struct replay *trace, const char *name);
 
 /* False for a file of system calls alone. */
 bool replay_has_instructions(const struct replay *trace);

@@ -15,13 +15,8 @@
 #include <sys/queue.h>
 
 #include "common/alloc.h"
+#include "read/radix.h"
 #include "read/ranges.h"
-
-#define PAGE_BITS 6
-#define PAGE_BYTES (1 << PAGE_BITS)
-#define FAN_BITS 5
-#define FAN (1 << FAN_BITS)
-#define TOP_SHIFT (PAGE_BITS + 11 * FAN_BITS)
 
 /* Unknown bytes get pages only if they are few, to note who wrote them. */
 #define MAX_NOTED_UNKNOWN 256
@@ -42,14 +37,14 @@ struct doubt {
 struct page {
 	uint64_t epoch;
 	uint64_t known, written; /* masks */
-	uint8_t bytes[PAGE_BYTES];
+	uint8_t bytes[RADIX_PAGE_BYTES];
 	struct authors authors; /* of every written byte, while there is no @byte_authors */
 	struct authors *byte_authors;
 	LIST_HEAD(, doubt) doubts;
 };
 
 struct shadow {
-	void *root;
+	struct radix pages;
 	uint64_t epoch;
 	struct authors forgetters;
 	struct ranges volatiles;
@@ -65,18 +60,15 @@ struct shadow *shadow_create(void)
 {
 	struct shadow *shadow = xcalloc(1, sizeof(*shadow));
 
+	shadow->pages.page_size = sizeof(struct page);
 	TAILQ_INIT(&shadow->doubts);
 	return shadow;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the tree's height bounds it.
-static void free_tree(void *node, int shift)
+static void free_authors(void *context, void *page, uint64_t first, uint64_t last)
 {
-	if (node && shift < PAGE_BITS)
-		free(((struct page *)node)->byte_authors);
-	for (int i = 0; node && shift >= PAGE_BITS && i < FAN; i++)
-		free_tree(((void **)node)[i], shift - FAN_BITS);
-	free(node);
+	(void)context, (void)first, (void)last;
+	free(((struct page *)page)->byte_authors);
 }
 
 void shadow_destroy(struct shadow *shadow)
@@ -85,25 +77,10 @@ void shadow_destroy(struct shadow *shadow)
 		next = TAILQ_NEXT(doubt, in_order);
 		free(doubt);
 	}
-	free_tree(shadow->root, TOP_SHIFT);
+	radix_visit(&shadow->pages, 0, UINT64_MAX, free_authors, NULL);
+	radix_clear(&shadow->pages);
 	ranges_free(&shadow->volatiles);
 	free(shadow);
-}
-
-static struct page *find_page(struct shadow *shadow, uint64_t addr, bool create)
-{
-	void **link = &shadow->root;
-
-	for (int shift = TOP_SHIFT; shift >= PAGE_BITS; shift -= FAN_BITS) {
-		if (!*link && !create)
-			return NULL;
-		if (!*link)
-			*link = xcalloc(FAN, sizeof(void *));
-		link = (void **)*link + (addr >> shift) % FAN;
-	}
-	if (!*link && create)
-		*link = xcalloc(1, sizeof(struct page));
-	return *link;
 }
 
 static void note_thread(struct shadow *shadow, const struct moment *when)
@@ -158,7 +135,7 @@ static void note_authors(struct shadow *shadow, struct page *page, const struct 
 		return;
 	}
 	if (!page->byte_authors) {
-		page->byte_authors = xcalloc(PAGE_BYTES, sizeof(*page->byte_authors));
+		page->byte_authors = xcalloc(RADIX_PAGE_BYTES, sizeof(*page->byte_authors));
 		for (uint64_t left = page->written; left; left &= left - 1)
 			page->byte_authors[__builtin_ctzll(left)] = page->authors;
 	}
@@ -175,7 +152,7 @@ static void note_authors(struct shadow *shadow, struct page *page, const struct 
 static void write_page(struct shadow *shadow, struct page *page, const struct moment *when,
 		       uint64_t first, uint64_t last, const uint8_t *value)
 {
-	uint64_t mask = UINT64_MAX >> (PAGE_BYTES - 1 - (last - first)) << first % PAGE_BYTES;
+	uint64_t mask = radix_mask(first, last);
 	struct doubt *doubt = LIST_FIRST(&page->doubts), *next;
 
 	if (page->epoch != shadow->epoch)
@@ -183,7 +160,7 @@ static void write_page(struct shadow *shadow, struct page *page, const struct mo
 	page->epoch = shadow->epoch;
 	page->known = value ? page->known | mask : page->known & ~mask;
 	if (value)
-		memcpy(page->bytes + first % PAGE_BYTES, value, last - first + 1);
+		memcpy(page->bytes + first % RADIX_PAGE_BYTES, value, last - first + 1);
 	note_authors(shadow, page, when, mask);
 	page->written |= mask;
 	for (; shadow->has_threads && doubt && doubt->misread.spot.n >= when->since; doubt = next) {
@@ -192,26 +169,16 @@ static void write_page(struct shadow *shadow, struct page *page, const struct mo
 	}
 }
 
-/* Makes @first to @last unknown in the pages that exist under @node, where that range lies. */
-// NOLINTNEXTLINE(misc-no-recursion): the tree's height bounds it.
-static void clobber_tree(struct shadow *shadow, void *node, int shift, const struct moment *when,
-			 uint64_t first, uint64_t last)
-{
-	if (!node)
-		return;
-	if (shift < PAGE_BITS) {
-		write_page(shadow, node, when, first, last, NULL);
-		return;
-	}
-	for (;;) {
-		uint64_t edge = first | ((UINT64_C(1) << shift) - 1);
+struct clobbering {
+	struct shadow *shadow;
+	const struct moment *when;
+};
 
-		clobber_tree(shadow, ((void **)node)[(first >> shift) % FAN], shift - FAN_BITS,
-			     when, first, edge < last ? edge : last);
-		if (edge >= last)
-			return;
-		first = edge + 1;
-	}
+static void clobber_page(void *context, void *page, uint64_t first, uint64_t last)
+{
+	const struct clobbering *clobbering = context;
+
+	write_page(clobbering->shadow, page, clobbering->when, first, last, NULL);
 }
 
 void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t addr, uint64_t size,
@@ -221,13 +188,13 @@ void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t add
 
 	note_thread(shadow, when);
 	if (!value && addr < end && size > MAX_NOTED_UNKNOWN) {
-		clobber_tree(shadow, shadow->root, TOP_SHIFT, when, addr, end - 1);
+		radix_visit(&shadow->pages, addr, end - 1, clobber_page,
+			    &(struct clobbering){ shadow, when });
 		return;
 	}
 	for (uint64_t first = addr, last; first < end; first = last + 1) {
-		last = first | (PAGE_BYTES - 1);
-		last = last < end ? last : end - 1;
-		write_page(shadow, find_page(shadow, first, true), when, first, last,
+		last = radix_last(first, end);
+		write_page(shadow, radix_page(&shadow->pages, first, true), when, first, last,
 			   value ? value + (first - addr) : NULL);
 	}
 }
@@ -237,10 +204,10 @@ void shadow_load(struct shadow *shadow, uint64_t addr, size_t size, const uint8_
 	struct page *page = NULL;
 
 	for (size_t i = 0; i < size; i++, addr++) {
-		if (!page || !(addr % PAGE_BYTES))
-			page = find_page(shadow, addr, true);
-		page->bytes[addr % PAGE_BYTES] = contents[i];
-		page->known |= UINT64_C(1) << addr % PAGE_BYTES;
+		if (!page || !(addr % RADIX_PAGE_BYTES))
+			page = radix_page(&shadow->pages, addr, true);
+		page->bytes[addr % RADIX_PAGE_BYTES] = contents[i];
+		page->known |= UINT64_C(1) << addr % RADIX_PAGE_BYTES;
 	}
 }
 
@@ -295,12 +262,12 @@ void shadow_read(struct shadow *shadow, const struct moment *when, const struct 
 
 	note_thread(shadow, when);
 	for (size_t done = 0; done < size;) {
-		struct page *page = find_page(shadow, addr + done, false);
+		struct page *page = radix_page(&shadow->pages, addr + done, false);
 		uint64_t known = page && page->epoch == shadow->epoch ? page->known : 0, wrong = 0;
 		struct misread misread;
 
-		for (size_t index = (addr + done) % PAGE_BYTES; index < PAGE_BYTES && done < size;
-		     index++, done++) {
+		for (size_t index = (addr + done) % RADIX_PAGE_BYTES;
+		     index < RADIX_PAGE_BYTES && done < size; index++, done++) {
 			if (!(known >> index & 1))
 				continue;
 			checked = true;

@@ -33,7 +33,7 @@ static void print_as_json(const struct verdict *verdict)
 	json_t *problem = replay_problem_json(verdict->trace);
 
 	json_put(object, "ok", json_boolean(verdict_is_good(verdict)));
-	json_put(object, "instructions", json_count(qbdt_reader_tell(verdict->trace->reader)));
+	json_put(object, "instructions", json_count(replay_tell(verdict->trace)));
 	json_put(object, "meta", json_string(replay_meta_status(verdict->trace)));
 	if (problem)
 		json_put(object, "problem", problem);
@@ -98,7 +98,7 @@ static void print_rule(enum rule rule, const struct rule_result *result)
 
 static void give_hints(const struct verdict *verdict)
 {
-	const struct qbdt_error *error = qbdt_reader_error(verdict->trace->reader);
+	const struct qbdt_error *error = replay_error(verdict->trace);
 	bool inconsistent = verdict->rules[RULE_FLOW].violations ||
 			    verdict->rules[RULE_MEMORY].violations ||
 			    verdict->rules[RULE_ANCHORS].violations;
@@ -123,8 +123,7 @@ void verdict_print(const struct verdict *verdict, bool json)
 	for (int i = 0; i < RULES; i++)
 		print_rule(i, &verdict->rules[i]);
 	if (verdict_is_good(verdict))
-		print(GREEN, "OK: %" PRIu64 " instructions",
-		      qbdt_reader_tell(verdict->trace->reader));
+		print(GREEN, "OK: %" PRIu64 " instructions", replay_tell(verdict->trace));
 	else
 		print(RED, "FAILED");
 	print_newline();

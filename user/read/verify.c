@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "read/effects.h"
 #include "read/output.h"
 #include "read/shadow.h"
 
@@ -103,27 +104,27 @@ static void check_flow(struct checker *checker, const struct replay_item *item)
 	thread->is_running = true;
 }
 
-static void check_memory(struct checker *checker, const struct replay_item *item)
+static void check_memory(void *context, const struct replay_item *item, const struct effect *effect)
 {
-	const struct qbdt_inst *inst = &item->record->inst;
-	struct moment when = moment_of(item);
+	struct checker *checker = context;
+	struct shadow *shadow = checker->shadow;
+	struct moment when;
 
-	if (item->undecoded)
-		shadow_forget(checker->shadow, &when);
-	for (size_t i = 0; i < inst->access_count; i++) {
-		const struct qbdt_access *access = &inst->accesses[i];
-		uint64_t addr = access->addr & checker->trace->arch->address_mask;
-		const void *seen =
-			access->direction == QBDT_READ ? access->value : access->old_value;
-
-		if (seen)
-			shadow_read(checker->shadow, &when, AT(checker, item->record), addr,
-				    access->size, seen);
-		if (access->direction & QBDT_WRITE && access->size_is_minimum)
-			shadow_forget(checker->shadow, &when);
-		if (access->direction & QBDT_WRITE)
-			shadow_write(checker->shadow, &when, addr, access->size, access->value);
+	if (effect->kind == EFFECT_IMAGE) {
+		shadow_load(shadow, effect->addr, effect->size, effect->value);
+		return;
 	}
+	when = moment_of(item);
+	if (effect->kind == EFFECT_SEEN)
+		shadow_read(shadow, &when, AT(checker, item->record), effect->addr, effect->size,
+			    effect->value);
+	else if (effect->kind == EFFECT_WRITE)
+		shadow_write(shadow, &when, effect->addr, effect->size, effect->value);
+	else if (effect->kind == EFFECT_ANYTHING)
+		shadow_forget(shadow, &when);
+	else
+		shadow_set_volatile(shadow, effect->addr, effect->size,
+				    effect->kind == EFFECT_VOLATILE);
 }
 
 /* Describes the first register in which the states differ. Returns false if there is none. */
@@ -169,20 +170,11 @@ static void check_anchor(struct checker *checker, const struct replay_item *item
 			  difference);
 }
 
-static void forget_memory(struct checker *checker, const struct replay_item *item)
-{
-	struct moment when = moment_of(item);
-
-	shadow_forget(checker->shadow, &when);
-}
-
 static void check_syscall(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	const json_t *line = item->syscall;
 
-	if (!line || meta_get_flag(line, "undescribed"))
-		forget_memory(checker, item);
 	if (meta_has(line, "nr") && (meta_get_number(line, "nr") != record->svc.number ||
 				     meta_get_number(line, "tid") != record->tid))
 		violation(checker, RULE_STRUCTURE, AT(checker, record),
@@ -203,29 +195,19 @@ static void check_record(struct checker *checker, const struct replay_item *item
 		if (record->n >= thread_of(item)->chunk_end)
 			thread_of(item)->is_concurrent = false;
 		check_flow(checker, item);
-		check_memory(checker, item);
 	} else if (record->kind == QBDT_ANCHOR) {
 		check_anchor(checker, item);
 	} else if (record->kind == QBDT_SVC) {
 		check_syscall(checker, item);
 	} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {
 		thread_of(item)->was_moved = true;
-		forget_memory(checker, item);
-	} else if (record->kind == QBDT_IMAGE) {
-		shadow_load(checker->shadow,
-			    record->image.addr & checker->trace->arch->address_mask,
-			    record->image.contents.size, record->image.contents.data);
 	}
 }
 
-static void note_event(struct checker *checker, const struct replay_item *item)
+static void note_event(const struct replay_item *item)
 {
 	const json_t *json = item->event->json;
 	struct checked_thread *thread = thread_of(item);
-	struct moment when = moment_of(item);
-	uint64_t addr = meta_get_number(json, "addr") & checker->trace->arch->address_mask;
-	size_t size = meta_get_number(json, "size");
-	uint8_t *bytes;
 
 	switch (item->event->type) {
 	case META_THREAD_END:
@@ -240,22 +222,6 @@ static void note_event(struct checker *checker, const struct replay_item *item)
 	case META_RESUME:
 		thread->was_moved = thread->has_resume_pc = true;
 		thread->resume_pc = meta_get_number(json, "pc");
-		if (meta_lists(json, "causes", "debugger") ||
-		    meta_lists(json, "causes", "debugger-steps"))
-			shadow_forget(checker->shadow, &when);
-		break;
-	case META_WRITE:
-		bytes = meta_written_bytes(item->event, &size);
-		shadow_write(checker->shadow, &when, addr, size, bytes);
-		free(bytes);
-		break;
-	case META_CLOBBER:
-	case META_VOLATILE:
-		shadow_write(checker->shadow, &when, addr, size, NULL);
-		if (item->event->type == META_VOLATILE ||
-		    !strcmp(meta_get_text(json, "cause"), "mapping"))
-			shadow_set_volatile(checker->shadow, addr, size,
-					    item->event->type == META_VOLATILE);
 		break;
 	default:
 		break;
@@ -288,7 +254,7 @@ static void check_count(struct checker *checker)
 {
 	const json_t *end = checker->trace->ending;
 	struct rule_result *result = &checker->rules[RULE_COUNT];
-	uint64_t held = qbdt_reader_tell(checker->trace->reader);
+	uint64_t held = replay_tell(checker->trace);
 
 	if (!meta_has(end, "counted")) {
 		result->skipped = checker->trace->recording ? "the .meta gives no count" :
@@ -341,18 +307,19 @@ int verify(const char *path, struct verdict *verdict)
 		if (item->record)
 			check_record(&checker, item);
 		else
-			note_event(&checker, item);
+			note_event(item);
+		effects_visit(trace, item, check_memory, &checker);
 	}
 	conclude_memory(&checker);
 	shadow_destroy(checker.shadow);
 	check_count(&checker);
 
-	error = qbdt_reader_error(trace->reader);
+	error = replay_error(trace);
 	if (error->code == QBDT_ERROR_TRUNCATED || error->code == QBDT_ERROR_DAMAGED) {
 		violation(&checker, RULE_STRUCTURE, NULL,
 			  "%s after %" PRIu64 " instructions: %s (byte offset %" PRIu64 ")",
 			  error->code == QBDT_ERROR_DAMAGED ? "damaged" : "truncated",
-			  qbdt_reader_tell(trace->reader), error->message, error->offset);
+			  replay_tell(trace), error->message, error->offset);
 	} else if (replay_report_problem(trace)) {
 		verdict_free(verdict);
 		return -1;

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: MIT
+#include "arch/x86.h"
+
+#include <capstone/capstone.h>
+#include <elf.h>
+#include <string.h>
+
+#include "arch/arch.h"
+
+#define TWO_BYTES 0x0f00
+
+const uint8_t x86_slots[16] = { 0, 2, 3, 1, X86_SP_SLOT, 14, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13 };
+
+/* As much of an instruction as its control flow depends on. */
+struct opening {
+	unsigned int opcode; /* with TWO_BYTES after an escape; 0 if the bytes end first */
+	const uint8_t *rest;
+	size_t rest_size;
+	uint8_t rex;
+	bool repeats, short_operand, short_address;
+};
+
+static bool is_prefix(uint8_t byte)
+{
+	return (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 || byte == 0xf0 ||
+	       (byte & 0xfe) == 0xf2;
+}
+
+static struct opening open_up(const struct arch *arch, const uint8_t *code, size_t size)
+{
+	struct opening opening = {};
+	size_t at = 0;
+
+	for (; at < size; at++) {
+		bool is_rex = arch->word_size == 8 && code[at] >> 4 == 4;
+
+		if (!is_rex && !is_prefix(code[at]))
+			break;
+		opening.rex = is_rex ? code[at] : 0;
+		opening.repeats |= (code[at] & 0xfe) == 0xf2;
+		opening.short_operand |= code[at] == 0x66;
+		opening.short_address |= code[at] == 0x67;
+	}
+	if (at + 1 < size && code[at] == 0x0f) {
+		opening.opcode = TWO_BYTES;
+		at++;
+	}
+	if (at < size) {
+		opening.opcode |= code[at];
+		opening.rest = code + at + 1;
+		opening.rest_size = size - at - 1;
+	}
+	return opening;
+}
+
+/* What the register field of the ModRM byte adds to the opcode. */
+static unsigned int extension_of(const struct opening *opening)
+{
+	return opening->rest_size ? opening->rest[0] >> 3 & 7 : 0;
+}
+
+static enum control_kind kind_of(const struct opening *opening)
+{
+	static const enum control_kind by_extension[8] = { [2 ... 3] = CONTROL_CALL,
+							   [4 ... 5] = CONTROL_JUMP };
+
+	switch (opening->opcode) {
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3:
+	case (TWO_BYTES | 0x80)...(TWO_BYTES | 0x8f):
+		return CONTROL_CONDITIONAL;
+	case 0x9a:
+	case 0xe8:
+		return CONTROL_CALL;
+	case 0xe9 ... 0xeb:
+		return CONTROL_JUMP;
+	case 0xc2 ... 0xc3:
+	case 0xca ... 0xcb:
+	case 0xcf:
+		return CONTROL_RETURN;
+	case 0xff:
+		return by_extension[extension_of(opening)];
+	case 0xcd:
+		/* Linux's gate, and that of Windows. */
+		return opening->rest_size && (*opening->rest == 0x80 || *opening->rest == 0x2e) ?
+			       CONTROL_SYSCALL :
+			       CONTROL_NONE;
+	case TWO_BYTES | 0x05:
+	case TWO_BYTES | 0x34:
+		return CONTROL_SYSCALL;
+	case 0x6c ... 0x6f:
+	case 0xa4 ... 0xa7:
+	case 0xaa ... 0xaf:
+		return opening->repeats ? CONTROL_REPEAT : CONTROL_NONE;
+	default:
+		return CONTROL_NONE;
+	}
+}
+
+static bool is_branch(enum control_kind kind)
+{
+	return kind >= CONTROL_CALL && kind <= CONTROL_CONDITIONAL;
+}
+
+/* These load a code segment too, whose base a trace does not have. */
+static bool is_far(const struct opening *opening)
+{
+	unsigned int opcode = opening->opcode;
+
+	return opcode == 0x9a || opcode == 0xea || opcode == 0xca || opcode == 0xcb ||
+	       opcode == 0xcf || (opcode == 0xff && extension_of(opening) & 1);
+}
+
+static struct arch_control control_of(const struct arch *arch, uint64_t end,
+				      const struct opening *opening)
+{
+	struct arch_control control = { .kind = kind_of(opening) };
+	uint64_t distance = 0, sign;
+
+	if (!is_branch(control.kind) || control.kind == CONTROL_RETURN || opening->opcode == 0xff ||
+	    is_far(opening) || !opening->rest_size || opening->rest_size > sizeof(uint32_t))
+		return control;
+	memcpy(&distance, opening->rest, opening->rest_size);
+	sign = UINT64_C(1) << (8 * opening->rest_size - 1);
+	control.is_direct = true;
+	control.target = (end + (distance ^ sign) - sign) & arch->address_mask;
+	if (arch->word_size == 4 && opening->short_operand)
+		control.target &= UINT16_MAX;
+	return control;
+}
+
+static bool is_taken(const struct arch *arch, const struct opening *opening,
+		     const struct qbdt_state *before)
+{
+	const uint64_t flags = before->regs[X86_FLAGS_SLOT];
+	const bool c = flags & 1, p = flags & 4, z = flags & 0x40, s = flags & 0x80,
+		   o = flags & 0x800;
+	const bool even[] = { o, c, z, c || z, s, p, s != o, z || s != o };
+	unsigned int bits = arch->word_size * (opening->short_address ? 4 : 8);
+	uint64_t count = before->regs[x86_slots[1]] & UINT64_MAX >> (64 - bits);
+
+	if (opening->opcode == 0xe3)
+		return !count;
+	if (opening->opcode >> 2 == 0xe0 >> 2)
+		return count != 1 && (opening->opcode == 0xe2 || z == (opening->opcode & 1));
+	return even[opening->opcode >> 1 & 7] != (opening->opcode & 1);
+}
+
+static bool find_pointer(const struct arch *arch, const struct opening *opening,
+			 const struct qbdt_inst *inst, const struct qbdt_state *before,
+			 uint64_t *pointer)
+{
+	if (opening->opcode == 0xff && *opening->rest >> 6 == 3) {
+		*pointer = before->regs[x86_slots[(opening->rex & 1) << 3 | (*opening->rest & 7)]];
+		return true;
+	}
+	for (size_t i = 0; i < inst->access_count; i++) {
+		const struct qbdt_access *access = &inst->accesses[i];
+
+		if (access->direction == QBDT_READ && access->value &&
+		    access->size == arch->word_size) {
+			*pointer = 0;
+			memcpy(pointer, access->value, access->size);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_flow(const struct arch *arch, const struct qbdt_inst *inst,
+		      const struct qbdt_state *before, struct arch_flow *flow)
+{
+	struct opening opening = open_up(arch, inst->code, inst->code_size);
+	uint64_t end = (inst->pc + inst->code_size) & arch->address_mask;
+	struct arch_control control = control_of(arch, end, &opening);
+
+	if (!inst->code_size || is_far(&opening))
+		return false;
+	if (!is_branch(control.kind)) {
+		*flow = (struct arch_flow){ .next = end,
+					    .may_repeat = control.kind == CONTROL_REPEAT,
+					    .target = inst->pc };
+		return true;
+	}
+	if (!control.is_direct && !find_pointer(arch, &opening, inst, before, &control.target))
+		return false;
+	*flow = (struct arch_flow){ .next = control.target,
+				    .is_branch = true,
+				    .is_direct = control.is_direct,
+				    .target = control.target };
+	if (control.kind == CONTROL_CONDITIONAL && !is_taken(arch, &opening, before))
+		flow->next = end;
+	return true;
+}
+
+#define DEFINE_DECODERS(arch)                                                                  \
+	static struct arch_control arch##_control(uint64_t pc, const void *code, size_t size)  \
+	{                                                                                      \
+		struct opening opening = open_up(&(arch), code, size);                         \
+                                                                                               \
+		return control_of(&(arch), pc + size, &opening);                               \
+	}                                                                                      \
+	static bool arch##_flow(const struct qbdt_inst *inst, const struct qbdt_state *before, \
+				struct arch_flow *flow)                                        \
+	{                                                                                      \
+		return find_flow(&(arch), inst, before, flow);                                 \
+	}
+
+DEFINE_DECODERS(arch_x86_64)
+DEFINE_DECODERS(arch_x86)
+
+const struct arch arch_x86_64 = {
+	.name = "x86_64",
+	.qbdt_id = QBDT_ARCH_X86_64,
+	.elf_machine = EM_X86_64,
+	.reg_names = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12",
+		       "r13", "r14", "r15", "rbp", "rsp", NULL, "rflags" },
+	.vector_prefix = "xmm",
+	.vector_count = 16,
+	.word_size = 8,
+	.sp_slot = X86_SP_SLOT,
+	.result_slot = 0,
+	.address_mask = UINT64_MAX,
+	.capstone_arch = CS_ARCH_X86,
+	.capstone_mode = CS_MODE_64,
+	.control = arch_x86_64_control,
+	.flow = arch_x86_64_flow,
+};
+
+const struct arch arch_x86 = {
+	.name = "x86",
+	.elf_machine = EM_386,
+	.reg_names = { "eax", "ebx", "ecx", "edx", "esi", "edi", [14] = "ebp", "esp", NULL,
+		       "eflags" },
+	.vector_prefix = "xmm",
+	.vector_count = 8,
+	.word_size = 4,
+	.sp_slot = X86_SP_SLOT,
+	.result_slot = 0,
+	.address_mask = UINT32_MAX,
+	.capstone_arch = CS_ARCH_X86,
+	.capstone_mode = CS_MODE_32,
+	.control = arch_x86_control,
+	.flow = arch_x86_flow,
+};

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "read/disassemble.h"
+
+#include <capstone/capstone.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+
+#define CACHE_BITS 16
+
+struct cached {
+	const struct arch *arch;
+	uint64_t pc;
+	uint8_t code[QBDT_MAX_CODE], size;
+	char *strings; /* the mnemonic, and then the text */
+	struct disassembly result;
+};
+
+static struct {
+	const struct arch *arch;
+	csh capstone;
+	cs_insn *decoded;
+	struct cached cache[1 << CACHE_BITS];
+} disassembler;
+
+static void turn_to(const struct arch *arch)
+{
+	if (disassembler.arch) {
+		cs_free(disassembler.decoded, 1);
+		cs_close(&disassembler.capstone);
+	}
+	/* Every architecture is linked in, so only memory can be lacking. */
+	if (cs_open(arch->capstone_arch, arch->capstone_mode, &disassembler.capstone) ||
+	    !(disassembler.decoded = cs_malloc(disassembler.capstone)))
+		out_of_memory();
+	disassembler.arch = arch;
+}
+
+static void decode(struct cached *entry)
+{
+	char bytes[QBDT_MAX_CODE * sizeof("0x00, ")] = "";
+	const char *mnemonic = entry->size ? ".byte" : "(no code)", *operands = bytes;
+	const uint8_t *code = entry->code;
+	size_t size = entry->size, length;
+	uint64_t pc = entry->pc;
+
+	if (disassembler.arch != entry->arch)
+		turn_to(entry->arch);
+	if (size &&
+	    cs_disasm_iter(disassembler.capstone, &code, &size, &pc, disassembler.decoded)) {
+		mnemonic = disassembler.decoded->mnemonic;
+		operands = disassembler.decoded->op_str;
+	} else {
+		for (size_t i = 0, at = 0; i < size; i++)
+			at += snprintf(bytes + at, sizeof(bytes) - at, "%s0x%02x", i ? ", " : "",
+				       code[i]);
+	}
+	length = strlen(mnemonic);
+	free(entry->strings);
+	entry->strings =
+		xasprintf("%s%c%s%s%s", mnemonic, 0, mnemonic, *operands ? " " : "", operands);
+	entry->result.mnemonic = entry->strings;
+	entry->result.text = entry->strings + length + 1;
+	entry->result.operands = entry->result.text + length + !!*operands;
+}
+
+const struct disassembly *disassemble(const struct arch *arch, uint64_t pc, const void *code,
+				      size_t size)
+{
+	struct cached *entry =
+		&disassembler.cache[pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+
+	if (entry->arch != arch || entry->pc != pc || entry->size != size ||
+	    (size && memcmp(entry->code, code, size) != 0)) {
+		entry->arch = arch;
+		entry->pc = pc;
+		entry->size = size;
+		if (size)
+			memcpy(entry->code, code, size);
+		decode(entry);
+	}
+	return &entry->result;
+}

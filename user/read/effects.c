@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "read/effects.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define WHOLE_SPACE (UINT64_C(1) << 56)
+
+struct visit {
+	const struct replay *trace;
+	const struct replay_item *item;
+	effect_visitor *visitor;
+	void *context;
+};
+
+static void tell(const struct visit *visit, enum effect_kind kind, uint64_t addr, uint64_t size,
+		 const void *value)
+{
+	const struct effect effect = { kind, addr & visit->trace->arch->address_mask, size, value };
+
+	visit->visitor(visit->context, visit->item, &effect);
+}
+
+static void tell_anything(const struct visit *visit)
+{
+	tell(visit, EFFECT_ANYTHING, 0, 0, NULL);
+}
+
+static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
+{
+	if (visit->item->undecoded)
+		tell_anything(visit);
+	for (size_t i = 0; i < inst->access_count; i++) {
+		const struct qbdt_access *access = &inst->accesses[i];
+		const void *seen =
+			access->direction == QBDT_READ ? access->value : access->old_value;
+
+		if (seen)
+			tell(visit, EFFECT_SEEN, access->addr, access->size, seen);
+		if (access->direction & QBDT_WRITE && access->size_is_minimum)
+			tell_anything(visit);
+		if (access->direction & QBDT_WRITE)
+			tell(visit, EFFECT_WRITE, access->addr, access->size, access->value);
+	}
+}
+
+static void visit_record(const struct visit *visit, const struct qbdt_record *record)
+{
+	const struct replay_item *item = visit->item;
+
+	if (record->kind == QBDT_INST) {
+		visit_inst(visit, &record->inst);
+	} else if (record->kind == QBDT_SVC) {
+		if (!item->syscall || meta_get_flag(item->syscall, "undescribed"))
+			tell_anything(visit);
+	} else if (record->kind == QBDT_EVENT) {
+		if (record->event.type >= QBDT_XFER_CALL &&
+		    !(visit->trace->follows_outside && item->meta_covers))
+			tell_anything(visit);
+	} else if (record->kind == QBDT_IMAGE) {
+		tell(visit, EFFECT_IMAGE, record->image.addr, record->image.contents.size,
+		     record->image.contents.data);
+	}
+}
+
+static void visit_event(const struct visit *visit, const struct meta_line *event)
+{
+	const json_t *json = event->json;
+	uint64_t addr = meta_get_number(json, "addr");
+	size_t size = meta_get_number(json, "size");
+	uint8_t *bytes;
+
+	switch (event->type) {
+	case META_RESUME:
+		if (meta_lists(json, "causes", "debugger") ||
+		    meta_lists(json, "causes", "debugger-steps"))
+			tell_anything(visit);
+		break;
+	case META_WRITE:
+		bytes = meta_written_bytes(event, &size);
+		tell(visit, EFFECT_WRITE, addr, size, bytes);
+		free(bytes);
+		break;
+	case META_CLOBBER:
+		if (!addr && size >= WHOLE_SPACE)
+			tell_anything(visit);
+		else
+			tell(visit, EFFECT_WRITE, addr, size, NULL);
+		if (!strcmp(meta_get_text(json, "cause"), "mapping"))
+			tell(visit, EFFECT_NOT_VOLATILE, addr, size, NULL);
+		break;
+	case META_VOLATILE:
+		tell(visit, EFFECT_WRITE, addr, size, NULL);
+		tell(visit, EFFECT_VOLATILE, addr, size, NULL);
+		break;
+	default:
+		break;
+	}
+}
+
+void effects_visit(const struct replay *trace, const struct replay_item *item,
+		   effect_visitor *visit, void *context)
+{
+	const struct visit state = { trace, item, visit, context };
+
+	if (item->record)
+		visit_record(&state, item->record);
+	else
+		visit_event(&state, item->event);
+}

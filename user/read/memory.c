@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+#include "read/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "read/output.h"
+#include "read/radix.h"
+
+#define MAX_MIB 768
+
+struct page {
+	uint64_t epoch; /* @known counts only while this is the memory's */
+	uint64_t seen, known; /* masks */
+	uint8_t bytes[RADIX_PAGE_BYTES];
+};
+
+struct memory {
+	const struct replay *trace;
+	uint64_t start, end;
+	uint64_t epoch;
+	bool has_overflowed;
+	struct ranges volatiles;
+	struct radix pages;
+};
+
+struct memory *memory_create(const struct replay *trace)
+{
+	struct memory *memory = xcalloc(1, sizeof(*memory));
+
+	memory->trace = trace;
+	memory->end = UINT64_MAX;
+	memory->pages.page_size = sizeof(struct page);
+	return memory;
+}
+
+void memory_destroy(struct memory *memory)
+{
+	radix_clear(&memory->pages);
+	ranges_free(&memory->volatiles);
+	free(memory);
+}
+
+void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size)
+{
+	memory->start = addr & memory->trace->arch->address_mask;
+	memory->end = range_end(memory->start, size);
+}
+
+static void forget_in_page(void *context, void *item, uint64_t first, uint64_t last)
+{
+	struct page *page = item;
+
+	(void)context;
+	page->seen &= ~radix_mask(first, last);
+	page->known &= page->seen;
+}
+
+static void make_room(struct memory *memory)
+{
+	if (!memory->has_overflowed) {
+		output_flush();
+		report_warning("the memory that %s touches does not fit in %d MiB; earlier "
+			       "contents count as unknown from here on",
+			       memory->trace->path, MAX_MIB);
+	}
+	memory->has_overflowed = true;
+	radix_clear(&memory->pages);
+}
+
+static bool store(struct memory *memory, const struct effect *effect)
+{
+	uint64_t first = effect->addr > memory->start ? effect->addr : memory->start;
+	uint64_t end = range_end(effect->addr, effect->size);
+	bool is_news = false;
+
+	end = end < memory->end ? end : memory->end;
+	if (!effect->value && first < end)
+		radix_visit(&memory->pages, first, end - 1, forget_in_page, NULL);
+	if (memory->pages.bytes > (size_t)MAX_MIB << 20)
+		make_room(memory);
+	for (uint64_t last; effect->value && first < end; first = last + 1) {
+		struct page *page = radix_page(&memory->pages, first, true);
+		const uint8_t *from = effect->value + (first - effect->addr);
+		uint8_t *to = page->bytes + first % RADIX_PAGE_BYTES;
+		uint64_t mask = radix_mask(first, last = radix_last(first, end));
+
+		if (page->epoch != memory->epoch)
+			page->known = 0;
+		page->epoch = memory->epoch;
+		if (~page->known & mask || memcmp(to, from, last - first + 1) != 0) {
+			memcpy(to, from, last - first + 1);
+			page->known |= mask;
+			page->seen |= mask;
+			is_news = true;
+		}
+	}
+	return is_news;
+}
+
+bool memory_apply_effect(struct memory *memory, const struct effect *effect)
+{
+	if (effect->kind <= EFFECT_WRITE)
+		return store(memory, effect);
+	if (effect->kind == EFFECT_ANYTHING)
+		memory->epoch++;
+	else
+		ranges_set(&memory->volatiles, effect->addr, range_end(effect->addr, effect->size),
+			   effect->kind == EFFECT_VOLATILE ? memory : NULL);
+	return false;
+}
+
+static void apply_visited(void *memory, const struct replay_item *item, const struct effect *effect)
+{
+	(void)item;
+	memory_apply_effect(memory, effect);
+}
+
+void memory_apply(struct memory *memory, const struct replay_item *item)
+{
+	const struct qbdt_record *record = item->record;
+
+	if (record && record->kind == QBDT_CODE)
+		store(memory, &(struct effect){ EFFECT_SEEN, record->pc, record->code.size,
+						record->code.data });
+	else
+		effects_visit(memory->trace, item, apply_visited, memory);
+}
+
+static enum byte_state state_of(const struct memory *memory, const struct page *page, uint64_t addr)
+{
+	uint64_t bit = UINT64_C(1) << addr % RADIX_PAGE_BYTES;
+
+	if (!page || !(page->seen & bit))
+		return BYTE_UNKNOWN;
+	if (page->epoch != memory->epoch || !(page->known & bit) ||
+	    (memory->volatiles.count && ranges_get(&memory->volatiles, addr)))
+		return BYTE_STALE;
+	return BYTE_KNOWN;
+}
+
+size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *bytes,
+		   uint8_t *states)
+{
+	const struct page *page = NULL;
+	size_t known = 0;
+
+	addr &= memory->trace->arch->address_mask;
+	for (size_t i = 0; i < size; i++, addr++) {
+		enum byte_state state;
+
+		if (!i || !(addr % RADIX_PAGE_BYTES))
+			page = radix_page(&memory->pages, addr, false);
+		state = state_of(memory, page, addr);
+		bytes[i] = state ? page->bytes[addr % RADIX_PAGE_BYTES] : 0;
+		known += known == i && state == BYTE_KNOWN;
+		if (states)
+			states[i] = state;
+	}
+	return known;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* The target's memory, rebuilt in file order from images, reads, writes and executed code. */
+#ifndef TIPTOE_MEMORY_H
+#define TIPTOE_MEMORY_H
+
+#include "read/effects.h"
+
+enum byte_state {
+	BYTE_UNKNOWN, /* its value reads as 0 */
+	BYTE_STALE, /* it had this value, but something unrecorded may have changed it since */
+	BYTE_KNOWN,
+};
+
+struct memory;
+
+/* When it has grown to 768 MiB it warns, and starts afresh with all bytes unknown. */
+struct memory *memory_create(const struct replay *trace);
+void memory_destroy(struct memory *memory);
+
+/* Lets it ignore what happens outside these bytes. */
+void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size);
+
+/*
+ * Feed it every item from the start, of all threads. Before an instruction's item is applied,
+ * memory is as it was before that instruction.
+ */
+void memory_apply(struct memory *memory, const struct replay_item *item);
+
+/*
+ * The same for one effect, from the caller's own effects_visit(). Returns whether it gave any byte
+ * a value that the byte did not have, or was not known to have.
+ */
+bool memory_apply_effect(struct memory *memory, const struct effect *effect);
+
+/*
+ * Fills @bytes and, unless it is NULL, @states with an enum byte_state for each. Returns how many
+ * bytes from the start are BYTE_KNOWN. A tag in @addr is ignored.
+ */
+size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *bytes,
+		   uint8_t *states);
+
+#endif
