@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#include "cli/read_options.h"
+#include "cli/values.h"
+#include "cli/verbs.h"
+#include "flow/calls.h"
+#include "read/output.h"
+
+#define DEFAULT_ARGS 4
+
+enum {
+	OPTION_FUNCTION = 0x200,
+	OPTION_DEPTH,
+	OPTION_ARGS
+};
+
+static const char doc[] =
+	"Show the call tree, with arguments, results and instruction counts.\v"
+	"A line has the number of the call's first instruction, and how many ran in it and in all "
+	"that it called. A trace does not say how many arguments a function takes, so the last "
+	"ones shown may mean nothing. With --module, calls into and out of that code are listed.\n\n"
+	"Exits 0, or 2 on trouble.";
+
+static const struct argp_option calls_options[] = {
+	{ "function", OPTION_FUNCTION, "LOC", 0, "Only calls of this function, and theirs", 0 },
+	{ "depth", OPTION_DEPTH, "N", 0, "List at most N levels", 0 },
+	{ "args", OPTION_ARGS, "N", 0, "Show N arguments, from 0 to 8 (default 4)", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct calls_options *options = state->input;
+
+	if (key == OPTION_FUNCTION)
+		options->walk.function_text = argument;
+	else if (key == OPTION_DEPTH)
+		options->depth = value_count("--depth", argument, 1, INT64_MAX);
+	else if (key == OPTION_ARGS)
+		options->args = value_count("--args", argument, 0, FRAME_MAX_ARGS);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static int cmd_calls(int argc, char **argv)
+{
+	static const struct argp argp = { .options = calls_options, .parser = parse_option };
+	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
+	struct calls_options options = { .depth = UINT64_MAX, .args = DEFAULT_ARGS };
+	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+
+	options.json = common.json;
+	options.walk.selection = common.selection;
+	return output_end(calls_show(common.path, &options) ? EXIT_TROUBLE : 0);
+}
+
+DEFINE_VERB(calls, EXIT_TROUBLE, "show the call tree");

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+
+#include "common/alloc.h"
+#include "flow/tracker.h"
+
+char *function_name(struct module *module, uint64_t pc)
+{
+	struct place place = place_in(module, pc);
+
+	if (place.symbol)
+		return place_symbol_text(&place);
+	if (module)
+		return xasprintf("%s+0x%" PRIx64, module->name, place.offset);
+	return xasprintf("0x%" PRIx64, pc);
+}
+
+char *frame_name(const struct frame *frame)
+{
+	return function_name(frame->module, frame->pc);
+}
+
+uint64_t frame_function(const struct frame *frame)
+{
+	struct place place = place_in(frame->module, frame->pc);
+
+	return place.symbol ? place.symbol->addr + frame->module->slide : frame->pc;
+}
+
+bool frame_is_function(const struct frame *frame, uint64_t addr)
+{
+	const struct symbol *symbol = place_in(frame->module, addr).symbol;
+
+	return frame->pc == addr || (symbol && symbol == place_in(frame->module, frame->pc).symbol);
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = { "call", "tail_call", "signal", "callback", "running" };
+
+	return names[kind];
+}
+
+const char *frame_end_name(enum frame_end end)
+{
+	static const char *const names[] = { "unfinished", "returned", "unwound", "replaced" };
+
+	return names[end];
+}

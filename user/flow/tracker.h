@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT */
+/* Each thread's stack of calls, rebuilt from its branches and its stack pointer. */
+#ifndef TIPTOE_TRACKER_H
+#define TIPTOE_TRACKER_H
+
+#include "read/replay.h"
+
+#define FRAME_MAX_ARGS 8
+
+/* In all threads together. Further calls count as part of their caller. */
+#define TRACKER_MAX_FRAMES 500000
+
+enum frame_kind {
+	FRAME_CALL,
+	FRAME_TAIL_CALL,
+	FRAME_SIGNAL, /* a handler */
+	FRAME_CALLBACK, /* called by code that was not recorded */
+	FRAME_RUNNING, /* no call was seen: the start of a thread, a gap, or another stack */
+};
+
+enum frame_end {
+	FRAME_UNFINISHED, /* the thread or its recording ended first */
+	FRAME_RETURNED,
+	FRAME_UNWOUND, /* by longjmp, an exception or the like */
+	FRAME_REPLACED, /* by its own tail call, in a chain too long to nest */
+};
+
+struct frame {
+	enum frame_kind kind;
+	uint64_t tid;
+	uint32_t depth; /* 0 for the outermost */
+	int signal; /* for FRAME_SIGNAL */
+	uint64_t pc; /* the first instruction, past any stub such as a PLT entry */
+	uint64_t call_pc; /* the instruction that led here, or 0 */
+	struct module *module, *call_module; /* of those two; for place_in() */
+	uint64_t n; /* of its first instruction */
+	uint64_t args[FRAME_MAX_ARGS];
+	uint8_t arg_count; /* 0 if they are not known */
+
+	/* These are set by the time that it is left. */
+	bool is_untraced; /* its code was not recorded */
+	bool has_result;
+	enum frame_end end;
+	uint64_t result;
+	uint64_t end_n; /* one past the thread's last instruction in it; at least @n */
+	uint64_t instructions; /* of its thread, with all that it called */
+	uint64_t own_instructions;
+
+	/* The caller's own, zeroed at first. */
+	void *data;
+	uint64_t mark;
+};
+
+/*
+ * Within a thread, the two nest properly, and each frame is entered before it makes a call or a
+ * system call. Stubs delay @enter by a few instructions, so go by @frame->n. @caller may be NULL.
+ * Either hook may be NULL, and the pointers last only for the call.
+ */
+struct tracker_hooks {
+	void (*enter)(void *context, struct frame *frame, struct frame *caller);
+	void (*leave)(void *context, struct frame *frame);
+	void *context;
+};
+
+struct tracker;
+
+struct tracker *tracker_new(struct replay *trace, struct tracker_hooks hooks);
+
+/*
+ * Takes every item of the threads that matter, in order. For an instruction, returns the frame
+ * that it runs in, which lasts until the next item; otherwise NULL.
+ */
+struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *item);
+
+/* Leaves all open frames, innermost first, and frees @tracker. */
+void tracker_finish(struct tracker *tracker);
+
+/* "memcpy", or "libc.so.6+0x8a4c0", or the bare address; printable. The caller frees it. */
+char *frame_name(const struct frame *frame);
+
+/* The same for any address in @module, which may be NULL. */
+char *function_name(struct module *module, uint64_t pc);
+
+/* Where its function begins: at its symbol, or else at its pc. */
+uint64_t frame_function(const struct frame *frame);
+
+/* Whether it is a call of the function that begins at @addr, or whose symbol covers that. */
+bool frame_is_function(const struct frame *frame, uint64_t addr);
+
+/* Words for JSON, such as "tail_call" and "unwound". */
+const char *frame_kind_name(enum frame_kind kind);
+const char *frame_end_name(enum frame_end end);
+
+#endif

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+#include "flow/walk.h"
+
+#include <string.h>
+
+#include "common/report.h"
+
+static int check_choices(struct walk *walk)
+{
+	if (!strcmp(meta_get_text(walk->trace->recording, "engine"), "syscalls")) {
+		report_error("%s has system calls but no instructions", walk->trace->path);
+		return report_hint("'tiptoe dump' lists them; or record without --syscalls-only");
+	}
+	if (selection_begin(&walk->selection, walk->trace))
+		return -1;
+	return walk->function_text ? loc_parse(walk->trace, walk->function_text, &walk->function) :
+				     0;
+}
+
+int walk_open(struct walk *walk, const char *path, size_t thread_data_size)
+{
+	walk->trace = replay_open(path, thread_data_size);
+	if (!walk->trace)
+		return -1;
+	if (!check_choices(walk))
+		return 0;
+	replay_close(walk->trace);
+	return -1;
+}
+
+bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit)
+{
+	struct tracker *tracker = tracker_new(walk->trace, hooks);
+	struct selection *selection = &walk->used;
+	const struct replay_item *item;
+	bool goes_on = true;
+
+	*selection = walk->selection;
+	if (!selection->from || replay_skip_to(walk->trace, selection->from)) {
+		while (goes_on && !selection_is_full(selection) &&
+		       (item = replay_next(walk->trace))) {
+			bool is_chosen = selection_takes(selection, walk->trace, item);
+
+			/* Calls are followed through the modules that are not chosen, too. */
+			if (item->thread &&
+			    (is_chosen || selection_has_thread(selection, item->thread->tid)))
+				goes_on = visit(hooks.context, item, tracker_feed(tracker, item),
+						is_chosen);
+		}
+	}
+	tracker_finish(tracker);
+	return goes_on;
+}
+
+int walk_check(const struct walk *walk, bool met_function)
+{
+	if (selection_end(&walk->used, walk->trace))
+		return -1;
+	if (met_function || !walk->function_text)
+		return 0;
+	report_error("no function ran at %s in the chosen part of %s", walk->function_text,
+		     walk->trace->path);
+	loc_hint_at_miss(&walk->function);
+	return report_hint(
+		"'tiptoe calls' lists the functions; one without a name needs its start");
+}
+
+bool walk_has_call(const struct walk *walk, const struct frame *frame)
+{
+	return selection_has_module(&walk->selection, frame->module) ||
+	       selection_has_module(&walk->selection, frame->call_module);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* One pass over a selection, with the call tracker running. */
+#ifndef TIPTOE_WALK_H
+#define TIPTOE_WALK_H
+
+#include "flow/tracker.h"
+#include "read/loc.h"
+#include "read/selection.h"
+
+struct walk {
+	struct replay *trace;
+	struct selection selection;
+	const char *function_text; /* --function as typed, or NULL */
+	struct loc function;
+	struct selection used; /* as the last pass left it */
+};
+
+/*
+ * Gets each item of the chosen threads, after the tracker. @frame is NULL but for an instruction.
+ * Returns false to stop.
+ */
+typedef bool walk_visitor(void *context, const struct replay_item *item, struct frame *frame,
+			  bool is_chosen);
+
+/* Opens the trace and checks the choices. Returns -1 after reporting why not. */
+int walk_open(struct walk *walk, const char *path, size_t thread_data_size);
+
+/* The trace must be at its start. @visit gets @hooks.context. Returns false if it stopped. */
+bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit);
+
+/* Reports a problem with the trace, or that --function was never met, and returns -1 then. */
+int walk_check(const struct walk *walk, bool met_function);
+
+/* Whether it is a call into a chosen module, or out of one. */
+bool walk_has_call(const struct walk *walk, const struct frame *frame);
+
+#endif
