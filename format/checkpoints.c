@@ -5,28 +5,12 @@
 #include "qbdt_index.h"
 #include "reader.h"
 
-#define MAX_CHECKPOINTS 4096
 #define MAX_BYTES ((size_t)16 << 20)
 #define FIRST_SPACING ((uint64_t)256 << 10)
 
-struct checkpoint {
-	struct source_position position;
-	struct cursor cursor;
-	struct replayed_thread *threads;
-	size_t thread_count;
-	struct known_code *codes; /* only those that differ from their first bytes */
-	size_t code_count;
-};
-
-static size_t bytes_of(const struct checkpoint *point)
-{
-	return point->thread_count * sizeof(*point->threads) +
-	       point->code_count * sizeof(*point->codes);
-}
-
 static void release(struct checkpoints *all, struct checkpoint *point)
 {
-	all->bytes -= bytes_of(point);
+	all->bytes -= checkpoint_bytes(point);
 	free(point->threads);
 	free(point->codes);
 }
@@ -88,10 +72,10 @@ int qbdt_checkpoint_take(struct qbdt_reader *reader)
 	if (all->count == MAX_CHECKPOINTS || all->bytes > MAX_BYTES)
 		drop_every_other(all);
 	all->list[all->count++] = point;
-	all->bytes += bytes_of(&point);
+	all->bytes += checkpoint_bytes(&point);
 
 	/* Never spend more on checkpoints than on the records between them. */
-	cost = bytes_of(&point) +
+	cost = checkpoint_bytes(&point) +
 	       (reader->code_has_changed ? reader->codes.count * sizeof(*point.codes) : 0);
 	all->due = point.position.stream_offset + (cost > all->spacing ? cost : all->spacing);
 	return 0;
@@ -107,11 +91,17 @@ static int restore(struct qbdt_reader *reader, const struct checkpoint *point)
 		*(struct known_code *)table_probe(&reader->codes, point->codes[i].pc.key) =
 			point->codes[i];
 
-	/* The table has held all these threads before, so it has room for them. */
 	qbdt_table_clear(&reader->threads);
-	for (size_t i = 0; i < point->thread_count; i++)
-		*(struct replayed_thread *)qbdt_table_insert(
-			&reader->threads, point->threads[i].tid.key) = point->threads[i];
+	for (size_t i = 0; i < point->thread_count; i++) {
+		struct replayed_thread *thread =
+			qbdt_table_insert(&reader->threads, point->threads[i].tid.key);
+
+		if (!thread) {
+			reader->ended = true;
+			return qbdt_fail_errno(&reader->parser.error, 0, "cannot grow a table");
+		}
+		*thread = point->threads[i];
+	}
 
 	reader->cursor = point->cursor;
 	reader->thread = table_find(&reader->threads, reader->cursor.tid);
@@ -137,6 +127,11 @@ int qbdt_checkpoint_approach(struct qbdt_reader *reader, uint64_t n)
 void qbdt_reader_rewind(struct qbdt_reader *reader)
 {
 	restore(reader, reader->checkpoints.list);
+}
+
+uint64_t qbdt_reader_reach(const struct qbdt_reader *reader)
+{
+	return reader->checkpoints.list[reader->checkpoints.count - 1].cursor.n;
 }
 
 void qbdt_checkpoints_free(struct checkpoints *checkpoints)

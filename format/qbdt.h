@@ -156,6 +156,11 @@ struct qbdt_writer_options {
 	int level; /* of zstd; 0 means 1 */
 	unsigned int workers; /* compressing threads, up to 64; 0 means 1 */
 	struct qbdt_module module;
+	/*
+	 * For copying another trace: the flags that it lacks. Those that say what was recorded are
+	 * left out of the header, and so is QBDT_HAS_FPR in versions 8 and 9. Others are ignored.
+	 */
+	uint64_t lacking;
 };
 
 struct qbdt_totals {
@@ -322,6 +327,7 @@ struct qbdt_progress {
 	bool has_index; /* and a footer, so the file was finished */
 	uint64_t stream_bytes; /* of records, up to the reader's position */
 	uint64_t blocks; /* likewise */
+	uint64_t file_offset; /* up to which the file has been read */
 };
 
 struct qbdt_reader;

@@ -235,6 +235,8 @@ struct qbdt_progress qbdt_reader_progress(const struct qbdt_reader *reader)
 		.has_index = source->indexed,
 		.stream_bytes = source_tell(source).stream_offset,
 		.blocks = source->flags & QBDT_BLOCK_COMPRESSED ? source->next.number : 0,
+		.file_offset = source->context ? source->input_offset + source->in.pos :
+						 source->next.file_offset,
 	};
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The reader's state, shared by reader.c, which replays records, and checkpoints.c. */
+/* The reader's state, shared by reader.c, which replays records, checkpoints.c and index.c. */
 #ifndef QBDT_READER_H
 #define QBDT_READER_H
 
@@ -32,7 +32,22 @@ struct cursor {
 	struct qbdt_svc svc;
 };
 
-struct checkpoint;
+#define MAX_CHECKPOINTS 4096
+
+struct checkpoint {
+	struct source_position position;
+	struct cursor cursor;
+	struct replayed_thread *threads;
+	size_t thread_count;
+	struct known_code *codes; /* only those that differ from their first bytes */
+	size_t code_count;
+};
+
+static inline size_t checkpoint_bytes(const struct checkpoint *point)
+{
+	return point->thread_count * sizeof(*point->threads) +
+	       point->code_count * sizeof(*point->codes);
+}
 
 struct checkpoints {
 	struct checkpoint *list;

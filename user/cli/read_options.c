@@ -7,6 +7,7 @@
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "read/output.h"
+#include "read/symbol_files.h"
 
 enum {
 	OPTION_JSON = 0x100,
@@ -14,6 +15,8 @@ enum {
 	OPTION_COUNT,
 	OPTION_TID,
 	OPTION_MODULE,
+	OPTION_SYSROOT,
+	OPTION_SYMBOLS,
 };
 
 static const struct {
@@ -21,6 +24,12 @@ static const struct {
 	struct argp_option option;
 } shared_options[] = {
 	{ 0, { "json", OPTION_JSON, NULL, 0, "Print JSON, one object a line", 0 } },
+	{ 0,
+	  { "sysroot", OPTION_SYSROOT, "DIR", 0,
+	    "Take more names from the target's files, copied under DIR", 0 } },
+	{ 0,
+	  { "symbols", OPTION_SYMBOLS, "MODULE=FILE", 0,
+	    "Take names from an ELF file, or from lines of address and name; may repeat", 0 } },
 	{ SELECT_STRETCH,
 	  { "from", OPTION_FROM, "N", 0, "Start at instruction N; the first is 0", 0 } },
 	{ SELECT_STRETCH, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
@@ -94,6 +103,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_MODULE:
 		selection->modules[selection->module_count++] = argument;
 		return 0;
+	case OPTION_SYSROOT:
+		return symbol_files_add_sysroot(argument) ? EINVAL : 0;
+	case OPTION_SYMBOLS:
+		return symbol_files_add(argument) ? EINVAL : 0;
 	case ARGP_KEY_ARG:
 		return take_argument(parsing, state, argument);
 	case ARGP_KEY_END:

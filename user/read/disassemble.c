@@ -60,6 +60,7 @@ static void decode(struct cached *entry)
 	free(entry->strings);
 	entry->strings =
 		xasprintf("%s%c%s%s%s", mnemonic, 0, mnemonic, *operands ? " " : "", operands);
+	entry->result.size = entry->size - size;
 	entry->result.mnemonic = entry->strings;
 	entry->result.text = entry->strings + length + 1;
 	entry->result.operands = entry->result.text + length + !!*operands;

@@ -9,6 +9,7 @@ struct disassembly {
 	const char *mnemonic; /* "ldr" or "rep movsb"; ".byte" if undefined; "(no code)" */
 	const char *operands; /* "x0, [x1]", or ""; a direct branch has its run-time target */
 	const char *text; /* both together */
+	size_t size; /* of the bytes that were understood; 0 if undefined */
 };
 
 /* The result lasts until the next call. @size is at most QBDT_MAX_CODE, and may be 0. */

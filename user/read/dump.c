@@ -96,6 +96,13 @@ static int list_all(struct dump *dump)
 {
 	const struct replay_item *item;
 
+	if (dump->trace->is_x64dbg && !dump->options->json) {
+		print_tab(PLACE_COLUMN, 0);
+		print(DIM,
+		      "--- x64dbg cannot tell a read from a write that changes nothing: those, "
+		      "and all sizes, are inferred from the code");
+		print_newline();
+	}
 	while (!output_failed() && (item = selection_next(&dump->selection, dump->trace)))
 		dump_item(dump, item);
 	release_syscall(dump, true);

@@ -16,7 +16,8 @@ struct visit {
 static void tell(const struct visit *visit, enum effect_kind kind, uint64_t addr, uint64_t size,
 		 const void *value)
 {
-	const struct effect effect = { kind, addr & visit->trace->arch->address_mask, size, value };
+	const struct effect effect = { kind, addr & visit->trace->arch->address_mask, size, value,
+				       false };
 
 	visit->visitor(visit->context, visit->item, &effect);
 }
@@ -28,8 +29,15 @@ static void tell_anything(const struct visit *visit)
 
 static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 {
+	const struct x64dbg_entry *words = visit->item->words;
+
 	if (visit->item->undecoded)
 		tell_anything(visit);
+	for (size_t i = 0; words && i < inst->access_count; i++)
+		visit->visitor(visit->context, visit->item,
+			       &(struct effect){ EFFECT_SEEN, words[i].addr,
+						 visit->trace->arch->word_size,
+						 (const uint8_t *)&words[i].before, true });
 	for (size_t i = 0; i < inst->access_count; i++) {
 		const struct qbdt_access *access = &inst->accesses[i];
 		const void *seen =

@@ -18,6 +18,7 @@ struct effect {
 	enum effect_kind kind;
 	uint64_t addr, size; /* without a tag */
 	const uint8_t *value;
+	bool is_nearby; /* seen in x64dbg's whole word, which a converter may have padded */
 };
 
 typedef void effect_visitor(void *context, const struct replay_item *item,

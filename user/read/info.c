@@ -94,7 +94,7 @@ static void add_totals(json_t *info, const struct replay *trace, const struct to
 {
 	static const char *const kinds[] = { "inst", "anchor", "thread",   "event",  "svc",
 					     "objc", "code",   "capicall", "retval", "memimg" };
-	struct qbdt_progress progress = qbdt_reader_progress(trace->reader);
+	struct qbdt_progress progress = replay_progress(trace);
 	uint64_t instructions = totals->records[QBDT_INST];
 	json_t *records = json_object();
 

@@ -105,7 +105,7 @@ json_t *state_json(const struct replay *trace, const struct qbdt_state *state)
 	return object;
 }
 
-static json_t *access_json(const struct qbdt_access *access)
+static json_t *access_json(const struct replay *trace, const struct qbdt_access *access)
 {
 	json_t *object = json_object();
 
@@ -115,6 +115,11 @@ static json_t *access_json(const struct qbdt_access *access)
 	json_put(object, "value", json_hex_bytes(access->value, access->size));
 	if (access->old_value)
 		json_put(object, "old_value", json_hex_bytes(access->old_value, access->size));
+	if (access->direction == (QBDT_READ | QBDT_WRITE))
+		json_put(object, "also_read", json_true());
+	if (trace->is_x64dbg &&
+	    (!access->old_value || !memcmp(access->old_value, access->value, access->size)))
+		json_put(object, "op_is_inferred", json_true());
 	if (access->size_is_minimum)
 		json_put(object, "size_is_minimum", json_true());
 	return object;
@@ -142,7 +147,7 @@ static void list_as_json(const struct listing *listing, const struct replay_item
 	if (trace->header->flags & QBDT_HAS_NZCV)
 		json_put(object, "nzcv", json_hex(inst->nzcv));
 	for (size_t i = 0; i < inst->access_count; i++)
-		json_array_append_new(accesses, access_json(&inst->accesses[i]));
+		json_array_append_new(accesses, access_json(trace, &inst->accesses[i]));
 	json_put(object, "mem", accesses);
 	if (item->undecoded)
 		json_put(object, "undecoded", json_true());

@@ -18,7 +18,7 @@ struct page {
 
 struct memory {
 	const struct replay *trace;
-	uint64_t start, end;
+	struct ranges wanted; /* none means all */
 	uint64_t epoch;
 	bool has_overflowed;
 	struct ranges volatiles;
@@ -30,7 +30,6 @@ struct memory *memory_create(const struct replay *trace)
 	struct memory *memory = xcalloc(1, sizeof(*memory));
 
 	memory->trace = trace;
-	memory->end = UINT64_MAX;
 	memory->pages.page_size = sizeof(struct page);
 	return memory;
 }
@@ -38,14 +37,15 @@ struct memory *memory_create(const struct replay *trace)
 void memory_destroy(struct memory *memory)
 {
 	radix_clear(&memory->pages);
+	ranges_free(&memory->wanted);
 	ranges_free(&memory->volatiles);
 	free(memory);
 }
 
 void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size)
 {
-	memory->start = addr & memory->trace->arch->address_mask;
-	memory->end = range_end(memory->start, size);
+	addr &= memory->trace->arch->address_mask;
+	ranges_set(&memory->wanted, addr, range_end(addr, size), memory);
 }
 
 static void forget_in_page(void *context, void *item, uint64_t first, uint64_t last)
@@ -71,11 +71,11 @@ static void make_room(struct memory *memory)
 
 static bool store(struct memory *memory, const struct effect *effect)
 {
-	uint64_t first = effect->addr > memory->start ? effect->addr : memory->start;
-	uint64_t end = range_end(effect->addr, effect->size);
+	uint64_t first = effect->addr, end = range_end(first, effect->size);
 	bool is_news = false;
 
-	end = end < memory->end ? end : memory->end;
+	if (memory->wanted.count && !ranges_overlap(&memory->wanted, first, end))
+		return false;
 	if (!effect->value && first < end)
 		radix_visit(&memory->pages, first, end - 1, forget_in_page, NULL);
 	if (memory->pages.bytes > (size_t)MAX_MIB << 20)
@@ -89,8 +89,14 @@ static bool store(struct memory *memory, const struct effect *effect)
 		if (page->epoch != memory->epoch)
 			page->known = 0;
 		page->epoch = memory->epoch;
+		if (effect->is_nearby) {
+			for (uint64_t left = mask & ~page->known; left; left &= left - 1)
+				page->bytes[__builtin_ctzll(left)] =
+					from[__builtin_ctzll(left) - first % RADIX_PAGE_BYTES];
+			from = to;
+		}
 		if (~page->known & mask || memcmp(to, from, last - first + 1) != 0) {
-			memcpy(to, from, last - first + 1);
+			memmove(to, from, last - first + 1);
 			page->known |= mask;
 			page->seen |= mask;
 			is_news = true;
@@ -123,7 +129,7 @@ void memory_apply(struct memory *memory, const struct replay_item *item)
 
 	if (record && record->kind == QBDT_CODE)
 		store(memory, &(struct effect){ EFFECT_SEEN, record->pc, record->code.size,
-						record->code.data });
+						record->code.data, false });
 	else
 		effects_visit(memory->trace, item, apply_visited, memory);
 }

@@ -17,7 +17,7 @@ struct memory;
 struct memory *memory_create(const struct replay *trace);
 void memory_destroy(struct memory *memory);
 
-/* Lets it ignore what happens outside these bytes. */
+/* Lets it ignore what happens outside these bytes, and those of any further calls. */
 void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size);
 
 /*

@@ -7,9 +7,12 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
+#include "read/numbers.h"
 
 #define MAX_LINE_MIB 16
 #define MAX_NESTING 8
+#define MAX_VALUES 500000
+#define MARK_SPACING (64 << 10)
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 static const struct schema {
@@ -32,6 +35,8 @@ static const struct schema {
 	[META_VOLATILE] = { "volatile", { "n", "tid", "addr", "size" }, {} },
 	[META_UNDECODED] = { "undecoded", { "n", "tid" }, {} },
 	[META_CHUNK] = { "chunk", { "n", "tid", "count" }, {} },
+	[META_HIT] = { "hit", { "n", "tid" }, {} },
+	[META_UNRECORDED_THREADS] = { "unrecorded_threads", { "n", "tid" }, {} },
 };
 
 static bool is_hex(const char *text)
@@ -167,33 +172,53 @@ static bool check(struct meta_file *file, struct meta_line *line)
 	return true;
 }
 
-/* Unlike getline(), it has a limit. Returns the length, or 0 at the end or at a problem. */
+/* Returns the length, or 0 at the end or at a problem. */
 static size_t read_line(struct meta_file *file)
 {
-	size_t length = 0;
-	int byte = 0;
+	ssize_t length = read_limited_line(file->stream, &file->text, &file->capacity,
+					   (size_t)MAX_LINE_MIB << 20);
 
 	file->line_number++;
 	file->offset = file->next_offset;
-	while (byte != '\n' && (byte = getc_unlocked(file->stream)) != EOF) {
-		if (length == (size_t)MAX_LINE_MIB << 20)
-			return refuse(file, "it is longer than 16 MiB");
-		if (length + 2 > file->capacity)
-			file->text = xgrow(file->text, &file->capacity, length + 2, 1);
-		file->text[length++] = (char)byte;
-	}
-	if (ferror(file->stream))
-		return refuse(file, strerror(errno));
-	if (length)
-		file->text[length] = 0;
+	if (length < 0)
+		return refuse(file, errno == EFBIG ? "it is longer than 16 MiB" : strerror(errno));
 	file->next_offset += length;
 	return length;
 }
 
 static bool may_be_summary(const char *text)
 {
+	/* These are most of a large file, as the recorder writes them. */
+	static const char syscall[] = "{\"type\":\"syscall\"", write[] = "{\"type\":\"write\"";
+
+	if (!strncmp(text, syscall, strlen(syscall)) || !strncmp(text, write, strlen(write)))
+		return false;
 	return strstr(text, "\"module\"") || strstr(text, "\"end\"") || strstr(text, "\"file\"") ||
 	       strstr(text, "\"meta\"");
+}
+
+/* A parsed value takes a hundred times the room of its text. */
+static bool has_too_many_values(const char *text, size_t length)
+{
+	size_t count = 0;
+
+	for (; length > MAX_VALUES && (text = strpbrk(text, ",[{")); text++)
+		count++;
+	return count > MAX_VALUES;
+}
+
+static bool mark_is_due(const struct meta_file *file)
+{
+	return file->offset >=
+	       (file->mark_count ? file->marks[file->mark_count - 1].offset : 0) + MARK_SPACING;
+}
+
+static void add_mark(struct meta_file *file, uint64_t n)
+{
+	file->marks = xgrow(file->marks, &file->mark_capacity, file->mark_count + 1,
+			    sizeof(*file->marks));
+	file->marks[file->mark_count++] =
+		(struct meta_mark){ n, file->offset, file->line_number - 1 };
 }
 
 static bool find_type(struct meta_line *line)
@@ -214,30 +239,52 @@ bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only
 	meta_line_clear(line);
 	while (!file->problem[0] && (length = read_line(file))) {
 		size_t start = strncmp(file->text, byte_order_mark, 3) ? 0 : 3;
+		/* A mark is not worth parsing a long line for. */
+		bool marks = summary_only && mark_is_due(file) && length < MARK_SPACING / 16;
 
 		if (strspn(file->text, " \t\r\n") == length ||
-		    (summary_only && !may_be_summary(file->text)))
+		    (summary_only && !marks && !may_be_summary(file->text)))
 			continue;
+		if (has_too_many_values(file->text, length))
+			return refuse(file, "it has more than 500000 values");
 		line->json = json_loadb(file->text + start, length - start, 0, NULL);
 		if (!json_is_object(line->json)) {
 			file->cut_short = file->text[length - 1] != '\n';
 			refuse(file, "it is not a JSON object");
-		} else if (find_type(line) && check(file, line) &&
-			   (!summary_only || line->type < META_MAP)) {
-			return true;
+		} else if (find_type(line) && check(file, line)) {
+			if (marks && line->type >= META_MAP)
+				add_mark(file, line->n);
+			if (!summary_only || line->type <= META_MAP)
+				return true;
 		}
 		meta_line_clear(line);
 	}
 	return false;
 }
 
+struct meta_mark meta_mark_before(const struct meta_file *file, uint64_t n)
+{
+	size_t count = file->mark_count;
+
+	while (count && file->marks[count - 1].n >= n)
+		count--;
+	return count ? file->marks[count - 1] : (struct meta_mark){};
+}
+
+void meta_go_to(struct meta_file *file, const struct meta_mark *mark)
+{
+	file->line_number = mark->lines_before;
+	file->offset = file->next_offset = mark->offset;
+	file->last_n = mark->n;
+	file->problem[0] = 0;
+	file->cut_short = false;
+	if (fseeko(file->stream, (off_t)mark->offset, SEEK_SET))
+		refuse(file, strerror(errno));
+}
+
 void meta_rewind(struct meta_file *file)
 {
-	*file = (struct meta_file){ .stream = file->stream,
-				    .text = file->text,
-				    .capacity = file->capacity };
-	if (fseek(file->stream, 0, SEEK_SET))
-		refuse(file, strerror(errno));
+	meta_go_to(file, &(struct meta_mark){});
 }
 
 void meta_line_clear(struct meta_line *line)

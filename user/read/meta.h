@@ -27,6 +27,8 @@ enum meta_type {
 	META_VOLATILE,
 	META_UNDECODED,
 	META_CHUNK,
+	META_HIT,
+	META_UNRECORDED_THREADS,
 };
 
 /* A line. It has every key that its type needs, and all its text is printable. */
@@ -36,6 +38,11 @@ struct meta_line {
 	uint64_t n, tid;
 };
 
+/* A line from which reading can start. */
+struct meta_mark {
+	uint64_t n, offset, lines_before;
+};
+
 struct meta_file {
 	FILE *stream;
 	char *text;
@@ -43,16 +50,23 @@ struct meta_file {
 	uint64_t line_number;
 	uint64_t offset, next_offset; /* of the last line and of the next */
 	uint64_t last_n;
+	struct meta_mark *marks; /* noted while reading for the summary */
+	size_t mark_count, mark_capacity;
 	char problem[80]; /* what is wrong with the last line, if anything */
 	bool cut_short; /* the problem is that the file ends in it */
 };
 
 /*
  * Replaces @line with the next one of a known type. With @summary_only, it passes quickly over
- * those that take place at an instruction. Returns false at the end or at a problem.
+ * those that take place in a thread. Returns false at the end or at a problem.
  */
 bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only);
 void meta_rewind(struct meta_file *file);
+
+/* The last mark before the lines of instruction @n, or the file's start. */
+struct meta_mark meta_mark_before(const struct meta_file *file, uint64_t n);
+void meta_go_to(struct meta_file *file, const struct meta_mark *mark);
+
 void meta_line_clear(struct meta_line *line);
 
 /* These take a line's object or one inside it. A key that is missing gives false, 0 or "". */

@@ -6,6 +6,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
+
+#define PIECE 256
+
+ssize_t read_limited_line(FILE *stream, char **text, size_t *capacity, size_t limit)
+{
+	size_t length = 0;
+
+	do {
+		char *piece;
+
+		*text = xgrow(*text, capacity, length + PIECE, 1);
+		/* The line may hold NULs, so its end is the last one, ahead of this filling. */
+		piece = memset(*text + length, '\n', PIECE);
+		*piece = 0;
+		if (!fgets_unlocked(piece, PIECE, stream))
+			return ferror(stream) ? -1 : (ssize_t)length;
+		length += (char *)memrchr(piece, 0, PIECE) - piece;
+		if (length > limit) {
+			errno = EFBIG;
+			return -1;
+		}
+	} while ((*text)[length - 1] != '\n');
+	return (ssize_t)length;
+}
+
 char *trim(char *text)
 {
 	size_t length = strlen(text);

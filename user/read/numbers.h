@@ -1,10 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* Pieces of a line that a person typed or a disassembler wrote. None of these reports or exits. */
+/* Lines that a person or a program wrote, and their pieces. None of these reports or exits. */
 #ifndef TIPTOE_NUMBERS_H
 #define TIPTOE_NUMBERS_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/*
+ * As getline(), but it returns 0 at the end, and fails with EFBIG where a line is longer than
+ * @limit bytes.
+ */
+ssize_t read_limited_line(FILE *stream, char **text, size_t *capacity, size_t limit);
 
 /* Cuts the spaces off the end of @text, and returns where it begins after any. */
 char *trim(char *text);

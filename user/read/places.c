@@ -37,6 +37,7 @@ void places_free(struct places *places)
 	}
 	tdestroy(places->modules_by_id, free_module);
 	ranges_free(&places->mapped);
+	free(places->mappings);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -86,15 +87,74 @@ void places_add_symbol(struct places *places, struct module *module, const char 
 
 	*symbol = (struct symbol){ .addr = addr,
 				   .size = size,
+				   .serial = places->symbol_count++,
 				   .module = module,
 				   .name = plain ? plain : given,
 				   .mangled = plain ? given : NULL };
 	SLIST_INSERT_HEAD(&places->symbols, symbol, link);
-	ranges_set(&module->symbols, addr, range_end(addr, size ? size : 1), symbol);
 	note_length(places, strlen(module->name) + strlen(symbol->name));
 }
 
-void places_learn(struct places *places, const struct meta_line *line)
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = *(void *const *)left, *b = *(void *const *)right;
+
+	if (a->addr != b->addr)
+		return a->addr < b->addr ? -1 : 1;
+	return a->serial < b->serial ? -1 : 1;
+}
+
+/* In order of address, each range goes in at the end of its list. */
+void places_settle(struct places *places)
+{
+	void **sorted = xcalloc(places->symbol_count, sizeof(*sorted));
+	struct symbol *symbol;
+
+	for (symbol = SLIST_FIRST(&places->symbols); symbol; symbol = SLIST_NEXT(symbol, link))
+		sorted[symbol->serial] = symbol;
+	qsort(sorted, places->symbol_count, sizeof(*sorted), compare_symbols);
+	for (size_t i = 0; i < places->symbol_count; i++) {
+		symbol = sorted[i];
+		ranges_set(&symbol->module->symbols, symbol->addr,
+			   range_end(symbol->addr, symbol->size ? symbol->size : 1), symbol);
+	}
+	free(sorted);
+}
+
+static void add_mapping(struct places *places, struct mapping mapping)
+{
+	places->mappings = xgrow(places->mappings, &places->mapping_capacity,
+				 places->mapping_count + 1, sizeof(mapping));
+	places->mappings[places->mapping_count++] = mapping;
+}
+
+void places_map_always(struct places *places, struct module *module, uint64_t start, uint64_t end)
+{
+	add_mapping(places, (struct mapping){ 0, start, end, module });
+}
+
+static bool is_before(const struct mapping *mapping, uint64_t line_offset)
+{
+	return !mapping->line_offset || mapping->line_offset < line_offset;
+}
+
+void places_map_before(struct places *places, uint64_t line_offset)
+{
+	size_t count = places->mappings_applied;
+
+	if (count && !is_before(&places->mappings[count - 1], line_offset))
+		count = places->mapped.count = 0;
+	for (; count < places->mapping_count; count++) {
+		const struct mapping *mapping = &places->mappings[count];
+
+		if (!is_before(mapping, line_offset))
+			break;
+		ranges_set(&places->mapped, mapping->start, mapping->end, mapping->module);
+	}
+	places->mappings_applied = count;
+}
+
+void places_learn(struct places *places, const struct meta_line *line, uint64_t line_offset)
 {
 	struct module *module = module_by_id(places, meta_get_number(line->json, "module"));
 
@@ -105,8 +165,9 @@ void places_learn(struct places *places, const struct meta_line *line)
 				  meta_get_number(line->json, "addr"),
 				  meta_get_number(line->json, "size"));
 	else if (line->type == META_MAP)
-		ranges_set(&places->mapped, meta_get_number(line->json, "start"),
-			   meta_get_number(line->json, "end"), module);
+		add_mapping(places,
+			    (struct mapping){ line_offset, meta_get_number(line->json, "start"),
+					      meta_get_number(line->json, "end"), module });
 }
 
 void places_learn_header(struct places *places, const struct qbdt_module *module)
@@ -119,7 +180,8 @@ void places_learn_header(struct places *places, const struct qbdt_module *module
 	json = json_pack("{so so so so sb}", "name", json_from_bytes(name, strlen(name)), "path",
 			 json_from_bytes(module->name, strlen(module->name)), "base",
 			 json_hex(module->base), "slide", json_hex(module->slide), "main", true);
-	ranges_set(&places->mapped, module->start, module->end, add_module(places, json));
+	places->mapping_count = 0;
+	places_map_always(places, add_module(places, json), module->start, module->end);
 	json_decref(json);
 }
 

@@ -13,6 +13,7 @@ struct symbol {
 	SLIST_ENTRY(symbol) link;
 	uint64_t addr; /* in the ELF file */
 	uint64_t size;
+	size_t serial;
 	struct module *module;
 	char *name; /* demangled and printable */
 	char *mangled; /* NULL if it is the same */
@@ -28,11 +29,20 @@ struct module {
 	STAILQ_ENTRY(module) link;
 };
 
+struct mapping {
+	uint64_t line_offset; /* in the .meta */
+	uint64_t start, end;
+	struct module *module;
+};
+
 struct places {
 	STAILQ_HEAD(, module) modules;
 	void *modules_by_id;
 	SLIST_HEAD(, symbol) symbols;
-	struct ranges mapped;
+	size_t symbol_count;
+	struct mapping *mappings; /* of the whole trace, in order */
+	size_t mapping_count, mapping_capacity, mappings_applied;
+	struct ranges mapped; /* now */
 	size_t longest_name; /* of a module and one of its symbols together */
 };
 
@@ -45,10 +55,19 @@ struct place {
 void places_init(struct places *places);
 void places_free(struct places *places);
 
-/* Takes in a module, symbol or map line. */
-void places_learn(struct places *places, const struct meta_line *line);
+/* Takes in the module, symbol or map line at @line_offset. */
+void places_learn(struct places *places, const struct meta_line *line, uint64_t line_offset);
 
-/* @name is printable. The symbol covers whatever was named at its addresses before. */
+/* Sets @mapped from the map lines before @line_offset, and from the mappings of no line. */
+void places_map_before(struct places *places, uint64_t line_offset);
+
+/* For a trace without map lines: the addresses belong to @module throughout. */
+void places_map_always(struct places *places, struct module *module, uint64_t start, uint64_t end);
+
+/* Call it once, after the last symbol. Of two at one address, the later is shown. */
+void places_settle(struct places *places);
+
+/* @name is printable. */
 void places_add_symbol(struct places *places, struct module *module, const char *name,
 		       uint64_t addr, uint64_t size);
 

@@ -52,6 +52,13 @@ void *ranges_get(const struct ranges *ranges, uint64_t addr)
 	return ranges->list[index].value;
 }
 
+bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
+{
+	size_t index = first_ending_after(ranges, start);
+
+	return index < ranges->count && ranges->list[index].start < end;
+}
+
 void ranges_free(struct ranges *ranges)
 {
 	free(ranges->list);

@@ -3,6 +3,7 @@
 #ifndef TIPTOE_RANGES_H
 #define TIPTOE_RANGES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,7 @@ struct ranges {
 /* A NULL @value empties the range. */
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value);
 void *ranges_get(const struct ranges *ranges, uint64_t addr);
+bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end);
 void ranges_free(struct ranges *ranges);
 
 /* The end of @size bytes at @start, short of wrapping around. */

@@ -12,96 +12,12 @@
 
 #include "common/alloc.h"
 #include "common/version.h"
-#include "qbdt_index.h"
 #include "read/arrival.h"
 #include "read/output.h"
+#include "read/progress.h"
+#include "read/symbol_files.h"
 
-#define META_SUFFIX ".meta"
-
-/* Opening a named pipe must not wait for a writer. */
-#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-
-const char *replay_way_out(const struct qbdt_error *error)
-{
-	switch (error->code) {
-	case QBDT_ERROR_EMPTY:
-		return "nothing was recorded or copied into it; record or copy it again";
-	case QBDT_ERROR_FOREIGN:
-		return "name a file that 'tiptoe record' wrote, and unpack it if it is in an archive";
-	case QBDT_ERROR_UNSUPPORTED:
-		return "if a later tiptoe wrote it, read it with that; otherwise copy it again";
-	case QBDT_ERROR_TRUNCATED:
-		return "if it is a copy, copy it again; otherwise the recording was cut off or is still running";
-	case QBDT_ERROR_DAMAGED:
-		return "copy it again from where it was recorded, or record again";
-	case QBDT_ERROR_LIMIT:
-		return "the file is damaged or past this reader's limits; record less at a time";
-	case QBDT_ERROR_USAGE:
-		return "name the trace itself, not its directory; save a pipe's contents to a file first";
-	default:
-		return "check the file and the disk that it is on";
-	}
-}
-
-static int report_failure(const char *path, const struct qbdt_error *error)
-{
-	const char *suffix = strrchr(path, '.');
-
-	if (error->code == QBDT_ERROR_USAGE)
-		report_error("%s: %s", path, error->message);
-	else
-		report_error("%s: %s%s (byte offset %" PRIu64 ")", path,
-			     error->code == QBDT_ERROR_TRUNCATED ? "truncated: " : "",
-			     error->message, error->offset);
-	if (error->code == QBDT_ERROR_FOREIGN && suffix && !strcmp(suffix, META_SUFFIX))
-		return report_hint("a .meta is read along with its trace; name %.*s",
-				   (int)(suffix - path), path);
-	return report_hint("%s", replay_way_out(error));
-}
-
-uint64_t replay_tell(const struct replay *trace)
-{
-	return qbdt_reader_tell(trace->reader);
-}
-
-struct qbdt_progress replay_progress(const struct replay *trace)
-{
-	return qbdt_reader_progress(trace->reader);
-}
-
-const struct qbdt_error *replay_error(const struct replay *trace)
-{
-	return qbdt_reader_error(trace->reader);
-}
-
-int replay_report_problem(const struct replay *trace)
-{
-	const struct qbdt_error *error = replay_error(trace);
-
-	if (!error->code)
-		return 0;
-	output_flush();
-	if (error->code != QBDT_ERROR_TRUNCATED)
-		return report_failure(trace->path, error);
-	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
-		       " instructions before that",
-		       trace->path, error->message, error->offset, replay_tell(trace));
-	report_hint("%s", replay_way_out(error));
-	return 0;
-}
-
-json_t *replay_problem_json(const struct replay *trace)
-{
-	const struct qbdt_error *error = replay_error(trace);
-	const char *kind = error->code == QBDT_ERROR_TRUNCATED ? "truncated" :
-			   error->code == QBDT_ERROR_DAMAGED   ? "damaged" :
-								 "unreadable";
-
-	if (!error->code)
-		return NULL;
-	return json_pack("{ss ss so}", "kind", kind, "message", error->message, "offset",
-			 json_count(error->offset));
-}
+#define ITEMS_PER_PROGRESS 65536
 
 const char *replay_meta_status(const struct replay *trace)
 {
@@ -132,9 +48,12 @@ static void ignore_meta(struct replay *trace, const char *reason)
 static void distrust_meta(struct replay *trace, const char *problem)
 {
 	output_flush();
-	report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
-		       "): %s; the rest of it is ignored",
-		       trace->meta_path, trace->meta.line_number, trace->meta.offset, problem);
+	if (!trace->meta_is_damaged)
+		report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
+			       "): %s; the rest of it is ignored",
+			       trace->meta_path, trace->meta.line_number, trace->meta.offset,
+			       problem);
+	trace->meta_is_damaged = true;
 	trace->meta_status = META_IS_PARTIAL;
 	meta_line_clear(&trace->ahead);
 	forget_summary(trace);
@@ -162,7 +81,7 @@ static void read_summary(struct replay *trace)
 		} else if (line.type == META_END && !trace->ending) {
 			trace->ending = json_incref(line.json);
 		} else {
-			places_learn(&trace->places, &line);
+			places_learn(&trace->places, &line, trace->meta.offset);
 		}
 	}
 }
@@ -220,42 +139,34 @@ static void open_meta(struct replay *trace)
 struct replay *replay_open(const char *path, size_t thread_data_size)
 {
 	struct replay *trace;
-	struct qbdt_reader *reader;
-	struct qbdt_error error;
-	int fd = open(path, OPEN_FLAGS);
+	struct input input;
 
-	if (fd < 0) {
-		bool denied = errno == EACCES;
-
-		report_error("cannot open %s: %s", path, strerror(errno));
-		report_hint(
-			denied ? "run this as the file's owner, or make the file yours with chown" :
-				 "name a file that 'tiptoe record' wrote");
+	if (input_open(&input, path))
 		return NULL;
-	}
-	reader = qbdt_reader_open(fd, &error);
-	if (!reader) {
-		report_failure(path, &error);
-		close(fd);
-		return NULL;
-	}
 	trace = xcalloc(1, sizeof(*trace));
 	*trace = (struct replay){
 		.path = path,
-		.arch = arch_by_qbdt_id(qbdt_reader_header(reader)->arch),
-		.header = qbdt_reader_header(reader),
-		.reader = reader,
+		.header = input.qbdt ? qbdt_reader_header(input.qbdt) : x64dbg_header(input.x64dbg),
+		.is_x64dbg = input.x64dbg,
 		.files = json_array(),
-		.fd = fd,
+		.input = input,
 		.meta_path = xasprintf("%s" META_SUFFIX, path),
 		.undecoded_n = UINT64_MAX,
 		.thread_data_size = thread_data_size,
 	};
+	trace->arch = input.qbdt ? arch_by_qbdt_id(trace->header->arch) : x64dbg_arch(input.x64dbg);
 	STAILQ_INIT(&trace->threads);
 	places_init(&trace->places);
-	open_meta(trace);
+	if (input.qbdt)
+		open_meta(trace);
 	if (STAILQ_EMPTY(&trace->places.modules))
 		places_learn_header(&trace->places, &trace->header->module);
+	if (symbol_files_apply(trace)) {
+		replay_close(trace);
+		return NULL;
+	}
+	places_settle(&trace->places);
+	places_map_before(&trace->places, 0);
 	return trace;
 }
 
@@ -268,13 +179,13 @@ void replay_close(struct replay *trace)
 	if (trace->meta.stream)
 		fclose(trace->meta.stream);
 	free(trace->meta.text);
+	free(trace->meta.marks);
 	free(trace->meta_path);
 	json_decref(trace->files);
 	json_decref(trace->ending);
 	json_decref(trace->recording);
 	places_free(&trace->places);
-	qbdt_reader_close(trace->reader);
-	close(trace->fd);
+	input_close(&trace->input);
 	free(trace);
 }
 
@@ -314,7 +225,7 @@ static bool take_line(struct replay *trace)
 	*line = trace->ahead;
 	trace->ahead.json = NULL;
 	if (type == META_MAP)
-		places_learn(&trace->places, line);
+		places_map_before(&trace->places, trace->meta.next_offset);
 	if (type == META_UNDECODED)
 		trace->undecoded_n = line->n;
 	read_ahead(trace);
@@ -356,6 +267,10 @@ static const struct replay_item *give_record(struct replay *trace, const struct 
 	};
 	if (record->kind != QBDT_THREAD && record->kind != QBDT_CODE && record->kind != QBDT_IMAGE)
 		item->thread = thread_of(trace, record->tid);
+	if (is_inst && trace->is_x64dbg) {
+		item->undecoded = x64dbg_extras(trace->input.x64dbg)->is_incomplete;
+		item->words = x64dbg_extras(trace->input.x64dbg)->entries;
+	}
 	if (item->thread)
 		arrival_note_record(trace->arch, item);
 	if ((record->kind == QBDT_SVC || (is_inst && record->inst.svc)) &&
@@ -370,9 +285,13 @@ const struct replay_item *replay_next(struct replay *trace)
 	const struct qbdt_record *record = trace->waiting;
 
 	if (!record)
-		record = trace->waiting = qbdt_reader_next(trace->reader);
+		record = trace->waiting = input_next(&trace->input);
+	if (!(++trace->items % ITEMS_PER_PROGRESS))
+		input_show_progress(&trace->input);
 	if (record)
 		trace->syscalls = record->syscalls + (record->kind == QBDT_SVC);
+	else
+		progress_clear();
 	while (line_is_due(trace, record)) {
 		if (take_line(trace)) {
 			trace->item = (struct replay_item){
@@ -396,32 +315,34 @@ static void restart_threads(struct replay *trace)
 		thread->arrival = ARRIVED_AT_START;
 }
 
-static void rewind_meta(struct replay *trace)
+/* Goes to a line before those of instruction @n, unless the line ahead is nearer. */
+static void approach_in_meta(struct replay *trace, uint64_t n, bool may_be_behind)
 {
-	if (trace->meta_status < META_IS_PARTIAL)
+	struct meta_mark mark = meta_mark_before(&trace->meta, n);
+
+	if (trace->meta_status < META_IS_PARTIAL ||
+	    (!may_be_behind && (!trace->ahead.json || mark.offset <= trace->meta.offset)))
 		return;
 	meta_line_clear(&trace->syscall);
-	meta_rewind(&trace->meta);
+	meta_go_to(&trace->meta, &mark);
+	places_map_before(&trace->places, mark.offset);
 	read_ahead(trace);
 }
 
 bool replay_skip_to(struct replay *trace, uint64_t n)
 {
-	if (n <= replay_tell(trace))
-		rewind_meta(trace);
+	approach_in_meta(trace, n, n <= replay_tell(trace));
 	restart_threads(trace);
-	if (!qbdt_reader_seek(trace->reader, n))
-		return false;
 	while (trace->ahead.json && trace->ahead.n < n)
 		take_line(trace);
-	return true;
+	return input_seek(&trace->input, n);
 }
 
 void replay_rewind(struct replay *trace)
 {
-	rewind_meta(trace);
+	approach_in_meta(trace, 0, true);
 	restart_threads(trace);
-	qbdt_reader_rewind(trace->reader);
+	input_rewind(&trace->input);
 }
 
 struct module *replay_module_called(const struct replay *trace, const char *name)
@@ -439,7 +360,7 @@ struct module *replay_module_called(const struct replay *trace, const char *name
 bool replay_has_instructions(const struct replay *trace)
 {
 	struct qbdt_error error;
-	struct qbdt_reader *scout = qbdt_reader_open(trace->fd, &error);
+	struct qbdt_reader *scout = qbdt_reader_open(trace->input.fd, &error);
 	bool found = !scout || qbdt_reader_seek(scout, 0);
 
 	qbdt_reader_close(scout);

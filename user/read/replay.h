@@ -4,6 +4,7 @@
 #define TIPTOE_REPLAY_H
 
 #include "arch/arch.h"
+#include "read/input.h"
 #include "read/places.h"
 
 /* What brought a thread to an instruction, if not simply the instruction before. They combine. */
@@ -42,6 +43,7 @@ struct replay_item {
 	const struct meta_line *event;
 	struct replay_thread *thread; /* NULL for a record that is no thread's, such as CODE */
 	json_t *syscall; /* the .meta line for an SVC record or its instruction, or NULL */
+	const struct x64dbg_entry *words; /* from x64dbg: the whole word of each access */
 	unsigned int arrival; /* of an instruction: enum arrival, or 0 if the one before led here */
 	bool undecoded; /* the instruction may have made accesses that are not recorded */
 	bool meta_covers; /* the .meta has everything that happened up to here */
@@ -61,8 +63,9 @@ struct replay {
 	json_t *files; /* an array of its "file" lines */
 
 	/* The rest is replay.c's. */
-	int fd;
-	struct qbdt_reader *reader;
+	struct input input;
+	uint64_t items;
+	bool meta_is_damaged;
 	char *meta_path;
 	struct meta_file meta;
 	struct meta_line ahead, event, syscall;

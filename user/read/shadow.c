@@ -21,6 +21,7 @@
 /* Unknown bytes get pages only if they are few, to note who wrote them. */
 #define MAX_NOTED_UNKNOWN 256
 #define MAX_DOUBTS 262144
+#define MAX_BYTES ((size_t)768 << 20)
 
 /* The last write, and the last by any other thread. Times are n + 1, or 0 for never. */
 struct authors {
@@ -48,7 +49,7 @@ struct shadow {
 	uint64_t epoch;
 	struct authors forgetters;
 	struct ranges volatiles;
-	bool has_tid, has_threads;
+	bool has_tid, has_threads, excuses_all;
 	uint64_t first_tid;
 	TAILQ_HEAD(doubts, doubt) doubts;
 	size_t doubt_count;
@@ -81,6 +82,12 @@ void shadow_destroy(struct shadow *shadow)
 	radix_clear(&shadow->pages);
 	ranges_free(&shadow->volatiles);
 	free(shadow);
+}
+
+static bool has_room(struct shadow *shadow)
+{
+	shadow->totals.was_full |= shadow->pages.bytes >= MAX_BYTES;
+	return !shadow->totals.was_full;
 }
 
 static void note_thread(struct shadow *shadow, const struct moment *when)
@@ -134,7 +141,12 @@ static void note_authors(struct shadow *shadow, struct page *page, const struct 
 		add_author(&page->authors, when);
 		return;
 	}
+	if (!page->byte_authors && !has_room(shadow)) {
+		page->known = 0;
+		return;
+	}
 	if (!page->byte_authors) {
+		shadow->pages.bytes += RADIX_PAGE_BYTES * sizeof(*page->byte_authors);
 		page->byte_authors = xcalloc(RADIX_PAGE_BYTES, sizeof(*page->byte_authors));
 		for (uint64_t left = page->written; left; left &= left - 1)
 			page->byte_authors[__builtin_ctzll(left)] = page->authors;
@@ -193,21 +205,27 @@ void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t add
 		return;
 	}
 	for (uint64_t first = addr, last; first < end; first = last + 1) {
+		struct page *page = radix_page(&shadow->pages, first, has_room(shadow));
+
 		last = radix_last(first, end);
-		write_page(shadow, radix_page(&shadow->pages, first, true), when, first, last,
-			   value ? value + (first - addr) : NULL);
+		if (page)
+			write_page(shadow, page, when, first, last,
+				   value ? value + (first - addr) : NULL);
 	}
 }
 
 void shadow_load(struct shadow *shadow, uint64_t addr, size_t size, const uint8_t *contents)
 {
-	struct page *page = NULL;
+	uint64_t end = range_end(addr, size);
 
-	for (size_t i = 0; i < size; i++, addr++) {
-		if (!page || !(addr % RADIX_PAGE_BYTES))
-			page = radix_page(&shadow->pages, addr, true);
-		page->bytes[addr % RADIX_PAGE_BYTES] = contents[i];
-		page->known |= UINT64_C(1) << addr % RADIX_PAGE_BYTES;
+	for (uint64_t first = addr, last; first < end && has_room(shadow); first = last + 1) {
+		struct page *page = radix_page(&shadow->pages, first, true);
+
+		last = radix_last(first, end);
+		memcpy(page->bytes + first % RADIX_PAGE_BYTES, contents + (first - addr),
+		       last - first + 1);
+		page->epoch = shadow->epoch;
+		page->known |= radix_mask(first, last);
 	}
 }
 
@@ -223,6 +241,11 @@ void shadow_forget(struct shadow *shadow, const struct moment *when)
 		earlier = TAILQ_PREV(doubt, doubts, in_order);
 		excuse(shadow, doubt, when, UINT64_MAX);
 	}
+}
+
+void shadow_excuse_all(struct shadow *shadow)
+{
+	shadow->excuses_all = true;
 }
 
 void shadow_set_volatile(struct shadow *shadow, uint64_t addr, uint64_t size, bool is_volatile)
@@ -274,7 +297,7 @@ void shadow_read(struct shadow *shadow, const struct moment *when, const struct 
 			if (page->bytes[index] == value[done])
 				continue;
 			disagreed = true;
-			if (is_contested(shadow, page, index, when) ||
+			if (shadow->excuses_all || is_contested(shadow, page, index, when) ||
 			    ranges_get(&shadow->volatiles, addr + done))
 				continue;
 			if (!wrong)

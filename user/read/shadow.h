@@ -32,6 +32,7 @@ struct misread {
 struct shadow_totals {
 	uint64_t checked; /* reads of bytes whose last write is known */
 	uint64_t disagreed; /* of those; what is not a misread has an excuse */
+	bool was_full; /* so that some memory went unchecked */
 };
 
 struct shadow;
@@ -49,6 +50,9 @@ void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t add
 
 /* Anything at all may have been written. */
 void shadow_forget(struct shadow *shadow, const struct moment *when);
+
+/* From now on, any byte can change at any time. */
+void shadow_excuse_all(struct shadow *shadow);
 
 /* Says whether these bytes can change at any time. */
 void shadow_set_volatile(struct shadow *shadow, uint64_t addr, uint64_t size, bool is_volatile);

@@ -110,6 +110,8 @@ static void check_memory(void *context, const struct replay_item *item, const st
 	struct shadow *shadow = checker->shadow;
 	struct moment when;
 
+	if (effect->is_nearby)
+		return;
 	if (effect->kind == EFFECT_IMAGE) {
 		shadow_load(shadow, effect->addr, effect->size, effect->value);
 		return;
@@ -200,11 +202,13 @@ static void check_record(struct checker *checker, const struct replay_item *item
 	} else if (record->kind == QBDT_SVC) {
 		check_syscall(checker, item);
 	} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {
+		/* A signal's handler may be out of scope, so the next pc need not be its. */
 		thread_of(item)->was_moved = true;
+		thread_of(item)->has_resume_pc = false;
 	}
 }
 
-static void note_event(const struct replay_item *item)
+static void note_event(struct checker *checker, const struct replay_item *item)
 {
 	const json_t *json = item->event->json;
 	struct checked_thread *thread = thread_of(item);
@@ -218,6 +222,9 @@ static void note_event(const struct replay_item *item)
 		thread->is_concurrent = meta_has(json, "since");
 		thread->since = meta_get_number(json, "since");
 		thread->chunk_end = item->event->n + meta_get_number(json, "count");
+		break;
+	case META_UNRECORDED_THREADS:
+		shadow_excuse_all(checker->shadow);
 		break;
 	case META_RESUME:
 		thread->was_moved = thread->has_resume_pc = true;
@@ -243,6 +250,10 @@ static void conclude_memory(struct checker *checker)
 	struct rule_result *result = &checker->rules[RULE_MEMORY];
 	struct shadow_totals totals = shadow_conclude(checker->shadow, note_misread, checker);
 
+	if (totals.was_full)
+		report_warning("the memory that %s touches does not fit in 768 MiB; reads of the "
+			       "rest are not checked",
+			       checker->trace->path);
 	result->checked = totals.checked;
 	/* A read across two pages can leave two misreads. */
 	if (result->violations > totals.disagreed)
@@ -276,16 +287,19 @@ static void check_count(struct checker *checker)
 
 static void choose_rules(const struct replay *trace, struct rule_result *rules)
 {
-	const uint64_t flow_needs = QBDT_HAS_CODE | QBDT_HAS_NZCV | QBDT_REG_DIFF;
+	const uint64_t flow_needs =
+		QBDT_HAS_CODE | QBDT_REG_DIFF | (trace->arch->has_nzcv ? QBDT_HAS_NZCV : 0);
 	uint64_t flags = trace->header->flags;
 
-	if (!trace->arch->flow)
-		rules[RULE_FLOW].skipped = "this architecture's branches are not decoded";
+	if (trace->is_x64dbg)
+		rules[RULE_FLOW].skipped = "x64dbg does not mark gaps, so any jump may be one";
 	else if (~flags & flow_needs)
 		rules[RULE_FLOW].skipped = "the trace lacks code, registers or flags";
 	if (!(flags & QBDT_HAS_MEM))
 		rules[RULE_MEMORY].skipped = "the trace has no memory accesses";
-	if (!(flags & QBDT_REG_DIFF))
+	if (trace->is_x64dbg)
+		rules[RULE_ANCHORS].skipped = "x64dbg keeps no second account of the registers";
+	else if (!(flags & QBDT_REG_DIFF))
 		rules[RULE_ANCHORS].skipped = "the trace has no register changes";
 }
 
@@ -303,11 +317,14 @@ int verify(const char *path, struct verdict *verdict)
 		verdict->rules[i].named = json_array();
 	choose_rules(trace, verdict->rules);
 	checker.shadow = shadow_create();
+	/* x64dbg records neither the kernel's writes nor those of threads that it is not stepping. */
+	if (trace->is_x64dbg)
+		shadow_excuse_all(checker.shadow);
 	while ((item = replay_next(trace))) {
 		if (item->record)
 			check_record(&checker, item);
 		else
-			note_event(item);
+			note_event(&checker, item);
 		effects_visit(trace, item, check_memory, &checker);
 	}
 	conclude_memory(&checker);

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "cli/read_options.h"
+#include "cli/values.h"
+#include "cli/verbs.h"
+#include "common/alloc.h"
+#include "read/at.h"
+#include "read/output.h"
+
+enum {
+	OPTION_MEM = 0x200
+};
+
+static const char doc[] =
+	"Show the registers and memory before instruction N.\v"
+	"LOC is 0xADDRESS, a symbol, MODULE:symbol, MODULE+0xOFFSET, or a register such as sp or "
+	"x0+0x10. A byte that the trace has not shown by then is ??. With --tid or --module, the "
+	"instruction is the first such one from N on.\n\n"
+	"Exits 0, or 2 if FILE cannot be read as far as N.";
+
+static const struct argp_option at_options[] = {
+	{ "mem", OPTION_MEM, "LOC[/BYTES]", 0,
+	  "Also this memory, by default the symbol's size or 64 bytes; may repeat", 0 },
+	{ "output", 'o', "RAW", 0, "Save those bytes in this file, or - for standard output", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct at_options *options = state->input;
+
+	if (key == OPTION_MEM) {
+		options->places[options->place_count++] = argument;
+	} else if (key == 'o') {
+		options->raw_path = argument;
+	} else if (key == ARGP_KEY_END && options->raw_path && !options->place_count) {
+		report_error("-o saves memory, but none is named");
+		report_hint("add --mem LOC/BYTES");
+		return EINVAL;
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static int cmd_at(int argc, char **argv)
+{
+	static const struct argp argp = { .options = at_options, .parser = parse_option };
+	static const struct read_syntax syntax = { .doc = doc,
+						   .selects = SELECT_THREADS | SELECT_MODULES,
+						   .own = &argp,
+						   .argument_count = 1,
+						   .usage = "FILE N",
+						   .example = "trace.bin 1200 --mem sp/64" };
+	struct at_options options = { .places = xcalloc(argc, sizeof(*options.places)) };
+	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	int result;
+
+	options.json = common.json;
+	options.selection = common.selection;
+	options.selection.from = value_count("N", common.arguments[0], 0, INT64_MAX);
+	result = at_show(common.path, &options);
+	free(options.places);
+	return output_end(result ? EXIT_TROUBLE : 0);
+}
+
+DEFINE_VERB(at, EXIT_TROUBLE, "show the registers and memory before an instruction");

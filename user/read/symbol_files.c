@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+#include "read/symbol_files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/text.h"
+#include "read/elf_names.h"
+#include "read/numbers.h"
+#include "read/symbol_list.h"
+
+struct source {
+	char *module; /* NULL for a sysroot */
+	const char *path;
+};
+
+static struct {
+	struct source *list;
+	size_t count, capacity;
+} sources;
+
+static void add_source(struct source source)
+{
+	sources.list = xgrow(sources.list, &sources.capacity, sources.count + 1, sizeof(source));
+	sources.list[sources.count++] = source;
+}
+
+int symbol_files_add_sysroot(const char *directory)
+{
+	int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0) {
+		report_error("--sysroot %s: %s", directory, strerror(errno));
+		return report_hint("name a directory that has the target's programs and libraries");
+	}
+	close(fd);
+	add_source((struct source){ .path = directory });
+	return 0;
+}
+
+int symbol_files_add(const char *module_and_file)
+{
+	const char *equals = strchr(module_and_file, '=');
+
+	if (!equals || equals == module_and_file || !equals[1]) {
+		report_error("--symbols takes MODULE=FILE, not '%s'", module_and_file);
+		return report_hint("for example: --symbols libfoo.so=libfoo.so.debug");
+	}
+	add_source((struct source){
+		xasprintf("%.*s", (int)(equals - module_and_file), module_and_file), equals + 1 });
+	return 0;
+}
+
+struct naming {
+	struct places *places;
+	struct module *module;
+};
+
+static void add_name(void *context, const char *name, uint64_t addr, uint64_t size)
+{
+	const struct naming *naming = context;
+	char *text = text_escape(name, strlen(name));
+
+	places_add_symbol(naming->places, naming->module, text, addr, size);
+	free(text);
+}
+
+/* Returns NULL, or why the file is not @module's, which the caller frees. */
+static char *use_elf(struct replay *trace, struct module *module, int fd)
+{
+	const char *wanted = meta_get_text(module->json, "build_id");
+	struct elf_names *names = elf_names_read(fd);
+	const char *found = elf_names_build_id(names);
+	char *problem = NULL;
+
+	if (!elf_names_machine(names))
+		problem = xstrdup("it is not a sound ELF file");
+	else if (elf_names_machine(names) != trace->arch->elf_machine)
+		problem = xasprintf("it is not for %s", trace->arch->name);
+	else if (*wanted && strcasecmp(wanted, found) != 0)
+		problem = xasprintf("its build id is %s, but that of the %s that ran is %s",
+				    *found ? found : "missing", module->name, wanted);
+	else
+		elf_names_visit(names, add_name, &(struct naming){ &trace->places, module });
+	elf_names_free(names);
+	return problem;
+}
+
+/* Undoes text_escape(), in place. */
+static char *unescaped(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		uint64_t byte = (unsigned char)*from;
+
+		if (from[0] == '\\' && from[1] == 'x' && from[2] &&
+		    parse_hex((char[]){ from[2], from[3], 0 }, &byte))
+			from += from[3] ? 3 : 2;
+		*to++ = (char)byte;
+	}
+	*to = 0;
+	return text;
+}
+
+/* Returns whether @sysroot has a file at @path that is @module's. Takes over @path. */
+static bool try_file(struct replay *trace, struct module *module, const char *sysroot, char *path)
+{
+	char *whole = xasprintf("%s/%s", sysroot, unescaped(path + strspn(path, "/")));
+	struct stat file;
+	/* The path comes from the trace, and merely opening a device can have effects. */
+	int fd = !stat(whole, &file) && S_ISREG(file.st_mode) ? open(whole, OPEN_FLAGS) : -1;
+	char *problem = fd >= 0 ? use_elf(trace, module, fd) : NULL;
+	bool is_used = fd >= 0 && !problem;
+
+	if (problem)
+		report_warning("ignoring %s: %s", whole, problem);
+	if (fd >= 0)
+		close(fd);
+	free(problem);
+	free(whole);
+	free(path);
+	return is_used;
+}
+
+static bool search_sysroot(struct replay *trace, struct module *module, const char *sysroot)
+{
+	const char *path = meta_get_text(module->json, "path");
+	const char *id = meta_get_text(module->json, "build_id");
+	bool found = strlen(id) > 2 &&
+		     try_file(trace, module, sysroot,
+			      xasprintf("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2));
+
+	/* A debug file lacks the stubs, so the module itself is wanted as well. */
+	return try_file(trace, module, sysroot, xstrdup(path)) ||
+	       try_file(trace, module, sysroot,
+			strncmp(path, "/usr/", 5) ? xasprintf("usr%s", path) : xstrdup(path + 5)) ||
+	       (strrchr(path, '/') != path &&
+		try_file(trace, module, sysroot, xstrdup(module->name))) ||
+	       found;
+}
+
+static void apply_sysroot(struct replay *trace, const char *sysroot)
+{
+	struct module *module = STAILQ_FIRST(&trace->places.modules);
+	bool found = false;
+
+	for (; module; module = STAILQ_NEXT(module, link))
+		found |= search_sysroot(trace, module, sysroot);
+	if (found)
+		return;
+	report_warning("%s has none of the modules of %s", sysroot, trace->path);
+	report_hint("'tiptoe info' lists their paths and build ids");
+}
+
+static int use_file(struct replay *trace, struct module *module, const char *path, FILE *stream)
+{
+	char *problem;
+
+	if (!elf_names_is_elf(fileno(stream)))
+		return symbol_list_read(trace, module, path, stream);
+	problem = use_elf(trace, module, fileno(stream));
+	if (!problem)
+		return 0;
+	report_error("cannot take names from %s: %s", path, problem);
+	free(problem);
+	return report_hint("give the very build that ran, or its debug file");
+}
+
+static int apply_file(struct replay *trace, const struct source *source)
+{
+	struct module *module = replay_module_called(trace, source->module);
+	FILE *stream = module ? fopen(source->path, "re") : NULL;
+	size_t first = trace->places.symbol_count, count;
+	const struct symbol *newest;
+	int result;
+
+	if (!module)
+		return -1;
+	if (!stream) {
+		report_error("cannot open %s: %s", source->path, strerror(errno));
+		return report_hint("--symbols takes MODULE=FILE");
+	}
+	result = use_file(trace, module, source->path, stream);
+	fclose(stream);
+	newest = SLIST_FIRST(&trace->places.symbols);
+	count = trace->places.symbol_count - first;
+
+	/* A library that was loaded again is another module. A pipe cannot be read again. */
+	for (struct module *again = module; (again = STAILQ_NEXT(again, link));) {
+		const struct symbol *symbol = newest;
+
+		if (!module_is_called(again, source->module) ||
+		    strcmp(meta_get_text(again->json, "build_id"),
+			   meta_get_text(module->json, "build_id")) != 0 ||
+		    !strcmp(again->name, "[anon]"))
+			continue;
+		for (size_t i = 0; i < count; i++, symbol = SLIST_NEXT(symbol, link))
+			places_add_symbol(&trace->places, again,
+					  symbol->mangled ? symbol->mangled : symbol->name,
+					  symbol->addr, symbol->size);
+	}
+	return result;
+}
+
+int symbol_files_apply(struct replay *trace)
+{
+	for (size_t i = 0; i < sources.count; i++)
+		if (!sources.list[i].module)
+			apply_sysroot(trace, sources.list[i].path);
+	for (size_t i = 0; i < sources.count; i++)
+		if (sources.list[i].module && apply_file(trace, &sources.list[i]))
+			return -1;
+	return 0;
+}
