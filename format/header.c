@@ -11,9 +11,8 @@
 #define KNOWN_FLAGS (2 * QBDT_MEMIMG - 1)
 #define AT(field) offsetof(struct disk_header, field)
 
-#define FLAGS_ALWAYS                                                                            \
-	(QBDT_HAS_MEM | QBDT_HAS_NZCV | QBDT_REG_DIFF | QBDT_HAS_CODE | QBDT_BLOCK_COMPRESSED | \
-	 QBDT_BRANCH_HINT)
+#define FLAGS_OPTIONAL (QBDT_HAS_MEM | QBDT_HAS_NZCV | QBDT_REG_DIFF | QBDT_BRANCH_HINT)
+#define FLAGS_USUAL (FLAGS_OPTIONAL | QBDT_HAS_CODE | QBDT_BLOCK_COMPRESSED)
 
 /* Each version from 5 on brings a flag, which it must set and no earlier version may. */
 static uint32_t version_for(uint64_t flags)
@@ -107,11 +106,12 @@ int qbdt_header_make(struct disk_header *header, const struct qbdt_writer_option
 		.version = version,
 		.arch = options->arch,
 		.slots = slots->count,
-		.flags = FLAGS_ALWAYS | (version >= 5 ? QBDT_PC_DELTA : 0) |
+		.flags = FLAGS_USUAL | (version >= 5 ? QBDT_PC_DELTA : 0) |
 			 (version >= 7 ? QBDT_HAS_FPR : 0) | (version >= 8 ? QBDT_CALL_META : 0) |
 			 (version == 9 ? QBDT_MEMIMG : 0),
 		.os = options->os,
 	};
+	header->flags &= ~(options->lacking & (FLAGS_OPTIONAL | (version > 7 ? QBDT_HAS_FPR : 0)));
 	qbdt_header_set_module(header, &options->module);
 	return 0;
 }

@@ -298,7 +298,7 @@ int qbdt_writer_append(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 		if (result < 0)
 			return -1;
 	}
-	if (likely(writer->header.version >= 7))
+	if (likely(writer->header.flags & QBDT_HAS_FPR))
 		return result | put_inst(writer, inst, QBDT_PC_DELTA | QBDT_HAS_FPR);
 	return result | put_older_inst(writer, *inst);
 }

@@ -11,6 +11,8 @@
 
 #include "common/alloc.h"
 
+#define IS_INPUT "it is the trace that is being read, or its .meta"
+
 static struct staged_file *volatile files;
 
 static void remove_temporaries(void)
@@ -80,6 +82,27 @@ static int create_temporary(struct staged_file *file)
 	return fd;
 }
 
+static struct staged_file *add_file(const char *path)
+{
+	struct staged_file *file = xcalloc(1, sizeof(*file));
+
+	*file = (struct staged_file){ .path = xstrdup(path), .next = files };
+	files = file;
+	return file;
+}
+
+int staged_file_remove(const char *path, const char *input)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return 0;
+	if (is_input(&status, input))
+		return refuse_output(path, IS_INPUT);
+	add_file(path)->is_removal = true;
+	return 0;
+}
+
 struct staged_file *staged_file_open(const char *path, const char *input)
 {
 	const bool is_stdout = !strcmp(path, "-");
@@ -90,15 +113,13 @@ struct staged_file *staged_file_open(const char *path, const char *input)
 	int fd;
 
 	if (exists && is_input(&status, input))
-		cause = "it is the trace that is being read, or its .meta";
+		cause = IS_INPUT;
 	if (cause) {
 		refuse_output(path, cause);
 		return NULL;
 	}
 	watch_for_the_end();
-	file = xcalloc(1, sizeof(*file));
-	*file = (struct staged_file){ .path = xstrdup(path), .next = files };
-	files = file;
+	file = add_file(path);
 	if (is_stdout) {
 		fd = dup(STDOUT_FILENO);
 	} else if (exists && !S_ISREG(status.st_mode)) {
@@ -149,7 +170,8 @@ int staged_files_commit(void)
 		result = staged_file_park(file);
 	/* The first one opened comes last, so that its companions are there when it is. */
 	for (struct staged_file *file = files; file && !result; file = file->next)
-		if (file->temporary && rename(file->temporary, file->target))
+		if (file->is_removal ? unlink(file->path) :
+				       file->temporary && rename(file->temporary, file->target))
 			result = refuse_output(file->path, strerror(errno));
 	staged_files_discard();
 	return result;

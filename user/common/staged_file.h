@@ -12,6 +12,7 @@ struct staged_file {
 
 	/* The rest is staged_file.c's. */
 	char *target, *temporary; /* NULL for a pipe or a device, which is written directly */
+	bool is_removal;
 	struct staged_file *next;
 };
 
@@ -20,6 +21,9 @@ struct staged_file {
  * Like the others, it reports a failure; it then returns NULL, and they return -1.
  */
 struct staged_file *staged_file_open(const char *path, const char *input);
+
+/* Has @path removed, if it exists, when the others take their names. */
+int staged_file_remove(const char *path, const char *input);
 
 /* Gives up the descriptor until staged_file_resume(), and checks all that was written. */
 int staged_file_park(struct staged_file *file);

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* `tiptoe export`: one pass over a trace, whose items go to the writer of a format. */
+#ifndef TIPTOE_EXPORT_H
+#define TIPTOE_EXPORT_H
+
+#include "common/report.h"
+#include "common/staged_file.h"
+#include "read/selection.h"
+
+struct export_options {
+	const struct export_format *format;
+	const char *output;
+	struct selection selection;
+	bool json;
+	const char *dialect; /* or NULL */
+	uint32_t qbdt_version; /* 0 for the input's */
+	bool has_base;
+	uint64_t base;
+};
+
+struct export_syscall {
+	uint64_t n, tid, pc;
+	struct qbdt_svc svc;
+	json_t *line; /* of the .meta, or NULL */
+};
+
+struct export_job {
+	struct export_options *options;
+	struct replay *trace;
+	struct staged_file *file;
+	uint64_t instructions, syscalls; /* chosen before the current item */
+	json_t *summary, *files, *caveats;
+	bool has_instructions;
+	bool holds_syscall; /* until it is known whether an instruction follows */
+	struct export_syscall held;
+	void *state; /* the format's own, zeroed at first */
+};
+
+/* A function that returns -1 has reported why. Failed writes are left in the stream's flag. */
+struct export_format {
+	const char *name;
+	size_t state_size, thread_data_size;
+	bool needs_history; /* it is also given what comes before --from */
+	int (*begin)(struct export_job *job);
+	int (*take)(struct export_job *job, const struct replay_item *item, bool chosen);
+	/* A chosen system call that has no instruction. May be NULL. */
+	int (*take_lone_syscall)(struct export_job *job, const struct export_syscall *call);
+	int (*end)(struct export_job *job);
+	void (*release)(struct export_job *job); /* after @begin, whatever came of it */
+};
+
+extern const struct export_format export_tenet, export_drcov, export_x64dbg, export_perfetto,
+	export_qbdt;
+
+int export_trace(const char *path, struct export_options *options);
+
+/* The system call of an SVC record, or of an instruction that has one. */
+struct export_syscall export_syscall_of(const struct replay_item *item);
+
+/* @bytes as a printable JSON string, in which a Windows path keeps its backslashes. */
+json_t *export_text(const char *bytes);
+
+/* Reports that the format cannot do without an instruction's bytes, and returns -1. */
+int export_refuse_without_code(const struct export_job *job, const struct qbdt_record *record);
+
+/* Opens a further output, and names it in the summary. */
+struct staged_file *export_add_file(struct export_job *job, const char *path);
+
+/* Puts @count in the summary as @key and, unless it is 0, warns "@what: @count". */
+void export_admit(struct export_job *job, const char *key, uint64_t count, const char *what);
+
+#endif

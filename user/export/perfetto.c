@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The JSON of trace events, which Perfetto opens. Instructions have no clock, so instruction N is
+ * at N microseconds. Only a file of system calls alone is in real time.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "export/export.h"
+#include "flow/tracker.h"
+#include "read/names.h"
+#include "read/output.h"
+
+#define NS_PER_US 1000.0
+
+struct perfetto {
+	struct tracker *tracker;
+	uint64_t pid;
+	uint64_t calls;
+	bool is_over; /* nothing more may be written */
+};
+
+/* Takes over its JSON arguments. Those from @time on may be NULL. */
+static json_t *new_event(const struct export_job *job, const char *phase, uint64_t tid,
+			 json_t *time, json_t *name, const char *category, json_t *args)
+{
+	return json_pack("{ss so so so* so* ss* so*}", "ph", phase, "pid",
+			 json_count(((struct perfetto *)job->state)->pid), "tid", json_count(tid),
+			 "ts", time, "name", name, "cat", category, "args", args);
+}
+
+static void write_event(const struct export_job *job, json_t *event)
+{
+	char *text = json_dumps(event, JSON_COMPACT | JSON_REAL_PRECISION(15));
+
+	fputs_unlocked(text, job->file->stream);
+	fputs_unlocked(",\n", job->file->stream);
+	free(text);
+	json_decref(event);
+}
+
+static void put_arguments(json_t *args, const uint64_t *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		json_put(args, (char[]){ 'a', 'r', 'g', (char)('0' + i), 0 }, json_hex(values[i]));
+}
+
+/* A module's calls of others belong to it too. */
+static void enter(void *context, struct frame *frame, struct frame *caller)
+{
+	struct export_job *job = context;
+	const struct selection *selection = &job->options->selection;
+	struct perfetto *perfetto = job->state;
+	struct place place = place_in(frame->module, frame->pc);
+	json_t *args;
+	char *name;
+
+	(void)caller;
+	frame->mark = !perfetto->is_over && (selection_has_module(selection, frame->module) ||
+					     selection_has_module(selection, frame->call_module));
+	if (!frame->mark)
+		return;
+	perfetto->calls++;
+	name = frame_name(frame);
+	args = json_pack("{so}", "pc", json_hex(frame->pc));
+	place.symbol = NULL;
+	place_to_json(&place, args);
+	put_arguments(args, frame->args, frame->arg_count);
+	write_event(job, new_event(job, "B", frame->tid, json_count(frame->n), json_string(name),
+				   frame_kind_name(frame->kind), args));
+	free(name);
+}
+
+static void leave(void *context, struct frame *frame)
+{
+	struct export_job *job = context;
+
+	if (!frame->mark || ((struct perfetto *)job->state)->is_over)
+		return;
+	write_event(job,
+		    new_event(job, "E", frame->tid, json_count(frame->end_n), NULL, NULL,
+			      json_pack("{ss so so*}", "end", frame_end_name(frame->end),
+					"instructions", json_count(frame->instructions), "result",
+					frame->has_result ? json_hex(frame->result) : NULL)));
+}
+
+static json_t *describe_syscall(const struct export_syscall *call, const struct arch_syscall *known)
+{
+	const char *error = error_name(meta_get_number(call->line, "result"));
+	json_t *args =
+		json_pack("{sO* ss* sO* sO*}", "result", json_object_get(call->line, "result"),
+			  "error", error, "time_ns", json_object_get(call->line, "time_ns"),
+			  "duration_ns", json_object_get(call->line, "duration_ns"));
+	const json_t *string;
+	size_t i;
+
+	put_arguments(args, call->svc.args, known ? strlen(known->args) : QBDT_SVC_ARGS);
+	json_array_foreach(json_object_get(call->line, "strings"), i, string) {
+		char key[32];
+
+		snprintf(key, sizeof(key), "arg%" PRIu64, meta_get_number(string, "arg"));
+		json_put(args, key, json_string(meta_get_text(string, "text")));
+	}
+	return args;
+}
+
+static void write_syscall(struct export_job *job, const struct export_syscall *call,
+			  uint64_t length)
+{
+	const struct arch_syscall *known = arch_syscall(job->trace->arch, call->svc.number);
+	json_t *name = known ? json_string(known->name) :
+			       json_sprintf("syscall_%" PRIu64, call->svc.number);
+	json_t *event = new_event(job, "X", call->tid,
+				  json_count(job->has_instructions ? call->n : job->syscalls), name,
+				  "syscall", describe_syscall(call, known));
+
+	json_put(event, "dur", json_count(length));
+	if (!job->has_instructions && meta_has(call->line, "time_ns")) {
+		json_put(event, "ts",
+			 json_real((double)meta_get_number(call->line, "time_ns") / NS_PER_US));
+		json_put(event, "dur",
+			 json_real((double)meta_get_number(call->line, "duration_ns") / NS_PER_US));
+	}
+	write_event(job, event);
+}
+
+static int take_lone_syscall(struct export_job *job, const struct export_syscall *call)
+{
+	write_syscall(job, call, 0);
+	return 0;
+}
+
+static int take(struct export_job *job, const struct replay_item *item, bool chosen)
+{
+	struct perfetto *perfetto = job->state;
+	const struct qbdt_record *record = item->record;
+
+	if (!job->has_instructions || !item->thread ||
+	    !selection_has_thread(&job->options->selection, item->thread->tid))
+		return 0;
+	tracker_feed(perfetto->tracker, item);
+	if (chosen && record && record->kind == QBDT_INST && record->inst.svc) {
+		struct export_syscall call = export_syscall_of(item);
+
+		write_syscall(job, &call, 1);
+	} else if (chosen && item->event && item->event->type == META_SIGNAL) {
+		json_t *line = item->event->json;
+
+		write_event(job,
+			    new_event(job, "i", item->thread->tid, json_count(item->event->n),
+				      json_string(signal_name(meta_get_number(line, "signal"))),
+				      "signal", with_names(job->trace, line)));
+	}
+	return 0;
+}
+
+static int begin(struct export_job *job)
+{
+	struct perfetto *perfetto = job->state;
+
+	perfetto->pid = meta_get_number(job->trace->recording, "pid") ?: 1;
+	perfetto->tracker = tracker_new(job->trace, (struct tracker_hooks){ enter, leave, job });
+	fputs("{\"traceEvents\":[\n", job->file->stream);
+	return 0;
+}
+
+static int end(struct export_job *job)
+{
+	struct perfetto *perfetto = job->state;
+	const char *program = job->trace->header->module.name;
+	json_t *last;
+
+	tracker_finish(perfetto->tracker);
+	perfetto->tracker = NULL;
+	last = new_event(job, "M", perfetto->pid, NULL, json_string("process_name"), NULL,
+			 json_pack("{so}", "name",
+				   export_text(basename(*program ? program : job->trace->path))));
+	json_dumpf(last, job->file->stream, JSON_COMPACT);
+	json_decref(last);
+	fputs("\n]}\n", job->file->stream);
+	json_put(job->summary, "calls", json_count(perfetto->calls));
+	return 0;
+}
+
+static void release(struct export_job *job)
+{
+	struct perfetto *perfetto = job->state;
+
+	perfetto->is_over = true;
+	if (perfetto->tracker)
+		tracker_finish(perfetto->tracker);
+}
+
+const struct export_format export_perfetto = {
+	.name = "perfetto",
+	.state_size = sizeof(struct perfetto),
+	.begin = begin,
+	.take = take,
+	.take_lone_syscall = take_lone_syscall,
+	.end = end,
+	.release = release,
+};
