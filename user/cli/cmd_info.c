@@ -1,19 +1,82 @@
 // SPDX-License-Identifier: MIT
+#include <sys/stat.h>
+
 #include "cli/read_options.h"
+#include "cli/values.h"
 #include "cli/verbs.h"
 #include "read/info.h"
 #include "read/output.h"
 
+#define TOP_AS_TEXT 15
+#define TOP_AS_JSON 10000
+#define MAX_TOP 100000
+
+enum {
+	OPTION_STATS = 0x200,
+	OPTION_TOP
+};
+
+struct wishes {
+	bool stats;
+	size_t top;
+};
+
 static const char doc[] =
 	"Summarise a trace: its header, totals, threads and modules, the other files of its "
-	"recording, and how it ended.\v"
+	"recording, and how it ended. If FILE is a directory, list its traces.\v"
+	"--from, --count, --tid and --module narrow the statistics. A loop's trips are the times "
+	"that its first instruction ran.\n\n"
 	"Exits 0, or 2 if FILE cannot be read to its end. A truncated trace gives a warning.";
+
+static const struct argp_option info_options[] = {
+	{ "stats", OPTION_STATS, NULL, 0, "Also count mnemonics, hot functions and loops", 0 },
+	{ "top", OPTION_TOP, "N", 0, "List N of each (default 15, or 10,000 with --json)", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct wishes *wishes = state->input;
+
+	if (key == OPTION_STATS)
+		wishes->stats = true;
+	else if (key == OPTION_TOP)
+		wishes->top = value_count("--top", argument, 1, MAX_TOP);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static int show(const struct read_options *common, const struct wishes *wishes)
+{
+	const struct selection *selection = &common->selection;
+	struct info_options options = { .walk.selection = *selection, .json = common->json };
+	struct stat file;
+
+	if (!wishes->stats && (wishes->top || selection->from || selection->count != UINT64_MAX ||
+			       selection->tid_count || selection->module_count)) {
+		report_error("--top, --from, --count, --tid and --module are about the statistics");
+		return report_hint("add --stats");
+	}
+	if (!stat(common->path, &file) && S_ISDIR(file.st_mode)) {
+		if (!wishes->stats)
+			return info_show_directory(common->path, common->json);
+		report_error("--stats takes one trace, and %s is a directory", common->path);
+		return report_hint("without --stats, this lists its traces");
+	}
+	if (wishes->stats)
+		options.top = wishes->top ? wishes->top : common->json ? TOP_AS_JSON : TOP_AS_TEXT;
+	return info_show(common->path, &options);
+}
 
 static int cmd_info(int argc, char **argv)
 {
-	struct read_options options = read_options_parse(argc, argv, doc, NULL, NULL);
+	static const struct argp argp = { .options = info_options, .parser = parse_option };
+	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
+	struct wishes wishes = {};
+	struct read_options common = read_syntax_parse(argc, argv, &syntax, &wishes);
 
-	return output_end(info_show(options.path, options.json) ? EXIT_TROUBLE : 0);
+	return output_end(show(&common, &wishes) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(info, EXIT_TROUBLE, "summarise a trace");

@@ -118,7 +118,9 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 	place = places_find(&tracker->shared.trace->places, pc);
 	if (!top->is_announced && !step->control.is_direct &&
 	    (is_untraced || place.module != top->frame.module || place_starts_symbol(&place))) {
-		stack_name_top(stack, pc);
+		if (pc)
+			stack_name_top(stack, pc);
+		top->frame.is_untraced = is_untraced;
 		stack_announce(stack);
 	} else if (is_untraced || is_tail_call(tracker, top, &place, pc, sp)) {
 		tail_call(tracker, pc);
@@ -186,7 +188,7 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 	struct open_frame *top = stack_top(stack);
 
 	if ((kind == CONTROL_CONDITIONAL && pc == step->next_pc) ||
-	    (kind == CONTROL_RETURN && branches_try_return(tracker, pc, sp)) || !pc)
+	    (kind == CONTROL_RETURN && (branches_try_return(tracker, pc, sp) || !pc)))
 		return;
 	top = stack_top(stack);
 	if (is_indirect && returns_to(top, pc) && sp == top->top) {

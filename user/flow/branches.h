@@ -36,7 +36,7 @@ struct tracker {
 	struct tracked_thread *thread; /* the current one */
 };
 
-/* The last instruction led to @pc. @is_untraced: the code there was not recorded. */
+/* The last instruction led to @pc. With @is_untraced, that was not recorded, and may be 0. */
 void branches_judge(struct tracker *tracker, uint64_t pc, bool is_untraced);
 
 /* @pc is 0 if it is not known. Returns false if the instruction only served as a jump. */

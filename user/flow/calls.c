@@ -143,6 +143,12 @@ static void print_text(struct calls *calls, const struct line *line)
 	print(PLAIN, shown ? ")" : "");
 	if (outcome->has_result)
 		print(PLAIN, " = 0x%" PRIx64, outcome->result);
+	if (!frame->pc) {
+		char *from = function_name(frame->call_module, frame->call_pc);
+
+		print(DIM, "  from %s", from);
+		free(from);
+	}
 	print_remark(CYAN, kinds[frame->kind]);
 	if (frame->kind == FRAME_SIGNAL)
 		print_remark(RED, frame->signal ? signal_name(frame->signal) : "signal");

@@ -12,7 +12,7 @@ char *function_name(struct module *module, uint64_t pc)
 		return place_symbol_text(&place);
 	if (module)
 		return xasprintf("%s+0x%" PRIx64, module->name, place.offset);
-	return xasprintf("0x%" PRIx64, pc);
+	return pc ? xasprintf("0x%" PRIx64, pc) : xstrdup("[unknown]");
 }
 
 char *frame_name(const struct frame *frame)

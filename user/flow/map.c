@@ -15,6 +15,16 @@ void **map_slot(struct map *map, uint64_t key)
 	return &item->value;
 }
 
+void *map_take(struct map *map, uint64_t key)
+{
+	struct map_item *item = map->table.count ? table_find(&map->table, key) : NULL;
+	void *value = item ? item->value : NULL;
+
+	if (item)
+		qbdt_table_remove(&map->table, item);
+	return value;
+}
+
 void map_free(struct map *map, void (*free_value)(void *))
 {
 	struct map_item *item = NULL;

@@ -25,6 +25,9 @@ static inline void *map_get(const struct map *map, uint64_t key)
 /* Where @key's value is kept, until the next call. A new one is NULL. */
 void **map_slot(struct map *map, uint64_t key);
 
+/* Removes @key, and returns its value or NULL. */
+void *map_take(struct map *map, uint64_t key);
+
 /* @free_value may be NULL. */
 void map_free(struct map *map, void (*free_value)(void *));
 

@@ -30,7 +30,7 @@ struct frame {
 	uint64_t tid;
 	uint32_t depth; /* 0 for the outermost */
 	int signal; /* for FRAME_SIGNAL */
-	uint64_t pc; /* the first instruction, past any stub such as a PLT entry */
+	uint64_t pc; /* the first instruction, past any stub such as a PLT entry; 0 if unknown */
 	uint64_t call_pc; /* the instruction that led here, or 0 */
 	struct module *module, *call_module; /* of those two; for place_in() */
 	uint64_t n; /* of its first instruction */

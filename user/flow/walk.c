@@ -41,6 +41,8 @@ bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit
 		       (item = replay_next(walk->trace))) {
 			bool is_chosen = selection_takes(selection, walk->trace, item);
 
+			if (walk->watch)
+				walk->watch(walk->watch_context, item);
 			/* Calls are followed through the modules that are not chosen, too. */
 			if (item->thread &&
 			    (is_chosen || selection_has_thread(selection, item->thread->tid)))

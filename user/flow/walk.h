@@ -12,6 +12,9 @@ struct walk {
 	struct selection selection;
 	const char *function_text; /* --function as typed, or NULL */
 	struct loc function;
+	/* If set, it gets every item that is read, of any thread or none. */
+	void (*watch)(void *context, const struct replay_item *item);
+	void *watch_context;
 	struct selection used; /* as the last pass left it */
 };
 

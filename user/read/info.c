@@ -7,8 +7,11 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "flow/sites.h"
+#include "flow/stats.h"
 #include "read/names.h"
 #include "read/output.h"
+#include "read/rows.h"
 
 #define VALUE_COLUMN 14
 
@@ -18,39 +21,39 @@ struct thread_totals {
 
 struct totals {
 	uint64_t records[QBDT_IMAGE + 1];
-	uint64_t reads, writes, signals, undecoded;
+	uint64_t accesses, reads, writes, signals, undecoded;
+	const struct ranges *mapped;
 };
 
-static void count_inst(struct replay *trace, const struct replay_item *item, struct totals *totals)
+static void count_inst(const struct replay_item *item, struct totals *totals)
 {
 	const struct qbdt_inst *inst = &item->record->inst;
-	struct module *module = ranges_get(&trace->places.mapped, inst->pc);
+	struct module *module = ranges_get(totals->mapped, inst->pc);
 
 	((struct thread_totals *)item->thread->data)->instructions++;
 	if (module)
 		module->instructions++;
 	totals->undecoded += item->undecoded;
+	totals->accesses += inst->access_count;
 	for (size_t i = 0; i < inst->access_count; i++) {
 		totals->reads += !!(inst->accesses[i].direction & QBDT_READ);
 		totals->writes += !!(inst->accesses[i].direction & QBDT_WRITE);
 	}
 }
 
-static void count(struct replay *trace, struct totals *totals)
+static inline void count(void *context, const struct replay_item *item)
 {
-	const struct replay_item *item;
+	struct totals *totals = context;
 
-	while ((item = replay_next(trace))) {
-		if (item->event) {
-			totals->signals += item->event->type == META_SIGNAL;
-			continue;
-		}
-		totals->records[item->record->kind]++;
-		if (item->record->kind == QBDT_INST)
-			count_inst(trace, item, totals);
-		else if (item->record->kind == QBDT_SVC)
-			((struct thread_totals *)item->thread->data)->syscalls++;
+	if (item->event) {
+		totals->signals += item->event->type == META_SIGNAL;
+		return;
 	}
+	totals->records[item->record->kind]++;
+	if (item->record->kind == QBDT_INST)
+		count_inst(item, totals);
+	else if (item->record->kind == QBDT_SVC)
+		((struct thread_totals *)item->thread->data)->syscalls++;
 }
 
 static json_t *named_bits(uint64_t flags)
@@ -74,11 +77,14 @@ static void add_header(json_t *info, const struct replay *trace)
 	const struct qbdt_header *header = trace->header;
 	const struct qbdt_module *module = &header->module;
 
+	json_put(info, "format", json_string(trace->is_x64dbg ? "x64dbg" : "qbdt"));
 	json_put(info, "version", json_count(header->version));
 	json_put(info, "arch", json_string(trace->arch->name));
 	json_put(info, "os",
-		 json_string(systems[header->os < ARRAY_SIZE(systems) ? header->os : 0]));
-	json_put(info, "flags", named_bits(header->flags));
+		 json_string(trace->is_x64dbg ?
+				     "windows" :
+				     systems[header->os < ARRAY_SIZE(systems) ? header->os : 0]));
+	json_put(info, "flags", named_bits(trace->is_x64dbg ? 0 : header->flags));
 	json_put(info, "compression",
 		 json_string(header->flags & QBDT_BLOCK_COMPRESSED ? "blocks" :
 			     header->flags & QBDT_COMPRESSED	   ? "frame" :
@@ -100,6 +106,7 @@ static void add_totals(json_t *info, const struct replay *trace, const struct to
 
 	json_put(info, "instructions", json_count(instructions));
 	json_put(info, "syscalls", json_count(totals->records[QBDT_SVC]));
+	json_put(info, "accesses", json_count(totals->accesses));
 	json_put(info, "reads", json_count(totals->reads));
 	json_put(info, "writes", json_count(totals->writes));
 	json_put(info, "signals", json_count(totals->signals));
@@ -148,14 +155,12 @@ static void add_lists(json_t *info, const struct replay *trace)
 	json_put(info, "files", json_incref(trace->files));
 }
 
-static json_t *gather(struct replay *trace)
+static json_t *gather(const struct replay *trace, const struct totals *totals)
 {
-	struct totals totals = {};
 	json_t *info = json_object(), *problem;
 
-	count(trace, &totals);
 	add_header(info, trace);
-	add_totals(info, trace, &totals);
+	add_totals(info, trace, totals);
 	add_lists(info, trace);
 	problem = replay_problem_json(trace);
 	json_put(info, "complete", json_boolean(!problem));
@@ -230,7 +235,7 @@ static void print_ending(const struct replay *trace)
 		ROW("Lost", "%" PRIu64 " system calls", meta_get_number(end, "lost"));
 }
 
-static void print_totals(const json_t *info)
+static void print_totals(const struct replay *trace, const json_t *info)
 {
 	const json_t *ratio = json_object_get(info, "bytes_per_instruction");
 
@@ -245,7 +250,13 @@ static void print_totals(const json_t *info)
 	print_newline();
 	ROW("Memory", "%" PRIu64 " reads, %" PRIu64 " writes", meta_get_number(info, "reads"),
 	    meta_get_number(info, "writes"));
-	ROW("System calls", "%" PRIu64, meta_get_number(info, "syscalls"));
+	if (trace->is_x64dbg)
+		ROW("",
+		    "in %" PRIu64
+		    " entries; x64dbg cannot tell a read from a write that changes nothing, so that is inferred",
+		    meta_get_number(info, "accesses"));
+	else
+		ROW("System calls", "%" PRIu64, meta_get_number(info, "syscalls"));
 	if (meta_get_number(info, "signals"))
 		ROW("Signals", "%" PRIu64, meta_get_number(info, "signals"));
 	label("Size");
@@ -282,62 +293,92 @@ static void print_file(const json_t *file)
 	      meta_get_text(file, "name"));
 }
 
-static void print_table(const json_t *rows, const char *heading, void (*print_row)(const json_t *))
-{
-	const json_t *row;
-	size_t i;
-
-	json_array_foreach(rows, i, row) {
-		if (!i) {
-			print_newline();
-			print(BOLD, "%s", heading);
-			print_newline();
-		}
-		print_row(row);
-		print_newline();
-	}
-}
-
 static void print_text(const struct replay *trace, const json_t *info)
 {
 	const json_t *module = json_object_get(info, "module");
 	uint64_t flags = trace->header->flags;
 
-	ROW("Format", "QBDT version %u, %s, %s, %s%s", trace->header->version, trace->arch->name,
-	    meta_get_text(info, "os"),
-	    flags & QBDT_BLOCK_COMPRESSED ? "zstd blocks" :
-	    flags & QBDT_COMPRESSED	  ? "one zstd frame" :
-					    "uncompressed",
-	    flags & QBDT_HAS_FPR ? ", vector registers" : "");
-	if (*meta_get_text(module, "path"))
+	if (trace->is_x64dbg)
+		ROW("Format", "x64dbg recording, version %u, %s", trace->header->version,
+		    trace->arch->name);
+	else
+		ROW("Format", "QBDT version %u, %s, %s, %s%s", trace->header->version,
+		    trace->arch->name, meta_get_text(info, "os"),
+		    flags & QBDT_BLOCK_COMPRESSED ? "zstd blocks" :
+		    flags & QBDT_COMPRESSED	  ? "one zstd frame" :
+						    "uncompressed",
+		    flags & QBDT_HAS_FPR ? ", vector registers" : "");
+	if (*meta_get_text(module, "path") && trace->is_x64dbg)
+		ROW("Program", "%s", meta_get_text(module, "path"));
+	else if (*meta_get_text(module, "path"))
 		ROW("Program", "%s, base %s, slide %s", meta_get_text(module, "path"),
 		    meta_get_text(module, "base"), meta_get_text(module, "slide"));
 	if (trace->recording)
 		print_recording(trace->recording);
-	print_ending(trace);
-	print_totals(info);
-	print_table(json_object_get(info, "threads"), "Thread          Instructions  System calls",
-		    print_thread);
-	print_table(json_object_get(info, "modules"), "Base            Instructions  Module",
-		    print_module);
-	print_table(trace->files, "Process               Parent  Cause  File", print_file);
+	if (!trace->is_x64dbg)
+		print_ending(trace);
+	print_totals(trace, info);
+	print_rows(json_object_get(info, "threads"), "Thread          Instructions  System calls",
+		   print_thread);
+	print_rows(json_object_get(info, "modules"), "Base            Instructions  Module",
+		   print_module);
+	print_rows(trace->files, "Process               Parent  Cause  File", print_file);
 }
 
-int info_show(const char *path, bool json)
+/* Returns the statistics, if they are wanted and can be had. */
+static json_t *read_trace(struct info_options *options, struct totals *totals)
 {
-	struct replay *trace = replay_open(path, sizeof(struct thread_totals));
-	json_t *info;
+	struct walk *walk = &options->walk;
+	const struct replay_item *item;
+	json_t *stats = NULL;
+
+	if (options->top) {
+		/* The totals are of the whole trace, so one pass serves both if it starts there. */
+		walk->watch = walk->selection.from ? NULL : count;
+		walk->watch_context = totals;
+		stats = stats_gather(walk, options->top);
+		if (!stats)
+			return NULL;
+		if (!walk->watch)
+			replay_rewind(walk->trace);
+	}
+	while ((item = replay_next(walk->trace)))
+		count(totals, item);
+	return stats;
+}
+
+static int show(struct info_options *options)
+{
+	struct replay *trace = options->walk.trace;
+	struct totals totals = { .mapped = &trace->places.mapped };
+	json_t *stats = read_trace(options, &totals), *info;
+
+	if (options->top && !stats)
+		return sites_report_too_many(trace);
+	info = gather(trace, &totals);
+	if (stats)
+		json_put(info, "stats", stats);
+	if (options->json) {
+		print_json(json_incref(info));
+	} else {
+		print_text(trace, info);
+		stats_print(stats);
+	}
+	json_decref(info);
+	if (options->top && !selection_is_full(&options->walk.used))
+		return walk_check(&options->walk, true);
+	return replay_report_problem(trace);
+}
+
+int info_show(const char *path, struct info_options *options)
+{
+	struct walk *walk = &options->walk;
 	int result;
 
-	if (!trace)
+	if (options->top ? walk_open(walk, path, sizeof(struct thread_totals)) :
+			   !(walk->trace = replay_open(path, sizeof(struct thread_totals))))
 		return -1;
-	info = gather(trace);
-	if (json)
-		print_json(json_incref(info));
-	else
-		print_text(trace, info);
-	json_decref(info);
-	result = replay_report_problem(trace);
-	replay_close(trace);
+	result = show(options);
+	replay_close(walk->trace);
 	return result;
 }

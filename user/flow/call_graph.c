@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "flow/graph.h"
+
+/* A frame's data is its node's id plus one, or NULL if it has none so far. */
+#define WITHIN_FUNCTION 1
+
+struct builder {
+	struct graph *graph;
+	const struct graph_options *options;
+	struct map nodes, edges;
+	bool met_function;
+};
+
+static uint32_t node_of(struct builder *builder, struct frame *frame)
+{
+	struct graph *graph = builder->graph;
+	const uint64_t pc = frame_function(frame);
+
+	for (uint64_t key = map_mix((uintptr_t)frame->module, pc); !frame->data; key++) {
+		void **slot = map_slot(&builder->nodes, key);
+		const struct graph_node *node;
+
+		if (!*slot) {
+			*graph_add_node(graph) = (struct graph_node){ .module = frame->module,
+								      .pc = pc,
+								      .first_n = frame->n };
+			*slot = (void *)graph->node_count;
+		}
+		node = &graph->nodes[(uintptr_t)*slot - 1];
+		if (node->pc == pc && node->module == frame->module)
+			frame->data = *slot;
+	}
+	return (uintptr_t)frame->data - 1;
+}
+
+static void count_edge(struct builder *builder, uint32_t from, uint32_t to, enum edge_kind kind)
+{
+	struct graph *graph = builder->graph;
+	void **slot = map_slot(&builder->edges, (uint64_t)from << 32 | to << 4 | kind);
+
+	if (!*slot) {
+		graph_add_edge(graph, (struct graph_edge){ from, to, 0, kind });
+		*slot = (void *)graph->edge_count;
+	}
+	graph->edges[(uintptr_t)*slot - 1].count++;
+}
+
+static void enter(void *context, struct frame *frame, struct frame *caller)
+{
+	static const enum edge_kind kinds[] = { [FRAME_CALL] = EDGE_CALL,
+						[FRAME_TAIL_CALL] = EDGE_TAIL_CALL,
+						[FRAME_CALLBACK] = EDGE_UNTRACED };
+	struct builder *builder = context;
+	const struct walk *walk = &builder->options->walk;
+	const bool is_within = caller && caller->mark == WITHIN_FUNCTION;
+	uint32_t from = 0, id;
+	struct graph_node *node;
+	bool has_edge;
+
+	if (!is_within && walk->function_text && !frame_is_function(frame, walk->function.addr))
+		return;
+	frame->mark = WITHIN_FUNCTION;
+	builder->met_function = true;
+	if (!walk_has_call(walk, frame))
+		return;
+	has_edge = is_within && frame->kind != FRAME_SIGNAL && frame->kind != FRAME_RUNNING;
+	if (has_edge)
+		from = node_of(builder, caller);
+	id = node_of(builder, frame);
+	node = &builder->graph->nodes[id];
+	node->count++;
+	if (has_edge)
+		count_edge(builder, from, id, kinds[frame->kind]);
+	else
+		node->marks |= frame->kind == FRAME_SIGNAL ? MARK_SIGNAL :
+			       is_within		   ? MARK_GAP :
+							     MARK_START;
+}
+
+static void leave(void *context, struct frame *frame)
+{
+	struct builder *builder = context;
+
+	if (frame->data)
+		builder->graph->nodes[node_of(builder, frame)].executed += frame->own_instructions;
+}
+
+static bool is_too_large(const struct graph *graph)
+{
+	return graph->node_count + graph->edge_count > SITES_MAX;
+}
+
+static bool visit(void *context, const struct replay_item *item, struct frame *frame,
+		  bool is_chosen)
+{
+	const struct builder *builder = context;
+
+	(void)item, (void)frame, (void)is_chosen;
+	return !is_too_large(builder->graph) && !(builder->options->is_for_picture &&
+						  builder->graph->edge_count > PICTURE_MAX_EDGES);
+}
+
+int graph_of_calls(struct graph *graph, struct graph_options *options)
+{
+	struct builder builder = { .graph = graph, .options = options };
+	bool is_whole =
+		walk_run(&options->walk, (struct tracker_hooks){ enter, leave, &builder }, visit);
+
+	map_free(&builder.nodes, NULL);
+	map_free(&builder.edges, NULL);
+	if (is_whole)
+		return walk_check(&options->walk, builder.met_function);
+	return is_too_large(graph) ? sites_report_too_many(options->walk.trace) :
+				     picture_report_too_large();
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* A control-flow graph or a call graph, and its forms on paper. */
+#ifndef TIPTOE_GRAPH_H
+#define TIPTOE_GRAPH_H
+
+#include "flow/sites.h"
+#include "flow/walk.h"
+
+/* Ways into a node, and out of it, that no edge shows. */
+enum node_mark {
+	MARK_START = 1 << 0, /* of a thread, or of the chosen stretch */
+	MARK_SIGNAL = 1 << 1,
+	MARK_GAP = 1 << 2,
+	MARK_OUTSIDE = 1 << 3, /* entered from code that was not chosen or not recorded */
+	MARK_END = 1 << 4, /* a thread's last instruction is in it */
+	NODE_MARKS = (1 << 5) - 1,
+};
+
+struct graph_node {
+	struct module *module;
+	uint64_t pc;
+	uint64_t count; /* times entered */
+	uint64_t first_n;
+	uint64_t executed; /* instructions */
+	const struct site *first; /* NULL for a function; the others follow by their @next */
+	uint32_t length;
+	uint8_t marks;
+	bool has_variants;
+};
+
+struct graph_edge {
+	uint32_t from, to;
+	uint64_t count;
+	enum edge_kind kind;
+};
+
+struct graph {
+	const struct arch *arch;
+	struct sites sites;
+	struct graph_node *nodes;
+	size_t node_count, node_capacity;
+	struct graph_edge *edges;
+	size_t edge_count, edge_capacity;
+};
+
+struct graph_style {
+	bool has_counts, has_text;
+	const char *shape;
+};
+
+struct graph_options {
+	struct walk walk;
+	bool splits_on_store;
+	bool is_for_picture; /* give up as soon as it is too large to lay out */
+};
+
+/* For walk_open(). */
+size_t graph_thread_data_size(void);
+
+/* These read the trace, and return -1 after reporting trouble. */
+int graph_of_blocks(struct graph *graph, struct graph_options *options);
+int graph_of_calls(struct graph *graph, struct graph_options *options);
+
+/* graph.c. The node is zeroed, and lasts until the next. */
+struct graph_node *graph_add_node(struct graph *graph);
+void graph_add_edge(struct graph *graph, struct graph_edge edge);
+void graph_free(struct graph *graph);
+void graph_write_json(const struct graph *graph, const struct graph_style *style, FILE *stream);
+
+/* dot.c */
+void graph_write_dot(const struct graph *graph, const struct graph_style *style, FILE *stream);
+
+/* The shape that Graphviz calls @name, in any letter case. Reports that there is none: NULL. */
+const char *graph_shape(const char *name);
+
+/* picture.c */
+#define PICTURE_MAX_NODES 1500
+#define PICTURE_MAX_EDGES 2000
+#define PICTURE_MAX_LINES 30000
+#define PICTURE_BLOCK_LINES 200 /* the middle of a longer block is left out */
+
+/* Returns -1. */
+int picture_report_too_large(void);
+
+/* Has Graphviz draw it as @format. Returns -1 after reporting why not. */
+int graph_write_picture(const struct graph *graph, const struct graph_style *style,
+			const char *format, FILE *stream);
+
+#endif
