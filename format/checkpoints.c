@@ -85,6 +85,8 @@ static int restore(struct qbdt_reader *reader, const struct checkpoint *point)
 {
 	struct known_code *code = NULL;
 
+	if (reader->code_has_changed)
+		memset(reader->recent, 0, sizeof(reader->recent));
 	while (reader->code_has_changed && (code = qbdt_table_next(&reader->codes, code)))
 		code->now = code->first;
 	for (size_t i = 0; i < point->code_count; i++)

@@ -6,6 +6,7 @@
 #define EVENT_SIZE 24
 #define OBJC_SIZE 80
 #define CALL_SIZE 88
+#define PREFETCH_DISTANCE 512
 
 /* Each parse_*() returns the record's size, or 0 on failure. */
 static size_t refuse(struct parser *parser, enum qbdt_error_code code, const char *cause)
@@ -19,19 +20,23 @@ static size_t refuse(struct parser *parser, enum qbdt_error_code code, const cha
 	return 0;
 }
 
-/* The record's first @size bytes, or NULL. They may have moved since the last call. */
-static const uint8_t *need(struct parser *parser, size_t size)
+static __attribute__((noinline)) const uint8_t *load(struct parser *parser, size_t size)
 {
 	struct source *source = &parser->source;
-	int result;
+	int result = qbdt_source_load(source, size, &parser->error);
 
-	if (likely((size_t)(source->end - source->at) >= size))
-		return source->at;
-	result = qbdt_source_load(source, size, &parser->error);
 	if (!result)
 		refuse(parser, source->context ? QBDT_ERROR_DAMAGED : QBDT_ERROR_TRUNCATED,
 		       "the last record is cut short");
 	return result > 0 ? source->at : NULL;
+}
+
+/* The record's first @size bytes, or NULL. They may have moved since the last call. */
+static inline const uint8_t *need(struct parser *parser, size_t size)
+{
+	const struct source *source = &parser->source;
+
+	return likely((size_t)(source->end - source->at) >= size) ? source->at : load(parser, size);
 }
 
 /* Writers differ on whether the flags are in bits 31-28 or 3-0. */
@@ -47,7 +52,8 @@ static inline void pack(void *items, size_t size, uint64_t mask)
 		memmove(to, (char *)items + __builtin_ctzll(mask) * size, size);
 }
 
-static void parse_reg_diffs(struct parser *parser, const uint8_t *at, size_t count)
+static __attribute__((noinline)) void parse_unordered_reg_diffs(struct parser *parser,
+								const uint8_t *at, size_t count)
 {
 	struct qbdt_record *record = &parser->record;
 	uint64_t mask = 0;
@@ -66,7 +72,27 @@ static void parse_reg_diffs(struct parser *parser, const uint8_t *at, size_t cou
 	pack(parser->regs, sizeof(parser->regs[0]), record->inst.reg_mask);
 }
 
-static void parse_vector_diffs(struct parser *parser, const uint8_t *at, size_t count)
+/* Most writers list general registers in rising order, and then they are packed already. */
+static void parse_reg_diffs(struct parser *parser, const uint8_t *at, size_t count)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		unsigned int slot = at[i * REG_DIFF_SIZE];
+
+		if (unlikely(slot >= QBDT_MAX_SLOTS || !(parser->slots.general >> slot & 1) ||
+			     mask >> slot)) {
+			parse_unordered_reg_diffs(parser, at, count);
+			return;
+		}
+		mask |= UINT64_C(1) << slot;
+		parser->regs[i] = get64(at + i * REG_DIFF_SIZE + 8);
+	}
+	parser->record.inst.reg_mask = mask;
+}
+
+static __attribute__((noinline)) void parse_vector_diffs(struct parser *parser, const uint8_t *at,
+							 size_t count)
 {
 	struct qbdt_record *record = &parser->record;
 
@@ -134,7 +160,8 @@ static size_t parse_inst(struct parser *parser)
 		.accesses = parser->accesses,
 	};
 	parse_reg_diffs(parser, at + head, at[2]);
-	parse_vector_diffs(parser, at + vectors_at, vectors);
+	if (vectors)
+		parse_vector_diffs(parser, at + vectors_at, vectors);
 	for (size_t offset = entries_at; offset < size; offset += entry_size)
 		parse_entry(parser, (const struct disk_entry *)(at + offset));
 	return size;
@@ -327,7 +354,6 @@ bool qbdt_parse(struct parser *parser)
 		size_t (*parse)(struct parser *parser);
 		uint64_t needs;
 	} kinds[] = {
-		[QBDT_INST] = { parse_inst, 0 },
 		[QBDT_ANCHOR] = { parse_anchor, 0 },
 		[QBDT_THREAD] = { parse_thread, 0 },
 		[QBDT_EVENT] = { parse_event, 0 },
@@ -346,9 +372,13 @@ bool qbdt_parse(struct parser *parser)
 	record->offset = source_offset(&parser->source);
 	record->pc = 0;
 	record->flaw = NULL;
-	if (kind > QBDT_IMAGE || kinds[kind].needs & ~parser->source.flags)
+	__builtin_prefetch(parser->source.at + PREFETCH_DISTANCE);
+	if (likely(kind == QBDT_INST))
+		size = parse_inst(parser);
+	else if (kind > QBDT_IMAGE || kinds[kind].needs & ~parser->source.flags)
 		return refuse(parser, QBDT_ERROR_DAMAGED, "a record is of an unknown kind");
-	size = kinds[kind].parse(parser);
+	else
+		size = kinds[kind].parse(parser);
 	parser->source.at += size;
 	return size;
 }

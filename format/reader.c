@@ -29,6 +29,11 @@ static void *insert(struct qbdt_reader *reader, struct table *table, uint64_t ke
 	return item;
 }
 
+static struct recent_code *recent_at(struct qbdt_reader *reader, uint64_t pc)
+{
+	return &reader->recent[(pc >> reader->code_shift) % RECENT_CODES];
+}
+
 /* Notes a CODE record. One that lies @ahead of the reader only fills a gap. */
 static bool learn_code(struct qbdt_reader *reader, const struct qbdt_record *record, bool ahead)
 {
@@ -45,6 +50,7 @@ static bool learn_code(struct qbdt_reader *reader, const struct qbdt_record *rec
 		code->first = code->now = bytes;
 	} else if (!ahead && memcmp(&code->now, &bytes, sizeof(bytes)) != 0) {
 		code->now = bytes;
+		recent_at(reader, record->pc)->bytes.size = 0;
 		reader->code_has_changed = true;
 	}
 	return true;
@@ -74,7 +80,8 @@ static bool scout_for_code(struct qbdt_reader *reader)
 	return fine;
 }
 
-static bool find_code(struct qbdt_reader *reader, struct qbdt_record *record)
+static __attribute__((noinline)) bool look_up_code(struct qbdt_reader *reader,
+						   struct qbdt_record *record)
 {
 	const struct known_code *code = table_find(&reader->codes, record->pc);
 
@@ -85,10 +92,22 @@ static bool find_code(struct qbdt_reader *reader, struct qbdt_record *record)
 		if (!code)
 			record->flaw = "the file has no code for it";
 	}
-	if (code) {
-		record->inst.code = code->now.bytes;
-		record->inst.code_size = code->now.size;
-	}
+	if (code)
+		*recent_at(reader, record->pc) = (struct recent_code){ record->pc, code->now };
+	else
+		recent_at(reader, record->pc)->bytes.size = 0;
+	return true;
+}
+
+static bool find_code(struct qbdt_reader *reader, struct qbdt_record *record)
+{
+	const struct recent_code *recent = recent_at(reader, record->pc);
+
+	if (unlikely(recent->pc != record->pc || !recent->bytes.size) &&
+	    !look_up_code(reader, record))
+		return false;
+	record->inst.code = recent->bytes.size ? recent->bytes.bytes : NULL;
+	record->inst.code_size = recent->bytes.size;
 	return true;
 }
 
@@ -162,7 +181,7 @@ static bool place(struct qbdt_reader *reader, struct qbdt_record *record)
 }
 
 /* Effects are applied late, so that a record comes with the state before it, uncopied. */
-static void apply(struct qbdt_state *state, const struct qbdt_record *record)
+static inline void apply(struct qbdt_state *state, const struct qbdt_record *record)
 {
 	const struct qbdt_inst *inst = &record->inst;
 	size_t i = 0;
@@ -180,7 +199,7 @@ static void apply(struct qbdt_state *state, const struct qbdt_record *record)
 }
 
 /* Finishes the last record. Returns whether another follows, with its first byte loaded. */
-static bool settle(struct qbdt_reader *reader)
+static inline __attribute__((always_inline)) bool settle(struct qbdt_reader *reader)
 {
 	struct source *source = &reader->parser.source;
 
@@ -273,6 +292,7 @@ static int start(struct qbdt_reader *reader, int fd)
 		.flags = disk->flags,
 		.module = { disk->base, disk->slide, disk->start, disk->end, disk->name },
 	};
+	reader->code_shift = disk->arch == QBDT_ARCH_ARM64 ? 2 : 0;
 	reader->parser.slots = *qbdt_slots_of(disk->arch);
 	if (qbdt_table_init(&reader->threads, sizeof(struct replayed_thread)) ||
 	    qbdt_table_init(&reader->codes, sizeof(struct known_code)))

@@ -24,6 +24,14 @@ struct known_code {
 	struct code_bytes now; /* at the reader's position, or @first if that lies ahead */
 };
 
+/* A copy from the table of code, which is too scattered to look in for every instruction. */
+struct recent_code {
+	uint64_t pc;
+	struct code_bytes bytes; /* of size 0 if unused */
+};
+
+#define RECENT_CODES 32768
+
 /* What the records so far add up to, apart from the tables. */
 struct cursor {
 	uint64_t n, syscalls, tid;
@@ -69,6 +77,8 @@ struct qbdt_reader {
 	struct checkpoints checkpoints;
 	struct disk_header disk_header;
 	struct qbdt_header header;
+	unsigned int code_shift; /* so that neighbouring instructions are neighbours in @recent */
+	struct recent_code recent[RECENT_CODES];
 };
 
 /* Remembers the present position, between two records. Returns -1 if memory runs out. */

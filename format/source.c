@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define STRETCH ((size_t)128 << 10)
+#define USUAL_BLOCK ((size_t)1 << 20)
 #define MAX_BLOCK_MIB 64
 #define FIRST_OFFSET sizeof(struct disk_header)
 
@@ -84,15 +85,16 @@ static uint64_t input_position(const struct source *source)
 }
 
 /*
- * Decompresses up to STRETCH bytes of the frame at @frame into the window, at @filled, which
- * grows by their count.
+ * Decompresses some bytes of the frame at @frame into the window, at @filled, which grows by their
+ * count. Given all of a block and room for it, zstd does without a copy of its own.
  */
 static int inflate(struct source *source, uint64_t frame, size_t *filled, struct qbdt_error *error)
 {
-	ZSTD_outBuffer out = { .size = STRETCH };
+	ZSTD_outBuffer out = { .size = STRETCH +
+				       (source->flags & QBDT_BLOCK_COMPRESSED ? USUAL_BLOCK : 0) };
 	size_t wanted;
 
-	if (reserve(source, *filled + STRETCH, error))
+	if (reserve(source, *filled + out.size, error))
 		return -1;
 	out.dst = source->window + *filled;
 	do {
@@ -194,6 +196,7 @@ static int load_block(struct source *source, struct qbdt_error *error)
 		return -1;
 	if (magic != ZSTD_MAGICNUMBER)
 		return end_of_blocks(source, error);
+	source->in.size = source->in.pos;
 	do {
 		if (inflate(source, offset, &filled, error))
 			return -1;

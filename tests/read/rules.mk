@@ -8,3 +8,12 @@ $(BUILD)/unit/tiptoe: $(call objects,unit,$(filter user/cli/%,$(USER_SOURCES))) 
 $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe:
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
+
+# Makes the long traces of the tests and of the benchmark, so it is built without sanitizers.
+TEST_TARGETS += $(BUILD)/host/repeat_trace
+bench: $(BUILD)/host/repeat_trace
+
+$(BUILD)/host/tested.a: $(call objects,host,$(FORMAT_SOURCES) $(USER_SOURCES))
+$(BUILD)/host/repeat_trace: $(BUILD)/host/tests/read/repeat_trace.o $(BUILD)/host/tested.a
+	$(call step,LINK)
+	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@

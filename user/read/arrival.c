@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "read/arrival.h"
 
-#include <string.h>
-
 #include "common/alloc.h"
 
 /* Without a .meta, only an anchor where the last instruction cannot lead betrays a signal. */
@@ -24,19 +22,12 @@ static bool may_lead_to(const struct arch *arch, const struct replay_thread *thr
 	       (control.kind == CONTROL_CALL && flow.next == last.pc + last.code_size);
 }
 
-void arrival_note_record(const struct arch *arch, struct replay_item *item)
+void arrival_note_record(const struct arch *arch, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct replay_thread *thread = item->thread;
 
-	if (record->kind == QBDT_INST) {
-		item->arrival = thread->arrival;
-		thread->arrival = 0;
-		thread->last_pc = record->pc;
-		thread->last_code_size = item->meta_covers ? 0 : record->inst.code_size;
-		if (thread->last_code_size)
-			memcpy(thread->last_code, record->inst.code, thread->last_code_size);
-	} else if (record->kind == QBDT_ANCHOR) {
+	if (record->kind == QBDT_ANCHOR) {
 		if (!thread->arrival && !may_lead_to(arch, thread, record))
 			thread->arrival = ARRIVED_AFTER_GAP;
 	} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {

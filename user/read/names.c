@@ -97,6 +97,12 @@ char *describe_ending(const struct replay *trace)
 		{ "duration", "reached --duration" },
 		{ "interrupted", "the recorder was interrupted" },
 		{ "stalled", "a thread waited for room longer than --max-stall" },
+		{ "max-hits", "reached --max-hits" },
+		{ "max-bytes", "reached --max-bytes" },
+		{ "left-cgroup", "the process left the cgroup" },
+		{ "saved", "was saved on SIGUSR2, and the recording went on" },
+		{ "no-debug-registers", "no debug register was free for the trigger" },
+		{ "cut", "was cut here by tiptoe export" },
 		{ "no-memory", "the module ran out of memory" },
 	};
 	const char *reason = meta_get_text(trace->ending, "reason");

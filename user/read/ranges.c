@@ -43,12 +43,13 @@ void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value
 	ranges->count += count - (past - first);
 }
 
-void *ranges_get(const struct ranges *ranges, uint64_t addr)
+void *ranges_search(const struct ranges *ranges, uint64_t addr)
 {
 	size_t index = first_ending_after(ranges, addr);
 
 	if (index == ranges->count || ranges->list[index].start > addr)
 		return NULL;
+	((struct ranges *)ranges)->last_found = index;
 	return ranges->list[index].value;
 }
 

@@ -16,13 +16,25 @@ struct range {
 struct ranges {
 	struct range *list;
 	size_t count, capacity;
+	size_t last_found; /* a guess for the next look-up */
 };
 
 /* A NULL @value empties the range. */
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value);
-void *ranges_get(const struct ranges *ranges, uint64_t addr);
+void *ranges_search(const struct ranges *ranges, uint64_t addr);
 bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end);
 void ranges_free(struct ranges *ranges);
+
+static inline void *ranges_get(const struct ranges *ranges, uint64_t addr)
+{
+	if (ranges->last_found < ranges->count) {
+		const struct range *guess = &ranges->list[ranges->last_found];
+
+		if (addr - guess->start < guess->end - guess->start)
+			return guess->value;
+	}
+	return ranges_search(ranges, addr);
+}
 
 /* The end of @size bytes at @start, short of wrapping around. */
 static inline uint64_t range_end(uint64_t start, uint64_t size)

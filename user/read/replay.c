@@ -196,12 +196,10 @@ static int compare_tids(const void *left, const void *right)
 	return a->tid < b->tid ? -1 : a->tid > b->tid;
 }
 
-static struct replay_thread *thread_of(struct replay *trace, uint64_t tid)
+static struct replay_thread *find_thread(struct replay *trace, uint64_t tid)
 {
 	struct replay_thread key = { .tid = tid }, **found, *thread;
 
-	if (trace->last_thread && trace->last_thread->tid == tid)
-		return trace->last_thread;
 	found = tfind(&key, &trace->threads_by_tid, compare_tids);
 	if (found)
 		return trace->last_thread = *found;
@@ -213,6 +211,13 @@ static struct replay_thread *thread_of(struct replay *trace, uint64_t tid)
 		out_of_memory();
 	STAILQ_INSERT_TAIL(&trace->threads, thread, link);
 	return trace->last_thread = thread;
+}
+
+static inline struct replay_thread *thread_of(struct replay *trace, uint64_t tid)
+{
+	if (trace->last_thread && trace->last_thread->tid == tid)
+		return trace->last_thread;
+	return find_thread(trace, tid);
 }
 
 /* Takes the line ahead. Returns true if it is an event to give out, now in trace->event. */
@@ -271,7 +276,9 @@ static const struct replay_item *give_record(struct replay *trace, const struct 
 		item->undecoded = x64dbg_extras(trace->input.x64dbg)->is_incomplete;
 		item->words = x64dbg_extras(trace->input.x64dbg)->entries;
 	}
-	if (item->thread)
+	if (is_inst)
+		arrival_note_inst(item);
+	else if (item->thread)
 		arrival_note_record(trace->arch, item);
 	if ((record->kind == QBDT_SVC || (is_inst && record->inst.svc)) &&
 	    holds_syscall(trace, trace->syscalls - 1))
