@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+#include "cli/read_options.h"
+#include "cli/values.h"
+#include "cli/verbs.h"
+#include "common/alloc.h"
+#include "data/find.h"
+
+enum {
+	OPTION_INSN = 0x200,
+	OPTION_VALUE,
+	OPTION_ADDR,
+	OPTION_BYTES,
+	OPTION_STRING,
+	OPTION_SWITCHES,
+	OPTION_CRYPTO,
+	OPTION_LIMIT
+};
+
+static const char doc[] =
+	"Find where something happened in a trace.\v"
+	"--bytes and --string look in memory as it is rebuilt from the accesses, and name the "
+	"instruction that completes each match, so they find a key that is written byte by byte. "
+	"'tiptoe origin FILE N ADDRESS/BYTES --after' then says where it came from.\n\n"
+	"Exits 0 if something was found, 1 if nothing was, and 2 on trouble.";
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "What to find:", 1 },
+	{ "insn", OPTION_INSN, "TEXT", 0,
+	  "Instructions with this mnemonic or text; * and ? are wildcards", 0 },
+	{ "value", OPTION_VALUE, "NUMBER", 0,
+	  "Instructions that load or store this value, or put it in a register", 0 },
+	{ "addr", OPTION_ADDR, "LOC[/BYTES]", 0, "Whatever reads, writes or runs these bytes", 0 },
+	{ "bytes", OPTION_BYTES, "HEX", 0, "These bytes in memory, in address order", 0 },
+	{ "string", OPTION_STRING, "TEXT", 0, "This text in memory, as it is or in UTF-16", 0 },
+	{ "switches", OPTION_SWITCHES, NULL, 0, "Switches from one thread to another", 0 },
+	{ "crypto", OPTION_CRYPTO, NULL, 0, "The ciphers, hashes and checksums that ran", 0 },
+	{ NULL, 0, NULL, 0, "How:", 2 },
+	{ "limit", OPTION_LIMIT, "N", 0, "Stop after N matches", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	static const struct finder *const finders[] = { &insn_finder,	&value_finder,
+							&addr_finder,	&bytes_finder,
+							&string_finder, &switch_finder,
+							&crypto_finder };
+	struct search *search = state->input;
+
+	if (key == OPTION_LIMIT) {
+		search->limit = value_count("--limit", argument, 1, INT64_MAX);
+		return 0;
+	}
+	if (key == ARGP_KEY_SUCCESS && !search->finder) {
+		report_error("there is nothing to find");
+		report_hint(
+			"give --insn, --value, --addr, --bytes, --string, --switches or --crypto");
+		return EINVAL;
+	}
+	if (key < OPTION_INSN || key > OPTION_CRYPTO)
+		return ARGP_ERR_UNKNOWN;
+	if (search->finder) {
+		report_error("one search at a time: --%s is a second",
+			     options[1 + key - OPTION_INSN].name);
+		report_hint("run tiptoe find once for each");
+		return EINVAL;
+	}
+	search->finder = finders[key - OPTION_INSN];
+	search->what = argument;
+	return 0;
+}
+
+static int cmd_find(int argc, char **argv)
+{
+	static const struct argp argp = { .options = options, .parser = parse_option };
+	static const struct read_syntax syntax = { .doc = doc,
+						   .selects = SELECT_ALL,
+						   .own = &argp };
+	struct search search = { .limit = UINT64_MAX };
+	struct read_options common = read_syntax_parse(argc, argv, &syntax, &search);
+	int64_t found;
+
+	search.json = common.json;
+	search.selection = common.selection;
+	found = find_all(common.path, &search);
+	if (!found && !search.json)
+		report_note("nothing was found");
+	return output_end(found < 0 ? EXIT_TROUBLE : found ? 0 : EXIT_NO);
+}
+
+DEFINE_VERB(find, EXIT_TROUBLE, "find instructions, values, accesses, strings and cryptography");

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: MIT
+/*
+ * --crypto. A long trace holds any 32 bits by chance, so signs count only in a burst: enough
+ * different ones, each soon after the last.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/alloc.h"
+#include "data/find.h"
+#include "data/signatures.h"
+#include "data/words.h"
+#include "read/disassemble.h"
+
+#define BURST_GAP 20000 /* instructions */
+#define FILTER_BITS 20
+#define GUESSES 256
+#define MAX_BYTE_TABLES 2
+#define NAME_COLUMN 10
+#define EVIDENCE_COLUMN 26
+
+struct word {
+	uint64_t value;
+	uint16_t signature, index;
+};
+
+/* What has been seen of a signature. */
+struct tally {
+	uint64_t start, latest; /* of the burst */
+	unsigned int different;
+	uint8_t seen[MAX_SIGNATURE_WORDS / 8];
+
+	json_t *place; /* of the instruction that first made a burst count, or NULL */
+	uint64_t first, last;
+};
+
+/* A loaded byte says where a table would have to begin to hold it. */
+struct byte_table {
+	size_t signature;
+	uint8_t index_of[256];
+	struct guess {
+		uint64_t base;
+		unsigned int support;
+		uint64_t seen[256 / 64];
+	} guesses[GUESSES];
+};
+
+struct crypto_search {
+	const struct search *search;
+	const struct qbdt_record *record;
+	struct tally *tallies;
+	struct word *words; /* in order */
+	size_t word_count, word_capacity;
+	uint8_t filter[(1 << FILTER_BITS) / 8];
+	struct byte_table tables[MAX_BYTE_TABLES];
+	size_t table_count;
+	struct verdict verdicts[VERDICTS]; /* a signature's number, plus 1 */
+};
+
+static size_t filter_bit(uint64_t value)
+{
+	return value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FILTER_BITS);
+}
+
+static void add_word(struct crypto_search *state, struct word word)
+{
+	state->words =
+		xgrow(state->words, &state->word_capacity, state->word_count + 1, sizeof(word));
+	state->words[state->word_count++] = word;
+	state->filter[filter_bit(word.value) / 8] |= 1U << filter_bit(word.value) % 8;
+}
+
+static int by_value(const void *left, const void *right)
+{
+	const struct word *a = left, *b = right;
+
+	return a->value < b->value ? -1 : a->value > b->value;
+}
+
+static int begin_crypto(struct search *search)
+{
+	struct crypto_search *state = search->state;
+	uint64_t words[MAX_SIGNATURE_WORDS];
+	uint8_t bytes[256];
+
+	state->search = search;
+	state->tallies = xcalloc(signature_count, sizeof(*state->tallies));
+	for (size_t i = 0; i < signature_count; i++) {
+		for (size_t at = signature_words(&signatures[i], words); at--;) {
+			add_word(state, (struct word){ words[at], i, at });
+			if (signatures[i].sightings & NEGATED_TOO)
+				add_word(state, (struct word){ (uint32_t)-words[at], i, at });
+		}
+		if (!signatures[i].byte_table || state->table_count == MAX_BYTE_TABLES)
+			continue;
+		signatures[i].byte_table(bytes, signatures[i].parameter);
+		for (unsigned int at = 0; at < sizeof(bytes); at++)
+			state->tables[state->table_count].index_of[bytes[at]] = at;
+		state->tables[state->table_count++].signature = i;
+	}
+	qsort(state->words, state->word_count, sizeof(*state->words), by_value);
+	return 0;
+}
+
+/* For an instruction, which counts each time, @index is negative. */
+static void count_sign(struct crypto_search *state, size_t signature, int index)
+{
+	struct tally *tally = &state->tallies[signature];
+	uint64_t n = state->record->n;
+
+	if (!tally->different || n - tally->latest > BURST_GAP) {
+		memset(tally->seen, 0, sizeof(tally->seen));
+		tally->different = 0;
+		tally->start = n;
+	}
+	tally->latest = n;
+	if (index < 0 || !(tally->seen[index / 8] >> index % 8 & 1))
+		tally->different += tally->different < signatures[signature].needed;
+	if (index >= 0)
+		tally->seen[index / 8] |= 1U << index % 8;
+	if (tally->different < signatures[signature].needed)
+		return;
+	tally->last = n;
+	if (!tally->place) {
+		tally->first = tally->start;
+		tally->place = json_pack("{so}", "n", json_count(n));
+		put_instruction(&state->search->listing, tally->place, state->record);
+	}
+}
+
+/* Returns whether @value is in any signature. */
+static bool see_word(struct crypto_search *state, uint64_t value, enum sighting where)
+{
+	const struct word *word, *end = state->words + state->word_count;
+
+	if (!(state->filter[filter_bit(value) / 8] >> filter_bit(value) % 8 & 1))
+		return false;
+	word = bsearch(&(struct word){ .value = value }, state->words, state->word_count,
+		       sizeof(*word), by_value);
+	if (!word)
+		return false;
+	while (word > state->words && word[-1].value == value)
+		word--;
+	for (; word < end && word->value == value; word++)
+		if (signatures[word->signature].sightings & where)
+			count_sign(state, word->signature, word->index);
+	return true;
+}
+
+static void see_lane(struct crypto_search *state, uint64_t lane, enum sighting where)
+{
+	if (lane > UINT32_MAX && see_word(state, lane, where))
+		return;
+	/* SHA-512's constants begin with SHA-256's, so an upper half counts only in a pair. */
+	if (see_word(state, (uint32_t)lane, where) && lane > UINT32_MAX)
+		see_word(state, lane >> 32, where);
+}
+
+static void see_byte(struct crypto_search *state, struct byte_table *table, uint64_t addr,
+		     uint8_t value)
+{
+	unsigned int index = table->index_of[value], different = 0;
+	struct guess *guess = &table->guesses[filter_bit(addr - index) % GUESSES];
+
+	if (guess->base != addr - index) {
+		if (!guess->support || !--guess->support)
+			*guess = (struct guess){ .base = addr - index };
+		return;
+	}
+	guess->support = MIN(guess->support + 1, GUESSES);
+	guess->seen[index / 64] |= UINT64_C(1) << index % 64;
+	for (size_t i = 0; i < ARRAY_SIZE(guess->seen); i++)
+		different += __builtin_popcountll(guess->seen[i]);
+	if (different >= signatures[table->signature].needed / 2)
+		count_sign(state, table->signature, index);
+}
+
+static void see_access(struct crypto_search *state, const struct qbdt_access *access)
+{
+	const uint8_t *value = access->direction == QBDT_READ ? access->value : NULL;
+
+	for (size_t i = 0; value && access->size == 1 && i < state->table_count; i++)
+		see_byte(state, &state->tables[i], access->addr, *value);
+	for (size_t at = 0; value && at + sizeof(uint32_t) <= access->size;
+	     at += sizeof(uint64_t)) {
+		uint64_t lane = 0;
+
+		memcpy(&lane, value + at, MIN(access->size - at, sizeof(lane)));
+		see_lane(state, lane, IN_MEMORY);
+	}
+}
+
+static int signature_of(const struct arch *arch, const struct qbdt_inst *inst)
+{
+	const struct disassembly *text = disassemble(arch, inst->pc, inst->code, inst->code_size);
+
+	/* The narrow pmull has other uses. */
+	if (!strncmp(text->mnemonic, "pmull", strlen("pmull")) && !strstr(text->operands, ".1q"))
+		return 0;
+	for (size_t i = 0; i < signature_count; i++)
+		if (signatures[i].mnemonics && is_one_of(text->mnemonic, signatures[i].mnemonics))
+			return i + 1;
+	return 0;
+}
+
+/* Only these instructions are worth disassembling. */
+static bool may_be_special(const struct arch *arch, const struct qbdt_inst *inst, uint32_t word)
+{
+	if (arch != &arch_arm64)
+		return inst->code_size >= sizeof(word);
+	return (word & 0x0e000000) == 0x0e000000 || (word & 0x7fe0e000) == 0x1ac04000 ||
+	       word >> 24 == 0x45;
+}
+
+static void see_code(struct crypto_search *state, const struct arch *arch,
+		     const struct qbdt_inst *inst, uint32_t word)
+{
+	struct verdict *verdict;
+	bool is_new;
+
+	for (size_t at = 1; arch != &arch_arm64 && at + sizeof(word) <= inst->code_size; at++) {
+		uint64_t lane = 0;
+
+		memcpy(&lane, (const uint8_t *)inst->code + at, MIN(inst->code_size - at, 8));
+		see_lane(state, lane, IN_CODE);
+	}
+	if (!may_be_special(arch, inst, word))
+		return;
+	verdict = verdict_on(state->verdicts, inst, &is_new);
+	if (is_new)
+		verdict->value = signature_of(arch, inst);
+	if (verdict->value)
+		count_sign(state, verdict->value - 1, -1);
+}
+
+static void take_crypto(struct search *search, const struct replay_item *item, bool is_selected)
+{
+	const struct arch *arch = search->trace->arch;
+	const struct qbdt_inst *inst = inst_of(item);
+	struct crypto_search *state = search->state;
+	enum sighting where = IN_REGISTER;
+	uint32_t word = 0;
+
+	/* What the kernel read in is data, and no sign of what ran. */
+	if (!inst || !is_selected || inst->svc)
+		return;
+	state->record = item->record;
+	if (inst->code_size >= sizeof(word))
+		memcpy(&word, inst->code, sizeof(word));
+	see_code(state, arch, inst, word);
+	if (arch == &arch_arm64 && (word & 0x1f800000) == 0x12800000) /* movz, movn, movk */
+		where |= IN_CODE;
+	for (int i = 0; i < __builtin_popcountll(inst->reg_mask); i++)
+		see_lane(state, inst->regs[i], where);
+	for (int i = 0; i < __builtin_popcount(inst->vector_mask); i++) {
+		see_lane(state, inst->vectors[i].low, IN_REGISTER);
+		see_lane(state, inst->vectors[i].high, IN_REGISTER);
+	}
+	for (size_t i = 0; i < inst->access_count; i++)
+		see_access(state, &inst->accesses[i]);
+}
+
+static void print_algorithm(const json_t *object)
+{
+	const json_t *evidence;
+	size_t i;
+
+	print(DIM, "%*" PRIu64, NAME_COLUMN - 2, meta_get_number(object, "n"));
+	print(BOLD, "  %s", meta_get_text(object, "algorithm"));
+	print_tab(EVIDENCE_COLUMN, 2);
+	json_array_foreach(json_object_get(object, "evidence"), i, evidence)
+		print(PLAIN, "%s%s", i ? ", " : "by its ", json_string_value(evidence));
+	print(PLAIN, ", from %" PRIu64 " to %" PRIu64, meta_get_number(object, "first"),
+	      meta_get_number(object, "last"));
+	print_place_of(object);
+	print_newline();
+}
+
+/* Joins the tallies from *@at on that are of one algorithm. NULL if none of them counted. */
+static json_t *join_tallies(const struct crypto_search *state, size_t *at)
+{
+	const char *name = signatures[*at].algorithm;
+	json_t *object = json_pack("{ss ss s[]}", "type", "crypto", "algorithm", name, "evidence");
+	uint64_t first = UINT64_MAX, last = 0;
+
+	for (; *at < signature_count && !strcmp(signatures[*at].algorithm, name); ++*at) {
+		const struct tally *tally = &state->tallies[*at];
+
+		if (!tally->place)
+			continue;
+		if (!meta_lists(object, "evidence", signatures[*at].evidence))
+			json_array_append_new(json_object_get(object, "evidence"),
+					      json_string(signatures[*at].evidence));
+		if (first == UINT64_MAX)
+			json_object_update(object, tally->place);
+		first = MIN(first, tally->first);
+		last = MAX(last, tally->last);
+		json_decref(tally->place);
+	}
+	json_put(object, "first", json_count(first));
+	json_put(object, "last", json_count(last));
+	if (first != UINT64_MAX)
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+static void end_crypto(struct search *search)
+{
+	struct crypto_search *state = search->state;
+
+	for (size_t at = 0; at < signature_count;) {
+		json_t *object = join_tallies(state, &at);
+
+		if (object && find_count(search))
+			search->json ? print_json(json_incref(object)) : print_algorithm(object);
+		json_decref(object);
+	}
+	free(state->tallies);
+	free(state->words);
+}
+
+const struct finder crypto_finder = { sizeof(struct crypto_search), false, begin_crypto,
+				      take_crypto, end_crypto };

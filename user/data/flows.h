@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/* What one step of a thread does to data: for each byte that it writes, where that came from. */
+#ifndef TIPTOE_FLOWS_H
+#define TIPTOE_FLOWS_H
+
+#include "qbdt.h"
+
+#define MAX_VECTOR_BYTES 256
+
+/* In the order of the bits of nzcv. On x86, V is OF and N is SF. */
+enum flag {
+	FLAG_V,
+	FLAG_C,
+	FLAG_Z,
+	FLAG_N,
+	FLAG_PARITY,
+	FLAG_HALF_CARRY,
+	FLAG_DIRECTION,
+	FLAG_COUNT
+};
+
+/* A cell is a byte of a register or of memory, a flag, or a bit of a predicate. */
+enum cell {
+	CELL_FLAGS = QBDT_MAX_SLOTS * 8,
+	CELL_BRANCH = CELL_FLAGS + 8, /* the choice of the next instruction */
+	CELL_KERNEL, /* what a system call is given */
+	CELL_THREAD_POINTER = CELL_FLAGS + 16,
+	CELL_RESULT = CELL_FLAGS + 24, /* for a decoder's own use; no flow is left with it */
+	CELL_ZERO = 512, /* reads as zeros and keeps nothing, up to CELL_VECTORS */
+	CELL_VECTORS = 1024,
+	CELL_PREDICATES = CELL_VECTORS + QBDT_VECTORS * MAX_VECTOR_BYTES,
+	CELL_MEMORY = 1 << 14,
+};
+
+/* Addresses lose their top byte, which is at most a tag. */
+#define MEMORY_CELLS (UINT64_C(1) << 56)
+
+enum flow_kind {
+	FLOW_COPY,
+	FLOW_BYTEWISE, /* each cell is computed from its counterpart */
+	FLOW_CARRY, /* from its counterpart and all those below */
+	FLOW_MIX, /* from all of them */
+	FLOW_ADDRESS, /* likewise, but they only said where the value was or went */
+
+	/* From here on the value is new, and @from is no cell. */
+	FLOW_CONSTANT,
+	FLOW_PADDING, /* zeros around a narrower result */
+	FLOW_CPU, /* a counter, a random number or a system register */
+	FLOW_SYSCALL, /* if @from_size is not 0, it is a file's id and @from an offset there */
+	FLOW_MAPPING, /* likewise */
+	FLOW_SIGNAL,
+	FLOW_UNRECORDED,
+	FLOW_UNMODELLED,
+};
+
+struct flow {
+	uint64_t to, size;
+	uint64_t from;
+	uint32_t from_size;
+	uint8_t kind; /* enum flow_kind */
+};
+
+#define MAX_FLOWS 4096
+
+/* The flows happen at once. Each replaces what its cells held, and those into one cell combine. */
+struct flows {
+	size_t count;
+	struct flow list[MAX_FLOWS];
+};
+
+static inline uint64_t reg_cell(unsigned int slot)
+{
+	return slot * UINT64_C(8);
+}
+
+static inline uint64_t vector_cell(unsigned int number)
+{
+	return CELL_VECTORS + number % QBDT_VECTORS * (uint64_t)MAX_VECTOR_BYTES;
+}
+
+static inline uint64_t memory_cell(uint64_t addr)
+{
+	return CELL_MEMORY + addr % MEMORY_CELLS;
+}
+
+static inline bool is_source(enum flow_kind kind)
+{
+	return kind >= FLOW_CONSTANT;
+}
+
+static inline bool is_zero_cell(uint64_t cell)
+{
+	return cell >= CELL_ZERO && cell < CELL_VECTORS;
+}
+
+static inline void flow(struct flows *flows, enum flow_kind kind, uint64_t to, uint64_t size,
+			uint64_t from, uint64_t from_size)
+{
+	if (!size || is_zero_cell(to) || flows->count == MAX_FLOWS ||
+	    (!is_source(kind) && (!from_size || is_zero_cell(from))))
+		return;
+	flows->list[flows->count++] = (struct flow){ to, size, from, from_size, kind };
+}
+
+static inline void flow_copy(struct flows *flows, uint64_t to, uint64_t from, uint64_t size)
+{
+	flow(flows, FLOW_COPY, to, size, from, size);
+}
+
+static inline void flow_bytewise(struct flows *flows, uint64_t to, uint64_t from, uint64_t size)
+{
+	flow(flows, FLOW_BYTEWISE, to, size, from, size);
+}
+
+static inline void flow_mix(struct flows *flows, uint64_t to, uint64_t size, uint64_t from,
+			    uint64_t from_size)
+{
+	flow(flows, FLOW_MIX, to, size, from, from_size);
+}
+
+static inline void flow_new(struct flows *flows, enum flow_kind kind, uint64_t to, uint64_t size)
+{
+	flow(flows, kind, to, size, 0, 0);
+}
+
+/* Lanes of @size cells, @stride apart. A stride of 0 repeats one lane. */
+struct lanes {
+	uint64_t cell;
+	unsigned int size, stride;
+};
+
+static inline struct lanes packed(uint64_t cell, unsigned int size)
+{
+	return (struct lanes){ cell, size, size };
+}
+
+static inline struct lanes repeated(uint64_t cell, unsigned int size)
+{
+	return (struct lanes){ cell, size, 0 };
+}
+
+void flow_lanes(struct flows *flows, enum flow_kind kind, struct lanes to, struct lanes from,
+		unsigned int count);
+
+/* Moves @count bits. With FLOW_COPY, bytes that move whole are copies. */
+void flow_bits(struct flows *flows, enum flow_kind kind, uint64_t to, unsigned int to_bit,
+	       uint64_t from, unsigned int from_bit, unsigned int count);
+
+enum shift {
+	SHIFT_LEFT,
+	SHIFT_RIGHT,
+	SHIFT_SIGNED,
+	SHIFT_ROTATE, /* to the right */
+};
+
+void flow_shifted(struct flows *flows, enum flow_kind kind, uint64_t to, uint64_t from,
+		  unsigned int size, enum shift shift, unsigned int amount);
+
+/* Copies @from_size cells. If @is_signed, the rest of @size follows from the last of them. */
+void flow_extended(struct flows *flows, uint64_t to, unsigned int size, uint64_t from,
+		   unsigned int from_size, bool is_signed);
+
+/* Reverses the order of the elements within each container. */
+void flow_reversed(struct flows *flows, uint64_t to, uint64_t from, unsigned int size,
+		   unsigned int container, unsigned int element);
+
+/* An operand of a bitwise operation. @bytes is NULL if its value is not known. */
+struct bits {
+	uint64_t cell;
+	const uint8_t *bytes;
+	uint8_t decisive; /* a byte that fixes the result alone: 0 for AND, 0xff for OR */
+};
+
+/* Each byte comes from both, unless just one of them is decisive. */
+void flow_gated(struct flows *flows, uint64_t to, unsigned int size, struct bits a, struct bits b);
+
+/* AND or OR with a constant. */
+void flow_masked(struct flows *flows, uint64_t to, uint64_t from, unsigned int size, uint64_t mask,
+		 uint8_t decisive);
+
+/* Completes a destination: the cells that have no flow yet are padding, or if all, a constant. */
+void flow_fill(struct flows *flows, uint64_t to, unsigned int size);
+
+#endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What `tiptoe origin` and `tiptoe taint` are asked, and what they have in common. */
+#ifndef TIPTOE_QUESTION_H
+#define TIPTOE_QUESTION_H
+
+#include "data/marks.h"
+
+struct question {
+	const char *path;
+	uint64_t n;
+	const char *value; /* REG or LOC, with or without /BYTES */
+	bool after; /* instruction @n, instead of before it */
+	bool follows_addresses;
+	uint64_t limit; /* on each list in the answer */
+	bool json;
+	struct selection selection; /* of the steps to list */
+};
+
+/* Each prints the answer, and returns 0, or -1 after reporting why not. */
+int origin_answer(const struct question *question);
+int taint_answer(const struct question *question);
+
+#endif

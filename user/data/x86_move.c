@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: MIT
+/* Moves, the stack, strings, branches and the processor's own state. */
+#include <sys/param.h>
+
+#include "data/x86.h"
+
+static bool copy(const struct x86_step *s, const struct x86_operand *to,
+		 const struct x86_operand *from, bool is_signed)
+{
+	flow_extended(s->out, to->cell, to->size, from->cell, from->size, is_signed);
+	return x86_end(s, to);
+}
+
+static bool move(const struct x86_step *s)
+{
+	return copy(s, &s->operands[0], &s->operands[1], s->detail);
+}
+
+static bool move_if(const struct x86_step *s)
+{
+	const struct x86_operand *to = &s->operands[0];
+
+	x86_condition_flows(s, to->cell, to->size);
+	return copy(s, to, &s->operands[x86_condition_holds(s)], false);
+}
+
+static bool set_if(const struct x86_step *s)
+{
+	x86_condition_flows(s, s->operands[0].cell, 1);
+	return true;
+}
+
+static bool exchange(const struct x86_step *s)
+{
+	flow_copy(s->out, s->operands[1].cell, s->operands[0].cell, s->operands[0].size);
+	return move(s) && x86_end(s, &s->operands[1]);
+}
+
+/* bswap and movbe. The first gives zero for 16 bits, which no manual promises. */
+static bool swap_bytes(const struct x86_step *s)
+{
+	const struct x86_operand *to = &s->operands[0];
+
+	if (s->count == 1 && to->size == 2)
+		flow_mix(s->out, to->cell, 2, to->cell, 2);
+	else
+		flow_reversed(s->out, to->cell, s->operands[s->count - 1].cell, to->size, to->size,
+			      1);
+	return x86_end(s, to);
+}
+
+static bool load_address(const struct x86_step *s)
+{
+	const struct x86_operand *to = &s->operands[0], *from = &s->operands[1];
+
+	flow(s->out, FLOW_CARRY, to->cell, to->size, from->base, MIN(to->size, s->address_size));
+	flow(s->out, FLOW_CARRY, to->cell, to->size, from->index, MIN(to->size, s->address_size));
+	return x86_end(s, to);
+}
+
+/* cbw and its kin, and cwd and its kin. The detail is the size of what is extended. */
+static bool widen(const struct x86_step *s)
+{
+	struct x86_operand to = x86_register(AX, 2 * s->detail), from = x86_register(AX, s->detail);
+
+	return copy(s, &to, &from, true);
+}
+
+static bool spread_sign(const struct x86_step *s)
+{
+	struct x86_operand to = x86_register(DX, s->detail);
+
+	flow_mix(s->out, to.cell, to.size, x86_cell(AX) + to.size - 1, 1);
+	return x86_end(s, &to);
+}
+
+static uint64_t value_of(const struct x86_step *s, unsigned int number)
+{
+	return s->before->regs[x86_slots[number]];
+}
+
+static struct x86_operand on_stack(const struct x86_step *s, int offset, unsigned int size)
+{
+	uint64_t addr = value_of(s, SP) + offset;
+
+	return (struct x86_operand){ .cell = memory_cell(s->word == 4 ? (uint32_t)addr : addr),
+				     .size = size };
+}
+
+static bool count_on(const struct x86_step *s, unsigned int number, unsigned int size)
+{
+	struct x86_operand reg = x86_register(number, size);
+
+	flow(s->out, FLOW_CARRY, reg.cell, size, reg.cell, size);
+	return x86_end(s, &reg);
+}
+
+static bool push_at(const struct x86_step *s, const struct x86_operand *from, int offset)
+{
+	struct x86_operand slot = on_stack(s, offset, s->stack_size);
+
+	flow(s->out, FLOW_ADDRESS, slot.cell, slot.size, x86_cell(SP), s->word);
+	return copy(s, &slot, from, false);
+}
+
+static bool pop_at(const struct x86_step *s, const struct x86_operand *to, int offset)
+{
+	struct x86_operand slot = on_stack(s, offset, s->stack_size);
+
+	flow(s->out, FLOW_ADDRESS, to->cell, to->size, x86_cell(SP), s->word);
+	return copy(s, to, &slot, false);
+}
+
+static bool push(const struct x86_step *s)
+{
+	return push_at(s, &s->operands[0], -s->stack_size) && count_on(s, SP, s->word);
+}
+
+static bool pop(const struct x86_step *s)
+{
+	struct x86_operand to = s->operands[0];
+
+	/* An address that uses the stack pointer sees it after the pop. */
+	if (to.cell >= CELL_MEMORY && to.base == x86_cell(SP))
+		to.cell += s->stack_size;
+	return pop_at(s, &to, 0) && (to.cell == x86_cell(SP) || count_on(s, SP, s->word));
+}
+
+/* pusha, or popa if the detail is set. */
+static bool all_registers(const struct x86_step *s)
+{
+	for (int number = AX; number <= DI; number++) {
+		struct x86_operand reg = x86_register(number, s->stack_size);
+
+		if (!s->detail)
+			push_at(s, &reg, -(number + 1) * (int)s->stack_size);
+		else if (number != SP)
+			pop_at(s, &reg, (DI - number) * (int)s->stack_size);
+	}
+	return count_on(s, SP, s->word);
+}
+
+/* Between the flags and the first @size bytes of an image of their register. */
+static void flags_image(const struct x86_step *s, uint64_t image, unsigned int size, bool saves)
+{
+	for (unsigned int flag = 0; flag < FLAG_COUNT; flag++) {
+		unsigned int byte = flag == FLAG_V || flag == FLAG_DIRECTION;
+
+		if (byte < size)
+			flow_bytewise(s->out, saves ? image + byte : CELL_FLAGS + flag,
+				      saves ? CELL_FLAGS + flag : image + byte, 1);
+	}
+}
+
+static bool stack_flags(const struct x86_step *s)
+{
+	struct x86_operand slot = on_stack(s, s->detail ? -s->stack_size : 0, s->stack_size);
+
+	flags_image(s, slot.cell, 2, s->detail);
+	if (s->detail)
+		x86_end(s, &slot);
+	return count_on(s, SP, s->word);
+}
+
+static bool ah_flags(const struct x86_step *s)
+{
+	flags_image(s, x86_cell(AX) + 1, 1, s->detail);
+	return true;
+}
+
+static bool set_flag(const struct x86_step *s)
+{
+	flow_new(s->out, FLOW_CONSTANT, CELL_FLAGS + s->detail, 1);
+	return true;
+}
+
+static bool flip_carry(const struct x86_step *s)
+{
+	flow_bytewise(s->out, CELL_FLAGS + FLAG_C, CELL_FLAGS + FLAG_C, 1);
+	return true;
+}
+
+static bool leave(const struct x86_step *s)
+{
+	struct x86_operand sp = x86_register(SP, s->word), bp = x86_register(BP, s->word);
+
+	flow(s->out, FLOW_CARRY, sp.cell, s->word, bp.cell, s->word);
+	flow_copy(s->out, bp.cell, memory_cell(value_of(s, BP)), s->word);
+	flow(s->out, FLOW_ADDRESS, bp.cell, s->word, bp.cell, s->word);
+	return s->stack_size == s->word && x86_end(s, &sp) && x86_end(s, &bp);
+}
+
+static bool jump(const struct x86_step *s)
+{
+	flow_mix(s->out, CELL_BRANCH, 1, s->operands[0].cell, s->operands[0].size);
+	return true;
+}
+
+static bool jump_if(const struct x86_step *s)
+{
+	x86_condition_flows(s, CELL_BRANCH, 1);
+	return true;
+}
+
+/* jcxz and its kin; with a detail of 1, loop; with 2, the loops that also test ZF. */
+static bool jump_by_count(const struct x86_step *s)
+{
+	flow_mix(s->out, CELL_BRANCH, 1, x86_cell(CX), s->address_size);
+	flow_mix(s->out, CELL_BRANCH, 1, CELL_FLAGS + FLAG_Z, s->detail / 2);
+	return !s->detail || count_on(s, CX, s->address_size);
+}
+
+static bool call(const struct x86_step *s)
+{
+	return jump(s) && push_at(s, &(struct x86_operand){ .cell = CELL_ZERO }, -s->stack_size) &&
+	       count_on(s, SP, s->word);
+}
+
+static bool ret(const struct x86_step *s)
+{
+	flow_mix(s->out, CELL_BRANCH, 1, on_stack(s, 0, s->word).cell, s->word);
+	return count_on(s, SP, s->word);
+}
+
+/* One iteration of movs, stos and lods, or of cmps and scas if the detail is set. */
+static bool string(const struct x86_step *s)
+{
+	uint64_t count = value_of(s, CX) << (64 - 8 * s->address_size);
+	unsigned int slot = x86_slots[CX];
+
+	if (s->repeats && !count)
+		return true;
+	/* A recorder that steps over the repetition gives only its end. */
+	if (s->repeats && s->inst->reg_mask >> slot & 1 &&
+	    s->inst->regs[__builtin_popcountll(s->inst->reg_mask & ((1U << slot) - 1))] + 1 !=
+		    value_of(s, CX))
+		return false;
+	for (unsigned int i = 0; i < 2; i++) {
+		const struct x86_operand *operand = &s->operands[i];
+
+		if (s->detail)
+			flow_mix(s->out, CELL_FLAGS, STATUS_FLAGS, operand->cell, operand->size);
+		if (s->detail && s->repeats)
+			flow_mix(s->out, CELL_BRANCH, 1, operand->cell, operand->size);
+		if (operand->cell < CELL_MEMORY)
+			continue;
+		count_on(s, operand->base == x86_cell(SI) ? SI : DI, s->address_size);
+		flow(s->out, FLOW_ADDRESS, operand->base, s->address_size,
+		     CELL_FLAGS + FLAG_DIRECTION, 1);
+	}
+	if (s->repeats) {
+		flow_mix(s->out, CELL_BRANCH, 1, x86_cell(CX), s->address_size);
+		count_on(s, CX, s->address_size);
+	}
+	return s->count == 2 && (s->detail || move(s));
+}
+
+static bool translate(const struct x86_step *s)
+{
+	flow_copy(s->out, x86_cell(AX), memory_cell(value_of(s, BX) + value_of(s, AX) % 256), 1);
+	flow(s->out, FLOW_ADDRESS, x86_cell(AX), 1, x86_cell(AX), 1);
+	flow(s->out, FLOW_ADDRESS, x86_cell(AX), 1, x86_cell(BX), s->word);
+	return true;
+}
+
+/* The detail has a bit for each register that gets a value. */
+static bool ask_processor(const struct x86_step *s)
+{
+	for (unsigned int number = AX; number <= BX; number++) {
+		struct x86_operand reg = x86_register(number, 4);
+
+		if (s->detail >> number & 1) {
+			flow_new(s->out, FLOW_CPU, reg.cell, reg.size);
+			x86_end(s, &reg);
+		}
+	}
+	return true;
+}
+
+static bool random_number(const struct x86_step *s)
+{
+	flow_new(s->out, FLOW_CPU, s->operands[0].cell, s->operands[0].size);
+	flow_new(s->out, FLOW_CPU, CELL_FLAGS, STATUS_FLAGS);
+	return x86_end(s, &s->operands[0]);
+}
+
+static bool system_call(const struct x86_step *s)
+{
+	flow_new(s->out, FLOW_SYSCALL, x86_cell(AX), 8);
+	flow_new(s->out, FLOW_SYSCALL, x86_cell(CX), 8);
+	flow_new(s->out, FLOW_SYSCALL, x86_cell(11), 8);
+	return true;
+}
+
+static bool nothing(const struct x86_step *s)
+{
+	(void)s;
+	return true;
+}
+
+#define CONDITIONS(stem)                                                                         \
+	stem "o " stem "no " stem "b " stem "ae " stem "e " stem "ne " stem "be " stem "a " stem \
+	     "s " stem "ns " stem "p " stem "np " stem "l " stem "ge " stem "le " stem "g"
+#define SIZES(stem) stem "b " stem "w " stem "d " stem "q "
+
+const struct x86_row x86_move_rows[] = {
+	{ "mov movabs movzx movnti", move, false },
+	{ "movsx movsxd", move, true },
+	{ CONDITIONS("cmov"), move_if, 0 },
+	{ CONDITIONS("set"), set_if, 0 },
+	{ CONDITIONS("j"), jump_if, 0 },
+	{ "xchg", exchange, 0 },
+	{ "bswap movbe", swap_bytes, 0 },
+	{ "lea", load_address, 0 },
+	{ "cbw", widen, 1 },
+	{ "cwde", widen, 2 },
+	{ "cdqe", widen, 4 },
+	{ "cwd", spread_sign, 2 },
+	{ "cdq", spread_sign, 4 },
+	{ "cqo", spread_sign, 8 },
+	{ "push", push, 0 },
+	{ "pop", pop, 0 },
+	{ "pushal pushaw", all_registers, false },
+	{ "popal popaw", all_registers, true },
+	{ "pushf pushfd pushfq", stack_flags, true },
+	{ "popf popfd popfq", stack_flags, false },
+	{ "lahf", ah_flags, true },
+	{ "sahf", ah_flags, false },
+	{ "clc stc", set_flag, FLAG_C },
+	{ "cld std", set_flag, FLAG_DIRECTION },
+	{ "cmc", flip_carry, 0 },
+	{ "leave", leave, 0 },
+	{ "jmp", jump, 0 },
+	{ "jcxz jecxz jrcxz", jump_by_count, 0 },
+	{ "loop", jump_by_count, 1 },
+	{ "loope loopne", jump_by_count, 2 },
+	{ "call", call, 0 },
+	{ "ret", ret, 0 },
+	{ SIZES("movs") SIZES("stos") SIZES("lods"), string, false },
+	{ SIZES("cmps") SIZES("scas"), string, true },
+	{ "xlatb", translate, 0 },
+	{ "rdtsc xgetbv", ask_processor, 1 << AX | 1 << DX },
+	{ "rdtscp", ask_processor, 1 << AX | 1 << CX | 1 << DX },
+	{ "cpuid", ask_processor, 1 << AX | 1 << CX | 1 << DX | 1 << BX },
+	{ "rdrand rdseed", random_number, 0 },
+	{ "syscall", system_call, 0 },
+	{ "nop pause endbr32 endbr64 lfence mfence sfence clflush prefetchnta prefetcht0 prefetcht1 "
+	  "prefetcht2 prefetchw",
+	  nothing, 0 },
+	{},
+};
