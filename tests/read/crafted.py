@@ -99,6 +99,12 @@ class Trace:
             self.raw(struct.pack("<8xQ8x", v0))
         return self.raw(b"".join(entries))
 
+    def leave(self, addr=0):
+        return self.raw(struct.pack("<BB6xQQ", 3, 3, addr, self.pcs[self.tid] - 4))
+
+    def enter(self, addr=None):
+        return self.raw(struct.pack("<BB6xQ8x", 3, 4, addr or self.pcs[self.tid]))
+
     def store(self, value, addr=DATA):
         return self.inst(STORE, entries=[entry(2, addr, value)])
 

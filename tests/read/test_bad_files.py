@@ -47,7 +47,7 @@ def test_what_is_not_a_trace_is_refused(tmp_path, data, cause, offset):
 def test_what_is_not_a_file_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert_refused(sanitized("info", tmp_path / "none"), "No such file")
-    assert_refused(sanitized("info", tmp_path), "not a regular file")
+    assert_refused(sanitized("dump", tmp_path), "not a regular file")
     assert_refused(sanitized("info", tmp_path / "pipe"), "not a regular file")
     path = Trace().save(tmp_path)
     assert_refused(sanitized("info", meta_of(path)), f"name {path}\n")

@@ -172,3 +172,28 @@ def test_the_text_names_the_first_violations(tmp_path, tiptoe):
     assert "29 wrong" in result.stdout
     assert "instruction 1, thread 1, demo+0x1000 <main>" in result.stdout
     assert result.stdout.count("leads to") == 10
+
+
+@pytest.mark.parametrize("value, outside, wrong", [(b"BAAA", "follow", {}), (b"CAAA", "run", {}),
+                                                   (b"AAAA", "follow", {"memory": 1})])
+def test_memory_is_checked_across_a_call_that_was_followed(tmp_path, value, outside, wrong):
+    trace = written().event("write", by=0, addr=hex(DATA), value="42").leave().enter(AWAY)
+    trace.lines[0]["outside"] = outside
+    assert broken(judge(trace.anchor(AWAY, regs={0: 1}).load(value).save(tmp_path))) == wrong
+
+
+def test_a_stretch_that_is_not_recorded_excuses_what_came_before_it(tmp_path):
+    trace = resumed(written().event("hit", number=2), "trigger", AWAY)
+    region(trace, "clobber", 0, 2**56, "unrecorded").anchor(AWAY, regs={0: 1}).load(b"BBBB")
+    assert broken(judge(trace.store(b"C").load(b"D").save(tmp_path))) == {"memory": 3}
+
+
+def test_unrecorded_threads_excuse_every_later_read(tmp_path):
+    trace = written().load(b"B").event("unrecorded_threads").store(b"C", DATA + 8)
+    memory = judge(trace.load(b"D", DATA + 8).save(tmp_path))["memory"]
+    assert (memory["violations"], memory["excused"]) == (1, 1)
+
+
+def test_a_signal_handler_may_be_out_of_scope(tmp_path):
+    trace = resumed(Trace().inst(), "signal", AWAY).leave(AWAY).svc(139, alone=True)
+    assert broken(judge(trace.enter().anchor().inst().save(tmp_path))) == {}

@@ -34,14 +34,13 @@ static int find_inst(struct at *at)
 {
 	struct selection selection = at->options->selection;
 	const struct replay *trace = at->trace;
-	const struct qbdt_error *error = replay_error(trace);
 
 	if (selection_begin(&selection, trace))
 		return -1;
 	while ((at->item = selection_next(&selection, at->trace)))
 		if (at->item->record && at->item->record->kind == QBDT_INST)
 			return 0;
-	if (error->code && replay_report_problem(trace))
+	if (replay_error(trace)->code && replay_report_problem(trace))
 		return -1;
 	if (selection.from < replay_tell(trace)) {
 		report_error("no instruction from %" PRIu64 " on is of that thread and module",

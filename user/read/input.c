@@ -151,6 +151,8 @@ const struct qbdt_error *replay_error(const struct replay *trace)
 {
 	const struct input *input = &trace->input;
 
+	if (input->error.code)
+		return &input->error;
 	return input->qbdt ? qbdt_reader_error(input->qbdt) : x64dbg_error(input->x64dbg);
 }
 

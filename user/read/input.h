@@ -17,6 +17,7 @@ struct input {
 	struct qbdt_reader *qbdt; /* one of these two is NULL */
 	struct x64dbg_reader *x64dbg;
 	bool has_tried_index;
+	struct qbdt_error error; /* a limit of the replay's own, which ends it */
 };
 
 /* Returns -1 after reporting why not. */

@@ -12,12 +12,18 @@
 
 #include "common/alloc.h"
 #include "common/version.h"
+#include "layout.h"
 #include "read/arrival.h"
 #include "read/output.h"
 #include "read/progress.h"
 #include "read/symbol_files.h"
 
 #define ITEMS_PER_PROGRESS 65536
+#define MAX_THREADS 131072
+
+/* Of the lines that stay in memory: those kept as JSON, and symbols and maps. */
+#define MAX_KEPT_JSON (16 << 20)
+#define MAX_KEPT_PLACES (128 << 20)
 
 const char *replay_meta_status(const struct replay *trace)
 {
@@ -69,12 +75,20 @@ static void read_ahead(struct replay *trace)
 		distrust_meta(trace, trace->meta.problem);
 }
 
-/* Symbols are needed before their lines are due, to name the target of a call. */
-static void read_summary(struct replay *trace)
+/* Symbols are needed before their lines are due, to name the target of a call. False if too big. */
+static bool read_summary(struct replay *trace)
 {
 	struct meta_line line = {};
+	uint64_t kept[2] = {};
 
 	while (meta_read(&trace->meta, &line, true)) {
+		bool is_place = line.type == META_SYMBOL || line.type == META_MAP;
+
+		kept[is_place] += trace->meta.next_offset - trace->meta.offset;
+		if (kept[false] > MAX_KEPT_JSON || kept[true] > MAX_KEPT_PLACES) {
+			meta_line_clear(&line);
+			return false;
+		}
 		if (line.type == META_FILE) {
 			json_object_del(line.json, "type");
 			json_array_append(trace->files, line.json);
@@ -84,6 +98,7 @@ static void read_summary(struct replay *trace)
 			places_learn(&trace->places, &line, trace->meta.offset);
 		}
 	}
+	return true;
 }
 
 /* Returns why the .meta is of no use, or NULL. */
@@ -102,7 +117,8 @@ static const char *accept_meta(struct replay *trace)
 	if (strcmp(meta_get_text(head, "arch"), trace->arch->name) != 0 ||
 	    meta_get_number(head, "module_base") != trace->header->module.base)
 		return "it belongs to another trace (the architecture or module base differs)";
-	read_summary(trace);
+	if (!read_summary(trace))
+		return "it lists more than 16 MiB of modules and files, or 128 MiB of symbols and maps";
 	if (meta_has(trace->ending, "file_size") && !cut_off &&
 	    meta_get_number(trace->ending, "file_size") != file.file_size)
 		return "it belongs to another trace (the file's size differs)";
@@ -203,6 +219,10 @@ static struct replay_thread *find_thread(struct replay *trace, uint64_t tid)
 	found = tfind(&key, &trace->threads_by_tid, compare_tids);
 	if (found)
 		return trace->last_thread = *found;
+	if (++trace->thread_count > MAX_THREADS)
+		qbdt_fail(&trace->input.error, QBDT_ERROR_LIMIT,
+			  trace->waiting ? trace->waiting->offset : 0,
+			  "the trace has more than %d threads", MAX_THREADS);
 	thread = xcalloc(1, sizeof(*thread) + trace->thread_data_size);
 	thread->tid = tid;
 	thread->data = thread + 1;
@@ -291,6 +311,8 @@ const struct replay_item *replay_next(struct replay *trace)
 {
 	const struct qbdt_record *record = trace->waiting;
 
+	if (trace->input.error.code)
+		return NULL;
 	if (!record)
 		record = trace->waiting = input_next(&trace->input);
 	if (!(++trace->items % ITEMS_PER_PROGRESS))

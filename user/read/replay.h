@@ -71,7 +71,7 @@ struct replay {
 	struct meta_line ahead, event, syscall;
 	const struct qbdt_record *waiting; /* for the events before it to be given out */
 	uint64_t syscalls, undecoded_n;
-	size_t thread_data_size;
+	size_t thread_count, thread_data_size;
 	void *threads_by_tid;
 	struct replay_thread *last_thread;
 	struct replay_item item;

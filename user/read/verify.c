@@ -287,8 +287,7 @@ static void check_count(struct checker *checker)
 
 static void choose_rules(const struct replay *trace, struct rule_result *rules)
 {
-	const uint64_t flow_needs =
-		QBDT_HAS_CODE | QBDT_REG_DIFF | (trace->arch->has_nzcv ? QBDT_HAS_NZCV : 0);
+	const uint64_t flow_needs = QBDT_HAS_CODE | QBDT_HAS_NZCV | QBDT_REG_DIFF;
 	uint64_t flags = trace->header->flags;
 
 	if (trace->is_x64dbg)

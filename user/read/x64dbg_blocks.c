@@ -2,6 +2,7 @@
 #include "read/x64dbg_blocks.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@
 
 /* How far two readings of a block are followed, to see which one makes sense. */
 #define TRIAL_BLOCKS 4
+#define FULL_SENSE 5
 
 /* Where the parts of a block are. The pointers last until the window moves. */
 struct parts {
@@ -184,23 +186,38 @@ static bool split(struct x64dbg_file *file, uint64_t offset, bool add_tid, struc
 	       refuse(error, offset, "a block sets a register that does not exist");
 }
 
-/* Two points for each block that can be read from @offset on, and one if its code is sound. */
+/* Up to FULL_SENSE. A real block nearly always has sound code, plain flags and its ip. */
+static int sense_of_block(const struct arch *arch, const struct parts *parts)
+{
+	bool has_ip = false, has_plain_flags = true;
+
+	if (parts->is_private)
+		return FULL_SENSE;
+	for (size_t i = 0, index = 0; i < parts->word_count; i++, index++) {
+		index += parts->gaps[i];
+		has_ip |= index == 2 * (size_t)arch->word_size;
+	}
+	for (size_t i = 0; i < parts->entry_count; i++)
+		has_plain_flags &= parts->flags[i] <= UNCHANGED;
+	return FULL_SENSE - !has_ip - !has_plain_flags -
+	       (disassemble(arch, 0, parts->code, parts->code_size)->size != parts->code_size);
+}
+
+/* The sum for the @blocks from @offset on, as far as they can be read. */
 // NOLINTNEXTLINE(misc-no-recursion): @blocks bounds it.
 static int sense_of(struct x64dbg_file *file, uint64_t offset, bool add_tid, int blocks)
 {
 	struct qbdt_error ignored;
 	struct parts parts;
-	int own = 3, rest, repaired = 0;
+	int own, rest, repaired = 0;
 
 	if (!blocks || offset == file->size)
-		return 3 * blocks;
+		return FULL_SENSE * blocks;
 	if (!split(file, offset, add_tid, &parts, &ignored))
 		return 0;
-	if (!parts.is_private &&
-	    disassemble(file->arch, 0, parts.code, parts.code_size)->size != parts.code_size)
-		own--;
+	own = sense_of_block(file->arch, &parts);
 	rest = sense_of(file, parts.end, false, blocks - 1);
-	if (parts.has_tid && rest < 3 * (blocks - 1))
+	if (parts.has_tid && rest < FULL_SENSE * (blocks - 1))
 		repaired = sense_of(file, parts.end, true, blocks - 1);
 	return own + (rest > repaired ? rest : repaired);
 }
@@ -215,9 +232,10 @@ static bool lacks_flag(struct x64dbg_file *file, uint64_t offset, uint32_t last_
 	struct qbdt_error ignored;
 	struct parts parts;
 
-	return as_written < 3 * TRIAL_BLOCKS && split(file, offset, true, &parts, &ignored) &&
-	       !parts.is_private && get32(parts.tid) != last_tid &&
-	       sense_of(file, offset, true, TRIAL_BLOCKS) > (as_written > 2 ? as_written : 2);
+	return as_written < FULL_SENSE * TRIAL_BLOCKS &&
+	       split(file, offset, true, &parts, &ignored) && !parts.is_private &&
+	       get32(parts.tid) != last_tid &&
+	       sense_of(file, offset, true, TRIAL_BLOCKS) > MAX(as_written, FULL_SENSE - 1);
 }
 
 static uint64_t word_at(const uint8_t *words, size_t index, size_t word)

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+"""seeds.py TARGET DIRECTORY: prepares a directory for a fuzz target, with its seeds in corpus/."""
+import struct
+import sys
+from pathlib import Path
+
+from crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, blocks,
+                     busy_trace, header, meta_of, zstd)
+from crafted_x64dbg import busy_recording
+from harness import run, succeeded
+
+
+def qbdt(path):
+    flags, records = EFFECTS | HAS_FPR, busy_trace().leave().enter().anchor().inst().records
+    image = struct.pack("<BxHIQI4x", 9, 32, 0, DATA, 8) + b"contents"
+    call = struct.pack("<BBBxH2x10Q", 7, 1, 1, 20, *range(10)) + b"\0\2\0\0hi\0\0"
+    result = struct.pack("<BBBxHH6QI4x2i", 8, 7, 1, 20, 72, *range(9))
+    message = struct.pack("<BBB5x3Q48s4s", 5, 0, 3, 1, 2, 3, b"Class", b"sel")
+    return [header() + records, header(flags=flags | COMPRESSED) + zstd(records),
+            header(flags=flags | BLOCKS) + blocks([records[:1000], records[1000:]]),
+            header(9, flags | CALL_META | MEMIMG) + image + records + call + result + message]
+
+
+def symbols(path):
+    library = path.with_name("library")
+    succeeded(run("aarch64-linux-gnu-gcc", "-xc", "-", "-shared", "-fPIC", "-nostdlib", "-o",
+                  library, "-Wl,--build-id,-z,max-page-size=16,-z,norelro",
+                  input="int key, g(void); int f(void) { return g() + key; }"))
+    return [library.read_bytes(), b'\xef\xbb\xbf# names\r\n0x1000 main\n"1100","a b"\n  U puts\n'
+            b"0000000000001800 0000000000000010 T _ZNSt6vectorIiSaIiEE9push_backERKi\n"]
+
+
+TARGETS = {
+    "qbdt": qbdt,
+    "x64dbg": lambda path: [busy_recording(bits).data for bits in (32, 64)],
+    "meta": lambda path: [meta_of(path).read_bytes()],
+    "symbols": symbols,
+    "loc": lambda path: [b"0x1000/16", b"/bin/demo+0x1000/4k", b"demo:main+8", b"a::f(int)",
+                         b"a::f"],
+}
+
+
+def prepare(target, directory):
+    (directory / "corpus").mkdir(parents=True, exist_ok=True)
+    path = busy_trace().symbol("_ZN1a1fEi", 0x1800).save(directory)
+    for number, seed in enumerate(TARGETS[target](path)):
+        (directory / "corpus" / str(number)).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    prepare(sys.argv[1], Path(sys.argv[2]))
