@@ -37,20 +37,6 @@ struct builder {
 	size_t branches; /* links that are sure to become edges */
 };
 
-static void note_signal(struct block_thread *thread, const json_t *signal)
-{
-	const uint64_t pc = meta_get_number(signal, "pc");
-
-	if (!meta_get_flag(signal, "handled"))
-		return;
-	/* A system call that is to be restarted has not led anywhere yet. */
-	if (thread->last && !site_is_branch(thread->last) && !site_precedes(thread->last, pc))
-		thread->last = NULL;
-	thread->interruptions[thread->interruption_count++ % MAX_INTERRUPTIONS] =
-		(struct interruption){ thread->last, pc };
-	thread->last = NULL;
-}
-
 /* Handlers that left by longjmp are passed over. */
 static struct site *site_interrupted_at(struct block_thread *thread, uint64_t pc)
 {
@@ -67,14 +53,36 @@ static struct site *site_interrupted_at(struct block_thread *thread, uint64_t pc
 	return NULL;
 }
 
-static enum edge_kind kind_of_step(const struct site *from, uint64_t pc, bool left_frame)
+static void note_signal(struct block_thread *thread, const json_t *signal)
+{
+	const uint64_t pc = meta_get_number(signal, "pc");
+
+	if (!meta_get_flag(signal, "handled"))
+		return;
+	/* It may come right at a sigreturn, or in a system call that has not led anywhere yet. */
+	if (!thread->last || (!site_is_branch(thread->last) && !site_precedes(thread->last, pc)))
+		thread->last = site_interrupted_at(thread, pc);
+	thread->interruptions[thread->interruption_count++ % MAX_INTERRUPTIONS] =
+		(struct interruption){ thread->last, pc };
+	thread->last = NULL;
+}
+
+/* Obfuscators push an address and return to it. @frame is the one that @ret led to. */
+static bool serves_as_jump(const struct site *ret, const struct frame *frame)
+{
+	if (frame->own_instructions == 1)
+		return frame->kind == FRAME_TAIL_CALL;
+	/* A handler's frame outlasts its return. */
+	return frame->data == ret && frame->kind != FRAME_SIGNAL;
+}
+
+static enum edge_kind kind_of_step(const struct site *from, uint64_t pc, const struct frame *frame)
 {
 	switch (from->control) {
 	case CONTROL_CALL:
 		return EDGE_CALL;
 	case CONTROL_RETURN:
-		/* Obfuscators push an address and return to it. */
-		return left_frame ? EDGE_RETURN : EDGE_JUMP;
+		return serves_as_jump(from, frame) ? EDGE_JUMP : EDGE_RETURN;
 	case CONTROL_CONDITIONAL:
 		return site_precedes(from, pc) ? EDGE_NOT_TAKEN : EDGE_TAKEN;
 	case CONTROL_JUMP:
@@ -113,14 +121,12 @@ static struct site *draw(struct builder *builder, const struct replay_item *item
 	struct site *call = frame->data; /* the frame's last instruction, if it was drawn */
 
 	if (from) {
-		const bool left_frame = from != call && (frame->kind != FRAME_TAIL_CALL || call);
-
 		if (from != site || site->control != CONTROL_REPEAT)
-			link_sites(builder, from, site, kind_of_step(from, site->pc, left_frame));
+			link_sites(builder, from, site, kind_of_step(from, site->pc, frame));
 	} else if (call && call->control == CONTROL_CALL && site_precedes(call, site->pc)) {
 		link_sites(builder, call, site,
 			   item->arrival & ~ARRIVED_BY_SIGRETURN ? EDGE_UNTRACED : EDGE_AFTER_CALL);
-	} else if (item->arrival & ARRIVED_IN_HANDLER) {
+	} else if (frame->kind == FRAME_SIGNAL && frame->own_instructions == 1) {
 		site->marks |= MARK_SIGNAL;
 	} else if (!thread->has_begun || (walk->function_text && site->pc == frame->pc)) {
 		site->marks |= MARK_START;

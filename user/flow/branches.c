@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#define MAX_STUB_BYTES 32
 #define MAX_NESTED_TAIL_CALLS 16
 #define MAX_REMEMBERED_PCS 1000000
 
@@ -103,6 +104,13 @@ static bool is_tail_call(const struct tracker *tracker, const struct open_frame 
 	return top->frame.kind != FRAME_RUNNING && (pc < top->frame.pc || top->has_used_stack);
 }
 
+/* A stub that has yet to be bound jumps to the linker's, which lie before it or right behind it. */
+static bool is_stub_target(const struct open_frame *stub, const struct place *place, uint64_t pc)
+{
+	return place->module != stub->frame.module || place_starts_symbol(place) ||
+	       pc > stub->frame.pc + MAX_STUB_BYTES;
+}
+
 /* A jump that leaves the stack as it is. */
 static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untraced)
 {
@@ -117,7 +125,7 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 		return;
 	place = places_find(&tracker->shared.trace->places, pc);
 	if (!top->is_announced && !step->control.is_direct &&
-	    (is_untraced || place.module != top->frame.module || place_starts_symbol(&place))) {
+	    (is_untraced || is_stub_target(top, &place, pc))) {
 		if (pc)
 			stack_name_top(stack, pc);
 		top->frame.is_untraced = is_untraced;
@@ -187,6 +195,8 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 	const bool is_indirect = kind != CONTROL_CALL && !step->control.is_direct;
 	struct open_frame *top = stack_top(stack);
 
+	if (kind == CONTROL_CONDITIONAL)
+		stack_announce(stack); /* a stub has none */
 	if ((kind == CONTROL_CONDITIONAL && pc == step->next_pc) ||
 	    (kind == CONTROL_RETURN && (branches_try_return(tracker, pc, sp) || !pc)))
 		return;

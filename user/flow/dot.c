@@ -61,6 +61,12 @@ static void write_text(FILE *stream, const char *text)
 			fputs("...", stream);
 			return;
 		}
+		/* U+FFFE and U+FFFF count as printable, but XML forbids them. */
+		if (!strncmp(text, "\xef\xbf", 2) && (text[2] & 0xfe) == 0xbe) {
+			fprintf(stream, "\\\\xef\\\\xbf\\\\x%02x", text[2] & 0xff);
+			text += 2;
+			continue;
+		}
 		/* Graphviz expands \N and the like even here, and a record is split at braces. */
 		if (*text == '\\')
 			fputs("\\\\", stream);

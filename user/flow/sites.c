@@ -120,7 +120,7 @@ void sites_link(struct sites *sites, struct site *from, struct site *to, enum ed
 		from->next_count++;
 		return;
 	}
-	/* An index has 22 bits, so the key is exact. */
+	/* An index has 21 bits, so the key is exact. */
 	slot = map_slot(&sites->links_by_ends, (uint64_t)from->index << 32 | to->index << 4 | kind);
 	if (!*slot) {
 		sites->links = xgrow(sites->links, &sites->link_capacity, sites->link_count + 1,

@@ -7,7 +7,7 @@
 #include "read/replay.h"
 
 /* Sites and links together. */
-#define SITES_MAX 2500000
+#define SITES_MAX 2000000
 
 enum edge_kind {
 	EDGE_NEXT, /* no branch */

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: MIT
+"""One recording of call_shapes.c, held to its source, to the compiler's output and to binutils."""
+import collections
+import re
+
+import pytest
+
+from harness import PROGRAMS, run, succeeded
+from runs import objects
+
+recordings = {}
+
+
+@pytest.fixture
+def path(guest):
+    if guest not in recordings:
+        succeeded(guest.run(["tiptoe", "record", "--", "call_shapes"]))
+        recordings[guest] = guest.dir / "trace.bin"
+    return recordings[guest]
+
+
+def tree(path, function):
+    """The calls of the program's own functions, with their first argument if it is small."""
+    lines, depths = [], []
+    for call in objects("calls", path, "--function", function):
+        depths = [depth for depth in depths if depth < call["depth"]]
+        if call["loc"].startswith("call_shapes+") and "@" not in call["symbol"]:
+            lines.append(" " * len(depths) + call["symbol"].partition("+")[0])
+            if call["symbol"] in ("leaf", "factorial", "dive", "on_signal", "tail_second"):
+                lines[-1] += f"({int(call['args'][0], 16)})"
+            if "result" in call:
+                lines[-1] += f" = {int(call['result'], 16)}"
+            if call["end"] != "returned":
+                lines[-1] += f" {call['end']}"
+            depths.append(call["depth"])
+    return lines
+
+
+TREES = {
+    "factorial": ["factorial(4) = 24", " factorial(3) = 6", "  factorial(2) = 2",
+                  "   factorial(1) = 1", "   leaf(2) = 2", "  leaf(3) = 6", " leaf(4) = 24"],
+    "tail_first": ["tail_first = 33", " tail_second(11) = 33", "  leaf(11) = 33"],
+    "jumps": ["jumps = 25", " dive(2) unwound", "  dive(1) unwound", "   dive(0) unwound",
+              " leaf(5) = 25"],
+    "signals": ["signals = 36", " on_signal(10)", "  leaf(10) = 0", " on_signal(10)",
+                "  leaf(10) = 0", " on_signal(12) unwound", "  leaf(12) = 0", " leaf(6) = 36"],
+    "switches": ["switches = 49", " coroutine unwound", "  leaf(1) = 0", " coroutine unwound",
+                 "  leaf(2) = 0", " leaf(7) = 49"],
+    "sorts": ["sorts = 1", " compare = 1"],
+}
+
+
+def test_the_tree_is_that_of_the_source(path):
+    assert {function: tree(path, function) for function in TREES} == TREES
+    calls = objects("calls", path, "--function", "main", "--depth", 2)
+    assert [call["symbol"].removesuffix("@plt") for call in calls] == \
+        ["main", *TREES, "rewrites", "collatz", "pthread_create", "loops", "pthread_join"]
+    assert sum(call["instructions"] for call in calls[1:]) + calls[0]["own_instructions"] == \
+        calls[0]["instructions"]
+
+
+def test_symbols_change_no_calls_length(path, tmp_path):
+    (tmp_path / "bare.bin").symlink_to(path)
+    with open(f"{path}.meta") as meta:
+        (tmp_path / "bare.bin.meta").write_text("".join(x for x in meta if '"symbol"' not in x))
+    named, bare = ({call["n"]: (call["instructions"], call.get("result"))
+                    for call in objects("calls", trace) if call["kind"] == "call"}
+                   for trace in (path, tmp_path / "bare.bin"))
+    assert named == bare and len(named) > 1000
+
+
+def test_collatz_of_27_takes_41_odd_and_70_even_steps(path):
+    graph, = objects("cfg", path, "--function", "collatz")
+    assert {edge["count"] for edge in graph["edges"]} == {1, 41, 70, 110}
+    listing = succeeded(run("aarch64-linux-gnu-objdump", "--disassemble=collatz",
+                            PROGRAMS / "call_shapes")).stdout
+    slide = int(graph["blocks"][0]["pc"], 16) - int(graph["blocks"][0]["loc"].split("+")[1], 16)
+    assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::-1].hex())
+            for block in graph["blocks"] for line in block["instructions"]} == \
+        {(int(at, 16), word) for at, word in re.findall(r"(\w+):\t(\w{8}) ", listing)}
+
+
+def test_what_enters_a_block_leaves_it(path):
+    graph, = objects("cfg", path)
+    ins, outs = collections.Counter(), collections.Counter()
+    for edge in graph["edges"]:
+        ins[edge["to"]] += edge["count"]
+        outs[edge["from"]] += edge["count"]
+    for block in graph["blocks"]:
+        assert ins[block["id"]] == block["count"] or {"start", "signal"} & set(block["marks"])
+        assert outs[block["id"]] == block["count"] or \
+            any(line["text"] == "svc #0" for line in block["instructions"])
+    assert [(block["instructions"][0]["text"], block["length"], block["count"])
+            for block in graph["blocks"] if "variant" in block] == \
+        [("mov x0, #1", 2, 2), ("mov x0, #2", 2, 1)]
+
+
+def test_the_call_graph_and_the_loops_are_those_of_the_source(path):
+    graph, = objects("cfg", path, "--calls", "--module", "call_shapes")
+    names = [block.get("symbol") for block in graph["blocks"]]
+    assert {names[edge["from"]]: edge["count"] for edge in graph["edges"]
+            if names[edge["to"]] == "leaf"} == \
+        {"factorial": 3, "tail_second": 1, "jumps": 1, "on_signal": 3, "signals": 1, "coroutine": 2,
+         "switches": 1, "collatz": 41, "loops": sum(range(13, 20)) + 100 + 101 + 102}
+    stats = objects("info", path, "--stats", "--module", "call_shapes")[0]["stats"]
+    assert [(loop["symbol"].partition("+")[0], loop["entries"], loop["min_trips"],
+             loop["max_trips"]) for loop in stats["loops"][:4]] == \
+        [("loops", 10, 13, 102), ("collatz", 1, 111, 111), ("loops", 2, 3, 7),
+         ("rewrites", 1, 3, 3)]
+    assert [(row["symbol"], row["calls"]) for row in stats["functions"][:2]] == \
+        [("loops", 2), ("leaf", 468)]
