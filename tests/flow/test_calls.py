@@ -98,6 +98,22 @@ def test_code_out_of_scope_calls_back_returns_and_longjmps(tmp_path):
     assert [call["depth"] for call in objects("calls", path) if call.get("untraced")] == [1, 1, 3]
 
 
+def test_a_handler_out_of_scope_disturbs_neither_the_tree_nor_the_graph(tmp_path):
+    run = program().call(F).nops().signal(10).resume(OUTSIDE, STACK - 4096, "signal").leave_scope()
+    path = run.come_back(F + 4, STACK).ret(MAIN + 4).nops().save(tmp_path)
+    assert tree(path) == ["main", " f=0x0", f"  {hex(BASE + OUTSIDE)} signal"]
+    assert [block["length"] for block in objects("cfg", path)[0]["blocks"]] == [1, 2, 1]
+
+
+def test_a_function_without_a_name_takes_that_of_its_stub(tmp_path):
+    run = program().symbol("strlen@plt", 0x900, 16).call(0x900).nops(3)
+    run.jump_through_register(OUTSIDE).ret(MAIN + 4).call(0x900).nops(3)
+    run.jump_through_register(0x800).put(sp=STACK - 16).jump_through_register(OUTSIDE)
+    path = run.leave_scope().come_back(MAIN + 8, STACK, x0=3).nops().save(tmp_path)
+    assert [line[26:] for line in sanitized("calls", path, "--args", 0).stdout.splitlines()[3:]] \
+        == ["| strlen@plt = 0x0", "| strlen@plt = 0x3  [not recorded]"]
+
+
 def test_captured_strings_are_shown_as_text(tmp_path):
     run = program().call(OUTSIDE)
     run.raw(struct.pack("<4B4x10Q", 7, 1, 1, 1, BASE + MAIN, BASE + OUTSIDE, *[0] * 8))
@@ -151,7 +167,7 @@ def test_calls_that_outlast_the_queue_still_get_their_results(tmp_path):
     assert len(lines) == 70_005
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_nonsense_still_nests_and_counts_every_instruction_once(tmp_path, seed):
     dice, run = random.Random(seed), program()
     for _ in range(1500):

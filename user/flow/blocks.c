@@ -164,7 +164,9 @@ static bool visit(void *context, const struct replay_item *item, struct frame *f
 		note_signal(thread, item->event->json);
 	if (!frame)
 		return true;
-	if (item->arrival == ARRIVED_BY_SIGRETURN)
+	/* A handler that is out of scope comes back as any code there does. */
+	if (item->arrival == ARRIVED_BY_SIGRETURN ||
+	    (item->arrival & ARRIVED_FROM_UNTRACED && frame->own_instructions > 1))
 		from = site_interrupted_at(thread, item->record->pc);
 	else if (item->arrival ||
 		 (builder->options->walk.function_text && frame->depth != thread->last_depth &&

@@ -126,10 +126,14 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 	place = places_find(&tracker->shared.trace->places, pc);
 	if (!top->is_announced && !step->control.is_direct &&
 	    (is_untraced || is_stub_target(top, &place, pc))) {
+		top->frame.stub = top->symbol;
 		if (pc)
 			stack_name_top(stack, pc);
 		top->frame.is_untraced = is_untraced;
 		stack_announce(stack);
+	} else if (is_untraced && top->symbol && may_be_stub(top)) {
+		/* It goes by way of the linker, whose name would say less. */
+		top->frame.is_untraced = true;
 	} else if (is_untraced || is_tail_call(tracker, top, &place, pc, sp)) {
 		tail_call(tracker, pc);
 	}

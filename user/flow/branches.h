@@ -20,6 +20,8 @@ struct step {
 struct tracked_thread {
 	struct stack stack;
 	struct step step;
+	json_t *strings; /* of the library call that it is about to make */
+	bool is_at_handler; /* the kernel has moved it there */
 	uint64_t signals; /* whose handlers are about to run; a byte each */
 	/* Recent accesses, where arguments are on the stack. */
 	struct {

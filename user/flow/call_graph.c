@@ -26,7 +26,8 @@ static uint32_t node_of(struct builder *builder, struct frame *frame)
 		if (!*slot) {
 			*graph_add_node(graph) = (struct graph_node){ .module = frame->module,
 								      .pc = pc,
-								      .first_n = frame->n };
+								      .first_n = frame->n,
+								      .stub = frame->stub };
 			*slot = (void *)graph->node_count;
 		}
 		node = &graph->nodes[(uintptr_t)*slot - 1];

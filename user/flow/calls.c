@@ -41,8 +41,7 @@ struct calls {
 	struct line *queue;
 	uint64_t lines, printed, printed_tid;
 	bool is_printing, met_function;
-	json_t *strings; /* of the call that is about to be made */
-	uint64_t lines_at_strings;
+
 	struct outcome *long_calls;
 	size_t long_count, long_capacity, long_used;
 };
@@ -58,6 +57,8 @@ static json_t *line_json(const struct line *line)
 	json_put(object, "kind", json_string(frame_kind_name(frame->kind)));
 	json_put(object, "pc", json_hex(frame->pc));
 	place_to_json(&place, object);
+	if (frame->stub)
+		json_put(object, "stub", json_string(frame->stub->name));
 	if (frame->call_pc) {
 		json_t *from = json_pack("{so}", "pc", json_hex(frame->call_pc));
 
@@ -214,8 +215,11 @@ static void leave(void *context, struct frame *frame)
 	if (!frame->data)
 		return;
 	if (calls->lines - outcome.line <= QUEUE_LINES) {
-		calls->queue[outcome.line % QUEUE_LINES].outcome = outcome;
-		calls->queue[outcome.line % QUEUE_LINES].has_ended = true;
+		struct line *line = &calls->queue[outcome.line % QUEUE_LINES];
+
+		line->outcome = outcome;
+		line->strings = json_incref(frame->strings);
+		line->has_ended = true;
 	} else if (!calls->is_printing && calls->long_count < MAX_LONG_CALLS) {
 		calls->long_calls = xgrow(calls->long_calls, &calls->long_capacity,
 					  calls->long_count + 1, sizeof(outcome));
@@ -223,43 +227,12 @@ static void leave(void *context, struct frame *frame)
 	}
 }
 
-static json_t *strings_json(const struct qbdt_call *call)
-{
-	json_t *list = json_array();
-
-	for (const struct qbdt_call_string *string = call->strings;
-	     string < call->strings + call->string_count; string++)
-		if (!string->unreadable)
-			json_array_append_new(
-				list,
-				json_pack("{si so sb}", "arg", string->arg, "text",
-					  json_from_bytes(string->text.data, string->text.size),
-					  "truncated", string->truncated));
-	return list;
-}
-
-/* Captured strings come just before the record that makes the tracker enter their call. */
 static bool visit(void *context, const struct replay_item *item, struct frame *frame,
 		  bool is_chosen)
 {
-	struct calls *calls = context;
-	const struct qbdt_record *record = item->record;
+	const struct calls *calls = context;
 
-	(void)is_chosen;
-	if (calls->strings && record && record->kind == QBDT_EVENT && calls->lines) {
-		struct line *line = &calls->queue[(calls->lines - 1) % QUEUE_LINES];
-
-		if (line->frame.pc == record->event.addr && calls->lines > calls->lines_at_strings)
-			line->strings = json_incref(calls->strings);
-	}
-	if (calls->strings) {
-		json_decref(calls->strings);
-		calls->strings = NULL;
-	}
-	if (!frame && record && record->kind == QBDT_CALL && record->call.string_count) {
-		calls->strings = strings_json(&record->call);
-		calls->lines_at_strings = calls->lines;
-	}
+	(void)item, (void)frame, (void)is_chosen;
 	return calls->long_count < MAX_LONG_CALLS && !(calls->is_printing && output_failed());
 }
 
@@ -306,7 +279,7 @@ int calls_show(const char *path, struct calls_options *options)
 	result = list(&calls);
 	for (size_t i = 0; i < QUEUE_LINES; i++)
 		json_decref(calls.queue[i].strings);
-	json_decref(calls.strings);
+
 	free(calls.queue);
 	free(calls.long_calls);
 	replay_close(options->walk.trace);

@@ -170,7 +170,8 @@ static void write_node(const struct drawing *drawing, size_t id)
 	const double hub_zoom = is_hub ? fmax(1, drawing->zoom * drawing->targets[id] /
 							 drawing->targets[drawing->hub]) :
 					 1;
-	char *name = function_name(node->module, node->pc);
+	char *name = frame_name(
+		&(struct frame){ .module = node->module, .pc = node->pc, .stub = node->stub });
 	FILE *stream = drawing->stream;
 
 	fprintf(stream, "b%zu [fillcolor=\"#%06x\"", id,

@@ -17,6 +17,8 @@ char *function_name(struct module *module, uint64_t pc)
 
 char *frame_name(const struct frame *frame)
 {
+	if (frame->stub && !place_in(frame->module, frame->pc).symbol)
+		return xstrdup(frame->stub->name);
 	return function_name(frame->module, frame->pc);
 }
 

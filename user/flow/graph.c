@@ -46,6 +46,8 @@ static json_t *node_json(const struct graph_node *node, size_t id)
 	json_t *marks = json_array();
 
 	place_to_json(&place, object);
+	if (node->stub)
+		json_put(object, "stub", json_string(node->stub->name));
 	json_put(object, "count", json_count(node->count));
 	json_put(object, "n", json_count(node->first_n));
 	json_put(object, "executed", json_count(node->executed));

@@ -22,6 +22,7 @@ struct graph_node {
 	uint64_t count; /* times entered */
 	uint64_t first_n;
 	uint64_t executed; /* instructions */
+	const struct symbol *stub; /* as in a frame */
 	const struct site *first; /* NULL for a function; the others follow by their @next */
 	uint32_t length;
 	uint8_t marks;

@@ -90,6 +90,7 @@ void stack_cut(struct stack *stack, size_t depth, enum frame_end end, const uint
 		frame->end_n = stack->end_n > frame->n ? stack->end_n : frame->n;
 		if (hooks->leave)
 			hooks->leave(hooks->context, frame);
+		json_decref(frame->strings);
 		stack->shared->frames--;
 		stack->dropped = 0;
 	}

@@ -13,6 +13,7 @@
 #include "read/output.h"
 
 #define MAX_STUB_INSTRUCTIONS 8
+#define MIN_SIGNAL_FRAME 512
 
 static void note_words(struct tracked_thread *thread, const struct qbdt_inst *inst)
 {
@@ -72,19 +73,23 @@ static void end_thread(struct tracker *tracker)
 		branches_try_return(tracker, 0, thread->step.sp);
 	thread->step.control.kind = CONTROL_NONE;
 	stack_cut(&thread->stack, 0, FRAME_UNFINISHED, NULL);
+	json_decref(thread->strings);
+	thread->strings = NULL;
 	free(thread->stack.frames);
 	thread->stack.frames = NULL;
 	thread->stack.capacity = 0;
 }
 
-static void enter_handler(struct tracker *tracker, const struct qbdt_record *record, uint64_t sp)
+/* @state is NULL if the handler is not recorded. */
+static void enter_handler(struct tracker *tracker, uint64_t pc, uint64_t sp,
+			  const struct qbdt_state *state)
 {
 	struct tracked_thread *thread = tracker->thread;
-	struct open_frame *new =
-		push_entered(tracker, FRAME_SIGNAL, record->pc, sp, record->before);
+	struct open_frame *new = push_entered(tracker, FRAME_SIGNAL, pc, sp, state);
 
 	if (new) {
 		new->frame.signal = thread->signals &UINT8_MAX;
+		new->frame.is_untraced = !state;
 		new->signals_below = thread->signals >> 8;
 	}
 	thread->signals = 0;
@@ -116,9 +121,11 @@ static void come_back(struct tracker *tracker, const struct replay_item *item, u
 	struct tracked_thread *thread = tracker->thread;
 	struct stack *stack = &thread->stack;
 	struct place place = places_find(&tracker->shared.trace->places, record->pc);
-	const struct open_frame *top;
+	const struct open_frame *top = stack_top(stack);
 
-	if (stack_top(stack)->has_returned)
+	/* A sigreturn that was not recorded. */
+	if (top->has_returned ||
+	    (top->frame.kind == FRAME_SIGNAL && top->frame.is_untraced && sp == top[-1].callee_sp))
 		leave_handler(thread);
 	top = stack_top(stack);
 	if (!top)
@@ -146,8 +153,9 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	struct tracked_thread *thread = tracker->thread;
 	const struct step *step = &thread->step;
 	const unsigned int arrival = item->arrival;
-	bool in_handler = arrival & ARRIVED_IN_HANDLER;
+	bool in_handler = thread->is_at_handler;
 
+	thread->is_at_handler = false;
 	if (arrival & ARRIVED_AT_START)
 		end_thread(tracker);
 	/* Nothing marks a call that was stepped over. */
@@ -160,7 +168,7 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	if (arrival & ARRIVED_BY_SIGRETURN)
 		in_handler |= leave_handler(thread);
 	if (in_handler)
-		enter_handler(tracker, item->record, sp);
+		enter_handler(tracker, item->record->pc, sp, item->record->before);
 	else if (thread->stack.depth && (arrival & ~(ARRIVED_BY_SIGRETURN | ARRIVED_BY_KERNEL)))
 		come_back(tracker, item, sp);
 	else if (thread->stack.depth && sp != step->sp)
@@ -236,6 +244,40 @@ static struct frame *feed_inst(struct tracker *tracker, const struct replay_item
 	return &top->frame;
 }
 
+static json_t *strings_json(const struct qbdt_call *call)
+{
+	json_t *list = json_array();
+
+	for (const struct qbdt_call_string *string = call->strings;
+	     string < call->strings + call->string_count; string++)
+		if (!string->unreadable)
+			json_array_append_new(
+				list,
+				json_pack("{si so sb}", "arg", string->arg, "text",
+					  json_from_bytes(string->text.data, string->text.size),
+					  "truncated", string->truncated));
+	return list;
+}
+
+/* The thread goes on at @pc, which is not recorded. */
+static void go_outside(struct tracker *tracker, uint64_t pc)
+{
+	struct tracked_thread *thread = tracker->thread;
+	struct open_frame *top;
+
+	if (thread->is_at_handler && thread->stack.depth)
+		enter_handler(tracker, pc, thread->step.sp - MIN_SIGNAL_FRAME, NULL);
+	else
+		branches_judge(tracker, pc, true);
+	thread->is_at_handler = false;
+	top = stack_top(&thread->stack);
+	if (top && top->frame.is_untraced && !top->frame.strings)
+		top->frame.strings = thread->strings;
+	else
+		json_decref(thread->strings);
+	thread->strings = NULL;
+}
+
 static void feed_event(struct tracker *tracker, const struct meta_line *event)
 {
 	struct tracked_thread *thread = tracker->thread;
@@ -249,6 +291,8 @@ static void feed_event(struct tracker *tracker, const struct meta_line *event)
 		   (event->type == META_RESUME && meta_lists(event->json, "causes", "trigger"))) {
 		end_thread(tracker);
 	}
+	if (event->type == META_RESUME)
+		thread->is_at_handler = meta_lists(event->json, "causes", "signal");
 }
 
 static void switch_thread(struct tracker *tracker, uint64_t tid)
@@ -278,8 +322,11 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 	} else if (record->kind == QBDT_INST) {
 		return feed_inst(tracker, item);
 	} else if (record->kind == QBDT_EVENT && record->event.type == QBDT_XFER_CALL) {
-		branches_judge(tracker, record->event.addr, true);
-	} else if (record->kind == QBDT_SVC) {
+		go_outside(tracker, record->event.addr);
+	} else if (record->kind == QBDT_CALL) {
+		json_decref(tracker->thread->strings);
+		tracker->thread->strings = strings_json(&record->call);
+	} else if (record->kind == QBDT_SVC && !meta_get_flag(item->syscall, "alone")) {
 		branches_judge(tracker, record->pc, false);
 		stack_announce(&tracker->thread->stack);
 	}

@@ -33,12 +33,14 @@ struct frame {
 	uint64_t pc; /* the first instruction, past any stub such as a PLT entry; 0 if unknown */
 	uint64_t call_pc; /* the instruction that led here, or 0 */
 	struct module *module, *call_module; /* of those two; for place_in() */
+	const struct symbol *stub; /* that it was called through, such as strlen@plt; or NULL */
 	uint64_t n; /* of its first instruction */
 	uint64_t args[FRAME_MAX_ARGS];
 	uint8_t arg_count; /* 0 if they are not known */
 
 	/* These are set by the time that it is left. */
 	bool is_untraced; /* its code was not recorded */
+	json_t *strings; /* that the recorder captured then, as in a system call's line; or NULL */
 	bool has_result;
 	enum frame_end end;
 	uint64_t result;
@@ -75,7 +77,7 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 /* Leaves all open frames, innermost first, and frees @tracker. */
 void tracker_finish(struct tracker *tracker);
 
-/* "memcpy", or "libc.so.6+0x8a4c0", or the bare address; printable. The caller frees it. */
+/* "memcpy", "memcpy@plt", "libc.so.6+0x8a4c0" or the address; printable. The caller frees it. */
 char *frame_name(const struct frame *frame);
 
 /* The same for any address in @module, which may be NULL. */
