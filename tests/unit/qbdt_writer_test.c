@@ -432,8 +432,13 @@ TEST(the_size_bound_holds_and_is_exact_after_a_flush)
 	assert_true(loose >= tight);
 }
 
-#define CASE_OF_VERSION(name, version) \
-	cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, &(uint32_t){ version })
+#define CASE_OF_VERSION(name, version)                                   \
+	{                                                                \
+#name "_" #version, name, set_up, tear_down, &(uint32_t) \
+		{                                                        \
+			version                                          \
+		}                                                        \
+	}
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -453,8 +458,7 @@ int main(void)
 		CASE(a_full_disk_stops_the_writer),
 		CASE(a_long_module_name_keeps_its_end),
 		CASE(nonsense_is_refused),
-		{ "calls_in_version_7", calls_keep_what_their_version_holds, set_up, tear_down,
-		  NULL },
+		CASE_OF_VERSION(calls_keep_what_their_version_holds, 7),
 		CASE_OF_VERSION(calls_keep_what_their_version_holds, 8),
 		CASE_OF_VERSION(a_large_image_is_split, 9),
 		CASE(the_size_bound_holds_and_is_exact_after_a_flush),

@@ -60,12 +60,13 @@ static void write_clobber(struct cut_meta *meta, uint64_t tid, uint64_t addr, ui
 		 tid);
 }
 
-/* Which memory is volatile outlasts the instructions and threads that said so. */
+/* That memory can change unseen outlasts the instructions and threads that said so. */
 static void keep_if_lasting(struct cut_meta *meta, const struct meta_line *line)
 {
 	meta->has_volatiles |= line->type == META_VOLATILE;
-	if (line->type == META_VOLATILE || (line->type == META_CLOBBER && meta->has_volatiles &&
-					    !strcmp(meta_get_text(line->json, "cause"), "mapping")))
+	if (line->type == META_VOLATILE || line->type == META_UNRECORDED_THREADS ||
+	    (line->type == META_CLOBBER && meta->has_volatiles &&
+	     !strcmp(meta_get_text(line->json, "cause"), "mapping")))
 		json_array_append_new(meta->waiting, json_copy(line->json));
 }
 
@@ -103,17 +104,17 @@ static void tell_unseen(struct cut_meta *meta, uint64_t tid)
 		uint64_t size = range->end - range->start;
 
 		write_clobber(meta, tid, range->start, size < INT64_MAX ? size : INT64_MAX);
+		if (meta->believed)
+			memory_apply_effect(
+				meta->believed,
+				&(struct effect){ .kind = !range->start && size >= WHOLE_SPACE ?
+								  EFFECT_ANYTHING :
+								  EFFECT_WRITE,
+						  .addr = range->start,
+						  .size = size });
 	}
 	meta->dirt.count = 0;
 	write_all_at(meta, meta->waiting, tid);
-}
-
-static bool is_unseen(const struct cut_meta *meta, uint64_t addr, uint64_t size)
-{
-	for (size_t i = 0; i < meta->dirt.count; i++)
-		if (meta->dirt.list[i].start <= addr && addr + size <= meta->dirt.list[i].end)
-			return true;
-	return false;
 }
 
 /* A racing write can lie anywhere in the file, so also in the part that is left out. */
@@ -122,7 +123,7 @@ static void explain_race(void *context, const struct replay_item *item, const st
 	struct cut_meta *meta = context;
 	uint8_t bytes[QBDT_ENTRY_BYTES], states[QBDT_ENTRY_BYTES];
 
-	if (effect->kind == EFFECT_SEEN && !is_unseen(meta, effect->addr, effect->size)) {
+	if (effect->kind == EFFECT_SEEN) {
 		memory_read(meta->believed, effect->addr, effect->size, bytes, states);
 		for (size_t i = 0; i < effect->size; i++) {
 			if (states[i] == BYTE_KNOWN && bytes[i] != effect->value[i]) {
@@ -160,9 +161,9 @@ static void take_inst(struct cut_meta *meta, const struct replay_item *item)
 	struct cut_thread *thread = item->thread->data;
 
 	follow_input(meta, record->n);
+	tell_unseen(meta, record->tid);
 	if (meta->believed)
 		effects_visit(meta->job->trace, item, explain_race, meta);
-	tell_unseen(meta, record->tid);
 	write_all_at(meta, thread->resumes, record->tid);
 	/* With a .meta, a reader no longer looks for such jumps itself. */
 	if (!meta->input.stream && item->arrival & ARRIVED_AFTER_GAP)
@@ -229,6 +230,7 @@ static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_
 		renumber_chunk(meta, line);
 		return is_ours;
 	case META_THREAD:
+	case META_HIT:
 		return is_ours;
 	case META_THREAD_END:
 		json_array_clear(thread->resumes);

@@ -175,7 +175,7 @@ static void write_blocks(void *stream, void *page, uint64_t first, uint64_t last
 	}
 }
 
-/* A trace knows where a file's code ends, though not where its data does. */
+/* A row reaches the end of its file if the .meta gives that, and else the end of its code. */
 static void stretch_rows(const struct export_job *job)
 {
 	const struct ranges *mapped = &job->trace->places.mapped;
@@ -184,7 +184,8 @@ static void stretch_rows(const struct export_job *job)
 	for (size_t i = 0; i < mapped->count; i++) {
 		const struct module *module = mapped->list[i].value;
 		uint64_t base = meta_get_number(module->json, "base");
-		uint64_t size = mapped->list[i].end - base;
+		uint64_t size =
+			(meta_get_number(module->json, "end") ?: mapped->list[i].end) - base;
 		json_t *path = path_of(job, module, base);
 		const json_t *id = json_object_get(drcov->rows_by_path, json_string_value(path));
 

@@ -134,6 +134,7 @@ static int write_files(struct export_job *job)
 	failed = format->begin(job) || feed(job) ||
 		 (!has_failed(job->file) && (selection_end(&job->options->selection, job->trace) ||
 					     check_not_empty(job) || format->end(job)));
+	job->is_unread = has_failed(job->file);
 	format->release(job);
 	return failed ? -1 : staged_files_commit();
 }
@@ -176,7 +177,7 @@ int export_trace(const char *path, struct export_options *options)
 	job.caveats = json_array();
 	job.state = xcalloc(1, options->format->state_size);
 	result = selection_begin(&options->selection, job.trace) ? -1 : write_files(&job);
-	if (!result)
+	if (!result && !job.is_unread)
 		print_summary(&job);
 	staged_files_discard();
 	json_decref(job.held.line);

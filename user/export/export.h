@@ -31,6 +31,7 @@ struct export_job {
 	uint64_t instructions, syscalls; /* chosen before the current item */
 	json_t *summary, *files, *caveats;
 	bool has_instructions;
+	bool is_unread; /* the output is a pipe whose reader has left */
 	bool holds_syscall; /* until it is known whether an instruction follows */
 	struct export_syscall held;
 	void *state; /* the format's own, zeroed at first */

@@ -57,18 +57,27 @@ static int cross_scope(struct export_job *job, const struct replay_item *item, b
 		      &(struct qbdt_record){ .kind = QBDT_EVENT, .event = event });
 }
 
-/* Other writers' accesses may be of kinds that ours does not make. */
-static void copy_accesses(struct rewrite *rewrite, const struct qbdt_inst *inst,
-			  struct qbdt_access *copies)
+/* Other writers' accesses may be of kinds that ours does not make. Returns how many it made. */
+static size_t copy_accesses(struct rewrite *rewrite, const struct qbdt_inst *inst,
+			    struct qbdt_access *copies)
 {
-	for (size_t i = 0; i < inst->access_count; i++) {
-		struct qbdt_access *copy = &copies[i];
+	struct qbdt_access *copy = copies;
 
-		*copy = inst->accesses[i];
-		copy->direction = copy->direction & QBDT_WRITE ? QBDT_WRITE : QBDT_READ;
-		copy->size += copy->size_is_minimum && copy->size == UINT16_MAX;
-		rewrite->old_values += copy->old_value != NULL;
+	for (size_t i = 0; i < inst->access_count; i++) {
+		struct qbdt_access access = inst->accesses[i];
+
+		access.size += access.size_is_minimum && access.size == UINT16_MAX;
+		if (access.direction == (QBDT_READ | QBDT_WRITE) && access.old_value)
+			*copy++ = (struct qbdt_access){ .addr = access.addr,
+							.size = access.size,
+							.value = access.old_value,
+							.direction = QBDT_READ };
+		else
+			rewrite->old_values += access.old_value != NULL;
+		access.direction = access.direction & QBDT_WRITE ? QBDT_WRITE : QBDT_READ;
+		*copy++ = access;
 	}
+	return copy - copies;
 }
 
 static int copy_inst(struct export_job *job, const struct replay_item *item)
@@ -76,7 +85,7 @@ static int copy_inst(struct export_job *job, const struct replay_item *item)
 	const struct qbdt_record *record = item->record;
 	struct rewritten_thread *thread = item->thread->data;
 	struct rewrite *rewrite = job->state;
-	struct qbdt_access accesses[QBDT_MAX_ENTRIES];
+	struct qbdt_access accesses[2 * QBDT_MAX_ENTRIES];
 	struct qbdt_inst inst = record->inst;
 	const struct qbdt_state *written;
 	const bool is_back = thread->is_outside;
@@ -94,7 +103,7 @@ static int copy_inst(struct export_job *job, const struct replay_item *item)
 	thread->has_begun = true;
 	thread->had_anchor = false;
 	thread->last_pc = inst.pc;
-	copy_accesses(rewrite, &inst, accesses);
+	inst.access_count = copy_accesses(rewrite, &inst, accesses);
 	inst.accesses = accesses;
 	rewrite->vector_changes += inst.vector_mask && rewrite->version < FIRST_WITH_VECTORS;
 	return checked(job, qbdt_writer_append(rewrite->writer, &inst));

@@ -217,6 +217,23 @@ static int take_inst(struct export_job *job, const struct replay_item *item)
 			  is_first);
 }
 
+/* Where one access both read and wrote, its old value is what was read. */
+static int add_access(struct export_job *job, struct tenet_thread *thread,
+		      struct qbdt_access access)
+{
+	struct qbdt_access read = { .addr = access.addr,
+				    .size = access.size,
+				    .value = access.old_value,
+				    .direction = QBDT_READ };
+
+	if (access.direction == (QBDT_READ | QBDT_WRITE) && access.old_value) {
+		access.direction = QBDT_WRITE;
+		if (add_memory(job, thread, &read))
+			return -1;
+	}
+	return add_memory(job, thread, &access);
+}
+
 static int take_kernel_write(struct export_job *job, const struct replay_item *item)
 {
 	size_t size;
@@ -250,7 +267,7 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 	inst = &item->record->inst;
 	for (size_t i = 0; i < inst->access_count; i++)
 		if ((chosen || inst->accesses[i].direction & QBDT_WRITE) &&
-		    add_memory(job, thread, &inst->accesses[i]))
+		    add_access(job, thread, inst->accesses[i]))
 			return -1;
 	return 0;
 }

@@ -11,11 +11,10 @@
 #include "export/export.h"
 #include "read/memory.h"
 #include "read/output.h"
+#include "read/x64dbg_blocks.h"
 
 #define FULL_DUMP_INTERVAL 512
-#define MAX_ENTRIES 32
 #define MAX_WORDS 216
-#define MAX_DUMP_BYTES 1376
 #define HAS_THREAD_ID 0x80
 #define YMM_SIZE 32
 
@@ -25,18 +24,14 @@ static const struct layout {
 	size_t words, general, xmm, ymm, flag_bytes;
 } layout_32 = { "x86", 216, 8, 48, 80, 144 }, layout_64 = { "x64", 172, 16, 40, 72, 136 };
 
-struct entry {
-	uint64_t addr, before, after;
-	bool is_filled;
-};
-
 struct x64dbg {
 	const struct layout *layout;
 	size_t word_size;
 	struct memory *memory;
-	uint8_t dump[MAX_DUMP_BYTES], last_dump[MAX_DUMP_BYTES];
+	uint8_t dump[X64DBG_CONTEXT_SIZE], last_dump[X64DBG_CONTEXT_SIZE];
 	uint64_t last_tid;
-	struct entry entries[MAX_ENTRIES];
+	struct x64dbg_entry entries[X64DBG_MAX_ENTRIES];
+	bool is_filled[X64DBG_MAX_ENTRIES];
 	size_t entry_count;
 	uint64_t total_entries, filled, left_out;
 };
@@ -72,7 +67,7 @@ static uint8_t *put_registers(struct x64dbg *out, uint8_t *at, bool full, uint8_
 {
 	const size_t size = out->word_size;
 	const size_t words = full ? out->layout->words : out->layout->flag_bytes + 3;
-	uint8_t values[MAX_DUMP_BYTES], *value = values;
+	uint8_t values[X64DBG_CONTEXT_SIZE], *value = values;
 
 	for (size_t i = 0, next = 0; i < words; i++) {
 		const uint8_t *now = out->dump + i * size, *last = out->last_dump + i * size;
@@ -94,19 +89,19 @@ static void add_entry(struct x64dbg *out, uint64_t addr)
 	for (size_t i = 0; i < out->entry_count; i++)
 		if (out->entries[i].addr == addr)
 			return;
-	if (out->entry_count == MAX_ENTRIES)
+	if (out->entry_count == X64DBG_MAX_ENTRIES)
 		out->left_out++;
 	else
-		out->entries[out->entry_count++] = (struct entry){ .addr = addr };
+		out->entries[out->entry_count++] = (struct x64dbg_entry){ .addr = addr };
 }
 
-static uint64_t read_entry(struct x64dbg *out, struct entry *entry)
+static uint64_t read_entry(struct x64dbg *out, size_t index)
 {
 	uint64_t word = 0;
 
-	if (memory_read(out->memory, entry->addr, out->word_size, (uint8_t *)&word, NULL) <
-	    out->word_size)
-		entry->is_filled = true;
+	if (memory_read(out->memory, out->entries[index].addr, out->word_size, (uint8_t *)&word,
+			NULL) < out->word_size)
+		out->is_filled[index] = true;
 	return word;
 }
 
@@ -124,23 +119,23 @@ static void gather_entries(struct export_job *job, const struct replay_item *ite
 	struct x64dbg *out = job->state;
 
 	out->entry_count = 0;
+	memset(out->is_filled, 0, sizeof(out->is_filled));
 	for (size_t i = 0; i < inst->access_count; i++)
 		for (uint64_t done = 0; done < inst->accesses[i].size; done += out->word_size)
 			add_entry(out, inst->accesses[i].addr + done);
 	effects_visit(job->trace, item, apply_if_seen, out->memory);
 	for (size_t i = 0; i < out->entry_count; i++)
-		out->entries[i].before = read_entry(out, &out->entries[i]);
+		out->entries[i].before = read_entry(out, i);
 	memory_apply(out->memory, item);
 	for (size_t i = 0; i < out->entry_count; i++) {
-		out->entries[i].after = read_entry(out, &out->entries[i]);
-		out->filled += out->entries[i].is_filled;
+		out->entries[i].after = read_entry(out, i);
+		out->filled += out->is_filled[i];
 	}
-	out->total_entries += out->entry_count;
 }
 
 static uint8_t *put_entries(const struct x64dbg *out, uint8_t *at)
 {
-	const struct entry *entry, *end = out->entries + out->entry_count;
+	const struct x64dbg_entry *entry, *end = out->entries + out->entry_count;
 
 	for (entry = out->entries; entry < end; entry++)
 		*at++ = entry->before == entry->after;
@@ -159,7 +154,8 @@ static void write_block(struct export_job *job, const struct qbdt_record *record
 	struct x64dbg *out = job->state;
 	const bool full = job->instructions % FULL_DUMP_INTERVAL == 0;
 	const uint32_t tid = record->tid;
-	uint8_t block[32 + MAX_WORDS + MAX_DUMP_BYTES + MAX_ENTRIES * sizeof(struct entry)];
+	uint8_t block[32 + MAX_WORDS + X64DBG_CONTEXT_SIZE +
+		      X64DBG_MAX_ENTRIES * sizeof(struct x64dbg_entry)];
 	uint8_t *at = block + 4;
 
 	block[0] = 0;
@@ -187,7 +183,13 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 	}
 	if (!record->inst.code_size)
 		return export_refuse_without_code(job, record);
-	gather_entries(job, item);
+	if (job->trace->is_x64dbg) {
+		out->entry_count = record->inst.access_count;
+		memcpy(out->entries, item->words, out->entry_count * sizeof(*out->entries));
+	} else {
+		gather_entries(job, item);
+	}
+	out->total_entries += out->entry_count;
 	write_block(job, record);
 	return 0;
 }
