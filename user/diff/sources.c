@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include "diff/sources.h"
+
+#include <string.h>
+
+#include "arch/x86.h"
+#include "common/alloc.h"
+#include "data/model.h"
+
+#define VECTOR_BYTES 16
+#define FLAGS_CELLS (FLAG_HALF_CARRY + 1)
+
+/* A bit for each byte that an instruction has replaced. */
+struct coverage {
+	uint8_t general[QBDT_MAX_SLOTS];
+	uint16_t vectors[QBDT_VECTORS];
+	uint8_t flags;
+};
+
+static void add_flags(const struct arch *arch, struct registers *registers)
+{
+	if (arch->has_nzcv)
+		registers->flags = true;
+	else
+		registers->general |= UINT64_C(1) << X86_FLAGS_SLOT;
+}
+
+static void add_source(const struct arch *arch, struct sources *sources, const struct flow *flow)
+{
+	struct registers *registers =
+		flow->kind == FLOW_ADDRESS ? &sources->addresses : &sources->values;
+	const uint64_t cell = flow->from;
+
+	if (cell < CELL_FLAGS) {
+		registers->general |= UINT64_C(1) << cell / 8;
+	} else if (cell < CELL_BRANCH) {
+		add_flags(arch, registers);
+	} else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES) {
+		registers->vectors |= UINT32_C(1) << (cell - CELL_VECTORS) / MAX_VECTOR_BYTES;
+		sources->are_unrecorded |= cell % MAX_VECTOR_BYTES + flow->from_size > VECTOR_BYTES;
+	} else if (cell >= CELL_PREDICATES && cell < CELL_MEMORY) {
+		sources->are_unrecorded = true;
+	}
+}
+
+static void cover(struct coverage *coverage, const struct flow *flow)
+{
+	const uint64_t cell = flow->to;
+	const uint32_t bytes = (1U << (flow->size < VECTOR_BYTES ? flow->size : VECTOR_BYTES)) - 1;
+
+	if (cell < CELL_FLAGS)
+		coverage->general[cell / 8] |= bytes << cell % 8;
+	else if (cell < CELL_BRANCH)
+		coverage->flags |= bytes << (cell - CELL_FLAGS);
+	else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES &&
+		 cell % MAX_VECTOR_BYTES < VECTOR_BYTES)
+		coverage->vectors[(cell - CELL_VECTORS) / MAX_VECTOR_BYTES] |=
+			bytes << cell % MAX_VECTOR_BYTES;
+}
+
+/* A register that is written in part, as by movk, is also a source. */
+static void add_remainders(const struct arch *arch, const struct qbdt_inst *inst,
+			   const struct coverage *coverage, struct registers *values)
+{
+	const unsigned int word = (1U << arch->word_size) - 1;
+	const unsigned int flags = (1U << (arch->has_nzcv ? FLAG_N + 1 : FLAGS_CELLS)) - 1;
+
+	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1) {
+		const int slot = __builtin_ctzll(mask);
+
+		if (~coverage->general[slot] & word && (arch->has_nzcv || slot != X86_FLAGS_SLOT))
+			values->general |= UINT64_C(1) << slot;
+	}
+	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1)
+		if (coverage->vectors[__builtin_ctz(mask)] != UINT16_MAX)
+			values->vectors |= mask & -mask;
+	if (coverage->flags && ~coverage->flags & flags)
+		add_flags(arch, values);
+}
+
+void sources_add(struct sources *sources, const struct arch *arch, const struct step *step)
+{
+	static struct flows flows;
+	const struct qbdt_record record = {
+		.kind = QBDT_INST, .pc = step->inst.pc, .before = step->before, .inst = step->inst
+	};
+	struct coverage coverage = {};
+
+	sources->are_unknown |= !model_flows(arch, &record, &(struct sve_state){}, &flows);
+	for (const struct flow *flow = flows.list; flow < flows.list + flows.count; flow++) {
+		cover(&coverage, flow);
+		if (!is_source(flow->kind))
+			add_source(arch, sources, flow);
+		sources->is_from_cpu |= flow->kind == FLOW_CPU;
+	}
+	add_remainders(arch, &step->inst, &coverage, &sources->values);
+}
+
+enum cause syscall_cause(const struct arch *arch, const struct qbdt_svc *svc)
+{
+	/* What stat says about a file's size or kind shows soon enough in what the program does. */
+	static const char *const by_chance[] = {
+		"getrandom", "clock_gettime",	"gettimeofday", "times",	   "getrusage",
+		"sysinfo",   "getitimer",	"setitimer",	"timer_gettime",   "timer_settime",
+		"nanosleep", "clock_nanosleep", "getpid",	"getppid",	   "gettid",
+		"getpgid",   "getsid",		"setsid",	"set_tid_address", "clone",
+		"clone3",    "wait4",		"waitid",	"getcpu",	   "rseq",
+		"futex",     "fstat",		"newfstatat",	"statx",	   "fstatfs",
+		"statfs",    "rt_sigreturn",
+	};
+	const struct arch_syscall *call = arch_syscall(arch, svc->number);
+
+	if (call && call->result == SYSCALL_POINTER)
+		return CAUSE_ADDRESSES;
+	for (size_t i = 0; call && i < ARRAY_SIZE(by_chance); i++)
+		if (!strcmp(call->name, by_chance[i]))
+			return CAUSE_CHANCE;
+	return CAUSE_INPUT;
+}

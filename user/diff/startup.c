@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+/* The stack begins with argc and argv. Further up, AT_RANDOM is followed by its pointer. */
+#include <elf.h>
+#include <string.h>
+
+#include "diff/sources.h"
+
+#define STARTUP_BYTES (4 << 20)
+#define RANDOM_BYTES 16
+#define ESCAPE_SIZE 4
+
+static const json_t *command_of(const struct replay *trace)
+{
+	return json_object_get(trace->recording, "command");
+}
+
+void startup_init(struct startup *startup, const struct run *run, const struct step *first,
+		  const struct replay *other)
+{
+	*startup = (struct startup){};
+	if (first->n || run->trace->is_x64dbg)
+		return;
+	startup->sp = first->before->regs[run->trace->arch->sp_slot];
+	startup->command = command_of(run->trace);
+	startup->other_command = command_of(other);
+}
+
+bool startup_holds(const struct startup *startup, uint64_t addr)
+{
+	return startup->sp && addr - startup->sp < STARTUP_BYTES;
+}
+
+static size_t unescaped_length(const char *text)
+{
+	size_t length = 0;
+
+	for (; *text; length++)
+		text += *text == '\\' ? strnlen(text, ESCAPE_SIZE) : 1;
+	return length;
+}
+
+/* Where lengths differ, arguments are read in other pieces, so comparing reads would miss them. */
+static void mark_argument(const struct startup *startup, struct run *run, size_t index,
+			  uint64_t addr)
+{
+	const char *text = json_string_value(json_array_get(startup->command, index));
+	const char *other = json_string_value(json_array_get(startup->other_command, index));
+
+	if (text && other && strcmp(text, other) != 0)
+		causes_set_memory(&run->causes, addr, unescaped_length(text) + 1, CAUSE_INPUT);
+}
+
+static void watch_word(struct startup *startup, struct run *run, uint64_t addr, uint64_t word)
+{
+	const uint64_t index = (addr - startup->sp) / sizeof(word);
+
+	if (!index) {
+		if (word != json_array_size(startup->command))
+			startup->command = NULL;
+	} else if (startup->has_found_random && index > json_array_size(startup->command)) {
+		return;
+	} else if (word == AT_RANDOM) {
+		startup->random_at = addr + sizeof(word);
+	} else if (addr == startup->random_at && startup_holds(startup, word)) {
+		causes_set_memory(&run->causes, word, RANDOM_BYTES, CAUSE_CHANCE);
+		startup->has_found_random = true;
+	} else if (startup_holds(startup, word)) {
+		startup->strings = index == 1 ? word : startup->strings;
+		mark_argument(startup, run, index - 1, word);
+	}
+}
+
+void startup_watch(struct startup *startup, struct run *run, const struct step *step)
+{
+	for (size_t i = 0; i < step->inst.access_count; i++) {
+		const struct qbdt_access *access = &step->inst.accesses[i];
+		uint64_t word;
+
+		if (!startup_holds(startup, access->addr) || access->direction != QBDT_READ ||
+		    !access->value || access->addr % sizeof(word))
+			continue;
+		for (size_t at = 0; at + sizeof(word) <= access->size; at += sizeof(word)) {
+			memcpy(&word, (const uint8_t *)access->value + at, sizeof(word));
+			watch_word(startup, run, access->addr + at, word);
+		}
+	}
+}
