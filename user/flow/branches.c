@@ -197,7 +197,7 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 	const enum control_kind kind = step->control.kind;
 	const uint64_t sp = kind == CONTROL_CALL ? step->sp_before : step->sp;
 	const bool is_indirect = kind != CONTROL_CALL && !step->control.is_direct;
-	struct open_frame *top = stack_top(stack);
+	const struct open_frame *top;
 
 	if (kind == CONTROL_CONDITIONAL)
 		stack_announce(stack); /* a stub has none */

@@ -77,7 +77,7 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 		count_edge(builder, from, id, kinds[frame->kind]);
 	else
 		node->marks |= frame->kind == FRAME_SIGNAL ? MARK_SIGNAL :
-			       is_within		   ? MARK_GAP :
+			       is_within		   ? MARK_OUTSIDE :
 							     MARK_START;
 }
 

@@ -183,7 +183,7 @@ static void write_node(const struct drawing *drawing, size_t id)
 	      stream);
 	fprintf(stream, "<font point-size=\"%.0f\"><b>", 10 * hub_zoom * hub_zoom);
 	write_text(stream, name);
-	if (node->has_variants)
+	if (node->first && node->has_variants)
 		fprintf(stream, " (variant %" PRIu32 ")", node->first->variant);
 	if (drawing->style->has_counts && node->count > 1)
 		fprintf(stream, "  &#215;%" PRIu64, node->count);
