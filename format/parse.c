@@ -354,6 +354,7 @@ bool qbdt_parse(struct parser *parser)
 		size_t (*parse)(struct parser *parser);
 		uint64_t needs;
 	} kinds[] = {
+		[QBDT_INST] = { parse_inst, 0 },
 		[QBDT_ANCHOR] = { parse_anchor, 0 },
 		[QBDT_THREAD] = { parse_thread, 0 },
 		[QBDT_EVENT] = { parse_event, 0 },

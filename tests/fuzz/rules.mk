@@ -18,8 +18,7 @@ fuzz-packages: packages
 	$(Q)scripts/packages.sh libclang-rt-dev
 
 $(eval $(call compile_rule,unit/fuzz,host,$(FUZZ_CC)))
-FUZZ_OBJECTS := $(call objects,unit/fuzz,$(FORMAT_SOURCES) user/record/image.c \
-	$(filter user/arch/% user/common/% user/read/%,$(USER_SOURCES)))
+FUZZ_OBJECTS := $(call objects,unit/fuzz,$(FORMAT_SOURCES) $(USER_SOURCES))
 $(FUZZ_OBJECTS): | fuzz-packages
 
 $(BUILD)/unit/fuzz/tested.a: $(FUZZ_OBJECTS)

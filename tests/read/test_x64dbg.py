@@ -191,3 +191,14 @@ def test_damage_gives_an_offset_and_a_cause(tmp_path, data, cause, offset):
     assert result.returncode == 2
     for word in cause, f"byte offset {offset})", "hint: ":
         assert word in result.stderr
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_every_reading_command_takes_a_recording(tmp_path, bits):
+    path = busy_recording(bits).save(tmp_path)
+    for command, *options in (["info", "--stats"], ["verify"], ["at", 3], ["calls"],
+                              ["cfg", "-o", tmp_path / "out.dot"], ["find", "--insn", "call"],
+                              ["origin", 3, f"{HEAP:#x}/1"], ["taint", 1, f"{HEAP:#x}/1"],
+                              ["diff", path], ["export", "--format=tenet-text", "-o",
+                                               tmp_path / "out.txt"]):
+        succeeded(sanitized(command, path, *options))

@@ -72,7 +72,7 @@ static int parse_symbol(const struct replay *trace, char *text, struct loc *loc)
 			return -1;
 		symbol = find_symbol(&trace->places, trim(text), name, &rival);
 	}
-	if (rival) {
+	if (symbol && rival) {
 		report_error("'%s' could be %s at %s+0x%" PRIx64 " or %s at %s+0x%" PRIx64, name,
 			     symbol->name, symbol->module->name, symbol->addr, rival->name,
 			     rival->module->name, rival->addr);

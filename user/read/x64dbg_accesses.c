@@ -98,9 +98,9 @@ static uint8_t slot_of(const struct operand_decoder *decoder, x86_reg reg, struc
 
 	/* Without their first letter, eax and rax are alike; r8d is r8 with one more. */
 	for (size_t slot = 0; name && slot <= X86_SP_SLOT; slot++) {
-		const char *full = arch_x86_64.reg_names[slot];
+		const char *found = strstr(name, arch_x86_64.reg_names[slot] + 1);
 
-		if (!strcmp(name, full + 1) || !strncmp(name + 1, full + 1, strlen(full + 1)))
+		if (found && found <= name + 1)
 			return slot;
 	}
 	operand->is_elsewhere |= name && reg != X86_REG_EIZ && reg != X86_REG_RIZ;
@@ -272,7 +272,7 @@ unsigned int x64dbg_find_accesses(struct operand_decoder *decoder, const struct 
 				  const struct x64dbg_entry *entries, struct qbdt_access *accesses)
 {
 	const struct shape *shape = shape_of(decoder, inst);
-	struct span spans[MAX_OPERANDS];
+	struct span spans[MAX_OPERANDS] = {};
 	const size_t word = decoder->arch->word_size;
 	unsigned int misfit = shape->writes_more ? X64DBG_LACKS_WRITES : 0;
 
