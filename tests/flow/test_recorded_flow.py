@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, run, succeeded
+from harness import PROGRAMS, run, succeeded, tiptoe
 from runs import objects
 
 recordings = {}
@@ -57,6 +57,12 @@ def test_the_tree_is_that_of_the_source(path):
         ["main", *TREES, "rewrites", "collatz", "pthread_create", "loops", "pthread_join"]
     assert sum(call["instructions"] for call in calls[1:]) + calls[0]["own_instructions"] == \
         calls[0]["instructions"]
+
+
+def test_the_tree_stays_the_same_without_the_libraries_code(path, tmp_path):
+    succeeded(tiptoe("export", path, "--format", "qbdt", "--module", "call_shapes", "-o",
+                     tmp_path / "own.bin"))
+    assert {function: tree(tmp_path / "own.bin", function) for function in TREES} == TREES
 
 
 def test_symbols_change_no_calls_length(path, tmp_path):

@@ -21,7 +21,11 @@ struct tracked_thread {
 	struct stack stack;
 	struct step step;
 	json_t *strings; /* of the library call that it is about to make */
-	bool is_at_handler; /* the kernel has moved it there */
+	/*
+ * Since its last instruction, or 0. The .meta's lines come before the record which says that
+ * the instruction left the scope, so these have to wait.
+ */
+	uint64_t interrupted_pc, handler_pc;
 	uint64_t signals; /* whose handlers are about to run; a byte each */
 	/* Recent accesses, where arguments are on the stack. */
 	struct {

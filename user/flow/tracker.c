@@ -69,6 +69,8 @@ static void end_thread(struct tracker *tracker)
 {
 	struct tracked_thread *thread = tracker->thread;
 
+	if (thread->interrupted_pc)
+		branches_judge(tracker, thread->interrupted_pc, false);
 	if (thread->step.control.kind == CONTROL_RETURN && thread->stack.depth)
 		branches_try_return(tracker, 0, thread->step.sp);
 	thread->step.control.kind = CONTROL_NONE;
@@ -113,6 +115,15 @@ static bool leave_handler(struct tracked_thread *thread)
 	return below;
 }
 
+/* Whether a sigreturn was among the code that was not recorded. */
+static bool has_left_handler(const struct stack *stack, uint64_t sp)
+{
+	const struct open_frame *top = stack_top(stack);
+
+	return top && top->frame.kind == FRAME_SIGNAL &&
+	       (top->has_returned || (top->frame.is_untraced && sp == top[-1].callee_sp));
+}
+
 /* After code that was not recorded. */
 static void come_back(struct tracker *tracker, const struct replay_item *item, uint64_t sp)
 {
@@ -122,21 +133,20 @@ static void come_back(struct tracker *tracker, const struct replay_item *item, u
 	struct stack *stack = &thread->stack;
 	struct place place = places_find(&tracker->shared.trace->places, record->pc);
 	const struct open_frame *top = stack_top(stack);
+	bool is_landed = false;
 
-	/* A sigreturn that was not recorded. */
-	if (top->has_returned ||
-	    (top->frame.kind == FRAME_SIGNAL && top->frame.is_untraced && sp == top[-1].callee_sp))
-		leave_handler(thread);
+	/* Back from another stack, the call that left this one is on top again. */
+	if (top->base && !returns_to(top, record->pc))
+		is_landed = branches_land(tracker, record->pc, sp);
 	top = stack_top(stack);
-	if (!top)
-		return;
 	if (returns_to(top, record->pc) && sp >= top->top) {
 		stack_leave(stack, FRAME_RETURNED,
 			    state->regs[tracker->shared.trace->arch->result_slot]);
 		return;
 	}
-	if (!branches_land(tracker, record->pc, sp) && !top->frame.is_untraced &&
-	    sp < thread->step.sp && (!place.symbol || place.symbol != top->symbol))
+	is_landed |= branches_land(tracker, record->pc, sp);
+	if (!is_landed && !top->frame.is_untraced && sp < thread->step.sp &&
+	    (!place.symbol || place.symbol != top->symbol))
 		push_entered(tracker, FRAME_RUNNING, record->pc, sp, NULL);
 	top = stack_top(stack);
 	if (top->frame.is_untraced && top->frame.pc != record->pc) {
@@ -153,11 +163,11 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	struct tracked_thread *thread = tracker->thread;
 	const struct step *step = &thread->step;
 	const unsigned int arrival = item->arrival;
-	bool in_handler = thread->is_at_handler;
-
-	thread->is_at_handler = false;
+	bool in_handler = thread->handler_pc == item->record->pc;
 	if (arrival & ARRIVED_AT_START)
 		end_thread(tracker);
+	if (thread->interrupted_pc)
+		branches_judge(tracker, thread->interrupted_pc, false);
 	/* Nothing marks a call that was stepped over. */
 	if (step->control.kind == CONTROL_RETURN ||
 	    (step->control.target &&
@@ -165,7 +175,8 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	      (step->control.kind == CONTROL_JUMP && !step->control.is_direct))))
 		branches_judge(tracker, step->control.target, arrival & ARRIVED_AFTER_GAP);
 	thread->step.control.kind = CONTROL_NONE;
-	if (arrival & ARRIVED_BY_SIGRETURN)
+	if (arrival & ARRIVED_FROM_UNTRACED ? has_left_handler(&thread->stack, sp) :
+					      arrival & ARRIVED_BY_SIGRETURN)
 		in_handler |= leave_handler(thread);
 	if (in_handler)
 		enter_handler(tracker, item->record->pc, sp, item->record->before);
@@ -223,6 +234,7 @@ static struct frame *feed_inst(struct tracker *tracker, const struct replay_item
 		arrive(tracker, item, sp);
 	else
 		branches_judge(tracker, record->pc, false);
+	tracker->thread->interrupted_pc = tracker->thread->handler_pc = 0;
 	if (!stack->depth) {
 		struct place place = places_find(&tracker->shared.trace->places, record->pc);
 
@@ -265,11 +277,15 @@ static void go_outside(struct tracker *tracker, uint64_t pc)
 	struct tracked_thread *thread = tracker->thread;
 	struct open_frame *top;
 
-	if (thread->is_at_handler && thread->stack.depth)
-		enter_handler(tracker, pc, thread->step.sp - MIN_SIGNAL_FRAME, NULL);
-	else
+	if (pc && pc == thread->handler_pc) {
+		if (thread->interrupted_pc)
+			branches_judge(tracker, thread->interrupted_pc, false);
+		if (thread->stack.depth)
+			enter_handler(tracker, pc, thread->step.sp - MIN_SIGNAL_FRAME, NULL);
+		thread->handler_pc = 0;
+	} else {
 		branches_judge(tracker, pc, true);
-	thread->is_at_handler = false;
+	}
 	top = stack_top(&thread->stack);
 	if (top && top->frame.is_untraced && !top->frame.strings)
 		top->frame.strings = thread->strings;
@@ -283,7 +299,8 @@ static void feed_event(struct tracker *tracker, const struct meta_line *event)
 	struct tracked_thread *thread = tracker->thread;
 
 	if (event->type == META_SIGNAL) {
-		branches_judge(tracker, meta_get_number(event->json, "pc"), false);
+		if (!thread->interrupted_pc)
+			thread->interrupted_pc = meta_get_number(event->json, "pc");
 		if (meta_get_flag(event->json, "handled"))
 			thread->signals = thread->signals << 8 |
 					  (meta_get_number(event->json, "signal") & UINT8_MAX);
@@ -291,8 +308,8 @@ static void feed_event(struct tracker *tracker, const struct meta_line *event)
 		   (event->type == META_RESUME && meta_lists(event->json, "causes", "trigger"))) {
 		end_thread(tracker);
 	}
-	if (event->type == META_RESUME)
-		thread->is_at_handler = meta_lists(event->json, "causes", "signal");
+	if (event->type == META_RESUME && meta_lists(event->json, "causes", "signal"))
+		thread->handler_pc = meta_get_number(event->json, "pc");
 }
 
 static void switch_thread(struct tracker *tracker, uint64_t tid)
@@ -327,7 +344,8 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 		json_decref(tracker->thread->strings);
 		tracker->thread->strings = strings_json(&record->call);
 	} else if (record->kind == QBDT_SVC && !meta_get_flag(item->syscall, "alone")) {
-		branches_judge(tracker, record->pc, false);
+		if (!tracker->thread->interrupted_pc)
+			branches_judge(tracker, record->pc, false);
 		stack_announce(&tracker->thread->stack);
 	}
 	return NULL;
