@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The system calls of the daemon's child and its descendants, as the module's own chunks and
+ * The system calls of the targets and their descendants, as the module's own chunks and
  * records. It cannot wait for room, so it counts what it drops. It reads no kernel structure but
  * the saved registers, so it needs no BTF.
  */
@@ -28,6 +28,7 @@ struct saved_registers {
 enum phase {
 	AWAITING_EXEC,
 	RETURNING_FROM_EXEC,
+	JUST_ADOPTED,
 	IN_PROGRAM,
 	IN_CALL,
 };
@@ -64,6 +65,9 @@ struct scratch {
 
 MAP(threads, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct thread); /* by task_struct address */
 MAP(spaces, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct space);
+MAP(wanted, BPF_MAP_TYPE_HASH, MAX_THREADS, __u32, __u32); /* ids that count as live threads */
+MAP(adopted, BPF_MAP_TYPE_LRU_HASH, MAX_THREADS, __u32, __u64); /* spaces, by global pid */
+MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, 1, __u32, __u32);
 MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct scratch);
 
 struct {
@@ -73,10 +77,14 @@ struct {
 
 const volatile __u64 namespace_device;
 const volatile __u64 namespace_inode;
+const volatile __u32 recorder;
 const volatile bool follow_children;
 const volatile __u8 strings[TIPTOE_CALL_NUMBERS];
 
-__u32 launcher; /* the daemon, until it has forked */
+bool is_launching; /* the recorder's next child is the program */
+bool is_attaching;
+__u32 target_kind;
+__u32 wanted_uid;
 __u32 live_threads;
 __u64 lost;
 
@@ -107,13 +115,12 @@ static struct bpf_pidns_info current_ids(void)
 	return ids;
 }
 
-static bool is_launcher(void)
+static bool is_recorder(void)
 {
 	struct bpf_pidns_info ids;
 
-	return launcher &&
-	       !bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)) &&
-	       ids.tgid == launcher;
+	return !bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)) &&
+	       ids.tgid == recorder;
 }
 
 static __always_inline void send(struct tiptoe_chunk *chunk, __u32 size)
@@ -263,10 +270,93 @@ static void forget_current(struct thread *thread, enum tiptoe_thread_end end)
 	__sync_fetch_and_add(&live_threads, -1);
 }
 
+/* An id in the recorder's own list is taken out, so it is found once. */
+static bool take_if_wanted(void)
+{
+	__u32 tid = current_ids().pid;
+
+	return bpf_map_lookup_elem(&wanted, &tid) && !bpf_map_delete_elem(&wanted, &tid);
+}
+
+static bool is_in_cgroup(void)
+{
+	return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+}
+
+static bool fits_rule(void)
+{
+	if (target_kind == TIPTOE_TARGET_CGROUP)
+		return is_in_cgroup() && !is_recorder();
+	return target_kind == TIPTOE_TARGET_UID && (__u32)bpf_get_current_uid_gid() == wanted_uid &&
+	       !is_recorder();
+}
+
+/* Two threads of a process may get here at once. The one whose space is listed first wins. */
+static void join_process(struct thread *thread, struct scratch *scratch)
+{
+	__u32 pid = bpf_get_current_pid_tgid() >> 32;
+	__u64 *listed = bpf_map_lookup_elem(&adopted, &pid);
+
+	if (!listed || !bpf_map_lookup_elem(&spaces, listed)) {
+		begin_thread(thread, scratch, false);
+		if (!bpf_map_update_elem(&adopted, &pid, &thread->chunk.space,
+					 listed ? BPF_ANY : BPF_NOEXIST) ||
+		    !(listed = bpf_map_lookup_elem(&adopted, &pid)))
+			return;
+		bpf_map_delete_elem(&spaces, &thread->chunk.space);
+	}
+	thread->chunk.space = *listed;
+	begin_thread(thread, scratch, true);
+}
+
+/* Returns the calling thread if it is a target that we have not met before. */
+static struct thread *adopt(__u64 saved_at)
+{
+	const struct saved_registers *registers;
+	__u64 task = bpf_get_current_task();
+	struct thread *thread = NULL;
+	struct scratch *scratch;
+
+	if (fits_rule())
+		__sync_fetch_and_add(&live_threads, 1);
+	else if (!take_if_wanted())
+		return NULL;
+	scratch = get_scratch();
+	registers = read_registers(saved_at);
+	if (scratch && registers && !(registers->pstate & PSTATE_32_BIT)) {
+		bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY);
+		thread = bpf_map_lookup_elem(&threads, &task);
+		if (!thread)
+			__sync_fetch_and_add(&lost, 1);
+	}
+	if (!scratch || !thread) {
+		__sync_fetch_and_add(&live_threads, -1);
+		return NULL;
+	}
+	join_process(thread, scratch);
+	thread->phase = JUST_ADOPTED;
+	return thread;
+}
+
+/* The calling thread if it is a target, which it may just have become or ceased to be. */
+static struct thread *target_thread(__u64 saved_at)
+{
+	struct thread *thread = current_thread();
+
+	if (!is_attaching)
+		return thread;
+	if (!thread)
+		return adopt(saved_at);
+	if (target_kind != TIPTOE_TARGET_CGROUP || is_in_cgroup())
+		return thread;
+	forget_current(thread, TIPTOE_THREAD_LEFT_CGROUP);
+	return NULL;
+}
+
 SEC("raw_tp/sys_enter")
 int on_call_entry(struct bpf_raw_tracepoint_args *context)
 {
-	struct thread *thread = current_thread();
+	struct thread *thread = target_thread(context->args[0]);
 	const struct saved_registers *registers;
 	struct space *space;
 
@@ -289,7 +379,7 @@ int on_call_entry(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sys_exit")
 int on_call_exit(struct bpf_raw_tracepoint_args *context)
 {
-	struct thread *thread = current_thread();
+	struct thread *thread = target_thread(context->args[0]);
 	const struct saved_registers *registers;
 	bool refused;
 
@@ -302,8 +392,8 @@ int on_call_exit(struct bpf_raw_tracepoint_args *context)
 			forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
 		return 0;
 	}
-	refused = thread->phase != IN_CALL;
-	if (refused)
+	refused = thread->phase == IN_PROGRAM;
+	if (thread->phase != IN_CALL)
 		begin_call(thread, registers, (__u32)registers->x[8]);
 	send_strings(thread);
 	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0),
@@ -319,7 +409,8 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 	struct scratch *scratch = get_scratch();
 	__u64 task = context->args[0];
 
-	if (!scratch || (parent ? !same_space && !follow_children : !is_launcher()))
+	if (!scratch ||
+	    (parent ? !same_space && !follow_children : !is_launching || !is_recorder()))
 		return 0;
 	child = bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY) ?
 			NULL :
@@ -331,7 +422,7 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 	if (parent)
 		child->chunk = parent->chunk;
 	else
-		launcher = 0;
+		is_launching = false;
 	if (!same_space)
 		child->chunk.parent_pid = current_ids().tgid;
 	child->phase = parent ? IN_PROGRAM : AWAITING_EXEC;
@@ -361,5 +452,7 @@ int on_exit(void *context)
 
 	if (thread)
 		forget_current(thread, TIPTOE_THREAD_EXITED);
+	if (is_attaching && take_if_wanted())
+		__sync_fetch_and_add(&live_threads, -1);
 	return 0;
 }

@@ -8,45 +8,82 @@
 #include <linux/uaccess.h>
 
 #include "regions.h"
-#include "thread.h"
+#include "replan.h"
 
-static void capture_string(struct tiptoe_stream *stream, unsigned int arg, u64 addr)
+bool tiptoe_capture_string(struct tiptoe_stream *stream, unsigned int arg, u64 addr, long limit)
 {
 	struct tiptoe_string *string;
-	long limit = min_t(long, TIPTOE_MAX_STRING,
-			   (long)tiptoe_stream_spare(stream) - (long)sizeof(*string));
 	long length;
 
+	limit = min(limit, (long)tiptoe_stream_spare(stream) - (long)sizeof(*string));
 	if (!addr || limit <= 0)
-		return;
+		return true;
 	string = tiptoe_stream_add(stream, TIPTOE_RECORD_STRING, sizeof(*string) + limit);
 	length = strncpy_from_user(string->text, u64_to_user_ptr(addr), limit);
 	if (length < 0) {
 		tiptoe_stream_trim(stream, &string->record, 0);
-		return;
+		return false;
 	}
 	string->record.flags = length == limit ? TIPTOE_STRING_TRUNCATED : 0;
 	string->arg = arg;
 	string->addr = addr;
 	string->length = length;
 	tiptoe_stream_trim(stream, &string->record, sizeof(*string) + length);
+	return true;
+}
+
+static bool is_wanted(const struct tiptoe_thread *thread)
+{
+	return tiptoe_thread_keeps_memory(thread) ||
+	       tiptoe_recording_has(thread->recording, TIPTOE_ALL_CALLS);
+}
+
+static u8 strings_of(const struct tiptoe_thread *thread)
+{
+	u32 nr = thread->call.record.nr;
+
+	if (nr >= TIPTOE_CALL_NUMBERS || !is_wanted(thread))
+		return 0;
+	return thread->recording->config.strings[array_index_nospec(nr, TIPTOE_CALL_NUMBERS)];
+}
+
+/* Returns those of @strings that could not be read. */
+static u8 capture_strings(struct tiptoe_thread *thread, unsigned long strings)
+{
+	unsigned int arg;
+
+	for_each_set_bit(arg, &strings, TIPTOE_CALL_ARGS)
+		if (thread->stream->chunk &&
+		    tiptoe_capture_string(thread->stream, arg, thread->call.record.args[arg],
+					  TIPTOE_MAX_STRING))
+			__clear_bit(arg, &strings);
+	return strings;
 }
 
 void tiptoe_call_prepare(struct tiptoe_thread *thread)
 {
-	struct tiptoe_call *call = &thread->call.record;
-	unsigned long strings = 0;
-	unsigned int arg;
-
-	tiptoe_arch_next_call(&thread->arch, call);
-	if ((u32)call->nr < TIPTOE_CALL_NUMBERS)
-		strings = thread->recording->config
-				  .strings[array_index_nospec((u32)call->nr, TIPTOE_CALL_NUMBERS)];
-	for_each_set_bit(arg, &strings, TIPTOE_CALL_ARGS)
-		capture_string(thread->stream, arg, call->args[arg]);
+	tiptoe_arch_next_call(&thread->arch, &thread->call.record);
+	capture_strings(thread, strings_of(thread));
 	tiptoe_outputs_prepare(thread);
 	thread->call.old_break = READ_ONCE(current->mm->brk);
 	thread->call.prepared = true;
+}
+
+static void begin_call(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	struct tiptoe_thread_call *call = &thread->call;
+
+	call->was_native = thread->phase == TIPTOE_NATIVE;
+	call->alone = thread->quiet || call->was_native || !thread->stream->chunk;
+	call->record.pc =
+		call->alone ? tiptoe_arch_call_pc(regs) : tiptoe_arch_enter_call(thread, regs);
+	call->prepared = call->admitted = call->unfinished = call->unsent = false;
+	call->missing_strings = 0;
+	if (call->was_native)
+		call->old_break = READ_ONCE(current->mm->brk);
+	else if (thread->quiet)
+		tiptoe_aim_ran(thread, call->record.pc, TIPTOE_FLOW_OTHER);
+	thread->phase = TIPTOE_IN_CALL;
 }
 
 void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
@@ -54,60 +91,87 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_call *call = &thread->call.record;
 	unsigned long args[TIPTOE_CALL_ARGS];
 
-	if (thread->phase != TIPTOE_IN_CALL) {
-		call->pc = tiptoe_arch_enter_call(thread, regs);
-		thread->call.prepared = false;
-		thread->call.admitted = false;
-		thread->call.unfinished = false;
-		thread->phase = TIPTOE_IN_CALL;
-	}
+	if (thread->phase != TIPTOE_IN_CALL)
+		begin_call(thread, regs);
 	syscall_get_arguments(current, regs, args);
 	memcpy(call->args, args, sizeof(call->args));
 	call->nr = syscall_get_nr(current, regs);
 	call->enter_ns = ktime_get_mono_fast_ns();
+	if (!thread->call.was_native)
+		return;
+	/* No work has run for this call. What it faults in is read afterwards. */
+	pagefault_disable();
+	thread->call.missing_strings = capture_strings(thread, strings_of(thread));
+	pagefault_enable();
+}
+
+/* @regs is NULL if it never returns. */
+static void complete_record(struct tiptoe_thread_call *call, struct pt_regs *regs)
+{
+	call->record.record = (struct tiptoe_record){
+		.type = TIPTOE_RECORD_CALL,
+		.flags = (regs ? TIPTOE_CALL_RETURNED : 0) |
+			 (call->admitted ? 0 : TIPTOE_CALL_REFUSED) |
+			 (call->alone ? TIPTOE_CALL_ALONE : 0),
+		.size = sizeof(call->record),
+	};
+	call->record.result = regs ? syscall_get_return_value(current, regs) : 0;
+	if (tiptoe_call_will_restart(call->record.result))
+		call->record.record.flags |= TIPTOE_CALL_RESTARTS;
+	call->record.exit_ns = ktime_get_mono_fast_ns();
 }
 
 static struct tiptoe_instruction *add_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
-	struct tiptoe_call *call = &thread->call.record;
 	struct tiptoe_call *copy =
 		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_CALL, sizeof(*copy));
 
 	if (!copy)
 		return NULL;
-	call->record = copy->record;
-	call->record.flags = (regs ? TIPTOE_CALL_RETURNED : 0) |
-			     (thread->call.admitted ? 0 : TIPTOE_CALL_REFUSED);
-	call->result = regs ? syscall_get_return_value(current, regs) : 0;
-	call->exit_ns = ktime_get_mono_fast_ns();
-	*copy = *call;
-	return tiptoe_arch_record_call(thread, regs);
+	*copy = thread->call.record;
+	return thread->call.alone ? NULL : tiptoe_arch_record_call(thread, regs);
 }
 
 void tiptoe_call_exit(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_thread_call *call = &thread->call;
 
-	call->instruction = add_call(thread, regs);
-	call->unfinished = call->admitted;
+	complete_record(call, regs);
+	call->instruction = call->alone ? NULL : add_call(thread, regs);
+	call->unsent = call->alone && is_wanted(thread);
+	call->unfinished = call->unsent || (call->admitted && !call->alone);
 	call->bytes_recorded = 0;
 	if (call->admitted && call->record.nr == __NR_rt_sigreturn)
 		thread->causes |= TIPTOE_CAUSE_SIGRETURN;
 	else if (tiptoe_call_will_restart(call->record.result))
 		thread->causes |= TIPTOE_CAUSE_RESTART;
-	thread->phase = TIPTOE_SUSPENDED;
+	if (tiptoe_thread_is_aimed(thread))
+		tiptoe_replan_note_call(thread);
+	thread->phase = call->was_native && !call->unfinished && tiptoe_aim_runs_natively(thread) ?
+				TIPTOE_NATIVE :
+				TIPTOE_SUSPENDED;
 }
 
 /* The call ends the thread, or its program. */
 void tiptoe_call_abandon(struct tiptoe_thread *thread)
 {
-	add_call(thread, NULL);
+	complete_record(&thread->call, NULL);
+	if (is_wanted(thread))
+		add_call(thread, NULL);
 }
 
 bool tiptoe_call_finish(struct tiptoe_thread *thread)
 {
 	struct tiptoe_thread_call *call = &thread->call;
 
+	if (!call->unfinished)
+		return true;
+	if (call->unsent) {
+		capture_strings(thread, call->missing_strings);
+		add_call(thread, NULL);
+		call->unsent = false;
+	}
+	call->unfinished = call->admitted && tiptoe_thread_keeps_memory(thread);
 	if (!call->unfinished)
 		return true;
 	call->unfinished = !tiptoe_outputs_record(thread);

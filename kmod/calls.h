@@ -9,18 +9,26 @@
 
 struct pt_regs;
 struct tiptoe_recording;
+struct tiptoe_stream;
 struct tiptoe_thread;
 
 struct tiptoe_thread_call {
 	struct tiptoe_call record;
 	bool prepared; /* task work has just run for the call at pc */
 	bool admitted; /* seccomp and the debugger let it run */
+	bool alone; /* its instruction is not recorded */
+	bool was_native;
+	bool unsent; /* it is alone, and its record is yet to be added */
+	u8 missing_strings;
 	bool unfinished; /* what it wrote is not all recorded yet */
 	struct tiptoe_instruction *instruction; /* uncommitted, so that writes can be added */
 	u64 bytes_recorded;
 	unsigned long old_break;
 	u32 socklen; /* the buffer size that the call overwrites */
 };
+
+/* Adds the string at @addr, or its first @limit bytes. Returns false if it cannot be read. */
+bool tiptoe_capture_string(struct tiptoe_stream *stream, unsigned int arg, u64 addr, long limit);
 
 /* From task work, with an empty chunk. */
 void tiptoe_call_prepare(struct tiptoe_thread *thread);

@@ -3,6 +3,7 @@
 #ifndef TIPTOE_COMPAT_H
 #define TIPTOE_COMPAT_H
 
+#include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/version.h>
@@ -27,6 +28,23 @@
 /* From 6.7, a mapping of a file on overlayfs has the path of the file beneath, and this helper. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)
 #define file_user_path(file) (&(file)->f_path)
+#endif
+
+/* 6.4 made vhost's workers threads of their user's process. */
+#ifdef PF_USER_WORKER
+#define TIPTOE_NEVER_IN_USER_MODE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
+#else
+#define TIPTOE_NEVER_IN_USER_MODE (PF_KTHREAD | PF_IO_WORKER)
+#endif
+
+#ifdef CONFIG_CGROUPS
+#define tiptoe_cgroup_get cgroup_get_from_fd
+#define tiptoe_cgroup_put cgroup_put
+#define tiptoe_task_is_in_cgroup task_under_cgroup_hierarchy
+#else
+#define tiptoe_cgroup_get(fd) ((struct cgroup *)ERR_PTR(-EOPNOTSUPP))
+#define tiptoe_cgroup_put(cgroup) ((void)0)
+#define tiptoe_task_is_in_cgroup(task, cgroup) false
 #endif
 
 /* 6.16 gave the sched_process_exit tracepoint a second argument, and CFI checks prototypes. */

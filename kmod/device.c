@@ -9,7 +9,9 @@
 #include <linux/poll.h>
 #include <linux/uaccess.h>
 
+#include "nudge.h"
 #include "probes.h"
+#include "questions.h"
 #include "thread.h"
 
 static const struct tiptoe_version abi_version = { TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR };
@@ -33,8 +35,12 @@ static int device_release(struct inode *inode, struct file *file)
 	if (!recording)
 		return 0;
 	tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
+	tiptoe_targets_close(recording);
 	tiptoe_streams_discard(recording);
 	tiptoe_threads_let_go(recording);
+	tiptoe_nudges_cancel(recording);
+	if (tiptoe_recording_has(recording, TIPTOE_TRIGGERED))
+		tiptoe_threads_flush();
 	tiptoe_maps_drop_files(recording);
 	tiptoe_recording_put(recording);
 	return 0;
@@ -49,7 +55,7 @@ static long start(struct file *file, const struct tiptoe_start __user *user_conf
 
 	if (get_user(size, &user_config->size))
 		return -EFAULT;
-	if (size < sizeof(config) || size > PAGE_SIZE)
+	if (size < offsetofend(struct tiptoe_start, strings) || size > PAGE_SIZE)
 		return -EINVAL;
 	err = copy_struct_from_user(&config, sizeof(config), user_config, size);
 	if (err)
@@ -61,18 +67,15 @@ static long start(struct file *file, const struct tiptoe_start __user *user_conf
 		tiptoe_recording_put(recording);
 		return -EBUSY;
 	}
+	tiptoe_targets_open(recording);
 	return nr_cpu_ids;
 }
 
 static long trace_exec(struct tiptoe_recording *recording)
 {
-	struct tiptoe_thread *thread = tiptoe_thread_claim();
+	struct tiptoe_thread *thread =
+		tiptoe_thread_create(recording, current, NULL, NULL, TIPTOE_AWAITING_EXEC);
 
-	if (thread) {
-		tiptoe_thread_unclaim(thread);
-		return -EBUSY;
-	}
-	thread = tiptoe_thread_create(recording, current, NULL, NULL);
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
 	pr_info("uid %u is recording pid %d and what it runs\n",
@@ -100,6 +103,16 @@ static long collect(struct tiptoe_recording *recording, struct tiptoe_status __u
 	return copy_to_user(user_status, &status, sizeof(status)) ? -EFAULT : 0;
 }
 
+static long count(struct tiptoe_recording *recording, struct tiptoe_counters __user *user_counters)
+{
+	struct tiptoe_counters counters = {
+		.hits = atomic64_read(&recording->hits),
+		.busy = atomic64_read(&recording->targets.busy),
+	};
+
+	return copy_to_user(user_counters, &counters, sizeof(counters)) ? -EFAULT : 0;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct tiptoe_recording *recording = recording_of(file);
@@ -114,11 +127,19 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TIPTOE_IOC_START:
 		return recording ? -EBUSY : start(file, pointer);
 	case TIPTOE_IOC_TRACE_EXEC:
-		return recording ? trace_exec(recording) : -EINVAL;
+		return recording ? tiptoe_probes_check() ?: trace_exec(recording) : -EINVAL;
 	case TIPTOE_IOC_COLLECT:
 		return recording ? collect(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_OPEN_FILE:
 		return recording ? tiptoe_maps_open_file(recording, argument) : -EINVAL;
+	case TIPTOE_IOC_ATTACH:
+		return recording ?
+			       tiptoe_probes_check() ?: tiptoe_targets_attach(recording, pointer) :
+			       -EINVAL;
+	case TIPTOE_IOC_ANSWER:
+		return recording ? tiptoe_answer(recording, pointer) : -EINVAL;
+	case TIPTOE_IOC_COUNTERS:
+		return recording ? count(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_STOP:
 		if (!recording)
 			return -EINVAL;

@@ -77,6 +77,16 @@ enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned lo
 	return maps->loaded.has_code ? TIPTOE_FETCHED : TIPTOE_FETCH_FAILED;
 }
 
+const struct tiptoe_code_range *tiptoe_maps_range_at(struct tiptoe_thread_maps *maps,
+						     unsigned long pc)
+{
+	static const struct tiptoe_code_range none;
+
+	if (maps->loaded.valid && maps->loaded.pc == pc)
+		return maps->loaded.is_mapped ? tiptoe_maps_fetched_from(maps) : &none;
+	return is_known(maps, pc) ? tiptoe_maps_fetched_from(maps) : NULL;
+}
+
 /* A path keeps the file readable after it is deleted, without making it busy for writers. */
 static u32 keep_file(struct tiptoe_recording *recording, struct file *file)
 {
@@ -157,52 +167,105 @@ static void remember(struct tiptoe_thread_maps *maps, int generation,
 	maps->known[0] = range;
 }
 
-/* Returns whether @pc is in an executable mapping. */
-static bool report(struct tiptoe_thread *thread, unsigned long pc, u8 flags)
+static bool is_vdso(const struct vm_area_struct *vma)
 {
-	int generation = atomic_read_acquire(thread->maps.changes);
+	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso;
+}
+
+static struct vm_area_struct *find_code(struct tiptoe_span span, bool all)
+{
+	struct vm_area_struct *vma;
+
+	for (; (vma = find_vma(current->mm, span.start)) && vma->vm_start < span.end;
+	     span.start = vma->vm_end)
+		/* Reading a device can have effects, or abort; the hardware will refuse to run it. */
+		if ((vma->vm_flags & (VM_EXEC | VM_IO | VM_PFNMAP)) == VM_EXEC &&
+		    (all || vma->vm_file || is_vdso(vma)))
+			return vma;
+	return NULL;
+}
+
+/* Adds a record for the first executable mapping in @span, if there is one. */
+static struct tiptoe_map *describe(struct tiptoe_thread *thread, struct tiptoe_span span, bool all,
+				   unsigned long *vm_flags)
+{
 	struct mm_struct *mm = current->mm;
 	struct tiptoe_map *map = NULL;
 	struct vm_area_struct *vma;
-	struct tiptoe_code_range range;
 	struct file *file = NULL;
 
-	if (mmap_read_lock_killable(mm))
-		return false;
-	vma = find_vma(mm, pc);
-	/* Reading a device can have effects, or abort; the hardware will refuse to run it. */
-	if (vma && vma->vm_start <= pc &&
-	    (vma->vm_flags & (VM_EXEC | VM_IO | VM_PFNMAP)) == VM_EXEC)
+	if (span.start >= span.end || mmap_read_lock_killable(mm))
+		return NULL;
+	vma = find_code(span, all);
+	if (vma)
 		map = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_MAP, sizeof(*map) + PATH_MAX);
 	if (map) {
-		range = (struct tiptoe_code_range){ vma->vm_start, vma->vm_end - vma->vm_start,
-						    vma->vm_flags };
-		map->record.flags = flags;
+		*vm_flags = vma->vm_flags;
 		map->start = vma->vm_start;
 		map->end = vma->vm_end;
+		if (mm->start_code - map->start < map->end - map->start)
+			map->record.flags = TIPTOE_MAP_PROGRAM;
 		if (vma->vm_file) {
 			file = get_file(vma->vm_file);
 			map->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-		} else if (vma->vm_start == (unsigned long)mm->context.vdso) {
+		} else if (is_vdso(vma)) {
 			map->record.flags |= TIPTOE_MAP_VDSO;
 		}
 	}
 	mmap_read_unlock(mm);
-	if (!map)
-		return false;
 	if (file) {
 		describe_file(thread->recording, map, file);
 		fput(file);
 	}
-	tiptoe_stream_trim(thread->stream, &map->record, sizeof(*map) + strlen(map->path) + 1);
+	if (map)
+		tiptoe_stream_trim(thread->stream, &map->record,
+				   sizeof(*map) + strlen(map->path) + 1);
+	return map;
+}
+
+/* Returns whether @pc is in an executable mapping. */
+static bool report(struct tiptoe_thread *thread, unsigned long pc)
+{
+	int generation = atomic_read_acquire(thread->maps.changes);
+	struct tiptoe_code_range range;
+	struct tiptoe_map *map =
+		describe(thread, (struct tiptoe_span){ pc, pc + 1 }, true, &range.vm_flags);
+
+	if (!map)
+		return false;
+	range.start = map->start;
+	range.size = map->end - map->start;
+	range.has_file = map->record.flags & (TIPTOE_MAP_ON_DISK | TIPTOE_MAP_VDSO);
 	remember(&thread->maps, generation, range);
 	return true;
 }
 
+bool tiptoe_maps_announce(struct tiptoe_thread *thread, struct tiptoe_span span, bool all)
+{
+	struct tiptoe_stream *stream = thread->stream;
+	unsigned long vm_flags;
+	struct tiptoe_map *map;
+	bool found = false;
+
+	while ((map = describe(thread, span, all, &vm_flags))) {
+		map->record.flags |= TIPTOE_MAP_ANNOUNCED;
+		span.start = map->end;
+		found = true;
+		if (tiptoe_stream_due(stream) && !tiptoe_stream_publish_killable(stream))
+			break;
+	}
+	return found;
+}
+
+void tiptoe_maps_forget(struct tiptoe_thread_maps *maps)
+{
+	*maps = (struct tiptoe_thread_maps){ .changes = current_changes(),
+					     .generation = maps->generation };
+}
+
 void tiptoe_maps_report_program(struct tiptoe_thread *thread)
 {
-	thread->maps.changes = current_changes();
-	report(thread, current->mm->start_code, TIPTOE_MAP_PROGRAM);
+	report(thread, current->mm->start_code);
 }
 
 void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc)
@@ -210,9 +273,10 @@ void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc)
 	struct tiptoe_thread_maps *maps = &thread->maps;
 	u32 code = 0;
 
+	maps->loaded.is_mapped = is_known(maps, pc) || report(thread, pc);
 	/* The second way is for execute-only pages: fetching needs only the right to execute. */
 	maps->loaded.has_code =
-		IS_ALIGNED(pc, 4) && (is_known(maps, pc) || report(thread, pc, 0)) &&
+		IS_ALIGNED(pc, 4) && maps->loaded.is_mapped &&
 		(!get_user(code, (u32 __user *)pc) ||
 		 access_process_vm(current, pc, &code, sizeof(code), FOLL_FORCE) == sizeof(code));
 	maps->loaded.pc = pc;

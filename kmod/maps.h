@@ -5,6 +5,8 @@
 
 #include <linux/atomic.h>
 
+#include "aim.h"
+
 #define TIPTOE_KNOWN_RANGES 16
 
 struct pt_regs;
@@ -15,6 +17,7 @@ struct tiptoe_code_range {
 	unsigned long start;
 	unsigned long size;
 	unsigned long vm_flags;
+	bool has_file; /* on disk; or it is the vDSO */
 };
 
 struct tiptoe_thread_maps {
@@ -28,6 +31,7 @@ struct tiptoe_thread_maps {
 		unsigned long pc;
 		u32 code;
 		bool valid;
+		bool is_mapped;
 		bool has_code;
 	} loaded;
 };
@@ -48,9 +52,19 @@ tiptoe_maps_fetched_from(const struct tiptoe_thread_maps *maps)
 	return &maps->known[0];
 }
 
+/* The range that a fetch at @pc would use. Empty if there is none; NULL if that needs work. */
+const struct tiptoe_code_range *tiptoe_maps_range_at(struct tiptoe_thread_maps *maps,
+						     unsigned long pc);
+
+/* Has every range reported again. The first call readies @maps. */
+void tiptoe_maps_forget(struct tiptoe_thread_maps *maps);
+
 /* From task work, with a chunk that is not full. */
 void tiptoe_maps_report_program(struct tiptoe_thread *thread);
 void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc);
+
+/* Announces the code in @span that has a file, or all of it. Returns whether there was any. */
+bool tiptoe_maps_announce(struct tiptoe_thread *thread, struct tiptoe_span span, bool all);
 
 /* On both sides of anyone's call, which may take executable mappings away from a traced thread. */
 void tiptoe_maps_note_call(struct pt_regs *regs);

@@ -3,12 +3,21 @@
 
 #include "probes.h"
 
+#include <asm/syscall.h>
 #include <linux/binfmts.h>
 #include <linux/sched/signal.h>
 #include <linux/tracepoint.h>
 
 #include "compat.h"
 #include "step.h"
+
+static bool has_seen_entry __read_mostly, has_seen_exit __read_mostly;
+
+static void note_seen(bool *seen)
+{
+	if (unlikely(!READ_ONCE(*seen)))
+		WRITE_ONCE(*seen, true);
+}
 
 /* An untraced child may share a traced thread's address space. */
 static void note_call(const struct tiptoe_thread *thread, struct pt_regs *regs)
@@ -22,6 +31,7 @@ static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 
+	note_seen(&has_seen_entry);
 	note_call(thread, regs);
 	if (!thread)
 		return;
@@ -34,33 +44,54 @@ static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 	tiptoe_thread_unclaim(thread);
 }
 
-/* A call that seccomp or a debugger refuses comes here without having been seen to enter. */
+static bool may_change_uid(int nr)
+{
+	return nr == __NR_setuid || nr == __NR_setreuid || nr == __NR_setresuid;
+}
+
+/*
+ * A call that seccomp or a debugger refuses comes here without having been seen to enter, and so
+ * does the one that a thread was in when we attached.
+ */
 static void on_call_exit(void *data, struct pt_regs *regs, long result)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
+	int nr = syscall_get_nr(current, regs);
 
+	note_seen(&has_seen_exit);
 	note_call(thread, regs);
+	if (unlikely(may_change_uid(nr)))
+		tiptoe_targets_notice(current);
 	if (!thread)
 		return;
 	tiptoe_step_disarm(thread);
-	if (thread->phase == TIPTOE_SUSPENDED && thread->causes & TIPTOE_CAUSE_RESTART)
+	if (thread->phase == TIPTOE_NATIVE && nr >= 0) {
 		tiptoe_call_enter(thread, regs);
+		thread->call.admitted = !thread->stream->chunk;
+	} else if (thread->phase == TIPTOE_SUSPENDED && thread->causes & TIPTOE_CAUSE_RESTART) {
+		tiptoe_call_enter(thread, regs);
+	}
 	if (thread->phase == TIPTOE_IN_CALL)
 		tiptoe_call_exit(thread, regs);
-	tiptoe_step_suspend(thread);
+	if (thread->phase != TIPTOE_NATIVE || nr < 0)
+		tiptoe_step_suspend(thread);
 	tiptoe_thread_unclaim(thread);
 }
 
-static void follow(struct tiptoe_thread *from, struct task_struct *task, bool same_space)
+static struct tiptoe_thread *follow(struct tiptoe_thread *from, struct task_struct *task,
+				    bool same_space)
 {
-	struct tiptoe_stream *parent = from->phase == TIPTOE_AWAITING_EXEC ? NULL : from->stream;
-	struct tiptoe_thread *thread =
-		tiptoe_thread_create(from->recording, task, same_space ? parent : NULL, parent);
+	struct tiptoe_space *parent =
+		from->phase == TIPTOE_AWAITING_EXEC ? NULL : from->stream->space;
+	struct tiptoe_thread *thread = tiptoe_thread_create(
+		from->recording, task, same_space ? parent : NULL, parent, TIPTOE_SUSPENDED);
 
-	if (!IS_ERR(thread))
-		tiptoe_step_resume_later(thread, task);
-	else if (PTR_ERR(thread) == -ENOMEM)
+	if (thread == ERR_PTR(-ENOMEM))
 		tiptoe_recording_stop(from->recording, TIPTOE_STOP_NO_MEMORY);
+	if (IS_ERR(thread))
+		return NULL;
+	tiptoe_step_resume_later(thread, task);
+	return thread;
 }
 
 /* Runs in the parent, before the child is first woken. */
@@ -69,36 +100,43 @@ static void on_fork(void *data, struct task_struct *parent, struct task_struct *
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 	bool same_space = same_thread_group(parent, child);
 
-	if (!thread)
-		return;
-	if (thread->phase != TIPTOE_AWAITING_EXEC && !(child->flags & PF_KTHREAD) &&
-	    (same_space || thread->recording->config.flags & TIPTOE_FOLLOW_CHILDREN))
+	if (thread && thread->phase != TIPTOE_AWAITING_EXEC && !(child->flags & PF_KTHREAD) &&
+	    (same_space || tiptoe_recording_has(thread->recording, TIPTOE_FOLLOW_CHILDREN)) &&
+	    tiptoe_targets_allow(thread->recording, child))
 		follow(thread, child, same_space);
-	tiptoe_thread_unclaim(thread);
+	if (thread)
+		tiptoe_thread_unclaim(thread);
+	tiptoe_targets_notice(child);
 }
 
-static void end_thread(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status)
-{
-	tiptoe_step_disarm(thread);
-	if (thread->phase == TIPTOE_IN_CALL)
-		tiptoe_call_abandon(thread);
-	tiptoe_stream_commit(thread->stream);
-	tiptoe_thread_end(thread, end, wait_status);
-}
-
-/* The new thread comes first, so that the recording never seems to have run out of them. */
 static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm)
 {
-	struct tiptoe_thread *thread = tiptoe_thread_claim();
+	struct tiptoe_thread *thread = tiptoe_thread_claim(), *next;
 
-	if (!thread)
-		return;
-	if (is_compat_task()) {
-		end_thread(thread, TIPTOE_THREAD_EXECED_32_BIT, 0);
-		return;
+	if (thread && is_compat_task()) {
+		tiptoe_step_end(thread, TIPTOE_THREAD_EXECED_32_BIT, 0);
+	} else if (thread) {
+		/* The new thread comes first, so that the recording never seems to have run out. */
+		thread->is_replaced = true;
+		next = follow(thread, task, false);
+		if (next)
+			tiptoe_aim_hand_over(&next->aim, &thread->aim);
+		tiptoe_step_end(thread, TIPTOE_THREAD_EXECED, 0);
 	}
-	follow(thread, task, false);
-	end_thread(thread, TIPTOE_THREAD_EXECED, 0);
+	tiptoe_targets_notice(task);
+}
+
+/* Runs with interrupts off, under the locks of cgroups. */
+static void on_cgroup_move(void *data, struct cgroup *cgroup, const char *path,
+			   struct task_struct *task, bool whole_process)
+{
+	struct task_struct *sibling;
+
+	rcu_read_lock();
+	for_each_thread(task, sibling)
+		if (whole_process || sibling == task)
+			tiptoe_targets_notice(sibling);
+	rcu_read_unlock();
 }
 
 static void on_exit(void *data, TIPTOE_EXIT_PROBE_ARGS)
@@ -107,8 +145,8 @@ static void on_exit(void *data, TIPTOE_EXIT_PROBE_ARGS)
 	bool whole_group = READ_ONCE(task->signal->flags) & SIGNAL_GROUP_EXIT;
 
 	if (thread)
-		end_thread(thread, TIPTOE_THREAD_EXITED,
-			   whole_group ? task->signal->group_exit_code : task->exit_code);
+		tiptoe_step_end(thread, TIPTOE_THREAD_EXITED,
+				whole_group ? task->signal->group_exit_code : task->exit_code);
 }
 
 static bool is_fault(int number, const struct kernel_siginfo *info)
@@ -137,6 +175,9 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 	if (info == SEND_SIG_NOINFO || info == SEND_SIG_PRIV)
 		return;
 	tiptoe_step_note_signal_frame(thread);
+	/* Of a thread that is not being recorded, only a crash is of interest. */
+	if (!tiptoe_thread_keeps_memory(thread) && (handled || !is_fault(number, info)))
+		return;
 	if (tiptoe_stream_room(thread->stream) > TIPTOE_INSTRUCTION_ROOM - SZ_512)
 		signal = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_SIGNAL, sizeof(*signal));
 	if (signal) {
@@ -150,7 +191,7 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 		}
 	}
 	tiptoe_stream_commit(thread->stream);
-	thread->in_new_signal_frame = handled;
+	thread->in_new_signal_frame = handled && thread->stream->chunk;
 	if (handled)
 		thread->causes |= TIPTOE_CAUSE_SIGNAL;
 }
@@ -189,6 +230,7 @@ static struct probe {
 	bool needed;
 	struct tracepoint *tracepoint;
 } probes[] = {
+	/* tiptoe_probes_check() knows the places of the first two. */
 	{ "sys_enter", on_call_entry, true },
 	{ "sys_exit", on_call_exit, true },
 	{ "sched_process_fork", on_fork, true },
@@ -196,6 +238,7 @@ static struct probe {
 	{ "sched_process_exit", on_exit, true },
 	{ "sched_switch", on_switch, true },
 	{ "signal_deliver", on_signal, true },
+	{ "cgroup_attach_task", on_cgroup_move, IS_ENABLED(CONFIG_CGROUPS) },
 	{ "rseq_ip_fixup", on_rseq_abort, IS_ENABLED(CONFIG_RSEQ) },
 };
 
@@ -235,6 +278,7 @@ static int register_probes(void)
 {
 	int err = tiptoe_arch_hook();
 
+	has_seen_entry = has_seen_exit = false;
 	for (int i = 0; !err && i < ARRAY_SIZE(probes); i++) {
 		if (probes[i].tracepoint)
 			err = tracepoint_probe_register(probes[i].tracepoint, probes[i].function,
@@ -256,6 +300,22 @@ int tiptoe_probes_get(void)
 		users++;
 	mutex_unlock(&users_lock);
 	return err;
+}
+
+/* QEMU before 8.1 can keep running code that was patched while another CPU was translating it. */
+int tiptoe_probes_check(void)
+{
+	struct probe *silent = NULL;
+	int err = 0;
+
+	mutex_lock(&users_lock);
+	if (!READ_ONCE(has_seen_entry) || !READ_ONCE(has_seen_exit)) {
+		silent = &probes[READ_ONCE(has_seen_entry) ? 1 : 0];
+		tracepoint_probe_unregister(silent->tracepoint, silent->function, NULL);
+		err = tracepoint_probe_register(silent->tracepoint, silent->function, NULL);
+	}
+	mutex_unlock(&users_lock);
+	return silent ? err ?: -EAGAIN : 0;
 }
 
 void tiptoe_probes_put(void)

@@ -7,4 +7,7 @@ int tiptoe_probes_init(void);
 int tiptoe_probes_get(void);
 void tiptoe_probes_put(void);
 
+/* In a later call than the first: EAGAIN if a probe has missed those, and has been set again. */
+int tiptoe_probes_check(void);
+
 #endif

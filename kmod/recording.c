@@ -11,6 +11,7 @@
 static void free_recording(struct tiptoe_recording *recording)
 {
 	tiptoe_maps_drop_files(recording);
+	tiptoe_targets_destroy(recording);
 	tiptoe_rings_destroy(&recording->rings);
 	kvfree(recording->outputs);
 	put_pid_ns(recording->pid_ns);
@@ -22,8 +23,8 @@ struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *conf
 	struct tiptoe_recording *recording;
 	int err;
 
-	if (config->flags & ~(TIPTOE_FOLLOW_CHILDREN | TIPTOE_RUN_AHEAD) || config->reserved ||
-	    !config->max_stall_ms)
+	if (config->flags & ~TIPTOE_FLAGS || config->reserved || !config->max_stall_ms ||
+	    config->skip_hits > S64_MAX || config->max_hits > S64_MAX)
 		return ERR_PTR(-EINVAL);
 	recording = kzalloc(sizeof(*recording), GFP_KERNEL);
 	if (!recording)
@@ -37,6 +38,10 @@ struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *conf
 	init_waitqueue_head(&recording->room_wait);
 	raw_spin_lock_init(&recording->lock);
 	INIT_LIST_HEAD(&recording->streams);
+	mutex_init(&recording->questions_lock);
+	INIT_LIST_HEAD(&recording->questions);
+	init_waitqueue_head(&recording->answer_wait);
+	tiptoe_targets_init(recording);
 
 	err = tiptoe_outputs_load(recording);
 	if (!err)
@@ -72,6 +77,7 @@ void tiptoe_recording_call_daemon(struct tiptoe_recording *recording)
 void tiptoe_recording_announce_stop(struct tiptoe_recording *recording)
 {
 	wake_up_all(&recording->room_wait);
+	wake_up_all(&recording->answer_wait);
 	tiptoe_recording_call_daemon(recording);
 }
 

@@ -4,12 +4,14 @@
 #define TIPTOE_RECORDING_H
 
 #include <linux/kref.h>
+#include <linux/mutex.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
 #include "arch.h"
 #include "ring.h"
+#include "targets.h"
 
 /* The open file holds one reference, and each thread one. */
 struct tiptoe_recording {
@@ -20,6 +22,13 @@ struct tiptoe_recording {
 	struct tiptoe_rings rings;
 	struct xarray files; /* struct path of mappings that the daemon has yet to open */
 	u32 stop_reason; /* set once */
+	struct tiptoe_targets targets;
+
+	struct mutex questions_lock; /* also for changing a space's plan */
+	struct list_head questions;
+	wait_queue_head_t answer_wait;
+	atomic64_t hits;
+	atomic64_t finished_hits;
 
 	wait_queue_head_t daemon_wait;
 	wait_queue_head_t room_wait;
@@ -50,6 +59,11 @@ void tiptoe_recording_call_daemon(struct tiptoe_recording *recording);
 static inline bool tiptoe_recording_stopped(const struct tiptoe_recording *recording)
 {
 	return READ_ONCE(recording->stop_reason) != TIPTOE_RUNNING;
+}
+
+static inline bool tiptoe_recording_has(const struct tiptoe_recording *recording, u32 flag)
+{
+	return recording->config.flags & flag;
 }
 
 #endif

@@ -9,6 +9,13 @@
 void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
 		       u64 size);
 
+/* The thread has written where we could not see. Any context. */
+static inline void tiptoe_regions_lose_track(struct tiptoe_thread *thread)
+{
+	if (tiptoe_thread_keeps_memory(thread))
+		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, 0, TIPTOE_ALL_MEMORY);
+}
+
 /* From task work. */
 void tiptoe_regions_at_start(struct tiptoe_thread *thread);
 void tiptoe_regions_after_call(struct tiptoe_thread *thread);

@@ -6,6 +6,7 @@
 #include <linux/task_work.h>
 
 #include "regions.h"
+#include "task_work.h"
 
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread)
 {
@@ -29,6 +30,8 @@ static unsigned int prepare(struct tiptoe_thread *thread, struct pt_regs *regs)
 		if (tiptoe_stream_due(thread->stream) ||
 		    tiptoe_recording_stopped(thread->recording))
 			return TIPTOE_WANT_PUBLISH;
+		if (tiptoe_thread_is_aimed(thread) && (wants = tiptoe_aim_check(thread)))
+			return wants;
 	} while (tiptoe_arch_prepare(thread, regs, &wants) == TIPTOE_EMULATED);
 	return wants;
 }
@@ -67,34 +70,48 @@ static int first_work(struct tiptoe_thread *thread)
 
 	if (err)
 		return err;
-	tiptoe_maps_report_program(thread);
-	tiptoe_regions_at_start(thread);
+	tiptoe_maps_forget(&thread->maps);
+	if (!thread->quiet) {
+		tiptoe_maps_report_program(thread);
+		tiptoe_regions_at_start(thread);
+	}
 	return 0;
 }
 
-/* Giving up halfway is harmless: the next trap asks again for whatever is still missing. */
+/* EINTR if it gave up halfway, which is harmless: the next trap asks again for what is missing. */
 static int serve(struct tiptoe_thread *thread, unsigned int wants)
 {
 	struct tiptoe_stream *stream = thread->stream;
+	int err = stream->chunk ? 0 : first_work(thread);
 
-	if (!stream->chunk)
-		return first_work(thread);
+	if (err)
+		return err;
 	if (!tiptoe_call_finish(thread))
-		return 0;
+		return -EINTR;
 	/* A call may block for ever, and what it wakes must come later in the trace. */
 	if ((wants & TIPTOE_WANT_CALL || tiptoe_stream_due(stream)) &&
 	    !tiptoe_stream_publish(stream))
-		return 0;
+		return -EINTR;
+	if (tiptoe_thread_is_aimed(thread) && (err = tiptoe_aim_work(thread, wants)))
+		return err;
 	if (wants & TIPTOE_WANT_CALL)
 		tiptoe_call_prepare(thread);
 	/* Whatever was wanted, the next trap fetches the instruction again. */
-	if (wants & ~TIPTOE_WANT_PUBLISH)
+	if (wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_AIM))
 		tiptoe_maps_load_code(thread, tiptoe_arch_pc(&thread->arch));
 	return wants & TIPTOE_WANT_ARCH ? tiptoe_arch_work(thread) : 0;
 }
 
-static void resume(struct tiptoe_thread *thread)
+static int resume(struct tiptoe_thread *thread, bool served)
 {
+	struct tiptoe_aim *aim = &thread->aim;
+
+	if (served && tiptoe_aim_runs_natively(thread)) {
+		thread->phase = TIPTOE_NATIVE;
+		return tiptoe_breakpoints_enable(
+			&aim->breakpoints, aim->stage == TIPTOE_AWAY ? aim->away.return_addr : 0);
+	}
+	tiptoe_breakpoints_disable(&aim->breakpoints);
 	if (tiptoe_arch_debugger_is_stepping()) {
 		thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
 		thread->phase = TIPTOE_YIELDED;
@@ -102,41 +119,43 @@ static void resume(struct tiptoe_thread *thread)
 		thread->phase = TIPTOE_SYNCING;
 		tiptoe_arch_arm(current_pt_regs());
 	}
+	return 0;
+}
+
+static void serve_and_resume(struct tiptoe_thread *thread)
+{
+	struct tiptoe_recording *recording = thread->recording;
+	int err = serve(thread, thread->wants);
+
+	thread->wants = 0;
+	tiptoe_stream_commit(thread->stream);
+	if (tiptoe_recording_stopped(recording))
+		return;
+	if (!err || err == -EINTR)
+		err = resume(thread, !err);
+	if (err)
+		tiptoe_recording_stop(recording, err == -ENOMEM ? TIPTOE_STOP_NO_MEMORY :
+								  TIPTOE_STOP_NO_DEBUG_REGISTERS);
 }
 
 /* Also runs from signal delivery, ptrace stops and exit, so pc may still change after it. */
 static void work(struct callback_head *head)
 {
 	struct tiptoe_thread *thread = container_of(head, struct tiptoe_thread, work);
-	struct tiptoe_recording *recording = thread->recording;
 
 	if (thread->phase == TIPTOE_ENDED) {
 		tiptoe_thread_free(thread);
 		return;
 	}
-	if (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(recording)) {
-		if (serve(thread, thread->wants))
-			tiptoe_recording_stop(recording, TIPTOE_STOP_NO_MEMORY);
-		thread->wants = 0;
-		tiptoe_stream_commit(thread->stream);
-		if (!tiptoe_recording_stopped(recording))
-			resume(thread);
-	}
+	/* We may wait for the daemon, and it for a file that the work behind ours is to close. */
+	thread->has_given_way =
+		head->next && !thread->has_given_way && tiptoe_task_work_add(current, head);
+	if (thread->has_given_way)
+		return;
+	if (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording))
+		serve_and_resume(thread);
 	thread->work_queued = false;
 	tiptoe_thread_unclaim(thread);
-}
-
-/*
- * task_work_add() is not exported, and with KASAN it allocates, which is not allowed under the run
- * queue's lock. This is all of it that we need: @task needs no kick, and its list is still open, as
- * the probe that ends a thread comes before exit_task_work().
- */
-static void add_task_work(struct task_struct *task, struct callback_head *work)
-{
-	work->next = READ_ONCE(task->task_works);
-	while (!try_cmpxchg(&task->task_works, &work->next, work))
-		cpu_relax();
-	set_tsk_thread_flag(task, TIF_NOTIFY_RESUME);
 }
 
 void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task)
@@ -144,9 +163,8 @@ void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *
 	thread->phase = TIPTOE_SUSPENDED;
 	if (thread->work_queued)
 		return;
-	thread->work_queued = true;
 	init_task_work(&thread->work, work);
-	add_task_work(task, &thread->work);
+	thread->work_queued = tiptoe_task_work_add(task, &thread->work);
 }
 
 void tiptoe_step_disarm(struct tiptoe_thread *thread)
@@ -174,4 +192,13 @@ void tiptoe_step_suspend(struct tiptoe_thread *thread)
 	tiptoe_step_disarm(thread);
 	if (thread->phase != TIPTOE_IN_CALL && thread->phase != TIPTOE_AWAITING_EXEC)
 		tiptoe_step_resume_later(thread, current);
+}
+
+void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status)
+{
+	tiptoe_step_disarm(thread);
+	if (thread->phase == TIPTOE_IN_CALL)
+		tiptoe_call_abandon(thread);
+	tiptoe_stream_commit(thread->stream);
+	tiptoe_thread_end(thread, end, wait_status);
 }

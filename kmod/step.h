@@ -25,6 +25,9 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread);
 /* Disarms and, outside a call, queues the work that resumes. */
 void tiptoe_step_suspend(struct tiptoe_thread *thread);
 
+/* Disarms, records what was under way, and ends the thread. Not under the kernel's own locks. */
+void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
+
 /* Records the frame of the signal handler that the thread is about to enter, if there is one. */
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread);
 

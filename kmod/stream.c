@@ -8,13 +8,6 @@
 
 #define MAX_CHUNK SZ_64K
 #define MAX_CHUNK_AGE (HZ / 4)
-#define ATOMIC_ALLOCATION (GFP_ATOMIC | __GFP_NOWARN)
-
-/* Under the recording's lock. It lives until its last stream closes. */
-struct tiptoe_space {
-	u64 instructions;
-	u32 streams;
-};
 
 static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 {
@@ -33,8 +26,7 @@ static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 	tiptoe_stream_commit(stream);
 }
 
-static void identify(struct tiptoe_stream *stream, struct task_struct *task,
-		     const struct tiptoe_stream *sibling, const struct tiptoe_stream *parent)
+static void identify(struct tiptoe_stream *stream, struct task_struct *task)
 {
 	struct tiptoe_recording *recording = stream->recording;
 	struct tiptoe_chunk *header = &stream->header;
@@ -43,45 +35,43 @@ static void identify(struct tiptoe_stream *stream, struct task_struct *task,
 	header->tid = task_pid_nr_ns(task, recording->pid_ns);
 	header->pid = task_tgid_nr_ns(task, recording->pid_ns);
 	header->parent_pid = task_ppid_nr_ns(task, recording->pid_ns);
-	header->space = sibling ? sibling->header.space : header->thread;
-	if (sibling)
-		header->parent_space = sibling->header.parent_space;
-	else if (parent)
-		header->parent_space = parent->header.space;
+	header->space = stream->space->id;
+	header->parent_space = stream->space->parent_id;
 }
 
-struct tiptoe_stream *tiptoe_stream_open(struct tiptoe_recording *recording,
-					 struct task_struct *task, struct tiptoe_stream *sibling,
-					 const struct tiptoe_stream *parent)
+struct tiptoe_stream *tiptoe_stream_create(struct tiptoe_recording *recording,
+					   struct task_struct *task, struct tiptoe_space *space)
 {
-	struct tiptoe_stream *stream = kzalloc(sizeof(*stream), ATOMIC_ALLOCATION);
-	struct tiptoe_space *space = sibling ? NULL : kzalloc(sizeof(*space), ATOMIC_ALLOCATION);
-	int err = -ENOMEM;
+	struct tiptoe_stream *stream = kzalloc(sizeof(*stream), GFP_ATOMIC | __GFP_NOWARN);
 
-	if (!stream || (!sibling && !space))
-		goto fail;
+	if (!stream)
+		return NULL;
 	stream->recording = recording;
+	stream->space = space;
+	refcount_inc(&space->refs);
 	raw_spin_lock_init(&stream->lock);
-	refcount_set(&stream->refs, 2);
-	identify(stream, task, sibling, parent);
+	refcount_set(&stream->refs, 1);
+	identify(stream, task);
 	begin_chunk(stream, ktime_get_ns());
+	return stream;
+}
 
-	/* A live sibling is closed only after a stop, and under this lock. */
+int tiptoe_stream_open(struct tiptoe_stream *stream)
+{
+	struct tiptoe_recording *recording = stream->recording;
+	struct tiptoe_space *space = stream->space;
+	int err;
+
 	raw_spin_lock(&recording->lock);
-	err = tiptoe_recording_stopped(recording) ? -ESHUTDOWN : 0;
+	err = tiptoe_recording_stopped(recording) ? -ESHUTDOWN : space->ended ? -ESTALE : 0;
 	if (!err) {
-		stream->space = sibling ? sibling->space : space;
-		stream->space->streams++;
+		refcount_inc(&stream->refs);
+		space->streams++;
 		recording->stream_count++;
 		list_add_tail(&stream->link, &recording->streams);
 	}
 	raw_spin_unlock(&recording->lock);
-	if (!err)
-		return stream;
-fail:
-	kfree(space);
-	kfree(stream);
-	return ERR_PTR(err);
+	return err;
 }
 
 int tiptoe_stream_allocate(struct tiptoe_stream *stream)
@@ -103,6 +93,7 @@ static void free_stream(struct rcu_head *rcu)
 {
 	struct tiptoe_stream *stream = container_of(rcu, struct tiptoe_stream, rcu);
 
+	tiptoe_space_put(stream->space);
 	kvfree(stream->chunk);
 	kfree(stream);
 }
@@ -114,8 +105,8 @@ void tiptoe_stream_put(struct tiptoe_stream *stream)
 		call_rcu(&stream->rcu, free_stream);
 }
 
-/* Returns the space, to be freed outside the lock, if this was its last stream. */
-static struct tiptoe_space *unlink_stream(struct tiptoe_stream *stream)
+/* Returns whether it was the last of its space. */
+static bool unlink_stream(struct tiptoe_stream *stream)
 {
 	struct tiptoe_space *space = stream->space;
 
@@ -124,8 +115,8 @@ static struct tiptoe_space *unlink_stream(struct tiptoe_stream *stream)
 	list_del_init(&stream->link);
 	stream->recording->stream_count--;
 	stream->closed = true;
-	stream->space = NULL;
-	return --space->streams ? NULL : space;
+	space->ended = !--space->streams;
+	return space->ended;
 }
 
 /* Gives the chunk its place in the order, and as many instructions as the limit leaves. */
@@ -151,7 +142,7 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 {
 	struct tiptoe_recording *recording = stream->recording;
 	struct tiptoe_chunk *header = &stream->header;
-	struct tiptoe_space *dead_space = NULL;
+	bool last_of_space = false;
 	u64 committed;
 	u32 room;
 
@@ -176,13 +167,13 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 	raw_spin_lock(&recording->lock);
 	stamp(stream, committed >> 32);
 	if (last)
-		dead_space = unlink_stream(stream);
+		last_of_space = unlink_stream(stream);
 	/* Set under the lock, so that COLLECT never reports the limit's chunk without its reason. */
 	if (recording->instructions == recording->config.max_instructions)
 		cmpxchg(&recording->stop_reason, TIPTOE_RUNNING, TIPTOE_STOP_MAX_INSTRUCTIONS);
 	raw_spin_unlock(&recording->lock);
 
-	header->flags = dead_space ? TIPTOE_CHUNK_LAST_OF_SPACE : 0;
+	header->flags = last_of_space ? TIPTOE_CHUNK_LAST_OF_SPACE : 0;
 	tiptoe_ring_write(&recording->rings, header, stream->chunk);
 	if (!last)
 		begin_chunk(stream, header->end_ns);
@@ -192,7 +183,6 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 		tiptoe_recording_announce_stop(recording);
 	else if (last || room < recording->rings.size / 4 * 3)
 		tiptoe_recording_call_daemon(recording);
-	kfree(dead_space);
 	if (last)
 		tiptoe_stream_put(stream); /* the list's; the caller holds another */
 	return true;
@@ -204,10 +194,9 @@ bool tiptoe_stream_try_publish(struct tiptoe_stream *stream)
 	return publish(stream, false);
 }
 
-bool tiptoe_stream_publish(struct tiptoe_stream *stream)
+static bool publish_waiting(struct tiptoe_stream *stream, unsigned int state)
 {
 	struct tiptoe_recording *recording = stream->recording;
-	unsigned int state = tiptoe_stream_spare(stream) ? TASK_INTERRUPTIBLE : TASK_KILLABLE;
 	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms);
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	bool published;
@@ -234,6 +223,17 @@ bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 	}
 	remove_wait_queue(&recording->room_wait, &wait);
 	return published;
+}
+
+bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream)
+{
+	return publish_waiting(stream, TASK_KILLABLE | TASK_FREEZABLE);
+}
+
+bool tiptoe_stream_publish(struct tiptoe_stream *stream)
+{
+	return publish_waiting(stream,
+			       tiptoe_stream_spare(stream) ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
 }
 
 void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status)
@@ -281,18 +281,15 @@ void tiptoe_streams_collect(struct tiptoe_recording *recording)
 
 static void discard(struct tiptoe_stream *stream)
 {
-	struct tiptoe_space *dead_space;
-
 	raw_spin_lock(&stream->lock);
 	if (stream->closed) {
 		raw_spin_unlock(&stream->lock);
 		return;
 	}
 	raw_spin_lock(&stream->recording->lock);
-	dead_space = unlink_stream(stream);
+	unlink_stream(stream);
 	raw_spin_unlock(&stream->recording->lock);
 	raw_spin_unlock(&stream->lock);
-	kfree(dead_space);
 	tiptoe_stream_put(stream);
 }
 

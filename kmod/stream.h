@@ -11,6 +11,7 @@
 #include <linux/sizes.h>
 
 #include "recording.h"
+#include "space.h"
 
 /* The most that one instruction adds, with its call and a state record on either side. */
 #define TIPTOE_INSTRUCTION_ROOM SZ_8K
@@ -18,8 +19,6 @@
 #define TIPTOE_FULL_ROOM (TIPTOE_INSTRUCTION_ROOM + SZ_4K)
 
 #define TIPTOE_CHUNKS_PER_STATE 8
-
-struct tiptoe_space;
 
 struct tiptoe_stream {
 	/* The thread's own. */
@@ -40,20 +39,19 @@ struct tiptoe_stream {
 	bool closed;
 
 	struct tiptoe_recording *recording;
-	struct tiptoe_space *space; /* NULL once closed */
+	struct tiptoe_space *space;
 	struct list_head link; /* under the recording's lock */
 	bool ended; /* likewise */
 	refcount_t refs; /* the thread, and the recording's list */
 	struct rcu_head rcu;
 };
 
-/*
- * Opens a stream for @task, in the space of @sibling or else in a new one that descends from
- * @parent; both may be NULL. Never sleeps. ESHUTDOWN if the recording has stopped.
- */
-struct tiptoe_stream *tiptoe_stream_open(struct tiptoe_recording *recording,
-					 struct task_struct *task, struct tiptoe_stream *sibling,
-					 const struct tiptoe_stream *parent);
+/* Never sleeps. */
+struct tiptoe_stream *tiptoe_stream_create(struct tiptoe_recording *recording,
+					   struct task_struct *task, struct tiptoe_space *space);
+
+/* ESHUTDOWN if the recording has stopped, ESTALE if the space has ended. */
+int tiptoe_stream_open(struct tiptoe_stream *stream);
 
 /* Gives the stream its chunk; until then it has no room. May sleep. */
 int tiptoe_stream_allocate(struct tiptoe_stream *stream);
@@ -70,6 +68,9 @@ bool tiptoe_stream_try_publish(struct tiptoe_stream *stream);
  * first. Unless that signal is fatal, TIPTOE_INSTRUCTION_ROOM is then still free.
  */
 bool tiptoe_stream_publish(struct tiptoe_stream *stream);
+
+/* The same, but it waits on through any signal that is not fatal. */
+bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream);
 
 /* Publishes the last chunks that fit: of ended streams, or of all once the recording stopped. */
 void tiptoe_streams_collect(struct tiptoe_recording *recording);
@@ -103,6 +104,35 @@ static inline void tiptoe_stream_commit(struct tiptoe_stream *stream)
 {
 	/* Pairs with the acquire in publish(), which may run in another task. */
 	smp_store_release(&stream->committed, (u64)stream->instructions << 32 | stream->used);
+}
+
+/* Copies the writes among the accesses from @from to @end. It may copy downwards in place. */
+static __always_inline void *tiptoe_copy_writes(void *to, const void *from, const void *end)
+{
+	u64 *word = to;
+
+	while (from < end) {
+		const struct tiptoe_access *access = from;
+		const void *next =
+			access->value +
+			(access->flags & TIPTOE_ACCESS_NO_VALUE ? 0 : (access->size + 7) / 8);
+
+		if (access->flags & TIPTOE_ACCESS_WRITE)
+			for (; from < next; from += sizeof(u64))
+				*word++ = *(const u64 *)from;
+		from = next;
+	}
+	return word;
+}
+
+/* Gives @writes its header, unless it is empty. Returns where the next record goes. */
+static inline void *tiptoe_close_writes(struct tiptoe_writes *writes, void *end)
+{
+	if (end == writes->accesses)
+		return writes;
+	*writes = (struct tiptoe_writes){ { .type = TIPTOE_RECORD_WRITES,
+					    .size = end - (void *)writes } };
+	return end;
 }
 
 static inline bool tiptoe_stream_due(const struct tiptoe_stream *stream)

@@ -3,6 +3,7 @@
 
 #include <linux/hashtable.h>
 #include <linux/module.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 
 enum parking {
@@ -30,44 +31,87 @@ void tiptoe_threads_exit(void)
 	rcu_barrier(); /* frees their streams */
 }
 
+void tiptoe_threads_flush(void)
+{
+	rcu_barrier();
+	flush_workqueue(free_queue);
+}
+
 static void free_thread(struct work_struct *work)
 {
 	struct tiptoe_thread *thread =
 		container_of(to_rcu_work(work), struct tiptoe_thread, free_work);
 
+	tiptoe_aim_destroy(&thread->aim);
 	tiptoe_arch_destroy(&thread->arch);
+	put_task_struct(thread->task);
 	tiptoe_stream_put(thread->stream);
 	tiptoe_recording_put(thread->recording);
 	kfree(thread);
 }
 
+struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task)
+{
+	struct tiptoe_thread *thread;
+
+	hash_for_each_possible_rcu(threads, thread, hash_link, (unsigned long)task,
+				   lockdep_is_held(&threads_lock))
+		if (thread->task == task)
+			return thread;
+	return NULL;
+}
+
+/* Under one lock, because a task's parent and a daemon that attaches may both try. */
+static int enlist(struct tiptoe_thread *thread, struct tiptoe_space *space)
+{
+	struct tiptoe_stream *stream = tiptoe_stream_create(thread->recording, thread->task, space);
+	struct tiptoe_thread *other;
+	int err;
+
+	if (!stream)
+		return -ENOMEM;
+	raw_spin_lock(&threads_lock);
+	other = tiptoe_thread_find(thread->task);
+	err = other && !(other->task == current && other->is_replaced) ? -EBUSY :
+									 tiptoe_stream_open(stream);
+	if (!err) {
+		/* The caller's open file or thread holds the first two already. */
+		__module_get(THIS_MODULE);
+		kref_get(&thread->recording->ref);
+		get_task_struct(thread->task);
+		thread->stream = stream;
+		hash_add_rcu(threads, &thread->hash_link, (unsigned long)thread->task);
+	}
+	raw_spin_unlock(&threads_lock);
+	if (err)
+		tiptoe_stream_put(stream);
+	return err;
+}
+
 struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
-					   struct task_struct *task, struct tiptoe_stream *sibling,
-					   const struct tiptoe_stream *parent)
+					   struct task_struct *task, struct tiptoe_space *space,
+					   const struct tiptoe_space *parent,
+					   enum tiptoe_phase phase)
 {
 	struct tiptoe_thread *thread = kzalloc(sizeof(*thread), GFP_ATOMIC | __GFP_NOWARN);
-	struct tiptoe_stream *stream;
+	struct tiptoe_space *fresh = space ? NULL : tiptoe_space_create(recording, task, parent);
+	int err = -ENOMEM;
 
-	if (!thread)
-		return ERR_PTR(-ENOMEM);
-	stream = tiptoe_stream_open(recording, task, sibling, parent);
-	if (IS_ERR(stream)) {
-		kfree(thread);
-		return ERR_CAST(stream);
+	if (thread && (space || fresh)) {
+		thread->task = task;
+		thread->recording = recording;
+		thread->phase = phase;
+		thread->causes = TIPTOE_CAUSE_START;
+		thread->quiet = tiptoe_recording_has(recording, TIPTOE_AIMED);
+		atomic_set(&thread->parking, phase == TIPTOE_NATIVE ? PARKED : CLAIMED);
+		INIT_RCU_WORK(&thread->free_work, free_thread);
+		err = enlist(thread, space ?: fresh);
 	}
-	/* The caller's open file or thread holds both already. */
-	__module_get(THIS_MODULE);
-	kref_get(&recording->ref);
-	thread->task = task;
-	thread->recording = recording;
-	thread->stream = stream;
-	thread->causes = TIPTOE_CAUSE_START;
-	INIT_RCU_WORK(&thread->free_work, free_thread);
-
-	raw_spin_lock(&threads_lock);
-	hash_add_rcu(threads, &thread->hash_link, (unsigned long)task);
-	raw_spin_unlock(&threads_lock);
-	return thread;
+	tiptoe_space_put(fresh);
+	if (!err)
+		return thread;
+	kfree(thread);
+	return ERR_PTR(err);
 }
 
 void tiptoe_thread_free(struct tiptoe_thread *thread)
@@ -83,6 +127,7 @@ void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end,
 	raw_spin_unlock(&threads_lock);
 	thread->phase = TIPTOE_ENDED;
 	tiptoe_stream_end(thread->stream, end, wait_status);
+	tiptoe_aim_end(thread);
 	if (!thread->work_queued)
 		tiptoe_thread_free(thread);
 }
@@ -102,7 +147,7 @@ struct tiptoe_thread *tiptoe_thread_claim(void)
 	return thread;
 }
 
-static void let_go_if_parked(struct tiptoe_thread *thread)
+void tiptoe_thread_let_go(struct tiptoe_thread *thread)
 {
 	if (atomic_cmpxchg(&thread->parking, PARKED, TAKEN_AWAY) == PARKED)
 		tiptoe_thread_end(thread, TIPTOE_THREAD_LET_GO, 0);
@@ -116,7 +161,7 @@ void tiptoe_thread_unclaim(struct tiptoe_thread *thread)
 	/* A full barrier. Either we see the stop, or tiptoe_threads_let_go() sees us parked. */
 	atomic_xchg(&thread->parking, PARKED);
 	if (tiptoe_recording_stopped(thread->recording))
-		let_go_if_parked(thread);
+		tiptoe_thread_let_go(thread);
 	rcu_read_unlock();
 }
 
@@ -129,7 +174,7 @@ void tiptoe_threads_let_go(struct tiptoe_recording *recording)
 	rcu_read_lock();
 	hash_for_each_rcu(threads, bucket, thread, hash_link) {
 		if (thread->recording == recording)
-			let_go_if_parked(thread);
+			tiptoe_thread_let_go(thread);
 	}
 	rcu_read_unlock();
 }

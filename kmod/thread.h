@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A traced thread, from its start or exec to its exit, its next exec, or the end of the recording.
+ * A traced thread, from its start, its exec or our attaching to its exit, its next exec, or the end of the recording.
  *
  * Only the thread itself touches this, with one exception. While it is parked (not stepping, no task
  * work queued), the end of the recording may take it away, so that a thread asleep in a system call
@@ -12,6 +12,7 @@
 #include <linux/sched.h>
 #include <linux/workqueue.h>
 
+#include "aim.h"
 #include "arch.h"
 #include "calls.h"
 #include "maps.h"
@@ -23,6 +24,7 @@ enum tiptoe_phase {
 	TIPTOE_SYNCING, /* armed to trap before the next instruction */
 	TIPTOE_STEPPING, /* armed to trap after the prepared instruction */
 	TIPTOE_IN_CALL,
+	TIPTOE_NATIVE, /* until a nudge, a breakpoint or a system call brings it back */
 	TIPTOE_YIELDED, /* a debugger is stepping it */
 	TIPTOE_ENDED,
 };
@@ -34,33 +36,48 @@ enum tiptoe_want {
 	TIPTOE_WANT_CODE = 1 << 2,
 	TIPTOE_WANT_CALL = 1 << 3,
 	TIPTOE_WANT_ARCH = 1 << 4,
+	TIPTOE_WANT_AIM = 1 << 5, /* a new plan, or to run natively */
+	TIPTOE_WANT_BEGIN = 1 << 6,
+	TIPTOE_WANT_LEAVE = 1 << 7,
 };
 
 struct tiptoe_thread {
 	struct hlist_node hash_link;
-	struct task_struct *task; /* only compared */
+	struct task_struct *task;
 	struct tiptoe_recording *recording;
 	struct tiptoe_stream *stream;
 	enum tiptoe_phase phase;
 	unsigned int wants;
 	unsigned int causes; /* enum tiptoe_cause, for the next state record */
+	bool is_replaced; /* by an exec: its task may have a second thread for a moment */
+	bool quiet; /* its instructions are not being recorded */
 	bool in_new_signal_frame;
 	bool work_queued; /* or running */
+	bool has_given_way; /* that work, to the kernel's own */
 	atomic_t parking;
 	struct callback_head work;
 	struct rcu_work free_work;
 	struct tiptoe_thread_maps maps;
 	struct tiptoe_thread_call call;
+	struct tiptoe_aim aim;
 	struct tiptoe_arch_thread arch;
 };
 
 int tiptoe_threads_init(void);
 void tiptoe_threads_exit(void);
 
-/* The arguments are those of tiptoe_stream_open(). Never sleeps. */
+/*
+ * In @space, or else in a new one that descends from @parent, which may be NULL too. With
+ * TIPTOE_NATIVE, @task may be running: the thread is parked, and only valid under RCU. Never sleeps.
+ * EBUSY if @task is traced already, and the errors of tiptoe_stream_open().
+ */
 struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
-					   struct task_struct *task, struct tiptoe_stream *sibling,
-					   const struct tiptoe_stream *parent);
+					   struct task_struct *task, struct tiptoe_space *space,
+					   const struct tiptoe_space *parent,
+					   enum tiptoe_phase phase);
+
+/* Under RCU. Only its recording and its stream's space may be looked at. */
+struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task);
 
 /* The calling thread, no longer parked, or NULL if it is not traced. Takes no lock. */
 struct tiptoe_thread *tiptoe_thread_claim(void);
@@ -72,8 +89,25 @@ void tiptoe_thread_unclaim(struct tiptoe_thread *thread);
 void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
 void tiptoe_thread_free(struct tiptoe_thread *thread);
 
+/* Under RCU: ends @thread unless it is busy, in which case it will see for itself why it must. */
+void tiptoe_thread_let_go(struct tiptoe_thread *thread);
+
 /* Ends the parked threads of a stopped recording. The others end themselves. */
 void tiptoe_threads_let_go(struct tiptoe_recording *recording);
+
+/* Waits until the threads that have ended have given up their debug registers. */
+void tiptoe_threads_flush(void);
+
+static inline bool tiptoe_thread_is_aimed(const struct tiptoe_thread *thread)
+{
+	return tiptoe_recording_has(thread->recording, TIPTOE_AIMED);
+}
+
+/* Whether the trace follows what happens to its memory. */
+static inline bool tiptoe_thread_keeps_memory(const struct tiptoe_thread *thread)
+{
+	return !thread->quiet || thread->aim.stage == TIPTOE_OUTSIDE;
+}
 
 static inline bool tiptoe_thread_armed(const struct tiptoe_thread *thread)
 {

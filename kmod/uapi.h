@@ -3,7 +3,7 @@
  * The contract between the kernel side and the daemon.
  *
  * One open of /dev/tiptoe is one recording: VERSION, START, mmap the rings, have a child call
- * TRACE_EXEC, then poll, COLLECT and drain until no stream is left. Closing the last descriptor and
+ * TRACE_EXEC or ATTACH to what runs already, then poll, COLLECT and drain until no stream is left. Closing the last descriptor and
  * mapping ends the recording and lets every target go. Every call needs CAP_SYS_ADMIN.
  *
  * Times are CLOCK_MONOTONIC nanoseconds. Process and thread ids are those of the daemon's namespace.
@@ -18,7 +18,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 1
-#define TIPTOE_ABI_MINOR 0
+#define TIPTOE_ABI_MINOR 1
 
 struct tiptoe_version {
 	__u32 major;
@@ -71,6 +71,13 @@ struct tiptoe_output {
 
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
 #define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine */
+#define TIPTOE_AIMED (1 << 2) /* threads ask for a plan, and are recorded only as it says */
+#define TIPTOE_TRIGGERED \
+	(1 << 3) /* with TIPTOE_AIMED: only from a start point or a watched access */
+#define TIPTOE_RUN_OUTSIDE (1 << 4) /* calls that leave the scope run natively */
+#define TIPTOE_ALL_CALLS (1 << 5) /* system calls of threads that are not being recorded, too */
+#define TIPTOE_ASK_BEFORE_FIRST (1 << 6) /* see TIPTOE_ASK_TO_BEGIN */
+#define TIPTOE_FLAGS ((1 << 7) - 1)
 
 struct tiptoe_start {
 	__u32 size; /* of this struct; a longer one must have a tail of zeros */
@@ -82,6 +89,10 @@ struct tiptoe_start {
 	__u32 output_count;
 	__u32 reserved;
 	__u8 strings[TIPTOE_CALL_NUMBERS]; /* by call number: bit N if argument N is a C string */
+
+	/* From ABI 1.1 on; @size may end before them. */
+	__u64 skip_hits;
+	__u64 max_hits; /* 0 for no limit */
 };
 
 enum tiptoe_stop_reason {
@@ -90,6 +101,9 @@ enum tiptoe_stop_reason {
 	TIPTOE_STOP_MAX_INSTRUCTIONS,
 	TIPTOE_STOP_STALLED,
 	TIPTOE_STOP_NO_MEMORY,
+	TIPTOE_STOP_MAX_HITS,
+	TIPTOE_STOP_NO_DEBUG_REGISTERS,
+	TIPTOE_STOP_POINT_REACHED, /* a stop point, in a recording without triggers */
 };
 
 struct tiptoe_status {
@@ -98,6 +112,76 @@ struct tiptoe_status {
 	__u64 waits; /* times that a thread found its ring full */
 	__u32 streams; /* threads whose last chunk is still to come */
 	__u32 stop_reason;
+};
+
+struct tiptoe_counters {
+	__u64 hits; /* of triggers, skipped ones too */
+	__u64 busy; /* threads that were left alone because another recording has them */
+};
+
+/* Live targets. Each is recorded from its next instruction on, without a stop or a signal. */
+
+enum tiptoe_target_kind {
+	TIPTOE_TARGET_PROCESS,
+	TIPTOE_TARGET_THREAD,
+	TIPTOE_TARGET_CGROUP, /* @id is a descriptor of its directory; descendants and newcomers too */
+	TIPTOE_TARGET_UID, /* the real one; newcomers too */
+};
+
+struct tiptoe_target {
+	__u32 kind;
+	__u32 id;
+	__u32 busy_pid; /* set with EBUSY */
+	__u32 reserved;
+};
+
+/* Plans: where one process's scope and triggers are. Addresses are at run time, without tags. */
+
+#define TIPTOE_MAX_POINTS 32
+#define TIPTOE_MAX_ZONES 65536
+
+enum tiptoe_point_kind {
+	TIPTOE_POINT_START,
+	TIPTOE_POINT_STOP,
+	TIPTOE_POINT_WRITE,
+	TIPTOE_POINT_READ,
+	TIPTOE_POINT_ACCESS,
+	TIPTOE_POINT_KINDS
+};
+
+struct tiptoe_point {
+	__u64 addr;
+	__u32 kind;
+	__u32 size; /* of data, which stays within an aligned word of 8 bytes */
+};
+
+#define TIPTOE_ZONE_FILE_CODE (1 << 0) /* is in scope, if it has a file on disk or is the vDSO */
+#define TIPTOE_ZONE_OTHER_CODE (1 << 1) /* is in scope, if not */
+#define TIPTOE_ZONE_WATCHED (1 << 2) /* ask again if any of it is unmapped */
+
+/* It reaches to the start of the next. The first starts at 0. */
+struct tiptoe_zone {
+	__u64 start;
+	__u64 flags;
+};
+
+#define TIPTOE_PLAN_IN_REACH (1 << 0) /* some of the scope is mapped: without triggers, begin */
+#define TIPTOE_PLAN_AWAITS_OTHER_CODE (1 << 1) /* announce code without a file, too */
+
+struct tiptoe_answer {
+	__u64 thread; /* that asked */
+
+	/* To TIPTOE_ASK_PLAN. */
+	__u64 zones; /* address of @zone_count struct tiptoe_zone, in rising order */
+	__u64 points; /* address of @point_count struct tiptoe_point */
+	__u32 zone_count;
+	__u32 point_count;
+	__u32 flags;
+
+	/* To TIPTOE_ASK_CALLEE. */
+	__u8 strings; /* bit N if argument N is to be captured */
+	__u8 only_once; /* ask again at the next call of this address */
+	__u16 reserved;
 };
 
 #define TIPTOE_IOC 0xb9
@@ -113,6 +197,15 @@ struct tiptoe_status {
 #define TIPTOE_IOC_STOP _IO(TIPTOE_IOC, 4)
 /* Takes the @file of a struct tiptoe_map, once, and returns a read-only descriptor. */
 #define TIPTOE_IOC_OPEN_FILE _IO(TIPTOE_IOC, 5)
+/*
+ * ESRCH, EBUSY if another recording has it, ENOEXEC for a 32-bit program or a kernel thread, EDEADLK
+ * for a daemon. This and TRACE_EXEC may fail with EAGAIN, and are then to be called again.
+ * Processes and threads may be added freely; a cgroup or a uid is the only target.
+ */
+#define TIPTOE_IOC_ATTACH _IOWR(TIPTOE_IOC, 6, struct tiptoe_target)
+/* Lets a thread go on that has sent a struct tiptoe_question. ESRCH if it has given up. */
+#define TIPTOE_IOC_ANSWER _IOW(TIPTOE_IOC, 7, struct tiptoe_answer)
+#define TIPTOE_IOC_COUNTERS _IOR(TIPTOE_IOC, 8, struct tiptoe_counters)
 
 /*
  * Rings. The file's first TIPTOE_TAILS_SPAN bytes are writable: a struct tiptoe_position for each
@@ -133,6 +226,7 @@ enum tiptoe_thread_end {
 	TIPTOE_THREAD_EXECED,
 	TIPTOE_THREAD_EXECED_32_BIT,
 	TIPTOE_THREAD_LET_GO,
+	TIPTOE_THREAD_LEFT_CGROUP,
 };
 
 #define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)
@@ -168,6 +262,11 @@ enum tiptoe_record_type {
 	TIPTOE_RECORD_MEMORY,
 	TIPTOE_RECORD_SIGNAL,
 	TIPTOE_RECORD_REGION,
+	TIPTOE_RECORD_QUESTION,
+	TIPTOE_RECORD_LEAVE,
+	TIPTOE_RECORD_WRITES,
+	TIPTOE_RECORD_HIT,
+	TIPTOE_RECORD_PAUSE, /* only a header: the thread is no longer being recorded */
 };
 
 struct tiptoe_record {
@@ -214,6 +313,8 @@ enum tiptoe_cause {
 	TIPTOE_CAUSE_RSEQ = 1 << 4,
 	TIPTOE_CAUSE_DEBUGGER = 1 << 5,
 	TIPTOE_CAUSE_DEBUGGER_STEPS = 1 << 6,
+	TIPTOE_CAUSE_TRIGGER = 1 << 7, /* a stretch begins */
+	TIPTOE_CAUSE_SCOPE = 1 << 8, /* back from outside it */
 };
 
 /* All registers before the next instruction. With no cause, earlier records should agree. */
@@ -225,9 +326,10 @@ struct tiptoe_state {
 	__u64 vectors[TIPTOE_VECTORS][2];
 };
 
-#define TIPTOE_MAP_PROGRAM (1 << 0) /* the main program's code; a space's first record */
+#define TIPTOE_MAP_PROGRAM (1 << 0) /* the main program's code; comes before any other */
 #define TIPTOE_MAP_VDSO (1 << 1)
 #define TIPTOE_MAP_ON_DISK (1 << 2) /* a file that has a name */
+#define TIPTOE_MAP_ANNOUNCED (1 << 3) /* for TIPTOE_ASK_PLAN; nothing need run in it */
 
 /* An executable mapping, before the thread's first instruction in it. It may be repeated. */
 struct tiptoe_map {
@@ -252,6 +354,8 @@ struct tiptoe_string {
 
 #define TIPTOE_CALL_RETURNED (1 << 0)
 #define TIPTOE_CALL_REFUSED (1 << 1) /* seccomp or a debugger answered in its place */
+#define TIPTOE_CALL_ALONE (1 << 2) /* its instruction is not recorded */
+#define TIPTOE_CALL_RESTARTS (1 << 3) /* it may run again, without its strings being sent again */
 
 /* The system call that the next instruction record made. The BPF program makes these too. */
 struct tiptoe_call {
@@ -289,6 +393,9 @@ enum tiptoe_region_kind {
 	TIPTOE_REGION_SHARED, /* from now on, other processes may write it */
 	TIPTOE_REGION_KERNEL, /* from now on, the kernel may write it */
 	TIPTOE_REGION_DISCARDED,
+	TIPTOE_REGION_UNRECORDED, /* the thread ran, and its writes are not known */
+	TIPTOE_REGION_THREADS, /* from now on, threads that are not recorded may write it */
+	TIPTOE_REGION_UNMAPPED, /* for TIPTOE_ASK_PLAN: what was announced here is gone */
 };
 
 /* Memory that changes to values that are not recorded. */
@@ -297,6 +404,53 @@ struct tiptoe_region {
 	__u32 kind;
 	__u64 addr;
 	__u64 size;
+};
+
+#define TIPTOE_ALL_MEMORY (1ULL << 56) /* as a region's size */
+
+/* Questions. The thread waits for TIPTOE_IOC_ANSWER, for at most @max_stall_ms. */
+
+enum tiptoe_question_kind {
+	TIPTOE_ASK_PLAN, /* after the mappings that are new or gone */
+	TIPTOE_ASK_CALLEE, /* the record is a struct tiptoe_leave, which is then sent again as such */
+	TIPTOE_ASK_TO_BEGIN, /* before the thread's first recorded instruction */
+};
+
+struct tiptoe_question {
+	struct tiptoe_record record;
+	__u32 kind;
+};
+
+#define TIPTOE_CALLEE_ARGS 8
+#define TIPTOE_MAX_CALLEE_STRING 256
+
+#define TIPTOE_LEAVE_CALL \
+	(1 << 0) /* by a call or a jump: the arguments and strings mean something */
+
+/* The thread has left the scope. Strings for its arguments come before this. */
+struct tiptoe_leave {
+	struct tiptoe_question question;
+	__u64 site; /* the last instruction in scope */
+	__u64 target;
+	__u64 args[TIPTOE_CALLEE_ARGS];
+	__u64 return_addr;
+	__u64 sp;
+	__u64 slots
+		[2]; /* where a PLT leaves the address of its GOT slot: bound, and not yet bound */
+};
+
+/* What code outside the scope wrote, in order. */
+struct tiptoe_writes {
+	struct tiptoe_record record;
+	__u32 reserved;
+	__u64 accesses[]; /* struct tiptoe_access, up to the record's end */
+};
+
+/* A stretch reaches the scope. Whatever its first instruction needs comes after this. */
+struct tiptoe_hit {
+	struct tiptoe_record record;
+	__u32 reserved;
+	__u64 number; /* of the trigger, from 1 over the whole recording; 0 without triggers */
 };
 
 #endif

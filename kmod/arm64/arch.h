@@ -3,14 +3,19 @@
 #ifndef TIPTOE_ARCH_H
 #define TIPTOE_ARCH_H
 
+#include <linux/compat.h>
 #include <linux/ptrace.h>
 #include <linux/sizes.h>
 #include <linux/thread_info.h>
 #include <asm/debug-monitors.h>
 #include <asm/insn.h>
+#include <asm/pointer_auth.h>
 
 #include "a64.h"
+#include "frames.h"
 #include "uapi.h"
+
+#define TIPTOE_BREAKPOINT_SIZE AARCH64_INSN_SIZE
 
 struct tiptoe_interpreter;
 struct tiptoe_thread;
@@ -29,6 +34,7 @@ struct tiptoe_arch_thread {
 	u32 code;
 	unsigned int class; /* enum a64_class */
 	bool has_code;
+	u64 pac_mask;
 
 	struct a64_atomic monitor; /* the open load-exclusive; none if its size is 0 */
 	unsigned int stores_seen; /* to its granule, before it ran */
@@ -71,6 +77,25 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 /* Records that instruction; @regs is NULL if it never returns. */
 struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
 						   struct pt_regs *regs);
+
+/* The arguments and the stack, at the first instruction of a callee. */
+void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tiptoe_leave *leave);
+
+static inline struct tiptoe_frame tiptoe_arch_frame(const struct tiptoe_arch_thread *arch)
+{
+	return (struct tiptoe_frame){ arch->regs.x[31],
+				      arch->regs.x[30] & ~arch->pac_mask & GENMASK_ULL(55, 0) };
+}
+
+static inline bool tiptoe_arch_is_32_bit(struct task_struct *task)
+{
+	return is_compat_thread(task_thread_info(task));
+}
+
+static inline unsigned long tiptoe_arch_call_pc(const struct pt_regs *regs)
+{
+	return regs->pc - AARCH64_INSN_SIZE;
+}
 
 static inline unsigned long tiptoe_arch_pc(const struct tiptoe_arch_thread *arch)
 {

@@ -6,9 +6,10 @@
 #include <asm/pointer_auth.h>
 
 #include "atomics.h"
+#include "flow.h"
 #include "machine.h"
+#include "regions.h"
 #include "run_ahead.h"
-#include "thread.h"
 #include "vectors.h"
 
 #define SVC_CODE 0xd4000001
@@ -90,7 +91,7 @@ int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 	arch->vectors = arch->workspace->vectors;
 	arch->workspace->sink.access = add_access;
 	arch->workspace->sink.zva_size = 4 << (read_sysreg(dczid_el0) & 15);
-	arch->workspace->sink.pac_mask = ptrauth_user_pac_mask();
+	arch->pac_mask = arch->workspace->sink.pac_mask = ptrauth_user_pac_mask();
 	return 0;
 }
 
@@ -139,20 +140,55 @@ static struct tiptoe_instruction *begin_record(struct tiptoe_thread *thread,
 	return instruction;
 }
 
+/* Of an instruction that is only followed, keeps at most what it wrote. Returns the record's end. */
+static void *reduce_to_writes(struct tiptoe_thread *thread, struct tiptoe_instruction *instruction)
+{
+	void *from = instruction->values + hweight32(instruction->changed_gprs) +
+		     2 * hweight32(instruction->changed_vectors);
+	struct tiptoe_writes *writes = (void *)instruction;
+	void *end;
+
+	if (!tiptoe_thread_keeps_memory(thread))
+		return writes;
+	end = tiptoe_copy_writes(writes->accesses, from, thread->arch.workspace->cursor);
+	return tiptoe_close_writes(writes, end);
+}
+
+static enum tiptoe_flow flow_of(const struct tiptoe_arch_thread *arch)
+{
+	u32 status = a64_bits(arch->code, 20, 16);
+
+	if (arch->class & A64_STORE_EXCLUSIVE && (status == A64_ZR || !arch->regs.x[status]))
+		return TIPTOE_FLOW_EXCLUSIVE_DONE;
+	if (arch->class & (A64_LOAD_EXCLUSIVE | A64_STORE_EXCLUSIVE))
+		return TIPTOE_FLOW_EXCLUSIVE_OPEN;
+	return tiptoe_branch_flow(arch->code);
+}
+
 static void end_record(struct tiptoe_thread *thread, const struct a64_state *after)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;
 	struct tiptoe_instruction *instruction = arch->workspace->instruction;
+	bool undecoded = instruction->record.flags & TIPTOE_INSTRUCTION_UNDECODED;
 	u32 changed = instruction->changed_gprs;
+	u64 pc = arch->regs.pc;
 
-	instruction->record.size = arch->workspace->cursor - (void *)instruction;
-	thread->stream->used += instruction->record.size;
-	thread->stream->instructions++;
+	if (likely(!thread->quiet)) {
+		instruction->record.size = arch->workspace->cursor - (void *)instruction;
+		thread->stream->used += instruction->record.size;
+		thread->stream->instructions++;
+	} else {
+		thread->stream->used += reduce_to_writes(thread, instruction) - (void *)instruction;
+		if (undecoded)
+			tiptoe_regions_lose_track(thread);
+	}
 	for (; changed; changed &= changed - 1)
 		arch->regs.x[__ffs(changed)] = after->regs->x[__ffs(changed)];
 	arch->regs.pc = after->regs->pc;
 	arch->regs.pstate = after->regs->pstate;
 	arch->vectors = (struct a64_vectors *)after->vectors;
+	if (tiptoe_thread_is_aimed(thread))
+		tiptoe_aim_ran(thread, pc, flow_of(arch));
 }
 
 static bool add_decoded_accesses(struct tiptoe_arch_thread *arch, struct a64_state *after)
@@ -235,6 +271,12 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 	arch->regs.pc = pc;
 	arch->vectors = vectors;
 
+	if (thread->quiet) {
+		if (thread->causes & (TIPTOE_CAUSE_DEBUGGER | TIPTOE_CAUSE_DEBUGGER_STEPS))
+			tiptoe_regions_lose_track(thread);
+		thread->causes = 0;
+		return;
+	}
 	state = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_STATE, sizeof(*state));
 	if (!state)
 		return;
@@ -250,7 +292,7 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;
-	unsigned long pc = regs->pc - 4;
+	unsigned long pc = tiptoe_arch_call_pc(regs);
 	bool prepared = arch->class & A64_SYSCALL && arch->has_code;
 
 	/* An unstepped call was replaced before it ran, and the thread went on unseen. */
@@ -262,6 +304,21 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 		arch->code = SVC_CODE;
 	arch->monitor.size = 0;
 	return pc;
+}
+
+/* A PLT stub leaves its slot's address in x16. For lazy binding, the first stub then pushes that. */
+void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tiptoe_leave *leave)
+{
+	struct tiptoe_frame frame = tiptoe_arch_frame(arch);
+
+	memcpy(leave->args, arch->regs.x, sizeof(leave->args));
+	leave->return_addr = frame.return_addr;
+	leave->sp = frame.sp;
+	leave->slots[0] = arch->regs.x[16];
+	pagefault_disable();
+	if (get_user(leave->slots[1], (u64 __user *)u64_to_user_ptr(frame.sp)))
+		leave->slots[1] = 0;
+	pagefault_enable();
 }
 
 static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs *regs,

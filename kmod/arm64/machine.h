@@ -12,6 +12,8 @@ struct tiptoe_interpreter {
 	struct tiptoe_thread *thread;
 	int generation; /* of the thread's mappings, when its known pages were last forgotten */
 	unsigned int empty_runs; /* in a row */
+	u64 last_pc; /* of the last instruction that it ran */
+	u32 last_code;
 	struct a64_sve *sve; /* only on a CPU that has it */
 };
 

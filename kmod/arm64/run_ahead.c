@@ -10,7 +10,9 @@
 #include <linux/mm.h>
 
 #include "a64_run_core.h"
+#include "flow.h"
 #include "machine.h"
+#include "scope.h"
 
 #define MAX_RUN 512
 #define CACHE_BITS 14
@@ -73,70 +75,123 @@ static __always_inline void *record(const struct a64_cpu *cpu, u32 code,
 	return value;
 }
 
-/* Makes the range that holds pc the current one, if it is known. */
-static noinline bool change_range(struct tiptoe_thread_maps *maps, struct a64_cpu *cpu)
+/* Makes the range that holds pc the current one, if it is known and the run may go on there. */
+static noinline bool move_window(struct tiptoe_thread *thread, struct a64_cpu *cpu)
 {
-	u32 code;
-	bool known = tiptoe_maps_fetch(maps, cpu->regs.pc, &code) == TIPTOE_FETCHED;
+	const struct tiptoe_code_range *range = tiptoe_maps_range_at(&thread->maps, cpu->regs.pc);
 
-	uaccess_ttbr0_enable();
-	cpu->guarded = tiptoe_maps_fetched_from(maps)->vm_flags & VM_ARM64_BTI;
-	return known;
+	if (!range)
+		return false;
+	cpu->guarded = range->vm_flags & VM_ARM64_BTI;
+	if (tiptoe_thread_is_aimed(thread))
+		return tiptoe_scope_move_window(thread, cpu->regs.pc);
+	thread->aim.window = (struct tiptoe_span){ range->start, range->start + range->size };
+	return true;
 }
 
-static __always_inline bool fetch(struct tiptoe_thread_maps *maps, struct a64_cpu *cpu, u64 *code)
+static __always_inline bool may_fetch(struct tiptoe_thread *thread, struct a64_cpu *cpu)
 {
-	const struct tiptoe_code_range *range = tiptoe_maps_fetched_from(maps);
+	const struct tiptoe_span *window = &thread->aim.window;
 	u64 pc = cpu->regs.pc;
 
-	if (unlikely((atomic_read(maps->changes) ^ maps->generation) | (pc & 3)))
+	if (unlikely((atomic_read(thread->maps.changes) ^ thread->maps.generation) | (pc & 3)))
 		return false;
-	if (unlikely(pc - range->start >= range->size) && !change_range(maps, cpu))
-		return false;
-	return a64_read(pc, 4, code);
+	return likely(pc - window->start < window->end - window->start) || move_window(thread, cpu);
 }
 
-/* Runs at most @limit instructions, and fewer if the chunk fills. */
-static enum tiptoe_run run(struct tiptoe_thread *thread, struct a64_cpu *cpu, u32 limit)
+enum run_kind {
+	RECORD_ALL,
+	RECORD_AIMED,
+	FOLLOW,
+};
+
+/* Runs at most @limit instructions, and fewer if the chunk fills. @kind is a constant. */
+static __always_inline enum tiptoe_run run(struct tiptoe_thread *thread, struct a64_cpu *cpu,
+					   u32 limit, const enum run_kind kind)
 {
 	struct tiptoe_stream *stream = thread->stream;
 	void *cursor = tiptoe_stream_cursor(stream);
 	void *full = cursor + tiptoe_stream_room(stream) - TIPTOE_FULL_ROOM;
-	enum tiptoe_run outcome = TIPTOE_RAN_UP_TO_HARDWARE;
+	struct tiptoe_writes *writes = cursor;
+	enum tiptoe_run outcome = TIPTOE_RAN_SOME;
+	u64 code, last_code = 0, last_pc = 0;
 	u32 count = 0;
-	u64 code;
 
-	cpu->guarded = tiptoe_maps_fetched_from(&thread->maps)->vm_flags & VM_ARM64_BTI;
-	while (fetch(&thread->maps, cpu, &code)) {
+	if (kind == FOLLOW)
+		cursor = writes->accesses;
+	while (may_fetch(thread, cpu) && a64_read(cpu->regs.pc, 4, &code)) {
 		u32 btype = cpu->btype;
 
-		if (unlikely(btype) && cpu->guarded && !a64_is_landing_pad(code, btype))
+		if (unlikely(btype) && cpu->guarded && !a64_is_landing_pad(code, btype)) {
+			outcome = TIPTOE_RAN_UP_TO_HARDWARE;
 			break;
+		}
 		a64_begin(cpu);
 		if (unlikely(!handler_of(code, cpu->features)(cpu, code))) {
 			cpu->btype = btype;
+			outcome = TIPTOE_RAN_UP_TO_HARDWARE;
 			break;
 		}
-		cursor = record(cpu, code, cursor);
+		if (kind != FOLLOW)
+			cursor = record(cpu, code, cursor);
+		else if (cpu->access_words)
+			cursor = tiptoe_copy_writes(cursor, cpu->accesses,
+						    cpu->accesses + cpu->access_words);
+		last_code = code;
+		last_pc = cpu->regs.pc;
 		cpu->regs.pc = cpu->next_pc;
-		if (unlikely(++count >= limit || cursor > full)) {
-			outcome = TIPTOE_RAN_SOME;
+		if (unlikely(++count >= limit || cursor > full))
 			break;
-		}
+		if (kind != RECORD_ALL && unlikely(cpu->regs.x[A64_ZR] >= thread->aim.deep_sp) &&
+		    tiptoe_branch_changes_frame(code))
+			break;
 	}
+	if (kind == FOLLOW)
+		cursor = tiptoe_thread_keeps_memory(thread) ? tiptoe_close_writes(writes, cursor) :
+							      writes;
+	else
+		stream->instructions += count;
 	stream->used += cursor - tiptoe_stream_cursor(stream);
-	stream->instructions += count;
+	thread->arch.interpreter->last_code = last_code;
+	thread->arch.interpreter->last_pc = last_pc;
 	return count ? outcome : TIPTOE_RAN_NOTHING;
+}
+
+/* Aligned to stay within a page: under emulation, a branch to another page costs as much as a call. */
+#define DEFINE_RUN(name, kind)                                                              \
+	static noinline __aligned(SZ_1K) enum tiptoe_run name(struct tiptoe_thread *thread, \
+							      u32 limit)                    \
+	{                                                                                   \
+		return run(thread, &thread->arch.interpreter->cpu, limit, kind);            \
+	}
+
+DEFINE_RUN(record_all, RECORD_ALL)
+DEFINE_RUN(record_aimed, RECORD_AIMED)
+DEFINE_RUN(follow, FOLLOW)
+
+static enum tiptoe_run run_as_planned(struct tiptoe_thread *thread)
+{
+	u32 left = thread->stream->instruction_limit - thread->stream->instructions;
+	const struct tiptoe_code_range *range = tiptoe_maps_fetched_from(&thread->maps);
+
+	thread->arch.interpreter->cpu.guarded = range->vm_flags & VM_ARM64_BTI;
+	if (thread->quiet)
+		return follow(thread, MAX_RUN);
+	if (tiptoe_thread_is_aimed(thread))
+		return record_aimed(thread, min_t(u32, left, MAX_RUN));
+	thread->aim.window = (struct tiptoe_span){ range->start, range->start + range->size };
+	return record_all(thread, min_t(u32, left, MAX_RUN));
 }
 
 enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_interpreter *interpreter = thread->arch.interpreter;
-	u32 left = thread->stream->instruction_limit - thread->stream->instructions;
+	bool is_aimed = tiptoe_thread_is_aimed(thread);
 	enum tiptoe_run outcome = TIPTOE_RAN_NOTHING;
 	unsigned long flags;
 
-	if (handler_of(thread->arch.code, interpreter->cpu.features) == refuse)
+	if (handler_of(thread->arch.code, interpreter->cpu.features) == refuse ||
+	    (is_aimed && !thread->aim.window.end))
 		return outcome;
 	/* Entering has a cost, so code that keeps being refused, such as NaNs, is tried less often. */
 	if (++interpreter->empty_runs > EMPTY_RUNS_TOLERATED &&
@@ -144,11 +199,15 @@ enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *r
 		return outcome;
 	local_irq_save(flags);
 	if (tiptoe_interpreter_enter(interpreter, regs)) {
-		outcome = run(thread, &interpreter->cpu, min_t(u32, left, MAX_RUN));
+		outcome = run_as_planned(thread);
 		tiptoe_interpreter_leave(interpreter, regs);
 	}
 	local_irq_restore(flags);
-	if (outcome != TIPTOE_RAN_NOTHING)
-		interpreter->empty_runs = 0;
+	if (outcome == TIPTOE_RAN_NOTHING)
+		return outcome;
+	interpreter->empty_runs = 0;
+	if (is_aimed)
+		tiptoe_aim_ran(thread, interpreter->last_pc,
+			       tiptoe_branch_flow(interpreter->last_code));
 	return outcome;
 }

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from harness import succeeded
-
-# A thread lets go at its next trap, and a closed device's last user may still be on its way out.
-UNLOAD = "until rmmod tiptoe 2>/dev/null; do sleep 0.1; done"
+from harness.aiming import UNLOAD
 
 
 def with_survivor(recorder, scenario, options, steps):

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/library_calls.h"
 #include "read/listing.h"
 #include "read/names.h"
+#include "uapi.h"
 
 json_t *listed_object(const char *type, uint64_t n, uint64_t tid)
 {
@@ -88,13 +90,17 @@ static void print_signal(const struct listing *listing, const json_t *signal)
 	print(PLAIN, "%s", meta_get_flag(signal, "handled") ? ", handled" : ", no handler");
 }
 
-static void print_kernel_write(const struct meta_line *line)
+static void print_write(const struct listing *listing, const struct meta_line *line)
 {
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
-	print(PLAIN, "the system call at %" PRIu64 " also wrote ",
-	      meta_get_number(line->json, "by"));
+	if (meta_has(line->json, "by"))
+		print(PLAIN, "the %scall at %" PRIu64 " also wrote ",
+		      listing->trace->follows_outside ? "" : "system ",
+		      meta_get_number(line->json, "by"));
+	else
+		print(PLAIN, "an earlier call wrote ");
 	print_access(&(struct qbdt_access){ .addr = meta_get_number(line->json, "addr"),
 					    .size = size,
 					    .value = bytes,
@@ -117,17 +123,42 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 		print(PLAIN, ")");
 		break;
 	case META_WRITE:
-		print_kernel_write(line);
+		print_write(listing, line);
+		break;
+	case META_HIT:
+		print(BOLD, "hit %" PRIu64, meta_get_number(json, "number"));
+		break;
+	case META_UNRECORDED_THREADS:
+		print(DIM, "from here on, threads that are not recorded may write any memory");
 		break;
 	case META_THREAD_END:
 		print(BOLD, "thread %" PRIu64 " ends", line->tid);
 		break;
 	default:
-		print(DIM, "%" PRIu64 " bytes at 0x%" PRIx64 " %s (%s)",
-		      meta_get_number(json, "size"), meta_get_number(json, "addr"),
+		if (meta_get_number(json, "size") >= TIPTOE_ALL_MEMORY)
+			print(DIM, "all bytes");
+		else
+			print(DIM, "%" PRIu64 " bytes at 0x%" PRIx64, meta_get_number(json, "size"),
+			      meta_get_number(json, "addr"));
+		print(DIM, " %s (%s)",
 		      line->type == META_CLOBBER ? "are now unknown" : "can change at any time",
 		      meta_get_text(json, "cause"));
 	}
+}
+
+/* Version 7 has no room for a wide id, so the callee's symbol names it, or its PLT stub's. */
+static json_t *name_of_callee(const struct listing *listing, const struct qbdt_record *record)
+{
+	const struct library_call *function = library_call_with_id(record->call.function);
+	struct place site = places_find(&listing->trace->places, record->pc);
+	struct place place = site.symbol && strstr(site.symbol->name, "@plt") ?
+				     site :
+				     places_find(&listing->trace->places, record->call.callee);
+
+	if (function)
+		return json_string(function->name);
+	return place.symbol ? json_stringn(place.symbol->name, strcspn(place.symbol->name, "@")) :
+			      NULL;
 }
 
 static void add_call(json_t *object, const struct qbdt_call *call)
@@ -152,7 +183,6 @@ static void add_call(json_t *object, const struct qbdt_call *call)
 	json_put(object, "strings", strings);
 }
 
-/* The records that only other writers make. */
 static json_t *record_json(const struct listing *listing, const struct qbdt_record *record)
 {
 	static const char *const types[] = {
@@ -167,6 +197,7 @@ static json_t *record_json(const struct listing *listing, const struct qbdt_reco
 
 	listed_pc(listing, object, is_event ? record->event.addr : record->pc);
 	if (record->kind == QBDT_CALL) {
+		json_object_set_new(object, "name", name_of_callee(listing, record));
 		add_call(object, &record->call);
 	} else if (record->kind == QBDT_RETVAL) {
 		json_put(object, "result", json_hex(record->retval.values[0]));
@@ -190,8 +221,11 @@ static void print_record(const struct listing *listing, const struct qbdt_record
 
 	switch (record->kind) {
 	case QBDT_CALL:
-		print(PLAIN, "calls library function %u at %s with (", record->call.function,
-		      meta_get_text(json, "callee"));
+		if (meta_has(json, "name"))
+			print(BOLD, "calls %s(", meta_get_text(json, "name"));
+		else
+			print(PLAIN, "calls library function %u at %s with (",
+			      record->call.function, meta_get_text(json, "callee"));
 		print_list(json_object_get(json, "args"));
 		print(PLAIN, ")");
 		json_array_foreach(json_object_get(json, "strings"), i, string) {

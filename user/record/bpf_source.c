@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* System calls alone, from the BPF program. */
 #include <bpf/libbpf.h>
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "record/source.h"
+#include "record/attach.h"
 #include "syscalls.skel.h"
 
 #define DEFAULT_BUFFER (8 << 20)
@@ -23,6 +24,7 @@ struct bpf_source {
 	int count;
 	bool failed;
 	bool stopped;
+	bool awaits_newcomers;
 };
 
 static struct bpf_source *bpf_of(struct source *source)
@@ -54,7 +56,7 @@ static int take_event(void *context, void *data, size_t size)
 		last.wait_status = wait_status_of(chunk);
 		chunk = &last;
 	}
-	bpf->failed = bpf->source.consume(bpf->source.context, chunk);
+	bpf->failed = bpf->source.sink.consume(bpf->source.sink.context, chunk);
 	return ++bpf->count == CHUNKS_PER_DRAIN || bpf->failed ? -1 : 0;
 }
 
@@ -63,7 +65,8 @@ static int drain(struct source *source)
 	struct bpf_source *bpf = bpf_of(source);
 	/* Read first: a thread sends its last event before it leaves the count. */
 	bool over = bpf->stopped ||
-		    !__atomic_load_n(&bpf->program->bss->live_threads, __ATOMIC_ACQUIRE);
+		    (!bpf->awaits_newcomers &&
+		     !__atomic_load_n(&bpf->program->bss->live_threads, __ATOMIC_ACQUIRE));
 
 	bpf->count = 0;
 	source->status.lost = __atomic_load_n(&bpf->program->bss->lost, __ATOMIC_RELAXED);
@@ -79,6 +82,67 @@ static int trace_exec(struct source *source)
 	return 0;
 }
 
+/*
+ * The program takes a wanted thread at its next call, and forgets its id when it exits. One that
+ * exited just before is forgotten here, so that its id cannot come to mean another.
+ */
+static bool want_thread(struct syscalls_bpf *program, uint32_t tid)
+{
+	uint32_t yes = true;
+
+	errno = 0;
+	__atomic_add_fetch(&program->bss->live_threads, 1, __ATOMIC_SEQ_CST);
+	if (bpf_map__update_elem(program->maps.wanted, &tid, sizeof(tid), &yes, sizeof(yes),
+				 BPF_NOEXIST) ||
+	    (!process_of_thread(tid) &&
+	     !bpf_map__delete_elem(program->maps.wanted, &tid, sizeof(tid), 0))) {
+		__atomic_sub_fetch(&program->bss->live_threads, 1, __ATOMIC_SEQ_CST);
+		return errno == EEXIST;
+	}
+	return true;
+}
+
+/* A thread that is made meanwhile is listed later, or its parent is wanted already. */
+static bool want_process(struct syscalls_bpf *program, uint32_t pid)
+{
+	char *path = xasprintf("/proc/%u/task", pid);
+	DIR *tasks = opendir(path);
+	const struct dirent *entry;
+	bool any = false;
+
+	free(path);
+	while (tasks && (entry = readdir(tasks)))
+		if (entry->d_name[0] != '.')
+			any |= want_thread(program, strtoul(entry->d_name, NULL, 10));
+	if (tasks)
+		closedir(tasks);
+	return any;
+}
+
+static int attach(struct source *source, struct tiptoe_target *target)
+{
+	struct syscalls_bpf *program = bpf_of(source)->program;
+	uint32_t zero = 0;
+
+	if (target->kind == TIPTOE_TARGET_CGROUP &&
+	    bpf_map__update_elem(program->maps.cgroup, &zero, sizeof(zero), &target->id,
+				 sizeof(target->id), BPF_ANY))
+		return errno;
+	if (target->kind <= TIPTOE_TARGET_THREAD &&
+	    process_of_thread(target->id) == (uint32_t)getpid())
+		return EDEADLK;
+	bpf_of(source)->awaits_newcomers = target->kind > TIPTOE_TARGET_THREAD;
+	program->bss->wanted_uid = target->id;
+	program->bss->target_kind = target->kind;
+	__atomic_store_n(&program->bss->is_attaching, true, __ATOMIC_SEQ_CST);
+	if (bpf_of(source)->awaits_newcomers)
+		return 0;
+	return (target->kind == TIPTOE_TARGET_THREAD ? want_thread : want_process)(program,
+										   target->id) ?
+		       0 :
+		       ESRCH;
+}
+
 static void stop(struct source *source)
 {
 	syscalls_bpf__detach(bpf_of(source)->program);
@@ -91,13 +155,12 @@ static int open_file(struct source *source, uint32_t file)
 	return -1;
 }
 
-static void close_source(struct source *source)
+static void release(struct source *source)
 {
 	struct bpf_source *bpf = bpf_of(source);
 
 	ring_buffer__free(bpf->ring);
 	syscalls_bpf__destroy(bpf->program);
-	free(bpf);
 }
 
 static int configure(struct syscalls_bpf *program, const struct record_options *options,
@@ -113,7 +176,8 @@ static int configure(struct syscalls_bpf *program, const struct record_options *
 	program->rodata->follow_children = options->follow_children;
 	for (int nr = 0; nr < TIPTOE_CALL_NUMBERS; nr++)
 		program->rodata->strings[nr] = arch_syscall_strings(arch, nr);
-	program->bss->launcher = getpid();
+	program->rodata->recorder = getpid();
+	program->bss->is_launching = options->command;
 	return bpf_map__set_max_entries(program->maps.events,
 					source_ring_size(options->buffer_size, DEFAULT_BUFFER));
 }
@@ -121,7 +185,7 @@ static int configure(struct syscalls_bpf *program, const struct record_options *
 struct source *bpf_source_open(const struct record_options *options, const struct arch *arch)
 {
 	static const struct source_operations operations = {
-		trace_exec, drain, stop, open_file, close_source,
+		trace_exec, attach, drain, stop, NULL, open_file, release,
 	};
 	struct bpf_source *bpf = xcalloc(1, sizeof(*bpf));
 
@@ -145,6 +209,7 @@ struct source *bpf_source_open(const struct record_options *options, const struc
 		report_hint(
 			"the kernel needs CONFIG_BPF_EVENTS; TIPTOE_BPF_LOG=1 shows libbpf's messages");
 	}
-	close_source(&bpf->source);
+	release(&bpf->source);
+	free(bpf);
 	return NULL;
 }

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 
 #define MAX_UNUSED 32
+#define IMAGE_VDSO (-2)
 
 struct identity {
 	dev_t device;
@@ -20,6 +22,7 @@ struct cached_image {
 	struct image image;
 	struct identity identity;
 	unsigned int users;
+	uint32_t id; /* from 1, if it is kept */
 	TAILQ_ENTRY(cached_image) link;
 };
 
@@ -36,7 +39,7 @@ static void drop_unused(struct image_cache *cache, unsigned int keep)
 {
 	struct cached_image *entry, *next;
 
-	for (entry = TAILQ_FIRST(cache); entry; entry = next) {
+	for (entry = TAILQ_FIRST(&cache->entries); entry; entry = next) {
 		next = TAILQ_NEXT(entry, link);
 		if (entry->users)
 			continue;
@@ -44,33 +47,78 @@ static void drop_unused(struct image_cache *cache, unsigned int keep)
 			keep--;
 			continue;
 		}
-		TAILQ_REMOVE(cache, entry, link);
+		TAILQ_REMOVE(&cache->entries, entry, link);
 		image_destroy(&entry->image);
 		free(entry);
 	}
 }
 
-const struct image *image_cache_get(struct image_cache *cache, int fd)
+void image_cache_init(struct image_cache *cache, bool wants_all_slots)
+{
+	*cache = (struct image_cache){ .wants_all_slots = wants_all_slots };
+	TAILQ_INIT(&cache->entries);
+}
+
+static struct cached_image *find_or_read(struct image_cache *cache, int fd, uint64_t offset)
 {
 	struct identity identity = identify(fd);
 	struct cached_image *entry;
 
-	TAILQ_FOREACH(entry, cache, link)
-		if (!memcmp(&entry->identity, &identity, sizeof(identity)))
+	TAILQ_FOREACH(entry, &cache->entries, link)
+		if (!memcmp(&entry->identity, &identity, sizeof(identity)) &&
+		    (!entry->image.member ||
+		     offset - entry->image.member_offset < entry->image.member_size))
 			break;
 	if (entry) {
-		TAILQ_REMOVE(cache, entry, link);
+		TAILQ_REMOVE(&cache->entries, entry, link);
 	} else {
 		drop_unused(cache, MAX_UNUSED);
 		entry = xcalloc(1, sizeof(*entry));
 		entry->identity = identity;
+		entry->image.wants_all_slots = cache->wants_all_slots;
 		if (fd == IMAGE_VDSO)
 			image_read_vdso(&entry->image);
 		else if (fd >= 0)
-			image_read_file(&entry->image, fd);
+			image_read_mapped(&entry->image, fd, offset);
 	}
-	TAILQ_INSERT_HEAD(cache, entry, link);
+	TAILQ_INSERT_HEAD(&cache->entries, entry, link);
+	return entry;
+}
+
+const struct image *image_cache_get(struct image_cache *cache, struct source *source,
+				    const struct tiptoe_map *map)
+{
+	struct cached_image *entry;
+
+	if (map->record.flags & MAP_HAS_IMAGE) {
+		entry = cache->kept[map->file - 1];
+	} else {
+		int fd = source->operations->open_file(source, map->file);
+
+		entry = find_or_read(cache, map->record.flags & TIPTOE_MAP_VDSO ? IMAGE_VDSO : fd,
+				     map->offset);
+		if (fd >= 0)
+			close(fd);
+	}
 	entry->users++;
+	return &entry->image;
+}
+
+const struct image *image_cache_keep(struct image_cache *cache, struct source *source,
+				     struct tiptoe_map *map)
+{
+	struct cached_image *entry = (struct cached_image *)image_cache_get(cache, source, map);
+
+	if (entry->id) {
+		entry->users--;
+	} else {
+		cache->kept = xgrow(cache->kept, &cache->kept_capacity, cache->kept_count + 1,
+				    sizeof(void *));
+		cache->kept[cache->kept_count++] = entry;
+		entry->id = cache->kept_count;
+	}
+	map->record.flags |= MAP_HAS_IMAGE;
+	map->file = entry->id;
 	return &entry->image;
 }
 
@@ -81,5 +129,8 @@ void image_cache_put(const struct image *image)
 
 void image_cache_destroy(struct image_cache *cache)
 {
+	for (size_t i = 0; i < cache->kept_count; i++)
+		cache->kept[i]->users--;
+	free(cache->kept);
 	drop_unused(cache, 0);
 }

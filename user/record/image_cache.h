@@ -6,15 +6,25 @@
 #include <sys/queue.h>
 
 #include "record/image.h"
+#include "record/source.h"
 
-#define IMAGE_VDSO (-2)
+struct image_cache {
+	TAILQ_HEAD(, cached_image) entries; /* most recently used first */
+	struct cached_image **kept; /* by id */
+	size_t kept_count, kept_capacity;
+	bool wants_all_slots;
+};
 
-/* Most recently used first. Initialise with TAILQ_INIT(). */
-TAILQ_HEAD(image_cache, cached_image);
+void image_cache_init(struct image_cache *cache, bool wants_all_slots);
 
-/* The image of the open file @fd or of IMAGE_VDSO; for -1, an empty one. */
-const struct image *image_cache_get(struct image_cache *cache, int fd);
+/* The image of @map's file, which it takes from @source; an empty one if there is none. */
+const struct image *image_cache_get(struct image_cache *cache, struct source *source,
+				    const struct tiptoe_map *map);
 void image_cache_put(const struct image *image);
+
+/* The same, for as long as the cache lasts. It changes @map, so that it can be used again later. */
+const struct image *image_cache_keep(struct image_cache *cache, struct source *source,
+				     struct tiptoe_map *map);
 void image_cache_destroy(struct image_cache *cache);
 
 #endif

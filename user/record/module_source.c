@@ -17,6 +17,7 @@
 
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)
+#define MAX_ATTEMPTS 8
 #define MODPROBE "/sbin/modprobe"
 
 struct ring {
@@ -34,6 +35,7 @@ struct module_source {
 	struct tiptoe_position *tails;
 	int last_ring;
 	uint64_t next_sequence;
+	bool awaits_newcomers;
 };
 
 static struct module_source *module_of(struct source *source)
@@ -88,18 +90,30 @@ static int check_abi(int fd)
 		"load the module that was built with this program: sudo rmmod tiptoe && sudo modprobe tiptoe");
 }
 
+static uint32_t flags_for(const struct record_options *options)
+{
+	return (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) |
+	       (options->run_ahead ? TIPTOE_RUN_AHEAD : 0) |
+	       (record_is_aimed(options) ? TIPTOE_AIMED : 0) |
+	       (locations_have_trigger(&options->locations) ? TIPTOE_TRIGGERED : 0) |
+	       (options->run_outside ? TIPTOE_RUN_OUTSIDE : 0) |
+	       (options->all_syscalls ? TIPTOE_ALL_CALLS : 0) |
+	       (options->snapshot ? TIPTOE_ASK_BEFORE_FIRST : 0);
+}
+
 static int start(struct module_source *module, const struct record_options *options,
 		 const struct arch *arch)
 {
 	uint64_t share = ALL_RINGS_BUDGET / get_nprocs_conf();
 	struct tiptoe_start config = {
 		.size = sizeof(config),
-		.flags = (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) |
-			 (options->run_ahead ? TIPTOE_RUN_AHEAD : 0),
+		.flags = flags_for(options),
 		.max_stall_ms = options->max_stall_ms,
 		.max_instructions = options->max_instructions,
 		.outputs = (uintptr_t)call_outputs,
 		.output_count = call_output_count,
+		.skip_hits = options->skip_hits,
+		.max_hits = options->max_hits,
 	};
 
 	share = share < LARGEST_DEFAULT_RING ? share : LARGEST_DEFAULT_RING;
@@ -182,6 +196,7 @@ static int drain(struct source *source)
 		return report_error("cannot collect from the module: %m");
 	source->status.stop_reason = status.stop_reason;
 	source->status.waits = status.waits;
+	ioctl(source->poll_fd, TIPTOE_IOC_COUNTERS, &source->status.counters);
 
 	/* Comes back early and often, as only COLLECT wakes the threads that wait for room. */
 	while (module->next_sequence < status.chunks && bytes < module->ring_size / 4) {
@@ -190,7 +205,7 @@ static int drain(struct source *source)
 
 		if (!chunk)
 			break;
-		if (source->consume(source->context, chunk))
+		if (source->sink.consume(source->sink.context, chunk))
 			return -1;
 		bytes += chunk->size;
 		ring->tail += chunk->size;
@@ -200,13 +215,35 @@ static int drain(struct source *source)
 		module->next_sequence++;
 		count++;
 	}
-	source->status.finished = !status.streams && module->next_sequence == status.chunks;
+	source->status.finished = !status.streams && module->next_sequence == status.chunks &&
+				  (!module->awaits_newcomers || status.stop_reason);
 	return count;
+}
+
+static int add_target(struct source *source, unsigned long request, void *argument)
+{
+	for (int attempt = 1; ioctl(source->poll_fd, request, argument); attempt++)
+		if (errno != EAGAIN || attempt == MAX_ATTEMPTS)
+			return errno;
+	return 0;
 }
 
 static int trace_exec(struct source *source)
 {
-	return ioctl(source->poll_fd, TIPTOE_IOC_TRACE_EXEC) ? errno : 0;
+	return add_target(source, TIPTOE_IOC_TRACE_EXEC, NULL);
+}
+
+static int attach(struct source *source, struct tiptoe_target *target)
+{
+	module_of(source)->awaits_newcomers = target->kind > TIPTOE_TARGET_THREAD;
+	return add_target(source, TIPTOE_IOC_ATTACH, target);
+}
+
+static int answer(struct source *source, const struct tiptoe_answer *reply)
+{
+	if (!ioctl(source->poll_fd, TIPTOE_IOC_ANSWER, reply) || errno == ESRCH)
+		return 0;
+	return report_error("the module does not take its plan: %m");
 }
 
 static void stop(struct source *source)
@@ -219,7 +256,7 @@ static int open_file(struct source *source, uint32_t file)
 	return file ? ioctl(source->poll_fd, TIPTOE_IOC_OPEN_FILE, (unsigned long)file) : -1;
 }
 
-static void close_source(struct source *source)
+static void release(struct source *source)
 {
 	struct module_source *module = module_of(source);
 
@@ -230,13 +267,12 @@ static void close_source(struct source *source)
 		munmap(module->tails, module->ring_count * sizeof(*module->tails));
 	close(source->poll_fd);
 	free(module->rings);
-	free(module);
 }
 
 struct source *module_source_open(const struct record_options *options, const struct arch *arch)
 {
 	static const struct source_operations operations = {
-		trace_exec, drain, stop, open_file, close_source,
+		trace_exec, attach, drain, stop, answer, open_file, release,
 	};
 	struct module_source *module;
 	int fd = open_device();
@@ -252,7 +288,8 @@ struct source *module_source_open(const struct record_options *options, const st
 	};
 	module->page_size = getpagesize();
 	if (check_abi(fd) || start(module, options, arch) || map_rings(module)) {
-		close_source(&module->source);
+		release(&module->source);
+		free(module);
 		return NULL;
 	}
 	return &module->source;

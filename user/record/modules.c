@@ -37,12 +37,17 @@ struct qbdt_module module_placement(const struct tiptoe_map *map, const struct i
 	return module;
 }
 
-static json_t *name_of(const struct tiptoe_map *map)
+char *module_path(const struct tiptoe_map *map, const struct image *image)
+{
+	return image->member ? xasprintf("%s!/%s", map->path, image->member) : xstrdup(map->path);
+}
+
+static json_t *name_of(const struct tiptoe_map *map, const char *path)
 {
 	if (map->record.flags & TIPTOE_MAP_VDSO)
 		return json_string("[vdso]");
 	if (map->record.flags & TIPTOE_MAP_ON_DISK && map->path[0])
-		return line_string(basename(map->path));
+		return line_string(basename(path));
 	return json_string("[anon]");
 }
 
@@ -64,19 +69,21 @@ static struct code_module *get_module(struct modules *modules, const struct tipt
 	module->id = modules->next_id++;
 	module->image = image;
 	module->slide = placement.slide;
-	module->path = xstrdup(map->path);
+	module->path = module_path(map, image);
 	module->named = xcalloc(image->symbol_count, sizeof(*module->named));
 	modules->all = xgrow(modules->all, &modules->capacity, modules->count + 1, sizeof(void *));
 	modules->all[modules->count++] = module;
 
-	line_write(meta, json_pack("{ss so si so so so so so* sb}", "type", "module", "n",
-				   line_number(n), "id", module->id, "name", name_of(map), "path",
-				   line_string(map->path), "base", line_hex(placement.base),
-				   "slide", line_hex(placement.slide), "build_id",
-				   image->build_id_size ?
-					   line_bytes(image->build_id, image->build_id_size) :
-					   NULL,
-				   "main", map->record.flags & TIPTOE_MAP_PROGRAM));
+	line_write(meta,
+		   json_pack("{ss so si so so so so* so so* sb}", "type", "module", "n",
+			     line_number(n), "id", module->id, "name", name_of(map, module->path),
+			     "path", line_string(module->path), "base", line_hex(placement.base),
+			     "end", image->segment_count ? line_hex(placement.end) : NULL, "slide",
+			     line_hex(placement.slide), "build_id",
+			     image->build_id_size ?
+				     line_bytes(image->build_id, image->build_id_size) :
+				     NULL,
+			     "main", map->record.flags & TIPTOE_MAP_PROGRAM));
 	return module;
 }
 

@@ -21,6 +21,9 @@ struct modules {
 /* Where @image is loaded, given one of its mappings. */
 struct qbdt_module module_placement(const struct tiptoe_map *map, const struct image *image);
 
+/* The file's path; for a member of an archive, ARCHIVE!/MEMBER. The caller frees it. */
+char *module_path(const struct tiptoe_map *map, const struct image *image);
+
 /* Takes over the caller's reference to @image. */
 void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 		     const struct image *image, FILE *meta, uint64_t n);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "record/output.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -61,7 +61,7 @@ int output_keep_old(const char *path)
 }
 
 /* O_EXCL also refuses to write through a link that someone has planted. */
-static int create(const char *path)
+int output_create_file(const char *path)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
@@ -70,13 +70,13 @@ static int create(const char *path)
 
 int output_create(const char *path, FILE **meta)
 {
-	int fd = output_keep_old(path) ? -1 : create(path), meta_fd;
+	int fd = output_keep_old(path) ? -1 : output_create_file(path), meta_fd;
 	char *meta_path;
 
 	if (fd < 0)
 		return -1;
 	meta_path = xasprintf("%s.meta", path);
-	meta_fd = create(meta_path);
+	meta_fd = output_create_file(meta_path);
 	free(meta_path);
 	if (meta_fd < 0) {
 		close(fd);
@@ -88,13 +88,69 @@ int output_create(const char *path, FILE **meta)
 	return fd;
 }
 
+static int is_member(const struct dirent *entry)
+{
+	size_t length = strspn(entry->d_name, "0123456789-");
+
+	return length && !strcmp(entry->d_name + length, ".bin");
+}
+
+static int keep_old_members(const char *path)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, is_member, NULL), result = 0;
+
+	if (count < 0)
+		return cannot_write(path, strerror(errno));
+	for (int i = 0; i < count; i++) {
+		char *member = xasprintf("%s/%s", path, entries[i]->d_name);
+
+		result = result ?: output_keep_old(member);
+		free(member);
+		free(entries[i]);
+	}
+	free(entries);
+	return result;
+}
+
+int output_prepare_directory(const char *path)
+{
+	char *example = output_member_path(path, 0, 1);
+	struct stat status;
+	int result = !stat(path, &status) && S_ISREG(status.st_mode) ? output_keep_old(path) : 0;
+
+	if (!result && mkdir(path, 0700) && errno != EEXIST)
+		result = cannot_write(path, strerror(errno));
+	result = result ?: output_check(example) ?: keep_old_members(path);
+	free(example);
+	return result;
+}
+
+/* Takes over @infix. */
+static char *before_extension(const char *path, char *infix)
+{
+	const char *name = basename(path), *dot = strrchr(name, '.');
+	const char *extension = dot && dot != name ? dot : strchr(name, '\0');
+	char *result = xasprintf("%.*s.%s%s", (int)(extension - path), path, infix, extension);
+
+	free(infix);
+	return result;
+}
+
 char *output_child_path(const char *first_path, uint32_t pid, unsigned int ordinal)
 {
-	const char *name = basename(first_path), *dot = strrchr(name, '.');
-	const char *extension = dot && dot != name ? dot : strchr(name, '\0');
-	int stem = (int)(extension - first_path);
+	return before_extension(first_path, ordinal == 1 ? xasprintf("%u", pid) :
+							   xasprintf("%u-%u", pid, ordinal));
+}
 
-	if (ordinal == 1)
-		return xasprintf("%.*s.%u%s", stem, first_path, pid, extension);
-	return xasprintf("%.*s.%u-%u%s", stem, first_path, pid, ordinal, extension);
+char *output_member_path(const char *directory, uint32_t pid, unsigned int ordinal)
+{
+	return ordinal == 1 ? xasprintf("%s/%u.bin", directory, pid) :
+			      xasprintf("%s/%u-%u.bin", directory, pid, ordinal);
+}
+
+char *output_saved_path(const char *path, bool is_directory, unsigned int number)
+{
+	return is_directory ? xasprintf("%s/saved-%u", path, number) :
+			      before_extension(path, xasprintf("saved-%u", number));
 }

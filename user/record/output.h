@@ -3,6 +3,7 @@
 #ifndef TIPTOE_OUTPUT_H
 #define TIPTOE_OUTPUT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -11,13 +12,25 @@
 /* Checks that a trace can be written at @path, and changes nothing. */
 int output_check(const char *path);
 
+/* Makes the directory if need be, and keeps the traces that it has, or a file of its name, as .old. */
+int output_prepare_directory(const char *path);
+
 /* Moves an existing trace at @path, with its .meta file, to PATH.old. */
 int output_keep_old(const char *path);
+
+/* Creates a new file that only its owner can read. */
+int output_create_file(const char *path);
 
 /* Creates @path and PATH.meta, readable by their owner alone. Returns the trace's descriptor. */
 int output_create(const char *path, FILE **meta);
 
 /* trace.PID.bin for the first address space of @pid, then trace.PID-2.bin. The caller frees it. */
 char *output_child_path(const char *first_path, uint32_t pid, unsigned int ordinal);
+
+/* Likewise DIRECTORY/PID.bin, then DIRECTORY/PID-2.bin. */
+char *output_member_path(const char *directory, uint32_t pid, unsigned int ordinal);
+
+/* trace.saved-N.bin, or DIRECTORY/saved-N, for the Nth SIGUSR2. */
+char *output_saved_path(const char *path, bool is_directory, unsigned int number);
 
 #endif

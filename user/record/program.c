@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <grp.h>
 #include <paths.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,14 +112,26 @@ int program_check(const char *path, const struct arch *arch)
 	return EXIT_CANNOT_RUN;
 }
 
+static int become(const struct user *user)
+{
+	if (user->name && (setenv("USER", user->name, true) ||
+			   setenv("LOGNAME", user->name, true) || setenv("HOME", user->home, true)))
+		return errno;
+	if (user->name ? initgroups(user->name, user->gid) : setgroups(0, NULL))
+		return errno;
+	return setgid(user->gid) || setuid(user->uid) ? errno : 0;
+}
+
 static _Noreturn void run_child(const char *path, char *const arguments[], struct source *source,
-				const struct program_signals *signals, int failure_fd)
+				const struct program_setting *setting, int failure_fd)
 {
 	struct child_failure failure = { .error = source->operations->trace_exec(source) };
 
+	if (!failure.error && setting->user)
+		failure.error = become(setting->user);
 	if (!failure.error) {
-		sigaction(SIGCHLD, &signals->child_action, NULL);
-		sigprocmask(SIG_SETMASK, &signals->mask, NULL);
+		sigaction(SIGCHLD, &setting->child_action, NULL);
+		sigprocmask(SIG_SETMASK, &setting->mask, NULL);
 		execv(path, arguments);
 		failure = (struct child_failure){ true, errno };
 	}
@@ -126,7 +139,7 @@ static _Noreturn void run_child(const char *path, char *const arguments[], struc
 }
 
 int program_start(const char *path, char *const arguments[], struct source *source,
-		  const struct program_signals *signals, pid_t *pid)
+		  const struct program_setting *setting, pid_t *pid)
 {
 	struct child_failure failure;
 	int pipe_fds[2];
@@ -137,7 +150,7 @@ int program_start(const char *path, char *const arguments[], struct source *sour
 		return EXIT_OUR_FAILURE;
 	}
 	if (!*pid)
-		run_child(path, arguments, source, signals, pipe_fds[1]);
+		run_child(path, arguments, source, setting, pipe_fds[1]);
 	close(pipe_fds[1]);
 	size = read(pipe_fds[0], &failure, sizeof(failure));
 	close(pipe_fds[0]);

@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-#include "record/source.h"
+#include "record/attach.h"
 
 /* Looks @name up as a shell would. The caller frees *@path. */
 int program_find(const char *name, char **path);
@@ -13,14 +13,16 @@ int program_find(const char *name, char **path);
 /* Refuses an ELF file that is not a 64-bit one for @arch. Scripts pass. */
 int program_check(const char *path, const struct arch *arch);
 
-/* The signal state that we were started with, which the program must get too. */
-struct program_signals {
+struct program_setting {
+	/* The signal state that we were started with, which the program must get too. */
 	sigset_t mask;
 	struct sigaction child_action;
+
+	const struct user *user; /* to run as, or NULL */
 };
 
 /* Returns once the program has replaced the child, with @source tracing it. */
 int program_start(const char *path, char *const arguments[], struct source *source,
-		  const struct program_signals *signals, pid_t *pid);
+		  const struct program_setting *setting, pid_t *pid);
 
 #endif

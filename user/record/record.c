@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The daemon's life: start the program, drain until the recording ends, wait for the program. */
+/* The daemon's life: start or attach, drain until the recording ends, wait for the program. */
 #include "record/record.h"
 
 #include <errno.h>
@@ -14,22 +14,26 @@
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "record/background.h"
 #include "record/output.h"
 #include "record/program.h"
+#include "record/registry.h"
 #include "record/summary.h"
 
 #define POLL_MS 100
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS NS_PER_SECOND
+#define FIRST_PLAN_NS NS_PER_SECOND /* that --daemon waits for, to report a bad place */
 #define GRACE_MS 100 /* for a program that got the same Ctrl-C */
 
 struct recorder {
 	const struct record_options *options;
 	struct source *source;
-	struct spaces spaces;
-	int signal_fd;
-	pid_t pid;
-	bool interrupted;
+	struct pipeline pipeline;
+	int signal_fd, registry_fd;
+	int background_fd; /* -1 unless a parent waits for us to detach */
+	pid_t pid; /* of the program, or 0 */
+	bool interrupted, wants_saving;
 	bool shows_progress;
 	uint64_t progress_ns, flush_ns;
 };
@@ -46,15 +50,18 @@ static void fill_standard_descriptors(void)
 		close(fd);
 }
 
-static int take_signals(struct program_signals *original)
+static int take_signals(const struct record_options *options, struct program_setting *original)
 {
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+	static const int endings[] = { SIGINT, SIGHUP };
 	struct sigaction action = { .sa_handler = SIG_DFL };
 	sigset_t taken, blocked;
 
 	sigaction(SIGCHLD, &action, &original->child_action);
 	sigemptyset(&taken);
 	sigaddset(&taken, SIGCHLD);
+	sigaddset(&taken, SIGTERM);
+	if (options->last)
+		sigaddset(&taken, SIGUSR2);
 	/* One that we were told to ignore, as by nohup, stays ignored. */
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (!sigaction(endings[i], NULL, &action) && action.sa_handler != SIG_IGN)
@@ -91,25 +98,52 @@ static void wait_for_events(struct recorder *recorder, int fd, int timeout_ms)
 
 	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0 || !fds[0].revents)
 		return;
-	while (read(recorder->signal_fd, &signal, sizeof(signal)) > 0)
-		recorder->interrupted |= signal.ssi_signo != SIGCHLD;
+	while (read(recorder->signal_fd, &signal, sizeof(signal)) > 0) {
+		recorder->wants_saving |= signal.ssi_signo == SIGUSR2;
+		recorder->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGUSR2;
+	}
 }
 
 /* Returns how long to sleep before looking at the limits again. */
 static int stop_if_due(struct recorder *recorder, uint64_t now)
 {
 	uint64_t duration_ms = recorder->options->duration_ms;
-	uint64_t elapsed_ms = (now - recorder->spaces.context.start_ns) / NS_PER_MS;
+	uint64_t elapsed_ms = (now - recorder->pipeline.spaces.context.start_ns) / NS_PER_MS;
 	uint64_t left_ms = elapsed_ms < duration_ms ? duration_ms - elapsed_ms : 0;
 
-	if (recorder->spaces.stop_reason)
+	if (recorder->pipeline.spaces.stop_reason)
 		return POLL_MS;
 	if (recorder->interrupted || (duration_ms && !left_ms)) {
-		recorder->spaces.stop_reason = recorder->interrupted ? "interrupted" : "duration";
+		recorder->pipeline.spaces.stop_reason =
+			recorder->interrupted ? "interrupted" : "duration";
 		recorder->source->operations->stop(recorder->source);
 		return 0;
 	}
 	return duration_ms && left_ms < POLL_MS ? (int)left_ms : POLL_MS;
+}
+
+static void show_progress(struct recorder *recorder, uint64_t now)
+{
+	recorder->progress_ns = now;
+	registry_update(recorder->registry_fd, summary_state(&recorder->pipeline));
+	if (recorder->shows_progress)
+		summary_show_progress(&recorder->pipeline);
+}
+
+/* A target that sleeps asks for no plan, so there is a limit to the wait. */
+static int detach_if_due(struct recorder *recorder, uint64_t now)
+{
+	const struct pipeline *pipeline = &recorder->pipeline;
+
+	if (recorder->background_fd < 0 ||
+	    (record_is_aimed(recorder->options) && !pipeline->aiming.plans &&
+	     now - pipeline->spaces.context.start_ns < FIRST_PLAN_NS))
+		return 0;
+	show_progress(recorder, now);
+	if (background_detach(recorder->background_fd, recorder->options))
+		return -1;
+	recorder->background_fd = -1;
+	return 0;
 }
 
 static int drain_until_finished(struct recorder *recorder)
@@ -123,16 +157,19 @@ static int drain_until_finished(struct recorder *recorder)
 
 		if (chunks < 0 || source->status.finished)
 			return chunks < 0 ? -1 : 0;
-		if (recorder->shows_progress &&
-		    now - recorder->progress_ns > PROGRESS_INTERVAL_NS) {
-			summary_show_progress(&recorder->spaces);
-			recorder->progress_ns = now;
-		}
+		if (!source->status.stop_reason && detach_if_due(recorder, now))
+			return -1;
+		if (now - recorder->progress_ns > PROGRESS_INTERVAL_NS)
+			show_progress(recorder, now);
+		/* A save that fails has said so, and is no reason to give up what is kept. */
+		if (recorder->wants_saving)
+			pipeline_save(&recorder->pipeline);
+		recorder->wants_saving = false;
 		/* A program that has gone quiet leaves a part of a block, which a crash would lose. */
 		if (chunks)
 			recorder->flush_ns = now;
 		else if (now - recorder->flush_ns > FLUSH_INTERVAL_NS &&
-			 spaces_flush(&recorder->spaces))
+			 spaces_flush(&recorder->pipeline.spaces))
 			return -1;
 		timeout_ms = stop_if_due(recorder, now);
 		wait_for_events(recorder, source->poll_fd, chunks ? 0 : timeout_ms);
@@ -156,66 +193,97 @@ static int wait_for_program(struct recorder *recorder)
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static int record_program(struct recorder *recorder)
+static void leave_registry(struct recorder *recorder, bool succeeded)
 {
-	const struct spaces_totals *totals = &recorder->spaces.totals;
-	int failed = drain_until_finished(recorder), status;
+	json_t *state = summary_state(&recorder->pipeline);
+
+	json_object_set_new(state, "succeeded", json_boolean(succeeded));
+	registry_update(recorder->registry_fd, state);
+	registry_leave(recorder->registry_fd);
+}
+
+static int record_until_the_end(struct recorder *recorder)
+{
+	int failed = drain_until_finished(recorder);
 
 	if (recorder->shows_progress)
 		summary_clear_progress();
+	/* It has yet to run an instruction, and nobody wants it to run unwatched. */
+	if (failed && recorder->pid && record_is_aimed(recorder->options) &&
+	    !recorder->pipeline.aiming.plans)
+		kill(recorder->pid, SIGKILL);
 	if (failed)
 		recorder->source->operations->stop(recorder->source);
-	failed |= spaces_finish(&recorder->spaces);
-	if (!failed && !totals->instructions && !totals->calls) {
-		failed = report_error(
-			"nothing was recorded: %s",
-			spaces_stop_reason(&recorder->spaces) ?
-				"the recording ended before the program began" :
-				"the program died before it began, or is not a 64-bit program");
-	}
-	if (!failed)
-		summary_show(&recorder->spaces, recorder->pid);
-	json_decref(recorder->spaces.first_end);
-	recorder->source->operations->close(recorder->source);
-	status = wait_for_program(recorder);
-	return failed ? EXIT_OUR_FAILURE : status;
+	failed |= pipeline_finish(&recorder->pipeline);
+	return failed ?: summary_show(&recorder->pipeline, recorder->pid);
 }
 
-static int record_path(const struct record_options *options, const struct arch *arch,
-		       const char *path)
+/* Returns 0, or the exit status. */
+static int begin(struct recorder *recorder, const char *path, struct program_setting *setting)
 {
-	struct recorder recorder = { .options = options };
-	struct program_signals signals;
+	const struct record_options *options = recorder->options;
+	bool is_directory = recorder->pipeline.spaces.is_directory;
+	struct user user;
+
+	if ((!is_directory && output_check(options->output)) ||
+	    (options->run_as && user_find("--run-as", options->run_as, &user)))
+		return EXIT_OUR_FAILURE;
+	if (path) {
+		struct program_setting own = *setting;
+
+		own.user = options->run_as ? &user : NULL;
+		return program_start(path, options->command, recorder->source, &own,
+				     &recorder->pid);
+	}
+	/* An earlier recording is moved aside only for one that can begin. */
+	if (attach_targets(options, recorder->source) ||
+	    (is_directory && output_prepare_directory(options->output)))
+		return EXIT_OUR_FAILURE;
+	return 0;
+}
+
+/* Returns 0, or the exit status. */
+static int record(struct recorder *recorder, const struct arch *arch, const char *path)
+{
+	const struct record_options *options = recorder->options;
+	struct program_setting setting = {};
 	int status;
 
-	recorder.signal_fd = take_signals(&signals);
-	if (recorder.signal_fd < 0) {
+	recorder->signal_fd = take_signals(options, &setting);
+	if (recorder->signal_fd < 0) {
 		report_error("cannot wait for signals: %m");
 		return EXIT_OUR_FAILURE;
 	}
-	recorder.source =
+	recorder->source =
 		(options->syscalls_only ? bpf_source_open : module_source_open)(options, arch);
-	if (!recorder.source)
+	if (!recorder->source)
 		return EXIT_OUR_FAILURE;
-	spaces_init(&recorder.spaces, options, arch, recorder.source);
-	status = output_check(options->output) ?
-			 EXIT_OUR_FAILURE :
-			 program_start(path, options->command, recorder.source, &signals,
-				       &recorder.pid);
+	pipeline_init(&recorder->pipeline, options, arch, recorder->source);
+	status = begin(recorder, path, &setting);
 	if (status) {
-		recorder.source->operations->close(recorder.source);
-		return status;
+		recorder->pid = 0;
+		pipeline_finish(&recorder->pipeline);
+	} else {
+		step_aside();
+		recorder->registry_fd = registry_join();
+		show_progress(recorder, 0);
+		recorder->shows_progress =
+			!options->json && !options->in_background && isatty(STDERR_FILENO);
+		status = record_until_the_end(recorder) ? EXIT_OUR_FAILURE : 0;
 	}
-	step_aside();
-	recorder.shows_progress = !options->json && isatty(STDERR_FILENO);
-	return record_program(&recorder);
+	recorder->source->operations->release(recorder->source);
+	leave_registry(recorder, !status);
+	pipeline_destroy(&recorder->pipeline);
+	free(recorder->source);
+	return status;
 }
 
 int record_run(const struct record_options *options)
 {
+	struct recorder recorder = { .options = options, .registry_fd = -1, .background_fd = -1 };
 	const struct arch *arch = arch_native();
-	char *path;
-	int status;
+	char *path = NULL;
+	int status = 0;
 
 	if (!arch || !arch->branch_hint) {
 		report_error("cannot record on this machine: tiptoe records on arm64 only");
@@ -223,11 +291,18 @@ int record_run(const struct record_options *options)
 		return EXIT_OUR_FAILURE;
 	}
 	fill_standard_descriptors();
-	status = program_find(options->command[0], &path);
-	if (!status)
-		status = program_check(path, arch);
-	if (!status)
-		status = record_path(options, arch, path);
+	if (options->command)
+		status = program_find(options->command[0], &path) ?: program_check(path, arch);
+	if (!status && options->in_background && (recorder.background_fd = background_begin()) < 0)
+		status = EXIT_OUR_FAILURE;
+	status = status ?: record(&recorder, arch, path);
 	free(path);
+	if (recorder.background_fd >= 0)
+		background_release(recorder.background_fd, status);
+	if (recorder.pid && !options->in_background) {
+		int own = wait_for_program(&recorder);
+
+		return status ?: own;
+	}
 	return status;
 }

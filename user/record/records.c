@@ -6,10 +6,11 @@
 #include "common/alloc.h"
 #include "record/call_outputs.h"
 #include "record/lines.h"
-#include "record/space.h"
+#include "record/snapshot.h"
+#include "record/transfers.h"
 
 static const char *const cause_names[] = {
-	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps",
+	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps", "trigger",
 };
 
 static const struct {
@@ -20,6 +21,7 @@ static const struct {
 	[TIPTOE_REGION_DISCARDED] = { "clobber", "discarded" },
 	[TIPTOE_REGION_SHARED] = { "volatile", "shared" },
 	[TIPTOE_REGION_KERNEL] = { "volatile", "kernel" },
+	[TIPTOE_REGION_UNRECORDED] = { "clobber", "unrecorded" },
 };
 
 /* Strings stay with the thread, as a call that is restarted does not send them again. */
@@ -36,7 +38,6 @@ static json_t *take_strings(const struct space *space, struct space_thread *thre
 {
 	const struct tiptoe_call *call = &thread->call;
 	unsigned int wanted = arch_syscall_strings(space->context->arch, call->nr);
-	bool restarts = call->result - (uint64_t)-516 <= 4; /* ERESTARTSYS and its kin */
 	json_t *strings = json_array();
 
 	for (int arg = 0; arg < TIPTOE_CALL_ARGS; arg++) {
@@ -48,11 +49,9 @@ static json_t *take_strings(const struct space *space, struct space_thread *thre
 				strings, json_pack("{si so so*}", "arg", arg, "text",
 						   line_text(string->text, string->length),
 						   "truncated", truncated ? json_true() : NULL));
-		if (!restarts) {
-			free(string);
-			thread->strings[arg] = NULL;
-		}
 	}
+	if (!(call->record.flags & TIPTOE_CALL_RESTARTS))
+		space_forget_strings(thread);
 	return strings;
 }
 
@@ -67,14 +66,16 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 
 	memcpy(svc.args, call->args, sizeof(svc.args));
 	space_event(space, thread, "syscall",
-		    json_pack("{so so so so* so* so so* so*}", "index", line_number(space->calls++),
-			      "nr", line_number(svc.number), "time_ns",
+		    json_pack("{so so so so* so* so so* so* so*}", "index",
+			      line_number(space->calls++), "nr", line_number(svc.number), "time_ns",
 			      space_time(space, call->enter_ns), "result",
 			      returned ? line_hex(call->result) : NULL, "duration_ns",
 			      returned ? line_number(call->exit_ns - call->enter_ns) : NULL,
 			      "strings", take_strings(space, thread), "undescribed",
 			      undescribed ? json_true() : NULL, "refused",
-			      call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL));
+			      call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL,
+			      "alone",
+			      call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL));
 	call->record.size = 0;
 	return svc;
 }
@@ -85,7 +86,7 @@ static int add_call(struct space *space, struct space_thread *thread,
 	struct qbdt_svc svc;
 
 	thread->call = *call;
-	if (space->context->source->has_instructions)
+	if (space->context->source->has_instructions && !(call->record.flags & TIPTOE_CALL_ALONE))
 		return 0;
 	svc = take_call(space, thread);
 	return qbdt_writer_append_svc(space->writer, call->pc, &svc);
@@ -104,7 +105,7 @@ static size_t read_accesses(const void *from, const void *end, struct qbdt_acces
 		accesses[count].value = has_value ? access->value : NULL;
 		accesses[count++].direction =
 			access->flags & TIPTOE_ACCESS_WRITE ? QBDT_WRITE : QBDT_READ;
-		from = access->value + (has_value ? (access->size + 7) / 8 : 0);
+		from = access_after(access);
 	}
 	return count;
 }
@@ -164,6 +165,7 @@ add_instruction(struct space *space, struct space_thread *thread,
 	if (result == QBDT_NEW_CODE)
 		modules_note_code(&space->modules, from->pc, space->meta, space->n);
 	space->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
+	thread->has_run = true;
 	thread->last_n = space->n++;
 	return 0;
 }
@@ -172,9 +174,14 @@ static int add_state(struct space *space, struct space_thread *thread,
 		     const struct tiptoe_state *from)
 {
 	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
+	uint32_t unexplained = from->causes & ~(TIPTOE_CAUSE_START | TIPTOE_CAUSE_SCOPE);
 
+	if (from->causes & TIPTOE_CAUSE_SCOPE && transfer_enter(space, thread, from))
+		return -1;
+	if (from->causes & TIPTOE_CAUSE_TRIGGER)
+		thread->open_call_count = thread->is_outside = false;
 	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
-	if (from->causes & ~TIPTOE_CAUSE_START) {
+	if (unexplained && (thread->has_run || unexplained != TIPTOE_CAUSE_TRIGGER)) {
 		json_t *causes = json_array();
 
 		for (size_t bit = 1; bit < ARRAY_SIZE(cause_names); bit++)
@@ -205,15 +212,43 @@ static void add_memory(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_memory *memory)
 {
 	space_event(space, thread, "write",
-		    json_pack("{so so so}", "by", line_number(thread->last_n), "addr",
+		    json_pack("{so* so so}", "by",
+			      thread->has_run ? line_number(thread->last_n) : NULL, "addr",
 			      line_hex(memory->addr), "value",
 			      line_bytes(memory->bytes, memory->size)));
+}
+
+static void note_unrecorded_threads(struct space *space, const struct space_thread *thread)
+{
+	if (!space->has_unrecorded_threads)
+		space_event(space, thread, "unrecorded_threads", json_object());
+	space->has_unrecorded_threads = true;
+}
+
+static void add_hit(struct space *space, const struct space_thread *thread,
+		    const struct tiptoe_hit *hit)
+{
+	if (hit->number)
+		space_event(space, thread, "hit",
+			    json_pack("{so}", "number", line_number(hit->number)));
+}
+
+static int add_snapshot(struct space *space)
+{
+	if (space->has_snapshot || space->n)
+		return 0;
+	space->has_snapshot = true;
+	return snapshot_write(space->writer, space->pid);
 }
 
 static void add_region(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_region *region)
 {
-	if (region->kind < ARRAY_SIZE(region_lines))
+	if (region->kind == TIPTOE_REGION_THREADS)
+		note_unrecorded_threads(space, thread);
+	/* Before the first instruction nothing is known, but for a snapshot, which is newer. */
+	else if (region->kind < ARRAY_SIZE(region_lines) &&
+		 (space->n || region->kind != TIPTOE_REGION_UNRECORDED))
 		space_event(space, thread, region_lines[region->kind].type,
 			    json_pack("{so so ss}", "addr", line_hex(region->addr), "size",
 				      line_number(region->size), "cause",
@@ -222,11 +257,13 @@ static void add_region(struct space *space, const struct space_thread *thread,
 
 static void add_map(struct space *space, const struct tiptoe_map *map)
 {
-	if (space->program_file_taken)
-		space->program_file_taken = false;
+	if (space->first_map_taken)
+		space->first_map_taken = false;
 	else
-		modules_add_map(&space->modules, map, space_image_of(space->context, map),
-				space->meta, space->n);
+		modules_add_map(
+			&space->modules, map,
+			image_cache_get(space->context->images, space->context->source, map),
+			space->meta, space->n);
 }
 
 static __attribute__((noinline)) int
@@ -237,6 +274,13 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 		return add_state(space, thread, record);
 	case TIPTOE_RECORD_CALL:
 		return add_call(space, thread, record);
+	case TIPTOE_RECORD_LEAVE:
+		return transfer_leave(space, thread, record);
+	case TIPTOE_RECORD_QUESTION:
+		return add_snapshot(space);
+	case TIPTOE_RECORD_HIT:
+		add_hit(space, thread, record);
+		break;
 	case TIPTOE_RECORD_MAP:
 		add_map(space, record);
 		break;

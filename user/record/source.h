@@ -4,14 +4,15 @@
 #define TIPTOE_SOURCE_H
 
 #include "arch/arch.h"
+#include "record/chunks.h"
 #include "record/record.h"
-#include "uapi.h"
 
 struct source_status {
 	bool finished; /* nothing more will come */
 	enum tiptoe_stop_reason stop_reason;
 	uint64_t waits;
 	uint64_t lost;
+	struct tiptoe_counters counters;
 };
 
 struct source;
@@ -20,13 +21,21 @@ struct source_operations {
 	/* In the child, just before exec. Returns 0 or an errno, and reports nothing. */
 	int (*trace_exec)(struct source *source);
 
+	/* Returns 0 or one of TIPTOE_IOC_ATTACH's errors, and reports nothing. */
+	int (*attach)(struct source *source, struct tiptoe_target *target);
+
 	/* Passes on some of what is ready and updates the status. Returns how many chunks it took. */
 	int (*drain)(struct source *source);
 	void (*stop)(struct source *source);
 
+	/* Only the module asks questions. */
+	int (*answer)(struct source *source, const struct tiptoe_answer *answer);
+
 	/* The file of a struct tiptoe_map, or -1. */
 	int (*open_file)(struct source *source, uint32_t file);
-	void (*close)(struct source *source);
+
+	/* Lets every target go. The status stays, until the caller frees @source. */
+	void (*release)(struct source *source);
 };
 
 struct source {
@@ -35,10 +44,7 @@ struct source {
 	bool has_instructions;
 	int poll_fd;
 	struct source_status status;
-
-	/* Set by the caller before the first drain. */
-	int (*consume)(void *context, const struct tiptoe_chunk *chunk);
-	void *context;
+	struct chunk_sink sink; /* set by the caller before the first drain */
 };
 
 struct source *module_source_open(const struct record_options *options, const struct arch *arch);

@@ -2,7 +2,6 @@
 #include "record/space.h"
 
 #include <errno.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -15,6 +14,7 @@
 #include "common/version.h"
 #include "record/lines.h"
 #include "record/output.h"
+#include "record/tree.h"
 
 #define MIDR_FILE "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 #define CHUNK_LINE_INTERVAL_NS 100000000
@@ -47,17 +47,6 @@ void space_event(struct space *space, const struct space_thread *thread, const c
 	line_write(space->meta, line);
 }
 
-const struct image *space_image_of(struct space_context *context, const struct tiptoe_map *map)
-{
-	int fd = context->source->operations->open_file(context->source, map->file);
-	const struct image *image = image_cache_get(
-		&context->images, map->record.flags & TIPTOE_MAP_VDSO ? IMAGE_VDSO : fd);
-
-	if (fd >= 0)
-		close(fd);
-	return image;
-}
-
 static json_t *describe_cpu(void)
 {
 	FILE *file = fopen(MIDR_FILE, "re");
@@ -77,34 +66,40 @@ static void write_first_line(struct space *space, const struct tiptoe_chunk *fir
 {
 	const struct space_context *context = space->context;
 	json_t *command = json_array();
+	const char *outside = NULL;
 	struct utsname system;
 
+	if (locations_have_scope(&context->options->locations))
+		outside = context->options->run_outside ? "run" : "follow";
 	uname(&system);
-	for (char **argument = context->options->command; *argument; argument++)
+	for (char **argument = context->options->command; argument && *argument; argument++)
 		json_array_append_new(command, line_string(*argument));
 	line_write(space->meta,
-		   json_pack("{ss si ss ss ss so so so so so ss so}", "type", "meta", "version",
+		   json_pack("{ss si ss ss ss so so so so so ss so ss*}", "type", "meta", "version",
 			     META_VERSION, "tiptoe", TIPTOE_VERSION, "arch", context->arch->name,
 			     "engine", context->source->engine, "pid", line_number(first->pid),
 			     "parent_pid", line_number(first->parent_pid), "command", command,
 			     "kernel", line_string(system.release), "cpu", describe_cpu(),
-			     "started", context->started, "module_base", line_hex(module_base)));
+			     "started", context->started, "module_base", line_hex(module_base),
+			     "outside", outside));
 }
 
-static const struct tiptoe_map *program_map(const struct tiptoe_chunk *first)
+static const struct tiptoe_map *header_map(const struct tiptoe_chunk *first)
 {
 	const struct tiptoe_map *map = (const struct tiptoe_map *)(first + 1);
 
 	if (first->size > sizeof(*first) && map->record.type == TIPTOE_RECORD_MAP &&
-	    map->record.flags & TIPTOE_MAP_PROGRAM)
+	    map->record.flags & (TIPTOE_MAP_PROGRAM | MAP_NAMES_TRACE))
 		return map;
 	return NULL;
 }
 
 static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 {
-	const struct tiptoe_map *map = program_map(first);
-	const struct image *image = map ? space_image_of(space->context, map) : NULL;
+	const struct tiptoe_map *map = header_map(first);
+	const struct image *image =
+		map ? image_cache_get(space->context->images, space->context->source, map) : NULL;
+	char *path = map ? module_path(map, image) : NULL;
 	int cpus = get_nprocs();
 	struct qbdt_writer_options options = {
 		.version = space->context->options->qbdt_version,
@@ -115,13 +110,15 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 	};
 	struct qbdt_error error;
 
-	space->program_file_taken = map;
+	space->first_map_taken = map;
 	if (map)
 		options.module = module_placement(map, image);
+	options.module.name = path;
 	write_first_line(space, first, options.module.base);
 	if (map)
 		modules_add_map(&space->modules, map, image, space->meta, 0);
 	space->writer = qbdt_writer_open(space->fd, &options, &error);
+	free(path);
 	return space->writer ? 0 : cannot_write(space, "", error.message);
 }
 
@@ -131,6 +128,8 @@ struct space *space_open(struct space_context *context, char *path,
 	struct space *space = xcalloc(1, sizeof(*space));
 
 	space->id = first->space;
+	space->pid = first->pid;
+	space->dropped = context->dropped;
 	space->context = context;
 	space->path = path;
 	space->fd = output_create(path, &space->meta);
@@ -140,33 +139,28 @@ struct space *space_open(struct space_context *context, char *path,
 	return NULL;
 }
 
-static int compare_threads(const void *left, const void *right)
+void space_forget_strings(struct space_thread *thread)
 {
-	const struct space_thread *a = left, *b = right;
-
-	return (a->id > b->id) - (a->id < b->id);
+	for (int i = 0; i < TIPTOE_CALL_ARGS; i++) {
+		free(thread->strings[i]);
+		thread->strings[i] = NULL;
+	}
 }
 
 static void free_thread(void *node)
 {
-	struct space_thread *thread = node;
-
-	for (int i = 0; i < TIPTOE_CALL_ARGS; i++)
-		free(thread->strings[i]);
-	free(thread);
+	space_forget_strings(node);
+	free(node);
 }
 
 static struct space_thread *get_thread(struct space *space, const struct tiptoe_chunk *chunk)
 {
-	struct space_thread key = { .id = chunk->thread, .tid = chunk->tid }, *thread;
-	struct space_thread **found = tfind(&key, &space->threads, compare_threads);
+	struct space_thread *thread = tree_find(&space->threads, chunk->thread);
 
-	if (found)
-		return *found;
-	thread = xcalloc(1, sizeof(*thread));
-	*thread = key;
-	if (!tsearch(thread, &space->threads, compare_threads))
-		out_of_memory();
+	if (thread)
+		return thread;
+	thread = tree_get(&space->threads, chunk->thread, sizeof(*thread));
+	thread->tid = chunk->tid;
 	space_event(space, thread, "thread",
 		    json_pack("{so}", "time_ns", space_time(space, chunk->start_ns)));
 	return thread;
@@ -188,7 +182,7 @@ static void end_thread(struct space *space, struct space_thread *thread,
 	space_event(space, thread, "thread_end",
 		    json_pack("{so}", "time_ns", space_time(space, chunk->end_ns)));
 	qbdt_writer_forget_thread(space->writer, thread->tid);
-	tdelete(thread, &space->threads, compare_threads);
+	tree_remove(&space->threads, thread);
 	free_thread(thread);
 }
 
@@ -235,7 +229,7 @@ int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
 	struct space_thread *thread;
 
 	space->unflushed = true;
-	space->counted = chunk->space_instructions;
+	space->counted = chunk->space_instructions - space->dropped;
 	space->end_ns = chunk->end_ns;
 	if (!chunk->thread) {
 		space->wait_status = chunk->wait_status;
@@ -289,6 +283,8 @@ static json_t *describe_end(const struct space *space, json_t *cut_short)
 		return json_pack("{ss}", "reason", "exec");
 	case TIPTOE_THREAD_EXECED_32_BIT:
 		return json_pack("{ss}", "reason", "exec-32-bit");
+	case TIPTOE_THREAD_LEFT_CGROUP:
+		return json_pack("{ss}", "reason", "left-cgroup");
 	default:
 		return json_incref(cut_short);
 	}
@@ -310,6 +306,8 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 		line, failed ? json_pack("{ss so}", "reason", "error", "message",
 					 line_string(qbdt_writer_error(space->writer)->message)) :
 			       describe_end(space, cut_short));
+	if (space->context->options->last)
+		json_object_set_new(line, "dropped", line_number(space->dropped));
 	line_write(space->meta, json_incref(line));
 	fflush(space->meta);
 	if (!failed)

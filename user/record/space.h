@@ -11,13 +11,15 @@
 
 #define RECENT_CHUNKS 256
 #define KNOWN_HINT_BITS 12
+#define MAX_OPEN_CALLS 16
 
 /* What all the traces of a recording share. */
 struct space_context {
 	const struct record_options *options;
 	const struct arch *arch;
 	struct source *source;
-	struct image_cache images;
+	struct image_cache *images;
+	uint64_t dropped; /* by --last, before the next trace that is opened */
 	struct known_hint {
 		uint32_t code;
 		uint32_t hint;
@@ -29,10 +31,17 @@ struct space_context {
 struct space_thread {
 	uint64_t id;
 	uint32_t tid;
+	bool has_run;
 	uint64_t last_n; /* of its last instruction */
 	struct tiptoe_call call; /* awaits its instruction, if its record has a size */
 	struct tiptoe_string *strings[TIPTOE_CALL_ARGS];
 	struct tiptoe_signal last_signal; /* if no handler took it */
+
+	bool is_outside;
+	unsigned int open_call_count;
+	struct open_call {
+		uint64_t id, site, callee, return_addr, sp;
+	} open_calls[MAX_OPEN_CALLS]; /* library calls that have yet to return */
 };
 
 struct space {
@@ -43,11 +52,15 @@ struct space {
 	struct qbdt_writer *writer;
 	FILE *meta;
 	struct modules modules;
-	bool program_file_taken; /* by space_open(), from a record that is still to be added */
+	bool first_map_taken; /* by space_open(), from a record that is still to be added */
+	bool has_snapshot, has_unrecorded_threads;
+	uint32_t pid;
 	void *threads; /* a tsearch() tree of struct space_thread */
 	uint64_t n; /* instructions so far */
 	uint64_t interpreted;
 	uint64_t calls;
+	uint64_t dropped;
+	uint64_t written, size_bound; /* as last added to the recording's */
 	bool unflushed;
 
 	struct {
@@ -80,9 +93,9 @@ json_t *space_finish(struct space *space, json_t *cut_short);
 /* Closes the files, and returns -1 if the last of the .meta file could not be written. */
 int space_close(struct space *space);
 
-/* For records.c. */
+/* For records.c and transfers.c. */
 int space_writer_failed(const struct space *space);
-const struct image *space_image_of(struct space_context *context, const struct tiptoe_map *map);
+void space_forget_strings(struct space_thread *thread);
 int space_add_records(struct space *space, struct space_thread *thread,
 		      const struct tiptoe_chunk *chunk);
 

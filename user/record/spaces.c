@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "record/spaces.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -10,6 +9,9 @@
 #include "common/clock.h"
 #include "record/lines.h"
 #include "record/output.h"
+#include "record/tree.h"
+
+#define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
 
 struct pid_history {
 	uint64_t pid;
@@ -17,85 +19,83 @@ struct pid_history {
 	unsigned int spaces;
 };
 
-/* Both kinds of node start with their key. */
-static int compare_keys(const void *left, const void *right)
+void spaces_init(struct spaces *spaces, const struct space_context *context, const char *output,
+		 bool is_directory)
 {
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
-static void *find(void *const *tree, uint64_t key)
-{
-	void **found = tfind(&key, tree, compare_keys);
-
-	return found ? *found : NULL;
-}
-
-static void insert(void **tree, void *node)
-{
-	if (!tsearch(node, tree, compare_keys))
-		out_of_memory();
-}
-
-void spaces_init(struct spaces *spaces, const struct record_options *options,
-		 const struct arch *arch, struct source *source)
-{
-	struct space_context *context = &spaces->context;
 	time_t now = time(NULL);
 	struct tm date;
 
-	*spaces = (struct spaces){
-		.context = { .options = options,
-			     .arch = arch,
-			     .source = source,
-			     .start_ns = clock_ns() },
-	};
-	TAILQ_INIT(&context->images);
-	strftime(context->started, sizeof(context->started), "%FT%TZ", gmtime_r(&now, &date));
-	source->consume = spaces_add_chunk;
-	source->context = spaces;
+	*spaces = (struct spaces){ .context = *context,
+				   .output = output,
+				   .is_directory = is_directory,
+				   .early_files = json_array() };
+	if (context->start_ns)
+		return;
+	spaces->context.start_ns = clock_ns();
+	strftime(spaces->context.started, sizeof(context->started), "%FT%TZ",
+		 gmtime_r(&now, &date));
 }
 
-static struct pid_history *history_of(struct spaces *spaces, uint32_t pid)
+void spaces_expect(struct spaces *spaces, const struct tiptoe_chunk *chunk)
 {
-	struct pid_history *history = find(&spaces->pids, pid);
+	if (!spaces->first_id && !spaces->is_directory)
+		spaces->first_id = chunk->space;
+}
 
-	if (!history) {
-		history = xcalloc(1, sizeof(*history));
-		history->pid = pid;
-		insert(&spaces->pids, history);
-	}
-	return history;
+static void list_files(struct spaces *spaces)
+{
+	json_t *line;
+	size_t i;
+
+	if (!spaces->first)
+		return;
+	json_array_foreach(spaces->early_files, i, line)
+		line_write(spaces->first->meta, json_incref(line));
+	json_array_clear(spaces->early_files);
 }
 
 static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk *chunk)
 {
-	struct pid_history *history = history_of(spaces, chunk->pid);
-	const char *cause = history->last_space == chunk->parent_space ? "exec" : "fork";
-	const char *first_path = spaces->context.options->output;
+	struct pid_history *history = tree_get(&spaces->pids, chunk->pid, sizeof(*history));
+	const char *cause =
+		history->last_space && history->last_space == chunk->parent_space ? "exec" : "fork";
 	struct space *space;
+	char *path;
 
 	history->last_space = chunk->space;
 	history->spaces++;
-	space = space_open(&spaces->context,
-			   spaces->first ?
-				   output_child_path(first_path, chunk->pid, history->spaces) :
-				   xstrdup(first_path),
-			   chunk);
+	spaces_expect(spaces, chunk);
+	if (chunk->space == spaces->first_id)
+		path = xstrdup(spaces->output);
+	else
+		path = (spaces->is_directory ? output_member_path : output_child_path)(
+			spaces->output, chunk->pid, history->spaces);
+	space = space_open(&spaces->context, path, chunk);
 	if (!space)
 		return NULL;
-	insert(&spaces->open, space);
+	tree_insert(&spaces->open, space);
 	spaces->totals.files++;
-	if (spaces->first)
-		line_write(spaces->first->meta,
-			   json_pack("{ss so so so ss}", "type", "file", "name",
-				     line_string(basename(space->path)), "pid",
-				     line_number(chunk->pid), "parent_pid",
-				     line_number(chunk->parent_pid), "cause", cause));
-	else
+	if (chunk->space == spaces->first_id)
 		spaces->first = space;
+	else if (!spaces->is_directory)
+		json_array_append_new(spaces->early_files,
+				      json_pack("{ss so so so ss}", "type", "file", "name",
+						line_string(basename(space->path)), "pid",
+						line_number(chunk->pid), "parent_pid",
+						line_number(chunk->parent_pid), "cause", cause));
+	list_files(spaces);
 	return space;
+}
+
+static void update_sizes(struct spaces *spaces, struct space *space)
+{
+	uint64_t written = qbdt_writer_totals(space->writer).file_size;
+	uint64_t bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) + LAST_LINES;
+
+	spaces->totals.bytes += written - space->written;
+	space->written = written;
+	spaces->size_bound += bound - space->size_bound;
+	space->size_bound = bound;
 }
 
 const char *spaces_stop_reason(const struct spaces *spaces)
@@ -107,6 +107,12 @@ const char *spaces_stop_reason(const struct spaces *spaces)
 		return "stalled";
 	case TIPTOE_STOP_NO_MEMORY:
 		return "no-memory";
+	case TIPTOE_STOP_MAX_HITS:
+		return "max-hits";
+	case TIPTOE_STOP_NO_DEBUG_REGISTERS:
+		return "no-debug-registers";
+	case TIPTOE_STOP_POINT_REACHED:
+		return "stop";
 	default:
 		return spaces->stop_reason;
 	}
@@ -122,8 +128,8 @@ static int finish_space(struct spaces *spaces, struct space *space)
 	int result = end ? 0 : -1;
 
 	json_decref(cut_short);
-	tdelete(space, &spaces->open, compare_keys);
-	spaces->totals.bytes += qbdt_writer_totals(space->writer).file_size;
+	tree_remove(&spaces->open, space);
+	update_sizes(spaces, space);
 	spaces->totals.interpreted += space->interpreted;
 	spaces->totals.unfollowed += space->end == TIPTOE_THREAD_EXECED_32_BIT;
 	if (space == spaces->first) {
@@ -137,7 +143,7 @@ static int finish_space(struct spaces *spaces, struct space *space)
 int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 {
 	struct spaces *spaces = context;
-	struct space *space = find(&spaces->open, chunk->space);
+	struct space *space = tree_find(&spaces->open, chunk->space);
 	uint64_t calls;
 
 	/* A process that was killed before it began, or the child that became our program. */
@@ -148,25 +154,36 @@ int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	calls = space->calls;
 	if (space_add_chunk(space, chunk))
 		return -1;
+	update_sizes(spaces, space);
 	spaces->totals.instructions += chunk->instructions;
 	spaces->totals.calls += space->calls - calls;
 	return chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE ? finish_space(spaces, space) : 0;
 }
 
-static void flush_node(const void *node, VISIT visit, void *result)
+struct flushing {
+	struct spaces *spaces;
+	int result;
+};
+
+static void flush_node(const void *node, VISIT visit, void *context)
 {
-	if ((visit == postorder || visit == leaf) && !*(int *)result)
-		*(int *)result = space_flush(*(struct space *const *)node);
+	struct space *space = tree_visited(node, visit);
+	struct flushing *flushing = context;
+
+	if (!space || flushing->result || !space->unflushed)
+		return;
+	flushing->result = space_flush(space);
+	update_sizes(flushing->spaces, space);
 }
 
 int spaces_flush(struct spaces *spaces)
 {
-	int result = 0;
+	struct flushing flushing = { spaces, 0 };
 
-	twalk_r(spaces->open, flush_node, &result);
+	twalk_r(spaces->open, flush_node, &flushing);
 	if (spaces->first)
 		fflush(spaces->first->meta);
-	return result;
+	return flushing.result;
 }
 
 int spaces_finish(struct spaces *spaces)
@@ -174,11 +191,11 @@ int spaces_finish(struct spaces *spaces)
 	int result = 0;
 
 	while (spaces->open)
-		result |= finish_space(spaces, *(struct space **)spaces->open);
+		result |= finish_space(spaces, tree_any(spaces->open));
 	if (spaces->first)
 		result |= space_close(spaces->first);
 	spaces->first = NULL;
 	tdestroy(spaces->pids, free);
-	image_cache_destroy(&spaces->context.images);
+	json_decref(spaces->early_files);
 	return result;
 }

@@ -8,7 +8,7 @@
 struct spaces_totals {
 	uint64_t instructions;
 	uint64_t calls;
-	uint64_t interpreted; /* in the traces that are finished, as for @bytes */
+	uint64_t interpreted; /* in the traces that are finished */
 	uint64_t bytes;
 	unsigned int files;
 	unsigned int unfollowed; /* 32-bit programs */
@@ -16,17 +16,26 @@ struct spaces_totals {
 
 struct spaces {
 	struct space_context context;
+	const char *output;
+	bool is_directory;
+	uint64_t size_bound; /* of all files, if they were finished now */
 	const char *stop_reason; /* why we asked the source to stop */
 	struct spaces_totals totals;
 	json_t *first_end; /* the first trace's `end` line */
 
+	uint64_t first_id; /* the space that has the output's own name; 0 until there is one */
 	struct space *first; /* stays open, for the lines that name the others */
+	json_t *early_files; /* such lines, while it has yet to be opened */
 	void *open; /* tsearch() trees */
 	void *pids;
 };
 
-void spaces_init(struct spaces *spaces, const struct record_options *options,
-		 const struct arch *arch, struct source *source);
+/* Of @context, it takes the options, the architecture, the source and the images. */
+void spaces_init(struct spaces *spaces, const struct space_context *context, const char *output,
+		 bool is_directory);
+
+/* Gives the output's own name to @chunk's space, if that is the first, though it is opened later. */
+void spaces_expect(struct spaces *spaces, const struct tiptoe_chunk *chunk);
 
 /* These report their failures and return -1. */
 int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk);

@@ -2,10 +2,13 @@
 #include "record/summary.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "record/background.h"
 #include "record/lines.h"
 
 static const struct {
@@ -14,6 +17,9 @@ static const struct {
 } early_ends[] = {
 	{ "max-insns", "--max-insns was reached", false },
 	{ "duration", "--duration was reached", false },
+	{ "max-bytes", "--max-bytes was reached", false },
+	{ "max-hits", "--max-hits was reached", false },
+	{ "stop", "--stop was reached", false },
 	{ "interrupted", "it was interrupted", false },
 	{ "stalled", "the program waited for the recorder longer than --max-stall", true },
 	{ "no-memory", "the kernel ran out of memory", true },
@@ -29,11 +35,13 @@ static const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-void summary_show_progress(const struct spaces *spaces)
+void summary_show_progress(const struct pipeline *pipeline)
 {
+	const struct spaces *spaces = &pipeline->spaces;
+
 	fprintf(stderr,
 		"\r\033[Ktiptoe: %" PRIu64 " instructions, %" PRIu64 " system calls, %.0f s\r",
-		spaces->totals.instructions, spaces->totals.calls,
+		pipeline_instructions(pipeline), spaces->totals.calls,
 		(double)elapsed_ns(spaces) / NS_PER_SECOND);
 }
 
@@ -42,21 +50,64 @@ void summary_clear_progress(void)
 	fputs("\033[K", stderr);
 }
 
+static json_t *describe_target(const struct record_options *options)
+{
+	char *text;
+	json_t *target;
+
+	if (options->command)
+		text = xstrdup(options->command[0]);
+	else if (options->task_count)
+		text = xasprintf("%s %u%s",
+				 options->tasks->kind == TIPTOE_TARGET_THREAD ? "thread" : "pid",
+				 options->tasks->id, options->task_count > 1 ? " and others" : "");
+	else
+		text = xasprintf("%s %s", options->uid ? "uid" : "cgroup",
+				 options->uid ?: options->cgroup);
+	target = line_string(text);
+	free(text);
+	return target;
+}
+
+json_t *summary_state(const struct pipeline *pipeline)
+{
+	const struct spaces *spaces = &pipeline->spaces;
+	const struct record_options *options = spaces->context.options;
+	const struct source *source = spaces->context.source;
+	char *log = background_log_path(options);
+	json_t *state = json_pack("{ss si so so so* ss so so so si so so so}", "type", "recording",
+				  "id", getpid(), "target", describe_target(options), "output",
+				  line_string(options->output_shown), "log",
+				  options->in_background ? line_string(log) : NULL, "engine",
+				  source->engine, "time_ns", line_number(elapsed_ns(spaces)),
+				  "instructions", line_number(pipeline_instructions(pipeline)),
+				  "syscalls", line_number(spaces->totals.calls), "files",
+				  spaces->totals.files, "bytes", line_number(spaces->totals.bytes),
+				  "hits", line_number(source->status.counters.hits), "waits",
+				  line_number(source->status.waits));
+
+	free(log);
+	return state;
+}
+
 static void show_json(const struct spaces *spaces, pid_t pid)
 {
 	const struct source *source = spaces->context.source;
 	const struct spaces_totals *totals = &spaces->totals;
 
 	line_write(stderr,
-		   json_pack("{ss so si ss so so so so si so so so ss* sO*}", "type", "summary",
-			     "output", line_string(spaces->context.options->output_shown), "pid",
-			     pid, "engine", source->engine, "instructions",
-			     line_number(totals->instructions), "interpreted",
+		   json_pack("{ss so so* ss so so so so si so so so so so ss* sO*}", "type",
+			     "summary", "output",
+			     line_string(spaces->context.options->output_shown), "pid",
+			     pid ? line_number(pid) : NULL, "engine", source->engine,
+			     "instructions", line_number(totals->instructions), "interpreted",
 			     line_number(totals->interpreted), "syscalls",
 			     line_number(totals->calls), "bytes", line_number(totals->bytes),
 			     "files", totals->files, "time_ns", line_number(elapsed_ns(spaces)),
 			     "waits", line_number(source->status.waits), "lost",
-			     line_number(source->status.lost), "stopped",
+			     line_number(source->status.lost), "hits",
+			     line_number(source->status.counters.hits), "busy",
+			     line_number(source->status.counters.busy), "stopped",
 			     spaces_stop_reason(spaces), "end", spaces->first_end));
 }
 
@@ -69,16 +120,13 @@ static void show_early_end(const char *reason)
 				early_ends[i].text);
 }
 
-void summary_show(const struct spaces *spaces, pid_t pid)
+static void show_totals(const struct spaces *spaces)
 {
 	const struct spaces_totals *totals = &spaces->totals;
 	const struct source *source = spaces->context.source;
-	char instructions[80] = "", stepped[32] = "", others[48] = "";
+	uint64_t busy = source->status.counters.busy, fired = source->status.counters.hits;
+	char instructions[80] = "", stepped[32] = "", others[48] = "", hits[40] = "";
 
-	if (spaces->context.options->json) {
-		show_json(spaces, pid);
-		return;
-	}
 	show_early_end(spaces_stop_reason(spaces));
 	if (totals->unfollowed)
 		report_warning(
@@ -88,6 +136,12 @@ void summary_show(const struct spaces *spaces, pid_t pid)
 		report_warning("%" PRIu64
 			       " event%s were lost; a larger --buffer-size would keep them",
 			       source->status.lost, plural(source->status.lost));
+	if (busy)
+		report_warning("%" PRIu64
+			       " newcomer%s left to another recording, which had it first",
+			       busy, busy == 1 ? " was" : "s were");
+	if (fired)
+		snprintf(hits, sizeof(hits), ", with %" PRIu64 " hit%s,", fired, plural(fired));
 	if (totals->interpreted)
 		snprintf(stepped, sizeof(stepped), " (%.2f%% stepped)",
 			 100.0 * (double)(totals->instructions - totals->interpreted) /
@@ -95,11 +149,62 @@ void summary_show(const struct spaces *spaces, pid_t pid)
 	if (source->has_instructions)
 		snprintf(instructions, sizeof(instructions), "%" PRIu64 " instruction%s%s and ",
 			 totals->instructions, plural(totals->instructions), stepped);
-	if (totals->files > 1)
+	if (spaces->is_directory)
+		snprintf(others, sizeof(others), " with %u trace%s", totals->files,
+			 plural(totals->files));
+	else if (totals->files > 1)
 		snprintf(others, sizeof(others), " and %u more file%s", totals->files - 1,
 			 plural(totals->files - 1));
-	report_note("recorded %s%" PRIu64 " system call%s in %.1f s: %s%s, %.0f kB", instructions,
-		    totals->calls, plural(totals->calls),
+	report_note("recorded %s%" PRIu64 " system call%s%s in %.1f s: %s%s, %.0f kB", instructions,
+		    totals->calls, plural(totals->calls), hits,
 		    (double)elapsed_ns(spaces) / NS_PER_SECOND,
 		    spaces->context.options->output_shown, others, (double)totals->bytes / 1000);
+}
+
+static const char *why_nothing(const struct pipeline *pipeline)
+{
+	const struct spaces *spaces = &pipeline->spaces;
+	const struct record_options *options = spaces->context.options;
+	uint64_t hits = spaces->context.source->status.counters.hits;
+
+	if (pipeline->aiming.plans && locations_have_trigger(&options->locations) &&
+	    hits <= options->skip_hits)
+		return hits ? "--skip-hits took every hit" : "the trigger never fired";
+	if (pipeline->aiming.plans)
+		return "no code in the scope ran";
+	if (!options->command)
+		return "no target ran meanwhile";
+	return spaces_stop_reason(spaces) ?
+		       "the recording ended before the program began" :
+		       "the program died before it began, or is not a 64-bit program";
+}
+
+int summary_show(const struct pipeline *pipeline, pid_t pid)
+{
+	const struct spaces *spaces = &pipeline->spaces;
+	const struct source *source = spaces->context.source;
+	bool is_empty = !spaces->totals.instructions && !spaces->totals.calls;
+	bool is_missed = pipeline->aiming.plans && !spaces->totals.instructions;
+
+	if (source->status.stop_reason == TIPTOE_STOP_NO_DEBUG_REGISTERS) {
+		report_error(
+			"the recording ended because a thread has too few free debug registers");
+		return report_hint(
+			"a --start takes one, as does each 8 bytes of a watch, and with --outside run a --stop and the return; most CPUs have 6 for code and 4 for data, which debuggers and perf share");
+	}
+	if (is_empty && source->status.stop_reason > TIPTOE_STOP_MAX_INSTRUCTIONS)
+		show_early_end(spaces_stop_reason(spaces));
+	if (is_empty)
+		report_error("nothing was recorded: %s", why_nothing(pipeline));
+	else if (is_missed)
+		report_warning("only system calls were recorded: %s", why_nothing(pipeline));
+	if (planner_report_missing(&pipeline->aiming.planner) || is_missed)
+		planner_report_loaded(&pipeline->aiming.planner);
+	if (is_empty)
+		return -1;
+	if (spaces->context.options->json)
+		show_json(spaces, pid);
+	else
+		show_totals(spaces);
+	return 0;
 }

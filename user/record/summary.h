@@ -3,13 +3,16 @@
 #ifndef TIPTOE_SUMMARY_H
 #define TIPTOE_SUMMARY_H
 
-#include "record/spaces.h"
+#include "record/pipeline.h"
 
 /* A line that overwrites itself; for a terminal. */
-void summary_show_progress(const struct spaces *spaces);
+void summary_show_progress(const struct pipeline *pipeline);
 void summary_clear_progress(void);
 
-/* After spaces_finish(). */
-void summary_show(const struct spaces *spaces, pid_t pid);
+/* What 'tiptoe status' shows. */
+json_t *summary_state(const struct pipeline *pipeline);
+
+/* After pipeline_finish(). Returns -1 if the recording caught nothing or missed a trigger. */
+int summary_show(const struct pipeline *pipeline, pid_t pid);
 
 #endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Which of a thread's instructions an aimed recording takes. aim.c begins and ends stretches,
+ * scope.c leaves and enters the scope within one, and replan.c keeps the thread's plan current.
+ */
+#ifndef TIPTOE_AIM_H
+#define TIPTOE_AIM_H
+
+#include "breakpoints.h"
+#include "frames.h"
+
+struct tiptoe_thread;
+
+enum tiptoe_stage {
+	TIPTOE_WAITING, /* natively, for a trigger or for the scope to be mapped */
+	TIPTOE_APPROACHING, /* followed; a stretch has begun, but not yet reached the scope */
+	TIPTOE_INSIDE, /* recorded */
+	TIPTOE_OUTSIDE, /* followed, and its writes are kept */
+	TIPTOE_AWAY, /* natively, until the call that left the scope returns */
+};
+
+struct tiptoe_span {
+	u64 start;
+	u64 end;
+};
+
+struct tiptoe_aim {
+	enum tiptoe_stage stage;
+	struct tiptoe_plan *plan; /* a reference; NULL until the first answer */
+	struct tiptoe_span mapped, unmapped; /* by the last call, and not yet announced */
+	struct tiptoe_breakpoints breakpoints;
+
+	/* The interpreter runs on while pc is in the window, and past branches below this sp. */
+	struct tiptoe_span window;
+	u64 deep_sp;
+
+	struct {
+		u64 pc, target;
+		enum tiptoe_flow flow;
+	} last; /* instruction that ran */
+
+	bool woken; /* by a debug register */
+	u64 watched_pc; /* of the access that it stopped, or 0 */
+
+	/* An instruction that is stepped only so that its debug register does not fire again. */
+	struct {
+		u64 pc, sp;
+		u32 linger; /* further steps, to get through an exclusive pair */
+		bool now;
+	} passing;
+
+	/* The stretch. */
+	u64 hit; /* its number, or 0 if no trigger began it */
+	struct tiptoe_frames frames;
+	struct tiptoe_frame away;
+	bool on_signal_stack;
+	bool has_run;
+	bool has_returned;
+	bool introduced;
+
+	bool has_asked_to_begin;
+	bool has_recorded;
+	bool has_told_of_threads;
+	bool has_paused; /* and that is not published yet */
+};
+
+/* In the trap hook, before each instruction or run. Returns what task work must do first, or 0. */
+unsigned int tiptoe_aim_check(struct tiptoe_thread *thread);
+
+/* After the instruction at @pc. The interpreter reports only the last of a run. Any context. */
+void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow);
+
+/* From a debug exception. */
+void tiptoe_aim_wake(struct tiptoe_thread *thread, u64 pc, bool by_access);
+
+/* From task work. ENOSPC if the debug registers have run out. */
+int tiptoe_aim_work(struct tiptoe_thread *thread, unsigned int wants);
+
+bool tiptoe_aim_runs_natively(const struct tiptoe_thread *thread);
+
+/* Neither of the first two sleeps. */
+void tiptoe_aim_end(struct tiptoe_thread *thread);
+void tiptoe_aim_hand_over(struct tiptoe_aim *to, struct tiptoe_aim *from);
+void tiptoe_aim_destroy(struct tiptoe_aim *aim);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A thread's debug registers. They are on only while it runs natively; a thread that steps finds
+ * its start and stop points by itself. All of these sleep, and all but the last are for the thread.
+ */
+#ifndef TIPTOE_BREAKPOINTS_H
+#define TIPTOE_BREAKPOINTS_H
+
+#include "uapi.h"
+
+struct perf_event;
+struct tiptoe_plan;
+
+struct tiptoe_breakpoints {
+	struct perf_event *points[TIPTOE_MAX_POINTS];
+	u32 count;
+	u32 stops; /* a bit for each point that matters only while a call runs natively */
+	u32 enabled; /* likewise */
+	struct perf_event *returning;
+	bool awaits_return;
+};
+
+/* Claims a register for each point and, with @for_calls, one for returns. ENOSPC if there is none. */
+int tiptoe_breakpoints_claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_plan *plan,
+			     bool for_calls);
+
+/* With a @return_addr other than 0, also that and the stop points. */
+int tiptoe_breakpoints_enable(struct tiptoe_breakpoints *breakpoints, u64 return_addr);
+void tiptoe_breakpoints_disable(struct tiptoe_breakpoints *breakpoints);
+void tiptoe_breakpoints_release(struct tiptoe_breakpoints *breakpoints);
+
+#endif

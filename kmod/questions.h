@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Parks a thread until the daemon has answered a question. */
+#ifndef TIPTOE_QUESTIONS_H
+#define TIPTOE_QUESTIONS_H
+
+#include "uapi.h"
+
+struct tiptoe_recording;
+struct tiptoe_thread;
+
+/*
+ * From task work, with the question's record in the stream. Returns false if the thread was killed
+ * or the recording stopped, as it does when the daemon takes too long. Other signals wait.
+ */
+bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer);
+
+/* The same for a question that is only its kind. */
+bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_question_kind kind);
+
+long tiptoe_answer(struct tiptoe_recording *recording,
+		   const struct tiptoe_answer __user *user_answer);
+
+#endif

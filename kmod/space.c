@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "space.h"
+
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "plan.h"
+#include "recording.h"
+
+struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
+					 const struct task_struct *task,
+					 const struct tiptoe_space *parent)
+{
+	struct tiptoe_space *space = kzalloc(sizeof(*space), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!space)
+		return NULL;
+	refcount_set(&space->refs, 1);
+	space->id = atomic64_inc_return(&recording->last_id);
+	space->parent_id = parent ? parent->id : 0;
+	space->exec_id = READ_ONCE(task->self_exec_id);
+	/* The last reference goes in a softirq. */
+	xa_init_flags(&space->callees, XA_FLAGS_LOCK_BH);
+	return space;
+}
+
+void tiptoe_space_put(struct tiptoe_space *space)
+{
+	if (!space || !refcount_dec_and_test(&space->refs))
+		return;
+	tiptoe_plan_put(space->plan);
+	xa_destroy(&space->callees);
+	kfree(space);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One process between two execs, as one recording sees it. */
+#ifndef TIPTOE_SPACE_H
+#define TIPTOE_SPACE_H
+
+#include <linux/refcount.h>
+#include <linux/xarray.h>
+
+struct task_struct;
+struct tiptoe_plan;
+struct tiptoe_recording;
+
+enum tiptoe_space_flag {
+	TIPTOE_SPACE_DESCRIBED, /* its shared mappings have been reported */
+	TIPTOE_SPACE_ANNOUNCING, /* a lock, from looking at its mappings until the daemon answers */
+};
+
+/* Each stream holds a reference. */
+struct tiptoe_space {
+	refcount_t refs;
+	u64 id;
+	u64 parent_id;
+	u64 exec_id; /* the kernel's own count of the process's execs */
+	unsigned long flags;
+
+	/* Under the recording's lock. */
+	u64 instructions;
+	u32 streams;
+	bool ended; /* its last stream has closed */
+
+	struct tiptoe_plan *plan; /* under the recording's questions_lock; compared without it */
+	struct xarray callees; /* by address: which arguments are strings */
+	atomic_t callee_count;
+};
+
+/* Neither sleeps. @parent, and the space to put, may be NULL. */
+struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
+					 const struct task_struct *task,
+					 const struct tiptoe_space *parent);
+void tiptoe_space_put(struct tiptoe_space *space);
+
+#endif

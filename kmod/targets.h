@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which running tasks a recording takes: by id, or all that are in a cgroup or have a uid. */
+#ifndef TIPTOE_TARGETS_H
+#define TIPTOE_TARGETS_H
+
+#include <linux/list.h>
+#include <linux/uidgid.h>
+
+#include "uapi.h"
+
+struct cgroup;
+struct pid;
+struct task_struct;
+struct tiptoe_recording;
+
+struct tiptoe_targets {
+	struct list_head link; /* among the open recordings */
+	struct pid *daemon;
+	bool has_single_threads; /* whose siblings are left alone */
+	bool by_rule; /* set once, after @cgroup or else @uid */
+	struct cgroup *cgroup;
+	kuid_t uid;
+	atomic64_t busy;
+};
+
+/* These go with a recording's creation, its daemon's coming and going, and its freeing. */
+void tiptoe_targets_init(struct tiptoe_recording *recording);
+void tiptoe_targets_open(struct tiptoe_recording *recording);
+void tiptoe_targets_close(struct tiptoe_recording *recording);
+void tiptoe_targets_destroy(struct tiptoe_recording *recording);
+
+long tiptoe_targets_attach(struct tiptoe_recording *recording,
+			   struct tiptoe_target __user *user_target);
+
+/* Nudges @task if a rule now takes it, or no longer does. Works in any context. */
+void tiptoe_targets_notice(struct task_struct *task);
+
+/* Whether a task that a thread of @recording has made may be followed. */
+bool tiptoe_targets_allow(const struct tiptoe_recording *recording, struct task_struct *task);
+
+/* What a nudged task does: joins a recording, leaves one, or takes up a new plan. */
+void tiptoe_targets_review_current(void);
+
+#endif

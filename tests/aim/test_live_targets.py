@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: MIT
+"""Pids, threads, cgroups and uids: every target is taken, no bystander is, and none notices."""
+import json
+
+import pytest
+
+from harness import succeeded, tiptoe
+from harness.aiming import UNLOAD, entries, functions, refused, script
+from harness.recording import Trace
+
+GROUP = "/sys/fs/cgroup/box.$$"
+
+
+@pytest.fixture(params=["--engine step", "--engine fast", "--syscalls-only"])
+def record(request):
+    return f"tiptoe record {request.param}"
+
+
+def traces(directory):
+    return {path.stem: Trace(path, second_opinion=False) for path in directory.glob("*.bin")}
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+@pytest.mark.parametrize("scenario, threads", [("spins", 1), ("threads", 3)])
+def test_threads_that_spin_are_attached_and_let_go(recorder, scenario, threads):
+    result = script(recorder.guest, f"""
+        begin survivor {scenario}
+        tiptoe record --engine {recorder.engine} --pid $target --daemon
+        until [ $(grep -sc '"type":"chunk"' trace.bin.meta) -ge 1 ] &&
+            [ $(grep -c '"type":"thread"' trace.bin.meta) -ge {min(threads, 2)} ]; do sleep 0.1; done
+        tiptoe stop $(recordings)
+        {UNLOAD}; kill -USR1 $target; cat <&3""")
+    trace = recorder.trace()
+    assert result.stdout == "survived\n" and trace.end["reason"] == "interrupted"
+    assert len(trace.meta("thread")) == threads and "count" in str(trace.meta("symbol"))
+
+
+@pytest.mark.debug
+def test_a_sleeping_target_is_not_woken_and_keeps_nothing_of_ours(guest, record):
+    result = script(guest, f"""
+        begin long_lived sleeps
+        until grep -q sleeping /proc/$target/status; do sleep 0.1; done
+        before=$(grep ctxt /proc/$target/status)
+        {record} -p $target --duration 200ms || echo $?
+        {UNLOAD}
+        [ "$before" = "$(grep ctxt /proc/$target/status)" ]
+        kill -USR1 $target; cat <&3""")
+    assert result.stdout == "125\nsurvived\n" and "no target ran" in result.stderr
+
+
+@pytest.mark.debug
+def test_the_call_that_a_target_sleeps_in_is_recorded_when_it_returns(guest, record):
+    result = script(guest, f"""
+        input=/tmp/in.$$; mkfifo $input; exec 4<>$input
+        begin long_lived reads
+        until grep -q sleeping /proc/$target/status; do sleep 0.1; done
+        {record} -p $target --daemon
+        echo hello >&4; cat <&3
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    trace = Trace(guest.dir / "trace.bin")
+    assert result.stdout == "hello\n" and trace.end["reason"] == "exit"
+    assert [line["name"] for line in trace.calls()] == ["read", "write", "exit_group"]
+    if trace.count:
+        assert [line["value"] for line in trace.meta("write")] == [b"hello\n".hex()]
+
+
+def test_one_thread_alone(recorder):
+    result = script(recorder.guest, f"""
+        begin survivor threads
+        thread=$(ls /proc/$target/task | sort -n | tail -1); echo $thread
+        tiptoe record --engine {recorder.engine} --tid $thread --max-insns 5000""")
+    assert [line["tid"] for line in recorder.trace().meta("thread")] == [int(result.stdout)]
+
+
+def test_several_pids_give_a_directory(recorder):
+    result = script(recorder.guest, f"""
+        begin long_lived sleeps; first=$target; exec 5<&3
+        begin long_lived sleeps; echo $first $target
+        mkdir out; echo earlier >out/1.bin
+        tiptoe record --engine {recorder.engine} -p "$first, $target" -o out --daemon
+        kill -USR1 $first $target; wait
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    assert sorted(traces(recorder.dir / "out")) == sorted(result.stdout.split())
+    assert (recorder.dir / "out" / "1.bin.old").read_text() == "earlier\n"
+    listing = succeeded(tiptoe("info", recorder.dir / "out")).stdout
+    assert all(f"{pid}.bin" in listing for pid in result.stdout.split())
+
+
+def test_a_reused_pid_is_not_the_target(guest, record):
+    result = script(guest, f"""
+        begin long_lived sleeps; keeper=$target; exec 5<&3
+        begin long_lived sleeps; first=$target
+        {record} -p $keeper,$first -o out --daemon
+        kill -KILL $first; wait $first || true
+        sh -c "echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; sh -c 'echo \\$\\$; sync'; true"
+        echo $first $keeper
+        kill -USR1 $keeper; wait
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    reused, first, keeper = result.stdout.split()
+    found = traces(guest.dir / "out")
+    assert reused == first and keeper in found and set(found) <= {first, keeper}
+    assert not [line for trace in found.values() for line in trace.calls("execve", "sync")]
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+def test_a_container_with_services_that_come_and_go(guest, record):
+    """The recorder is in the group too. Each service makes one call that no bystander does."""
+    result = script(guest, f"""
+        mkdir -p {GROUP}/inner {GROUP}.other
+        begin long_lived sleeps; present=$target; exec 5<&3; echo $present >{GROUP}/cgroup.procs
+        begin long_lived sleeps; newcomer=$target; exec 6<&3
+        begin long_lived sleeps; leaver=$target; exec 7<&3; echo $leaver >{GROUP}/cgroup.procs
+        begin long_lived sleeps; bystander=$target; echo $bystander >{GROUP}.other/cgroup.procs
+        sh -c "echo 0 >{GROUP}/cgroup.procs; exec {record} -G box.$$ -o /tmp/box.$$ --daemon"
+        echo $newcomer >{GROUP}/inner/cgroup.procs
+        echo $leaver >{GROUP}.other/cgroup.procs
+        input=/tmp/in.$$; mkfifo $input; exec 4<>$input
+        begin sh -c 'echo $$; read -r go; counted; counted; exit 0'; starter=$target
+        echo $starter >{GROUP}/inner/cgroup.procs; echo >&4
+        kill -USR1 $present $newcomer $leaver $bystander; wait
+        daemon=$(recordings); tiptoe stop $daemon; cp -r /tmp/box.$$ out
+        echo $present $newcomer $starter $leaver $bystander $daemon""", timeout=600)
+    present, newcomer, starter, leaver, bystander, daemon = result.stdout.split()
+    found = traces(guest.dir / "out")
+    for member in present, newcomer, starter:
+        assert found[member].calls()[-1]["name"] == "exit_group"
+    assert bystander not in found and daemon not in found
+    assert leaver not in found or (found[leaver].end["reason"] == "left-cgroup" and
+                                   not found[leaver].count)
+    services = [trace for name, trace in found.items() if name.endswith("-2")]
+    assert [trace.end["status"] for trace in services] == [7, 7]
+    assert {trace.count for trace in services} == {0 if "syscalls" in record else 60_004}
+
+
+@pytest.mark.debug
+def test_a_member_that_leaves_while_it_runs_is_let_go(recorder):
+    result = script(recorder.guest, f"""
+        mkdir {GROUP}
+        begin survivor spins; echo $target >{GROUP}/cgroup.procs
+        tiptoe record --engine {recorder.engine} --cgroup {GROUP} -o out --daemon
+        until_it_has instructions; echo $target >/sys/fs/cgroup/cgroup.procs
+        until grep -q '"type":"end"' out/$target.bin.meta; do sleep 0.1; done
+        tiptoe stop $(recordings); kill -USR1 $target; cat <&3""")
+    assert result.stdout == "survived\n"
+    assert [trace.end["reason"] for trace in traces(recorder.dir / "out").values()] == \
+        ["left-cgroup"]
+
+
+@pytest.mark.debug
+def test_two_recordings_each_take_their_app_from_the_moment_it_has_the_uid(guest, record):
+    result = script(guest, f"""
+        {record} --uid 10001 -o first --daemon
+        {record} --uid 10002 -o second --daemon
+        long_lived zygote
+        for id in $(recordings); do tiptoe stop $id; done""")
+    for name, pid in zip(["first", "second"], result.stdout.split(), strict=True):
+        (found, trace), = traces(guest.dir / name).items()
+        assert found == pid
+        assert [line["name"] for line in trace.calls()][-1] == "exit_group"
+        if "syscalls" not in record:
+            assert "setresuid" in functions(trace)[0] and len(entries(trace, "sum_up_to")) == 1
+            assert "before_the_uid" not in functions(trace)
+
+
+def test_targets_that_cannot_be_recorded_are_refused(guest):
+    def attempt(steps):
+        return guest.run(f"""
+            long_lived sleeps >/dev/null & target=$!
+            {steps}; status=$?; kill -KILL $target; exit $status""")
+
+    first = "tiptoe record -p $target --daemon -o /tmp/first.bin"
+    refused(attempt(f"{first}; tiptoe record -p $target"), "recorded already", "tiptoe stop")
+    refused(attempt(f"{first}; tiptoe record --uid root"), "recorded already")
+    refused(attempt("tiptoe record -p 4000000 --daemon"), "pid 4000000: there is none")
+    refused(attempt("tiptoe record -p 2"), "kernel thread")
+    refused(guest.run("exec tiptoe record -p $$"), "it is a recorder")
+    refused(guest.run("tiptoe record -G no/such"), "no cgroup 'no/such'")
+    refused(guest.run("tiptoe record --uid nobody-at-all"), "no user")
+    refused(guest.run("tiptoe stop 4000000"), "no recording", "tiptoe status")
+    assert not list(guest.dir.iterdir())
+
+
+@pytest.mark.debug
+def test_a_trigger_in_a_running_target_and_live_counters(recorder):
+    result = script(recorder.guest, f"""
+        begin long_lived busy
+        tiptoe record --engine {recorder.engine} -p $target --start compute_once --daemon
+        until_it_has hits; tiptoe status --json; tiptoe stop $(recordings)
+        {UNLOAD}; kill -USR1 $target; cat <&3""")
+    status, verdict = result.stdout.splitlines()
+    assert verdict == "correct" and json.loads(status)["target"].startswith("pid ")
+    assert functions(recorder.trace())[:2] == ["compute_once", "sum_up_to"]
+
+
+def attach_repeatedly(guest, count):
+    result = script(guest, f"""
+        begin long_lived busy
+        for i in $(seq {count}); do
+            case $((i % 5)) in
+            0) options="--engine step --max-insns 300";;
+            1) options="--start sum_up_to --max-hits 2";;
+            2) options="--exclude sum_up_to..sum_up_to+8 --max-insns 2000";;
+            *) options="--max-insns $((i * 7 % 5000 + 1))";;
+            esac
+            rm -rf /tmp/again; mkdir /tmp/again
+            tiptoe record -p $target $options -o /tmp/again/$i.bin 2>/tmp/said ||
+                {{ cat /tmp/said >&2; exit 1; }}
+            [ $((i % {count // 5 + 1})) != 0 ] || cp /tmp/again/* .
+        done
+        {UNLOAD}; kill -USR1 $target; cat <&3""", timeout=3600)
+    assert result.stdout == "correct\n" and len(traces(guest.dir)) >= 4
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+def test_attaching_again_and_again_leaves_a_busy_program_correct(guest):
+    attach_repeatedly(guest, 25)
+
+
+@pytest.mark.slow
+def test_a_thousand_attaches(guest):
+    attach_repeatedly(guest, 1000)

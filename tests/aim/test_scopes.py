@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: MIT
+"""Only the code in scope is recorded, all of it is, and the calls that leave it keep their meaning."""
+import json
+import re
+
+import pytest
+
+from harness import succeeded, tiptoe
+from harness.aiming import address_of, entries, functions, library_calls, modules
+
+pytestmark = pytest.mark.stepped
+
+
+def record(recorder, scenario, *options):
+    return recorder.same_as_untraced(["scopes", scenario], "--module", "scopes", "--start",
+                                     scenario, *options)
+
+
+def places(trace, module):
+    return [line["loc"] for line in trace.of_type("inst") if line["loc"].startswith(module + "+")]
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+def test_callbacks_longjmp_signals_and_tail_calls_all_come_back(recorder):
+    whole = places(recorder.same_as_untraced(["scopes", "callbacks"], "--start", "callbacks"),
+                   "scopes")
+    trace = record(recorder, "callbacks")
+    assert places(trace, "scopes") == whole and trace.count == len(whole)
+    assert {"compare", "compare_and_sort", "landed", "on_signal"} <= set(functions(trace))
+    assert len(trace.of_type("enter")) in (len(trace.of_type("leave")) - n for n in (0, 1))
+
+
+def test_a_cpp_exception_comes_back_in_the_destructor_and_the_handler(recorder):
+    trace = recorder.same_as_untraced(["throws"], "--module", "throws", "--start", "main")
+    assert [line["symbol"] for line in trace.of_type("inst") if line.get("symbol", "").endswith("()")] == \
+        ["licence::guard::~guard()", "licence::caught()"]
+
+
+def test_an_exception_that_leaves_the_function_ends_its_stretch(recorder):
+    trace = recorder.same_as_untraced(["throws"], "--module", "throws", "--start", "licence::parse")
+    assert "licence::guard::~guard()" in functions(trace)
+    assert not [name for name in functions(trace) if re.match("main|licence::caught", name)]
+
+
+def test_a_scope_without_a_trigger_begins_by_itself_and_names_the_header(recorder):
+    trace = recorder.same_as_untraced(["scopes", "unpacks"], "--module", "LIBC.so", "--max-insns",
+                                      "1000")
+    assert modules(trace) == {"libc.so.6"} and trace.count == 1000
+    assert b"/libc.so.6\0" in trace.path.read_bytes()[0x38:0x138]
+
+
+def test_ranges_and_exclusions(recorder):
+    start = address_of("scopes", "compare")
+    options = ["--start", "callbacks", "--range", f"scopes+{start:X}..scopes+0x{start + 8:x}"]
+    trace = recorder.same_as_untraced(["scopes", "callbacks"], *options)
+    assert {line["symbol"] for line in trace.of_type("inst")} == {"compare", "compare+0x4"}
+
+    trace = recorder.same_as_untraced(["scopes", "callbacks"], "--start", "callbacks", "--exclude",
+                                      "libc.so.6", "--exclude", "landed..landed+4", "--exclude",
+                                      "ld-linux-aarch64.so.1")
+    assert modules(trace) == {"scopes", "[vdso]"} and "landed" not in functions(trace)
+
+
+@pytest.mark.debug
+def test_unpacked_code_is_a_module(recorder):
+    trace = recorder.same_as_untraced(["scopes", "unpacks"], "--module", "[anon]")
+    assert modules(trace) == {"[anon]"} and trace.count == 4
+
+
+@pytest.mark.debug
+def test_what_a_followed_call_wrote_is_in_the_trace(recorder):
+    trace = record(recorder, "copies")
+    to = int(trace.meta("module")[0]["slide"], 16) + address_of("scopes", "to")
+
+    def copied(line, size):
+        raw = recorder.dir / "raw"
+        succeeded(tiptoe("at", trace.path, line["n"], "--mem", f"{to:#x}/{size}", "-o", raw))
+        return raw.read_bytes()
+
+    first, second = entries(trace, "landed")
+    assert copied(first, 6) == b"short\0"
+    assert copied(second, 20000) == b"Z" * 100 + b"scopes" + b"Z" * 19894
+    # A reader that has no .meta sees it too.
+    assert {"op": "write", "addr": hex(to), "size": 6, "value": b"short\0".hex()} in \
+        [access for line in trace.of_type("inst") for access in line["mem"]]
+
+
+@pytest.mark.parametrize("outside", ["follow", "run"])
+@pytest.mark.debug
+def test_library_calls_have_their_names_and_strings(recorder, outside):
+    calls = library_calls(record(recorder, "library_calls", "--outside", outside))
+    assert calls == [("memset",)] + [("strcmp", "left", "right"), ("socket",), ("close",)] * 2 + [
+        ("strlen", "pointer"), ("strncmp", "prefix", "prefix"), ("memset",),
+        ("getenv", "x" * 255), ("getenv", "\\x1b[31m\\xff")]
+
+
+def test_version_7_has_id_0_for_a_wide_id_and_version_8_has_ids_and_results(recorder):
+    def socket_ids(trace):
+        return {line["function"] for line in trace.of_type("call") if line["name"] == "socket"}
+
+    trace = record(recorder, "library_calls")
+    assert socket_ids(trace) == {0} and not trace.of_type("return")
+    assert "calls socket(0x1, 0x1, 0x0)" in succeeded(tiptoe("dump", trace.path)).stdout
+    trace = record(recorder, "library_calls", "--qbdt-version", "8")
+    results = dict(zip((call[0] for call in library_calls(trace)), trace.of_type("return")))
+    assert socket_ids(trace) == {380} and results["strlen"]["result"] == "0x7"
+    assert len(trace.of_type("return")) == len(trace.of_type("call"))
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+def test_a_call_that_runs_natively_comes_back_at_the_right_depth(recorder):
+    trace = recorder.same_as_untraced(["scopes", "callbacks"], "--module", "scopes", "--start",
+                                      "sort_again", "--outside", "run")
+    assert trace.summary["hits"] == len(entries(trace, "landed")) == 1
+    assert "compare_and_sort" not in functions(trace)
+    assert json.loads(trace.path.with_suffix(".bin.meta").open().readline())["outside"] == "run"
+
+
+@pytest.mark.parametrize("outside", ["follow", "run"])
+def test_a_skipped_function_may_sign_its_return(recorder, outside):
+    if recorder.guest.cpu == "cortex-a72":
+        pytest.skip("cortex-a72 has no pointer authentication")
+    trace = recorder.same_as_untraced(["guarded_triggers", "signed_call"], "--start", "calls_signs",
+                                      "--exclude", "signs..signs+0xc", "--outside", outside)
+    assert (functions(trace), trace.count, len(trace.of_type("enter"))) == (["calls_signs"], 5, 1)

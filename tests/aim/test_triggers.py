@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+"""A target runs natively until a breakpoint or a watchpoint fires, and each hit is counted once."""
+import json
+
+import pytest
+
+from harness import succeeded, tiptoe
+from harness.aiming import entries, function_of, functions, refused
+
+pytestmark = pytest.mark.stepped
+
+CODE = "0x20000000"  # where guarded_triggers maps its page
+
+
+def record(recorder, scenario, *options):
+    return recorder.same_as_untraced(["triggers", scenario], *options)
+
+
+def arguments(trace, function):
+    """x0 at each entry, from the anchor that begins its stretch."""
+    states = (succeeded(tiptoe("at", "--json", trace.path, line["n"])).stdout
+              for line in entries(trace, function))
+    return [int(json.loads(state)["regs"]["x0"], 16) for state in states]
+
+
+@pytest.mark.matrix
+def test_a_trigger_at_the_top_of_a_loop_records_every_pass(recorder):
+    trace = record(recorder, "loop", "--start", "loop_top")
+    assert [line["symbol"] for line in trace.of_type("inst")] == \
+        ["loop_top", "loop_top+0x4", "loop_top+0x8"] * 8 + ["loop_done", "loop_done+0x4"]
+    assert trace.summary["hits"] == 1
+
+
+def test_a_stretch_ends_before_its_stop_point(recorder):
+    trace = record(recorder, "loop", "--start", "eight_passes", "--stop", "triggers:loop_done")
+    assert (functions(trace), trace.count) == (["eight_passes", "loop_top"], 25)
+
+
+def test_a_stop_point_alone_ends_the_recording(recorder):
+    trace = record(recorder, "loop", "--module", "triggers", "--stop", "loop_done")
+    assert (functions(trace)[-1], trace.end["reason"]) == ("loop_top", "stop")
+
+
+@pytest.mark.debug
+@pytest.mark.parametrize("scenario, threads", [("calls", 1), ("threads", 3)])
+def test_every_call_on_every_thread_is_one_hit(recorder, scenario, threads):
+    trace = record(recorder, scenario, "--start", "twice")
+    assert set(functions(trace)) == {"twice"}
+    assert len(entries(trace, "twice")) == trace.summary["hits"] == 100 * threads
+    assert sorted(line["number"] for line in trace.meta("hit")) == [*range(1, 100 * threads + 1)]
+    assert len({line["tid"] for line in trace.of_type("inst")}) == threads
+
+
+@pytest.mark.parametrize("scenario", ["calls", "signals"])
+def test_hits_are_skipped_and_limited_exactly(recorder, scenario):
+    trace = record(recorder, scenario, "--start", "twice", "--skip-hits", "90", "--max-hits", "3")
+    assert arguments(trace, "twice") == [90, 91, 92]
+    assert trace.end["reason"] == "max-hits"
+
+
+@pytest.mark.matrix
+@pytest.mark.debug
+@pytest.mark.parametrize("option, stores, loads",
+                         [("--watch", 100, 0), ("--rwatch", 0, 7), ("--awatch", 100, 7)])
+def test_each_watched_access_is_one_hit(recorder, option, stores, loads):
+    trace = record(recorder, "data", option, "word", "--all-syscalls")
+    accesses = [(function_of(line), line["mem"][0]["op"]) for line in trace.of_type("inst")
+                if line["mem"]]
+    assert accesses == [("store", "write")] * stores + [("load", "read")] * loads
+    assert trace.summary["hits"] == stores + loads
+
+
+def test_a_watch_covers_its_whole_symbol_or_the_bytes_given(recorder):
+    assert functions(record(recorder, "data", "--watch", "table")) == ["set_last_of_table"]
+    refused(recorder.run(["triggers", "data"], "--watch", "table+0x10/7"), "never fired")
+
+
+def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder):
+    trace = record(recorder, "exclusives", "--watch", "word", "--skip-hits", "7")
+    written = [access["value"] for line in trace.of_type("inst") for access in line["mem"]
+               if access["op"] == "write"]
+    assert written == [n.to_bytes(8, "little").hex() for n in (8, 9, 10)]
+
+
+def test_a_recursive_call_is_recorded_until_the_outermost_returns(recorder):
+    trace = record(recorder, "recursion", "--start", "descend")
+    assert trace.summary["hits"] == 2 and set(functions(trace)) == {"descend", "twice"}
+    assert (len(entries(trace, "descend")), len(entries(trace, "twice"))) == (6 + 3, 5 + 2)
+
+
+@pytest.mark.parametrize("function", ["leap", "leap_over"])
+def test_a_longjmp_past_the_function_ends_its_stretch(recorder, function):
+    trace = record(recorder, "leaps", "--start", function, "--module", "triggers")
+    assert trace.summary["hits"] == len(entries(trace, function)) == 3
+    assert not {"leaps", "twice"} & set(functions(trace))
+
+
+@pytest.mark.debug
+def test_only_the_children_that_reach_the_trigger_get_files(recorder):
+    trace = record(recorder, "children", "--start", "twice")
+    assert [len(entries(each, "twice")) for each in [trace] + [t for _, t in trace.rest]] == [100, 1]
+
+
+@pytest.mark.debug
+def test_running_out_of_debug_registers_is_an_error(recorder):
+    result = recorder.run(["triggers", "loop"], "--watch", "secret", "--watch", "table")
+    refused(result, "debug registers")
+    assert result.stdout == "108\n"
+
+
+def test_a_snapshot_knows_what_was_written_before_the_trigger(recorder):
+    def secret_at_start(*options):
+        trace = record(recorder, "with_secret", "--start", "first_of_secret", *options)
+        read = [line["mem"][0] for line in trace.of_type("inst") if line["mem"]][-1]
+        return succeeded(tiptoe("at", "--json", trace.path, 0, "--mem", read["addr"] + "/6")).stdout
+
+    assert b"key-42".hex() in secret_at_start("--snapshot")
+    assert b"ey-42".hex() not in secret_at_start()
+
+
+@pytest.mark.debug
+def test_all_syscalls_shows_what_led_up_to_the_trigger(recorder):
+    assert not record(recorder, "with_secret", "--start", "first_of_secret").calls()
+    trace = record(recorder, "with_secret", "--start", "first_of_secret", "--all-syscalls")
+    before = [line for line in trace.calls("faccessat") if "/before/the/trigger" in str(line)]
+    assert [line["n"] for line in before] == [0]
+    assert trace.calls()[-1]["name"] == "exit_group" and functions(trace) == ["first_of_secret"]
+
+
+@pytest.mark.parametrize("scenario, ran", [("guarded_landing_pad", True),
+                                           ("guarded_plain_add", False)])
+def test_a_trigger_does_not_change_what_bti_allows(recorder, scenario, ran):
+    if recorder.guest.cpu == "cortex-a72":
+        pytest.skip("cortex-a72 has no BTI")
+    trace = recorder.same_as_untraced(["guarded_triggers", scenario], "--start", CODE)
+    assert (trace.of_type("inst")[0]["pc"] == CODE) == ran
+    assert [line["pc"] for line in trace.meta("signal")] == ([] if ran else [CODE])

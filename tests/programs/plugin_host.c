@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* Loads libplugin, whose path is in $PLUGIN, in several ways. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include "check.h"
+
+typedef int check_function(const char *key);
+
+static check_function *_Atomic shared_check;
+
+static void *load(void)
+{
+	void *plugin = dlopen(getenv("PLUGIN"), RTLD_LAZY);
+
+	CHECK(plugin);
+	return plugin;
+}
+
+static check_function *check_of(void *plugin)
+{
+	return (check_function *)dlsym(plugin, "plugin_check");
+}
+
+static void refuse_debuggers(void)
+{
+	FILE *status = fopen("/proc/self/status", "r");
+	char line[256];
+
+	CHECK(status);
+	while (fgets(line, sizeof(line), status))
+		CHECK(strncmp(line, "TracerPid:", 10) != 0 || !strtol(line + 10, NULL, 10));
+	fclose(status);
+	CHECK(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+}
+
+static void guarded(void)
+{
+	refuse_debuggers();
+	printf("%d\n", check_of(load())("wrong guess"));
+}
+
+/* Each load is likely to get the same address, and so is the code that runs between them. */
+static void briefly(void)
+{
+	for (int i = 0; i < 3; i++) {
+		void *plugin = load();
+		check_function *check = check_of(plugin);
+		unsigned int *page = (void *)((size_t)check & -(size_t)getpagesize());
+
+		printf("%d\n", check("open sesame"));
+		CHECK(!dlclose(plugin));
+		CHECK(mmap(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == page);
+		*(unsigned int *)check = 0xd65f03c0; /* ret */
+		__builtin___clear_cache((char *)check, (char *)check + 4);
+		check("");
+		munmap(page, 1);
+	}
+}
+
+static void *spin_then_check(void *unused)
+{
+	while (!shared_check)
+		;
+	CHECK(shared_check("open sesame"));
+	return unused;
+}
+
+static void for_other_threads(void)
+{
+	pthread_t threads[2];
+
+	for (int i = 0; i < 2; i++)
+		CHECK(!pthread_create(&threads[i], NULL, spin_then_check, NULL));
+	shared_check = check_of(load());
+	for (int i = 0; i < 2; i++)
+		CHECK(!pthread_join(threads[i], NULL));
+}
+
+/* As Android's loader maps it: at $OFFSET in the archive. $ENTRY is plugin_idle's address. */
+static void from_archive(void)
+{
+	int fd = open(getenv("PLUGIN") ?: "", O_RDONLY);
+	char *code = mmap(NULL, getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd,
+			  strtol(getenv("OFFSET") ?: "", NULL, 0));
+
+	CHECK(code != MAP_FAILED);
+	((void (*)(void))(code + strtol(getenv("ENTRY") ?: "", NULL, 0)))();
+}
+
+static void never(void)
+{
+}
+
+SCENARIOS(SCENARIO(guarded), SCENARIO(briefly), SCENARIO(for_other_threads), SCENARIO(from_archive),
+	  SCENARIO(never))

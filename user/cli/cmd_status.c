@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+#include <argp.h>
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/verbs.h"
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "read/meta.h"
+#include "record/lines.h"
+#include "record/registry.h"
+
+#define KEY_JSON 0x100
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	(void)value;
+	if (key != KEY_JSON)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+static void print_row(const json_t *state, bool is_first)
+{
+	if (is_first)
+		printf("%-8s %8s %14s %10s %7s %10s  %s\n", "ID", "SECONDS", "INSTRUCTIONS",
+		       "SYSCALLS", "FILES", "kB", "TARGET -> OUTPUT");
+	printf("%-8" PRIu64 " %8" PRIu64 " %14" PRIu64 " %10" PRIu64 " %7" PRIu64 " %10" PRIu64
+	       "  %s -> %s\n",
+	       meta_get_number(state, "id"), meta_get_number(state, "time_ns") / NS_PER_SECOND,
+	       meta_get_number(state, "instructions"), meta_get_number(state, "syscalls"),
+	       meta_get_number(state, "files"), meta_get_number(state, "bytes") / 1000,
+	       meta_get_text(state, "target"), meta_get_text(state, "output"));
+}
+
+static bool show(const char *id, bool json, bool is_first)
+{
+	pid_t pid;
+	int fd = registry_open(id, &pid);
+	json_t *state = fd < 0 ? NULL : registry_read(fd);
+	bool found = state;
+
+	if (found && json)
+		line_write(stdout, json_incref(state));
+	else if (found)
+		print_row(state, is_first);
+	json_decref(state);
+	if (fd >= 0)
+		close(fd);
+	return found;
+}
+
+static int cmd_status(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{ "json", KEY_JSON, NULL, 0, "Print JSON, one object a line", 0 },
+		{},
+	};
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.doc = "Lists the recordings on this machine, with counters that are at most a second old.",
+	};
+	struct dirent **entries = NULL;
+	bool json = false, any = false;
+	int count;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &json);
+	count = scandir(REGISTRY_DIRECTORY, &entries, NULL, versionsort);
+	if (count < 0 && errno != ENOENT) {
+		report_error("cannot read %s: %m", REGISTRY_DIRECTORY);
+		report_hint("run it with sudo");
+		return EXIT_OUR_FAILURE;
+	}
+	for (int i = 0; i < count; i++) {
+		any |= show(entries[i]->d_name, json, !any);
+		free(entries[i]);
+	}
+	free(entries);
+	if (!any && !json)
+		report_note("nothing is being recorded");
+	return 0;
+}
+
+DEFINE_VERB(status, EXIT_OUR_FAILURE, "list the recordings on this machine");

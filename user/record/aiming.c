@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+#include "record/aiming.h"
+
+#include <stdlib.h>
+
+#include "record/callees.h"
+#include "record/outside.h"
+#include "record/tree.h"
+
+struct aimed_thread {
+	uint64_t id;
+	struct outside outside;
+};
+
+struct aimed_process {
+	uint64_t id;
+	struct loaded loaded;
+	struct callees callees;
+	bool has_other_code;
+	bool has_begun;
+	uint64_t held; /* instructions that the module has counted, and we have yet to pass on */
+	struct bytes header_map; /* of the module that the trace is to be named for */
+	void *threads;
+};
+
+/* One chunk on its way through. */
+struct passage {
+	struct aiming *aiming;
+	const struct tiptoe_chunk *chunk;
+	struct aimed_process *process;
+	struct aimed_thread *thread;
+	bool holds_back;
+};
+
+static void free_thread(void *node)
+{
+	outside_destroy(&((struct aimed_thread *)node)->outside);
+	free(node);
+}
+
+static void free_process(void *node)
+{
+	struct aimed_process *process = node;
+
+	tdestroy(process->threads, free_thread);
+	loaded_destroy(&process->loaded);
+	callees_forget(&process->callees);
+	free(process->header_map.data);
+	free(process);
+}
+
+static void pass(struct passage *passage, const struct tiptoe_record *record)
+{
+	struct bytes *out = &passage->aiming->out;
+
+	if (!passage->process->has_begun)
+		return;
+	if (passage->holds_back) {
+		outside_add(&passage->thread->outside, record, out);
+		return;
+	}
+	bytes_append(out, record, record->size);
+	chunk_in(out)->instructions += record->type == TIPTOE_RECORD_INSTRUCTION;
+}
+
+static void begin(struct passage *passage)
+{
+	struct aimed_process *process = passage->process;
+
+	if (!process->has_begun)
+		bytes_append(&passage->aiming->out, process->header_map.data,
+			     process->header_map.size);
+	process->has_begun = true;
+}
+
+static void name_trace_for(struct aimed_process *process, const struct tiptoe_map *map)
+{
+	process->header_map.size = 0;
+	((struct tiptoe_map *)bytes_append(&process->header_map, map, map->record.size))
+		->record.flags |= MAP_NAMES_TRACE;
+}
+
+static void take_map(struct passage *passage, const struct tiptoe_map *original)
+{
+	struct aimed_process *process = passage->process;
+	struct aiming *aiming = passage->aiming;
+	struct tiptoe_map *map =
+		memcpy(xcalloc(original->record.size, 1), original, original->record.size);
+	const struct image *image = image_cache_keep(aiming->images, aiming->source, map);
+	const struct loaded_file *file = NULL;
+
+	if (!(map->record.flags & TIPTOE_MAP_ANNOUNCED))
+		pass(passage, &map->record);
+	else if (original->file || map->record.flags & TIPTOE_MAP_VDSO)
+		file = loaded_add(&process->loaded, map, image, &aiming->options->locations);
+	if (file)
+		planner_note_file(&aiming->planner, file);
+	if (file && map->record.flags & TIPTOE_MAP_PROGRAM)
+		name_trace_for(process, map);
+	process->has_other_code |= !(map->record.flags & (TIPTOE_MAP_ON_DISK | TIPTOE_MAP_VDSO));
+	free(map);
+}
+
+static int answer(struct passage *passage, struct tiptoe_answer answer)
+{
+	struct source *source = passage->aiming->source;
+
+	answer.thread = passage->chunk->thread;
+	return source->operations->answer(source, &answer);
+}
+
+static int answer_with_plan(struct passage *passage)
+{
+	struct aimed_process *process = passage->process;
+	struct plan plan;
+	int result;
+
+	if (planner_plan(&passage->aiming->planner, &process->loaded, process->has_other_code,
+			 &plan))
+		return -1;
+	if (plan.scoped)
+		name_trace_for(process, plan.scoped->map);
+	callees_forget(&process->callees);
+	result = answer(passage, (struct tiptoe_answer){ .zones = (uintptr_t)plan.zones,
+							 .points = (uintptr_t)plan.points,
+							 .zone_count = plan.zone_count,
+							 .point_count = plan.point_count,
+							 .flags = plan.flags });
+	free(plan.zones);
+	passage->aiming->plans++;
+	return result;
+}
+
+static int answer_about_callee(struct passage *passage, const struct tiptoe_leave *leave)
+{
+	struct callee callee = callees_identify(
+		&passage->process->callees, &passage->process->loaded, leave, passage->chunk->pid);
+
+	return answer(
+		passage,
+		(struct tiptoe_answer){
+			.strings = callee.function ? library_call_strings(callee.function) : 0,
+			.only_once = callee.is_unbound });
+}
+
+static void take_leave(struct passage *passage, const struct tiptoe_leave *original)
+{
+	struct tiptoe_leave leave = *original;
+	struct callee callee = {};
+
+	if (leave.question.record.flags & TIPTOE_LEAVE_CALL)
+		callee = callees_identify(&passage->process->callees, &passage->process->loaded,
+					  &leave, 0);
+	LEAVE_FUNCTION(&leave) = library_call_index(callee.function);
+	LEAVE_CALLEE(&leave) = callee.addr;
+	pass(passage, &leave.question.record);
+}
+
+static void take_region(struct passage *passage, const struct tiptoe_region *region)
+{
+	const struct locations *locations = &passage->aiming->options->locations;
+
+	if (region->kind == TIPTOE_REGION_UNMAPPED)
+		loaded_unmap(&passage->process->loaded, region->addr, region->addr + region->size);
+	else if (region->kind != TIPTOE_REGION_THREADS || locations_have_trigger(locations) ||
+		 locations_have_scope(locations) || passage->aiming->options->task_count)
+		pass(passage, &region->record);
+}
+
+/* Returns the question, if the record is one. It is answered once all before it is passed on. */
+static const struct tiptoe_question *take(struct passage *passage,
+					  const struct tiptoe_record *record)
+{
+	const struct tiptoe_question *question = (const void *)record;
+
+	switch (record->type) {
+	case TIPTOE_RECORD_MAP:
+		take_map(passage, (const void *)record);
+		return NULL;
+	case TIPTOE_RECORD_LEAVE:
+		take_leave(passage, (const void *)record);
+		return NULL;
+	case TIPTOE_RECORD_REGION:
+		take_region(passage, (const void *)record);
+		return NULL;
+	case TIPTOE_RECORD_QUESTION:
+		if (question->kind == TIPTOE_ASK_TO_BEGIN) {
+			begin(passage);
+			pass(passage, record);
+		}
+		return question;
+	case TIPTOE_RECORD_HIT:
+	case TIPTOE_RECORD_STRING:
+	case TIPTOE_RECORD_CALL:
+		begin(passage);
+		break;
+	default:
+		break;
+	}
+	pass(passage, record);
+	return NULL;
+}
+
+static int answer_question(struct passage *passage, const struct tiptoe_question *question)
+{
+	if (question->kind == TIPTOE_ASK_PLAN)
+		return answer_with_plan(passage);
+	if (question->kind == TIPTOE_ASK_CALLEE)
+		return answer_about_callee(passage, (const void *)question);
+	return answer(passage, (struct tiptoe_answer){});
+}
+
+static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
+{
+	struct aiming *aiming = context;
+	struct aimed_process *process =
+		tree_get(&aiming->processes, chunk->space, sizeof(*process));
+	struct aimed_thread *thread = tree_get(&process->threads, chunk->thread, sizeof(*thread));
+	struct passage passage = { aiming, chunk, process, thread,
+				   locations_have_scope(&aiming->options->locations) };
+	const struct tiptoe_question *question = NULL;
+	uint32_t instructions_left = chunk->instructions;
+	bool ends = chunk->end != TIPTOE_THREAD_GOES_ON;
+	int result = 0;
+
+	chunk_begin(&aiming->out, chunk);
+	process->held -= thread->outside.held.size > 0;
+	for_each_record(record, chunk) {
+		if (record->type != TIPTOE_RECORD_INSTRUCTION)
+			question = take(&passage, record) ?: question;
+		else if (instructions_left--)
+			pass(&passage, record);
+		else
+			break;
+	}
+	if (ends)
+		outside_flush(&thread->outside, &aiming->out);
+	process->held += thread->outside.held.size > 0;
+	chunk_in(&aiming->out)->space_instructions -= process->held;
+	if (process->has_begun && (ends || aiming->out.size > sizeof(*chunk)))
+		result = aiming->next.consume(aiming->next.context, chunk_in(&aiming->out));
+	if (!result && question && !ends)
+		result = answer_question(&passage, question);
+	if (ends) {
+		tree_remove(&process->threads, thread);
+		free_thread(thread);
+	}
+	if (chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE) {
+		tree_remove(&aiming->processes, process);
+		free_process(process);
+	}
+	return result;
+}
+
+void aiming_init(struct aiming *aiming, const struct record_options *options, struct source *source,
+		 struct image_cache *images)
+{
+	*aiming = (struct aiming){ .options = options,
+				   .source = source,
+				   .images = images,
+				   .next = source->sink,
+				   .planner.locations = &options->locations };
+	source->sink = (struct chunk_sink){ add_chunk, aiming };
+}
+
+void aiming_destroy(struct aiming *aiming)
+{
+	tdestroy(aiming->processes, free_process);
+	planner_destroy(&aiming->planner);
+	free(aiming->out.data);
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "record/attach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "read/numbers.h"
+
+int user_find(const char *option, const char *text, struct user *user)
+{
+	char *copy = xstrdup(text), *name = trim(copy), *end;
+	unsigned long long number = strtoull(name, &end, 10);
+	bool is_number = *name >= '0' && *name <= '9' && !*end && number < (uid_t)-1;
+	const struct passwd *entry = is_number ? getpwuid(number) : getpwnam(name);
+
+	free(copy);
+	if (entry)
+		*user = (struct user){ entry->pw_uid, entry->pw_gid, entry->pw_name,
+				       entry->pw_dir };
+	else
+		*user = (struct user){ .uid = number, .gid = number };
+	if (entry || is_number)
+		return 0;
+	report_error("%s: there is no user '%s'", option, text);
+	return report_hint("give a name from /etc/passwd, or a number");
+}
+
+uint32_t process_of_thread(uint32_t tid)
+{
+	char *path = xasprintf("/proc/%u/status", tid), line[256];
+	FILE *status = fopen(path, "re");
+	uint32_t pid = 0;
+
+	free(path);
+	while (status && !pid && fgets(line, sizeof(line), status))
+		if (!strncmp(line, "Tgid:", strlen("Tgid:")))
+			pid = strtoul(line + strlen("Tgid:"), NULL, 10);
+	if (status)
+		fclose(status);
+	return pid;
+}
+
+bool attach_needs_directory(const struct record_options *options)
+{
+	for (size_t i = 1; i < options->task_count; i++)
+		if (process_of_thread(options->tasks[i].id) !=
+		    process_of_thread(options->tasks[0].id))
+			return true;
+	return options->cgroup || options->uid;
+}
+
+static int open_if_cgroup(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs system;
+
+	if (fd < 0 || (!fstatfs(fd, &system) && system.f_type == CGROUP2_SUPER_MAGIC))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* /proc/PID/cgroup shows paths from the root of the hierarchy, with a slash in front. */
+static int open_cgroup(const char *path)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	int fd = *path == '/' ? open_if_cgroup(path) : -1;
+	const struct mntent *mount = NULL;
+
+	while (fd < 0 && mounts && (mount = getmntent(mounts)) &&
+	       strcmp(mount->mnt_type, "cgroup2") != 0)
+		;
+	if (fd < 0 && mount && *path) {
+		char *whole = xasprintf("%s/%s", mount->mnt_dir, path);
+
+		fd = open_if_cgroup(whole);
+		free(whole);
+	}
+	if (fd < 0 && mount) {
+		report_error("--cgroup: there is no cgroup '%s' under %s", path, mount->mnt_dir);
+		report_hint("the line that starts with 0:: in /proc/PID/cgroup names a process's");
+	} else if (fd < 0) {
+		report_error("--cgroup: cgroup v2 is not mounted");
+		report_hint("mount -t cgroup2 none /sys/fs/cgroup");
+	}
+	if (mounts)
+		endmntent(mounts);
+	return fd;
+}
+
+static int attach(struct source *source, struct tiptoe_target target)
+{
+	const char *kind = target.kind == TIPTOE_TARGET_THREAD ? "thread" : "pid";
+	int error = source->operations->attach(source, &target);
+
+	switch (error) {
+	case 0:
+		return 0;
+	case ESRCH:
+		report_error("cannot record %s %u: there is none", kind, target.id);
+		return report_hint("it may have ended; 'ps -eLf' lists those that run");
+	case EBUSY:
+		report_error("cannot record %s %u: it is being recorded already", kind,
+			     target.busy_pid);
+		return report_hint(
+			"'tiptoe status' lists the recordings, and 'tiptoe stop ID' ends one");
+	case ENOEXEC:
+		report_error("cannot record %s %u: it is a 32-bit program or a kernel thread", kind,
+			     target.id);
+		return report_hint("tiptoe records 64-bit programs only");
+	case EDEADLK:
+		report_error("cannot record %s %u: it is a recorder", kind, target.id);
+		return report_hint("name the program that you want to see");
+	default:
+		return report_error("cannot attach: %s", strerror(error));
+	}
+}
+
+int attach_targets(const struct record_options *options, struct source *source)
+{
+	struct user user;
+	int result = 0, fd;
+
+	if (options->uid)
+		return user_find("--uid", options->uid, &user) ?:
+			       attach(source, (struct tiptoe_target){ .kind = TIPTOE_TARGET_UID,
+								      .id = user.uid });
+	for (size_t i = 0; !result && i < options->task_count; i++)
+		result = attach(source, options->tasks[i]);
+	if (!options->cgroup)
+		return result;
+	fd = open_cgroup(options->cgroup);
+	if (fd < 0)
+		return -1;
+	result = attach(source, (struct tiptoe_target){ .kind = TIPTOE_TARGET_CGROUP, .id = fd });
+	close(fd);
+	return result;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Targets that run already: finding them, and saying why one cannot be recorded. */
+#ifndef TIPTOE_ATTACH_H
+#define TIPTOE_ATTACH_H
+
+#include <sys/types.h>
+
+#include "record/source.h"
+
+struct user {
+	uid_t uid;
+	gid_t gid;
+	const char *name, *home; /* NULL for a number that has no entry; until the next lookup */
+};
+
+/* These report their failures and return -1. */
+int user_find(const char *option, const char *text, struct user *user);
+int attach_targets(const struct record_options *options, struct source *source);
+
+/* Whether the targets are more than one process, so that -o is a directory. */
+bool attach_needs_directory(const struct record_options *options);
+
+/* The process that thread @tid belongs to, or 0. */
+uint32_t process_of_thread(uint32_t tid);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* --max-bytes: a stage that ends the recording while all its files can still be made whole. */
+#ifndef TIPTOE_BUDGET_H
+#define TIPTOE_BUDGET_H
+
+#include "record/spaces.h"
+
+#define MIN_BUDGET (32 << 10)
+
+struct budget {
+	uint64_t limit;
+	struct spaces *spaces;
+	bool is_spent;
+	struct bytes part;
+};
+
+/* Puts itself between the source and @spaces. */
+void budget_init(struct budget *budget, uint64_t limit, struct spaces *spaces);
+void budget_destroy(struct budget *budget);
+
+#endif

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "record/callees.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+
+#include "common/alloc.h"
+#include "record/tree.h"
+
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+static const struct library_call *function_defined_at(const struct image *image, uint64_t addr)
+{
+	const struct library_call *best = NULL;
+
+	/* Of aliases, the table lists the usual name first. */
+	for (size_t i = 0; i < image->definition_count; i++) {
+		const struct library_call *function =
+			image->definitions[i].addr == addr ?
+				library_call_named(image->names + image->definitions[i].name) :
+				NULL;
+
+		if (function && (!best || function < best))
+			best = function;
+	}
+	return best;
+}
+
+static const struct library_call *function_of_slot(const struct image *image,
+						   const struct slot *slot)
+{
+	return slot->resolver ? function_defined_at(image, slot->resolver) :
+				library_call_named(image->names + slot->name);
+}
+
+static bool holds(uint32_t pid, uint64_t addr, uint64_t target)
+{
+	uint64_t value;
+	struct iovec ours = { &value, sizeof(value) }, theirs = { (void *)addr, sizeof(value) };
+
+	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == sizeof(value) &&
+	       (value & ADDRESS_MASK) == target;
+}
+
+/* What an ifunc picked has no public name, but a GOT slot that holds its address has. */
+static const struct library_call *function_in_slots(const struct loaded_file *file, uint32_t pid,
+						    uint64_t target)
+{
+	for (size_t i = 0; file && i < file->image->slot_count; i++) {
+		const struct slot *slot = &file->image->slots[i];
+
+		if ((slot->resolver || function_of_slot(file->image, slot)) &&
+		    holds(pid, file->placement.slide + slot->addr, target) &&
+		    function_of_slot(file->image, slot))
+			return function_of_slot(file->image, slot);
+	}
+	return NULL;
+}
+
+static const struct library_call *search(const struct loaded *loaded,
+					 const struct tiptoe_leave *leave, uint32_t pid)
+{
+	const struct loaded_file *file = loaded_file_at(loaded, leave->target);
+	const struct library_call *function =
+		file ? function_defined_at(file->image, leave->target - file->placement.slide) :
+		       NULL;
+
+	return function										  ?:
+		       function_in_slots(loaded_file_at(loaded, leave->site), pid, leave->target) ?:
+		       function_in_slots(file, pid, leave->target);
+}
+
+/* Returns false if the call did not come through a stub. */
+static bool identify_by_stub(const struct loaded *loaded, const struct tiptoe_leave *leave,
+			     struct callee *callee)
+{
+	const struct loaded_file *file = loaded_file_at(loaded, leave->site);
+	const struct slot *slot;
+	uint64_t slide;
+
+	if (!file ||
+	    leave->site - file->placement.slide - file->image->plt >= file->image->plt_size)
+		return false;
+	slide = file->placement.slide;
+	slot = image_slot_at(file->image, leave->slots[0] - slide);
+	callee->is_unbound = !slot;
+	slot = slot ?: image_slot_at(file->image, leave->slots[1] - slide);
+	if (slot)
+		callee->function = function_of_slot(file->image, slot);
+	if (slot && slot->stub && callee->is_unbound)
+		callee->addr = slide + slot->stub;
+	return true;
+}
+
+struct callee callees_identify(struct callees *callees, const struct loaded *loaded,
+			       const struct tiptoe_leave *leave, uint32_t pid)
+{
+	struct callee callee = { .addr = leave->target }, *known;
+	bool by_stub = identify_by_stub(loaded, leave, &callee);
+
+	known = tree_find(&callees->by_address, leave->target);
+	if (known || !pid || callee.is_unbound)
+		return by_stub || !known ? callee : *known;
+	/* The module asks only once about an address, however it is reached later. */
+	if (!by_stub)
+		callee.function = search(loaded, leave, pid);
+	known = xcalloc(1, sizeof(*known));
+	*known = callee;
+	tree_insert(&callees->by_address, known);
+	return callee;
+}
+
+void callees_forget(struct callees *callees)
+{
+	tdestroy(callees->by_address, free);
+	callees->by_address = NULL;
+}

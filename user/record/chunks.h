@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* For the stages that rewrite chunks between a source and the files. */
+#ifndef TIPTOE_CHUNKS_H
+#define TIPTOE_CHUNKS_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "uapi.h"
+
+/* Flags that stages add to a struct tiptoe_map. */
+#define MAP_NAMES_TRACE (1 << 6) /* the file's header is to describe this module */
+#define MAP_HAS_IMAGE (1 << 7) /* @file is the id of a kept image */
+
+/* Takes a chunk, which lasts only for the call. Reports a failure and returns -1. */
+struct chunk_sink {
+	int (*consume)(void *context, const struct tiptoe_chunk *chunk);
+	void *context;
+};
+
+/* Starts zeroed. */
+struct bytes {
+	char *data;
+	size_t size, capacity;
+};
+
+/* Returns the copy, until the next append. With a NULL @from, the bytes are zeros. */
+static inline void *bytes_append(struct bytes *bytes, const void *from, size_t size)
+{
+	char *to;
+
+	if (bytes->size + size >= bytes->capacity)
+		bytes->data = xgrow(bytes->data, &bytes->capacity, bytes->size + size + 1, 1);
+	to = bytes->data + bytes->size;
+	bytes->size += size;
+	return from ? memcpy(to, from, size) : memset(to, 0, size);
+}
+
+/* A chunk that is built in @bytes starts as a copy of @like, without records. */
+static inline void chunk_begin(struct bytes *bytes, const struct tiptoe_chunk *like)
+{
+	bytes->size = 0;
+	((struct tiptoe_chunk *)bytes_append(bytes, like, sizeof(*like)))->instructions = 0;
+}
+
+static inline struct tiptoe_chunk *chunk_in(struct bytes *bytes)
+{
+	struct tiptoe_chunk *chunk = (struct tiptoe_chunk *)bytes->data;
+
+	chunk->size = bytes->size;
+	return chunk;
+}
+
+/* For a part of a chunk that is not its last. */
+static inline void chunk_make_partial(struct tiptoe_chunk *chunk)
+{
+	chunk->end = TIPTOE_THREAD_GOES_ON;
+	chunk->flags = 0;
+}
+
+static inline const struct tiptoe_record *record_after(const struct tiptoe_record *record)
+{
+	return (const void *)((const char *)record + record->size);
+}
+
+#define for_each_record(record, chunk)                                         \
+	for (const struct tiptoe_record *record = (const void *)((chunk) + 1); \
+	     (const char *)record < (const char *)(chunk) + (chunk)->size;     \
+	     record = record_after(record))
+
+static inline const struct tiptoe_access *access_after(const struct tiptoe_access *access)
+{
+	return (const void *)(access->value + (access->flags & TIPTOE_ACCESS_NO_VALUE ?
+						       0 :
+						       (access->size + 7) / 8));
+}
+
+#endif

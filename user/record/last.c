@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+#include "record/last.h"
+
+#include <stdlib.h>
+
+#include "record/tree.h"
+
+/* What system calls wrote can dwarf the instructions, so bytes have a limit too. */
+#define BYTES_PER_INSTRUCTION 256
+#define SPARE_BYTES (32 << 20)
+
+struct kept_chunk {
+	STAILQ_ENTRY(kept_chunk) link;
+	struct tiptoe_chunk chunk; /* its records follow */
+};
+
+struct kept_thread {
+	uint64_t id;
+	struct tiptoe_state state; /* after its dropped records, if it has a size */
+	uint64_t written_in; /* the last writing that has had that state */
+};
+
+struct kept_process {
+	uint64_t id;
+	STAILQ_HEAD(, kept_chunk) chunks;
+	uint64_t instructions, bytes, dropped, writings;
+	struct bytes standing; /* dropped records that still hold: mappings and regions */
+	void *threads;
+};
+
+static struct tiptoe_region span_of(const struct tiptoe_record *record)
+{
+	const struct tiptoe_map *map = (const void *)record;
+
+	if (record->type == TIPTOE_RECORD_REGION)
+		return *(const struct tiptoe_region *)record;
+	return (struct tiptoe_region){ .addr = map->start, .size = map->end - map->start };
+}
+
+static bool replaces(const struct tiptoe_record *new, const struct tiptoe_record *old)
+{
+	struct tiptoe_region outer = span_of(new), inner = span_of(old);
+
+	return new->type == old->type &&
+	       (outer.kind == inner.kind ||
+		(outer.kind == TIPTOE_REGION_REMAPPED && inner.kind != TIPTOE_REGION_THREADS)) &&
+	       outer.addr <= inner.addr &&inner.addr + inner.size <= outer.addr + outer.size;
+}
+
+/* The first record stays, because it names the trace. */
+static void remove_replaced(struct bytes *standing, const struct tiptoe_record *new)
+{
+	size_t kept = 0;
+
+	for (size_t at = 0, size; at < standing->size; at += size) {
+		const struct tiptoe_record *old = (const void *)(standing->data + at);
+
+		size = old->size;
+		if (at && replaces(new, old))
+			continue;
+		memmove(standing->data + kept, old, size);
+		kept += size;
+	}
+	standing->size = kept;
+}
+
+static void apply(struct tiptoe_state *state, const struct tiptoe_instruction *instruction)
+{
+	const __u64 *value = instruction->values;
+
+	for (uint32_t mask = instruction->changed_gprs; mask; mask &= mask - 1)
+		state->gprs[__builtin_ctz(mask)] = *value++;
+	for (uint32_t mask = instruction->changed_vectors; mask; mask &= mask - 1, value += 2)
+		memcpy(state->vectors[__builtin_ctz(mask)], value, sizeof(state->vectors[0]));
+	state->record.flags = instruction->record.flags & TIPTOE_INSTRUCTION_NZCV;
+}
+
+static void drop_record(struct kept_process *process, struct kept_thread *thread,
+			const struct tiptoe_record *record)
+{
+	uint32_t kind = record->type == TIPTOE_RECORD_REGION ? span_of(record).kind : UINT32_MAX;
+	bool stands = record->type == TIPTOE_RECORD_MAP || kind == TIPTOE_REGION_SHARED ||
+		      kind == TIPTOE_REGION_KERNEL || kind == TIPTOE_REGION_THREADS;
+
+	if (record->type == TIPTOE_RECORD_STATE)
+		thread->state = *(const struct tiptoe_state *)record;
+	if (stands || kind == TIPTOE_REGION_REMAPPED)
+		remove_replaced(&process->standing, record);
+	if (stands)
+		bytes_append(&process->standing, record, record->size);
+}
+
+/* Drops the oldest chunk's records up to instruction @count, or all of it if it has no more. */
+static void drop(struct kept_process *process, uint32_t count)
+{
+	struct kept_chunk *kept = STAILQ_FIRST(&process->chunks);
+	struct tiptoe_chunk *chunk = &kept->chunk;
+	struct kept_thread *thread = tree_get(&process->threads, chunk->thread, sizeof(*thread));
+	bool whole = count == chunk->instructions;
+	size_t size = 0;
+
+	process->instructions -= count;
+	process->dropped += count;
+	chunk->instructions -= count;
+	for_each_record(record, chunk) {
+		if (!count && (!whole || record->type == TIPTOE_RECORD_INSTRUCTION))
+			break;
+		if (record->type == TIPTOE_RECORD_INSTRUCTION) {
+			apply(&thread->state, (const void *)record);
+			count--;
+		} else {
+			drop_record(process, thread, record);
+		}
+		size += record->size;
+	}
+	process->bytes -= whole ? chunk->size : size;
+	if (!whole) {
+		chunk->size -= size;
+		memmove(chunk + 1, (char *)(chunk + 1) + size, chunk->size - sizeof(*chunk));
+		return;
+	}
+	if (chunk->end != TIPTOE_THREAD_GOES_ON) {
+		tree_remove(&process->threads, thread);
+		free(thread);
+	}
+	STAILQ_REMOVE_HEAD(&process->chunks, link);
+	free(kept);
+}
+
+/* The newest chunk always stays: it says how the process ended. */
+static void drop_surplus(struct kept_process *process, uint64_t limit, bool exactly)
+{
+	struct kept_chunk *oldest;
+
+	while (STAILQ_NEXT(oldest = STAILQ_FIRST(&process->chunks), link) &&
+	       (process->instructions - oldest->chunk.instructions >= limit ||
+		process->bytes > limit * BYTES_PER_INSTRUCTION + SPARE_BYTES))
+		drop(process, oldest->chunk.instructions);
+	if (exactly && process->instructions > limit)
+		drop(process, process->instructions - limit);
+}
+
+/* Before a thread's first kept chunk: what the dropped ones have left. */
+static int write_past(struct last *last, struct kept_process *process,
+		      const struct tiptoe_chunk *chunk, struct spaces *spaces)
+{
+	struct kept_thread *thread = tree_get(&process->threads, chunk->thread, sizeof(*thread));
+
+	if (thread->written_in == process->writings)
+		return 0;
+	thread->written_in = process->writings;
+	thread->state.causes = TIPTOE_CAUSE_START;
+	chunk_begin(&last->scratch, chunk);
+	if (chunk == &STAILQ_FIRST(&process->chunks)->chunk)
+		bytes_append(&last->scratch, process->standing.data, process->standing.size);
+	bytes_append(&last->scratch, &thread->state, thread->state.record.size);
+	chunk_make_partial(chunk_in(&last->scratch));
+	return spaces_add_chunk(spaces, chunk_in(&last->scratch));
+}
+
+static int write_process(struct last *last, struct kept_process *process, struct spaces *spaces)
+{
+	struct kept_chunk *kept;
+
+	drop_surplus(process, last->limit, true);
+	process->writings++;
+	spaces->context.dropped = process->dropped;
+	STAILQ_FOREACH(kept, &process->chunks, link)
+	if (write_past(last, process, &kept->chunk, spaces) ||
+	    spaces_add_chunk(spaces, &kept->chunk))
+		return -1;
+	return 0;
+}
+
+static void free_process(void *node)
+{
+	struct kept_process *process = node;
+	struct kept_chunk *kept;
+
+	while ((kept = STAILQ_FIRST(&process->chunks))) {
+		STAILQ_REMOVE_HEAD(&process->chunks, link);
+		free(kept);
+	}
+	tdestroy(process->threads, free);
+	free(process->standing.data);
+	free(process);
+}
+
+static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
+{
+	struct last *last = context;
+	struct space_context *shared = &last->spaces->context;
+	struct kept_process *process = tree_find(&last->processes, chunk->space);
+	struct kept_chunk *kept;
+	int result;
+
+	if (!process && chunk->size == sizeof(*chunk))
+		return 0;
+	if (!process) {
+		process = tree_get(&last->processes, chunk->space, sizeof(*process));
+		STAILQ_INIT(&process->chunks);
+		spaces_expect(last->spaces, chunk);
+	}
+	kept = malloc(offsetof(struct kept_chunk, chunk) + chunk->size);
+	if (!kept)
+		out_of_memory();
+	memcpy(&kept->chunk, chunk, chunk->size);
+	for_each_record(record, &kept->chunk)
+		if (record->type == TIPTOE_RECORD_MAP)
+			image_cache_keep(shared->images, shared->source,
+					 (struct tiptoe_map *)record);
+	STAILQ_INSERT_TAIL(&process->chunks, kept, link);
+	process->instructions += chunk->instructions;
+	process->bytes += chunk->size;
+	last->instructions += chunk->instructions;
+	drop_surplus(process, last->limit, false);
+	if (!(chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE))
+		return 0;
+	result = write_process(last, process, last->spaces);
+	tree_remove(&last->processes, process);
+	free_process(process);
+	return result;
+}
+
+struct saving {
+	struct last *last;
+	struct spaces *spaces;
+	int result;
+};
+
+static void save_process(const void *node, VISIT visit, void *context)
+{
+	struct kept_process *process = tree_visited(node, visit);
+	struct saving *saving = context;
+
+	if (process && !saving->result)
+		saving->result = write_process(saving->last, process, saving->spaces);
+}
+
+int last_save(struct last *last, struct spaces *spaces)
+{
+	struct saving saving = { last, spaces, 0 };
+
+	twalk_r(last->processes, save_process, &saving);
+	return saving.result;
+}
+
+void last_init(struct last *last, uint64_t limit, struct spaces *spaces)
+{
+	*last = (struct last){ .limit = limit, .spaces = spaces };
+	spaces->context.source->sink = (struct chunk_sink){ add_chunk, last };
+}
+
+void last_destroy(struct last *last)
+{
+	tdestroy(last->processes, free_process);
+	free(last->scratch.data);
+}

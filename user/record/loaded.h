@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* The files that one process has mapped as code, and what each has of the places that were named. */
+#ifndef TIPTOE_LOADED_H
+#define TIPTOE_LOADED_H
+
+#include "qbdt.h"
+#include "record/image.h"
+#include "record/location.h"
+
+#define MAX_CANDIDATES 8
+
+/* Higher is better. */
+enum fit {
+	FITS_NOT,
+	FITS_LOOSELY, /* a module but for its letter case or version; a library's local symbol */
+	FITS,
+	FITS_IN_PROGRAM, /* a symbol of the main program */
+};
+
+/* What one file has of one location. */
+struct match {
+	enum fit module, symbol;
+	const struct symbol *candidates[MAX_CANDIDATES];
+	unsigned int count;
+};
+
+struct loaded_file {
+	struct tiptoe_map
+		*map; /* its first mapping; the file is gone when that one's first page is */
+	const struct image *image;
+	struct qbdt_module placement;
+	char *path; /* with the member, for one in an archive */
+	struct match *matches; /* for each location */
+};
+
+/* Starts zeroed. */
+struct loaded {
+	struct loaded_file *files;
+	size_t count, capacity;
+};
+
+/* @image must outlive @loaded. Returns the file if it is new, until the next change; else NULL. */
+const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_map *map,
+				     const struct image *image, const struct locations *locations);
+void loaded_unmap(struct loaded *loaded, uint64_t start, uint64_t end);
+const struct loaded_file *loaded_file_at(const struct loaded *loaded, uint64_t addr);
+
+/* Gives the file's part number @index, if it has one. Other files may lie between its parts. */
+bool loaded_part(const struct loaded_file *file, size_t index, uint64_t *addr, uint64_t *size);
+void loaded_destroy(struct loaded *loaded);
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+#include "record/location.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "read/numbers.h"
+
+#define MAX_LOCATIONS 1024
+#define MAX_WATCH (TIPTOE_MAX_POINTS * sizeof(uint64_t))
+
+static struct location *add(struct locations *locations, enum location_use use, const char *option,
+			    const char *text)
+{
+	char *copy = xstrdup(text);
+	struct location *location;
+
+	locations->all = xgrow(locations->all, &locations->capacity, locations->count + 1,
+			       sizeof(*locations->all));
+	location = &locations->all[locations->count++];
+	*location = (struct location){ .use = use, .option = option, .text = xstrdup(trim(copy)) };
+	free(copy);
+	return location;
+}
+
+static int check_count(const struct locations *locations)
+{
+	if (locations->count <= MAX_LOCATIONS)
+		return 0;
+	report_error("more than %d places are named", MAX_LOCATIONS);
+	return report_hint("name fewer and larger ones");
+}
+
+static int not_a_location(const struct location *location)
+{
+	report_error("%s: '%s' is not a place", location->option, location->text);
+	return report_hint("give 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET");
+}
+
+/* The colon after a module's name, which is not one of C++'s pairs. */
+static char *find_colon(char *text)
+{
+	char *colon = strchr(text, ':');
+
+	return colon && colon[1] != ':' ? colon : NULL;
+}
+
+static int parse_place(struct location *location, char *text)
+{
+	char *plus = strrchr(text, '+'), *colon;
+	bool has_offset = plus && parse_hex(trim(plus + 1), &location->offset);
+	uint64_t addr;
+
+	if (has_offset)
+		*plus = '\0';
+	text = trim(text);
+	colon = find_colon(text);
+	/* No symbol starts with a digit, so "add" is a name and "4005d0" is not. */
+	if (isdigit((unsigned char)*text) && !colon && parse_hex(text, &addr)) {
+		location->offset += addr;
+		return 0;
+	}
+	if (colon) {
+		*colon = '\0';
+		location->module = xstrdup(trim(text));
+		text = trim(colon + 1);
+	} else if (has_offset) {
+		location->module = xstrdup(text);
+		location->is_either = true;
+	}
+	location->symbol = xstrdup(text);
+	if (!*text || !strncasecmp(text, "0x", 2) || (colon && !*location->module))
+		return not_a_location(location);
+	return 0;
+}
+
+/* A path has slashes too, but its last part goes on to a symbol or an offset. */
+static int cut_size(struct location *location, char *text)
+{
+	char *slash = strrchr(text, '/');
+
+	if (!slash || strpbrk(slash, "+:"))
+		return 0;
+	*slash = '\0';
+	if (parse_size(trim(slash + 1), &location->size) && location->size &&
+	    location->size <= MAX_WATCH)
+		return 0;
+	report_error("%s: the size in '%s' must be from 1 to %zu bytes", location->option,
+		     location->text, MAX_WATCH);
+	return report_hint("each 8 bytes take a debug register, and most CPUs have four");
+}
+
+static int add_place(struct locations *locations, enum location_use use, bool excludes,
+		     const char *option, const char *text)
+{
+	struct location *location = add(locations, use, option, text);
+	char *copy = xstrdup(text);
+	int result = location_is_watch(location) ? cut_size(location, copy) : 0;
+
+	location->excludes = excludes;
+	result = result ?: parse_place(location, copy) ?: check_count(locations);
+	free(copy);
+	return result;
+}
+
+int locations_add_point(struct locations *locations, enum location_use use, const char *option,
+			const char *text)
+{
+	return add_place(locations, use, false, option, text);
+}
+
+int locations_add_module(struct locations *locations, bool excludes, const char *option,
+			 const char *text)
+{
+	struct location *location = add(locations, LOCATION_MODULE, option, text);
+
+	location->excludes = excludes;
+	location->module = xstrdup(location->text);
+	if (*location->module)
+		return check_count(locations);
+	report_error("%s: the module's name is empty", option);
+	return report_hint("give a file name such as libfoo.so, a path, or " ANONYMOUS_CODE);
+}
+
+const char *location_range_dots(const char *text)
+{
+	const char *dots = text;
+
+	/* Those of a path stand beside a slash. */
+	while ((dots = strstr(dots, "..")) && (dots == text || dots[-1] == '/' || dots[-1] == '.'))
+		dots++;
+	return dots;
+}
+
+int locations_add_range(struct locations *locations, bool excludes, const char *option,
+			const char *text)
+{
+	const char *dots = location_range_dots(text);
+	char *from;
+	int result;
+
+	if (!dots) {
+		report_error("%s: '%s' is not a range", option, text);
+		return report_hint("give two places, as in libfoo.so+0x1000..libfoo.so+0x2000");
+	}
+	from = xasprintf("%.*s", (int)(dots - text), text);
+	result = add_place(locations, LOCATION_FROM, excludes, option, from) ?:
+			 add_place(locations, LOCATION_TO, excludes, option, dots + 2);
+	free(from);
+	return result;
+}
+
+void locations_destroy(struct locations *locations)
+{
+	for (size_t i = 0; i < locations->count; i++) {
+		free(locations->all[i].text);
+		free(locations->all[i].module);
+		free(locations->all[i].symbol);
+	}
+	free(locations->all);
+}
+
+bool locations_have_trigger(const struct locations *locations)
+{
+	for (size_t i = 0; i < locations->count; i++)
+		if (location_is_point(&locations->all[i]) && locations->all[i].use != LOCATION_STOP)
+			return true;
+	return false;
+}
+
+bool locations_have_scope(const struct locations *locations)
+{
+	for (size_t i = 0; i < locations->count; i++)
+		if (!location_is_point(&locations->all[i]))
+			return true;
+	return false;
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+#include "record/resolve.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "record/suggest.h"
+
+#define GHIDRA_BASE 0x100000
+#define USER_ADDRESS_BITS 48
+
+struct search {
+	const struct loaded *loaded;
+	const struct location *location;
+	size_t index;
+	struct resolved *resolved;
+};
+
+static void add_place(struct search *search, const struct loaded_file *file, uint64_t addr,
+		      uint64_t size)
+{
+	struct resolved *resolved = search->resolved;
+
+	if (resolved->count < MAX_CANDIDATES)
+		resolved->places[resolved->count++] = (struct place){ file, addr, size };
+}
+
+static void keep_best(struct search *search, const struct loaded_file *file, enum fit fit,
+		      enum fit *best)
+{
+	if (fit > *best) {
+		*best = fit;
+		search->resolved->count = 0;
+	}
+	if (fit && fit == *best)
+		add_place(search, file, 0, 0);
+}
+
+static bool are_one_file(const struct resolved *resolved)
+{
+	for (unsigned int i = 1; i < resolved->count; i++)
+		if (resolved->places[i].file->image != resolved->places[0].file->image)
+			return false;
+	return true;
+}
+
+static int find_modules(struct search *search)
+{
+	const struct resolved *resolved = search->resolved;
+	enum fit best = FITS_NOT;
+
+	for (size_t i = 0; i < search->loaded->count; i++)
+		keep_best(search, &search->loaded->files[i],
+			  search->loaded->files[i].matches[search->index].module, &best);
+	if (are_one_file(resolved))
+		return 0;
+	report_error("%s: '%s' could be any of these:", search->location->option,
+		     search->location->module);
+	for (unsigned int i = 0; i < resolved->count; i++)
+		report_note("  %s", resolved->places[i].file->path);
+	return report_hint("give enough of its path to tell them apart");
+}
+
+static void find_definers(struct search *search)
+{
+	enum fit best = FITS_NOT;
+
+	for (size_t i = 0; i < search->loaded->count; i++)
+		keep_best(search, &search->loaded->files[i],
+			  search->loaded->files[i].matches[search->index].symbol, &best);
+}
+
+/* A library may export one name in several versions, and a caller of any of them is meant. */
+static bool are_versions(const struct loaded_file *file, const struct match *match)
+{
+	const char *names = file->image->names;
+
+	for (unsigned int i = 0; i < match->count; i++)
+		if (match->candidates[i]->is_local ||
+		    strcmp(names + match->candidates[i]->name,
+			   names + match->candidates[0]->name) != 0)
+			return false;
+	return true;
+}
+
+static int report_candidates(const struct search *search, const struct resolved *files)
+{
+	report_error("%s: '%s' could be any of these:", search->location->option,
+		     search->location->symbol);
+	for (unsigned int i = 0; i < files->count; i++) {
+		const struct loaded_file *file = files->places[i].file;
+		const struct match *match = &file->matches[search->index];
+
+		for (unsigned int j = 0; j < match->count; j++)
+			report_note("  %s+0x%" PRIx64 " (%s)", basename(file->path),
+				    match->candidates[j]->addr,
+				    file->image->names + match->candidates[j]->name);
+	}
+	return report_hint("give one of those, or MODULE:SYMBOL");
+}
+
+static int report_no_symbol(const struct location *location, const struct loaded_file *file)
+{
+	struct suggestions near = { .wanted = location->symbol };
+
+	report_error("%s: %s has no symbol '%s'", location->option, file->path, location->symbol);
+	suggest_symbols(&near, file->image);
+	if (!suggestions_report(&near))
+		report_hint("if it is stripped, give an offset, as in %s+0x1234", location->module);
+	return -1;
+}
+
+static int report_resolver(const struct location *location, const struct loaded_file *file)
+{
+	struct suggestions near = { .wanted = location->symbol };
+
+	report_error("%s: %s in %s only picks the real function for this CPU, at load time",
+		     location->option, location->symbol, basename(file->path));
+	suggest_symbols(&near, file->image);
+	suggestions_report(&near);
+	return report_hint("name the real one, or record its caller: the trace shows the call");
+}
+
+/* Turns the files that were found into the places of their symbols. */
+static int find_symbols(struct search *search)
+{
+	const struct location *location = search->location;
+	struct resolved files = *search->resolved;
+
+	search->resolved->count = 0;
+	for (unsigned int i = 0; i < files.count; i++) {
+		const struct loaded_file *file = files.places[i].file;
+		const struct match *match = &file->matches[search->index];
+
+		if (!match->count)
+			return report_no_symbol(location, file);
+		if (!are_one_file(&files) || (match->count > 1 && !are_versions(file, match)))
+			return report_candidates(search, &files);
+		for (unsigned int j = 0; j < match->count; j++) {
+			const struct symbol *symbol = match->candidates[j];
+
+			if (symbol->kind == SYMBOL_RESOLVER && location_is_point(location))
+				return report_resolver(location, file);
+			add_place(search, file,
+				  file->placement.slide + symbol->addr + location->offset,
+				  location->offset ? 0 : symbol->size);
+		}
+	}
+	return 0;
+}
+
+static bool suits(const struct location *location, const struct image *image, uint64_t addr)
+{
+	if (!image->segment_count)
+		return true;
+	if (location_is_watch(location))
+		return addr >= image->start && addr < image->end;
+	return image_has_code_at(image, addr - (location->use == LOCATION_TO)) ||
+	       (location->use == LOCATION_TO && addr > image->start && addr <= image->end);
+}
+
+static int check_place(const struct location *location, const struct place *place)
+{
+	const struct loaded_file *file = place->file;
+	uint64_t addr = file ? place->addr - file->placement.slide : 0;
+
+	if (file && !suits(location, file->image, addr)) {
+		report_error("%s: %s is not in the %s of %s", location->option, location->text,
+			     location_is_watch(location) ? "memory" : "code", file->path);
+		if (addr >= GHIDRA_BASE && suits(location, file->image, addr - GHIDRA_BASE))
+			return report_hint("Ghidra adds 0x%x to offsets: try %s+0x%" PRIx64,
+					   GHIDRA_BASE, basename(file->path), addr - GHIDRA_BASE);
+		return report_hint("give the address that nm, objdump and IDA show");
+	}
+	if (place->addr >> USER_ADDRESS_BITS) {
+		report_error("%s: %s is no address of a program", location->option, location->text);
+		return report_hint("leave out any tag or signature in its top bits");
+	}
+	if (location->use > LOCATION_STOP || !(place->addr % sizeof(uint32_t)))
+		return 0;
+	report_error("%s: no instruction starts at %s", location->option, location->text);
+	return report_hint("their addresses are multiples of 4");
+}
+
+static int find(struct search *search)
+{
+	const struct location *location = search->location;
+	struct resolved *resolved = search->resolved;
+
+	if (!location->module && !location->symbol) {
+		add_place(search, NULL, location->offset, 0);
+		return 0;
+	}
+	if (location->module && find_modules(search))
+		return -1;
+	if (location->is_either && resolved->count) {
+		for (unsigned int i = 0; i < resolved->count; i++) {
+			struct place *place = &resolved->places[i];
+
+			place->addr = place->file->placement.slide + location->offset;
+			place->size = 0;
+		}
+		return 0;
+	}
+	if (!location->module || location->is_either)
+		find_definers(search);
+	return location->symbol ? find_symbols(search) : 0;
+}
+
+int resolve(const struct loaded *loaded, const struct locations *locations, size_t index,
+	    struct resolved *resolved)
+{
+	struct search search = { loaded, &locations->all[index], index, resolved };
+
+	resolved->count = 0;
+	if (find(&search))
+		return -1;
+	for (unsigned int i = 0; i < resolved->count && search.location->use != LOCATION_MODULE;
+	     i++)
+		if (check_place(search.location, &resolved->places[i]))
+			return -1;
+	return 0;
+}
