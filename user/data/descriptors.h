@@ -35,7 +35,7 @@ struct descriptors {
 };
 
 /* Takes in @call. Returns where the bytes that it read or mapped begin. */
-struct file_position descriptors_follow(struct descriptors *descriptors, const struct call *call);
-void descriptors_free(struct descriptors *descriptors);
+struct file_position descriptors_follow(struct descriptors *all, const struct call *call);
+void descriptors_free(struct descriptors *all);
 
 #endif

@@ -9,6 +9,7 @@
 #include "common/alloc.h"
 
 #define MAX_FINDINGS (1 << 19)
+#define MIN_LISTED 40
 #define NO_INSTRUCTION UINT64_MAX
 #define WORTH_A_SEEK 50000
 #define PARTS_COLUMN 2
@@ -36,22 +37,44 @@ struct repeat {
 	size_t index;
 };
 
-/* Whether @run goes on from @last: as the same parts of the value, or as the next ones. */
-static bool extend(struct finding *last, const struct run *run, struct file_position source)
+static bool begins_register(uint64_t cell)
 {
-	bool is_single = last->run.size == 1, is_uniform = last->last_label == last->run.label;
+	return cell >= CELL_THREADS &&
+	       cell % (cell % CELL_MEMORY < CELL_VECTORS ? 8 : MAX_VECTOR_BYTES) == 0;
+}
 
-	if (last->run.cell + last->run.size != run->cell || last->source.file != source.file ||
-	    (source.file && last->source.offset + last->run.size != source.offset) ||
-	    (run->cell >= CELL_THREADS && run->cell % 8 == 0 &&
-	     (run->cell % CELL_MEMORY < CELL_VECTORS || run->cell % MAX_VECTOR_BYTES == 0)))
+static bool is_uniform(const struct finding *finding)
+{
+	return finding->first_label == finding->last_label;
+}
+
+static bool steps_by_byte(const struct finding *finding)
+{
+	return finding->run.size == 1 || !is_uniform(finding);
+}
+
+/* Adds @next to @last if it goes on from there: as the same parts of the value, or one to one. */
+static bool extend(const struct findings *findings, struct finding *last,
+		   const struct finding *next)
+{
+	bool is_same = next->first_label == last->last_label;
+	bool is_next = next->first_label == last->last_label << 1 &&
+		       __builtin_popcount(label_parts(next->first_label)) == 1;
+
+	if (last->kind != next->kind || last->n != next->n || !last->run.size ||
+	    last->run.cell + last->run.size != next->run.cell || begins_register(next->run.cell) ||
+	    last->source.file != next->source.file ||
+	    (last->source.file && last->source.offset + last->run.size != next->source.offset))
 		return false;
-	if (!(run->label == last->last_label && is_uniform) &&
-	    !(run->label == last->last_label << 1 && (is_single || !is_uniform || run->size > 1)))
+	if (!findings->has_wide_parts) {
+		is_same &= is_uniform(last) && is_uniform(next);
+		is_next &= steps_by_byte(last) && steps_by_byte(next);
+	}
+	if (!is_same && !is_next)
 		return false;
-	last->run.size += run->size;
-	last->run.label |= run->label;
-	last->last_label = run->label;
+	last->run.size += next->run.size;
+	last->run.label |= next->run.label;
+	last->last_label = next->last_label;
 	return true;
 }
 
@@ -81,32 +104,35 @@ void findings_add(struct findings *findings, enum finding_kind kind, const struc
 	uint64_t n = step ? step->n : NO_INSTRUCTION;
 	bool repeats = kind == TO_BRANCH || kind == FROM_CONSTANT || kind == FROM_PADDING ||
 		       kind == FROM_CPU || kind == FROM_UNMODELLED;
-	struct finding *last = findings->count ? &findings->list[findings->count - 1] : NULL;
+	struct finding *earlier =
+		repeats && step ? earlier_finding(findings, kind, step->pc) : NULL;
+	const struct finding finding = {
+		.kind = kind,
+		.run = { run->cell, repeats ? 0 : run->size, run->label },
+		.first_label = run->label,
+		.last_label = run->label,
+		.source = source,
+		.n = n,
+		.last_n = n,
+		.times = 1,
+	};
 
-	if (repeats && step && (last = earlier_finding(findings, kind, step->pc))) {
-		last->times += last->last_n != n;
-		last->last_n = n;
-		last->n = MIN(last->n, n);
-		last->run.label |= run->label;
+	if (earlier) {
+		earlier->times += earlier->last_n != n;
+		earlier->last_n = n;
+		earlier->n = MIN(earlier->n, n);
+		earlier->run.label |= run->label;
 		return;
 	}
-	if (last && last->kind == kind && last->n == n && extend(last, run, source))
+	if (findings->count && extend(findings, &findings->list[findings->count - 1], &finding))
 		return;
 	if (findings->count == MAX_FINDINGS) {
 		findings->unlisted++;
 		return;
 	}
-	findings->list = xgrow(findings->list, &findings->capacity, findings->count + 1,
-			       sizeof(*findings->list));
-	findings->list[findings->count++] = (struct finding){
-		.kind = kind,
-		.run = { run->cell, repeats ? 0 : run->size, run->label },
-		.last_label = run->label,
-		.last_n = n,
-		.source = source,
-		.n = n,
-		.times = 1,
-	};
+	findings->list =
+		xgrow(findings->list, &findings->capacity, findings->count + 1, sizeof(finding));
+	findings->list[findings->count++] = finding;
 }
 
 struct leftovers {
@@ -121,11 +147,9 @@ static void add_leftover(void *context, const struct run *run)
 
 	/* One register at a time. */
 	for (uint64_t end = run->cell + run->size; piece.cell < end; piece.cell += piece.size) {
-		uint64_t width = piece.cell % CELL_MEMORY < CELL_VECTORS ? 8 : MAX_VECTOR_BYTES;
-
-		piece.size = end - piece.cell;
-		if (piece.cell >= CELL_THREADS)
-			piece.size = MIN(piece.size, width - piece.cell % width);
+		piece.size = piece.cell < CELL_THREADS ? MIN(end, CELL_THREADS) - piece.cell : 1;
+		while (piece.cell + piece.size < end && !begins_register(piece.cell + piece.size))
+			piece.size++;
 		findings_add(leftovers->findings, leftovers->kind, NULL, &piece,
 			     (struct file_position){});
 	}
@@ -156,6 +180,15 @@ static int by_kind(const void *left, const void *right)
 	return a->kind != b->kind ? compare(a->kind, b->kind) : by_n(a, b);
 }
 
+static int by_part(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+	int order = compare(__builtin_ctz(label_parts(a->run.label)),
+			    __builtin_ctz(label_parts(b->run.label)));
+
+	return a->kind == b->kind && a->n == b->n && order ? order : by_kind(a, b);
+}
+
 static void sort(struct findings *findings, int (*order)(const void *, const void *))
 {
 	if (findings->count)
@@ -174,10 +207,9 @@ void findings_choose(struct findings *findings, uint64_t limit)
 
 		of_kind = last && last->kind == next->kind ? of_kind : 0;
 		/* A long read comes in pieces, and going backwards the later ones come first. */
-		if (of_kind && last->n == next->n && next->last_label == next->run.label &&
-		    extend(last, &next->run, next->source))
+		if (last && extend(findings, last, next))
 			continue;
-		if (of_kind++ < limit)
+		if (of_kind++ < MAX(limit, MIN_LISTED))
 			findings->list[kept++] = *next;
 		else
 			findings->unlisted++;
@@ -271,6 +303,14 @@ static json_t *bytes_json(const struct inquiry *inquiry, uint64_t parts)
 	return array;
 }
 
+/* Whether its first byte goes with the first of those of the value alone, and so on. */
+static bool is_one_to_one(const struct inquiry *inquiry, const struct finding *finding)
+{
+	return inquiry->part_size == 1 &&
+	       __builtin_popcount(label_parts(finding->last_label)) == 1 &&
+	       (uint64_t)__builtin_popcount(label_parts(finding->run.label)) == finding->run.size;
+}
+
 static json_t *finding_json(const struct inquiry *inquiry, const struct finding *finding)
 {
 	json_t *object =
@@ -279,6 +319,7 @@ static json_t *finding_json(const struct inquiry *inquiry, const struct finding 
 
 	json_put(object, "bytes", bytes_json(inquiry, label_parts(finding->run.label)));
 	json_put(object, "copied", json_boolean(label_is_copy(finding->run.label)));
+	json_put(object, "one_to_one", json_boolean(is_one_to_one(inquiry, finding)));
 	if (finding->n != NO_INSTRUCTION) {
 		json_put(object, "n", json_count(finding->n));
 		json_put(object, "times", json_count(finding->times));
@@ -354,6 +395,8 @@ static void print_finding(const struct finding *finding, const json_t *object)
 	print_tab(TEXT_COLUMN, 2);
 	if (finding->kind == TO_BRANCH)
 		print(GREEN, "deciding ");
+	else if (!copied && finding->run.size > 1 && meta_get_flag(object, "one_to_one"))
+		print(GREEN, "computed one to one %s ", is_source ? "from" : "into");
 	else
 		print(GREEN, "%s %s ", copied ? "copied" : "computed", is_source ? "from" : "into");
 	print_what(finding, object);
@@ -378,7 +421,7 @@ void findings_print(struct findings *findings, const struct inquiry *inquiry, co
 		print(BOLD, "%s%s", title, findings->count || findings->unlisted ? "" : " nothing");
 		print_newline();
 	}
-	sort(findings, by_kind);
+	sort(findings, by_part);
 	for (size_t i = 0; i < findings->count; i++) {
 		json_t *object = finding_json(inquiry, &findings->list[i]);
 

@@ -25,7 +25,7 @@ enum finding_kind {
 struct finding {
 	enum finding_kind kind;
 	struct run run;
-	uint64_t last_label; /* of the run's last cell; @run.label is that of them all */
+	uint64_t first_label, last_label; /* of the run's ends; @run.label is that of them all */
 	uint64_t last_n; /* that counted towards @times */
 	struct file_position source;
 	uint64_t n;
@@ -33,8 +33,9 @@ struct finding {
 	json_t *json; /* begun by findings_describe() */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the first member. */
 struct findings {
+	bool has_wide_parts; /* of more than a byte */
 	struct finding *list;
 	size_t count, capacity;
 	uint64_t unlisted;
@@ -49,7 +50,7 @@ void findings_add(struct findings *findings, enum finding_kind kind, const struc
 /* Adds all that is still marked. */
 void findings_add_marks(struct findings *findings, struct inquiry *inquiry, enum finding_kind kind);
 
-/* After the last addition: keeps the first @limit, and puts them in the order of their @n. */
+/* After the last addition: keeps the first of each kind, and puts them in the order of their @n. */
 void findings_choose(struct findings *findings, uint64_t limit);
 
 /* The next instruction that findings_describe() needs, or UINT64_MAX. */

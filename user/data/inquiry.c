@@ -298,10 +298,10 @@ int inquiry_print_summary(const struct inquiry *inquiry, uint64_t unlisted_findi
 		print_json(object);
 		return 0;
 	}
-	print_note(unlisted || unlisted_findings,
-		   "Not listed: %" PRIu64 " of the steps and %" PRIu64
-		   " of the lines above. --limit lists more.",
-		   unlisted, unlisted_findings);
+	print_note(unlisted_findings, "  and %" PRIu64 " more, which a larger --limit lists",
+		   unlisted_findings, 0);
+	print_note(unlisted, "Steps listed: %" PRIu64 " of %" PRIu64 ". --limit lists more.",
+		   inquiry->listed_count, inquiry->step_count);
 	print_note(inquiry->unmodelled,
 		   "Instructions on the way that are not modelled: %" PRIu64
 		   ", the first at %" PRIu64 ". What they moved is not followed.",

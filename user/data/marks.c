@@ -166,7 +166,7 @@ static void append(struct marks *marks, struct runs *runs, struct run run)
 	} else if (runs->count == MAX_RUNS) {
 		marks->is_full = true;
 	} else {
-		if (runs->count == runs->capacity)
+		if (!runs->list || runs->count == runs->capacity)
 			runs->list =
 				xgrow(runs->list, &runs->capacity, runs->count + 1, sizeof(run));
 		runs->list[runs->count++] = run;

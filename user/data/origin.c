@@ -144,6 +144,7 @@ int origin_answer(const struct question *question)
 
 	if (inquiry_begin(&origin.inquiry, question))
 		return -1;
+	origin.sources.has_wide_parts = origin.inquiry.part_size > 1;
 	origin.spool = spool_create();
 	if (steps_walk(origin.inquiry.steps, stack_step, &origin))
 		origin.has_failed = inquiry_reaches_end(&origin.inquiry);

@@ -230,7 +230,7 @@ const struct signature signatures[] = {
 	INSTRUCTIONS("CRC-32C", "crc32cb crc32ch crc32cw crc32cx crc32"),
 	CRC("CRC-32C", crc_table, 0x82f63b78, "82f63b78"),
 	CRC("CRC-64", crc_table, 0xc96c5795d7870f42, "c96c5795d7870f42"),
-	WORDS("Adler-32", "reciprocal of 65521", 1, IN_CODE, "80078071"),
+	WORDS("Adler-32", "reciprocal of 65521", 1, IN_CODE, "80078071 000f00e10d2fc5cd"),
 	WORDS("FNV", "offset and prime", 2, IN_CODE,
 	      "811c9dc5 01000193 cbf29ce484222325 00000100000001b3"),
 	WORDS("MurmurHash3", "multipliers", 2, IN_CODE,

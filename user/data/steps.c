@@ -26,6 +26,7 @@ struct thread {
 	bool enters_handler, leaves_handler, was_outside;
 	struct saved_state *saved; /* a ring of SAVED_STATES, once there has been a signal */
 	uint64_t signals;
+	uint64_t returned_frame; /* sp at its last rt_sigreturn */
 
 	/* Its last system call, whose effects may follow as events. */
 	uint64_t call_n, call_pc;
@@ -123,7 +124,9 @@ static void system_call(struct steps *steps, const struct replay_item *item)
 	memcpy(call.args, record->inst.svc->args, sizeof(call.args));
 	call.result = after.regs[arch->result_slot];
 	kernel_inputs(steps, &call, known ? strlen(known->args) : QBDT_SVC_ARGS);
-	if (strcmp(call.name, "rt_sigreturn") != 0) {
+	if (!strcmp(call.name, "rt_sigreturn")) {
+		thread->returned_frame = record->before->regs[arch->sp_slot];
+	} else {
 		after.regs[arch->result_slot] = ~record->before->regs[arch->result_slot];
 		model_differences(arch, record->before, &after, FLOW_SYSCALL, &steps->flows);
 	}
@@ -135,7 +138,7 @@ static void system_call(struct steps *steps, const struct replay_item *item)
 	if (!strcmp(call.name, "mremap") && (int64_t)call.result > 0) {
 		thread->moved = MIN(MIN(call.args[1], call.args[2]), MEMORY_CELLS);
 		flow_copy(&steps->flows, memory_cell(call.result), memory_cell(call.args[0]),
-			  thread->moved);
+			  call.result == call.args[0] ? 0 : thread->moved);
 	}
 	for (size_t i = 0; i < record->inst.access_count; i++) {
 		const struct qbdt_access *access = &record->inst.accesses[i];
@@ -178,7 +181,8 @@ static void take_instruction(struct steps *steps, const struct replay_item *item
 	step.is_instruction = true;
 	step.follows_gap = steps->had_gap;
 	steps->had_gap =
-		item->undecoded || (item->syscall && meta_get_flag(item->syscall, "undescribed"));
+		item->undecoded ||
+		(inst->svc && (!item->syscall || meta_get_flag(item->syscall, "undescribed")));
 	step.is_unmodelled = !model_flows(steps->trace->arch, record, &thread_of(steps, item)->sve,
 					  &steps->flows);
 	if (inst->svc && record->before) {
@@ -209,19 +213,16 @@ static void enter_handler(struct steps *steps, struct thread *thread,
 	thread->saved[slot].frame = record->anchor->regs[arch->sp_slot];
 	thread->saved[slot].state = *record->before;
 	flow_copy(&steps->flows, saved_cells(thread, slot), 0, CELL_MEMORY);
-	flow_new(&steps->flows, FLOW_SIGNAL, reg_cell(arch->result_slot), 8);
 }
 
 /* Returns what the registers are now, unless the handler changed them in its frame. */
 static const struct qbdt_state *leave_handler(struct steps *steps, struct thread *thread,
 					      const struct qbdt_record *record)
 {
-	uint64_t frame = record->before->regs[steps->trace->arch->sp_slot];
-
 	for (uint64_t age = 1; age <= MIN(thread->signals, SAVED_STATES); age++) {
 		unsigned int slot = (thread->signals - age) % SAVED_STATES;
 
-		if (thread->saved[slot].frame != frame)
+		if (thread->saved[slot].frame != thread->returned_frame)
 			continue;
 		thread->saved[slot].frame = 0;
 		thread->sve.in_use = true;
@@ -239,7 +240,8 @@ static void take_anchor(struct steps *steps, const struct replay_item *item)
 	const struct qbdt_state *before = record->before;
 	struct thread *thread = thread_of(steps, item);
 	struct step step = { .n = record->n, .pc = record->pc };
-	bool by_signal = thread->enters_handler || thread->leaves_handler;
+	enum flow_kind cause =
+		thread->enters_handler || thread->leaves_handler ? FLOW_SIGNAL : FLOW_UNRECORDED;
 
 	if (before && thread->leaves_handler) {
 		/* If another signal is taken at once, the trace lacks the state in between. */
@@ -253,10 +255,11 @@ static void take_anchor(struct steps *steps, const struct replay_item *item)
 		enter_handler(steps, thread, record);
 	}
 	if (before)
-		model_differences(arch, before, record->anchor,
-				  by_signal ? FLOW_SIGNAL : FLOW_UNRECORDED, &steps->flows);
-	if (thread->was_outside)
-		flow_new(&steps->flows, FLOW_UNRECORDED, reg_cell(arch->result_slot), 8);
+		model_differences(arch, before, record->anchor, cause, &steps->flows);
+	/* A signal's number and a function's result are new, even where they equal what was there. */
+	if ((thread->was_outside || thread->enters_handler) && before &&
+	    before->regs[arch->result_slot] == record->anchor->regs[arch->result_slot])
+		flow_new(&steps->flows, cause, reg_cell(arch->result_slot), 8);
 	thread->enters_handler = thread->leaves_handler = thread->was_outside = false;
 	give(steps, item, step);
 }

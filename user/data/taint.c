@@ -93,6 +93,7 @@ int taint_answer(const struct question *question)
 
 	if (inquiry_begin(&taint.inquiry, question))
 		return -1;
+	taint.sinks.has_wide_parts = taint.inquiry.part_size > 1;
 	result = follow(&taint);
 	findings_free(&taint.sinks);
 	inquiry_end(&taint.inquiry);

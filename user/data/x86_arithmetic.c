@@ -215,7 +215,7 @@ static bool accumulator(const struct x86_step *s)
 
 	if (by->size == 1)
 		high.cell = low.cell + 1;
-	for (unsigned int i = 0; i < 2 + s->detail; i++) {
+	for (unsigned int i = 0; i < (s->detail ? 3 : 2); i++) {
 		flow(s->out, s->detail ? FLOW_MIX : FLOW_CARRY, low.cell, by->size, inputs[i]->cell,
 		     by->size);
 		flow_mix(s->out, high.cell, by->size, inputs[i]->cell, by->size);
@@ -274,6 +274,8 @@ static bool count_bits(const struct x86_step *s)
 	const struct x86_operand *to = &s->operands[0], *from = &s->operands[1];
 	uint64_t value = 0;
 
+	if (from->size != to->size) /* A stray prefix has misled Capstone. */
+		return false;
 	flags_from_all(s, 1, ZF);
 	if (s->detail && (from->size > 8 || !x86_value(s, from, &value) || !value)) {
 		flow_bytewise(s->out, to->cell, to->cell, to->size == 4 ? 8 : to->size);
