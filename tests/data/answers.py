@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+"""What the tests of find, origin and taint share."""
+import collections
+import json
+import sys
+
+from harness import ROOT, tiptoe
+
+sys.path.append(str(ROOT / "tests" / "read"))
+import crafted  # noqa: E402, F401
+import crafted_x64dbg  # noqa: E402, F401
+
+
+def find(*args):
+    result = tiptoe("find", *args, "--json")
+    assert result.returncode == (0 if result.stdout else 1), result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def ask(*args):
+    """The lines of origin or taint, by type."""
+    lines = collections.defaultdict(list)
+    for line in crafted.objects(*args):
+        lines[line["type"]].append(line)
+    lines["summary"], = lines["summary"]
+    return lines
+
+
+def ties(findings, key):
+    """For each byte of the value, the offsets or addresses that the findings tie it to."""
+    tied = collections.defaultdict(set)
+    for finding in findings:
+        if key not in finding:
+            continue
+        start = finding[key] if key != "addr" else int(finding[key], 16)
+        others = range(start, start + finding["size"])
+        own = [at for first, last in finding["bytes"] for at in range(first, last + 1)]
+        for i, at in enumerate(own):
+            tied[at] |= {others[i]} if finding["one_to_one"] else set(others)
+    return dict(tied)

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+"""origin and taint on one recording of data_routes.c, held to its output and to the Arm manual."""
+import json
+import re
+
+import pytest
+
+from answers import ask, find, ties
+from harness import succeeded, tiptoe
+
+# A byte gives its offset away, up to a multiple of this.
+PERIOD = 251
+recordings = {}
+
+
+class Routes:
+    def __init__(self, guest):
+        (guest.dir / "in").write_bytes(bytes(at % PERIOD for at in range(20000)))
+        names = succeeded(guest.run(["tiptoe", "record", "--", "data_routes", "in"])).stdout.split()
+        self.path, self.cpu, self.answers = guest.dir / "trace.bin", guest.cpu, {}
+        listing = succeeded(tiptoe("dump", self.path, "--json")).stdout
+        calls = map(json.loads, re.findall(r'^{"type":"syscall".*', listing, re.M))
+        writes = [call for call in calls if call["name"] == "write" and call["args"][0] != "0x1"]
+        output = (guest.dir / "out").read_bytes()
+        assert len(names) == len(writes) == len(output) // 32
+        self.slots = [(name, call, output[32 * i:32 * i + 32])
+                      for i, (name, call) in enumerate(zip(names, writes))]
+
+    def origin(self, call, *options):
+        question = (call["n"], call["args"][1] + "/32", *options)
+        if question not in self.answers:
+            self.answers[question] = ask("origin", self.path, *question)
+        return self.answers[question]
+
+    def call(self, name):
+        return next(call for other, call, _ in self.slots if other == name)
+
+
+@pytest.fixture
+def routes(guest):
+    if guest not in recordings:
+        recordings[guest] = Routes(guest)
+    return recordings[guest]
+
+
+def copies(*offsets):
+    return {at: {offset} for at, offset in enumerate(offsets) if offset is not None}
+
+
+def run_of(start, count=8):
+    return range(start, start + count)
+
+
+# For each byte of a route's slot, the bytes of the file that it depends on.
+EXPECTED = {
+    "cmp": copies(*run_of(0, 16)),
+    "writeback": copies(*run_of(8), *run_of(8)),
+    "ldrsw": copies(128, 129, 130, *[131] * 5),
+    "unchanged": copies(*run_of(251)),
+    "casal": copies(*run_of(8), *run_of(0)),
+    "casal_fails": copies(*run_of(0), *run_of(0)),
+    "swp": copies(*run_of(8), *run_of(0)),
+    "ldadd": {at: {*run_of(0, at + 1), *run_of(4, at + 1)} for at in range(4)},
+    "stxr": copies(*run_of(0)),
+    "movk": copies(0, 1, None, None, 4, 5, 6, 7),
+    "bfi": copies(0, 1, 8, 9, 10, 5, 6, 7),
+    "rev_extr": copies(11, 12, 13, 14, 15, 7, 6, 5),
+    "eor": {at: {at, at + 4} for at in range(4)},
+    "and": {1: {9}},
+    "lsr": {0: {1, 2}, 1: {2, 3}, 2: {3}},
+    "csel": copies(4, 5, 6, 7),
+    "cset": {0: {9}},
+    "lane": copies(15, *run_of(1, 7), *run_of(64, 4), *run_of(12, 4)),
+    "xtn2": copies(*run_of(0), *range(16, 32, 2)),
+    "fcvtn2": {**copies(*run_of(0)), **{at: set(run_of(at // 4 * 8)) for at in run_of(8)}},
+    "tbl": copies(35, 35, 35, 35),
+    "lookup": copies(107),
+    "memset": copies(*[77] * 32),
+    "qsort": copies(*range(32, 0, -1)),
+    "long_read": copies(*run_of(19500, 32)),
+    "readv": copies(*run_of(1012, 20), *run_of(1000, 12)),
+    "pread": copies(*run_of(7000, 16), *run_of(1032, 16)),
+    "mmap": copies(*run_of(3000, 32)),
+    "mremap": copies(*run_of(5000, 32)),
+    "signal": copies(*run_of(40), *[None] * 8, *run_of(60, 16)),
+}
+
+
+def test_each_byte_is_followed_to_its_place_in_the_file(routes):
+    assert routes.cpu != "max" or EXPECTED.keys() <= {name for name, _, _ in routes.slots}
+    for name, call, output in routes.slots:
+        answer = routes.origin(call)
+        tied = ties(answer["source"], "offset")
+        assert answer["value"][0]["value"] in (output.hex(), None)
+        assert {source["file"] for source in answer["source"] if "offset" in source} == {"in"}
+        if name in EXPECTED:
+            assert tied == EXPECTED[name], name
+        elif name == "strlen":
+            assert set(range(245, 252)) <= tied[0] <= set(range(240, 256)) and len(tied) == 1
+        else:
+            # Copies: the output itself says where each byte is from.
+            assert {at: {offset % PERIOD for offset in offsets} for at, offsets in tied.items()
+                    if output[at]} == {at: {byte} for at, byte in enumerate(output) if byte}, name
+
+
+def test_the_copies_went_through_sve(routes):
+    steps = routes.origin(routes.call("memcpy"))["step"]
+    assert any(step["text"].startswith("ld1b") for step in steps) == (routes.cpu == "max")
+
+
+def test_a_constant_is_named_by_its_instruction(routes):
+    source, = [source for source in routes.origin(routes.call("movk"))["source"]
+               if source["bytes"] == [[2, 3]]]
+    assert (source["kind"], source["copied"]) == ("constant", True)
+    assert source["text"] == "movk x2, #0x4141, lsl #16"
+
+
+def test_an_index_is_followed_only_on_request(routes):
+    sources = routes.origin(routes.call("lookup"), "--addresses", "--limit", "1k")["source"]
+    assert ties([source for source in sources if source.get("file") == "in"], "offset")[0] == \
+        {7, 107}
+
+
+def test_every_register_that_changed_is_in_a_write_set(routes):
+    assert ask("taint", routes.path, 0, "0x10/1")["summary"]["unmodelled"] == 0
+
+
+def test_taint_reaches_just_the_writes_whose_origin_it_is(routes):
+    read = next(line for line in find(routes.path, "--bytes", "05060708090a0b0c")
+                if line.get("syscall") == "read")
+    addr = int(read["addr"], 16) + 4
+    sinks = ask("taint", routes.path, read["n"], f"{addr:#x}/1", "--after", "--limit", 100)["sink"]
+    reached = {sink["n"] for sink in sinks if sink["kind"] == "syscall"}
+    assert reached == {call["n"] for _, call, _ in routes.slots
+                       if any(9 in offsets for offsets in
+                              ties(routes.origin(call)["source"], "offset").values())}
+    assert len(reached) > 10 and any(sink["kind"] == "branch" for sink in sinks)
