@@ -75,10 +75,12 @@ scanning() {
 
 # row WORD...: the command on both traces, for which FILE stands; LAST is their last instruction.
 row() {
-	local short_cpu words
+	local short_cpu=0 words
 	words=("${@/FILE/short.bin}")
-	measure tiptoe "${words[@]/LAST/$((short - 1))}"
-	short_cpu=$cpu
+	for _ in 1 2 3; do
+		measure tiptoe "${words[@]/LAST/$((short - 1))}"
+		short_cpu=$(calculate "$short_cpu + $cpu / 3")
+	done
 	words=("${@/FILE/long.bin}")
 	measure tiptoe "${words[@]/LAST/$((long - 1))}"
 	rm -f out*

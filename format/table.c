@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define FIRST_BITS 2
+#define LARGE_BITS 20
 
 static int allocate(struct table *table, size_t item_size, unsigned int bits)
 {
@@ -49,13 +50,19 @@ static int grow(struct table *table)
 	return 0;
 }
 
+/* A small table is kept sparse for speed, and a large one fuller for room. */
+static bool is_full(const struct table *table)
+{
+	return table->count > table->mask / 2 + (table->mask >> LARGE_BITS ? table->mask / 4 : 0);
+}
+
 void *qbdt_table_insert(struct table *table, uint64_t key)
 {
 	struct table_key *item = table_probe(table, key);
 
 	if (item->used)
 		return item;
-	if (table->count > table->mask / 2) {
+	if (is_full(table)) {
 		if (grow(table))
 			return NULL;
 		item = table_probe(table, key);

@@ -10,7 +10,6 @@ struct elf_names;
 
 bool elf_names_is_elf(int fd);
 
-/* @fd stays the caller's, and open until the names are freed. */
 struct elf_names *elf_names_read(int fd);
 void elf_names_free(struct elf_names *names);
 
