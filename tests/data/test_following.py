@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """origin and taint on crafted traces: gaps, what is not modelled, x86, limits and bad questions."""
 import os
+import random
 import resource
 import struct
 
@@ -49,6 +50,18 @@ def test_an_inherited_descriptor_is_counted_from_the_start(tmp_path):
         trace.syscall(63, 0, DATA, 8, result=8, entries=[entry(2, DATA, WORD)])
     source, = ask("origin", trace.inst().save(tmp_path), 2, hex(DATA))["source"]
     assert (source["fd"], source["offset"], source["n"], "file" in source) == (0, 8, 1, False)
+
+
+def test_calls_out_of_scope_move_a_file_on_and_a_gap_loses_it(tmp_path):
+    trace = from_file().inst(crafted.BR_X1).raw(struct.pack("<BB6xQQ", 3, 3, 0x1000, START + 8))
+    trace.lines[0]["outside"] = "follow"
+    trace.svc(63, 3, DATA, 100, result=100).raw(struct.pack("<BB6xQQ", 3, 4, START + 12, 0))
+    trace.anchor().syscall(63, 3, DATA, 8, result=8, entries=[entry(2, DATA, WORD)])
+    trace.event("clobber", addr="0x0", size=2**56, cause="unrecorded")
+    path = trace.syscall(63, 3, DATA, 8, result=8, entries=[entry(2, DATA, WORD)]).save(tmp_path)
+    sources = [ask("origin", path, n, hex(DATA), "--after")["source"][0] for n in (3, 4)]
+    assert [(source.get("file"), source["offset"]) for source in sources] == \
+        [("key", 108), (None, 0)]
 
 
 def test_memory_that_nothing_wrote_is_the_file_s_if_it_is_in_its_image(tmp_path):
@@ -227,6 +240,22 @@ def test_a_file_s_name_stays_text(tmp_path, tiptoe):
     path = from_file('a"b\x1b[2J{').inst().save(tmp_path)
     text = tiptoe("origin", path, 2, hex(DATA)).stdout
     assert "\x1b" not in text and "\\x1b[2J{" in text
+
+
+def test_random_code_with_unrelated_effects_under_the_sanitizers(tmp_path):
+    chance, trace, made = random.Random(1), Trace(), Recording(32)
+    for _ in range(12000):
+        trace.inst(chance.getrandbits(32), regs={chance.randrange(32): chance.getrandbits(9)}
+                   if chance.random() < 0.1 else {},
+                   entries=[entry(chance.randint(1, 2), chance.getrandbits(chance.choice([8, 64])),
+                                  chance.choice([bytes(2**chance.randrange(5)), 65535]))
+                            for _ in range(chance.choice([0, 0, 1, 2]))])
+    for _ in range(1500):
+        made.inst(chance.randbytes(15).hex(), [(HEAP, 1)][:chance.randrange(2)])
+    for path, last in ((trace.save(tmp_path), 11999), (made.save(tmp_path), 1498)):
+        assert sanitized("taint", path, 0, "0x0/64k", "--addresses", "--json").returncode == 0
+        assert sanitized("origin", path, last, "0x0/64k", "--addresses").returncode == 0
+        assert sanitized("find", path, "--crypto").returncode < 2
 
 
 @pytest.mark.parametrize("make", [crafted.busy_trace, crafted_x64dbg.busy_recording])

@@ -21,7 +21,8 @@ static const struct argp_option options[] = {
 	  "Also follow pointers and indexes into what they load or store, as in a table look-up",
 	  0 },
 	{ "limit", OPTION_LIMIT, "N", 0,
-	  "List the nearest N steps; the default is 40. More than that also lists more findings", 0 },
+	  "List the nearest N steps; the default is 40. More than that also lists more findings",
+	  0 },
 	{},
 };
 

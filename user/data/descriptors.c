@@ -105,6 +105,13 @@ struct file_position descriptors_follow(struct descriptors *all, const struct ca
 	return (struct file_position){};
 }
 
+void descriptors_forget(struct descriptors *all)
+{
+	free(all->ids);
+	all->ids = NULL;
+	all->id_capacity = 0;
+}
+
 void descriptors_free(struct descriptors *all)
 {
 	for (size_t i = 0; i < all->file_count; i++)

@@ -11,6 +11,7 @@
 struct call {
 	const char *name; /* "" if unknown */
 	uint64_t args[QBDT_SVC_ARGS];
+	size_t arg_count;
 	uint64_t result;
 	const json_t *meta; /* may be NULL */
 };
@@ -36,6 +37,9 @@ struct descriptors {
 
 /* Takes in @call. Returns where the bytes that it read or mapped begin. */
 struct file_position descriptors_follow(struct descriptors *all, const struct call *call);
+
+/* After system calls that are not recorded, any descriptor may stand for anything. */
+void descriptors_forget(struct descriptors *all);
 void descriptors_free(struct descriptors *all);
 
 #endif

@@ -60,7 +60,7 @@ void spool_destroy(struct spool *spool)
 static int report_failure(const struct spool *spool)
 {
 	report_error("cannot keep a temporary file in %s: %s", spool->directory, strerror(errno));
-	return report_hint("set TMPDIR to a directory with room for about 3 bytes an instruction");
+	return report_hint("set TMPDIR to a directory with room for a few bytes an instruction");
 }
 
 static int open_file(struct spool *spool)

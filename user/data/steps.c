@@ -23,7 +23,7 @@ struct thread {
 	bool is_known;
 	uint64_t index;
 	struct sve_state sve;
-	bool enters_handler, leaves_handler, was_outside;
+	bool enters_handler, leaves_handler, is_outside, was_outside;
 	struct saved_state *saved; /* a ring of SAVED_STATES, once there has been a signal */
 	uint64_t signals;
 	uint64_t returned_frame; /* sp at its last rt_sigreturn */
@@ -76,13 +76,13 @@ static void kernel_reads_vector(struct steps *steps, uint64_t addr, uint64_t cou
 }
 
 /* A trace does not hold what the kernel reads, but the usual ways for data to leave are plain. */
-static void kernel_inputs(struct steps *steps, const struct call *call, size_t arg_count)
+static void kernel_inputs(struct steps *steps, const struct call *call)
 {
 	uint64_t sent = (int64_t)call->result > 0 ? call->result : 0, vector[2];
 	const json_t *string;
 	size_t i;
 
-	for (i = 0; i < arg_count && steps->trace->arch == &arch_arm64; i++)
+	for (i = 0; i < call->arg_count && steps->trace->arch == &arch_arm64; i++)
 		flow_mix(&steps->flows, CELL_KERNEL, 1, reg_cell(i), 8);
 	json_array_foreach(json_object_get(call->meta, "strings"), i, string) {
 		size_t size;
@@ -109,21 +109,41 @@ static void kernel_writes(struct steps *steps, struct thread *thread, uint64_t a
 	thread->data.offset += size;
 }
 
+static struct call call_of(const struct steps *steps, const struct replay_item *item,
+			   const struct qbdt_svc *svc)
+{
+	const struct arch_syscall *known = steps->trace->header->os == QBDT_OS_DARWIN ?
+						   NULL :
+						   arch_syscall(steps->trace->arch, svc->number);
+	struct call call = { .name = known ? known->name : "",
+			     .arg_count = known ? strlen(known->args) : QBDT_SVC_ARGS,
+			     .meta = item->syscall };
+
+	memcpy(call.args, svc->args, sizeof(call.args));
+	return call;
+}
+
+/* Code out of scope shares its descriptors with the code in it. */
+static void untraced_system_call(struct steps *steps, const struct replay_item *item)
+{
+	struct call call = call_of(steps, item, &item->record->svc);
+
+	call.result = meta_get_number(item->syscall, "result");
+	if (meta_has(item->syscall, "result"))
+		descriptors_follow(&steps->descriptors, &call);
+}
+
 static void system_call(struct steps *steps, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	const struct arch *arch = steps->trace->arch;
-	const struct arch_syscall *known = steps->trace->header->os == QBDT_OS_DARWIN ?
-						   NULL :
-						   arch_syscall(arch, record->inst.svc->number);
-	struct call call = { .name = known ? known->name : "", .meta = item->syscall };
+	struct call call = call_of(steps, item, record->inst.svc);
 	struct thread *thread = thread_of(steps, item);
 	struct qbdt_state after;
 
 	model_state_after(record, &after);
-	memcpy(call.args, record->inst.svc->args, sizeof(call.args));
 	call.result = after.regs[arch->result_slot];
-	kernel_inputs(steps, &call, known ? strlen(known->args) : QBDT_SVC_ARGS);
+	kernel_inputs(steps, &call);
 	if (!strcmp(call.name, "rt_sigreturn")) {
 		thread->returned_frame = record->before->regs[arch->sp_slot];
 	} else {
@@ -178,6 +198,7 @@ static void take_instruction(struct steps *steps, const struct replay_item *item
 	if (steps->flows.count)
 		give(steps, item, step);
 
+	thread_of(steps, item)->is_outside = false;
 	step.is_instruction = true;
 	step.follows_gap = steps->had_gap;
 	steps->had_gap =
@@ -284,7 +305,10 @@ static void take_effect(void *context, const struct replay_item *item, const str
 	uint64_t size = MIN(effect->size, MEMORY_CELLS - effect->addr % MEMORY_CELLS);
 	bool by_call = thread->call_n != UINT64_MAX;
 
-	steps->had_gap |= effect->kind == EFFECT_ANYTHING;
+	if (effect->kind == EFFECT_ANYTHING) {
+		steps->had_gap = true;
+		descriptors_forget(&steps->descriptors);
+	}
 	if (effect->kind != EFFECT_WRITE || item->event->type == META_VOLATILE)
 		return;
 	recent_write(steps->recent, effect->addr, size, effect->value);
@@ -328,6 +352,17 @@ static void take_event(struct steps *steps, const struct replay_item *item)
 	effects_visit(steps->trace, item, take_effect, steps);
 }
 
+static void take_transfer(struct steps *steps, const struct replay_item *item)
+{
+	struct thread *thread = thread_of(steps, item);
+
+	thread->is_outside = item->record->event.type == QBDT_XFER_CALL;
+	thread->was_outside = !thread->is_outside;
+	steps->had_gap |= thread->was_outside;
+	if (!steps->trace->follows_outside)
+		descriptors_forget(&steps->descriptors);
+}
+
 bool steps_walk(struct steps *steps, step_visitor *visit, void *context)
 {
 	const struct replay_item *item;
@@ -347,9 +382,10 @@ bool steps_walk(struct steps *steps, step_visitor *visit, void *context)
 			take_instruction(steps, item, is_selected);
 		} else if (record->kind == QBDT_ANCHOR) {
 			take_anchor(steps, item);
-		} else if (record->kind == QBDT_EVENT && record->event.type == QBDT_XFER_RETURN) {
-			thread_of(steps, item)->was_outside = true;
-			steps->had_gap = true;
+		} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {
+			take_transfer(steps, item);
+		} else if (record->kind == QBDT_SVC && thread_of(steps, item)->is_outside) {
+			untraced_system_call(steps, item);
 		}
 	}
 	return steps->goes_on;
