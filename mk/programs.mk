@@ -78,6 +78,11 @@ $(BUILD)/tiptoe: $(call objects,host,$(USER_SOURCES)) $(BUILD)/libqbdt.a
 $(BUILD)/arm64/tiptoe: $(call objects,arm64,$(USER_SOURCES) $(FORMAT_SOURCES))
 $(BUILD)/arm64/init: $(call objects,arm64,$(INIT_SOURCES) user/vm/channel.c \
 	$(addprefix user/common/,alloc.c report.c text.c))
+
+# Static glibc warns of getpwnam() and its kin, but the guest has the very libraries that they need.
+# Only those warnings are dropped: ld's --no-warnings would also let undefined symbols through.
 $(BUILD)/arm64/tiptoe $(BUILD)/arm64/init:
 	$(call step,LINK)
-	$(Q)$(ARM64_CC) -static $(GUEST_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@
+	$(Q)$(ARM64_CC) -static $(GUEST_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@ \
+		2>$@.log || { cat $@.log >&2; exit 1; }
+	$(Q)sed '/: in function /d; /in statically linked applications/d' $@.log >&2
