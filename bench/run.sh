@@ -117,6 +117,60 @@ scale() {
 	done
 }
 
+# With --last the daemon encodes nothing, and leaves the CPUs to the threads.
+threads() {
+	local one
+	record --last 1 -- busy 1 1 4000000 0
+	one=$seconds
+	record --last 1 -- busy 2 1 4000000 0
+	printf 'Two busy threads are recorded at %.2f times the rate of one\n' "$(calculate "2 * $one / $seconds")"
+}
+
+least() {
+	calculate "$1 < $2 ? $1 : $2"
+}
+
+waiting() {
+	local alone=1000 armed=1000 work=(busy 1 1 600000000 0)
+	for _ in 1 2 3 4 5; do
+		alone=$(least "$alone" "$(measure "${work[@]}" | cut -d ' ' -f 1)")
+		record --start finish -- "${work[@]}"
+		armed=$(least "$armed" "$seconds")
+	done
+	printf 'Waiting for a trigger: %.2f s against %.2f s alone, %+.1f%%\n' "$armed" "$alone" \
+		"$(calculate "100 * $armed / $alone - 100")"
+}
+
+# With only the loader in scope, all else is followed and its writes are kept.
+following_row() {
+	local recorded
+	record -- "$@"
+	recorded=$seconds
+	record --module ld-linux-aarch64.so.1 -- "$@"
+	printf '%-10s %9.2f %9.2f %9.1f\n' "$1" "$recorded" "$seconds" "$(calculate "$recorded / $seconds")"
+}
+
+following() {
+	echo 'Following, in seconds'
+	printf '%-10s %9s %9s %9s\n' program recorded followed ratio
+	following_row sha256sum lines.50k
+	following_row gzip -c lines.5k
+	following_row sort lines.12k
+}
+
+running_outside() {
+	local inside outside alone
+	echo 'With --outside run, in seconds'
+	printf '%12s %12s %9s %9s %9s\n' 'in scope' 'words out' alone recorded added
+	for work in '10000 1000' '10000 10000000' '100000 1000'; do
+		read -r inside outside <<<"$work"
+		alone=$(measure busy 1 20 "$inside" "$outside" | cut -d ' ' -f 1)
+		record --start caller --range caller..caller+0x200 --outside run -- busy 1 20 "$inside" "$outside"
+		printf '%12d %12d %9.2f %9.2f %9.2f\n' "$instructions" $((20 * outside)) "$alone" "$seconds" \
+			"$(calculate "$seconds - $alone")"
+	done
+}
+
 bystanders() {
 	rmmod tiptoe
 	echo -n "An untraced system call: $(call_cost) ns without the module, "
@@ -136,7 +190,7 @@ for count in 200 1k 5k 12k; do
 done
 
 echo "Linux $(uname -r), $(nproc) CPUs, under emulation: only the ratios mean anything."
-for part in ${PARTS:-step_engine fast_engine worst_case scale bystanders}; do
+for part in ${PARTS:-step_engine fast_engine worst_case scale threads waiting following running_outside bystanders}; do
 	echo
 	$part
 done

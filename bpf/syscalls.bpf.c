@@ -15,6 +15,7 @@
 
 #define MAX_THREADS 32768
 #define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
+#define FIRST_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
 #define SVC_SIZE 4
 #define PSTATE_32_BIT 0x10
 
@@ -273,9 +274,14 @@ static void forget_current(struct thread *thread, enum tiptoe_thread_end end)
 /* An id in the recorder's own list is taken out, so it is found once. */
 static bool take_if_wanted(void)
 {
-	__u32 tid = current_ids().pid;
+	struct bpf_pidns_info ids;
 
-	return bpf_map_lookup_elem(&wanted, &tid) && !bpf_map_delete_elem(&wanted, &tid);
+	/* Only in the first namespace do the ids of others' tasks mean what the recorder meant. */
+	if (namespace_inode == FIRST_PID_NAMESPACE)
+		ids.pid = bpf_get_current_pid_tgid();
+	else if (bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)))
+		return false;
+	return bpf_map_lookup_elem(&wanted, &ids.pid) && !bpf_map_delete_elem(&wanted, &ids.pid);
 }
 
 static bool is_in_cgroup(void)

@@ -24,21 +24,29 @@ static bool begins_by_itself(const struct tiptoe_thread *thread)
 void tiptoe_aim_wake(struct tiptoe_thread *thread, u64 pc, bool by_access)
 {
 	thread->aim.woken = true;
-	if (by_access)
-		thread->aim.watched_pc = pc;
+	thread->aim.woken_by_access = by_access;
+	thread->aim.woken_pc = pc;
 }
 
 static void note_passing(struct tiptoe_aim *aim, u64 pc, enum tiptoe_flow flow)
 {
+	bool stays_in_pair = flow == TIPTOE_FLOW_OTHER || flow == TIPTOE_FLOW_JUMP ||
+			     flow == TIPTOE_FLOW_EXCLUSIVE_OPEN;
+
 	if (aim->passing.linger)
-		aim->passing.linger =
-			flow == TIPTOE_FLOW_EXCLUSIVE_DONE ? 0 : aim->passing.linger - 1;
+		aim->passing.linger = stays_in_pair ? aim->passing.linger - 1 : 0;
 	if (pc != aim->passing.pc)
 		return;
 	aim->passing.pc = 0;
 	/* The trap has failed the pair, and natively its next try would trap again. */
 	if (flow == TIPTOE_FLOW_EXCLUSIVE_OPEN)
 		aim->passing.linger = EXCLUSIVE_PAIR_STEPS;
+}
+
+/* Depths on two stacks cannot be compared. A handler on another one never ends a stretch. */
+static bool is_on_other_stack(const struct tiptoe_aim *aim, u64 sp)
+{
+	return !aim->on_signal_stack && __on_sig_stack(sp);
 }
 
 void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow)
@@ -51,8 +59,7 @@ void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow)
 	aim->last.flow = flow;
 	aim->has_run = true;
 	note_passing(aim, pc, flow);
-	/* Depths on two stacks cannot be compared. A handler on another one is never the end. */
-	if (!aim->hit || (!aim->on_signal_stack && __on_sig_stack(frame.sp)))
+	if (!aim->hit || is_on_other_stack(aim, frame.sp))
 		return;
 	aim->has_returned |= tiptoe_frames_follow(&aim->frames, flow, frame, aim->last.target);
 	aim->deep_sp = aim->frames.callee.sp;
@@ -123,6 +130,14 @@ static u64 count_hit(struct tiptoe_recording *recording)
 	return before >= config->skip_hits && before != last ? before + 1 : 0;
 }
 
+/* Whether a longjmp has taken the call's return away. A leaf runs with its caller's sp. */
+static bool is_unwound(const struct tiptoe_aim *aim, struct tiptoe_frame now)
+{
+	return !is_on_other_stack(aim, now.sp) &&
+	       (now.sp > aim->away.sp ||
+		(now.sp == aim->away.sp && now.return_addr != aim->away.return_addr));
+}
+
 /* A callback may pass the same places, but deeper in the stack. */
 static void check_return(struct tiptoe_thread *thread, u64 pc, u64 sp, bool at_trigger)
 {
@@ -131,8 +146,8 @@ static void check_return(struct tiptoe_thread *thread, u64 pc, u64 sp, bool at_t
 	if (sp >= aim->away.sp && pc == aim->away.return_addr) {
 		aim->stage = TIPTOE_OUTSIDE;
 		tiptoe_aim_ran(thread, aim->last.pc, TIPTOE_FLOW_RETURN);
-	} else if (sp >= aim->away.sp && at_trigger) {
-		end_stretch(thread); /* a longjmp has taken the call's return away */
+	} else if (at_trigger && is_unwound(aim, tiptoe_arch_frame(&thread->arch))) {
+		end_stretch(thread);
 	}
 }
 
@@ -140,16 +155,15 @@ unsigned int tiptoe_aim_check(struct tiptoe_thread *thread)
 {
 	u64 pc = tiptoe_arch_pc(&thread->arch), sp = tiptoe_arch_frame(&thread->arch).sp;
 	struct tiptoe_aim *aim = &thread->aim;
-	bool woken = aim->woken, is_passing, at_trigger;
+	bool woken = aim->woken && aim->woken_pc == pc, is_passing, at_trigger;
 	u64 hit;
 
 	if (unlikely(tiptoe_replan_is_due(thread)))
 		return TIPTOE_WANT_AIM;
 	is_passing = pc == aim->passing.pc && sp == aim->passing.sp;
 	at_trigger = !is_passing && (tiptoe_plan_has_point(aim->plan, TIPTOE_POINT_START, pc) ||
-				     (woken && pc == aim->watched_pc));
+				     (woken && aim->woken_by_access));
 	aim->woken = false;
-	aim->watched_pc = 0;
 
 	if (aim->stage == TIPTOE_AWAY)
 		check_return(thread, pc, sp, at_trigger);

@@ -39,8 +39,9 @@ struct tiptoe_aim {
 		enum tiptoe_flow flow;
 	} last; /* instruction that ran */
 
-	bool woken; /* by a debug register */
-	u64 watched_pc; /* of the access that it stopped, or 0 */
+	/* By a debug register. A signal may take the thread elsewhere before we see it there. */
+	bool woken, woken_by_access;
+	u64 woken_pc;
 
 	/* An instruction that is stepped only so that its debug register does not fire again. */
 	struct {

@@ -39,7 +39,7 @@ static int device_release(struct inode *inode, struct file *file)
 	tiptoe_streams_discard(recording);
 	tiptoe_threads_let_go(recording);
 	tiptoe_nudges_cancel(recording);
-	if (tiptoe_recording_has(recording, TIPTOE_TRIGGERED))
+	if (tiptoe_recording_has(recording, TIPTOE_TRIGGERED | TIPTOE_RUN_OUTSIDE))
 		tiptoe_threads_flush();
 	tiptoe_maps_drop_files(recording);
 	tiptoe_recording_put(recording);

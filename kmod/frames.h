@@ -36,7 +36,9 @@ static inline bool tiptoe_frames_follow(struct tiptoe_frames *frames, enum tipto
 	struct tiptoe_frame *callee = &frames->callee;
 	bool is_above = now.sp >= frames->trigger.sp;
 
-	if (flow == TIPTOE_FLOW_CALL && (!callee->sp || now.sp > callee->sp))
+	/* A call of the next instruction only learns its own address. */
+	if (flow == TIPTOE_FLOW_CALL && pc != now.return_addr &&
+	    (!callee->sp || now.sp > callee->sp))
 		*callee = now;
 	if (flow != TIPTOE_FLOW_RETURN && flow != TIPTOE_FLOW_INDIRECT_JUMP)
 		return false;

@@ -5,12 +5,14 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "arch.h"
+
 static bool is_valid_point(const struct tiptoe_point *point)
 {
 	if (point->kind >= TIPTOE_POINT_KINDS || point->addr >= TASK_SIZE_MAX)
 		return false;
 	if (point->kind <= TIPTOE_POINT_STOP)
-		return true;
+		return IS_ALIGNED(point->addr, TIPTOE_BREAKPOINT_SIZE);
 	return point->size && point->size <= sizeof(u64) - point->addr % sizeof(u64);
 }
 

@@ -9,6 +9,7 @@
 #include <linux/tracepoint.h>
 
 #include "compat.h"
+#include "replan.h"
 #include "step.h"
 
 static bool has_seen_entry __read_mostly, has_seen_exit __read_mostly;
@@ -62,6 +63,10 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 	note_call(thread, regs);
 	if (unlikely(may_change_uid(nr)))
 		tiptoe_targets_notice(current);
+	/* A sibling of a traced thread, or one whose calls a debugger hides from us. */
+	if ((!thread || thread->phase == TIPTOE_YIELDED) &&
+	    unlikely(tiptoe_call_may_map_code(regs)))
+		tiptoe_targets_notice_code();
 	if (!thread)
 		return;
 	tiptoe_step_disarm(thread);
@@ -302,7 +307,7 @@ int tiptoe_probes_get(void)
 	return err;
 }
 
-/* QEMU before 8.1 can keep running code that was patched while another CPU was translating it. */
+/* QEMU 7.2 can keep running code that was patched while another CPU was translating it. */
 int tiptoe_probes_check(void)
 {
 	struct probe *silent = NULL;

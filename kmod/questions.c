@@ -16,16 +16,21 @@ struct question {
 
 static void wait_for_answer(struct tiptoe_recording *recording, struct question *question)
 {
-	long patience = msecs_to_jiffies(recording->config.max_stall_ms);
+	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms), patience = max_stall;
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 
 	add_wait_queue(&recording->answer_wait, &wait);
 	while (!list_empty(&question->link) && !tiptoe_recording_stopped(recording) &&
 	       !fatal_signal_pending(current)) {
+		u32 answers = READ_ONCE(recording->answers);
+
 		if (!patience)
 			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
 		else
 			patience = wait_woken(&wait, TASK_KILLABLE | TASK_FREEZABLE, patience);
+		/* Others were ahead of us, so the daemon is alive. */
+		if (READ_ONCE(recording->answers) != answers)
+			patience = max_stall;
 	}
 	remove_wait_queue(&recording->answer_wait, &wait);
 }
@@ -97,6 +102,7 @@ long tiptoe_answer(struct tiptoe_recording *recording,
 			plan = xchg(&question->stream->space->plan, plan);
 		*question->answer = answer;
 		list_del_init(&question->link);
+		WRITE_ONCE(recording->answers, recording->answers + 1);
 	}
 	mutex_unlock(&recording->questions_lock);
 	wake_up_all(&recording->answer_wait);

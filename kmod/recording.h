@@ -26,6 +26,7 @@ struct tiptoe_recording {
 
 	struct mutex questions_lock; /* also for changing a space's plan */
 	struct list_head questions;
+	u32 answers;
 	wait_queue_head_t answer_wait;
 	atomic64_t hits;
 	atomic64_t finished_hits;

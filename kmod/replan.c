@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "replan.h"
 
+#include <asm/syscall.h>
 #include <linux/mman.h>
 #include <linux/personality.h>
 #include <linux/sched/signal.h>
@@ -23,6 +24,17 @@ static struct tiptoe_span span_of(u64 addr, u64 size)
 static bool allows_running(u64 protection)
 {
 	return protection & PROT_EXEC || current->personality & READ_IMPLIES_EXEC;
+}
+
+bool tiptoe_call_may_map_code(struct pt_regs *regs)
+{
+	int nr = syscall_get_nr(current, regs);
+	unsigned long args[TIPTOE_CALL_ARGS];
+
+	if (nr != __NR_mmap && nr != __NR_mprotect && nr != __NR_pkey_mprotect)
+		return false;
+	syscall_get_arguments(current, regs, args);
+	return allows_running(args[2]);
 }
 
 void tiptoe_replan_note_call(struct tiptoe_thread *thread)
@@ -150,6 +162,8 @@ int tiptoe_replan(struct tiptoe_thread *thread)
 	if (wait_on_bit_lock(&space->flags, TIPTOE_SPACE_ANNOUNCING,
 			     TASK_KILLABLE | TASK_FREEZABLE))
 		return 0;
+	if (test_and_clear_bit(TIPTOE_SPACE_CHANGED_UNSEEN, &space->flags))
+		aim->unmapped = everything;
 	err = ask_for_plan(thread);
 	clear_and_wake_up_bit(TIPTOE_SPACE_ANNOUNCING, &space->flags);
 	aim->mapped = aim->unmapped = (struct tiptoe_span){};

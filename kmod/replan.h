@@ -11,6 +11,9 @@
 /* After each of the thread's calls. Any context. */
 void tiptoe_replan_note_call(struct tiptoe_thread *thread);
 
+/* Whether the call that is returning, of any thread, may have mapped code. */
+bool tiptoe_call_may_map_code(struct pt_regs *regs);
+
 /* From task work. ENOSPC if the debug registers have run out. */
 int tiptoe_replan(struct tiptoe_thread *thread);
 
@@ -19,7 +22,8 @@ static inline bool tiptoe_replan_is_due(const struct tiptoe_thread *thread)
 	const struct tiptoe_aim *aim = &thread->aim;
 
 	return !aim->plan || aim->plan != READ_ONCE(thread->stream->space->plan) ||
-	       aim->mapped.end || aim->unmapped.end;
+	       aim->mapped.end || aim->unmapped.end ||
+	       test_bit(TIPTOE_SPACE_CHANGED_UNSEEN, &thread->stream->space->flags);
 }
 
 #endif

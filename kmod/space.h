@@ -12,6 +12,7 @@ struct tiptoe_recording;
 
 enum tiptoe_space_flag {
 	TIPTOE_SPACE_DESCRIBED, /* its shared mappings have been reported */
+	TIPTOE_SPACE_CHANGED_UNSEEN, /* its code is to be announced again */
 	TIPTOE_SPACE_ANNOUNCING, /* a lock, from looking at its mappings until the daemon answers */
 };
 

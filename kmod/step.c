@@ -154,6 +154,9 @@ static void work(struct callback_head *head)
 		return;
 	if (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording))
 		serve_and_resume(thread);
+	/* At once: until the thread is freed, one that has fired would fire again and again. */
+	if (tiptoe_recording_stopped(thread->recording))
+		tiptoe_breakpoints_release(&thread->aim.breakpoints);
 	thread->work_queued = false;
 	tiptoe_thread_unclaim(thread);
 }

@@ -147,23 +147,53 @@ static int adopt(struct tiptoe_recording *recording, struct task_struct *task)
 	return 0;
 }
 
+static void announce_again(struct tiptoe_recording *recording, struct task_struct *process)
+{
+	struct tiptoe_space *space = tiptoe_recording_has(recording, TIPTOE_AIMED) ?
+					     find_space(recording, process) :
+					     NULL;
+	struct task_struct *task;
+
+	if (!space)
+		return;
+	set_bit(TIPTOE_SPACE_CHANGED_UNSEEN, &space->flags);
+	for_each_thread(process, task)
+		if (tiptoe_thread_find(task))
+			tiptoe_nudge(recording, task);
+}
+
+void tiptoe_targets_notice_code(void)
+{
+	struct tiptoe_recording *recording;
+
+	rcu_read_lock();
+	for_each_recording(recording)
+		announce_again(recording, current);
+	rcu_read_unlock();
+}
+
 /* A thread that is made meanwhile joins the list's end, or has a parent that we have adopted. */
 static int adopt_process(struct tiptoe_recording *recording, struct task_struct *process)
 {
+	int refused = -ESRCH, err = 0;
 	struct task_struct *task;
-	int err = -ESRCH;
 
 	for_each_thread(process, task) {
 		int why = refusal(recording, task);
 
 		if (has_rule(recording) && !rule_takes(recording, task))
 			continue;
-		if (why && err == -ESRCH)
-			err = why;
-		if (!why && (err = adopt(recording, task)))
+		if (why) {
+			refused = refused == -ESRCH ? why : refused;
+			continue;
+		}
+		refused = 0;
+		/* Under a rule, a sibling that sleeps may have yet to leave another recording. */
+		err = adopt(recording, task) ?: err;
+		if (err && (err != -EBUSY || !has_rule(recording)))
 			break;
 	}
-	return err;
+	return err ?: refused;
 }
 
 static int attach_by_id(struct tiptoe_recording *recording, struct tiptoe_target *target)
@@ -302,6 +332,7 @@ void tiptoe_targets_review_current(void)
 	const struct tiptoe_recording *own = NULL;
 
 	if (thread && !tiptoe_targets_allow(thread->recording, current)) {
+		tiptoe_breakpoints_release(&thread->aim.breakpoints);
 		tiptoe_step_end(thread, TIPTOE_THREAD_LEFT_CGROUP, 0);
 	} else if (thread) {
 		own = thread->recording;

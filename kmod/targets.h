@@ -35,6 +35,9 @@ long tiptoe_targets_attach(struct tiptoe_recording *recording,
 /* Nudges @task if a rule now takes it, or no longer does. Works in any context. */
 void tiptoe_targets_notice(struct task_struct *task);
 
+/* The calling thread has mapped code unseen: has its process's traced threads look again. */
+void tiptoe_targets_notice_code(void);
+
 /* Whether a task that a thread of @recording has made may be followed. */
 bool tiptoe_targets_allow(const struct tiptoe_recording *recording, struct task_struct *task);
 

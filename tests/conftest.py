@@ -41,7 +41,8 @@ def guests_for(test, config):
     if config.getoption("guest"):
         return config.getoption("guest")
     if config.getoption("all"):
-        return GUESTS + [DEBUG_GUEST] if debug else GUESTS
+        once = test.get_closest_marker("slow") and not test.get_closest_marker("matrix")
+        return GUESTS[:1 if once else None] + ([DEBUG_GUEST] if debug else [])
     return GUESTS[:2] if test.get_closest_marker("matrix") else GUESTS[:1]
 
 
@@ -57,13 +58,20 @@ def guest_of(item):
     return item.callspec.params.get("guest") if hasattr(item, "callspec") else None
 
 
+def engine_of(item):
+    return item.callspec.params.get("recorder") if hasattr(item, "callspec") else None
+
+
 def is_quick(item):
     """Stepping is slow, so "make test" does it only where a mark picks the test out."""
-    stepped = hasattr(item, "callspec") and item.callspec.params.get("recorder") == "step"
-    return not stepped or any(map(item.get_closest_marker, ("stepped", "matrix", "debug")))
+    return engine_of(item) != "step" or any(map(item.get_closest_marker, ("stepped", "matrix")))
 
 
 def is_wanted(item, config):
+    debug = item.get_closest_marker("debug")
+    if debug and guest_of(item) == DEBUG_GUEST and engine_of(item) == "step" and \
+            not debug.kwargs.get("step", True):
+        return False
     if item.get_closest_marker("slow") and not config.getoption("all"):
         return False
     if config.getoption("guest"):

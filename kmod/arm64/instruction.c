@@ -259,12 +259,13 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 	const struct a64_regs *now = a64_regs_of(regs);
 	struct tiptoe_state *state;
 
-	if (thread->causes || pc != arch->regs.pc || nzcv_of(now) != nzcv_of(&arch->regs) ||
-	    memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
+	/* Crossing into the scope disturbs nothing, and may happen within an exclusive pair. */
+	if (thread->causes & ~(TIPTOE_CAUSE_SCOPE | TIPTOE_CAUSE_TRIGGER) || pc != arch->regs.pc ||
+	    nzcv_of(now) != nzcv_of(&arch->regs) || memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
 	    memcmp(vectors, arch->vectors, sizeof(*vectors))) {
 		arch->monitor.size = 0;
 		thread->call.prepared = false;
-	} else if (!tiptoe_stream_state_due(thread->stream)) {
+	} else if (!thread->causes && !tiptoe_stream_state_due(thread->stream)) {
 		return;
 	}
 	arch->regs = *now;

@@ -9,13 +9,16 @@
 #include <linux/hash.h>
 #include <linux/mm.h>
 
-#include "a64_run_core.h"
+#include "a64_run_alu.h"
 #include "flow.h"
 #include "machine.h"
 #include "scope.h"
 
 #define MAX_RUN 512
 #define CACHE_BITS 14
+#define ALU_SHIFT 32
+#define HANDLER_SHIFT 36
+#define UNREADABLE 1 /* an entry that is refused, like the unallocated instruction that it names */
 #define EMPTY_RUNS_TOLERATED 4
 #define RETRY_INTERVAL 16
 
@@ -25,8 +28,8 @@ static_assert(sizeof(struct tiptoe_instruction) + sizeof(struct a64_regs) +
 	      TIPTOE_INSTRUCTION_ROOM);
 
 /*
- * An instruction, and above it its handler's distance from refuse(). Keyed by the instruction itself,
- * so it never goes stale; one word, so all threads share it without a lock.
+ * An instruction, and above it its enum a64_alu and its handler's distance from refuse(). Keyed by the
+ * instruction itself, so it never goes stale; one word, so all threads share it without a lock.
  */
 static u64 decoded[1 << CACHE_BITS];
 
@@ -35,15 +38,31 @@ static bool refuse(struct a64_cpu *cpu, u32 code)
 	return false;
 }
 
-static __always_inline a64_handler handler_of(u32 code, u64 features)
+static __always_inline u64 *slot_of(u32 code)
 {
-	u64 *slot = &decoded[hash_32(code, CACHE_BITS)], entry = READ_ONCE(*slot);
+	return &decoded[hash_32(code, CACHE_BITS)];
+}
 
-	if (unlikely((u32)entry != code)) {
-		entry = ((u64)(a64_decode(code, features) ?: refuse) - (u64)refuse) << 32 | code;
-		WRITE_ONCE(*slot, entry);
-	}
-	return (a64_handler)((u64)refuse + ((s64)entry >> 32));
+static __always_inline a64_handler handler_in(u64 entry)
+{
+	return (a64_handler)((u64)refuse + ((s64)entry >> HANDLER_SHIFT));
+}
+
+static noinline u64 decode(u32 code, u64 features)
+{
+	a64_handler handler = a64_decode(code, features) ?: refuse;
+	u64 entry = ((u64)handler - (u64)refuse) << HANDLER_SHIFT |
+		    (u64)a64_alu_of(handler) << ALU_SHIFT | code;
+
+	WRITE_ONCE(*slot_of(code), entry);
+	return entry;
+}
+
+static a64_handler handler_of(u32 code, u64 features)
+{
+	u64 entry = READ_ONCE(*slot_of(code));
+
+	return handler_in((u32)entry == code ? entry : decode(code, features));
 }
 
 /* Returns the record's end. */
@@ -105,61 +124,129 @@ enum run_kind {
 	FOLLOW,
 };
 
+struct run {
+	void *cursor, *full;
+	u32 left; /* instructions that it may yet run */
+	u32 last_code;
+	u64 last_pc;
+	bool wants_hardware;
+};
+
+/* The instruction at @pc, as its entry. One that cannot be read is refused. */
+static __always_inline u64 fetch(struct a64_cpu *cpu, u64 pc)
+{
+	u64 code;
+	bool fetched = a64_read(pc, 4, &code);
+	u64 entry = READ_ONCE(*slot_of(code));
+
+	if (unlikely(((u32)entry ^ (u32)code) | !fetched))
+		entry = fetched ? decode(code, cpu->features) : UNREADABLE;
+	return entry;
+}
+
+/* With nothing to record, arithmetic needs no call. Stops before @last, and returns that entry. */
+static __always_inline u64 skim(struct a64_cpu *cpu, u64 *pc, u64 last, u64 entry)
+{
+	enum a64_alu kind;
+
+	while ((kind = entry >> ALU_SHIFT & (*pc < last ? 15 : 0))) {
+		a64_run_alu(cpu, entry, kind);
+		*pc += 4;
+		entry = fetch(cpu, *pc);
+	}
+	cpu->regs.pc = *pc;
+	cpu->next_pc = *pc + 4;
+	return entry;
+}
+
+/*
+ * Runs up to a taken branch, or to the end of the window or of the run; false if it cannot go on.
+ * Under emulation every conditional branch is dear, so the tests are merged into as few as can be.
+ */
+static __always_inline bool run_straight(struct tiptoe_thread *thread, struct a64_cpu *cpu,
+					 struct run *run, const enum run_kind kind)
+{
+	const atomic_t *changes = thread->maps.changes;
+	u32 generation = thread->maps.generation, btype = cpu->btype;
+	u64 start = cpu->regs.pc, pc = start, code, leaves;
+	u64 end = min(thread->aim.window.end, start + 4 * run->left);
+
+	if (unlikely(btype) && cpu->guarded) {
+		if (!a64_read(pc, 4, &code))
+			return false;
+		run->wants_hardware = !a64_is_landing_pad(code, btype);
+		if (run->wants_hardware)
+			return false;
+	}
+	a64_begin(cpu);
+	do {
+		u64 entry = fetch(cpu, pc);
+
+		if (kind == FOLLOW)
+			entry = skim(cpu, &pc, end - 4, entry);
+		code = (u32)entry;
+		if (unlikely(!handler_in(entry)(cpu, code))) {
+			cpu->btype = pc == start ? btype : 0;
+			run->left -= (pc - start) / 4;
+			run->wants_hardware = entry != UNREADABLE;
+			if (kind == FOLLOW && pc != start)
+				run->last_code = 0; /* no branch, if it was skimmed */
+			return false;
+		}
+		if (kind != FOLLOW) {
+			run->cursor = record(cpu, code, run->cursor);
+			cpu->changed_gprs = cpu->changed_vectors = cpu->access_words = 0;
+		} else if (cpu->access_words) {
+			run->cursor = tiptoe_copy_writes(run->cursor, cpu->accesses,
+							 cpu->accesses + cpu->access_words);
+			cpu->access_words = 0;
+		}
+		run->last_code = code;
+		run->last_pc = pc;
+		pc += 4;
+		leaves = (cpu->next_pc ^ pc) | cpu->btype | (atomic_read(changes) ^ generation) |
+			 ((end - 1 - pc) | (u64)(run->full - run->cursor)) >> 63;
+		cpu->regs.pc = cpu->next_pc;
+		if (kind != FOLLOW)
+			cpu->next_pc = pc + 4;
+	} while (likely(!leaves));
+	run->left -= (pc - start) / 4;
+	return run->left && run->cursor <= run->full;
+}
+
 /* Runs at most @limit instructions, and fewer if the chunk fills. @kind is a constant. */
 static __always_inline enum tiptoe_run run(struct tiptoe_thread *thread, struct a64_cpu *cpu,
 					   u32 limit, const enum run_kind kind)
 {
 	struct tiptoe_stream *stream = thread->stream;
-	void *cursor = tiptoe_stream_cursor(stream);
-	void *full = cursor + tiptoe_stream_room(stream) - TIPTOE_FULL_ROOM;
-	struct tiptoe_writes *writes = cursor;
-	enum tiptoe_run outcome = TIPTOE_RAN_SOME;
-	u64 code, last_code = 0, last_pc = 0;
-	u32 count = 0;
+	struct tiptoe_writes *writes = tiptoe_stream_cursor(stream);
+	struct run run = {
+		.cursor = kind == FOLLOW ? (void *)writes->accesses : writes,
+		.full = (void *)writes + tiptoe_stream_room(stream) - TIPTOE_FULL_ROOM,
+		.left = limit,
+	};
 
-	if (kind == FOLLOW)
-		cursor = writes->accesses;
-	while (may_fetch(thread, cpu) && a64_read(cpu->regs.pc, 4, &code)) {
-		u32 btype = cpu->btype;
-
-		if (unlikely(btype) && cpu->guarded && !a64_is_landing_pad(code, btype)) {
-			outcome = TIPTOE_RAN_UP_TO_HARDWARE;
-			break;
-		}
-		a64_begin(cpu);
-		if (unlikely(!handler_of(code, cpu->features)(cpu, code))) {
-			cpu->btype = btype;
-			outcome = TIPTOE_RAN_UP_TO_HARDWARE;
-			break;
-		}
-		if (kind != FOLLOW)
-			cursor = record(cpu, code, cursor);
-		else if (cpu->access_words)
-			cursor = tiptoe_copy_writes(cursor, cpu->accesses,
-						    cpu->accesses + cpu->access_words);
-		last_code = code;
-		last_pc = cpu->regs.pc;
-		cpu->regs.pc = cpu->next_pc;
-		if (unlikely(++count >= limit || cursor > full))
-			break;
+	while (may_fetch(thread, cpu) && run_straight(thread, cpu, &run, kind))
 		if (kind != RECORD_ALL && unlikely(cpu->regs.x[A64_ZR] >= thread->aim.deep_sp) &&
-		    tiptoe_branch_changes_frame(code))
+		    tiptoe_branch_changes_frame(run.last_code))
 			break;
-	}
-	if (kind == FOLLOW)
-		cursor = tiptoe_thread_keeps_memory(thread) ? tiptoe_close_writes(writes, cursor) :
-							      writes;
+	if (kind != FOLLOW)
+		stream->instructions += limit - run.left;
 	else
-		stream->instructions += count;
-	stream->used += cursor - tiptoe_stream_cursor(stream);
-	thread->arch.interpreter->last_code = last_code;
-	thread->arch.interpreter->last_pc = last_pc;
-	return count ? outcome : TIPTOE_RAN_NOTHING;
+		run.cursor = tiptoe_thread_keeps_memory(thread) ?
+				     tiptoe_close_writes(writes, run.cursor) :
+				     writes;
+	stream->used += run.cursor - (void *)writes;
+	thread->arch.interpreter->last_code = run.last_code;
+	thread->arch.interpreter->last_pc = run.last_pc;
+	if (run.left == limit)
+		return TIPTOE_RAN_NOTHING;
+	return run.wants_hardware ? TIPTOE_RAN_UP_TO_HARDWARE : TIPTOE_RAN_SOME;
 }
 
 /* Aligned to stay within a page: under emulation, a branch to another page costs as much as a call. */
 #define DEFINE_RUN(name, kind)                                                              \
-	static noinline __aligned(SZ_1K) enum tiptoe_run name(struct tiptoe_thread *thread, \
+	static noinline __aligned(SZ_4K) enum tiptoe_run name(struct tiptoe_thread *thread, \
 							      u32 limit)                    \
 	{                                                                                   \
 		return run(thread, &thread->arch.interpreter->cpu, limit, kind);            \

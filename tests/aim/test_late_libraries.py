@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
 """A place is armed when its library is mapped, and a place that cannot be found is explained."""
+import shlex
 import shutil
 import zipfile
 
 import pytest
 
 from harness import PROGRAMS, run, succeeded, tiptoe
-from harness.aiming import (address_of, entries, functions, library_calls, modules, refused)
+from harness.aiming import address_of, entries, functions, library_calls, modules, refused, script
 
 PLUGIN = "libplugin.so"
 
@@ -58,6 +59,16 @@ def test_a_scope_lasts_as_long_as_its_library(recorder, plugin):
 def test_threads_that_spin_meanwhile_are_armed_too(recorder, plugin, options):
     trace = recorder.same_as_untraced(host("for_other_threads"), "--module", PLUGIN, *options)
     assert len({line["tid"] for line in entries(trace, "plugin_check")}) == 2
+
+
+def test_a_library_that_an_unrecorded_sibling_loads_is_armed(recorder, plugin):
+    script(recorder.guest, f"""
+        input=/tmp/in.$$; mkfifo $input; exec 4<>$input
+        begin {shlex.join(host("for_one_thread"))}
+        tiptoe record --engine {recorder.engine} --tid $target --start plugin_check --daemon
+        echo >&4; wait
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    assert len(entries(recorder.trace(), "plugin_check")) == 1
 
 
 def test_a_library_in_another_mount_namespace(recorder, plugin):

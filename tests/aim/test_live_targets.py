@@ -87,6 +87,19 @@ def test_several_pids_give_a_directory(recorder):
     assert all(f"{pid}.bin" in listing for pid in result.stdout.split())
 
 
+def test_a_pid_means_what_it_does_in_the_recorders_namespace(guest, record):
+    """Outside the namespace, a busy bystander has the same number."""
+    script(guest, f"""
+        while :; do sleep 0.01; done &
+        unshare -pf --mount-proc sh -c "
+            echo $(($! - 1)) >/proc/sys/kernel/ns_last_pid
+            long_lived sleeps >/dev/null & until grep -q sleeping /proc/$!/status; do :; done
+            {record} -p $! --daemon; sleep 0.2; kill -USR1 $!; wait
+            while tiptoe status --json | grep -q .; do sleep 0.1; done" """)
+    assert [line["name"] for line in Trace(guest.dir / "trace.bin").calls()][-3:] == \
+        ["rt_sigtimedwait", "write", "exit_group"]
+
+
 def test_a_reused_pid_is_not_the_target(guest, record):
     result = script(guest, f"""
         begin long_lived sleeps; keeper=$target; exec 5<&3

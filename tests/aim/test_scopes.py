@@ -8,8 +8,6 @@ import pytest
 from harness import succeeded, tiptoe
 from harness.aiming import address_of, entries, functions, library_calls, modules
 
-pytestmark = pytest.mark.stepped
-
 
 def record(recorder, scenario, *options):
     return recorder.same_as_untraced(["scopes", scenario], "--module", "scopes", "--start",
@@ -31,6 +29,7 @@ def test_callbacks_longjmp_signals_and_tail_calls_all_come_back(recorder):
     assert len(trace.of_type("enter")) in (len(trace.of_type("leave")) - n for n in (0, 1))
 
 
+@pytest.mark.stepped
 def test_a_cpp_exception_comes_back_in_the_destructor_and_the_handler(recorder):
     trace = recorder.same_as_untraced(["throws"], "--module", "throws", "--start", "main")
     assert [line["symbol"] for line in trace.of_type("inst") if line.get("symbol", "").endswith("()")] == \
@@ -69,6 +68,7 @@ def test_unpacked_code_is_a_module(recorder):
 
 
 @pytest.mark.debug
+@pytest.mark.stepped
 def test_what_a_followed_call_wrote_is_in_the_trace(recorder):
     trace = record(recorder, "copies")
     to = int(trace.meta("module")[0]["slide"], 16) + address_of("scopes", "to")
@@ -119,9 +119,25 @@ def test_a_call_that_runs_natively_comes_back_at_the_right_depth(recorder):
 
 
 @pytest.mark.parametrize("outside", ["follow", "run"])
+@pytest.mark.stepped
 def test_a_skipped_function_may_sign_its_return(recorder, outside):
     if recorder.guest.cpu == "cortex-a72":
         pytest.skip("cortex-a72 has no pointer authentication")
     trace = recorder.same_as_untraced(["guarded_triggers", "signed_call"], "--start", "calls_signs",
                                       "--exclude", "signs..signs+0xc", "--outside", outside)
     assert (functions(trace), trace.count, len(trace.of_type("enter"))) == (["calls_signs"], 5, 1)
+
+
+def test_a_watched_access_in_a_native_leaf_does_not_end_the_stretch(recorder):
+    trace = recorder.same_as_untraced(["triggers", "reads_secret_twice"], "--module", "triggers",
+                                      "--start", "reads_secret_twice", "--rwatch", "secret/8",
+                                      "--outside", "run")
+    assert trace.summary["hits"] == len(entries(trace, "twice")) == 1
+
+
+@pytest.mark.stepped
+def test_the_scope_may_begin_within_an_exclusive_pair(recorder):
+    trace = recorder.same_as_untraced(["triggers", "exclusives"], "--start", "exclusives",
+                                      "--range", "add_exclusive+8..add_exclusive+0x10")
+    assert sum(len(line["mem"]) for line in trace.instructions_in("add_exclusive")
+               if line["symbol"] == "add_exclusive+0x8") == 10

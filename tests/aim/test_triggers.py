@@ -7,8 +7,6 @@ import pytest
 from harness import succeeded, tiptoe
 from harness.aiming import entries, function_of, functions, refused
 
-pytestmark = pytest.mark.stepped
-
 CODE = "0x20000000"  # where guarded_triggers maps its page
 
 
@@ -43,6 +41,7 @@ def test_a_stop_point_alone_ends_the_recording(recorder):
 
 @pytest.mark.debug
 @pytest.mark.parametrize("scenario, threads", [("calls", 1), ("threads", 3)])
+@pytest.mark.stepped
 def test_every_call_on_every_thread_is_one_hit(recorder, scenario, threads):
     trace = record(recorder, scenario, "--start", "twice")
     assert set(functions(trace)) == {"twice"}
@@ -129,6 +128,7 @@ def test_all_syscalls_shows_what_led_up_to_the_trigger(recorder):
 
 @pytest.mark.parametrize("scenario, ran", [("guarded_landing_pad", True),
                                            ("guarded_plain_add", False)])
+@pytest.mark.stepped
 def test_a_trigger_does_not_change_what_bti_allows(recorder, scenario, ran):
     if recorder.guest.cpu == "cortex-a72":
         pytest.skip("cortex-a72 has no BTI")

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import struct
+import zlib
 
 import pytest
 
@@ -17,10 +18,10 @@ FELL_THROUGH, BRANCHED, SIGILL, SIGSEGV = 0, 1, 4, 11
 NOT_ON_CORTEX_A72 = {"ldapr", "SHA-3, SHA-512", "SVE", "SVE spills", "SVE memory"}
 
 
-def record(guest, engine, command, stdin="/dev/null", timeout=300):
+def record(guest, engine, command, stdin="/dev/null", timeout=300, options=""):
     """Leaves ENGINE.bin and ENGINE.out in the guest's /tmp, and returns the summary."""
     done = guest.run(f"setarch -R tiptoe record --json --engine {engine} -o /tmp/{engine}.bin "
-                     f"-- {command} <{stdin} >/tmp/{engine}.out", timeout=timeout)
+                     f"{options} -- {command} <{stdin} >/tmp/{engine}.out", timeout=timeout)
     return json.loads(succeeded(done).stderr.splitlines()[-1])
 
 
@@ -73,9 +74,21 @@ def test_random_instructions_are_recorded_alike(guest):
     assert_same_records(guest)
 
 
+def test_random_instructions_that_are_only_followed_give_the_same_results(guest):
+    succeeded(guest.run("random_instructions 2 5000 >/tmp/cases && "
+                        "random_instructions_run </tmp/cases >/tmp/alone.out"))
+    summary = record(guest, "fast", "random_instructions_run", "/tmp/cases",
+                     options="--range main..main+4")
+    assert summary["instructions"] == 1
+    succeeded(guest.run("cmp /tmp/alone.out /tmp/fast.out"))
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2, 22))
-def test_many_random_instructions_give_the_same_results(guest, seed):
+@pytest.mark.matrix
+@pytest.mark.parametrize("batch", range(5))
+def test_many_random_instructions_give_the_same_results(guest, batch):
+    """Each guest draws its own, so four guests make two million."""
+    seed = zlib.crc32(f"{guest.kernel} {guest.cpu} {batch}".encode())
     check_random_cases(guest, seed, count=100_000, timeout=600)
     succeeded(guest.run("rm /tmp/cases /tmp/fast.bin*"))
 

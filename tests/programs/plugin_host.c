@@ -83,6 +83,22 @@ static void for_other_threads(void)
 		CHECK(!pthread_join(threads[i], NULL));
 }
 
+/* Says its waiting thread's id, and loads the library when a line comes. */
+static void *say_id_then_check(void *unused)
+{
+	printf("%d\n", gettid());
+	return spin_then_check(unused);
+}
+
+static void for_one_thread(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, say_id_then_check, NULL) && getchar() == '\n');
+	shared_check = check_of(load());
+	CHECK(!pthread_join(thread, NULL));
+}
+
 /* As Android's loader maps it: at $OFFSET in the archive. $ENTRY is plugin_idle's address. */
 static void from_archive(void)
 {
@@ -98,5 +114,5 @@ static void never(void)
 {
 }
 
-SCENARIOS(SCENARIO(guarded), SCENARIO(briefly), SCENARIO(for_other_threads), SCENARIO(from_archive),
-	  SCENARIO(never))
+SCENARIOS(SCENARIO(guarded), SCENARIO(briefly), SCENARIO(for_other_threads),
+	  SCENARIO(for_one_thread), SCENARIO(from_archive), SCENARIO(never))

@@ -106,6 +106,14 @@ static void data(void)
 	set_last_of_table();
 }
 
+NAMED static void reads_secret_twice(void)
+{
+	size_t (*volatile length)(const char *) = strlen;
+
+	CHECK(!first_of_secret() && !length(secret));
+	twice(0);
+}
+
 static void exclusives(void)
 {
 	for (int i = 0; i < 10; i++)
@@ -168,5 +176,5 @@ static void with_secret(void)
 }
 
 SCENARIOS(SCENARIO(loop), SCENARIO(calls), SCENARIO(data), SCENARIO(exclusives),
-	  SCENARIO(recursion), SCENARIO(leaps), SCENARIO(threads), SCENARIO(signals),
-	  SCENARIO(children), SCENARIO(with_secret))
+	  SCENARIO(reads_secret_twice), SCENARIO(recursion), SCENARIO(leaps), SCENARIO(threads),
+	  SCENARIO(signals), SCENARIO(children), SCENARIO(with_secret))

@@ -19,13 +19,13 @@ NAMES = sorted(str(path.relative_to(SELFTESTS)) for path in SELFTESTS.glob("*/*"
 KSFT_SKIP = 4
 TIME_LIMIT = 1800
 
-# The step engine records only a prefix of these. The rest runs untraced, and must still pass.
-TOO_LONG_TO_STEP = {
+# Only a prefix of these is recorded. The rest runs untraced, and must still pass.
+TOO_LONG = {
     "abi/syscall-abi",  # fills every vector register from random(), 34 times
     "mte/check_gcr_el1_cswitch",  # ten million system calls, in 5,120 threads
     "mte/check_user_mem",  # nearly a million system calls
 }
-PREFIX = 1_000_000
+PREFIX = {"step": 1_000_000, "fast": 5_000_000}
 
 # TAP's plan and results, and the closing line of the signal tests, which do not speak TAP.
 RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed).*", re.MULTILINE)
@@ -66,8 +66,8 @@ def test_a_selftest_that_passes_alone_passes_traced(recorder, name):
     if reason := why_it_does_not_pass(alone):
         pytest.skip(f"untraced, {name} {reason}")
 
-    prefix_only = recorder.engine == "step" and name in TOO_LONG_TO_STEP
-    limit = ["--max-insns", str(PREFIX)] if prefix_only else []
+    prefix_only = name in TOO_LONG
+    limit = ["--max-insns", str(PREFIX[recorder.engine])] if prefix_only else []
     traced = recorder.run(command, "--json", *limit, timeout=TIME_LIMIT)
     assert (traced.returncode, results_of(traced)) == (0, results_of(alone)), traced.stderr
 

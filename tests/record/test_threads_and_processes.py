@@ -121,7 +121,7 @@ def test_a_shell_pipeline_with_a_jit(recorder):
                if module["name"] == "[anon]") > 100
 
 
-@pytest.mark.debug
+@pytest.mark.debug(step=False)
 def test_200_threads_at_once(recorder):
     trace = recorder.same_as_untraced(["family", "many_threads"])
     assert len(trace.info["threads"]) == len(trace.meta("thread_end")) == 201
@@ -129,7 +129,7 @@ def test_200_threads_at_once(recorder):
     assert list(exits.values()) == [1] * 200
 
 
-@pytest.mark.debug
+@pytest.mark.debug(step=False)
 def test_500_short_lived_children(recorder):
     # Few descriptors, so that a leak shows; and away from the shared directory, which is slow.
     succeeded(recorder.guest.run(f"""

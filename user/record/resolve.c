@@ -2,6 +2,7 @@
 #include "record/resolve.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/alloc.h"
@@ -113,12 +114,14 @@ static int report_no_symbol(const struct location *location, const struct loaded
 
 static int report_resolver(const struct location *location, const struct loaded_file *file)
 {
-	struct suggestions near = { .wanted = location->symbol };
+	char *prefix = xasprintf("__%s_", location->symbol);
+	struct suggestions near = { .wanted = prefix };
 
 	report_error("%s: %s in %s only picks the real function for this CPU, at load time",
 		     location->option, location->symbol, basename(file->path));
 	suggest_symbols(&near, file->image);
 	suggestions_report(&near);
+	free(prefix);
 	return report_hint("name the real one, or record its caller: the trace shows the call");
 }
 

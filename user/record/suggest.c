@@ -9,6 +9,7 @@
 #include "common/alloc.h"
 
 #define MAX_LENGTH 128
+#define TYPO 4
 
 /* Levenshtein's, without regard to letter case. */
 static size_t edit_distance(const char *a, const char *b, size_t b_length)
@@ -31,7 +32,7 @@ static size_t edit_distance(const char *a, const char *b, size_t b_length)
 	return row[b_length];
 }
 
-/* SIZE_MAX if @name is not near. One that only contains what is wanted comes after the typos. */
+/* SIZE_MAX if @name is not near. Each letter around what is wanted counts as 1. */
 static size_t distance_to(const char *wanted, const char *name)
 {
 	size_t length = strlen(wanted), own_length = strlen(name), limit = 1 + length / 4;
@@ -40,9 +41,9 @@ static size_t distance_to(const char *wanted, const char *name)
 				  edit_distance(name, wanted, length) :
 				  SIZE_MAX;
 
-	if (distance <= limit)
-		return distance;
-	return strcasestr(name, wanted) ? limit + difference : SIZE_MAX;
+	if (strcasestr(name, wanted))
+		return difference;
+	return distance <= limit ? distance * TYPO : SIZE_MAX;
 }
 
 void suggest_name(struct suggestions *suggestions, const char *name)
