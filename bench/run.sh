@@ -131,8 +131,8 @@ least() {
 }
 
 waiting() {
-	local alone=1000 armed=1000 work=(busy 1 1 600000000 0)
-	for _ in 1 2 3 4 5; do
+	local alone=1000 armed=1000 work=(busy 1 1 2500000000 0)
+	for _ in 1 2; do
 		alone=$(least "$alone" "$(measure "${work[@]}" | cut -d ' ' -f 1)")
 		record --start finish -- "${work[@]}"
 		armed=$(least "$armed" "$seconds")

@@ -13,7 +13,7 @@ linters:
 	@echo $(LINTERS)
 
 lint-clang-format: test-packages
-	$(Q)clang-format --dry-run --Werror $(call sources,*.[ch])
+	$(Q)clang-format --dry-run --Werror $(call sources,*.[ch]) $(call sources,*.cc)
 
 lint-shellcheck: test-packages
 	$(Q)shellcheck --external-sources $(call sources,*.sh) .ci/run

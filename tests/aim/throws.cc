@@ -24,7 +24,7 @@ __attribute__((noinline)) void caught()
 {
 	std::puts("caught");
 }
-}
+} // namespace licence
 
 int main()
 {

@@ -234,7 +234,7 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 			break;
 	}
 	if (ends)
-		outside_flush(&thread->outside, &aiming->out);
+		outside_end(&thread->outside, &aiming->out);
 	process->held += thread->outside.held.size > 0;
 	chunk_in(&aiming->out)->space_instructions -= process->held;
 	if (process->has_begun && (ends || aiming->out.size > sizeof(*chunk)))

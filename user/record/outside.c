@@ -114,7 +114,7 @@ static void flush_with_writes(struct outside *outside, struct bytes *out)
 	forget_blocks(outside);
 }
 
-void outside_flush(struct outside *outside, struct bytes *out)
+static void flush(struct outside *outside, struct bytes *out)
 {
 	if (outside->blocks)
 		flush_with_writes(outside, out);
@@ -180,11 +180,11 @@ static void add_writes(struct outside *outside, const struct tiptoe_writes *writ
 					       TIPTOE_REGION_UNRECORDED,
 					       access->addr % TIPTOE_ALL_MEMORY,
 					       access->size };
-		outside_flush(outside, out);
+		flush(outside, out);
 		bytes_append(out, &lost, sizeof(lost));
 	}
 	if (outside->block_count > MAX_BLOCKS)
-		outside_flush(outside, out);
+		flush(outside, out);
 }
 
 void outside_add(struct outside *outside, const struct tiptoe_record *record, struct bytes *out)
@@ -197,12 +197,20 @@ void outside_add(struct outside *outside, const struct tiptoe_record *record, st
 		add_writes(outside, (const void *)record, out);
 		return;
 	}
-	if (!leads_out || !outside->held.size || outside->held.size > MAX_RUN)
-		outside_flush(outside, out);
+	/* With no instruction to give them to, writes can wait for whatever depends on memory. */
+	if (outside->held.size ? !leads_out || outside->held.size > MAX_RUN :
+				 !leads_out && record->type != TIPTOE_RECORD_CALL)
+		flush(outside, out);
 	bytes_append(record->type == TIPTOE_RECORD_INSTRUCTION || outside->held.size ?
 			     &outside->held :
 			     out,
 		     record, record->size);
+}
+
+void outside_end(struct outside *outside, struct bytes *out)
+{
+	forget_blocks(outside);
+	flush(outside, out);
 }
 
 void outside_destroy(struct outside *outside)

@@ -9,7 +9,7 @@
 
 #include "record/chunks.h"
 
-#define RECENT_BLOCKS 256
+#define RECENT_BLOCKS 1024
 
 /* One thread's. Starts zeroed. */
 struct outside {
@@ -19,9 +19,9 @@ struct outside {
 	struct block **recent;
 };
 
-/* Both add what is ready to the chunk in @out. */
+/* Both add what is ready to the chunk in @out. Writes that no instruction follows are dropped. */
 void outside_add(struct outside *outside, const struct tiptoe_record *record, struct bytes *out);
-void outside_flush(struct outside *outside, struct bytes *out);
+void outside_end(struct outside *outside, struct bytes *out);
 
 void outside_destroy(struct outside *outside);
 
