@@ -27,8 +27,7 @@ def test_threads_that_spin_are_attached_and_let_go(recorder, scenario, threads):
     result = script(recorder.guest, f"""
         begin survivor {scenario}
         tiptoe record --engine {recorder.engine} --pid $target --daemon
-        until [ $(grep -sc '"type":"chunk"' trace.bin.meta) -ge 1 ] &&
-            [ $(grep -c '"type":"thread"' trace.bin.meta) -ge {min(threads, 2)} ]; do sleep 0.1; done
+        until grep -qs '"name":"count' trace.bin.meta; do sleep 0.1; done
         tiptoe stop $(recordings)
         {UNLOAD}; kill -USR1 $target; cat <&3""")
     trace = recorder.trace()

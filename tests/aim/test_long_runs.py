@@ -78,8 +78,8 @@ def test_status_and_stop_manage_a_daemon(guest):
 
 @pytest.mark.parametrize("user, ids", [("nobody", "65534 65534 65534"), ("4321", "4321 4321 4321")])
 def test_run_as_drops_the_programs_privileges_and_not_the_files(guest, user, ids):
-    result = guest.run(["tiptoe", "record", "--run-as", user, "--syscalls-only", "-o", "/tmp/as.bin",
-                        "--", "sh", "-c", "echo $(id -u) $(id -g) $(id -G); cat /tmp/as.bin"])
+    result = guest.run(["tiptoe", "record", "--run-as", user, "--syscalls-only", "-o", "/tmp/as",
+                        "--", "sh", "-c", "echo $(id -u) $(id -g) $(id -G); cat /tmp/as"])
     assert result.stdout == ids + "\n" and "Permission denied" in result.stderr
     trace = guest.run(["tiptoe", "record", "--run-as", user, "--max-insns", "1k", "--", "id", "-u"])
     assert succeeded(trace).stdout == ids.split()[0] + "\n"

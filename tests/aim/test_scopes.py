@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Only the code in scope is recorded, all of it is, and the calls that leave it keep their meaning."""
+"""All the code in scope is recorded and no other, and calls that leave it keep their meaning."""
 import json
 import re
 
@@ -32,7 +32,8 @@ def test_callbacks_longjmp_signals_and_tail_calls_all_come_back(recorder):
 @pytest.mark.stepped
 def test_a_cpp_exception_comes_back_in_the_destructor_and_the_handler(recorder):
     trace = recorder.same_as_untraced(["throws"], "--module", "throws", "--start", "main")
-    assert [line["symbol"] for line in trace.of_type("inst") if line.get("symbol", "").endswith("()")] == \
+    symbols = [line.get("symbol", "") for line in trace.of_type("inst")]
+    assert [symbol for symbol in symbols if symbol.endswith("()")] == \
         ["licence::guard::~guard()", "licence::caught()"]
 
 

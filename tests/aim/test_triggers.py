@@ -97,7 +97,8 @@ def test_a_longjmp_past_the_function_ends_its_stretch(recorder, function):
 @pytest.mark.debug
 def test_only_the_children_that_reach_the_trigger_get_files(recorder):
     trace = record(recorder, "children", "--start", "twice")
-    assert [len(entries(each, "twice")) for each in [trace] + [t for _, t in trace.rest]] == [100, 1]
+    files = [trace] + [other for _, other in trace.rest]
+    assert [len(entries(each, "twice")) for each in files] == [100, 1]
 
 
 @pytest.mark.debug
@@ -115,6 +116,13 @@ def test_a_snapshot_knows_what_was_written_before_the_trigger(recorder):
 
     assert b"key-42".hex() in secret_at_start("--snapshot")
     assert b"ey-42".hex() not in secret_at_start()
+
+
+def test_a_snapshot_needs_no_trigger(recorder):
+    trace = recorder.same_as_untraced(["counted"], "--snapshot", status=7)
+    first = trace.dump("--count", "1")[-1]
+    shown = succeeded(tiptoe("at", "--json", trace.path, 0, "--mem", first["pc"] + "/4")).stdout
+    assert trace.count == 60_004 and first["code"] in shown
 
 
 @pytest.mark.debug

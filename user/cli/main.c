@@ -11,8 +11,10 @@
 
 extern const struct verb *__start_verbs[], *__stop_verbs[]; /* NOLINT: the linker's names */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares @verb */
 #define for_each_verb(verb) \
 	for (const struct verb **verb = __start_verbs; verb < __stop_verbs; verb++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const char *argp_program_version = "tiptoe " TIPTOE_VERSION;
 

@@ -9,8 +9,6 @@
 #include "common/alloc.h"
 #include "read/numbers.h"
 
-#define GHIDRA_BASE 0x100000
-
 static bool symbol_is_called(const struct symbol *symbol, const char *name, bool exactly)
 {
 	size_t length = strlen(name);
@@ -52,18 +50,10 @@ static const struct symbol *find_symbol(const struct places *places, const char 
 	return found;
 }
 
-/* The colon after a module's name, which is not one of C++'s pairs. */
-static char *find_colon(char *text)
-{
-	char *colon = strchr(text, ':');
-
-	return colon && colon[1] != ':' ? colon : NULL;
-}
-
 static int parse_symbol(const struct replay *trace, char *text, struct loc *loc)
 {
 	const struct symbol *rival, *symbol = find_symbol(&trace->places, NULL, text, &rival);
-	char *colon = find_colon(text), *name = text;
+	char *colon = find_module_colon(text), *name = text;
 
 	if (!symbol && colon) {
 		*colon = 0;

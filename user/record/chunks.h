@@ -64,10 +64,12 @@ static inline const struct tiptoe_record *record_after(const struct tiptoe_recor
 	return (const void *)((const char *)record + record->size);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares @record */
 #define for_each_record(record, chunk)                                         \
 	for (const struct tiptoe_record *record = (const void *)((chunk) + 1); \
 	     (const char *)record < (const char *)(chunk) + (chunk)->size;     \
 	     record = record_after(record))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline const struct tiptoe_access *access_after(const struct tiptoe_access *access)
 {

@@ -39,14 +39,6 @@ static int not_a_location(const struct location *location)
 	return report_hint("give 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET");
 }
 
-/* The colon after a module's name, which is not one of C++'s pairs. */
-static char *find_colon(char *text)
-{
-	char *colon = strchr(text, ':');
-
-	return colon && colon[1] != ':' ? colon : NULL;
-}
-
 static int parse_place(struct location *location, char *text)
 {
 	char *plus = strrchr(text, '+'), *colon;
@@ -56,7 +48,7 @@ static int parse_place(struct location *location, char *text)
 	if (has_offset)
 		*plus = '\0';
 	text = trim(text);
-	colon = find_colon(text);
+	colon = find_module_colon(text);
 	/* No symbol starts with a digit, so "add" is a name and "4005d0" is not. */
 	if (isdigit((unsigned char)*text) && !colon && parse_hex(text, &addr)) {
 		location->offset += addr;

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "read/numbers.h"
 #include "record/suggest.h"
 
-#define GHIDRA_BASE 0x100000
 #define USER_ADDRESS_BITS 48
 
 struct search {
