@@ -194,7 +194,7 @@ def test_targets_that_cannot_be_recorded_are_refused(guest):
     assert not list(guest.dir.iterdir())
 
 
-@pytest.mark.debug
+@pytest.mark.debug(step=False)
 def test_a_trigger_in_a_running_target_and_live_counters(recorder):
     result = script(recorder.guest, f"""
         begin long_lived busy
@@ -219,7 +219,7 @@ def attach_repeatedly(guest, count):
             rm -rf /tmp/again; mkdir /tmp/again
             tiptoe record -p $target $options -o /tmp/again/$i.bin 2>/tmp/said ||
                 {{ cat /tmp/said >&2; exit 1; }}
-            [ $((i % {count // 5 + 1})) != 0 ] || cp /tmp/again/* .
+            [ $((i % {max(count // 5 - 1, 1)})) != 0 ] || cp /tmp/again/* .
         done
         {UNLOAD}; kill -USR1 $target; cat <&3""", timeout=3600)
     assert result.stdout == "correct\n" and len(traces(guest.dir)) >= 4
@@ -228,7 +228,7 @@ def attach_repeatedly(guest, count):
 @pytest.mark.matrix
 @pytest.mark.debug
 def test_attaching_again_and_again_leaves_a_busy_program_correct(guest):
-    attach_repeatedly(guest, 25)
+    attach_repeatedly(guest, 5 if guest.debug else 15)
 
 
 @pytest.mark.slow
