@@ -139,7 +139,7 @@ static __always_inline u64 fetch(struct a64_cpu *cpu, u64 pc)
 	bool fetched = a64_read(pc, 4, &code);
 	u64 entry = READ_ONCE(*slot_of(code));
 
-	if (unlikely(((u32)entry ^ (u32)code) | !fetched))
+	if (unlikely(((u32)entry ^ (u32)code) | (fetched ^ 1)))
 		entry = fetched ? decode(code, cpu->features) : UNREADABLE;
 	return entry;
 }

@@ -179,7 +179,7 @@ static void read_plt(struct image *image, Elf *elf)
 
 static void read_soname(struct image *image, Elf *elf)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = {};
 	Elf_Data *entries = elf_getdata(find_section(elf, ".dynamic", &header), NULL);
 	const char *name;
 	GElf_Dyn entry;

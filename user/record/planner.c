@@ -122,7 +122,8 @@ static int mark_range(struct drawing *drawing, const struct location *to, const 
 
 static bool is_anonymous_code(const struct location *location)
 {
-	return location->use == LOCATION_MODULE && !strcasecmp(location->module, ANONYMOUS_CODE);
+	return location->use == LOCATION_MODULE && location->module &&
+	       !strcasecmp(location->module, ANONYMOUS_CODE);
 }
 
 /* @previous is what the location before it came to. */
