@@ -129,7 +129,7 @@ def test_an_earlier_trace_is_kept_and_traces_are_private(recorder):
     (["--max-insns", "0", "true"], "--max-insns must be from 1"),
     (["--duration", "5 years", "true"], "--duration takes a time"),
     (["--buffer-size", "4k", "true"], "--buffer-size must be from 65536"),
-    (["--qbdt-version", "6", "true"], "4, 5 or 7"),
+    (["--qbdt-version", "6", "true"], "4, 5, 7, 8 or 9"),
     (["--engine", "warp", "true"], "--engine takes"),
     (["--cpu", "max", "true"], "need --vm"),
     (["--syscalls-only", "--max-insns", "5", "true"], "--duration"),
