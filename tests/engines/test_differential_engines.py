@@ -78,7 +78,7 @@ def test_random_instructions_that_are_only_followed_give_the_same_results(guest)
     succeeded(guest.run("random_instructions 2 5000 >/tmp/cases && "
                         "random_instructions_run </tmp/cases >/tmp/alone.out"))
     summary = record(guest, "fast", "random_instructions_run", "/tmp/cases",
-                     options="--range main..main+4")
+                     options="--range _start.._start+4")
     assert summary["instructions"] == 1
     succeeded(guest.run("cmp /tmp/alone.out /tmp/fast.out"))
 
