@@ -145,7 +145,8 @@ static __always_inline u64 fetch(struct a64_cpu *cpu, u64 pc)
 }
 
 /* With nothing to record, arithmetic needs no call. Stops before @last, and returns that entry. */
-static __always_inline u64 skim(struct a64_cpu *cpu, u64 *pc, u64 last, u64 entry)
+static __always_inline u64 skim(struct a64_cpu *cpu, u64 *pc, u64 last, u64 entry,
+				const atomic_t *changes, u32 generation)
 {
 	enum a64_alu kind;
 
@@ -153,6 +154,9 @@ static __always_inline u64 skim(struct a64_cpu *cpu, u64 *pc, u64 last, u64 entr
 		a64_run_alu(cpu, entry, kind);
 		*pc += 4;
 		entry = fetch(cpu, *pc);
+		/* Reading needs no right to execute, which another thread may be taking away. */
+		if (atomic_read(changes) != generation)
+			entry = UNREADABLE;
 	}
 	cpu->regs.pc = *pc;
 	cpu->next_pc = *pc + 4;
@@ -183,7 +187,7 @@ static __always_inline bool run_straight(struct tiptoe_thread *thread, struct a6
 		u64 entry = fetch(cpu, pc);
 
 		if (kind == FOLLOW)
-			entry = skim(cpu, &pc, end - 4, entry);
+			entry = skim(cpu, &pc, end - 4, entry, changes, generation);
 		code = (u32)entry;
 		if (unlikely(!handler_in(entry)(cpu, code))) {
 			cpu->btype = pc == start ? btype : 0;
