@@ -90,10 +90,13 @@ static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk
 static void update_sizes(struct spaces *spaces, struct space *space)
 {
 	uint64_t written = qbdt_writer_totals(space->writer).file_size;
-	uint64_t bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) + LAST_LINES;
+	uint64_t bound;
 
 	spaces->totals.bytes += written - space->written;
 	space->written = written;
+	if (!spaces->context.options->max_bytes)
+		return;
+	bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) + LAST_LINES;
 	spaces->size_bound += bound - space->size_bound;
 	space->size_bound = bound;
 }

@@ -18,7 +18,7 @@ struct spaces {
 	struct space_context context;
 	const char *output;
 	bool is_directory;
-	uint64_t size_bound; /* of all files, if they were finished now */
+	uint64_t size_bound; /* of all files, if they were finished now; only with --max-bytes */
 	const char *stop_reason; /* why we asked the source to stop */
 	struct spaces_totals totals;
 	json_t *first_end; /* the first trace's `end` line */
