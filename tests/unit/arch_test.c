@@ -51,7 +51,7 @@ static bool compare_with_capstone(csh capstone, uint32_t word)
 
 	if (!cs_disasm(capstone, (const uint8_t *)&word, sizeof(word), PC, 1, &insn))
 		return false;
-	assert_int_equal(arch_arm64.branch_hint(&word), hint_for(insn->mnemonic));
+	assert_int_equal(arch_arm64.branch_hint(&word, sizeof(word)), hint_for(insn->mnemonic));
 	assert_int_equal(flow.is_branch,
 			 hint_for(insn->mnemonic) || is_conditional(insn->mnemonic));
 	assert_int_equal(flow.is_direct, flow.is_branch && strchr(insn->op_str, '#'));

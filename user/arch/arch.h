@@ -56,6 +56,9 @@ struct arch {
 	const char *name;
 	uint32_t qbdt_id; /* 0 if QBDT has none for it */
 	uint16_t elf_machine;
+	struct {
+		uint32_t jump_slot, global, absolute, resolved;
+	} relocations; /* the types that put a function's address in a word */
 
 	const char *reg_names[QBDT_MAX_SLOTS]; /* by slot; NULL for an unused one */
 	const char *vector_prefix;
@@ -64,6 +67,8 @@ struct arch {
 	unsigned int word_size; /* of a register or a pointer, in bytes */
 	unsigned int sp_slot;
 	unsigned int result_slot; /* of a system call or a function */
+	unsigned int second_result_slot; /* of a function */
+	unsigned int inst_alignment;
 	uint64_t address_mask; /* takes the tag off an address */
 	int capstone_arch, capstone_mode;
 
@@ -71,7 +76,11 @@ struct arch {
 	struct arch_control (*control)(uint64_t pc, const void *code, size_t size);
 
 	/* These may be NULL or empty for an architecture that we can read but not record. */
-	enum qbdt_hint (*branch_hint)(const void *code);
+	bool has_fast_engine;
+	const char *debug_registers; /* what takes them and how many there are, for a message */
+	enum qbdt_hint (*branch_hint)(const void *code, size_t size);
+	/* The GOT slot that a PLT stub jumps through, or 0 if no stub starts at @pc. */
+	uint64_t (*stub_slot)(uint64_t pc, const void *code, size_t size);
 	/* Returns false if the instruction's bytes, or the pointer that it loads, are not known. */
 	bool (*flow)(const struct qbdt_inst *inst, const struct qbdt_state *before,
 		     struct arch_flow *flow);

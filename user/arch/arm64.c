@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "arch/arch.h"
-#include "arch/arm64_syscalls.h"
+#include "arch/syscalls.h"
 
 #define INST_SIZE 4
 #define LINK_REGISTER 30
 #define ZERO_REGISTER 31
+#define BTI_C 0xd503245f
 #define UNTAGGED UINT64_C(0x00ffffffffffffff)
 
 #define IS_B_OR_BL(word) (((word)&0x7c000000) == 0x14000000)
@@ -34,11 +35,10 @@ static uint32_t field(uint32_t word, int low, int width)
 	return word >> low & ((1U << width) - 1);
 }
 
-static enum qbdt_hint branch_hint(const void *code)
+static enum qbdt_hint hint_of(uint32_t word)
 {
 	static const uint8_t by_opcode[] = { QBDT_HINT_JUMP, QBDT_HINT_CALL, QBDT_HINT_RETURN,
 					     QBDT_HINT_NONE };
-	uint32_t word = word_at(code);
 
 	if (field(word, 26, 3) != 5)
 		return QBDT_HINT_NONE;
@@ -47,6 +47,29 @@ static enum qbdt_hint branch_hint(const void *code)
 	if (IS_BRANCH_TO_REGISTER(word))
 		return by_opcode[field(word, 21, 2)];
 	return IS_RET_WITH_LABEL(word) ? QBDT_HINT_RETURN : QBDT_HINT_NONE;
+}
+
+static enum qbdt_hint branch_hint(const void *code, size_t size)
+{
+	return size == INST_SIZE ? hint_of(word_at(code)) : QBDT_HINT_NONE;
+}
+
+/* A stub opens with adrp x16 and ldr x17, [x16, #offset], perhaps behind a landing pad. */
+static uint64_t stub_slot(uint64_t pc, const void *code, size_t size)
+{
+	const uint64_t sign = 1 << 20;
+	uint32_t words[3], *adrp = words;
+	uint64_t pages;
+
+	if (size < sizeof(words))
+		return 0;
+	memcpy(words, code, sizeof(words));
+	if (*adrp == BTI_C)
+		adrp++, pc += INST_SIZE;
+	if ((adrp[0] & 0x9f00001f) != 0x90000010 || (adrp[1] & 0xffc003ff) != 0xf9400211)
+		return 0;
+	pages = ((field(*adrp, 5, 19) << 2 | field(*adrp, 29, 2)) ^ sign) - sign;
+	return ((pc >> 12) + pages) << 12 | (uint64_t)field(adrp[1], 10, 12) << 3;
 }
 
 static bool condition_holds(unsigned int condition, unsigned int nzcv)
@@ -99,7 +122,7 @@ static struct arch_flow flow_of(uint64_t pc, uint32_t word, const struct qbdt_st
 
 		return direct(pc, word, 5, 14, (tested >> bit & 1) == if_set);
 	}
-	if (IS_RET_WITH_LABEL(word) || (branch_hint(&word) == QBDT_HINT_RETURN && is_signed))
+	if (IS_RET_WITH_LABEL(word) || (hint_of(word) == QBDT_HINT_RETURN && is_signed))
 		return indirect(before->regs[LINK_REGISTER], true);
 	if (IS_BRANCH_TO_REGISTER(word))
 		return indirect(reg_or_zero(before, field(word, 5, 5)), is_signed);
@@ -131,13 +154,15 @@ static struct arch_control control(uint64_t pc, const void *code, size_t size)
 	if (!flow.is_branch)
 		return (struct arch_control){ .kind = IS_SVC(word) ? CONTROL_SYSCALL :
 								     CONTROL_NONE };
-	return (struct arch_control){ by_hint[branch_hint(code)], flow.is_direct, flow.target };
+	return (struct arch_control){ by_hint[hint_of(word)], flow.is_direct, flow.target };
 }
 
 const struct arch arch_arm64 = {
 	.name = "arm64",
 	.qbdt_id = QBDT_ARCH_ARM64,
 	.elf_machine = EM_AARCH64,
+	.relocations = { R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64,
+			 R_AARCH64_IRELATIVE },
 	.reg_names = { "x0",  "x1",  "x2",  "x3",  "x4",  "x5",	 "x6",	"x7",  "x8",  "x9",  "x10",
 		       "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
 		       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp" },
@@ -147,12 +172,18 @@ const struct arch arch_arm64 = {
 	.word_size = 8,
 	.sp_slot = 31,
 	.result_slot = 0,
+	.second_result_slot = 1,
+	.inst_alignment = INST_SIZE,
 	.address_mask = UNTAGGED,
 	.capstone_arch = CS_ARCH_ARM64,
 	.capstone_mode = CS_MODE_LITTLE_ENDIAN,
 	.control = control,
+	.has_fast_engine = true,
+	.debug_registers =
+		"as does each 8 bytes of a watch; most CPUs have 6 for code and 4 for data",
 	.branch_hint = branch_hint,
+	.stub_slot = stub_slot,
 	.flow = find_flow,
 	.syscalls = arm64_syscalls,
-	.syscall_count = ARM64_SYSCALLS,
+	.syscall_count = SYSCALL_NUMBERS,
 };

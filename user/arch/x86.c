@@ -4,8 +4,9 @@
 #include <capstone/capstone.h>
 #include <elf.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "arch/arch.h"
+#include "arch/syscalls.h"
 
 #define TWO_BYTES 0x0f00
 
@@ -193,6 +194,35 @@ static bool find_flow(const struct arch *arch, const struct qbdt_inst *inst,
 	return true;
 }
 
+static enum qbdt_hint branch_hint(const void *code, size_t size)
+{
+	static const enum qbdt_hint by_kind[CONTROL_REPEAT + 1] = {
+		[CONTROL_CALL] = QBDT_HINT_CALL,
+		[CONTROL_RETURN] = QBDT_HINT_RETURN,
+		[CONTROL_JUMP] = QBDT_HINT_JUMP,
+	};
+	struct opening opening = open_up(&arch_x86_64, code, size);
+
+	return by_kind[kind_of(&opening)];
+}
+
+/* A stub opens with jmp [rip + distance], perhaps behind endbr64. */
+static uint64_t stub_slot(uint64_t pc, const void *code, size_t size)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	size_t skipped = size > sizeof(endbr64) && !memcmp(code, endbr64, sizeof(endbr64)) ?
+				 sizeof(endbr64) :
+				 0;
+	struct opening jump = open_up(&arch_x86_64, (const uint8_t *)code + skipped,
+				      MIN(size - skipped, QBDT_MAX_CODE));
+	int32_t distance;
+
+	if (jump.opcode != 0xff || jump.rest_size <= sizeof(distance) || *jump.rest != 0x25)
+		return 0;
+	memcpy(&distance, jump.rest + 1, sizeof(distance));
+	return pc + (jump.rest + 1 + sizeof(distance) - (const uint8_t *)code) + distance;
+}
+
 #define DEFINE_DECODERS(arch)                                                                  \
 	static struct arch_control arch##_control(uint64_t pc, const void *code, size_t size)  \
 	{                                                                                      \
@@ -213,6 +243,7 @@ const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.qbdt_id = QBDT_ARCH_X86_64,
 	.elf_machine = EM_X86_64,
+	.relocations = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64, R_X86_64_IRELATIVE },
 	.reg_names = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12",
 		       "r13", "r14", "r15", "rbp", "rsp", NULL, "rflags" },
 	.vector_prefix = "xmm",
@@ -220,11 +251,19 @@ const struct arch arch_x86_64 = {
 	.word_size = 8,
 	.sp_slot = X86_SP_SLOT,
 	.result_slot = 0,
+	.second_result_slot = 3,
+	.inst_alignment = 1,
 	.address_mask = UINT64_MAX,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
 	.control = arch_x86_64_control,
+	.debug_registers =
+		"as does each aligned piece of a watch, or two for --rwatch; there are 4 in all",
+	.branch_hint = branch_hint,
+	.stub_slot = stub_slot,
 	.flow = arch_x86_64_flow,
+	.syscalls = x86_64_syscalls,
+	.syscall_count = SYSCALL_NUMBERS,
 };
 
 const struct arch arch_x86 = {
@@ -237,6 +276,8 @@ const struct arch arch_x86 = {
 	.word_size = 4,
 	.sp_slot = X86_SP_SLOT,
 	.result_slot = 0,
+	.second_result_slot = 3,
+	.inst_alignment = 1,
 	.address_mask = UINT32_MAX,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_32,

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <zstd.h>
 
+#include "arch/arch.h"
 #include "cli/values.h"
 #include "cli/verbs.h"
 #include "common/alloc.h"
@@ -55,7 +56,8 @@ static const struct argp_option known_options[] = {
 	{ "output", KEY_OUTPUT, "PATH", 0, "Where to write the trace (default: trace.bin)", 0 },
 	{ "output-shown", KEY_OUTPUT_SHOWN, "PATH", OPTION_HIDDEN, NULL, 0 },
 	{ "vm", KEY_VM, NULL, 0, "Record in a throwaway guest; needs no root", 0 },
-	{ "engine", KEY_ENGINE, "NAME", 0, "fast, step, or auto (default) for the fastest", 0 },
+	{ "engine", KEY_ENGINE, "NAME", 0,
+	  "fast (arm64 only), step, or auto (default) for the fastest", 0 },
 	{ "qbdt-version", KEY_QBDT_VERSION, "N", 0,
 	  "4, 5, 7 (default; adds vector registers), 8 (adds results of calls) or 9", 0 },
 	{ "level", KEY_LEVEL, "LEVEL", 0, "The zstd level (default: 1)", 0 },
@@ -106,7 +108,7 @@ static const struct argp_option known_options[] = {
 
 struct arguments {
 	struct record_options options;
-	bool in_guest;
+	bool in_guest, insists_on_fast;
 	struct vm_options guest;
 	char **passed_on; /* to the guest's recorder */
 	size_t passed_on_count;
@@ -221,14 +223,16 @@ static error_t parse_aiming_option(int key, const char *value, struct argp_state
 
 static error_t parse_recording_option(int key, const char *value, struct argp_state *state)
 {
-	struct record_options *options = &((struct arguments *)state->input)->options;
+	struct arguments *arguments = state->input;
+	struct record_options *options = &arguments->options;
 	uint64_t number;
 
 	switch (key) {
 	case KEY_ENGINE:
 		options->run_ahead = strcasecmp(value, "step") != 0;
-		if (options->run_ahead && strcasecmp(value, "auto") != 0 &&
-		    strcasecmp(value, "fast") != 0)
+		arguments->insists_on_fast = !strcasecmp(value, "fast");
+		if (options->run_ahead && !arguments->insists_on_fast &&
+		    strcasecmp(value, "auto") != 0)
 			argp_error(state, "--engine takes auto, step or fast");
 		break;
 	case KEY_QBDT_VERSION:
@@ -322,6 +326,21 @@ static const char *conflict_in_aim(const struct record_options *options)
 	return NULL;
 }
 
+/* A guest's recorder chooses for itself. */
+static void choose_engine(struct arguments *arguments, struct argp_state *state)
+{
+	const struct arch *arch = arch_native();
+
+	if (arguments->in_guest || !arch || arch->has_fast_engine)
+		return;
+	if (arguments->insists_on_fast)
+		argp_error(
+			state,
+			"there is no fast engine for %s: use --engine step, or leave the option out",
+			arch->name);
+	arguments->options.run_ahead = false;
+}
+
 static void check_combination(struct arguments *arguments, struct argp_state *state)
 {
 	const char *conflict =
@@ -355,6 +374,7 @@ static error_t parse_argument(int key, char *value, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_SUCCESS:
 		check_combination(arguments, state);
+		choose_engine(arguments, state);
 		return 0;
 	default:
 		return parse_recording_option(key, value, state);

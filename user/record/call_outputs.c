@@ -20,6 +20,9 @@
 #include <sys/times.h>
 #include <sys/utsname.h>
 #include <time.h>
+#ifdef SYS_arch_prctl
+#include <asm/prctl.h>
+#endif
 
 #include "common/alloc.h"
 
@@ -190,6 +193,28 @@ const struct tiptoe_output call_outputs[] = {
 	{ CALL(getrandom), BUFFER(0, 1) },
 	{ CALL(uname), ONE(0, struct utsname) },
 	{ CALL(sysinfo), ONE(0, struct sysinfo) },
+
+/* Newer architectures have only the calls that replaced these. */
+#ifdef SYS_open
+	{ CALL(stat), ONE(1, struct stat) },
+	{ CALL(lstat), ONE(1, struct stat) },
+	{ CALL(getdents), BUFFER(1, 2) },
+	{ CALL(readlink), BUFFER(1, 2) },
+	{ CALL(pipe), ONE(0, int[2]) },
+	{ CALL(poll), OUTPUT(UNLESS_FAILED, POLLFD, 0, 1, 0) },
+	{ CALL(select), FD_SET_AT(1) },
+	{ CALL(select), FD_SET_AT(2) },
+	{ CALL(select), FD_SET_AT(3) },
+	{ CALL(select), BYTES(UNLESS_FAILED, 4, sizeof(struct timeval)) },
+	{ CALL(epoll_wait), RESULTS(1, 2, struct epoll_event) },
+	{ CALL(time), ONE(0, time_t) },
+#endif
+#ifdef SYS_arch_prctl
+	{ WITH(arch_prctl, 0, ARCH_GET_FS), ONE(1, void *) },
+	{ WITH(arch_prctl, 0, ARCH_GET_GS), ONE(1, void *) },
+	{ WITH(arch_prctl, 0, ARCH_SET_FS), NOTHING },
+	{ WITH(arch_prctl, 0, ARCH_SET_GS), NOTHING },
+#endif
 };
 
 const unsigned int call_output_count = ARRAY_SIZE(call_outputs);
@@ -219,6 +244,12 @@ static const bool writes_nothing[TIPTOE_CALL_NUMBERS] = {
 	N(shutdown), N(signalfd4), N(socket), N(symlinkat), N(sync), N(syncfs), N(tee), N(tgkill),
 	N(timer_delete), N(timer_getoverrun), N(timerfd_create), N(tkill), N(truncate), N(umask),
 	N(umount2), N(unlinkat), N(unshare), N(utimensat), N(write), N(writev),
+#ifdef SYS_open
+	N(access), N(alarm), N(chmod), N(chown), N(creat), N(dup2), N(epoll_create), N(eventfd),
+	N(fork), N(futimesat), N(getpgrp), N(inotify_init), N(lchown), N(link), N(mkdir), N(mknod),
+	N(open), N(pause), N(rename), N(rmdir), N(signalfd), N(symlink), N(unlink), N(utime),
+	N(utimes),
+#endif
 };
 /* clang-format on */
 

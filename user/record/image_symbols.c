@@ -5,14 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "common/alloc.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug/.build-id"
 #define MAX_NAME 1024
 #define MAX_NAMES (256 << 20)
-#define ARM64_PLT_HEADER 32
+#define STUB_ALIGNMENT 8
 
 /* Among aliases, memcpy is better than __memcpy, and that is better than a local __GI_memcpy. */
 static uint32_t rank_of(const char *name, size_t length, const GElf_Sym *symbol)
@@ -112,7 +114,7 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
 	return NULL;
 }
 
-static void read_slots(struct image *image, Elf *elf, const char *section)
+static void read_slots(struct image *image, Elf *elf, const struct arch *arch, const char *section)
 {
 	GElf_Shdr header, symbols_header = {};
 	Elf_Data *relocations = elf_getdata(find_section(elf, section, &header), NULL);
@@ -125,10 +127,10 @@ static void read_slots(struct image *image, Elf *elf, const char *section)
 		struct slot slot = { .addr = relocation.r_offset };
 		const char *name;
 
-		if (type == R_AARCH64_IRELATIVE && relocation.r_addend)
+		if (type == arch->relocations.resolved && relocation.r_addend)
 			slot.resolver = relocation.r_addend;
-		else if ((type != R_AARCH64_JUMP_SLOT && type != R_AARCH64_GLOB_DAT &&
-			  type != R_AARCH64_ABS64) ||
+		else if ((type != arch->relocations.jump_slot && type != arch->relocations.global &&
+			  type != arch->relocations.absolute) ||
 			 !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) ||
 			 !(name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name)) ||
 			 !add_name(image, name, "", &slot.name))
@@ -146,35 +148,65 @@ static int compare_slots(const void *left, const void *right)
 	return (a->addr > b->addr) - (a->addr < b->addr);
 }
 
-/* Stubs have no symbols. They are in the order of their slots; an odd layout stays unnamed. */
-static void read_plt(struct image *image, Elf *elf)
+static void widen_plt(struct image *image, const GElf_Shdr *part)
 {
-	size_t count = image->slot_count;
-	uint64_t entry_size;
-	GElf_Shdr plt;
+	uint64_t end = MAX(image->plt + image->plt_size, part->sh_addr + part->sh_size);
 
-	if (!count || !find_section(elf, ".plt", &plt))
-		return;
-	image->plt = plt.sh_addr;
-	image->plt_size = plt.sh_size;
-	entry_size = (plt.sh_size - ARM64_PLT_HEADER) / count;
-	if ((entry_size != 16 && entry_size != 24) ||
-	    plt.sh_size != ARM64_PLT_HEADER + count * entry_size)
-		return;
-	qsort(image->slots, count, sizeof(*image->slots), compare_slots);
-	for (size_t i = 0; i < count; i++) {
-		struct slot *slot = &image->slots[i];
-		GElf_Sym stub = { .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
-				  .st_size = entry_size };
-		char name[MAX_NAME + 1];
+	image->plt = image->plt_size ? MIN(image->plt, part->sh_addr) : part->sh_addr;
+	image->plt_size = end - image->plt;
+}
 
-		stub.st_value = slot->stub = plt.sh_addr + ARM64_PLT_HEADER + i * entry_size;
+/* Stubs have no symbols. Each is named after the slot that it jumps through, and ends at the next. */
+static void read_stubs(struct image *image, Elf *elf, const struct arch *arch, const char *section)
+{
+	GElf_Sym stub = { .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC) };
+	GElf_Shdr header;
+	Elf_Data *code = elf_getdata(find_section(elf, section, &header), NULL);
+	char name[MAX_NAME + 1];
+
+	if (!code || !code->d_buf)
+		return;
+	widen_plt(image, &header);
+	for (size_t end = code->d_size, at = end & -STUB_ALIGNMENT; at;) {
+		struct slot *slot;
+
+		at -= STUB_ALIGNMENT;
+		stub.st_value = header.sh_addr + at;
+		stub.st_size = end - at;
+		slot = (struct slot *)image_slot_at(
+			image,
+			arch->stub_slot(stub.st_value, (char *)code->d_buf + at, stub.st_size));
+		if (!slot)
+			continue;
+		slot->stub = stub.st_value;
+		end = at;
 		if (slot->resolver)
 			continue;
 		/* Adding a name may move the others. */
 		snprintf(name, sizeof(name), "%s", image->names + slot->name);
-		add_symbol(image, name, "@plt", &stub, entry_size);
+		add_symbol(image, name, "@plt", &stub, stub.st_size);
 	}
+}
+
+static void read_imports(struct image *image, Elf *elf)
+{
+	static const char *const stub_sections[] = { ".plt", ".plt.got", ".plt.sec" };
+	GElf_Ehdr file;
+	GElf_Shdr header;
+	const struct arch *arch =
+		gelf_getehdr(elf, &file) ? arch_by_elf_machine(file.e_machine) : NULL;
+
+	if (!arch)
+		return;
+	read_slots(image, elf, arch, ".rela.plt");
+	/* Those stubs use the slots of functions whose address is taken too. */
+	if (image->wants_all_slots || find_section(elf, ".plt.got", &header))
+		read_slots(image, elf, arch, ".rela.dyn");
+	if (!image->slot_count)
+		return;
+	qsort(image->slots, image->slot_count, sizeof(*image->slots), compare_slots);
+	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
+		read_stubs(image, elf, arch, stub_sections[i]);
 }
 
 static void read_soname(struct image *image, Elf *elf)
@@ -265,12 +297,7 @@ void image_read_symbols(struct image *image, Elf *elf)
 {
 	if (!read_symbols(image, elf, SHT_SYMTAB) && !read_debug_symbols(image))
 		read_symbols(image, elf, SHT_DYNSYM);
-	read_slots(image, elf, ".rela.plt");
-	read_plt(image, elf);
-	if (image->wants_all_slots)
-		read_slots(image, elf, ".rela.dyn");
-	if (image->slot_count)
-		qsort(image->slots, image->slot_count, sizeof(*image->slots), compare_slots);
+	read_imports(image, elf);
 	read_soname(image, elf);
 	sort_symbols(image);
 }

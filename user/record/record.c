@@ -285,9 +285,10 @@ int record_run(const struct record_options *options)
 	char *path = NULL;
 	int status = 0;
 
-	if (!arch || !arch->branch_hint) {
-		report_error("cannot record on this machine: tiptoe records on arm64 only");
-		report_hint("add --vm to record an arm64 program in a guest");
+	if (!arch) {
+		report_error(
+			"cannot record on this machine: tiptoe records on arm64 and x86-64 only");
+		report_hint("add --vm to record in a guest");
 		return EXIT_OUR_FAILURE;
 	}
 	fill_standard_descriptors();

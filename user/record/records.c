@@ -124,7 +124,8 @@ static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t 
 		&context->known_hints[*code * 0x9e3779b1U >> (32 - KNOWN_HINT_BITS)];
 
 	if (known->code != *code)
-		*known = (struct known_hint){ *code, context->arch->branch_hint(code) };
+		*known = (struct known_hint){ *code,
+					      context->arch->branch_hint(code, sizeof(*code)) };
 	return known->hint;
 }
 

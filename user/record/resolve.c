@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "common/alloc.h"
 #include "read/numbers.h"
 #include "record/suggest.h"
@@ -166,6 +167,7 @@ static bool suits(const struct location *location, const struct image *image, ui
 static int check_place(const struct location *location, const struct place *place)
 {
 	const struct loaded_file *file = place->file;
+	const unsigned int alignment = arch_native()->inst_alignment;
 	uint64_t addr = file ? place->addr - file->placement.slide : 0;
 
 	if (file && !suits(location, file->image, addr)) {
@@ -180,10 +182,10 @@ static int check_place(const struct location *location, const struct place *plac
 		report_error("%s: %s is no address of a program", location->option, location->text);
 		return report_hint("leave out any tag or signature in its top bits");
 	}
-	if (location->use > LOCATION_STOP || !(place->addr % sizeof(uint32_t)))
+	if (location->use > LOCATION_STOP || !(place->addr % alignment))
 		return 0;
 	report_error("%s: no instruction starts at %s", location->option, location->text);
-	return report_hint("their addresses are multiples of 4");
+	return report_hint("their addresses are multiples of %u", alignment);
 }
 
 static int find(struct search *search)

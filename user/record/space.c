@@ -4,19 +4,18 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/native.h"
 #include "common/alloc.h"
 #include "common/version.h"
 #include "record/lines.h"
 #include "record/output.h"
 #include "record/tree.h"
 
-#define MIDR_FILE "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 #define CHUNK_LINE_INTERVAL_NS 100000000
 #define MAX_WORKERS 4
 
@@ -47,20 +46,6 @@ void space_event(struct space *space, const struct space_thread *thread, const c
 	line_write(space->meta, line);
 }
 
-static json_t *describe_cpu(void)
-{
-	FILE *file = fopen(MIDR_FILE, "re");
-	json_t *midr = NULL;
-	char text[32];
-
-	if (file && fgets(text, sizeof(text), file))
-		midr = line_hex(strtoull(text, NULL, 16));
-	if (file)
-		fclose(file);
-	return json_pack("{so* so so}", "midr", midr, "hwcap", line_hex(getauxval(AT_HWCAP)),
-			 "hwcap2", line_hex(getauxval(AT_HWCAP2)));
-}
-
 static void write_first_line(struct space *space, const struct tiptoe_chunk *first,
 			     uint64_t module_base)
 {
@@ -79,7 +64,7 @@ static void write_first_line(struct space *space, const struct tiptoe_chunk *fir
 			     META_VERSION, "tiptoe", TIPTOE_VERSION, "arch", context->arch->name,
 			     "engine", context->source->engine, "pid", line_number(first->pid),
 			     "parent_pid", line_number(first->parent_pid), "command", command,
-			     "kernel", line_string(system.release), "cpu", describe_cpu(),
+			     "kernel", line_string(system.release), "cpu", native_describe_cpu(),
 			     "started", context->started, "module_base", line_hex(module_base),
 			     "outside", outside));
 }

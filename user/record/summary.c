@@ -190,7 +190,8 @@ int summary_show(const struct pipeline *pipeline, pid_t pid)
 		report_error(
 			"the recording ended because a thread has too few free debug registers");
 		return report_hint(
-			"a --start takes one, as does each 8 bytes of a watch, and with --outside run a --stop and the return; most CPUs have 6 for code and 4 for data, which debuggers and perf share");
+			"a --start takes one, and with --outside run so do a --stop and the return, %s, which debuggers and perf share",
+			spaces->context.arch->debug_registers);
 	}
 	if (is_empty && source->status.stop_reason > TIPTOE_STOP_MAX_INSTRUCTIONS)
 		show_early_end(spaces_stop_reason(spaces));

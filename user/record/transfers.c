@@ -111,7 +111,7 @@ int transfer_enter(struct space *space, struct space_thread *thread,
 		.id = call->id,
 		.callee = call->callee,
 		.resume = state->pc,
-		.values = { state->gprs[arch->result_slot], state->gprs[arch->result_slot + 1] },
+		.values = { state->gprs[arch->result_slot], state->gprs[arch->second_result_slot] },
 	};
 	return qbdt_writer_append_record(space->writer, &record);
 }
