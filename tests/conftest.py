@@ -6,26 +6,32 @@ import pytest
 
 import harness
 from harness import cmocka
-from harness.guest import Guest
+from harness.arch import ARCHES, ARM64, X86_64
+from harness.guest import Guest, Kind
 from harness.recording import Recorder
 
-# (kernel, CPU). The first runs every guest test, the second those marked "matrix".
-GUESTS = [("6.12", "max"), ("6.1", "cortex-a72"), ("6.12", "cortex-a72"), ("6.1", "max")]
-DEBUG_GUEST = ("debug", "max")
+MAIN = Kind(ARM64, "6.12", "max")
+OLDER = Kind(ARM64, "6.1", "cortex-a72")
+X86 = Kind(X86_64, "6.12", "max")
+DEBUG = Kind(ARM64, "debug", "max")
+GUESTS = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.1", "max"),
+          Kind(X86_64, "6.1", "max"), DEBUG]
 
 guests = {}
 outcomes = {}
 
 
-def kernel_and_cpu(text):
-    kernel, _, cpu = text.partition("/")
-    return kernel, cpu or "max"
+def kind_of_guest(text):
+    words = text.split("/")
+    arch = ARCHES[ARCHES.index(words.pop(0))] if words[0] in ARCHES else ARM64
+    return Kind(arch, *words)
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="every kernel and CPU, and slow tests")
-    parser.addoption("--guest", action="append", default=[], type=kernel_and_cpu,
-                     metavar="KERNEL[/CPU]", help="only the guest tests, on this guest; may repeat")
+    parser.addoption("--guest", action="append", default=[], type=kind_of_guest,
+                     metavar="[ARCH/]KERNEL[/CPU]",
+                     help="only the guest tests, on this guest; may repeat")
 
 
 def pytest_collect_file(file_path, parent):
@@ -34,24 +40,15 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def guests_for(test, config):
-    debug = test.get_closest_marker("debug")
-    if debug and debug.kwargs.get("only"):
-        return [key for key in config.getoption("guest") if key[0] == "debug"] or [DEBUG_GUEST]
-    if config.getoption("guest"):
-        return config.getoption("guest")
-    if config.getoption("all"):
-        once = test.get_closest_marker("slow") and not test.get_closest_marker("matrix")
-        return GUESTS[:1 if once else None] + ([DEBUG_GUEST] if debug else [])
-    return GUESTS[:2] if test.get_closest_marker("matrix") else GUESTS[:1]
+def guests_of(config):
+    return config.getoption("guest") or GUESTS
 
 
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
     chosen = any(mark.args[0] == "guest" for mark in marks)
     if "guest" in metafunc.fixturenames and not chosen:
-        metafunc.parametrize("guest", guests_for(metafunc.definition, metafunc.config),
-                             indirect=True, ids="-".join)
+        metafunc.parametrize("guest", guests_of(metafunc.config), indirect=True, ids="-".join)
 
 
 def guest_of(item):
@@ -62,26 +59,50 @@ def engine_of(item):
     return item.callspec.params.get("recorder") if hasattr(item, "callspec") else None
 
 
+def has_mark(item, *names):
+    return any(map(item.get_closest_marker, names))
+
+
+def applies(item):
+    """Whether the test means anything on its guest and engine."""
+    kind, debug = guest_of(item), item.get_closest_marker("debug")
+    if not kind:
+        return True
+    if any(mark.args != (kind.arch,) for mark in item.iter_markers("arch")):
+        return False
+    if kind.kernel == "debug":
+        return engine_of(item) != "step" or not debug or debug.kwargs.get("step", True)
+    return not (debug and debug.kwargs.get("only")) and \
+        (kind.arch, engine_of(item)) != (X86_64, "fast")
+
+
 def is_quick(item):
     """Stepping is slow, so "make test" does it only where a mark picks the test out."""
-    return engine_of(item) != "step" or any(map(item.get_closest_marker, ("stepped", "matrix")))
+    kind, picked = guest_of(item), has_mark(item, "stepped", "matrix")
+    if kind == X86:
+        return picked or has_mark(item, "arch")
+    if kind == MAIN:
+        return picked or engine_of(item) != "step"
+    return not kind or kind == OLDER and has_mark(item, "matrix")
 
 
 def is_wanted(item, config):
-    debug = item.get_closest_marker("debug")
-    if debug and guest_of(item) == DEBUG_GUEST and engine_of(item) == "step" and \
-            not debug.kwargs.get("step", True):
-        return False
-    if item.get_closest_marker("slow") and not config.getoption("all"):
+    kind, slow = guest_of(item), has_mark(item, "slow")
+    if not applies(item) or slow and not config.getoption("all"):
         return False
     if config.getoption("guest"):
-        return guest_of(item) in config.getoption("guest")
-    return config.getoption("all") or guest_of(item) != DEBUG_GUEST and is_quick(item)
+        return kind in config.getoption("guest")
+    if not config.getoption("all"):
+        return is_quick(item)
+    if kind == DEBUG:
+        return has_mark(item, "debug")
+    return kind in (None, MAIN, X86) or not slow or has_mark(item, "matrix")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
-    order = [None, *GUESTS, DEBUG_GUEST, *config.getoption("guest")]
+    order = [None, *guests_of(config)]
     items[:] = sorted((item for item in items if is_wanted(item, config)),
                       key=lambda item: order.index(guest_of(item)))
 
@@ -141,7 +162,7 @@ def guest(request, tmp_path_factory, tmp_path):
         # Open to the guest's other users. On the host, its parent keeps them out.
         share = tmp_path_factory.getbasetemp()
         share.chmod(0o755)
-        guests[request.param] = Guest(*request.param, share)
+        guests[request.param] = Guest(request.param, share)
     guest = guests[request.param]
     tmp_path.chmod(0o777)
     guest.dir = tmp_path
@@ -151,5 +172,5 @@ def guest(request, tmp_path_factory, tmp_path):
 
 @pytest.fixture(params=["step", "fast"])
 def recorder(request, guest):
-    """A test that takes this runs on every engine."""
+    """A test that takes this runs on every engine that its guest has."""
     return Recorder(guest, request.param)

@@ -6,15 +6,15 @@ import zipfile
 
 import pytest
 
-from harness import PROGRAMS, run, succeeded, tiptoe
-from harness.aiming import address_of, entries, functions, library_calls, modules, refused, script
+from harness import succeeded, tiptoe
+from harness.aiming import entries, functions, library_calls, modules, refused, script
 
 PLUGIN = "libplugin.so"
 
 
 @pytest.fixture
 def plugin(guest):
-    return shutil.copy(PROGRAMS / "libplugin", guest.dir / PLUGIN)
+    return shutil.copy(guest.arch.programs / "libplugin", guest.dir / PLUGIN)
 
 
 def host(scenario, path=f"./{PLUGIN}", *variables):
@@ -25,8 +25,8 @@ def host(scenario, path=f"./{PLUGIN}", *variables):
 @pytest.mark.debug
 def test_one_call_in_a_stripped_library_of_a_guarded_program(recorder, plugin):
     """The job in docs/aiming.md."""
-    offset = address_of("libplugin", "plugin_check")
-    succeeded(run("aarch64-linux-gnu-strip", plugin))
+    offset = recorder.arch.address_of("libplugin", "plugin_check")
+    recorder.arch.tool("strip", plugin)
     trace = recorder.same_as_untraced(host("guarded"), "--module", PLUGIN, "--start",
                                       f"{PLUGIN}+{offset:#x}")
     assert modules(trace) == {PLUGIN} and trace.of_type("inst")[0]["loc"] == f"{PLUGIN}+{offset:#x}"
@@ -80,13 +80,14 @@ def test_a_library_in_another_mount_namespace(recorder, plugin):
 
 
 def test_a_library_that_is_mapped_from_an_apk(recorder, plugin):
-    member = zipfile.ZipInfo(f"lib/arm64-v8a/{PLUGIN}")
+    member = zipfile.ZipInfo(f"lib/{recorder.arch.pick(arm64='arm64-v8a', x86_64='x86_64')}/"
+                             + PLUGIN)
     with zipfile.ZipFile(recorder.dir / "base.apk", "w") as apk:
         apk.writestr("classes.dex", bytes(5000), zipfile.ZIP_DEFLATED)
         member.extra = bytes(4096 - apk.fp.tell() - zipfile.sizeFileHeader - len(member.filename))
         apk.writestr(member, plugin.read_bytes())
     command = host("from_archive", "base.apk", "OFFSET=4096",
-                   f"ENTRY={address_of('libplugin', 'plugin_idle')}")
+                   f"ENTRY={recorder.arch.address_of('libplugin', 'plugin_idle')}")
     trace = recorder.same_as_untraced(command, "--start", f"{PLUGIN}:plugin_idle")
     assert functions(trace) == ["plugin_idle"] and modules(trace) == {PLUGIN}
     assert trace.meta("module")[-1]["path"].endswith(f"base.apk!/{member.filename}")
@@ -98,8 +99,12 @@ def test_a_library_that_is_mapped_from_an_apk(recorder, plugin):
     (["--start", "plugin_idle"], "guarded", ["never fired", "libc.so.6", PLUGIN]),
     (["--module", PLUGIN], "never", [f"{PLUGIN} was never loaded", "libc.so.6"]),
     (["--module", "libplugn.so"], "guarded", [f"near names: {PLUGIN}"]),
-    (["--start", f"{PLUGIN}+0x100700"], "guarded", ["Ghidra", f"{PLUGIN}+0x700"]),
-    (["--start", f"{PLUGIN}+0x702"], "guarded", ["no instruction starts"]),
+    pytest.param(["--start", f"{PLUGIN}+0x100700"], "guarded", ["Ghidra", f"{PLUGIN}+0x700"],
+                 marks=pytest.mark.arch("arm64")),
+    pytest.param(["--start", f"{PLUGIN}+0x101100"], "guarded", ["Ghidra", f"{PLUGIN}+0x1100"],
+                 marks=pytest.mark.arch("x86_64")),
+    pytest.param(["--start", f"{PLUGIN}+0x702"], "guarded", ["no instruction starts"],
+                 marks=pytest.mark.arch("arm64")),
     (["--start", "libc.so.6:free_mem"], "never", ["could be any of these", "libc.so.6+0x"]),
     (["--start", "libc.so.6:strlen"], "never", ["picks the real function", "__strlen_"]),
     (["--start", "0xffff000000001000"], "never", ["no address of a program"]),
@@ -113,7 +118,7 @@ def test_a_place_that_is_wrong_or_never_reached_is_explained(guest, plugin, opti
 
 def test_an_ambiguous_module_lists_its_candidates(guest, plugin):
     (guest.dir / "other").mkdir()
-    shutil.copy(PROGRAMS / "libone", guest.dir / "other" / PLUGIN)
+    shutil.copy(guest.arch.programs / "libone", guest.dir / "other" / PLUGIN)
     command = host("guarded", f"./{PLUGIN}", f"LD_PRELOAD=./other/{PLUGIN}")
     refused(guest.run(["tiptoe", "record", "--start", f"{PLUGIN}+0", "--", *command]),
             f"{guest.dir}/other/{PLUGIN}", f"{guest.dir}/{PLUGIN}")

@@ -11,7 +11,8 @@ from harness.recording import Trace
 GROUP = "/sys/fs/cgroup/box.$$"
 
 
-@pytest.fixture(params=["--engine step", "--engine fast", "--syscalls-only"])
+@pytest.fixture(params=["--engine step", "--syscalls-only",
+                        pytest.param("--engine fast", marks=pytest.mark.arch("arm64"))])
 def record(request):
     return f"tiptoe record {request.param}"
 
@@ -207,13 +208,14 @@ def test_a_trigger_in_a_running_target_and_live_counters(recorder):
 
 
 def attach_repeatedly(guest, count):
+    third = guest.arch.offsets_in("long_lived", "sum_up_to")[2]
     result = script(guest, f"""
         begin long_lived busy
         for i in $(seq {count}); do
             case $((i % 5)) in
             0) options="--engine step --max-insns 300";;
             1) options="--start sum_up_to --max-hits 2";;
-            2) options="--exclude sum_up_to..sum_up_to+8 --max-insns 2000";;
+            2) options="--exclude sum_up_to..sum_up_to+{third:#x} --max-insns 2000";;
             *) options="--max-insns $((i * 7 % 5000 + 1))";;
             esac
             rm -rf /tmp/again; mkdir /tmp/again

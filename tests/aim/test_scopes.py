@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import succeeded, tiptoe
-from harness.aiming import address_of, entries, functions, library_calls, modules
+from harness.aiming import entries, functions, library_calls, modules
 
 
 def record(recorder, scenario, *options):
@@ -51,14 +51,15 @@ def test_a_scope_without_a_trigger_begins_by_itself_and_names_the_header(recorde
 
 
 def test_ranges_and_exclusions(recorder):
-    start = address_of("scopes", "compare")
-    options = ["--start", "callbacks", "--range", f"scopes+{start:X}..scopes+0x{start + 8:x}"]
+    start = recorder.arch.address_of("scopes", "compare")
+    _, second, third, *_ = recorder.arch.offsets_in("scopes", "compare")
+    options = ["--start", "callbacks", "--range", f"scopes+{start:X}..scopes+0x{start + third:x}"]
     trace = recorder.same_as_untraced(["scopes", "callbacks"], *options)
-    assert {line["symbol"] for line in trace.of_type("inst")} == {"compare", "compare+0x4"}
+    assert {line["symbol"] for line in trace.of_type("inst")} == {"compare", f"compare+{second:#x}"}
 
     trace = recorder.same_as_untraced(["scopes", "callbacks"], "--start", "callbacks", "--exclude",
                                       "libc.so.6", "--exclude", "landed..landed+4", "--exclude",
-                                      "ld-linux-aarch64.so.1")
+                                      recorder.arch.loader)
     assert modules(trace) == {"scopes", "[vdso]"} and "landed" not in functions(trace)
 
 
@@ -72,7 +73,7 @@ def test_unpacked_code_is_a_module(recorder):
 @pytest.mark.stepped
 def test_what_a_followed_call_wrote_is_in_the_trace(recorder):
     trace = record(recorder, "copies")
-    to = int(trace.meta("module")[0]["slide"], 16) + address_of("scopes", "to")
+    to = int(trace.meta("module")[0]["slide"], 16) + recorder.arch.address_of("scopes", "to")
 
     def copied(line, size):
         raw = recorder.dir / "raw"
@@ -119,6 +120,7 @@ def test_a_call_that_runs_natively_comes_back_at_the_right_depth(recorder):
     assert json.loads(trace.path.with_suffix(".bin.meta").open().readline())["outside"] == "run"
 
 
+@pytest.mark.arch("arm64")
 @pytest.mark.parametrize("outside", ["follow", "run"])
 @pytest.mark.stepped
 def test_a_skipped_function_may_sign_its_return(recorder, outside):
@@ -136,6 +138,7 @@ def test_a_watched_access_in_a_native_leaf_does_not_end_the_stretch(recorder):
     assert trace.summary["hits"] == len(entries(trace, "twice")) == 1
 
 
+@pytest.mark.arch("arm64")
 @pytest.mark.stepped
 def test_the_scope_may_begin_within_an_exclusive_pair(recorder):
     trace = recorder.same_as_untraced(["triggers", "exclusives"], "--start", "exclusives",

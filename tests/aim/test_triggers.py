@@ -6,6 +6,7 @@ import pytest
 
 from harness import succeeded, tiptoe
 from harness.aiming import entries, function_of, functions, refused
+from harness.arch import Arch
 
 CODE = "0x20000000"  # where guarded_triggers maps its page
 
@@ -15,10 +16,11 @@ def record(recorder, scenario, *options):
 
 
 def arguments(trace, function):
-    """x0 at each entry, from the anchor that begins its stretch."""
+    """The first argument at each entry, from the anchor that begins its stretch."""
+    register = Arch(trace.info["arch"]).pick(arm64="x0", x86_64="rdi")
     states = (succeeded(tiptoe("at", "--json", trace.path, line["n"])).stdout
               for line in entries(trace, function))
-    return [int(json.loads(state)["regs"]["x0"], 16) for state in states]
+    return [int(json.loads(state)["regs"][register], 16) for state in states]
 
 
 @pytest.mark.matrix
@@ -63,9 +65,14 @@ def test_hits_are_skipped_and_limited_exactly(recorder, scenario):
                          [("--watch", 100, 0), ("--rwatch", 0, 7), ("--awatch", 100, 7)])
 def test_each_watched_access_is_one_hit(recorder, option, stores, loads):
     trace = record(recorder, "data", option, "word", "--all-syscalls")
-    accesses = [(function_of(line), line["mem"][0]["op"]) for line in trace.of_type("inst")
-                if line["mem"]]
-    assert accesses == [("store", "write")] * stores + [("load", "read")] * loads
+    if recorder.arch == "arm64":
+        accesses = [(function_of(line), line["mem"][0]["op"]) for line in trace.of_type("inst")
+                    if line["mem"]]
+        assert accesses == [("store", "write")] * stores + [("load", "read")] * loads
+    else:
+        # The trap comes after the access.
+        assert [(function_of(line), line["text"]) for line in trace.of_type("inst")] == \
+            [("store", "ret")] * stores + [("load", "ret")] * loads
     assert trace.summary["hits"] == stores + loads
 
 
@@ -74,6 +81,7 @@ def test_a_watch_covers_its_whole_symbol_or_the_bytes_given(recorder):
     refused(recorder.run(["triggers", "data"], "--watch", "table+0x10/7"), "never fired")
 
 
+@pytest.mark.arch("arm64")
 def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder):
     trace = record(recorder, "exclusives", "--watch", "word", "--skip-hits", "7")
     written = [access["value"] for line in trace.of_type("inst") for access in line["mem"]
@@ -111,7 +119,8 @@ def test_running_out_of_debug_registers_is_an_error(recorder):
 def test_a_snapshot_knows_what_was_written_before_the_trigger(recorder):
     def secret_at_start(*options):
         trace = record(recorder, "with_secret", "--start", "first_of_secret", *options)
-        read = [line["mem"][0] for line in trace.of_type("inst") if line["mem"]][-1]
+        read, = (access for line in trace.of_type("inst") for access in line["mem"]
+                 if access["size"] == 1)
         return succeeded(tiptoe("at", "--json", trace.path, 0, "--mem", read["addr"] + "/6")).stdout
 
     assert b"key-42".hex() in secret_at_start("--snapshot")
@@ -121,7 +130,7 @@ def test_a_snapshot_knows_what_was_written_before_the_trigger(recorder):
 def test_a_snapshot_needs_no_trigger(recorder):
     trace = recorder.same_as_untraced(["counted"], "--snapshot", status=7)
     first = trace.dump("--count", "1")[-1]
-    shown = succeeded(tiptoe("at", "--json", trace.path, 0, "--mem", first["pc"] + "/4")).stdout
+    shown = succeeded(tiptoe("at", "--json", trace.path, 0, "--mem", first["pc"] + "/8")).stdout
     assert trace.count == 60_004 and first["code"] in shown
 
 
@@ -129,11 +138,13 @@ def test_a_snapshot_needs_no_trigger(recorder):
 def test_all_syscalls_shows_what_led_up_to_the_trigger(recorder):
     assert not record(recorder, "with_secret", "--start", "first_of_secret").calls()
     trace = record(recorder, "with_secret", "--start", "first_of_secret", "--all-syscalls")
-    before = [line for line in trace.calls("faccessat") if "/before/the/trigger" in str(line)]
+    before = [line for line in trace.calls("access", "faccessat")
+              if "/before/the/trigger" in str(line)]
     assert [line["n"] for line in before] == [0]
     assert trace.calls()[-1]["name"] == "exit_group" and functions(trace) == ["first_of_secret"]
 
 
+@pytest.mark.arch("arm64")
 @pytest.mark.parametrize("scenario, ran", [("guarded_landing_pad", True),
                                            ("guarded_plain_add", False)])
 @pytest.mark.stepped

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Programs with threads, children and JITs, which are too long for the step engine."""
+"""Programs with threads, children and JITs, which are too long to run on every engine."""
 import lzma
 
 import pytest
@@ -27,24 +27,24 @@ LUA = "local s = 0 for i = 1, 200000 do s = (s + i * i) % 1000003 end print(s)"
 
 
 @pytest.fixture
-def fast(guest):
-    return Recorder(guest, "fast")
+def fastest(guest):
+    return Recorder(guest, "auto")
 
 
-def test_xz_with_two_threads(fast):
-    trace = fast.same_as_untraced(["xz", "-T2", "-0", "--block-size=8k"], input=TEXT)
+def test_xz_with_two_threads(fastest):
+    trace = fastest.same_as_untraced(["xz", "-T2", "-0", "--block-size=8k"], input=TEXT)
     assert lzma.decompress(trace.output) == TEXT and len(trace.info["threads"]) == 3
 
 
 @pytest.mark.slow
-def test_python_with_threads_and_a_subprocess(fast):
-    trace = fast.same_as_untraced(["python3", "-S", "-c", PYTHON], timeout=900)
+def test_python_with_threads_and_a_subprocess(fastest):
+    trace = fastest.same_as_untraced(["python3", "-S", "-c", PYTHON], timeout=900)
     assert trace.output == b"[0, 499500, 1999000]\nchild\n"
     assert (len(trace.info["threads"]), len(trace.rest)) == (4, 2)
 
 
-def test_luajit(fast):
-    trace = fast.same_as_untraced(["luajit", "-e", LUA])
+def test_luajit(fastest):
+    trace = fastest.same_as_untraced(["luajit", "-e", LUA])
     assert int(trace.output) == sum(i * i for i in range(200_001)) % 1_000_003
     assert sum(module["instructions"] for module in trace.info["modules"]
                if module["name"] == "[anon]") > 1_000_000

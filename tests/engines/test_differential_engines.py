@@ -11,6 +11,8 @@ import pytest
 
 from harness import BUILD, succeeded, tiptoe
 
+pytestmark = pytest.mark.arch("arm64")
+
 RESULT = struct.Struct("<IIQ")
 Result = collections.namedtuple("Result", "code outcome hash")
 FELL_THROUGH, BRANCHED, SIGILL, SIGSEGV = 0, 1, 4, 11

@@ -59,7 +59,7 @@ def describe(inst):
     return f"instruction {inst['n']}, '{inst['text']}' at {inst['pc']}"
 
 
-pytestmark = pytest.mark.stepped
+pytestmark = [pytest.mark.stepped, pytest.mark.arch("arm64")]
 
 
 def record(recorder, tiptoe, name, level):

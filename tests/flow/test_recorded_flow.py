@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, run, succeeded, tiptoe
+from harness import succeeded, tiptoe
+from harness.arch import ARM64
 from runs import objects
 
 recordings = {}
@@ -78,8 +79,7 @@ def test_symbols_change_no_calls_length(path, tmp_path):
 def test_collatz_of_27_takes_41_odd_and_70_even_steps(path):
     graph, = objects("cfg", path, "--function", "collatz")
     assert {edge["count"] for edge in graph["edges"]} == {1, 41, 70, 110}
-    listing = succeeded(run("aarch64-linux-gnu-objdump", "--disassemble=collatz",
-                            PROGRAMS / "call_shapes")).stdout
+    listing = ARM64.tool("objdump", "--disassemble=collatz", ARM64.programs / "call_shapes")
     slide = int(graph["blocks"][0]["pc"], 16) - int(graph["blocks"][0]["loc"].split("+")[1], 16)
     assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::-1].hex())
             for block in graph["blocks"] for line in block["instructions"]} == \

@@ -8,7 +8,6 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD_AS_GIVEN = os.environ.get("TIPTOE_BUILD", "build")
 BUILD = ROOT / BUILD_AS_GIVEN
 TIPTOE = BUILD / "tiptoe"
-PROGRAMS = BUILD / "arm64" / "programs"
 REFERENCE = ROOT / os.environ.get("TIPTOE_REFERENCE", ROOT.parent / "shared")
 
 # Seconds. It is there to end a hang, not to measure anything.

@@ -2,7 +2,7 @@
 """For tests of triggers, scopes and live targets."""
 import itertools
 
-from harness import PROGRAMS, run, succeeded
+from harness import succeeded
 
 # A thread lets go at its next trap, and a closed device's last user may still be on its way out.
 UNLOAD = "until rmmod tiptoe 2>/dev/null; do sleep 0.1; done"
@@ -21,13 +21,6 @@ SHELL = """
 
 def script(guest, text, **options):
     return succeeded(guest.run(SHELL + text, **options))
-
-
-def address_of(program, symbol):
-    """As nm shows it."""
-    rows = map(str.split, succeeded(run("aarch64-linux-gnu-nm", PROGRAMS / program)).stdout
-               .splitlines())
-    return next(int(row[0], 16) for row in rows if row[-1] == symbol)
 
 
 def function_of(line):

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """A guest that outlives a test: "tiptoe vm" with a shell that takes commands on its input."""
+import collections
 import select
 import shlex
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, TIPTOE
+from harness import TIMEOUT, TIPTOE
 
 # Ends what a test left running, and puts the module back if it was unloaded.
 RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
@@ -35,13 +36,16 @@ FIND_LEAKS = """
     cat /sys/kernel/debug/kmemleak
 """
 
+Kind = collections.namedtuple("Kind", "arch kernel cpu", defaults=["max"])
+
 
 class Guest:
     """It sees the directory `share`, and so the current test's `dir`, at the host's path."""
 
-    def __init__(self, kernel, cpu, share):
-        self.kernel, self.cpu, self.dir = kernel, cpu, share
-        self.debug = kernel == "debug"
+    def __init__(self, kind, share):
+        self.arch, self.kernel, self.cpu = kind
+        self.dir = share
+        self.debug = self.kernel == "debug"
         self.slowdown = DEBUG_SLOWDOWN if self.debug else 1
         self._share = share
         self._process = None
@@ -97,12 +101,13 @@ class Guest:
             return
         self._home = Path(tempfile.mkdtemp(prefix="guest-", dir=self._share))
         self._log_start = 0
-        if PROGRAMS.is_dir():
-            shutil.copytree(PROGRAMS, self._home / "bin", ignore=shutil.ignore_patterns("*.d"))
+        if self.arch.programs.is_dir():
+            shutil.copytree(self.arch.programs, self._home / "bin",
+                            ignore=shutil.ignore_patterns("*.d"))
         with open(self._home / "trouble", "wb") as trouble:
             self._process = subprocess.Popen(
-                [TIPTOE, "vm", "--writable", "--kernel", self.kernel, "--cpu", self.cpu,
-                 "--console-log", self._home / "console",
+                [TIPTOE, "vm", "--writable", "--arch", self.arch, "--kernel", self.kernel,
+                 "--cpu", self.cpu, "--console-log", self._home / "console",
                  *(DEBUG_OPTIONS if self.debug else []), "--", "sh"],
                 cwd=self._share, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=trouble,
                 bufsize=0)

@@ -71,7 +71,7 @@ class Recorder:
     """Runs tiptoe record in a guest."""
 
     def __init__(self, guest, engine):
-        self.guest, self.engine, self.dir = guest, engine, guest.dir
+        self.guest, self.engine, self.dir, self.arch = guest, engine, guest.dir, guest.arch
 
     def words(self, command, *options):
         return ["tiptoe", "record", "--engine", self.engine, *options, "--", *command]

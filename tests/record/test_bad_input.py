@@ -5,18 +5,25 @@ import struct
 
 import pytest
 
-from harness import BUILD, PROGRAMS, run, succeeded
+from harness import BUILD, run, succeeded
+from harness.arch import ARCHES
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 EARLIER = {"trace.bin": "earlier", "trace.bin.meta": "earlier meta"}
 
 
-def elf_32_bit():
-    """A whole Arm program that exits with 5."""
-    code = struct.pack("<3I", 0xe3a00005, 0xe3a07001, 0xef000000)
+def elf_32_bit(arch):
+    """A whole Arm or i386 program that exits with 5."""
+    machine, flags, code = arch.pick(
+        arm64=(40, 0x5000000, struct.pack("<3I", 0xe3a00005, 0xe3a07001, 0xef000000)),
+        x86_64=(3, 0, bytes.fromhex("bb05000000 b801000000 cd80")))
     header = b"\x7fELF\1\1\1" + bytes(9) + struct.pack(
-        "<HHIIIIIHHHHHH", 2, 40, 1, 0x10054, 52, 0, 0x5000000, 52, 32, 1, 0, 0, 0)
+        "<HHIIIIIHHHHHH", 2, machine, 1, 0x10054, 52, 0, flags, 52, 32, 1, 0, 0, 0)
     return header + struct.pack("<8I", 1, 0, 0x10000, 0x10000, 96, 96, 5, 0x1000) + code
+
+
+def elf_header(machine):
+    return b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHI", 2, machine, 1) + bytes(40)
 
 
 def write_program(path, contents):
@@ -76,9 +83,10 @@ def test_a_module_with_another_abi(guest):
     ("./nowhere", None, 127, "No such file"),
     ("/etc/passwd", None, 126, "chmod +x"),
     ("/etc", None, 126, "Is a directory"),
-    ("./old", elf_32_bit(), 126, "32-bit"),
-    ("./foreign", b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHI", 2, 62, 1) + bytes(40), 126,
-     "x86"),
+    *(pytest.param("./old", elf_32_bit(arch), 126, "32-bit", marks=pytest.mark.arch(arch))
+      for arch in ARCHES),
+    pytest.param("./foreign", elf_header(62), 126, "x86", marks=pytest.mark.arch("arm64")),
+    pytest.param("./foreign", elf_header(183), 126, "arm64", marks=pytest.mark.arch("x86_64")),
     ("./noise", b"\0noise", 126, "Exec format error"),
     ("./script", b"#!/no/interpreter\n", 127, "interpreter"),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -109,8 +117,9 @@ def test_a_recording_inside_a_recording(recorder):
     assert result.returncode == 125 and "being recorded already" in result.stderr
 
 
+@pytest.mark.stepped
 def test_a_32_bit_program_that_a_script_starts_runs_untraced(recorder):
-    write_program(recorder.dir / "old", elf_32_bit())
+    write_program(recorder.dir / "old", elf_32_bit(recorder.arch))
     result = recorder.run(["busybox", "env", "./old"])
     assert result.returncode == 5 and "32-bit program ran untraced" in result.stderr
     assert recorder.trace().end["reason"] == "exec-32-bit"
@@ -141,10 +150,11 @@ def test_bad_options(tiptoe, tmp_path, options, words):
     assert not list(tmp_path.iterdir())
 
 
-def test_vm_takes_a_program_from_anywhere_and_refuses_a_32_bit_one(tiptoe, tmp_path):
+@pytest.mark.parametrize("arch", ARCHES)
+def test_vm_takes_a_program_from_anywhere_and_refuses_a_32_bit_one(tiptoe, tmp_path, arch):
     result = tiptoe("record", "--vm", "--timeout", "5m", "--max-insns", " 0X10 ",
-                    PROGRAMS / "counted", cwd=tmp_path)
+                    arch.programs / "counted", cwd=tmp_path)
     assert result.returncode == 7 and "recorded 16 instructions" in result.stderr
-    write_program(tmp_path / "old", elf_32_bit())
+    write_program(tmp_path / "old", elf_32_bit(arch))
     result = tiptoe("record", "--vm", "./old", cwd=tmp_path)
     assert result.returncode == 126 and "32-bit" in result.stderr

@@ -23,12 +23,12 @@ def test_the_recorded_writes_rebuild_every_buffer(recorder):
                 by_call.get(line.get("by", line["n"]), []).append(value)
     assert arena == expected
 
-    def written(name):
-        return [b"".join(by_call[call["n"]]) for call in trace.calls(name)]
+    def written(*names):
+        return [b"".join(by_call[call["n"]]) for call in trace.calls(*names)]
 
     # Not a byte more than the kernel wrote, either.
     assert written("read") == [b"hello", b""] and written("readv") == [b", world"]
-    assert written("ppoll") == [b"\1\0"]
+    assert written("poll", "ppoll") == [b"\1\0"]
     assert [len(value) for value in written("pread64")] == [200_000]
     assert len(written("getrandom")[-1]) == 37
     assert len(written("recvfrom")[0]) == 3 + 4 + 8
@@ -50,7 +50,7 @@ def test_memory_that_is_mapped_afresh_is_marked(recorder):
 
 def check_both_versions_ran(trace, *modules):
     one, two = ([line for line in trace.dump("--module", module) if line["type"] == "inst"
-                 and line["text"] == f"mov w0, #{value}"]
+                 and line["text"] in (f"mov w0, #{value}", f"mov eax, {value}")]
                 for value, module in enumerate(modules, 1))
     assert one[0]["pc"] == two[0]["pc"] and one[0]["n"] < two[0]["n"]
     return one[0], two[0]

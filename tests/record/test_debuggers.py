@@ -21,8 +21,9 @@ def test_a_program_that_looks_for_a_tracer_finds_none(recorder):
 
 def test_the_same_program_does_find_gdb(guest):
     alone = succeeded(guest.run(["suspicious"])).stdout.splitlines()
+    past_its_breakpoint = guest.arch.pick(arm64="jump *($pc + 4)", x86_64="continue")
     debugged = guest.run(["gdb", "-batch", "-ex", "break *show_checksum", "-ex", "run", "-ex",
-                          "continue", "-ex", "jump *($pc + 4)", "suspicious"]).stdout.splitlines()
+                          "continue", "-ex", past_its_breakpoint, "suspicious"]).stdout.splitlines()
     assert {"tracer", "checksum", "guard child", "own breakpoints", "traceme"} <= \
         {line.partition(":")[0] for line in set(debugged) - set(alone)}
 
@@ -41,8 +42,9 @@ def test_a_debugger_gets_its_steps_and_the_trace_says_what_it_missed(recorder):
     assert counts[:4] == [1, 2, 3, 3] and counts[-1] > 3
     (_, child), = trace.rest
     assert causes(child) == ["debugger", "debugger-steps"]
-    assert [line["regs"]["x10"] for line in child.instructions_in("counts_in_x10")
-            if line["text"].startswith("add x10")] == [hex(n) for n in range(counts[-1] + 1, 9)]
+    register, addition = recorder.arch.pick(arm64=("x10", "add x10"), x86_64=("r10", "lea r10"))
+    assert [line["regs"][register] for line in child.instructions_in("counts_in_x10")
+            if line["text"].startswith(addition)] == [hex(n) for n in range(counts[-1] + 1, 9)]
 
 
 @pytest.mark.debug
@@ -57,7 +59,8 @@ def test_a_seccomp_filter_answers_as_it_does_untraced(recorder):
     trace = recorder.same_as_untraced(["debuggers", "filtered"], status=128 + 31)
     assert trace.output == b"1063 untouched\n"
     refused = [line for line in trace.meta("syscall") if line.get("refused")]
-    assert [line["nr"] for line in refused] == [173, 160, 63, 176]
+    assert [line["nr"] for line in refused] == \
+        [recorder.arch.call_number(name) for name in ("getppid", "uname", "read", "getgid")]
     assert not any(trace.of_type("inst")[line["n"]]["mem"] for line in refused)
 
 
@@ -70,7 +73,8 @@ def test_a_seccomp_filter_gives_a_debugger_no_extra_stop(recorder):
 
 def test_a_debuggers_watchpoint_sees_every_store(recorder):
     trace = recorder.same_as_untraced(["debuggers", "parent_watches_child"])
-    assert re.findall(rb": (\d)", trace.output) == [b"0", b"1", b"2"]
+    assert re.findall(rb": (\d)", trace.output) == \
+        recorder.arch.pick(arm64=[b"0", b"1", b"2"], x86_64=[b"1", b"2", b"3"])
 
 
 def attach(recorder, scenario, debugger):
@@ -89,9 +93,11 @@ def attach(recorder, scenario, debugger):
 
 
 @pytest.mark.debug
+@pytest.mark.stepped
 def test_strace_attaches(recorder):
-    _, trace = attach(recorder, "sleeps", """
-        until grep -q '^133 ' /proc/$target/syscall; do sleep 0.1; done
+    number = recorder.arch.call_number("rt_sigsuspend")
+    _, trace = attach(recorder, "sleeps", f"""
+        until grep -q '^{number} ' /proc/$target/syscall; do sleep 0.1; done
         strace -o seen -p $target &
         until grep -qs sigsuspend seen; do sleep 0.1; done
         kill -USR1 $target""")
@@ -100,14 +106,16 @@ def test_strace_attaches(recorder):
     assert [call["name"] for call in trace.calls()][-5:] == ["rt_sigsuspend", *seen]
 
 
+@pytest.mark.stepped
 def test_gdb_attaches_breaks_and_steps(recorder):
     result, trace = attach(recorder, "sleeps", """
         gdb -batch -p $target -ex 'handle SIGUSR1 nostop' -ex 'break *release' \\
             -ex "shell kill -USR1 $target" -ex continue -ex 'stepi 2' \\
             -ex 'info symbol $pc' -ex detach""")
-    assert "release + 8 in section" in result.stdout
+    third = recorder.arch.offsets_in("survivor", "release")[2]
+    assert f"release + {third} in section" in result.stdout
     assert "debugger-steps" in causes(trace)
-    assert trace.instructions_in("release")[0]["symbol"] == "release+0x8"
+    assert trace.instructions_in("release")[0]["symbol"] == f"release+{third:#x}"
     assert trace.end["status"] == 0
 
 

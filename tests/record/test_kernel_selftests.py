@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.arch("arm64")]
 
 SELFTESTS = BUILD / "deps" / "selftests"
 GROUPS = {"abi", "bti", "mte", "pauth", "rseq", "signal", "tags"}

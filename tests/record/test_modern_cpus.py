@@ -8,6 +8,8 @@ import pytest
 
 from harness import succeeded
 
+pytestmark = pytest.mark.arch("arm64")
+
 # From tests/programs/routines.h and awkward_memory.c.
 PAGE, DATA, CODE = 4096, 0x10000000, 0x20000000
 END = DATA + PAGE

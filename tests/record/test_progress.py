@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Retry loops end, even when the target keeps waiting for room."""
 import json
+import re
 
 import pytest
 
@@ -23,17 +24,18 @@ def record(request, recorder):
     return prompt if request.param == "prompt" else slow
 
 
-def test_the_clock_is_read_in_the_vdso(record):
+def test_the_clock_is_read_in_the_vdso(record, guest):
     _, trace = record(["progress", "clock_reads"])
     assert len(trace.meta("syscall")) < 30
     vdso, = (module for module in trace.info["modules"] if module["name"] == "[vdso]")
     assert 1000 * 20 < vdso["instructions"] < 1000 * 200
-    assert "__kernel_clock_gettime" in {symbol["name"] for symbol in trace.meta("symbol")}
+    assert guest.arch.pick(arm64="__kernel_clock_gettime", x86_64="clock_gettime") in \
+        {symbol["name"].removeprefix("__vdso_") for symbol in trace.meta("symbol")}
 
 
 def commits(trace):
     return [line for line in trace.instructions_in("try_to_count")
-            if line["text"].startswith("str x10")]
+            if re.match(r"str x10|mov qword ptr .*, r10$", line["text"])]
 
 
 def test_rseq_sections_commit_once_each(record):
@@ -49,7 +51,7 @@ def test_an_aborted_rseq_section_shows_its_abort_and_no_commit(record):
         [["signal", "rseq"]]
 
 
-def test_spin_locks_and_futexes(record):
+def test_spin_locks_and_futexes(record, guest):
     output, trace = record(["progress", "locks"])
     assert output == "300 300\n"
-    assert any(line["nr"] == 98 for line in trace.meta("syscall"))
+    assert any(line["nr"] == guest.arch.call_number("futex") for line in trace.meta("syscall"))

@@ -9,7 +9,6 @@ from harness import REFERENCE, succeeded
 from harness.recording import read_independently
 
 TEXT = "".join(f"{n * 7919 % 1009} line {n}\n" for n in range(100)).encode()
-LOADER = "ld-linux-aarch64.so.1"
 KEY = "000102030405060708090a0b0c0d0e0f"
 
 PROGRAMS = [
@@ -26,7 +25,7 @@ def test_a_real_program_is_recorded_whole(recorder, command, pytestconfig):
     trace = recorder.same_as_untraced(command, input=TEXT, timeout=900)
     assert trace.output
     first, = (line for line in trace.dump("--count", "1") if line["type"] == "inst")
-    assert first["loc"].startswith(LOADER + "+") and first["symbol"] == "_start"
+    assert first["loc"].startswith(recorder.arch.loader + "+") and first["symbol"] == "_start"
     *_, last = (line for line in trace.dump("--from", trace.count - 1) if line["type"] == "syscall")
     assert last["name"] == "exit_group"
     assert (trace.end["reason"], trace.end["status"]) == ("exit", 0)

@@ -29,11 +29,15 @@ def test_a_blocked_sigtrap_and_its_handler_are_left_alone(recorder):
 
 def test_adjacent_calls_each_have_their_own_record(recorder):
     trace = recorder.same_as_untraced(["signals", "adjacent_calls"])
-    first, second = trace.calls("getpid")
+    first, second = trace.calls("getpid", "umask")[-2:]
     assert second["n"] == first["n"] + 1
-    assert first["result"] == second["result"] == hex(trace.info["recording"]["pid"])
+    pid = trace.info["recording"]["pid"]
+    # On x86-64, the first call's result is the number of the second.
+    assert (first["result"], second["result"]) == \
+        (hex(recorder.arch.pick(arm64=pid, x86_64=second["nr"])), hex(pid))
+    counter = recorder.arch.pick(arm64="x9", x86_64="r9")
     assert [line["regs"] for line in trace.of_type("inst")[second["n"] + 1:][:3]] == \
-        [{"x9": "0x1"}, {"x9": "0x2"}, {"x9": "0x3"}]
+        [{counter: "0x1"}, {counter: "0x2"}, {counter: "0x3"}]
 
 
 @pytest.mark.parametrize("scenario, output, again", [
@@ -45,7 +49,8 @@ def test_a_handler_interrupts_a_read(recorder, scenario, output, again):
     assert "read=ERESTARTSYS SIGUSR1 resume:signal,restart write rt_sigreturn" in story(trace)
     reads = trace.calls("read")
     back = next(line for line in trace.of_type("resume") if "sigreturn" in line["causes"])
-    assert int(back["pc"], 16) == int(reads[0]["pc"], 16) + (0 if again else 4)
+    assert int(back["pc"], 16) == \
+        int(reads[0]["pc"], 16) + (0 if again else recorder.arch.call_size)
     assert len(reads) == 1 + again
 
 
@@ -59,10 +64,11 @@ def test_a_call_that_is_stopped_and_continued_is_restarted(recorder):
 def test_a_faulting_instruction_has_no_record(recorder):
     trace = recorder.same_as_untraced(["signals", "faults"])
     *faults, raised = trace.of_type("signal")
-    assert [line["signal_name"] for line in faults] == ["SIGSEGV", "SIGILL", "SIGTRAP", "SIGTRAP"]
+    assert [line["signal_name"] for line in faults] == \
+        ["SIGSEGV", "SIGILL", *recorder.arch.pick(arm64=["SIGTRAP"] * 2, x86_64=["SIGFPE"])]
     assert (raised["signal_name"], "addr" in raised) == ("SIGTRAP", False)
     assert [line["addr"] for line in faults] == \
-        [line.split()[-1] for line in trace.output.decode().splitlines()[:4]]
+        [line.split()[-1] for line in trace.output.decode().splitlines()[:-1]]
     assert not {line["pc"] for line in faults} & {line["pc"] for line in trace.of_type("inst")}
 
 
@@ -89,7 +95,8 @@ def test_a_crash_ends_the_trace_at_the_exact_instruction(recorder, tiptoe, scena
     trace = recorder.same_as_untraced(["signals", scenario], status=139)
     end = trace.end
     last = [line for line in trace.of_type("inst") if line["tid"] == end["tid"]][-1]
-    assert last["text"] == "mov x10, #1" and int(end["pc"], 16) == int(last["pc"], 16) + 4
+    assert last["text"] == recorder.arch.pick(arm64="mov x10, #1", x86_64="mov r10, 1")
+    assert int(end["pc"], 16) == int(last["pc"], 16) + len(bytes.fromhex(last["code"]))
     assert (end["signal"], end["addr"]) == (11, "0x1238")
     summary = succeeded(tiptoe("info", trace.path)).stdout
     assert "SIGSEGV" in summary and "0x1238" in summary

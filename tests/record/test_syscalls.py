@@ -42,11 +42,12 @@ def test_the_calls_are_those_that_strace_sees(recorder):
 def test_each_call_is_at_its_own_instruction_with_its_result_and_strings(recorder):
     trace = recorder.same_as_untraced(["calls"], status=3)
     instructions = trace.of_type("inst")
+    text, result = recorder.arch.pick(arm64=("svc #0", "x0"), x86_64=("syscall", "rax"))
     for call in trace.calls():
         instruction = instructions[call["n"]]
-        assert (instruction["text"], instruction["pc"]) == ("svc #0", call["pc"])
-        assert instruction["regs"].get("x0", call["args"][0]) == \
-            call.get("result", call["args"][0])
+        assert (instruction["text"], instruction["pc"]) == (text, call["pc"])
+        before = recorder.arch.pick(arm64=call["args"][0], x86_64=hex(call["nr"]))
+        assert instruction["regs"].get(result, before) == call.get("result", before)
     opened = [(call["strings"], call.get("error")) for call in trace.calls("openat")]
     assert opened == [
         ([{"arg": 1, "text": "/dev/null"}], None),

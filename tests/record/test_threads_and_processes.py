@@ -17,10 +17,7 @@ def first_instruction(trace, tid):
     return next(line for line in trace.of_type("inst") if line["tid"] == tid)
 
 
-def after(call):
-    return hex(int(call["pc"], 16) + 4)
-
-
+@pytest.mark.arch("arm64")
 @pytest.mark.matrix
 def test_contended_exclusives_count_every_addition_once(recorder):
     trace = recorder.same_as_untraced(["exclusives", "contended"])
@@ -30,6 +27,7 @@ def test_contended_exclusives_count_every_addition_once(recorder):
         == list(range(1, 4001))
 
 
+@pytest.mark.arch("arm64")
 @pytest.mark.debug
 def test_a_branch_out_of_an_exclusive_pair(recorder):
     trace = recorder.same_as_untraced(["exclusives", "branches"])
@@ -41,6 +39,7 @@ def test_a_branch_out_of_an_exclusive_pair(recorder):
         ["02" + "00" * 7 + "01" + "00" * 7]
 
 
+@pytest.mark.arch("arm64")
 def test_a_store_exclusive_fails_after_a_value_changed_and_changed_back(recorder):
     succeeded(recorder.run(["exclusives", "changed_and_changed_back"]))
     recorder.trace()
@@ -49,9 +48,12 @@ def test_a_store_exclusive_fails_after_a_value_changed_and_changed_back(recorder
 @pytest.mark.debug
 @pytest.mark.matrix
 def test_every_kind_of_child_is_followed_from_its_first_instruction(recorder):
+    def after(call):
+        return hex(int(call["pc"], 16) + recorder.arch.call_size)
+
     trace = recorder.same_as_untraced(["family", "every_kind"])
     assert trace.output == b"0x300\n0x700\n0x400\n"
-    thread, *forks = trace.calls("clone", "clone3")
+    thread, *forks = trace.calls("clone", "clone3", "vfork")
     assert first_instruction(trace, int(thread["result"], 16))["pc"] == after(thread)
     assert len([call for call in trace.calls("sched_setaffinity")
                 if call["tid"] == int(thread["result"], 16)]) == 20
@@ -125,7 +127,8 @@ def test_a_shell_pipeline_with_a_jit(recorder):
 def test_200_threads_at_once(recorder):
     trace = recorder.same_as_untraced(["family", "many_threads"])
     assert len(trace.info["threads"]) == len(trace.meta("thread_end")) == 201
-    exits = collections.Counter(line["tid"] for line in trace.meta("syscall") if line["nr"] == 93)
+    exits = collections.Counter(line["tid"] for line in trace.meta("syscall")
+                                if line["nr"] == recorder.arch.call_number("exit"))
     assert list(exits.values()) == [1] * 200
 
 

@@ -4,6 +4,8 @@ import shutil
 import pytest
 
 from harness import ROOT, run, succeeded
+from harness.arch import ARM64
+from harness.guest import Kind
 
 # A Debian arm64 system with a compiler, entered from the guest.
 IN_DEBIAN = """
@@ -15,7 +17,8 @@ insmod /mnt/tmp/source/build/kmod/native/tiptoe.ko
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guest", [("6.1", "cortex-a72")], indirect=True, ids="-".join)
+@pytest.mark.matrix
+@pytest.mark.parametrize("guest", [Kind(ARM64, "6.1", "cortex-a72")], indirect=True, ids="-".join)
 def test_make_module_builds_for_the_running_kernel(guest):
     release = guest.run(["uname", "-r"]).stdout.strip()
     succeeded(run(ROOT / "scripts/root.sh", guest.dir / "debian", "bookworm", "make", "findutils",
