@@ -6,6 +6,15 @@ override BUILD := $(patsubst %/,%,$(BUILD))
 DEPS := $(BUILD)/deps
 HOST_ARCH := $(shell dpkg --print-architecture)
 
+# The guests' architectures, and what Debian, its compilers and the kernel call them.
+ARCHES := arm64 x86_64
+DEBIAN_arm64 := arm64
+DEBIAN_x86_64 := amd64
+TRIPLET_arm64 := aarch64-linux-gnu
+TRIPLET_x86_64 := x86_64-linux-gnu
+LINUX_arm64 := arm64
+LINUX_x86_64 := x86
+
 MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 ifneq ($(filter clean,$(MAKECMDGOALS)),)
@@ -22,8 +31,9 @@ all: host guests ## build build/tiptoe and its guests
 
 PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc kmod libbpf-dev libc6-dev \
 	libelf-dev libiberty-dev libjansson-dev libminizip-dev libutf8proc-dev libzstd-dev \
-	qemu-system-arm qemu-user xz-utils \
-	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+	qemu-system-arm qemu-system-x86 qemu-user xz-utils zstd \
+	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross) \
+	$(if $(filter amd64,$(HOST_ARCH)),libzydis-dev,gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 
 packages:
 	$(Q)scripts/packages.sh $(PACKAGES)
@@ -45,7 +55,7 @@ bench: host guest-$(DEFAULT_KERNEL) programs ## compare tiptoe's speed with ptra
 	$(Q)scripts/bench.sh $(BUILD) $(VM_OPTIONS)
 
 clean: ## remove what was built, but keep the cache of downloads
-	$(Q)rm -rf $(addprefix $(BUILD)/,arm64 demo deps host kmod libqbdt.a lint tiptoe unit)
+	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) demo deps host kmod libqbdt.a lint tiptoe unit)
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets

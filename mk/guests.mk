@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: MIT
-# The module and the guests. "tiptoe vm" finds arm64/root.img and arm64/kernels/NAME/ beside itself.
+# The module and the guests. "tiptoe vm" finds ARCH/root.img and ARCH/kernels/NAME/ beside itself.
 
-KERNELS := $(shell awk '/^[[:alnum:]]/ && $$2 == "arm64" { print $$1 }' scripts/kernels.list)
+kernels_of = $(shell awk '/^[[:alnum:]]/ && $$2 == "$1" { print $$1 }' scripts/kernels.list)
+
+# A guest is called KERNEL if it is arm64, and otherwise x86_64-KERNEL.
+GUESTS := $(call kernels_of,arm64) $(addprefix x86_64-,$(call kernels_of,amd64))
+arch_of = $(if $(filter x86_64-%,$1),x86_64,arm64)
+kernel_of = $(patsubst x86_64-%,%,$1)
 DEFAULT_KERNEL := 6.12
 # "debug" is compiled here, so it is built only when asked for.
-ALL_KERNELS := $(KERNELS) debug
+ALL_GUESTS := $(GUESTS) debug
 DEBUG_KERNEL_PACKAGES := bc bison flex perl
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
@@ -12,17 +17,22 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 MODULE_ROOT := .
 MODULE_SOURCES := $(MODULE_ROOT)/Kbuild $(shell find $(MODULE_ROOT)/kmod 2>/dev/null)
 
-# $(call kbuild,KERNEL,SOURCE,DIR) cross-builds SOURCE/Kbuild in DIR.
-kbuild = scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 \
-	ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- CC=$(ARM64_CC) KCFLAGS=-Werror
+# $(call kbuild,GUEST,SOURCE,DIR) cross-builds SOURCE/Kbuild in DIR.
+kbuild = scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=-Werror \
+	$(foreach arch,$(call arch_of,$1),\
+		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 
-.PHONY: guests modules module debug-packages $(ALL_KERNELS:%=guest-%)
+# An x86-64 guest has no module while this is empty.
+X86_MODULE ?= $(wildcard kmod/x86/*.c)
+WITH_MODULE := $(if $(X86_MODULE),$(ALL_GUESTS),$(filter-out x86_64-%,$(ALL_GUESTS)))
 
-guests: $(KERNELS:%=guest-%)
+.PHONY: guests modules module debug-packages $(ALL_GUESTS:%=guest-%)
+
+guests: $(GUESTS:%=guest-%)
 
 guest-debug: ## build the guest whose kernel checks locks and memory
 
-modules: $(KERNELS:%=$(BUILD)/kmod/%/tiptoe.ko) ## build the module for each guest kernel
+modules: $(patsubst %,$(BUILD)/kmod/%/tiptoe.ko,$(filter $(WITH_MODULE),$(GUESTS))) ## build the module for each guest kernel
 
 module: ## build the module for the running kernel, or for KDIR=HEADERS
 	$(Q)$(if $(filter file,$(origin KDIR)),test -d $(KDIR) || \
@@ -30,10 +40,11 @@ module: ## build the module for the running kernel, or for KDIR=HEADERS
 	+$(Q)scripts/module.sh $(MODULE_ROOT) $(KDIR) $(BUILD)/kmod/native
 	@echo 'Built $(BUILD)/kmod/native/tiptoe.ko'
 
-$(eval $(call fetched,root,root.sh))
-$(foreach name,$(KERNELS),$(eval $(call fetched,kernel-$(name),kernel.sh,$(name) arm64)))
-$(KERNELS:%=$(DEPS)/kernel-%.stamp): scripts/kernels.list
-$(DEPS)/libraries-arm64.stamp: mk/programs.mk
+$(foreach arch,$(ARCHES),$(eval $(call fetched,root-$(arch),root.sh,$(DEBIAN_$(arch)))))
+$(foreach guest,$(GUESTS),$(eval $(call fetched,kernel-$(guest),kernel.sh,\
+	$(call kernel_of,$(guest)) $(DEBIAN_$(call arch_of,$(guest))))))
+$(GUESTS:%=$(DEPS)/kernel-%.stamp): scripts/kernels.list
+$(ARCHES:%=$(DEPS)/libraries-%.stamp): mk/programs.mk
 
 debug-packages: packages
 	$(Q)scripts/packages.sh $(DEBUG_KERNEL_PACKAGES)
@@ -42,18 +53,24 @@ $(eval $(call fetched,linux-source,linux-source.sh))
 $(eval $(call fetched,kernel-debug,debug-kernel.sh,$(DEPS)/linux-source))
 $(DEPS)/kernel-debug.stamp: scripts/debug.config $(DEPS)/linux-source.stamp | debug-packages
 
-$(ALL_KERNELS:%=guest-%): guest-%: $(BUILD)/arm64/root.img $(BUILD)/arm64/kernels/%/initramfs
+$(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp
+	@mkdir -p $(@D) && ln -sfn ../deps/root-$*/root.img $@
 
-$(BUILD)/arm64/root.img: $(DEPS)/root.stamp
-	@mkdir -p $(@D) && ln -sfn ../deps/root/root.img $@
-
-$(ALL_KERNELS:%=$(BUILD)/kmod/%/tiptoe.ko): $(BUILD)/kmod/%/tiptoe.ko: $(MODULE_SOURCES) \
+$(ALL_GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko): $(BUILD)/kmod/%/tiptoe.ko: $(MODULE_SOURCES) \
 		$(DEPS)/kernel-%.stamp scripts/module.sh
 	$(call step,KBUILD)
 	+$(Q)$(call kbuild,$*,$(MODULE_ROOT),$(@D))
 
-$(BUILD)/arm64/kernels/%/initramfs: $(BUILD)/arm64/init $(BUILD)/arm64/tiptoe \
-		$(BUILD)/kmod/%/tiptoe.ko scripts/initramfs.sh
-	$(call step,PACK)
-	$(Q)ln -sfn ../../../deps/kernel-$*/image $(@D)/image
-	$(Q)scripts/initramfs.sh $@ $(DEPS)/kernel-$* $(filter-out %.sh,$^)
+# $(call guest_rules,GUEST,ARCH,KERNEL)
+define guest_rules
+guest-$1: $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
+
+$(BUILD)/$2/kernels/$3/initramfs: $(BUILD)/$2/init $(BUILD)/$2/tiptoe \
+		$(if $(filter $1,$(WITH_MODULE)),$(BUILD)/kmod/$1/tiptoe.ko) \
+		$(DEPS)/kernel-$1.stamp scripts/initramfs.sh
+	$$(call step,PACK)
+	$(Q)ln -sfn ../../../deps/kernel-$1/image $$(@D)/image
+	$(Q)scripts/initramfs.sh $$@ $(DEPS)/kernel-$1 $$(filter-out %.sh %.stamp,$$^)
+endef
+$(foreach guest,$(ALL_GUESTS),\
+	$(eval $(call guest_rules,$(guest),$(call arch_of,$(guest)),$(call kernel_of,$(guest)))))

@@ -22,25 +22,42 @@ lint-flake8: test-packages
 	$(Q)/usr/bin/python3 -B -m flake8 $(SOURCE_DIRS)
 
 # Kernel code is sparse's job, but for the files that also build on the host.
-TIDY_SOURCES := $(USER_SOURCES) $(INIT_SOURCES) $(FORMAT_SOURCES) $(PURE_SOURCES) $(BPF_SOURCES) \
-	$(UNIT_SOURCES) $(UNIT_SUPPORT) $(PROGRAM_SOURCES)
+TIDY_SOURCES := $(SOURCES_x86_64) $(INIT_SOURCES) $(FORMAT_SOURCES) $(PURE_SOURCES) $(BPF_SOURCES) \
+	$(UNIT_SOURCES) $(UNIT_SUPPORT) $(call program_sources,arm64) \
+	$(wildcard tests/programs/x86_64/*.c bench/x86_64/*.c)
+# What is built for both architectures is read a second time, as lint/PATH.x86_64.tidy.
+TIDY_TWICE := $(BPF_SOURCES) \
+	$(if $(filter x86_64,$(PROGRAM_ARCHES)),$(wildcard tests/programs/*.c bench/*.c))
+
+tidy_program = --target=$(TRIPLET_$1) $(COMMON_FLAGS) $(call program_includes,$1) \
+	$(filter -march=% -mavx% -mxsave% -D% -I% -ffreestanding,$(call program_flags,$<,$1))
+tidy_arch = $(if $(findstring x86_64,$(@:$(BUILD)/%=%)),x86_64,arm64)
+
 TIDY_FLAGS = $(COMMON_FLAGS) $(call includes,host)
-$(BPF_SOURCES:%.c=$(BUILD)/lint/%.tidy): TIDY_FLAGS = $(call bpf_flags,arm64)
-$(PROGRAM_SOURCES:%.c=$(BUILD)/lint/%.tidy): TIDY_FLAGS = --target=aarch64-linux-gnu \
-	$(COMMON_FLAGS) -Ikmod $(filter -march=% -D% -I% -ffreestanding,$(call program_flags,$<))
+$(BUILD)/lint/bpf/%.tidy: TIDY_FLAGS = $(call bpf_flags,$(tidy_arch))
+$(BUILD)/lint/tests/programs/%.tidy: TIDY_FLAGS = $(call tidy_program,$(tidy_arch))
+$(BUILD)/lint/bench/%.tidy: TIDY_FLAGS = $(call tidy_program,$(tidy_arch))
+$(BUILD)/lint/user/record/x86/%.tidy: TIDY_FLAGS = --target=$(TRIPLET_x86_64) $(COMMON_FLAGS) \
+	$(call includes,x86_64)
 
-lint-clang-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/%.tidy)
+lint-clang-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/%.tidy) \
+	$(TIDY_TWICE:%.c=$(BUILD)/lint/%.x86_64.tidy)
 
-$(BUILD)/lint/%.tidy: %.c .clang-tidy mk/lint.mk $(DEPS)/libraries-host.stamp \
-		| test-packages $(call skeletons,host) $(call skeletons,arm64)
-	$(call step,TIDY)
-	$(Q)$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.tidy=.d) $<
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
-	@touch $@
+# $(call tidy_rule,SUFFIX)
+define tidy_rule
+$(BUILD)/lint/%$1: %.c .clang-tidy mk/lint.mk $(DEPS)/libraries-host.stamp \
+		| test-packages $(foreach machine,host $(ARCHES),$(call skeletons,$(machine)))
+	$$(call step,TIDY)
+	$(Q)$(CLANG) $$(TIDY_FLAGS) -MM -MP -MT $$@ -MF $$(@:.tidy=.d) $$<
+	$(Q)clang-tidy --quiet $$< -- $$(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $$@
+endef
+$(foreach suffix,.tidy .x86_64.tidy,$(eval $(call tidy_rule,$(suffix))))
 
-lint-sparse: $(BUILD)/lint/sparse
+lint-sparse: $(patsubst %,$(BUILD)/lint/sparse-%,\
+	$(filter $(WITH_MODULE),$(DEFAULT_KERNEL) x86_64-$(DEFAULT_KERNEL)))
 
-$(BUILD)/lint/sparse: $(BUILD)/kmod/$(DEFAULT_KERNEL)/tiptoe.ko mk/lint.mk | test-packages
+$(BUILD)/lint/sparse-%: $(BUILD)/kmod/%/tiptoe.ko mk/lint.mk | test-packages
 	$(call step,SPARSE)
-	+$(Q)$(call kbuild,$(DEFAULT_KERNEL),$(MODULE_ROOT),$(<D)) C=2 CF=-Wsparse-error
+	+$(Q)$(call kbuild,$*,$(MODULE_ROOT),$(<D)) C=2 CF=-Wsparse-error
 	$(Q)touch $@

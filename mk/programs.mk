@@ -1,37 +1,49 @@
 # SPDX-License-Identifier: MIT
-# tiptoe and libqbdt, in three flavours with an object directory each: host, arm64 (static, for
-# guests) and unit (sanitized, for unit tests).
+# tiptoe and libqbdt, in flavours with an object directory each: host, arm64 and x86_64 (for
+# guests), and unit (sanitized, for unit tests).
 
 ARM64_CC ?= aarch64-linux-gnu-gcc
+X86_64_CC ?= x86_64-linux-gnu-gcc
+CC_arm64 = $(ARM64_CC)
+CC_x86_64 = $(X86_64_CC)
 CLANG ?= clang
 BPFTOOL ?= /usr/sbin/bpftool
 CFLAGS ?= -O2 -g
 
 FORMAT_SOURCES := $(wildcard format/*.c)
 INIT_SOURCES := $(wildcard user/vm/guest/*.c)
-USER_SOURCES := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c')))
+X86_SOURCES := $(wildcard user/record/x86/*.c)
+SOURCES_x86_64 := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c')))
+SOURCES_arm64 := $(filter-out $(X86_SOURCES),$(SOURCES_x86_64))
+SOURCES_host := $(SOURCES_$(if $(filter amd64,$(HOST_ARCH)),x86_64,arm64))
+USER_SOURCES := $(SOURCES_host)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
 LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lm -pthread
-ARM64_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
+GUEST_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
 	libutf8proc-dev libzstd-dev zlib1g-dev
 
 $(eval $(call fetched,libraries-host,libraries.sh,$(HOST_ARCH)))
-$(eval $(call fetched,libraries-arm64,libraries.sh,arm64 $(ARM64_LIBRARY_PACKAGES)))
+$(eval $(call fetched,libraries-arm64,libraries.sh,arm64 $(GUEST_LIBRARY_PACKAGES)))
+$(eval $(call fetched,libraries-x86_64,libraries.sh,amd64 $(GUEST_LIBRARY_PACKAGES) \
+	libzycore-dev libzydis-dev))
 
-# These take a flavour, or the machine that it runs on: host or arm64.
+# These take a flavour, or the machine that it runs on: host, arm64 or x86_64.
 objects = $(patsubst %.c,$(BUILD)/$1/%.o,$2)
 skeletons = $(patsubst bpf/%.bpf.c,$(BUILD)/$1/bpf/%.skel.h,$(BPF_SOURCES))
 includes = -Iuser -Iformat -Ikmod -isystem $(BUILD)/$1/bpf -isystem $(DEPS)/libraries-$1/include
-libraries = -L$(DEPS)/libraries-$1/lib $(LIBRARIES)
+libraries = -L$(DEPS)/libraries-$1/lib $(LIBRARIES) $(ZYDIS_$1)
+# Debian has no static Zydis. A guest's tiptoe is linked with the copy that its root has.
+ZYDIS_host := $(if $(filter amd64,$(HOST_ARCH)),-lZydis)
+ZYDIS_x86_64 := $(DEPS)/root-x86_64/libZydis.so
 
-BPF_ARCH_host := $(patsubst amd64,x86,$(HOST_ARCH))
-BPF_ARCH_arm64 := arm64
-bpf_flags = -target bpf -O2 -g -Wall -Werror -D__TARGET_ARCH_$(BPF_ARCH_$1) -Ikmod \
+LINUX_host := $(patsubst amd64,x86,$(HOST_ARCH))
+bpf_flags = -target bpf -O2 -g -Wall -Werror -D__TARGET_ARCH_$(LINUX_$1) -Ikmod \
 	-isystem $(DEPS)/libraries-$1/include $(addprefix -idirafter ,$(UAPI_$1))
 UAPI_host = /usr/include/$(shell gcc -print-multiarch)
-UAPI_arm64 := /usr/aarch64-linux-gnu/include /usr/include/aarch64-linux-gnu
+$(foreach arch,$(ARCHES),\
+	$(eval UAPI_$(arch) := /usr/$(TRIPLET_$(arch))/include /usr/include/$(TRIPLET_$(arch))))
 
 # $(call compile_rule,FLAVOUR,MACHINE,COMPILER)
 # -MD, not -MMD: skeletons count as system headers, so that their warnings are not ours.
@@ -40,7 +52,7 @@ $(BUILD)/$1/%.o: %.c mk/programs.mk $(DEPS)/libraries-$2.stamp
 	$$(call step,CC)
 	$(Q)$3 $(COMMON_FLAGS) $(call includes,$2) $$(CPPFLAGS) $$(CFLAGS) -MD -MP -c $$< -o $$@
 
-$(call objects,$1,$(filter user/record/% user/cli/cmd_record.c,$(USER_SOURCES))): \
+$(call objects,$1,$(filter user/record/% user/cli/cmd_record.c,$(SOURCES_$2))): \
 	| $(call skeletons,$2)
 endef
 
@@ -57,10 +69,10 @@ endef
 
 $(eval $(call compile_rule,host,host,$(CC)))
 # Under emulation, calls and the vector unit's population count are dear.
-GUEST_FLAGS := -flto=auto -march=armv8-a+nosimd
-$(eval $(call compile_rule,arm64,arm64,$(ARM64_CC) $(GUEST_FLAGS)))
-$(eval $(call bpf_rules,host))
-$(eval $(call bpf_rules,arm64))
+GUEST_CC_arm64 := $(CC_arm64) -flto=auto -march=armv8-a+nosimd
+GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto
+$(foreach arch,$(ARCHES),$(eval $(call compile_rule,$(arch),$(arch),$(GUEST_CC_$(arch)))))
+$(foreach machine,host $(ARCHES),$(eval $(call bpf_rules,$(machine))))
 
 .PHONY: host
 host: $(BUILD)/tiptoe $(BUILD)/libqbdt.a ## build only build/tiptoe and build/libqbdt.a
@@ -75,14 +87,23 @@ $(BUILD)/tiptoe: $(call objects,host,$(USER_SOURCES)) $(BUILD)/libqbdt.a
 	$(call step,LINK)
 	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
-$(BUILD)/arm64/tiptoe: $(call objects,arm64,$(USER_SOURCES) $(FORMAT_SOURCES))
-$(BUILD)/arm64/init: $(call objects,arm64,$(INIT_SOURCES) user/vm/channel.c \
+# $(call guest_objects,ARCH)
+define guest_objects
+$(BUILD)/$1/tiptoe: $(call objects,$1,$(SOURCES_$1) $(FORMAT_SOURCES))
+$(BUILD)/$1/init: $(call objects,$1,$(INIT_SOURCES) user/vm/channel.c \
 	$(addprefix user/common/,alloc.c report.c text.c))
+endef
+$(foreach arch,$(ARCHES),$(eval $(call guest_objects,$(arch))))
+
+# Static programs start sooner. The x86-64 tiptoe shares only Zydis and the C library.
+GUEST_LINK = -static $(filter-out $(ZYDIS_x86_64),$(call libraries,$(notdir $(@D))))
+$(BUILD)/x86_64/tiptoe: GUEST_LINK = -no-pie $(call libraries,x86_64)
+$(BUILD)/x86_64/tiptoe: $(DEPS)/root-x86_64.stamp
 
 # Static glibc warns of getpwnam() and its kin, but the guest has the very libraries that they need.
 # Only those warnings are dropped: ld's --no-warnings would also let undefined symbols through.
-$(BUILD)/arm64/tiptoe $(BUILD)/arm64/init:
+$(ARCHES:%=$(BUILD)/%/tiptoe) $(ARCHES:%=$(BUILD)/%/init):
 	$(call step,LINK)
-	$(Q)$(ARM64_CC) -static $(GUEST_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(call libraries,arm64) -o $@ \
+	$(Q)$(GUEST_CC_$(notdir $(@D))) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(GUEST_LINK) -o $@ \
 		2>$@.log || { cat $@.log >&2; exit 1; }
 	$(Q)sed '/: in function /d; /in statically linked applications/d' $@.log >&2

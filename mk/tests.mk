@@ -11,8 +11,12 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 PURE_SOURCES := $(wildcard kmod/arm64/a64_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-PROGRAM_SOURCES := $(wildcard tests/programs/*.c bench/*.c)
-PROGRAMS := $(patsubst %.c,$(BUILD)/arm64/programs/%,$(notdir $(PROGRAM_SOURCES)))
+# These take an architecture. A program in a subdirectory of that name is built for it alone.
+program_dirs = $(foreach dir,tests/programs bench,$(dir)/$1 $(dir))
+program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
+programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
+program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
+PROGRAM_ARCHES := arm64
 
 TEST_TARGETS := all programs $(UNIT_TESTS)
 TEST_ALL_TARGETS := guest-debug
@@ -27,22 +31,26 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(BUILD)/unit/teste
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcmocka $(call libraries,host) -o $@
 
-# $(call program_flags,SOURCE): a "// build: FLAGS" line adds to the usual ones.
-program_flags = $(shell sed -n 's|^// build: ||p' $1)
+# $(call program_flags,SOURCE[,ARCH]): "// build: FLAGS" and "// build ARCH: FLAGS" lines add to
+# the usual ones.
+program_flags = $(shell sed -n 's|^// build\( $2\)\?: ||p' $1)
 
+# $(call program_rule,DIRECTORY,ARCH)
 define program_rule
-$(BUILD)/arm64/programs/%: $1/%.c | packages
+$(BUILD)/$2/programs/%: $1/%.c | packages
 	$$(call step,CC)
-	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Ikmod -MMD -MP -MF $$@.d $$< \
-		$$(call program_flags,$$<) -o $$@
+	$(Q)$(CC_$2) $(COMMON_FLAGS) -O2 -g $(call program_includes,$2) -MMD -MP -MF $$@.d $$< \
+		$$(call program_flags,$$<,$2) -o $$@
 endef
-$(foreach dir,tests/programs bench,$(eval $(call program_rule,$(dir))))
+$(foreach arch,$(ARCHES),$(eval programs-$(arch): $(call programs,$(arch))) \
+	$(foreach dir,$(call program_dirs,$(arch)),$(eval $(call program_rule,$(dir),$(arch)))))
 
 include $(wildcard tests/*/rules.mk)
 
-.PHONY: programs test-packages test-build test-all-build test test-all test-debug
+.PHONY: programs $(ARCHES:%=programs-%)
+.PHONY: test-packages test-build test-all-build test test-all test-debug
 
-programs: $(PROGRAMS)
+programs: $(PROGRAM_ARCHES:%=programs-%)
 
 # One after the other, because two runs of apt cannot share its lists.
 debug-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)

@@ -28,6 +28,20 @@ pick_modules() {
 	done
 }
 
+# field FILE OFFSET SIZE: a number in a bzImage's header.
+field() {
+	od -An --endian=little -j$(($2)) -N"$3" -tu"$3" "$1"
+}
+
+# An x86 kernel would spend seconds unpacking itself. QEMU can start the ELF file inside it instead.
+unpack_bzimage() {
+	local start=$((($(field "$1" 0x1f1 1) + 1) * 512 + $(field "$1" 0x248 4)))
+	# The payload ends with its unpacked size.
+	dd if="$1" of=payload bs=1M iflag=skip_bytes,count_bytes skip=$start status=none \
+		count=$(($(field "$1" 0x24c 4) - 4))
+	xz -dc payload 2>/dev/null >"$1" || zstd -qdc payload >"$1"
+}
+
 debian() {
 	local result=$1 host_arch=$2 arch=$3 suite=$4 flavour=$5 headers release common kbuild
 	apt_open "$suite" "$arch"
@@ -47,6 +61,7 @@ debian() {
 
 	echo "$release" >"$result/release"
 	mv "tree/boot/vmlinuz-$release" "$result/image"
+	[ "$arch" != amd64 ] || unpack_bzimage "$result/image"
 	[ -d tree/lib ] || ln -s usr/lib tree/lib
 	depmod -b tree "$release"
 	pick_modules "$release" "$result/boot" "${BOOT_MODULES[@]}"

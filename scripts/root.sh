@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: root.sh LINK [SUITE PACKAGE...]
-# Points LINK at a directory with root.img: a read-only Debian arm64 system, with the PACKAGEs on
-# top of those below. No package's scripts are run; the little that they would do is done here.
+# Usage: root.sh LINK ARCH [SUITE PACKAGE...]
+# Points LINK at a directory with root.img: a read-only Debian system for ARCH, with the PACKAGEs
+# on top of those below. No package's scripts are run; the little that they would do is done here.
+# For amd64 there is also a copy of its libZydis.so, to link with.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -12,9 +13,14 @@ PACKAGES=(
 )
 
 build() {
-	local result=$1 suite=$2 applet
-	shift 2
-	apt_open "$suite" arm64
+	local result=$1 arch=$2 suite=$3 qemu=qemu-aarch64 applet
+	shift 3
+	if [ "$arch" = amd64 ]; then
+		qemu='qemu-x86_64'
+		# tiptoe needs the library, whose own package changes its name with each release.
+		PACKAGES+=(libzydis-dev)
+	fi
+	apt_open "$suite" "$arch"
 	apt_unpack_all tree "${PACKAGES[@]}" "$@"
 	rm -rf tree/usr/share/{doc,info,locale,man}
 	mkdir -p tree/{dev,mnt,proc,run,sys,tmp,var/tmp}
@@ -23,13 +29,14 @@ build() {
 	cp tree/usr/share/base-passwd/group.master tree/etc/group
 	echo '127.0.0.1 localhost tiptoe' >tree/etc/hosts
 	ln -s ../proc/self/mounts tree/etc/mtab
-	qemu-aarch64 tree/sbin/ldconfig -r tree
-	for applet in $(qemu-aarch64 tree/bin/busybox --list); do
+	$qemu tree/sbin/ldconfig -r tree
+	for applet in $($qemu tree/bin/busybox --list); do
 		[ -n "$(find tree/usr/{bin,sbin} -name "$applet")" ] ||
 			ln -s busybox "tree/usr/bin/$applet"
 	done
+	[ "$arch" != amd64 ] || cp -L tree/usr/lib/*/libZydis.so "$result"
 	# Uncompressed, so that the emulated CPU has nothing to do but read what it needs.
 	mkfs.erofs --quiet --all-root -x-1 "$result/root.img" tree
 }
 
-cached "$1" root-arm64 build "${2:-$(host_suite)}" "${@:3}"
+cached "$1" "root-$2" build "$2" "${3:-$(host_suite)}" "${@:4}"

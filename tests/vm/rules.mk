@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-TEST_TARGETS += $(KERNELS:%=$(BUILD)/kmod/warning-%/warning.ko)
+TEST_TARGETS += $(GUESTS:%=$(BUILD)/kmod/warning-%/warning.ko)
 
 $(BUILD)/kmod/warning-%/warning.ko: $(shell find tests/vm/warning) $(DEPS)/kernel-%.stamp
 	$(call step,KBUILD)

@@ -21,7 +21,8 @@ insmod /mnt/tmp/source/build/kmod/native/tiptoe.ko
 @pytest.mark.parametrize("guest", [Kind(ARM64, "6.1", "cortex-a72")], indirect=True, ids="-".join)
 def test_make_module_builds_for_the_running_kernel(guest):
     release = guest.run(["uname", "-r"]).stdout.strip()
-    succeeded(run(ROOT / "scripts/root.sh", guest.dir / "debian", "bookworm", "make", "findutils",
+    succeeded(run(ROOT / "scripts/root.sh", guest.dir / "debian", "arm64", "bookworm",
+                  "make", "findutils",
                   f"linux-headers-{release}", timeout=1800))
     shutil.copy(guest.dir / "debian/root.img", guest.dir)
     for directory in ("kmod", "mk", "scripts"):

@@ -125,7 +125,7 @@ def test_qemu_dies_with_tiptoe_and_the_guest_keeps_its_own_tmp():
 
 
 @pytest.mark.parametrize("options, message", [
-    (["--arch", "x86_64"], "takes only arm64"),
+    (["--arch", "riscv64"], "takes arm64 or x86_64"),
     (["--kernel", "2.6"], "6.1, 6.12"),
     (["--cpu", "z80"], "unable to find CPU model 'z80'"),
     (["--cpus", "0"], "--cpus must be from 1"),

@@ -18,6 +18,8 @@ static const char *const signs_of_trouble[] = {
 	"kernel BUG at ",
 	"Kernel panic ",
 	"Internal error: ",
+	"general protection fault",
+	"Oops: ",
 	"Unable to handle kernel ",
 	"watchdog: BUG: ",
 	"rcu: INFO: ",

@@ -4,6 +4,7 @@
 
 #include "cli/values.h"
 #include "common/alloc.h"
+#include "vm/machine.h"
 #include "vm/vm.h"
 
 #define MAX_CPUS 64
@@ -13,6 +14,7 @@
 enum {
 	OPT_WRITABLE = 0x1000,
 	OPT_ARCH,
+	OPT_ACCEL,
 	OPT_CPU,
 	OPT_CPUS,
 	OPT_MEMORY,
@@ -24,7 +26,9 @@ enum {
 
 static const struct argp_option option_list[] = {
 	{ "writable", OPT_WRITABLE, NULL, 0, "Let the guest change the current directory", 0 },
-	{ "arch", OPT_ARCH, "arm64", 0, "The guest's architecture", 0 },
+	{ "arch", OPT_ARCH, "ARCH", 0, "The guest's architecture: arm64 (default) or x86_64", 0 },
+	{ "accel", OPT_ACCEL, "HOW", 0, "kvm, tcg (emulation) or auto (default: KVM if it works)",
+	  0 },
 	{ "cpu", OPT_CPU, "MODEL", 0, "QEMU's CPU model, such as cortex-a72 (default: max)", 0 },
 	{ "cpus", OPT_CPUS, "N", 0, "The number of CPUs (default: 2)", 0 },
 	{ "memory", OPT_MEMORY, "SIZE", 0, "The guest's memory (default: 2G)", 0 },
@@ -35,6 +39,27 @@ static const struct argp_option option_list[] = {
 	{},
 };
 
+static const struct arch *parse_arch(struct argp_state *state, const char *name)
+{
+	const struct machine *machine = machine_by_name(name);
+
+	if (machine)
+		return machine->arch;
+	argp_error(state, "there are no '%s' guests; --arch takes arm64 or x86_64", name);
+	return NULL;
+}
+
+static enum vm_accel parse_accel(struct argp_state *state, const char *name)
+{
+	if (!strcasecmp(name, "kvm"))
+		return VM_ACCEL_KVM;
+	if (!strcasecmp(name, "tcg"))
+		return VM_ACCEL_TCG;
+	if (strcasecmp(name, "auto") != 0)
+		argp_error(state, "--accel takes auto, kvm or tcg, not '%s'", name);
+	return VM_ACCEL_AUTO;
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct vm_options *options = state->input;
@@ -44,8 +69,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->writable = true;
 		break;
 	case OPT_ARCH:
-		if (strcasecmp(arg, "arm64") != 0 && strcasecmp(arg, "aarch64") != 0)
-			argp_error(state, "there are no '%s' guests; --arch takes only arm64", arg);
+		options->arch = parse_arch(state, arg);
+		break;
+	case OPT_ACCEL:
+		options->accel = parse_accel(state, arg);
 		break;
 	case OPT_CPU:
 		options->cpu = arg;

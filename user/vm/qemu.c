@@ -16,21 +16,19 @@
 
 #include "cli/verbs.h"
 #include "common/alloc.h"
+#include "vm/machine.h"
 
-#define QEMU "qemu-system-aarch64"
 #define DEFAULT_KERNEL "6.12"
 #define DEBUG_KERNEL "debug"
 #define DEFAULT_CPU "max"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (UINT64_C(2) << 30)
-#define MAX_GIC_V2_CPUS 8
 
 /*
- * kpti=0: unmapping the kernel at every step is six times slower. loglevel=5: warnings show while
- * booting, and nothing else takes time on the serial port. panic=-1: a panic ends QEMU.
+ * loglevel=5: warnings show while booting, and nothing else takes time on the serial port.
+ * panic=-1: a panic ends QEMU.
  */
-#define KERNEL_ARGUMENTS \
-	"console=ttyAMA0 loglevel=5 panic=-1 oops=panic kpti=0 cryptomgr.notests audit=0"
+#define KERNEL_ARGUMENTS "loglevel=5 panic=-1 oops=panic cryptomgr.notests audit=0"
 
 /* A list of strings that it owns, with a NULL after the last. */
 struct words {
@@ -114,7 +112,7 @@ static int report_no_kernel(const char *directory, const char *name)
 }
 
 /* The build leaves the images beside this program. */
-static int add_images(struct words *words, const char *kernel)
+static int add_images(struct words *words, const char *arch, const char *kernel)
 {
 	char *home = realpath("/proc/self/exe", NULL);
 	const char *kernels, *image, *initramfs, *root;
@@ -124,10 +122,10 @@ static int add_images(struct words *words, const char *kernel)
 	if (!home)
 		return report_error("cannot find the directory of this program: %m");
 	*strrchr(home, '/') = '\0';
-	kernels = keep(&paths, xasprintf("%s/arm64/kernels", home));
+	kernels = keep(&paths, xasprintf("%s/%s/kernels", home, arch));
 	image = keep(&paths, xasprintf("%s/%s/image", kernels, kernel));
 	initramfs = keep(&paths, xasprintf("%s/%s/initramfs", kernels, kernel));
-	root = keep(&paths, xasprintf("%s/arm64/root.img", home));
+	root = keep(&paths, xasprintf("%s/%s/root.img", home, arch));
 
 	if (access(initramfs, R_OK)) {
 		result = report_no_kernel(kernels, kernel);
@@ -144,28 +142,30 @@ static int add_images(struct words *words, const char *kernel)
 	return result;
 }
 
-static void add_machine(struct words *words, const struct vm_options *options)
+static void add_machine(struct words *words, const struct machine *machine,
+			const struct vm_options *options)
 {
 	char *cpu = xstrdup(options->cpu ? options->cpu : DEFAULT_CPU);
 	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
 	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
-	bool is_max;
+	bool kvm = options->accel == VM_ACCEL_KVM, emulates_max;
 
 	for (char *letter = cpu; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
-	is_max = !strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,"));
+	emulates_max = !kvm && (!strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,")));
 
-	add_option(words, "-machine",
-		   xasprintf("virt,gic-version=%d,mte=%s", cpus > MAX_GIC_V2_CPUS ? 3 : 2,
-			     is_max ? "on" : "off"));
-	/* The architected algorithm for pointer signatures is very slow to emulate. */
-	add_option(
-		words, "-cpu",
-		xasprintf("%s%s", cpu, is_max && !strstr(cpu, "pauth") ? ",pauth-impdef=on" : ""));
+	add_option(words, "-accel", xstrdup(kvm ? "kvm" : "tcg,thread=multi"));
+	add_option(words, "-machine", machine->board(cpus, emulates_max, kvm));
+	add_option(words, "-cpu",
+		   xasprintf("%s%s", cpu,
+			     emulates_max && !strstr(cpu, machine->max_topic) ?
+				     machine->max_setting :
+				     ""));
 	add_option(words, "-smp", xasprintf("%u", cpus));
 	add_option(words, "-m", xasprintf("%" PRIu64 "M", memory >> 20));
 	add_option(words, "-append",
-		   xasprintf(KERNEL_ARGUMENTS " %s", options->append ? options->append : ""));
+		   xasprintf(KERNEL_ARGUMENTS " %s %s", machine->kernel_arguments,
+			     options->append ? options->append : ""));
 	free(cpu);
 }
 
@@ -180,7 +180,8 @@ static void add_share(struct words *words, const struct share *share)
 		   xasprintf("virtio-9p-pci,fsdev=%s,mount_tag=%s", share->tag, share->tag));
 }
 
-static _Noreturn void become_qemu(char **argv, pid_t parent, int channel, int console)
+static _Noreturn void become_qemu(const struct machine *machine, char **argv, pid_t parent,
+				  int channel, int console)
 {
 	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
@@ -193,12 +194,12 @@ static _Noreturn void become_qemu(char **argv, pid_t parent, int channel, int co
 	dup2(console, STDOUT_FILENO);
 	dup2(console, STDERR_FILENO);
 	execvp(argv[0], argv);
-	report_error("cannot run " QEMU ": %m");
-	report_hint("Debian has it in qemu-system-arm");
+	report_error("cannot run %s: %m", machine->qemu);
+	report_hint("Debian has it in %s", machine->qemu_package);
 	_exit(EXIT_OUR_FAILURE);
 }
 
-static int spawn(struct qemu *qemu, struct words *words)
+static int spawn(struct qemu *qemu, const struct machine *machine, struct words *words)
 {
 	int channel[2], console[2];
 	pid_t parent = getpid();
@@ -209,7 +210,7 @@ static int spawn(struct qemu *qemu, struct words *words)
 	add_option(words, "-chardev", xasprintf("socket,id=channel,fd=%d", channel[1]));
 	qemu->pid = fork();
 	if (qemu->pid == 0)
-		become_qemu(words->items, parent, channel[1], console[1]);
+		become_qemu(machine, words->items, parent, channel[1], console[1]);
 	if (qemu->pid < 0)
 		return report_error("cannot start QEMU: %m");
 	close(channel[1]);
@@ -224,8 +225,7 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 {
 	/* clang-format off */
 	static const char *const fixed[] = {
-		QEMU, "-nodefaults", "-no-user-config", "-no-reboot",
-		"-accel", "tcg,thread=multi",
+		"-nodefaults", "-no-user-config", "-no-reboot",
 		"-display", "none",
 		"-nic", "none",
 		"-serial", "stdio",
@@ -235,17 +235,20 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 		NULL,
 	};
 	/* clang-format on */
+	const struct machine *machine = machine_by_arch(options->arch);
 	struct words words = {};
 	int result;
 
+	keep(&words, xstrdup(machine->qemu));
 	add_fixed(&words, fixed);
-	add_machine(&words, options);
+	add_machine(&words, machine, options);
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		if (shares[i].path)
 			add_share(&words, &shares[i]);
-	result = add_images(&words, options->kernel ? options->kernel : DEFAULT_KERNEL);
+	result = add_images(&words, machine->name,
+			    options->kernel ? options->kernel : DEFAULT_KERNEL);
 	if (!result)
-		result = spawn(qemu, &words);
+		result = spawn(qemu, machine, &words);
 	free_words(&words);
 	return result;
 }

@@ -7,14 +7,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
+
 /* Where the guest sees vm_options.output_dir and vm_options.program_dir. */
 #define VM_OUTPUT_DIR "/run/tiptoe/output"
 #define VM_PROGRAM_DIR "/run/tiptoe/program"
+
+enum vm_accel {
+	VM_ACCEL_AUTO,
+	VM_ACCEL_KVM,
+	VM_ACCEL_TCG
+};
 
 /* Zero or NULL means the default. */
 struct vm_options {
 	bool given; /* vm_argp saw one of its options */
 	bool writable;
+	const struct arch *arch;
+	enum vm_accel accel;
 	const char *cpu;
 	unsigned int cpus;
 	uint64_t memory;
