@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
 # A C++ program, for real exceptions.
 
-TEST_PACKAGES += $(if $(filter arm64,$(HOST_ARCH)),g++,g++-aarch64-linux-gnu)
-TEST_TARGETS += $(BUILD)/arm64/programs/throws
+TEST_PACKAGES += g++ $(if $(filter arm64,$(HOST_ARCH)),g++-x86-64-linux-gnu,g++-aarch64-linux-gnu)
+TEST_TARGETS += $(ARCHES:%=$(BUILD)/%/programs/throws)
 
-$(BUILD)/arm64/programs/throws: tests/aim/throws.cc | test-packages
+$(ARCHES:%=$(BUILD)/%/programs/throws): $(BUILD)/%/programs/throws: tests/aim/throws.cc \
+		| test-packages
 	$(call step,CXX)
-	$(Q)aarch64-linux-gnu-g++ -O2 -g -Wall -Wextra -Werror $< -o $@
+	$(Q)$(TRIPLET_$*)-g++ -O2 -g -Wall -Wextra -Werror $< -o $@

@@ -141,7 +141,7 @@ def test_a_watched_access_in_a_native_leaf_does_not_end_the_stretch(recorder):
 @pytest.mark.arch("arm64")
 @pytest.mark.stepped
 def test_the_scope_may_begin_within_an_exclusive_pair(recorder):
-    trace = recorder.same_as_untraced(["triggers", "exclusives"], "--start", "exclusives",
+    trace = recorder.same_as_untraced(["exclusives", "ten_additions"], "--start", "ten_additions",
                                       "--range", "add_exclusive+8..add_exclusive+0x10")
     assert sum(len(line["mem"]) for line in trace.instructions_in("add_exclusive")
                if line["symbol"] == "add_exclusive+0x8") == 10

@@ -83,7 +83,8 @@ def test_a_watch_covers_its_whole_symbol_or_the_bytes_given(recorder):
 
 @pytest.mark.arch("arm64")
 def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder):
-    trace = record(recorder, "exclusives", "--watch", "word", "--skip-hits", "7")
+    trace = recorder.same_as_untraced(["exclusives", "ten_additions"], "--watch", "counter",
+                                      "--skip-hits", "7")
     written = [access["value"] for line in trace.of_type("inst") for access in line["mem"]
                if access["op"] == "write"]
     assert written == [n.to_bytes(8, "little").hex() for n in (8, 9, 10)]

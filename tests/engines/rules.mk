@@ -18,5 +18,5 @@ $(VECTOR_TEST_TIDY): TIDY_FLAGS = --target=aarch64-linux-gnu $(COMMON_FLAGS) -Ik
 lint-clang-tidy: $(VECTOR_TEST_TIDY)
 
 # It is compiled together with the interpreter, whose decoder chooses its instructions.
-$(BUILD)/arm64/programs/random_instructions: tests/programs/random_instructions.h \
+$(BUILD)/arm64/programs/random_instructions: tests/programs/arm64/random_instructions.h \
 	$(wildcard kmod/arm64/a64*.[ch])

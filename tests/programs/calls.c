@@ -26,7 +26,7 @@ int main(void)
 	CHECK(open("/no/\033[31m\"caf\xc3\xa9\"\\\xff\n", O_RDONLY) < 0);
 	CHECK(open(long_name, O_RDONLY) < 0);
 	CHECK(syscall(SYS_openat, AT_FDCWD, 8, O_RDONLY) < 0 && errno == EFAULT);
-	CHECK(rename("/no/from", "/no/to") < 0);
+	CHECK(renameat(AT_FDCWD, "/no/from", AT_FDCWD, "/no/to") < 0);
 	CHECK(syscall(999, 1, 2, 3, 4, 5, 6) < 0 && errno == ENOSYS);
 	CHECK(syscall(-1) < 0 && errno == ENOSYS);
 	return 3;

@@ -4,18 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "assembly.h"
 #include "check.h"
 
 #define PAGE 4096
-#define RET 0xd65f03c0
-#define MOV_W0(value) (0x52800000 | (value) << 5)
-
-static void write_code(unsigned int *writable, char *code, unsigned int value)
-{
-	writable[0] = MOV_W0(value);
-	writable[1] = RET;
-	__builtin___clear_cache(code, code + 8);
-}
 
 static void run(void *code)
 {
@@ -35,7 +27,7 @@ static void in_place(void)
 	void *code = map(PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
 	for (int value = 1; value <= 2; value++) {
-		write_code(code, code, value);
+		write_function(code, code, value);
 		run(code);
 	}
 }
@@ -46,7 +38,7 @@ static void write_then_execute(void)
 
 	for (int value = 1; value <= 2; value++) {
 		CHECK(!mprotect(code, PAGE, PROT_READ | PROT_WRITE));
-		write_code(code, code, value);
+		write_function(code, code, value);
 		CHECK(!mprotect(code, PAGE, PROT_READ | PROT_EXEC));
 		run(code);
 	}
@@ -61,7 +53,7 @@ static void second_mapping(void)
 	code = map(PROT_READ | PROT_EXEC, MAP_SHARED, fd);
 	writable = map(PROT_READ | PROT_WRITE, MAP_SHARED, fd);
 	for (int value = 1; value <= 2; value++) {
-		write_code(writable, code, value);
+		write_function(writable, code, value);
 		run(code);
 	}
 }

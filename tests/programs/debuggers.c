@@ -13,8 +13,8 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <asm/ptrace.h>
 
+#include "assembly.h"
 #include "check.h"
 
 static struct user_regs_struct regs;
@@ -53,8 +53,8 @@ static int resume(pid_t child, int request)
 static void get_past_breakpoint(pid_t child)
 {
 	CHECK(next_stop(child) == SIGTRAP);
-	regs.pc += 4;
-	regs.regs[9] = 42;
+	TRACEE_PC(regs) += BREAKPOINT_REST;
+	TRACEE_REGISTER(regs, 9) = 42;
 	CHECK(!ptrace(PTRACE_SETREGSET, child, NT_PRSTATUS, &regs_buffer));
 }
 
@@ -63,7 +63,7 @@ NAMED static void needs_its_parent(void)
 	long secret;
 
 	poked = 1;
-	__asm__ volatile("mov x9, #0\n brk #0\n mov %0, x9" : "=r"(secret) : : "x9", "memory");
+	__asm__ volatile(SET(9, 0) BREAKPOINT COPY_TO("%0", 9) : "=r"(secret) : : SCRATCH);
 	CHECK(secret == 42 && poked == 2);
 }
 
@@ -73,64 +73,59 @@ static void parent_edits_child(void)
 	pid_t child = start_tracee(needs_its_parent);
 
 	get_past_breakpoint(child);
-	printf("pstate %#llx\n", regs.pstate & 0xfffffff);
+	printf("flags %#llx\n", TRACEE_FLAGS(regs));
 	CHECK(!ptrace(PTRACE_POKEDATA, child, &poked, 2L));
 	CHECK(!resume(child, PTRACE_CONT));
 }
 
-NAMED static void counts_in_x10(void)
+NAMED static void counts_in_register_10(void)
 {
-	__asm__ volatile("mov x10, #0\n mov x8, %0\n brk #0\n"
-			 ".rept 3\n add x10, x10, #1\n .endr\n svc #0\n"
-			 ".rept 5\n add x10, x10, #1\n .endr"
-			 :
-			 : "i"(SYS_getuid)
-			 : "x0", "x8", "x9", "x10");
+	/* clang-format off */
+	__asm__ volatile(SET(10, 0) SET_CALL_NUMBER("%0") BREAKPOINT
+			 ".rept 3\n" INCREMENT(10) ".endr\n" SYSTEM_CALL
+			 ".rept 5\n" INCREMENT(10) ".endr" : : "i"(SYS_getuid) : SCRATCH);
+	/* clang-format on */
 }
 
 static void parent_steps_child(void)
 {
-	pid_t child = start_tracee(counts_in_x10);
+	pid_t child = start_tracee(counts_in_register_10);
 
 	get_past_breakpoint(child);
 	for (int i = 0; i < 6; i++) {
 		CHECK(resume(child, PTRACE_SINGLESTEP) == SIGTRAP);
-		printf("%#llx: %llu\n", regs.pc, regs.regs[10]);
+		printf("%#llx: %llu\n", TRACEE_PC(regs), TRACEE_REGISTER(regs, 10));
 	}
 	CHECK(!resume(child, PTRACE_CONT));
 }
 
 NAMED static void writes_three_times(void)
 {
-	__asm__ volatile("brk #0" ::: "x9");
+	__asm__ volatile(BREAKPOINT ::: SCRATCH);
 	for (int i = 1; i <= 3; i++)
 		poked = i;
 }
 
-/* The trap comes before the store, which the parent then steps over with the watchpoint off. */
+/* Where the trap comes before the store, the parent steps over that with the watchpoint off. */
 static void parent_watches_child(void)
 {
-	const unsigned int store_of_8_bytes = 0xff << 5 | 2 << 3 | 2 << 1 | 1;
-	struct user_hwdebug_state watch = { .dbg_regs[0].addr = (unsigned long)&poked };
-	struct iovec buffer = { &watch, offsetof(struct user_hwdebug_state, dbg_regs[1]) };
 	pid_t child = start_tracee(writes_three_times);
 
 	get_past_breakpoint(child);
 	for (;;) {
-		watch.dbg_regs[0].ctrl = store_of_8_bytes;
-		CHECK(!ptrace(PTRACE_SETREGSET, child, NT_ARM_HW_WATCH, &buffer));
+		CHECK(!watch_stores(child, &poked));
 		if (!resume(child, PTRACE_CONT))
 			return;
-		printf("%#llx: %ld\n", regs.pc, ptrace(PTRACE_PEEKDATA, child, &poked, NULL));
-		watch.dbg_regs[0].ctrl = 0;
-		CHECK(!ptrace(PTRACE_SETREGSET, child, NT_ARM_HW_WATCH, &buffer));
-		CHECK(resume(child, PTRACE_SINGLESTEP) == SIGTRAP);
+		printf("%#llx: %ld\n", TRACEE_PC(regs),
+		       ptrace(PTRACE_PEEKDATA, child, &poked, NULL));
+		CHECK(!watch_stores(child, NULL));
+		CHECK(!WATCHPOINT_PRECEDES_ACCESS || resume(child, PTRACE_SINGLESTEP) == SIGTRAP);
 	}
 }
 
 static void calls_getppid(void)
 {
-	__asm__ volatile("brk #0" ::: "x9");
+	__asm__ volatile(BREAKPOINT ::: SCRATCH);
 	printf("%ld\n", syscall(SYS_getppid));
 }
 
@@ -139,9 +134,10 @@ static void parent_edits_calls(void)
 	pid_t child = start_tracee(calls_getppid);
 
 	get_past_breakpoint(child);
-	CHECK(resume(child, PTRACE_SYSCALL) == SIGTRAP && regs.regs[8] == SYS_getppid);
-	CHECK(resume(child, PTRACE_SYSCALL) == SIGTRAP && regs.regs[0] == (unsigned int)getpid());
-	regs.regs[0] = 12345;
+	CHECK(resume(child, PTRACE_SYSCALL) == SIGTRAP && TRACEE_CALL_NUMBER(regs) == SYS_getppid);
+	CHECK(resume(child, PTRACE_SYSCALL) == SIGTRAP &&
+	      TRACEE_RESULT(regs) == (unsigned int)getpid());
+	TRACEE_RESULT(regs) = 12345;
 	CHECK(!ptrace(PTRACE_SETREGSET, child, NT_PRSTATUS, &regs_buffer));
 	CHECK(!resume(child, PTRACE_CONT));
 }
@@ -152,7 +148,7 @@ static void parent_edits_calls(void)
 static void on_sigsys(int signal, siginfo_t *info, void *context)
 {
 	(void)signal;
-	((ucontext_t *)context)->uc_mcontext.regs[0] = 1000 + info->si_syscall;
+	FRAME_RESULT(context) = 1000 + info->si_syscall;
 }
 
 static void meets_its_filter(void)

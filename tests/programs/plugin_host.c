@@ -8,6 +8,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "assembly.h"
 #include "check.h"
 
 typedef int check_function(const char *key);
@@ -51,14 +52,13 @@ static void briefly(void)
 	for (int i = 0; i < 3; i++) {
 		void *plugin = load();
 		check_function *check = check_of(plugin);
-		unsigned int *page = (void *)((size_t)check & -(size_t)getpagesize());
+		void *page = (void *)((size_t)check & -(size_t)getpagesize());
 
 		printf("%d\n", check("open sesame"));
 		CHECK(!dlclose(plugin));
 		CHECK(mmap(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == page);
-		*(unsigned int *)check = 0xd65f03c0; /* ret */
-		__builtin___clear_cache((char *)check, (char *)check + 4);
+		write_function(check, check, 0);
 		check("");
 		munmap(page, 1);
 	}

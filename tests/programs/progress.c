@@ -7,6 +7,7 @@
 #include <sys/rseq.h>
 #include <time.h>
 
+#include "assembly.h"
 #include "check.h"
 
 #define ROUNDS 1000
@@ -38,26 +39,11 @@ NAMED static int try_to_count(void)
 			 ".balign 32\n"
 			 "9:	.long 0, 0\n"
 			 "	.quad 1f, 3f - 1f, 4f\n"
-			 ".popsection\n"
-			 "	adrp x9, 9b\n"
-			 "	add x9, x9, :lo12:9b\n"
-			 "	str x9, %[section]\n"
-			 "1:	ldr w9, %[cpu]\n"
-			 "	ldr x10, [%[counters], x9, lsl #3]\n"
-			 "	ldr w11, %[trap]\n"
-			 "	cbz w11, 2f\n"
-			 "	udf #0\n"
-			 "2:	add x10, x10, #1\n"
-			 "	str x10, [%[counters], x9, lsl #3]\n"
-			 "3:	mov %w[done], #1\n"
-			 "	b 5f\n"
-			 "	.inst %[signature]\n"
-			 "4:	mov %w[done], #0\n"
-			 "5:"
-			 : [done] "=&r"(done), [section] "=Q"(area->rseq_cs)
-			 : [cpu] "Q"(area->cpu_id), [counters] "r"(per_cpu), [trap] "Q"(trap_once),
+			 ".popsection\n" COUNT_ON_THIS_CPU
+			 : [done] "=&r"(done), [section] "=m"(area->rseq_cs)
+			 : [cpu] "m"(area->cpu_id), [counters] "r"(per_cpu), [trap] "m"(trap_once),
 			   [signature] "i"(RSEQ_SIG)
-			 : "x9", "x10", "x11", "memory");
+			 : SCRATCH);
 	return done;
 }
 

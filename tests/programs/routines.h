@@ -10,8 +10,8 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
+#include "assembly.h"
 #include "check.h"
 
 #define PAGE 4096UL
@@ -21,14 +21,11 @@
 #define MAX_ROUTINE_SIZE 64
 #define EXPOSE_TAG_BITS 0x800 /* SA_EXPOSE_TAGBITS, which glibc lacks */
 
-/* For the assembler alone: the compiler's own code must run on every CPU. */
-asm(".arch armv8.8-a+sve+memtag");
+typedef uint64_t routine(void *data, uint64_t value);
 
-typedef uint64_t routine(void *x0, uint64_t x1);
-
-#define ROUTINE(name, instructions)                                                               \
-	routine name;                                                                             \
-	asm(".pushsection .text; .balign 4; .global " #name "; .type " #name ", %function;" #name \
+#define ROUTINE(name, instructions)                                                              \
+	routine name;                                                                            \
+	asm(".pushsection .text; .balign 4; .global " #name "; .type " #name ", STT_FUNC;" #name \
 	    ":" instructions "; ret; .size " #name ", . - " #name "; .popsection")
 
 static sigjmp_buf after_fault;
@@ -37,14 +34,9 @@ static uint64_t fault_pc, fault_syndrome;
 
 static inline void note_fault(int signal, siginfo_t *info, void *context)
 {
-	mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-	struct _aarch64_ctx *part = (void *)machine->__reserved;
-
-	while (part->magic && part->magic != ESR_MAGIC)
-		part = (void *)part + part->size;
 	fault = *info;
-	fault_pc = machine->pc;
-	fault_syndrome = part->magic ? ((struct esr_context *)part)->esr : 0;
+	fault_pc = FRAME_PC(context);
+	fault_syndrome = frame_syndrome(context);
 	siglongjmp(after_fault, signal);
 }
 
@@ -63,10 +55,10 @@ __attribute__((constructor)) static void catch_faults(void)
 	handle(SIGILL, note_fault);
 }
 
-static NAMED void attempt(const char *name, routine *run, void *x0, uint64_t x1)
+static NAMED void attempt(const char *name, routine *run, void *data, uint64_t value)
 {
 	if (!sigsetjmp(after_fault, 0))
-		printf("{\"name\":\"%s\",\"result\":%" PRIu64 "}\n", name, run(x0, x1));
+		printf("{\"name\":\"%s\",\"result\":%" PRIu64 "}\n", name, run(data, value));
 	else
 		printf("{\"name\":\"%s\",\"signal\":%d,\"code\":%d,\"addr\":%" PRIuPTR
 		       ",\"pc\":%" PRIu64 ",\"syndrome\":%" PRIu64 "}\n",
@@ -74,7 +66,7 @@ static NAMED void attempt(const char *name, routine *run, void *x0, uint64_t x1)
 		       fault_syndrome);
 }
 
-#define ATTEMPT(run, x0, x1) attempt(#run, run, x0, x1)
+#define ATTEMPT(run, data, value) attempt(#run, run, data, value)
 
 /* Nothing else is mapped near DATA or CODE, so an access that strays from the pages faults. */
 static inline char *fresh_pages(char *at, size_t size, int more_protection)
@@ -100,11 +92,6 @@ static inline routine *copy_to_code_page(routine *original, int protection)
 	__builtin___clear_cache(CODE, CODE + MAX_ROUTINE_SIZE);
 	CHECK(mprotect(CODE, PAGE, protection) == 0);
 	return (routine *)CODE;
-}
-
-static inline void *tagged(void *pointer, uint64_t tag)
-{
-	return (void *)((uintptr_t)pointer | tag << 56);
 }
 
 #endif

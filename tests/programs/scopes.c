@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "assembly.h"
 #include "check.h"
 
 char from[20000], to[20000];
@@ -100,12 +101,10 @@ NAMED static void library_calls(void)
 
 NAMED static void unpacks(void)
 {
-	static const unsigned int code[] = { 0xd2800540, 0xd65f03c0 }; /* mov x0, #42; ret */
 	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	memcpy(page, code, sizeof(code));
+	write_function(page, page, 42);
 	CHECK(!mprotect(page, 1, PROT_READ | PROT_EXEC));
-	__builtin___clear_cache(page, page + sizeof(code));
 	for (int i = 0; i < 2; i++)
 		CHECK(((int (*)(void))page)() == 42);
 }

@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "assembly.h"
 #include "check.h"
 
 static volatile int handled;
@@ -38,7 +39,7 @@ HANDLER(show_and_skip)
 	printf("signal %d, code %d, at %p\n", signal, info->si_code,
 	       info->si_code > 0 ? info->si_addr : NULL);
 	if (info->si_code > 0)
-		((ucontext_t *)context)->uc_mcontext.pc += 4;
+		FRAME_PC(context) += FAULT_SIZE;
 }
 
 static void blocked_sigtrap(void)
@@ -62,19 +63,19 @@ NAMED static void adjacent_calls(void)
 {
 	long marker, count;
 
-	__asm__ volatile("mov x7, #77\n mov x9, #0\n mov x8, %2\n"
-			 "svc #0\n svc #0\n add x9, x9, #1\n add x9, x9, #1\n add x9, x9, #1\n"
-			 "mov %0, x7\n mov %1, x9"
-			 : "=r"(marker), "=r"(count)
-			 : "i"(SYS_getpid)
-			 : "x0", "x7", "x8", "x9");
+	/* clang-format off */
+	__asm__ volatile(SET_MARKER(77) SET(9, 0) ADJACENT_CALLS
+			 INCREMENT(9) INCREMENT(9) INCREMENT(9)
+			 COPY_MARKER_TO("%0") COPY_TO("%1", 9)
+			 : "=r"(marker), "=r"(count) : : SCRATCH);
+	/* clang-format on */
 	CHECK(marker == 77 && count == 3);
 }
 
 /* Returns once @pid is asleep in call @nr. */
 static void await_call(pid_t pid, long nr)
 {
-	char path[64], text[32] = "-";
+	char path[64], text[32] = "running";
 
 	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
 	while (text[0] == 'r' || strtol(text, NULL, 10) != nr) {
@@ -140,7 +141,8 @@ NAMED static void faults(void)
 	on(SIGSEGV, show_and_skip, 0);
 	on(SIGILL, show_and_skip, 0);
 	on(SIGTRAP, show_and_skip, 0);
-	__asm__ volatile("str wzr, [%0]\n udf #0\n brk #1\n brk #5" : : "r"(&read_only) : "memory");
+	on(SIGFPE, show_and_skip, 0);
+	__asm__ volatile(FAULTS("%0") : : "r"(&read_only) : SCRATCH);
 	raise(SIGTRAP);
 	CHECK(*(const volatile int *)&read_only == 1);
 }
@@ -152,7 +154,7 @@ HANDLER(nest)
 	CHECK((size_t)((char *)&signal - other_stack) < sizeof(other_stack));
 	if (++handled < 4)
 		raise(SIGUSR1);
-	__asm__ volatile("movi v20.16b, #0xee" ::: "v20");
+	__asm__ volatile(SPOIL_A_VECTOR ::: SCRATCH);
 }
 
 /* Both signals are pending at once, so the second frame is built before the first handler runs. */
@@ -193,15 +195,14 @@ NAMED static void timer_storm(void)
 	while (handled < 100) {
 		sum += ++steps;
 		real += 0.5;
-		__asm__ volatile("" : "+r"(sum), "+w"(real));
+		__asm__ volatile("" : "+r"(sum), "+" IN_A_VECTOR(real));
 	}
 	CHECK(sum == steps * (steps + 1) / 2 && real * 2 == (double)steps);
 }
 
 NAMED static void *crash_here(void *unused)
 {
-	__asm__ volatile("mov x9, #0x1230\n mov x10, #1\n str x10, [x9, #8]" ::
-				 : "x9", "x10", "memory");
+	__asm__ volatile(SET(9, 0x1230) SET(10, 1) STORE(10, 9, 8)::: SCRATCH);
 	return unused;
 }
 
@@ -218,28 +219,33 @@ static void crash_in_a_thread(void)
 	pause();
 }
 
+static void call(void *volatile code)
+{
+	((void (*)(void))code)();
+}
+
 static void jump_to_nowhere(void)
 {
-	__asm__ volatile("mov x9, #0x1000\n br x9" ::: "x9");
+	call((void *)0x1000);
 }
 
 static void jump_to_data(void)
 {
-	static unsigned int code[] = { 0xd65f03c0 /* ret */ };
+	static uint64_t code;
 
-	__asm__ volatile("blr %0" : : "r"(code) : "x30");
+	write_function(&code, &code, 0);
+	call(&code);
 }
 
 /* The second call finds the page where it was, but no longer executable. */
 static void jump_to_regrown_heap(void)
 {
-	unsigned int *code = (unsigned int *)(((unsigned long)sbrk(3 * 4096L) + 8191) & ~4095UL);
+	void *code = (void *)(((unsigned long)sbrk(3 * 4096L) + 8191) & ~4095UL);
 
 	CHECK(!mprotect(code, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
 	for (int pass = 0; pass < 2; pass++) {
-		*code = 0xd65f03c0; /* ret */
-		__builtin___clear_cache((char *)code, (char *)(code + 1));
-		__asm__ volatile("blr %0" : : "r"(code) : "x30", "memory");
+		write_function(code, code, 0);
+		call(code);
 		CHECK(sbrk(-3 * 4096L) && sbrk(3 * 4096L));
 	}
 }

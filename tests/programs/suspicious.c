@@ -2,14 +2,12 @@
 // build: -static
 /* Makes the usual checks for a debugger or an injected tracer, and prints what each finds. */
 #include <dirent.h>
-#include <elf.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <asm/ptrace.h>
 
+#include "assembly.h"
 #include "check.h"
 
 #define UNUSED_STACK_WORDS 256
@@ -68,17 +66,13 @@ static void show_guard_child(void)
 	int status;
 
 	if (!child) {
-		struct user_hwdebug_state state = {};
-		struct iovec buffer = { &state, sizeof(state) };
-		unsigned int control = 0;
+		long control;
 
 		if (ptrace(PTRACE_SEIZE, parent, NULL, NULL))
 			_exit(1);
 		CHECK(!ptrace(PTRACE_INTERRUPT, parent, NULL, NULL) &&
 		      waitpid(parent, NULL, 0) > 0);
-		CHECK(!ptrace(PTRACE_GETREGSET, parent, NT_ARM_HW_BREAK, &buffer));
-		for (int i = 0; i < 16; i++)
-			control |= state.dbg_regs[i].ctrl;
+		control = breakpoint_controls(parent);
 		CHECK(!ptrace(PTRACE_DETACH, parent, NULL, NULL));
 		_exit(control ? 2 : 0);
 	}
@@ -86,28 +80,25 @@ static void show_guard_child(void)
 	printf("guard child: %#x\n", status);
 }
 
-static unsigned long own_sp, frame_pstate, frame_sp;
+static unsigned long own_sp, frame_flags, frame_sp;
 static volatile int own_breakpoints;
 
 static void on_trap(int signal, siginfo_t *info, void *context)
 {
-	mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
-
 	(void)signal, (void)info;
 	own_breakpoints++;
-	frame_pstate = registers->pstate & ~PSR_SSBS_BIT; /* any context switch may set that */
-	frame_sp = registers->sp;
-	registers->pc += 4;
+	frame_flags = FRAME_FLAGS(context);
+	frame_sp = FRAME_SP(context);
+	FRAME_PC(context) += BREAKPOINT_REST;
 }
 
 static void show_own_breakpoint(void)
 {
 	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_trap, .sa_flags = SA_SIGINFO },
 		  NULL);
-	__asm__ volatile("mov %0, sp\n cmp xzr, xzr\n brk #0" : "=r"(own_sp) : : "cc", "memory");
+	__asm__ volatile(COPY_SP_AND_SET_FLAGS("%0") BREAKPOINT : "=r"(own_sp) : : SCRATCH);
 	printf("own breakpoints: %d\n", own_breakpoints);
-	printf("frame: pstate %#lx, sp %s\n", frame_pstate,
-	       frame_sp == own_sp ? "ours" : "another");
+	printf("frame: flags %#lx, sp %s\n", frame_flags, frame_sp == own_sp ? "ours" : "another");
 }
 
 NAMED static void show_unused_stack(void)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "assembly.h"
 #include "check.h"
 
 volatile long word, neighbour;
@@ -17,22 +18,8 @@ static jmp_buf escape;
 static volatile int alarms;
 
 long eight_passes(void);
-void add_exclusive(volatile long *to);
 
-/* clang-format off */
-__asm__(".globl eight_passes, loop_top, loop_done, add_exclusive\n"
-	"eight_passes: mov x0, #0\n"
-	"loop_top: add x0, x0, #1\n"
-	"	cmp x0, #8\n"
-	"	b.ne loop_top\n"
-	"loop_done: add x0, x0, #100\n"
-	"	ret\n"
-	"add_exclusive: ldxr x1, [x0]\n"
-	"	add x1, x1, #1\n"
-	"	stxr w2, x1, [x0]\n"
-	"	cbnz w2, add_exclusive\n"
-	"	ret\n");
-/* clang-format on */
+__asm__(".globl eight_passes, loop_top, loop_done\n" EIGHT_PASSES);
 
 NAMED static long twice(long n)
 {
@@ -114,12 +101,6 @@ NAMED static void reads_secret_twice(void)
 	twice(0);
 }
 
-static void exclusives(void)
-{
-	for (int i = 0; i < 10; i++)
-		add_exclusive(&word);
-}
-
 static void recursion(void)
 {
 	CHECK(descend(5) == 32 && descend(2) == 4);
@@ -175,6 +156,6 @@ static void with_secret(void)
 	CHECK(access("/before/the/trigger", F_OK) && first_of_secret() == 'k');
 }
 
-SCENARIOS(SCENARIO(loop), SCENARIO(calls), SCENARIO(data), SCENARIO(exclusives),
-	  SCENARIO(reads_secret_twice), SCENARIO(recursion), SCENARIO(leaps), SCENARIO(threads),
-	  SCENARIO(signals), SCENARIO(children), SCENARIO(with_secret))
+SCENARIOS(SCENARIO(loop), SCENARIO(calls), SCENARIO(data), SCENARIO(reads_secret_twice),
+	  SCENARIO(recursion), SCENARIO(leaps), SCENARIO(threads), SCENARIO(signals),
+	  SCENARIO(children), SCENARIO(with_secret))

@@ -43,7 +43,7 @@ def test_a_debugger_gets_its_steps_and_the_trace_says_what_it_missed(recorder):
     (_, child), = trace.rest
     assert causes(child) == ["debugger", "debugger-steps"]
     register, addition = recorder.arch.pick(arm64=("x10", "add x10"), x86_64=("r10", "lea r10"))
-    assert [line["regs"][register] for line in child.instructions_in("counts_in_x10")
+    assert [line["regs"][register] for line in child.instructions_in("counts_in_register_10")
             if line["text"].startswith(addition)] == [hex(n) for n in range(counts[-1] + 1, 9)]
 
 
@@ -57,7 +57,7 @@ def test_a_parent_stops_its_child_at_calls(recorder):
 @pytest.mark.debug
 def test_a_seccomp_filter_answers_as_it_does_untraced(recorder):
     trace = recorder.same_as_untraced(["debuggers", "filtered"], status=128 + 31)
-    assert trace.output == b"1063 untouched\n"
+    assert trace.output == b"%d untouched\n" % (1000 + recorder.arch.call_number("read"))
     refused = [line for line in trace.meta("syscall") if line.get("refused")]
     assert [line["nr"] for line in refused] == \
         [recorder.arch.call_number(name) for name in ("getppid", "uname", "read", "getgid")]
@@ -68,7 +68,8 @@ def test_a_seccomp_filter_answers_as_it_does_untraced(recorder):
 @pytest.mark.debug
 def test_a_seccomp_filter_gives_a_debugger_no_extra_stop(recorder):
     trace = recorder.same_as_untraced(["debuggers", "filtered_under_a_debugger"])
-    assert trace.output == b"stopped by 31\n1063 untouched\n"
+    assert trace.output == \
+        b"stopped by 31\n%d untouched\n" % (1000 + recorder.arch.call_number("read"))
 
 
 def test_a_debuggers_watchpoint_sees_every_store(recorder):

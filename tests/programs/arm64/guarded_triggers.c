@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // build: -static
 /* Signed returns and guarded pages, with triggers and scopes on them. */
-#include "routines.h"
+#include "extensions.h"
 
 ROUTINE(signs, "paciasp; add x0, x1, #1; retaa");
 ROUTINE(calls_signs, "paciasp; str x30, [sp, #-16]!; bl signs; ldr x30, [sp], #16; retaa");

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // build: -static
 /* Signed pointers, guarded pages and execute-only pages. */
-#include "routines.h"
+#include "extensions.h"
 
 /* One signature in 128 is all zeros. This leaves a modifier in x1 that gives another. */
 #define SIGN_X0_INTO_X2 "1: add x1, x1, #1; mov x2, x0; pacia x2, x1; cmp x2, x0; b.eq 1b;"

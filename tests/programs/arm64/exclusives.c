@@ -107,4 +107,20 @@ static void changed_and_changed_back(void)
 	CHECK(!pthread_join(other, NULL) && failed && !counter);
 }
 
-SCENARIOS(SCENARIO(contended), SCENARIO(branches), SCENARIO(changed_and_changed_back))
+void add_exclusive(long *to);
+
+__asm__(".globl add_exclusive\n"
+	"add_exclusive: ldxr x1, [x0]\n"
+	"	add x1, x1, #1\n"
+	"	stxr w2, x1, [x0]\n"
+	"	cbnz w2, add_exclusive\n"
+	"	ret\n");
+
+static void ten_additions(void)
+{
+	for (int i = 0; i < 10; i++)
+		add_exclusive(&counter);
+}
+
+SCENARIOS(SCENARIO(contended), SCENARIO(ten_additions), SCENARIO(branches),
+	  SCENARIO(changed_and_changed_back))

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "routines.h"
+#include "extensions.h"
 
 #define KERNEL_ADDRESS ((void *)0xffff800008000000)
 #define GOOD_TAG 3

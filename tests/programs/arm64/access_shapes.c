@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "routines.h"
+#include "extensions.h"
 
 #define MOPS_AREA (16 * PAGE)
 
