@@ -12,8 +12,11 @@ from harness import BUILD, succeeded
 def test_kernel_and_cpu_are_those_asked_for(guest):
     release = guest.run(["uname", "-r"]).stdout.strip()
     assert release.endswith("-debug") if guest.debug else release.startswith(guest.kernel + ".")
-    features = guest.run("grep -m1 Features /proc/cpuinfo").stdout.split()
-    modern = {"atomics", "paca", "sve", "mte"}
+    assert guest.run(["uname", "-m"]).stdout == guest.arch.pick(arm64="aarch64\n",
+                                                                x86_64="x86_64\n")
+    features = guest.run("grep -Em1 '^(Features|flags)' /proc/cpuinfo").stdout.split()
+    modern = guest.arch.pick(arm64={"atomics", "paca", "sve", "mte"},
+                             x86_64={"avx2", "xsave", "umip"})
     assert modern & set(features) == (modern if guest.cpu == "max" else set())
 
 
@@ -23,6 +26,7 @@ def test_module_is_loaded_and_installed(guest):
     succeeded(guest.run("rmmod tiptoe && modprobe tiptoe && test -d /sys/module/tiptoe"))
 
 
+@pytest.mark.matrix
 def test_programs_are_debians_and_ours(guest, tiptoe):
     assert guest.run(["tiptoe", "--version"]).stdout == tiptoe("--version").stdout
     assert "GNU coreutils" in guest.run(["/usr/bin/sha256sum", "--version"]).stdout
@@ -69,6 +73,7 @@ def test_a_hang_fails_the_test_and_the_next_command_gets_a_new_guest(guest):
 
 def test_a_kernel_warning_fails_the_test(guest):
     guest.check_leaks()
-    shutil.copy(BUILD / f"kmod/warning-{guest.kernel}/warning.ko", guest.dir)
+    prefix = guest.arch.pick(arm64="", x86_64="x86_64-")
+    shutil.copy(BUILD / f"kmod/warning-{prefix}{guest.kernel}/warning.ko", guest.dir)
     with pytest.raises(pytest.fail.Exception, match="a warning on purpose"):
         guest.run("insmod warning.ko")

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TIMEOUT, TIPTOE, run, succeeded, tiptoe
+from harness.arch import ARCHES
 
 
 @contextlib.contextmanager
@@ -27,9 +28,11 @@ def started(script, **options):
             process.kill()
 
 
-def test_streams_are_apart_and_binary_clean(tmp_path):
+@pytest.mark.parametrize("arch", ARCHES)
+def test_streams_are_apart_and_binary_clean(tmp_path, arch):
     data = random.Random(1).randbytes(1 << 20)
-    result = tiptoe("vm", "--", "sh", "-c", "tee /tmp/copy; head -c 70000 /tmp/copy >&2; exit 42",
+    result = tiptoe("vm", "--arch", arch, "--", "sh", "-c",
+                    "tee /tmp/copy; head -c 70000 /tmp/copy >&2; exit 42",
                     input=data, text=False, cwd=tmp_path)
     assert result.returncode == 42
     assert result.stdout == data
@@ -48,9 +51,10 @@ def test_odd_arguments_and_directory_arrive_intact_and_it_is_read_only(tmp_path)
     assert os.listdir(directory) == ["x, y"]
 
 
-def test_options_shape_the_guest(tmp_path):
+@pytest.mark.parametrize("arch, cpu", [("AArch64", "Cortex-A53"), ("AMD64", "nehalem")])
+def test_options_shape_the_guest(tmp_path, arch, cpu):
     script = "nproc; grep MemTotal /proc/meminfo; cat /proc/cmdline; echo note >/dev/kmsg; kill $$"
-    result = tiptoe("vm", "--arch", "AArch64", "--kernel", "6.1", "--cpu", "Cortex-A53", "--cpus",
+    result = tiptoe("vm", "--arch", arch, "--kernel", "6.1", "--cpu", cpu, "--cpus",
                     "3", "--memory", "512m", "--append", "one=1 two", "--console-log", "a log",
                     "--", "sh", "-c", script, cwd=tmp_path)
     cpus, memory, command_line = result.stdout.splitlines()
@@ -71,24 +75,28 @@ def test_a_command_that_cannot_run(command, status, cause):
     assert f"cannot run '{command}' in the guest: {cause}" in result.stderr
 
 
-def test_a_warning_gives_123_after_the_command_has_ended(tmp_path):
-    shutil.copy(BUILD / "kmod/warning-6.12/warning.ko", tmp_path)
-    result = tiptoe("vm", "--", "sh", "-c", "insmod warning.ko; echo after", cwd=tmp_path)
+@pytest.mark.parametrize("arch, name", zip(ARCHES, ["6.12", "x86_64-6.12"]))
+def test_a_warning_gives_123_after_the_command_has_ended(tmp_path, arch, name):
+    shutil.copy(BUILD / f"kmod/warning-{name}/warning.ko", tmp_path)
+    result = tiptoe("vm", "--arch", arch, "--", "sh", "-c", "insmod warning.ko; echo after",
+                    cwd=tmp_path)
     assert (result.returncode, result.stdout) == (123, "after\n")
     assert "a warning on purpose" in result.stderr
-    assert "Call trace:" in result.stderr
+    assert arch.pick(arm64="Call trace:", x86_64="Call Trace:") in result.stderr
 
 
 @pytest.mark.slow
-def test_a_panic_gives_123():
-    result = tiptoe("vm", "--", "sh", "-c", "echo c >/proc/sysrq-trigger")
+@pytest.mark.parametrize("arch", ARCHES)
+def test_a_panic_gives_123(arch):
+    result = tiptoe("vm", "--arch", arch, "--", "sh", "-c", "echo c >/proc/sysrq-trigger")
     assert result.returncode == 123
     assert "Kernel panic" in result.stderr
 
 
 @pytest.mark.slow
-def test_a_guest_that_powers_off_gives_125():
-    result = tiptoe("vm", "--", "poweroff", "-f")
+@pytest.mark.parametrize("arch", ARCHES)
+def test_a_guest_that_powers_off_gives_125(arch):
+    result = tiptoe("vm", "--arch", arch, "--", "poweroff", "-f")
     assert result.returncode == 125
     assert "stopped before the command ended" in result.stderr
 
@@ -126,6 +134,8 @@ def test_qemu_dies_with_tiptoe_and_the_guest_keeps_its_own_tmp():
 
 @pytest.mark.parametrize("options, message", [
     (["--arch", "riscv64"], "takes arm64 or x86_64"),
+    (["--accel", "hvf"], "takes auto, kvm or tcg"),
+    (["--kernel", "debug", "--arch", "x86_64"], "for arm64 only"),
     (["--kernel", "2.6"], "6.1, 6.12"),
     (["--cpu", "z80"], "unable to find CPU model 'z80'"),
     (["--cpus", "0"], "--cpus must be from 1"),
@@ -152,12 +162,13 @@ def test_missing_guests_and_missing_qemu_are_named(tmp_path):
     result = run(tmp_path / "tiptoe", "vm", "--kernel", "debug", "true")
     assert result.returncode == 125
     assert "'make guest-debug'" in result.stderr
-    result = tiptoe("vm", "true", env={"PATH": str(tmp_path)})
-    assert result.returncode == 125
-    assert "qemu-system-arm" in result.stderr
+    for arch in ARCHES:
+        result = tiptoe("vm", "--arch", arch, "true", env={"PATH": str(tmp_path)})
+        assert result.returncode == 125
+        assert arch.pick(arm64="in qemu-system-arm", x86_64="in qemu-system-x86") in result.stderr
 
 
 def test_help_lists_the_options():
     words = succeeded(tiptoe("vm", "--help")).stdout.replace("=", " ").split()
     assert set(words) >= {"--writable", "--arch", "--cpu", "--cpus", "--memory", "--kernel",
-                          "--timeout", "--append", "--console-log"}
+                          "--timeout", "--append", "--console-log", "--accel"}

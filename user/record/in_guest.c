@@ -16,6 +16,7 @@
 #include "record/output.h"
 #include "record/program.h"
 #include "record/record.h"
+#include "vm/machine.h"
 
 #define WALK_DESCRIPTORS 16
 
@@ -38,8 +39,24 @@ static bool is_inside_current_directory(const char *path)
 	return inside;
 }
 
+static int choose_guest(const char *path, struct vm_options *guest)
+{
+	const struct machine *chosen = machine_by_arch(guest->arch);
+	const struct arch *arch = program_arch(path) ?: chosen->arch;
+	int status = program_check(path, arch);
+
+	if (!status && guest->arch && guest->arch != arch) {
+		report_error("cannot record %s with --arch %s: it is a program for %s", path,
+			     chosen->name, arch->name);
+		report_hint("leave --arch out, and the guest will suit the program");
+		return EXIT_CANNOT_RUN;
+	}
+	guest->arch = arch;
+	return status;
+}
+
 /* A name without a slash is the guest's own program. Sets *@name to the program's name there. */
-static int share_program(const char *given, char **name, char **directory)
+static int share_program(const char *given, struct vm_options *guest, char **name, char **directory)
 {
 	char *path, *real;
 	int status;
@@ -48,7 +65,7 @@ static int share_program(const char *given, char **name, char **directory)
 		*name = xstrdup(given);
 		return 0;
 	}
-	status = program_find(given, &path) ?: program_check(given, &arch_arm64);
+	status = program_find(given, &path) ?: choose_guest(given, guest);
 	free(path);
 	if (status)
 		return status;
@@ -162,7 +179,7 @@ int record_in_guest(const struct record_options *options, struct vm_options *gue
 {
 	char *program = NULL, *program_dir = NULL;
 	char *scratch = xasprintf("%s.guest.XXXXXX", options->output);
-	int status = share_program(options->command[0], &program, &program_dir);
+	int status = share_program(options->command[0], guest, &program, &program_dir);
 
 	if (!status && (output_check(options->output) ||
 			(!mkdtemp(scratch) && report_error("cannot create %s: %m", scratch))))

@@ -112,6 +112,17 @@ int program_check(const char *path, const struct arch *arch)
 	return EXIT_CANNOT_RUN;
 }
 
+const struct arch *program_arch(const char *path)
+{
+	GElf_Ehdr header;
+
+	if (!read_elf_header(path, &header))
+		return NULL;
+	if (header.e_machine == EM_386)
+		return &arch_x86_64;
+	return header.e_machine == EM_ARM ? &arch_arm64 : arch_by_elf_machine(header.e_machine);
+}
+
 static int become(const struct user *user)
 {
 	if (user->name && (setenv("USER", user->name, true) ||

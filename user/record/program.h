@@ -10,6 +10,9 @@
 /* Looks @name up as a shell would. The caller frees *@path. */
 int program_find(const char *name, char **path);
 
+/* The 64-bit architecture of an ELF file's family, or NULL for any other file. */
+const struct arch *program_arch(const char *path);
+
 /* Refuses an ELF file that is not a 64-bit one for @arch. Scripts pass. */
 int program_check(const char *path, const struct arch *arch);
 

@@ -86,7 +86,8 @@ static int is_visible(const struct dirent *entry)
 static int hint_how_to_build(const char *kernel)
 {
 	if (!strcmp(kernel, DEBUG_KERNEL))
-		return report_hint("'make guest-debug' in tiptoe's source directory builds it");
+		return report_hint(
+			"'make guest-debug' in tiptoe's source directory builds it, for arm64 only");
 	return report_hint("'make' in tiptoe's source directory builds the guests");
 }
 
@@ -142,16 +143,39 @@ static int add_images(struct words *words, const char *arch, const char *kernel)
 	return result;
 }
 
-static void add_machine(struct words *words, const struct machine *machine,
-			const struct vm_options *options)
+/* QEMU wants lower case, but for the models that it lists otherwise, such as x86's Haswell. */
+static char *spell_cpu(const struct machine *machine, const char *given)
 {
-	char *cpu = xstrdup(options->cpu ? options->cpu : DEFAULT_CPU);
-	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
-	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
-	bool kvm = options->accel == VM_ACCEL_KVM, emulates_max;
+	char *command = xasprintf("%s -cpu help 2>/dev/null", machine->qemu);
+	char *cpu = xstrdup(given), word[64];
+	size_t length = strcspn(cpu, ",");
+	FILE *list = popen(command, "re"); /* NOLINT(cert-env33-c): the text is all ours */
 
 	for (char *letter = cpu; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
+	/* A line is the name, with or without "x86" before it, and a description. */
+	while (list && fscanf(list, " %63s", word) == 1) {
+		if (!strcmp(word, "x86"))
+			continue;
+		if (strlen(word) == length && !strncasecmp(word, cpu, length))
+			memcpy(cpu, word, length);
+		if (fscanf(list, "%*[^\n]") == EOF)
+			break;
+	}
+	if (list)
+		pclose(list);
+	free(command);
+	return cpu;
+}
+
+static void add_machine(struct words *words, const struct machine *machine,
+			const struct vm_options *options, bool kvm)
+{
+	char *cpu = options->cpu ? spell_cpu(machine, options->cpu) : xstrdup(DEFAULT_CPU);
+	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
+	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+	bool emulates_max;
+
 	emulates_max = !kvm && (!strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,")));
 
 	add_option(words, "-accel", xstrdup(kvm ? "kvm" : "tcg,thread=multi"));
@@ -221,7 +245,8 @@ static int spawn(struct qemu *qemu, const struct machine *machine, struct words 
 	return 0;
 }
 
-int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares)
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares,
+	       bool kvm)
 {
 	/* clang-format off */
 	static const char *const fixed[] = {
@@ -241,7 +266,7 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 
 	keep(&words, xstrdup(machine->qemu));
 	add_fixed(&words, fixed);
-	add_machine(&words, machine, options);
+	add_machine(&words, machine, options, kvm);
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		if (shares[i].path)
 			add_share(&words, &shares[i]);

@@ -23,6 +23,7 @@ struct qemu {
 };
 
 /* Takes SHARE_COUNT shares. Returns 0, or -1 after saying why. QEMU dies with this thread. */
-int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares);
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares,
+	       bool kvm);
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,10 +17,14 @@
 #include "common/alloc.h"
 #include "vm/channel.h"
 #include "vm/console.h"
+#include "vm/kvm.h"
 #include "vm/qemu.h"
 
 /* How long a command has to finish its files once it has been asked to end. */
 #define GRACE_SECONDS 10
+
+/* How long --accel auto waits for KVM. Emulation would have booted by then. */
+#define KVM_BOOT_SECONDS 15
 
 struct guest {
 	struct qemu qemu;
@@ -27,7 +32,8 @@ struct guest {
 	struct share shares[SHARE_COUNT];
 	char *directory;
 	char *const *command;
-	bool started, wants_input, signalled, output_failed;
+	int boot_timer; /* or -1 */
+	bool kvm_failed, started, wants_input, signalled, output_failed;
 	bool output_closed[STDERR_FILENO + 1];
 	int status; /* -1 until the command ends */
 	struct message message;
@@ -83,6 +89,9 @@ static void start_command(struct guest *guest)
 		send_text(guest, MESSAGE_ARGUMENT, 0, *argument);
 	send_text(guest, MESSAGE_START, 0, guest->directory);
 	guest->started = true;
+	if (guest->kvm_failed)
+		report_warning(
+			"the guest did not start under KVM, so it is emulated; --accel tcg saves the attempt, and --accel kvm shows the cause");
 }
 
 static void pass_input(struct guest *guest)
@@ -164,6 +173,7 @@ static void serve(struct guest *guest)
 			{ .fd = guest->console.fd, .events = POLLIN },
 			{ .fd = guest->wants_input ? STDIN_FILENO : -1, .events = POLLIN },
 			{ .fd = guest->qemu.channel, .events = POLLIN },
+			{ .fd = guest->started ? -1 : guest->boot_timer, .events = POLLIN },
 		};
 
 		wait_for_events(guest, fds, ARRAY_SIZE(fds));
@@ -179,6 +189,8 @@ static void serve(struct guest *guest)
 		if (fds[1].revents)
 			pass_input(guest);
 		if (fds[2].revents && !take_message(guest))
+			return;
+		if (fds[3].revents && !guest->started)
 			return;
 	}
 }
@@ -204,23 +216,64 @@ static int verdict(struct guest *guest)
 	return EXIT_OUR_FAILURE;
 }
 
-static int run(struct guest *guest, const struct vm_options *options)
+/* One life of QEMU. */
+static int boot_and_serve(struct guest *guest, const struct vm_options *options, bool kvm)
 {
-	if (qemu_start(&guest->qemu, options, guest->shares))
-		return EXIT_OUR_FAILURE;
+	if (qemu_start(&guest->qemu, options, guest->shares, kvm))
+		return -1;
 	qemu_pid = guest->qemu.pid;
 	guest->console.fd = guest->qemu.console;
-	take_signals(options->timeout_ms);
 
 	serve(guest);
 
-	alarm(0);
 	kill(guest->qemu.pid, SIGKILL);
 	qemu_pid = 0;
 	TEMP_FAILURE_RETRY(waitpid(guest->qemu.pid, NULL, 0));
 	console_drain(&guest->console);
 	close(guest->qemu.channel);
-	return verdict(guest);
+	if (guest->console.fd >= 0)
+		close(guest->console.fd);
+	return 0;
+}
+
+static int try_kvm(struct guest *guest, const struct vm_options *options)
+{
+	const struct itimerspec patience = { .it_value.tv_sec = KVM_BOOT_SECONDS };
+	int result;
+
+	guest->boot_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (guest->boot_timer < 0)
+		return report_error("cannot time the guest's boot: %m");
+	timerfd_settime(guest->boot_timer, 0, &patience, NULL);
+	result = boot_and_serve(guest, options, true);
+	close(guest->boot_timer);
+	guest->boot_timer = -1;
+	if (result || guest->started || stop_signal)
+		return result;
+
+	guest->kvm_failed = true;
+	guest->console = (struct console){ .log_fd = guest->console.log_fd };
+	return boot_and_serve(guest, options, false);
+}
+
+static int run(struct guest *guest, const struct vm_options *options)
+{
+	bool insists = options->accel == VM_ACCEL_KVM;
+	const char *obstacle = insists ? kvm_obstacle(options) : NULL;
+	int result;
+
+	if (obstacle) {
+		report_error("cannot use KVM: %s", obstacle);
+		report_hint("without --accel kvm, the guest is emulated");
+		return EXIT_OUR_FAILURE;
+	}
+	take_signals(options->timeout_ms);
+	if (options->accel == VM_ACCEL_AUTO && kvm_is_preferred(options))
+		result = try_kvm(guest, options);
+	else
+		result = boot_and_serve(guest, options, insists);
+	alarm(0);
+	return result ? EXIT_OUR_FAILURE : verdict(guest);
 }
 
 /* A closed standard stream would give its number to one of our own descriptors. */
@@ -242,6 +295,7 @@ int vm_run(const struct vm_options *options, char *const command[])
 	fill_standard_streams();
 	guest->command = command;
 	guest->status = -1;
+	guest->boot_timer = -1;
 	guest->console.log_fd = -1;
 	guest->directory = getcwd(NULL, 0);
 	guest->shares[0] = (struct share){ SHARE_CURRENT, guest->directory, options->writable };
