@@ -18,7 +18,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 1
-#define TIPTOE_ABI_MINOR 1
+#define TIPTOE_ABI_MINOR 2
 
 struct tiptoe_version {
 	__u32 major;
@@ -28,6 +28,7 @@ struct tiptoe_version {
 /* System calls: what to capture. */
 
 #define TIPTOE_CALL_NUMBERS 512
+#define TIPTOE_CALL_FOREIGN (1 << 29) /* in the number of a 32-bit call from a 64-bit process */
 #define TIPTOE_CALL_ARGS 6
 #define TIPTOE_MAX_OUTPUTS 1024
 #define TIPTOE_MAX_STRING 4096
@@ -70,7 +71,7 @@ struct tiptoe_output {
 #define TIPTOE_MAX_RING (1 << 30)
 
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
-#define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine */
+#define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine, where there is one */
 #define TIPTOE_AIMED (1 << 2) /* threads ask for a plan, and are recorded only as it says */
 #define TIPTOE_TRIGGERED \
 	(1 << 3) /* with TIPTOE_AIMED: only from a start point or a watched access */
@@ -275,17 +276,20 @@ struct tiptoe_record {
 	__u16 size; /* with this header */
 };
 
-#define TIPTOE_GPRS 32 /* on arm64, x0 to x30 and sp */
+#define TIPTOE_GPRS 32 /* on arm64, x0 to x30 and sp; for x86-64, see uapi_x86.h */
 #define TIPTOE_VECTORS 32
 
 #define TIPTOE_INSTRUCTION_NZCV 0x0f /* after the instruction */
 #define TIPTOE_INSTRUCTION_UNDECODED 0x10 /* it may have made accesses that are not listed */
 #define TIPTOE_INSTRUCTION_INTERPRETED 0x20 /* the fast engine ran it, not the hardware */
 
+/* Where instructions vary in length, they are in this slot and, past 8 bytes, in the next. */
+#define TIPTOE_CODE_SLOT 30
+
 /* @values holds the changed general registers, the changed vectors, and then the accesses. */
 struct tiptoe_instruction {
 	struct tiptoe_record record;
-	__u32 code;
+	__u32 code; /* or its length, with TIPTOE_CODE_SLOT */
 	__u32 changed_gprs;
 	__u32 changed_vectors;
 	__u64 pc;
@@ -315,6 +319,7 @@ enum tiptoe_cause {
 	TIPTOE_CAUSE_DEBUGGER_STEPS = 1 << 6,
 	TIPTOE_CAUSE_TRIGGER = 1 << 7, /* a stretch begins */
 	TIPTOE_CAUSE_SCOPE = 1 << 8, /* back from outside it */
+	TIPTOE_CAUSE_UNSTEPPED = 1 << 9, /* instructions have run without a trap */
 };
 
 /* All registers before the next instruction. With no cause, earlier records should agree. */
@@ -414,6 +419,7 @@ enum tiptoe_question_kind {
 	TIPTOE_ASK_PLAN, /* after the mappings that are new or gone */
 	TIPTOE_ASK_CALLEE, /* the record is a struct tiptoe_leave, which is then sent again as such */
 	TIPTOE_ASK_TO_BEGIN, /* before the thread's first recorded instruction */
+	TIPTOE_ASK_ACCESSES, /* see uapi_x86.h */
 };
 
 struct tiptoe_question {
