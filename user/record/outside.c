@@ -149,8 +149,8 @@ static void write_bytes(struct outside *outside, const struct tiptoe_access *acc
 		size_t at = addr % BLOCK_SIZE;
 		struct block *block = block_at(outside, addr - at);
 
-		size = MIN(left, BLOCK_SIZE - at);
-		/* Most stores are words, and a copy of a known size needs no call. */
+		size = MIN(MIN(left, sizeof(uint64_t)), BLOCK_SIZE - at);
+		/* By words, as a copy of a known size needs no call. */
 		if (size == sizeof(uint64_t)) {
 			memcpy(block->bytes + at, value, sizeof(uint64_t));
 			memset(block->written + at, true, sizeof(uint64_t));

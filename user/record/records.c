@@ -8,6 +8,7 @@
 #include "record/lines.h"
 #include "record/snapshot.h"
 #include "record/transfers.h"
+#include "record/write_line.h"
 
 static const char *const cause_names[] = {
 	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps", "trigger",
@@ -212,11 +213,8 @@ static void add_signal(struct space *space, struct space_thread *thread,
 static void add_memory(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_memory *memory)
 {
-	space_event(space, thread, "write",
-		    json_pack("{so* so so}", "by",
-			      thread->has_run ? line_number(thread->last_n) : NULL, "addr",
-			      line_hex(memory->addr), "value",
-			      line_bytes(memory->bytes, memory->size)));
+	write_line(space->meta, space->n, thread->tid, thread->has_run ? &thread->last_n : NULL,
+		   memory);
 }
 
 static void note_unrecorded_threads(struct space *space, const struct space_thread *thread)
