@@ -43,6 +43,11 @@
 #define A64_ACCESS_WORDS (A64_MAX_ACCESSES * 3 + A64_MAX_ACCESS_BYTES / 8)
 #define A64_KNOWN_PAGES 512
 
+/* See a64_follow.h. */
+#ifndef A64_FOLLOWS
+#define A64_FOLLOWS false
+#endif
+
 struct a64_cpu;
 
 /*
@@ -78,6 +83,7 @@ struct a64_cpu {
 	u32 changed_gprs;
 	u32 changed_vectors;
 	u32 access_words;
+	u64 *writes; /* with A64_FOLLOWS, where the next access goes */
 
 	/* What must go back to the hardware. A register in @written_v has nothing above bit 127. */
 	u32 written_v;
@@ -118,7 +124,8 @@ static inline u64 a64_get_x(const struct a64_cpu *cpu, u32 reg)
 
 static inline void a64_set_x_or_sp(struct a64_cpu *cpu, u32 reg, u64 value)
 {
-	cpu->changed_gprs |= (u32)(cpu->regs.x[reg] != value) << reg;
+	if (!A64_FOLLOWS)
+		cpu->changed_gprs |= (u32)(cpu->regs.x[reg] != value) << reg;
 	cpu->regs.x[reg] = value;
 }
 

@@ -15,7 +15,7 @@ A64_INLINE u32 width_of(u32 code)
 
 A64_INLINE u64 narrow(u32 code, u64 value)
 {
-	return value & a64_ones(width_of(code));
+	return value & ((u64)((s64)(s32)code >> 31) | 0xffffffff);
 }
 
 A64_INLINE u64 first_operand(const struct a64_cpu *cpu, u32 code)
@@ -224,32 +224,13 @@ A64_INLINE bool extract(struct a64_cpu *cpu, u32 code)
 	return set_result(cpu, code, upper | second_operand(cpu, code) >> low);
 }
 
-/* Their order is that of the tests in a64_run_alu(). */
-enum a64_alu {
-	A64_NOT_ALU,
-	A64_ADD_IMMEDIATE,
-	A64_MOVE_REGISTER,
-	A64_ADD_SHIFTED,
-	A64_LOGIC_SHIFTED,
-	A64_BITFIELD,
-	A64_EXTRACT,
-	A64_LOGIC_IMMEDIATE,
-	A64_MOVE_WIDE,
-};
-
-enum a64_alu a64_alu_of(a64_handler handler);
-
-/* Not a switch: that would be an indirect branch again, and those are what this saves. */
-A64_INLINE void a64_run_alu(struct a64_cpu *cpu, u32 code, enum a64_alu kind)
+/* csel, csinc, csinv, csneg */
+A64_INLINE bool select_conditionally(struct a64_cpu *cpu, u32 code)
 {
-	if (kind <= A64_MOVE_REGISTER)
-		kind == A64_ADD_IMMEDIATE ? add_immediate(cpu, code) : move_register(cpu, code);
-	else if (kind <= A64_LOGIC_SHIFTED)
-		kind == A64_ADD_SHIFTED ? add_shifted(cpu, code) : logic_shifted(cpu, code);
-	else if (kind <= A64_EXTRACT)
-		kind == A64_BITFIELD ? bitfield(cpu, code) : extract(cpu, code);
-	else
-		kind == A64_LOGIC_IMMEDIATE ? logic_immediate(cpu, code) : move_wide(cpu, code);
+	u64 other = (second_operand(cpu, code) ^ -(u64)a64_bit(code, 30)) + a64_bit(code, 10);
+	u64 chosen = first_operand(cpu, code);
+
+	return set_result(cpu, code, a64_holds(cpu, a64_bits(code, 15, 12)) ? chosen : other);
 }
 
 #endif

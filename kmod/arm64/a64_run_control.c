@@ -1,79 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Branches, hints, barriers, system registers and the signing of return addresses. */
-#include "a64_run_core.h"
+#include "a64_run_branch.h"
 
 #define DCZID_PROHIBITED (1 << 4)
 #define FPSR_DEFINED 0x0800009fU
-#define KERNEL_HALF (1ULL << 55)
-
-static bool nothing(struct a64_cpu *cpu, u32 code)
-{
-	return true;
-}
-
-A64_INLINE bool branch_if(struct a64_cpu *cpu, bool taken, u64 words)
-{
-	cpu->next_pc = cpu->regs.pc + 4 * (taken ? words : 1);
-	return true;
-}
-
-static bool branch(struct a64_cpu *cpu, u32 code)
-{
-	if (a64_bit(code, 31))
-		a64_set_x(cpu, A64_LR, cpu->regs.pc + 4);
-	return branch_if(cpu, true, a64_signed_bits(code, 25, 0));
-}
-
-static bool branch_on_flags(struct a64_cpu *cpu, u32 code)
-{
-	return branch_if(cpu, a64_holds(cpu, a64_bits(code, 3, 0)), a64_signed_bits(code, 23, 5));
-}
-
-static bool branch_on_zero(struct a64_cpu *cpu, u32 code)
-{
-	bool set = a64_get_x(cpu, a64_rt(code)) & a64_ones(32 << a64_bit(code, 31));
-
-	return branch_if(cpu, set == a64_bit(code, 24), a64_signed_bits(code, 23, 5));
-}
-
-static bool branch_on_bit(struct a64_cpu *cpu, u32 code)
-{
-	u32 bit = a64_bit(code, 31) << 5 | a64_bits(code, 23, 19);
-	bool set = a64_get_x(cpu, a64_rt(code)) >> bit & 1;
-
-	return branch_if(cpu, set == a64_bit(code, 24), a64_signed_bits(code, 18, 5));
-}
-
-/* What becomes of a tag in the target depends on the kernel's settings. */
-A64_INLINE bool jump_to(struct a64_cpu *cpu, u64 target, u32 btype)
-{
-	if (target >= KERNEL_HALF)
-		return false;
-	cpu->next_pc = target;
-	cpu->btype = cpu->features & A64_HAS_BTI ? btype : 0;
-	return true;
-}
-
-static bool jump(struct a64_cpu *cpu, u32 code)
-{
-	bool like_a_call = !cpu->guarded || a64_rn(code) == 16 || a64_rn(code) == 17;
-
-	return jump_to(cpu, a64_get_x(cpu, a64_rn(code)),
-		       like_a_call ? A64_BTYPE_JUMP_OR_CALL : A64_BTYPE_JUMP);
-}
-
-static bool call(struct a64_cpu *cpu, u32 code)
-{
-	if (!jump_to(cpu, a64_get_x(cpu, a64_rn(code)), A64_BTYPE_CALL))
-		return false;
-	a64_set_x(cpu, A64_LR, cpu->regs.pc + 4);
-	return true;
-}
-
-static bool return_to(struct a64_cpu *cpu, u32 code)
-{
-	return jump_to(cpu, a64_get_x(cpu, a64_rn(code)), 0);
-}
 
 bool a64_is_landing_pad(u32 code, u32 btype)
 {

@@ -82,6 +82,11 @@ bool a64_is_landing_pad(u32 code, u32 btype);
 bool a64_learn_pages(struct a64_cpu *cpu, u64 addr, u32 size);
 bool a64_learn_pages_and_retry(struct a64_cpu *cpu, u32 code, u64 addr, u32 size);
 
+A64_INLINE bool a64_meet_new_page(struct a64_cpu *cpu, u32 code, u64 addr, u32 size)
+{
+	return !A64_FOLLOWS && a64_learn_pages_and_retry(cpu, code, addr, size);
+}
+
 /* Never 0, which marks an empty slot. */
 A64_INLINE u64 a64_page_key(u64 addr)
 {
@@ -97,19 +102,31 @@ A64_INLINE bool a64_pages_are_known(struct a64_cpu *cpu, u64 addr, u32 size)
 {
 	u64 last = addr + size - 1;
 
+	/* Neighbours have different slots, so this also refuses an access to two pages. */
+	if (A64_FOLLOWS)
+		return __builtin_expect(*a64_page_slot(cpu, addr) == a64_page_key(last), 1);
 	return __builtin_expect(!((*a64_page_slot(cpu, addr) ^ a64_page_key(addr)) |
 				  (*a64_page_slot(cpu, last) ^ a64_page_key(last))),
 				1);
 }
 
+A64_INLINE u64 *a64_next_access(struct a64_cpu *cpu)
+{
+	return A64_FOLLOWS ? cpu->writes : cpu->accesses + cpu->access_words;
+}
+
 /* Adds an access to the running instruction's, and returns the words for its value. */
 A64_INLINE u64 *a64_add_access(struct a64_cpu *cpu, bool write, u64 addr, u32 size)
 {
-	u64 *access = cpu->accesses + cpu->access_words;
+	u64 *access = a64_next_access(cpu);
+	u32 words = 2 + (size + 7) / 8;
 
 	access[0] = addr;
 	access[1] = size | (u64)write << 32;
-	cpu->access_words += 2 + (size + 7) / 8;
+	if (A64_FOLLOWS)
+		cpu->writes = access + words;
+	else
+		cpu->access_words += words;
 	return access + 2;
 }
 

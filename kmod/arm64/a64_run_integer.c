@@ -5,15 +5,6 @@
 #define CRC32_POLYNOMIAL 0xedb88320U
 #define CRC32C_POLYNOMIAL 0x82f63b78U
 
-/* csel, csinc, csinv, csneg */
-static bool select_conditionally(struct a64_cpu *cpu, u32 code)
-{
-	u64 other = (second_operand(cpu, code) ^ -(u64)a64_bit(code, 30)) + a64_bit(code, 10);
-	u64 chosen = first_operand(cpu, code);
-
-	return set_result(cpu, code, a64_holds(cpu, a64_bits(code, 15, 12)) ? chosen : other);
-}
-
 static bool shift_by_register(struct a64_cpu *cpu, u32 code)
 {
 	return set_result(cpu, code,
@@ -192,23 +183,4 @@ a64_handler a64_decode_register(u32 code, u64 features)
 	if (!a64_bit(code, 28))
 		return decode_shifted_or_extended(code);
 	return a64_find_core_form(forms, code, features);
-}
-
-enum a64_alu a64_alu_of(a64_handler handler)
-{
-	static const a64_handler handlers[] = {
-		[A64_ADD_IMMEDIATE] = add_immediate,
-		[A64_MOVE_REGISTER] = move_register,
-		[A64_ADD_SHIFTED] = add_shifted,
-		[A64_LOGIC_SHIFTED] = logic_shifted,
-		[A64_BITFIELD] = bitfield,
-		[A64_EXTRACT] = extract,
-		[A64_LOGIC_IMMEDIATE] = logic_immediate,
-		[A64_MOVE_WIDE] = move_wide,
-	};
-	enum a64_alu kind = A64_MOVE_WIDE;
-
-	while (kind && handlers[kind] != handler)
-		kind--;
-	return kind;
 }
