@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: selftests.sh LINK SOURCE
-# Points LINK at some of the selftests of the kernel in SOURCE, built for arm64, as GROUP/PROGRAM.
+# Usage: selftests.sh LINK SOURCE ARCH
+# Points LINK at some of the selftests of the kernel in SOURCE, built for ARCH, as GROUP/PROGRAM.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -13,7 +13,7 @@ build_group() {
 	rm -f "$output"/*.o
 }
 
-build() {
+build_arm64() {
 	local result=$1 source=$2 tests=tools/testing/selftests scratch=$PWD group
 	local cc=aarch64-linux-gnu-gcc
 
@@ -32,4 +32,15 @@ build() {
 	build_group "$result" $tests/rseq CC=$cc TEST_GEN_PROGS="$result/rseq/basic_test"
 }
 
-cached "$1" selftests-arm64 build "$(realpath "$2")"
+build_x86_64() {
+	local result=$1 source=$2 tests=tools/testing/selftests name
+
+	mkdir "$result/x86"
+	# The kernel's own flags, but static. Its makefile would build every other test too.
+	for name in single_step_syscall sigreturn syscall_nt sysret_rip mov_ss_trap; do
+		x86_64-linux-gnu-gcc -O2 -g -std=gnu99 -pthread -w -static -no-pie -DCAN_BUILD_64 \
+			"$source/$tests/x86/$name.c" -o "$result/x86/$name"
+	done
+}
+
+cached "$1" "selftests-$3" "build_$3" "$(realpath "$2")"

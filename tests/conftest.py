@@ -83,7 +83,7 @@ def is_quick(item):
         return picked or has_mark(item, "arch")
     if kind == MAIN:
         return picked or engine_of(item) != "step"
-    return not kind or kind == OLDER and has_mark(item, "matrix")
+    return kind not in GUESTS or kind == OLDER and has_mark(item, "matrix")
 
 
 def is_wanted(item, config):
@@ -102,7 +102,7 @@ def is_wanted(item, config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
-    order = [None, *guests_of(config)]
+    order = [None, *guests_of(config), *dict.fromkeys(map(guest_of, items))]
     items[:] = sorted((item for item in items if is_wanted(item, config)),
                       key=lambda item: order.index(guest_of(item)))
 

@@ -45,8 +45,8 @@ def library_calls(trace):
             for line in trace.of_type("call")]
 
 
-def refused(result, *words):
+def refused(result, *words, status=125):
     """Checks for our own failure status, and a message with each of `words`."""
-    assert result.returncode == 125, result
+    assert result.returncode == status, result
     for word in words:
         assert word in result.stderr

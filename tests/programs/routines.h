@@ -6,10 +6,12 @@
 #ifndef ROUTINES_H
 #define ROUTINES_H
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "assembly.h"
 #include "check.h"
@@ -92,6 +94,13 @@ static inline routine *copy_to_code_page(routine *original, int protection)
 	__builtin___clear_cache(CODE, CODE + MAX_ROUTINE_SIZE);
 	CHECK(mprotect(CODE, PAGE, protection) == 0);
 	return (routine *)CODE;
+}
+
+static inline void save_data(size_t size)
+{
+	int file = creat("data", 0644);
+
+	CHECK(write(file, DATA, size) == (ssize_t)size && close(file) == 0);
 }
 
 #endif

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 # The kernel's own selftests, which only "make test-all" needs.
 
-TEST_ALL_TARGETS += $(DEPS)/selftests.stamp
+SELFTEST_STAMPS := $(ARCHES:%=$(DEPS)/selftests-%.stamp)
+TEST_ALL_TARGETS += $(SELFTEST_STAMPS)
 
-$(eval $(call fetched,selftests,selftests.sh,$(DEPS)/linux-source))
-$(DEPS)/selftests.stamp: $(DEPS)/linux-source.stamp
+$(foreach arch,$(ARCHES),\
+	$(eval $(call fetched,selftests-$(arch),selftests.sh,$(DEPS)/linux-source $(arch))))
+$(SELFTEST_STAMPS): $(DEPS)/linux-source.stamp

@@ -7,14 +7,15 @@ import shutil
 import pytest
 
 from harness import BUILD
+from harness.arch import ARCHES
 
-pytestmark = [pytest.mark.slow, pytest.mark.arch("arm64")]
+pytestmark = pytest.mark.slow
 
-SELFTESTS = BUILD / "deps" / "selftests"
-GROUPS = {"abi", "bti", "mte", "pauth", "rseq", "signal", "tags"}
+GROUPS = {"abi", "bti", "mte", "pauth", "rseq", "signal", "tags", "x86"}
 HELPERS = {"exec_target", "librseq.so"}
-NAMES = sorted(str(path.relative_to(SELFTESTS)) for path in SELFTESTS.glob("*/*")
-               if path.name not in HELPERS)
+SELFTESTS = {f"{path.parent.name}/{path.name}": (arch, path) for arch in ARCHES
+             for path in sorted((BUILD / "deps" / f"selftests-{arch}").glob("*/*"))
+             if path.name not in HELPERS}
 
 KSFT_SKIP = 4
 TIME_LIMIT = 1800
@@ -27,8 +28,8 @@ TOO_LONG = {
 }
 PREFIX = {"step": 1_000_000, "fast": 5_000_000}
 
-# TAP's plan and results, and the closing line of the signal tests, which do not speak TAP.
-RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed).*", re.MULTILINE)
+# TAP's plan and results, and what the signal and x86 tests say instead.
+RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed|\[(?:OK|FAIL|SKIP)\]).*", re.M)
 
 
 def results_of(run):
@@ -51,12 +52,13 @@ def why_it_does_not_pass(run):
 
 
 def test_every_group_was_built():
-    assert {name.partition("/")[0] for name in NAMES} == GROUPS
+    assert {name.partition("/")[0] for name in SELFTESTS} == GROUPS
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.arch(arch))
+                                  for name, (arch, _) in SELFTESTS.items()])
 def test_a_selftest_that_passes_alone_passes_traced(recorder, name):
-    program = SELFTESTS / name
+    _, program = SELFTESTS[name]
     for path in program.parent.iterdir():
         if path == program or path.name in HELPERS:
             shutil.copy(path, recorder.dir)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* C atomics of every width, which compile to exclusive pairs or to LSE. */
+/* C atomics of every width, which compile to exclusive pairs, LSE or locked instructions. */
 #ifndef ATOMICS_H
 #define ATOMICS_H
 

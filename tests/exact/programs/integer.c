@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// build: -march=armv8-a
+// build arm64: -march=armv8-a
 /* Recursion, calls through pointers, every width and sign, division, carries and bit fields. */
 #include "program.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // build: -static
 /* Accesses whose address or size is easy to get wrong, most of them at the edge of a mapping. */
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -38,13 +37,6 @@ ROUTINE(mops_copy, "sub x2, x0, #0x8000; cpyfp [x0]!, [x2]!, x1!; cpyfm [x0]!, [
 		   "cpyfe [x0]!, [x2]!, x1!; mov x0, x1");
 ROUTINE(mops_set, "mov x2, #0x5a; setp [x0]!, x1!, x2; setm [x0]!, x1!, x2; sete [x0]!, x1!, x2;"
 		  "mov x0, x1");
-
-static void save_data(size_t size)
-{
-	int file = creat("data", 0644);
-
-	CHECK(write(file, DATA, size) == (ssize_t)size && close(file) == 0);
-}
 
 static void loads(void)
 {
