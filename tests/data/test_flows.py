@@ -16,7 +16,7 @@ def test_random_arm64_instructions(vector_bytes, trials):
                         BUILD / "arm64" / "flows", vector_bytes, trials, 2)).stdout)
 
 
-@pytest.mark.parametrize("trials, mnemonics", [(8000, 350), pytest.param(200000, 480, marks=slow)])
+@pytest.mark.parametrize("trials, mnemonics", [(8000, 480), pytest.param(200000, 700, marks=slow)])
 def test_random_x86_instructions(trials, mnemonics):
     if not (BUILD / "host" / "flows").exists():
         pytest.skip("this machine is not an x86-64")

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "arch/arch.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
+#include "uapi.h"
 
 /* No kernel gives a process fewer address bits, so a signature lies above them. */
 #define MIN_ADDRESS_BITS 36
@@ -31,6 +34,11 @@ const struct arch_syscall *arch_syscall(const struct arch *arch, uint64_t number
 	return &arch->syscalls[number];
 }
 
+bool arch_syscall_is_foreign(const struct arch *arch, uint64_t number)
+{
+	return arch->foreign_arg_slots[0] && number / TIPTOE_CALL_FOREIGN == 1;
+}
+
 unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)
 {
 	const struct arch_syscall *call = arch_syscall(arch, number);
@@ -42,11 +50,22 @@ unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)
 	return mask;
 }
 
+struct arch_spelling arch_spell(const struct arch *arch, const void *code, size_t size)
+{
+	struct arch_spelling spelling = { .size = size, .capstone_mode = arch->capstone_mode };
+
+	if (size)
+		memcpy(spelling.code, code, size);
+	if (arch->respell)
+		arch->respell(arch, &spelling);
+	return spelling;
+}
+
 bool arch_flow_allows(const struct arch_flow *flow, uint64_t pc)
 {
 	int first_difference;
 
-	if (pc == flow->next || (flow->may_repeat && pc == flow->target))
+	if (pc == flow->next || (flow->has_alternative && pc == flow->target))
 		return true;
 	first_difference = __builtin_ctzll(pc ^ flow->next);
 	return flow->is_signed && first_difference >= MIN_ADDRESS_BITS && !(pc >> first_difference);

@@ -46,10 +46,17 @@ struct arch_control {
 struct arch_flow {
 	uint64_t next; /* given the registers before it */
 	bool is_signed; /* @next still has a pointer's signature in its high bits */
-	bool may_repeat; /* or it goes to @target, its own pc */
+	bool has_alternative; /* it may go to @target instead: a rep, or the start of a transaction */
 	bool is_branch; /* taken or not */
 	bool is_direct; /* the target is in the instruction, and so in its disassembly */
 	uint64_t target; /* of a branch, taken or not */
+};
+
+/* An instruction as Capstone must be given it. It ends where the real one does. */
+struct arch_spelling {
+	uint8_t code[QBDT_MAX_CODE];
+	size_t size;
+	int capstone_mode;
 };
 
 struct arch {
@@ -67,10 +74,17 @@ struct arch {
 	unsigned int word_size; /* of a register or a pointer, in bytes */
 	unsigned int sp_slot;
 	unsigned int result_slot; /* of a system call or a function */
+	uint8_t syscall_arg_slots[QBDT_SVC_ARGS];
+	uint8_t foreign_arg_slots[QBDT_SVC_ARGS]; /* of a 32-bit call from 64-bit code */
 	unsigned int second_result_slot; /* of a function */
 	unsigned int inst_alignment;
 	uint64_t address_mask; /* takes the tag off an address */
 	int capstone_arch, capstone_mode;
+
+	/* Where processors differ on what bytes mean, each kind has a copy of the table. */
+	unsigned int quirks;
+	const struct arch *(*with_quirks)(const struct arch *arch, unsigned int quirks);
+	void (*respell)(const struct arch *arch, struct arch_spelling *spelling);
 
 	/* Quick enough for every instruction. Without bytes (@size is 0) it is CONTROL_NONE. */
 	struct arch_control (*control)(uint64_t pc, const void *code, size_t size);
@@ -99,8 +113,13 @@ const struct arch *arch_native(void);
 /* NULL for an unknown number. */
 const struct arch_syscall *arch_syscall(const struct arch *arch, uint64_t number);
 
+/* Whether it is a 32-bit call from 64-bit code. Its own number is then in the lower bits. */
+bool arch_syscall_is_foreign(const struct arch *arch, uint64_t number);
+
 /* Bit N is set if argument N of that call is a C string. */
 unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number);
+
+struct arch_spelling arch_spell(const struct arch *arch, const void *code, size_t size);
 
 /* Whether @pc can be the instruction after the one that @flow describes. */
 bool arch_flow_allows(const struct arch_flow *flow, uint64_t pc);

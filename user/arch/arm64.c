@@ -172,6 +172,7 @@ const struct arch arch_arm64 = {
 	.word_size = 8,
 	.sp_slot = 31,
 	.result_slot = 0,
+	.syscall_arg_slots = { 0, 1, 2, 3, 4, 5 },
 	.second_result_slot = 1,
 	.inst_alignment = INST_SIZE,
 	.address_mask = UNTAGGED,

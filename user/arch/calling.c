@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "arch/calling.h"
 
+#include <elf.h>
+
 const struct calling *calling_of(const struct arch *arch, bool is_windows)
 {
 	static const struct calling aapcs64 = { 0, 8, { 0, 1, 2, 3, 4, 5, 6, 7 } };
@@ -8,9 +10,9 @@ const struct calling *calling_of(const struct arch *arch, bool is_windows)
 	static const struct calling microsoft = { 8, 4, { 2, 3, 6, 7 } }; /* rcx rdx r8 r9 */
 	static const struct calling on_stack = { 4, 0, {} };
 
-	if (arch == &arch_arm64)
+	if (arch->elf_machine == EM_AARCH64)
 		return &aapcs64;
-	if (arch == &arch_x86)
+	if (arch->elf_machine == EM_386)
 		return &on_stack;
 	return is_windows ? &microsoft : &system_v;
 }

@@ -9,6 +9,12 @@
 #include "arch/syscalls.h"
 
 #define TWO_BYTES 0x0f00
+#define REX_W 8
+#define OPERAND_SIZE 0x66
+#define REP 0xf3
+#define XBEGIN_MODRM 0xf8
+#define COUNT_SLOT 2
+#define ZERO_FLAG 0x40
 
 const uint8_t x86_slots[16] = { 0, 2, 3, 1, X86_SP_SLOT, 14, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13 };
 
@@ -18,7 +24,8 @@ struct opening {
 	const uint8_t *rest;
 	size_t rest_size;
 	uint8_t rex;
-	bool repeats, short_operand, short_address;
+	uint8_t repeats; /* the last prefix f2 or f3 */
+	bool short_operand, short_address;
 };
 
 static bool is_prefix(uint8_t byte)
@@ -38,8 +45,9 @@ static struct opening open_up(const struct arch *arch, const uint8_t *code, size
 		if (!is_rex && !is_prefix(code[at]))
 			break;
 		opening.rex = is_rex ? code[at] : 0;
-		opening.repeats |= (code[at] & 0xfe) == 0xf2;
-		opening.short_operand |= code[at] == 0x66;
+		if ((code[at] | 1) == REP)
+			opening.repeats = code[at];
+		opening.short_operand |= code[at] == OPERAND_SIZE;
 		opening.short_address |= code[at] == 0x67;
 	}
 	if (at + 1 < size && code[at] == 0x0f) {
@@ -103,7 +111,7 @@ static bool is_branch(enum control_kind kind)
 	return kind >= CONTROL_CALL && kind <= CONTROL_CONDITIONAL;
 }
 
-/* These load a code segment too, whose base a trace does not have. */
+/* These load a code segment too. Its base is 0 in 64-bit code; otherwise a trace lacks it. */
 static bool is_far(const struct opening *opening)
 {
 	unsigned int opcode = opening->opcode;
@@ -112,33 +120,55 @@ static bool is_far(const struct opening *opening)
 	       opcode == 0xcf || (opcode == 0xff && extension_of(opening) & 1);
 }
 
+/* Whether a near branch cuts its target to 16 bits. A distance's length outweighs the vendor. */
+static bool is_narrow(const struct arch *arch, const struct opening *opening)
+{
+	if (!opening->short_operand || opening->rex & REX_W)
+		return false;
+	if (arch->word_size == 4)
+		return true;
+	if ((opening->opcode | 1) == 0xe9 || opening->opcode & TWO_BYTES)
+		return opening->rest_size == sizeof(uint16_t);
+	return arch->quirks & X86_IS_AMD;
+}
+
+static uint64_t signed_distance(const uint8_t *bytes, size_t size)
+{
+	uint64_t distance = 0, sign = UINT64_C(1) << (8 * size - 1);
+
+	memcpy(&distance, bytes, size);
+	return (distance ^ sign) - sign;
+}
+
 static struct arch_control control_of(const struct arch *arch, uint64_t end,
 				      const struct opening *opening)
 {
 	struct arch_control control = { .kind = kind_of(opening) };
-	uint64_t distance = 0, sign;
 
 	if (!is_branch(control.kind) || control.kind == CONTROL_RETURN || opening->opcode == 0xff ||
 	    is_far(opening) || !opening->rest_size || opening->rest_size > sizeof(uint32_t))
 		return control;
-	memcpy(&distance, opening->rest, opening->rest_size);
-	sign = UINT64_C(1) << (8 * opening->rest_size - 1);
 	control.is_direct = true;
-	control.target = (end + (distance ^ sign) - sign) & arch->address_mask;
-	if (arch->word_size == 4 && opening->short_operand)
+	control.target =
+		(end + signed_distance(opening->rest, opening->rest_size)) & arch->address_mask;
+	if (is_narrow(arch, opening))
 		control.target &= UINT16_MAX;
 	return control;
+}
+
+static uint64_t count_in(const struct arch *arch, const struct opening *opening, uint64_t rcx)
+{
+	return rcx & UINT64_MAX >> (64 - arch->word_size * (opening->short_address ? 4 : 8));
 }
 
 static bool is_taken(const struct arch *arch, const struct opening *opening,
 		     const struct qbdt_state *before)
 {
 	const uint64_t flags = before->regs[X86_FLAGS_SLOT];
-	const bool c = flags & 1, p = flags & 4, z = flags & 0x40, s = flags & 0x80,
+	const bool c = flags & 1, p = flags & 4, z = flags & ZERO_FLAG, s = flags & 0x80,
 		   o = flags & 0x800;
 	const bool even[] = { o, c, z, c || z, s, p, s != o, z || s != o };
-	unsigned int bits = arch->word_size * (opening->short_address ? 4 : 8);
-	uint64_t count = before->regs[x86_slots[1]] & UINT64_MAX >> (64 - bits);
+	uint64_t count = count_in(arch, opening, before->regs[COUNT_SLOT]);
 
 	if (opening->opcode == 0xe3)
 		return !count;
@@ -147,25 +177,72 @@ static bool is_taken(const struct arch *arch, const struct opening *opening,
 	return even[opening->opcode >> 1 & 7] != (opening->opcode & 1);
 }
 
+/* A far pointer in memory has the processor's idea of its size, and ends in a selector. */
+static size_t pointer_size(const struct arch *arch, const struct opening *opening,
+			   const struct qbdt_access *read)
+{
+	if (!is_far(opening))
+		return is_narrow(arch, opening) ? sizeof(uint16_t) : arch->word_size;
+	if (opening->rex & REX_W && (opening->opcode != 0xff || read->size >= sizeof(uint64_t)))
+		return sizeof(uint64_t);
+	return opening->short_operand && !(opening->rex & REX_W) ? sizeof(uint16_t) :
+								   sizeof(uint32_t);
+}
+
 static bool find_pointer(const struct arch *arch, const struct opening *opening,
 			 const struct qbdt_inst *inst, const struct qbdt_state *before,
 			 uint64_t *pointer)
 {
 	if (opening->opcode == 0xff && *opening->rest >> 6 == 3) {
 		*pointer = before->regs[x86_slots[(opening->rex & 1) << 3 | (*opening->rest & 7)]];
+		*pointer &= is_narrow(arch, opening) ? UINT16_MAX : UINT64_MAX;
 		return true;
 	}
 	for (size_t i = 0; i < inst->access_count; i++) {
 		const struct qbdt_access *access = &inst->accesses[i];
+		size_t size = pointer_size(arch, opening, access);
 
 		if (access->direction == QBDT_READ && access->value &&
-		    access->size == arch->word_size) {
+		    (is_far(opening) ? access->size >= size : access->size == size)) {
 			*pointer = 0;
-			memcpy(pointer, access->value, access->size);
+			memcpy(pointer, access->value, size);
 			return true;
 		}
 	}
 	return false;
+}
+
+static uint64_t slot_after(const struct qbdt_inst *inst, const struct qbdt_state *before,
+			   unsigned int slot)
+{
+	const uint64_t bit = UINT64_C(1) << slot;
+
+	return inst->reg_mask & bit ? inst->regs[__builtin_popcountll(inst->reg_mask & (bit - 1))] :
+				      before->regs[slot];
+}
+
+/* An iteration always counts down. If it seems not to, its results are not known. */
+static struct arch_flow flow_of_repeat(const struct arch *arch, const struct opening *opening,
+				       const struct qbdt_inst *inst,
+				       const struct qbdt_state *before, uint64_t end)
+{
+	const uint64_t count = count_in(arch, opening, slot_after(inst, before, COUNT_SLOT));
+	const bool compares = (opening->opcode | 9) == 0xaf;
+	const bool is_equal = slot_after(inst, before, X86_FLAGS_SLOT) & ZERO_FLAG;
+	struct arch_flow flow = { .next = end, .has_alternative = true, .target = inst->pc };
+
+	if (count && !(inst->reg_mask >> COUNT_SLOT & 1))
+		return flow;
+	if (count && (!compares || is_equal == (opening->repeats == REP)))
+		flow.next = inst->pc;
+	flow.target = flow.next;
+	return flow;
+}
+
+static bool is_xbegin(const struct opening *opening)
+{
+	return opening->opcode == 0xc7 && opening->rest_size > 1 &&
+	       opening->rest_size <= 1 + sizeof(uint32_t) && *opening->rest == XBEGIN_MODRM;
 }
 
 static bool find_flow(const struct arch *arch, const struct qbdt_inst *inst,
@@ -175,14 +252,18 @@ static bool find_flow(const struct arch *arch, const struct qbdt_inst *inst,
 	uint64_t end = (inst->pc + inst->code_size) & arch->address_mask;
 	struct arch_control control = control_of(arch, end, &opening);
 
-	if (!inst->code_size || is_far(&opening))
+	if (!inst->code_size || (is_far(&opening) && arch->word_size == 4))
 		return false;
-	if (!is_branch(control.kind)) {
-		*flow = (struct arch_flow){ .next = end,
-					    .may_repeat = control.kind == CONTROL_REPEAT,
-					    .target = inst->pc };
-		return true;
+	*flow = (struct arch_flow){ .next = end };
+	if (control.kind == CONTROL_REPEAT)
+		*flow = flow_of_repeat(arch, &opening, inst, before, end);
+	/* The trap of a step aborts a transaction. */
+	if (is_xbegin(&opening)) {
+		flow->has_alternative = true;
+		flow->target = end + signed_distance(opening.rest + 1, opening.rest_size - 1);
 	}
+	if (!is_branch(control.kind))
+		return true;
 	if (!control.is_direct && !find_pointer(arch, &opening, inst, before, &control.target))
 		return false;
 	*flow = (struct arch_flow){ .next = control.target,
@@ -192,6 +273,35 @@ static bool find_flow(const struct arch *arch, const struct qbdt_inst *inst,
 	if (control.kind == CONTROL_CONDITIONAL && !is_taken(arch, &opening, before))
 		flow->next = end;
 	return true;
+}
+
+static void drop_prefix(struct arch_spelling *spelling, const struct opening *opening,
+			uint8_t prefix)
+{
+	const size_t prefixes =
+		spelling->size - opening->rest_size - (opening->opcode & TWO_BYTES ? 2 : 1);
+	size_t kept = 0;
+
+	for (size_t at = 0; at < spelling->size; at++)
+		if (at >= prefixes || spelling->code[at] != prefix)
+			spelling->code[kept++] = spelling->code[at];
+	spelling->size = kept;
+}
+
+/* Capstone reads code as Intel's recent processors do, but for the operand size of a branch. */
+static void respell(const struct arch *arch, struct arch_spelling *spelling)
+{
+	const struct opening opening = open_up(arch, spelling->code, spelling->size);
+
+	if ((opening.opcode == (TWO_BYTES | 0xbd) && arch->quirks & X86_LACKS_LZCNT) ||
+	    (opening.opcode == (TWO_BYTES | 0xbc) && arch->quirks & X86_LACKS_TZCNT))
+		drop_prefix(spelling, &opening, REP);
+	if (!opening.short_operand || !is_branch(kind_of(&opening)) || is_far(&opening))
+		return;
+	if (!is_narrow(arch, &opening))
+		drop_prefix(spelling, &opening, OPERAND_SIZE);
+	else if (!opening.rex && (opening.opcode != 0xff || *opening.rest >> 6 == 3))
+		spelling->capstone_mode = CS_MODE_32;
 }
 
 static enum qbdt_hint branch_hint(const void *code, size_t size)
@@ -236,8 +346,28 @@ static uint64_t stub_slot(uint64_t pc, const void *code, size_t size)
 		return find_flow(&(arch), inst, before, flow);                                 \
 	}
 
+/* Only as much as the decoders look at. */
+static const struct arch amd64 = { .word_size = 8,
+				   .address_mask = UINT64_MAX,
+				   .quirks = X86_IS_AMD };
+
+DEFINE_DECODERS(amd64)
 DEFINE_DECODERS(arch_x86_64)
 DEFINE_DECODERS(arch_x86)
+
+static const struct arch *with_quirks(const struct arch *arch, unsigned int quirks)
+{
+	static struct arch copies[2][X86_ALL_QUIRKS + 1];
+	struct arch *copy = &copies[arch->word_size == 8][quirks & X86_ALL_QUIRKS];
+
+	*copy = arch->word_size == 8 ? arch_x86_64 : arch_x86;
+	copy->quirks = quirks;
+	if (quirks & X86_IS_AMD && arch->word_size == 8) {
+		copy->control = amd64_control;
+		copy->flow = amd64_flow;
+	}
+	return copy;
+}
 
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
@@ -251,11 +381,15 @@ const struct arch arch_x86_64 = {
 	.word_size = 8,
 	.sp_slot = X86_SP_SLOT,
 	.result_slot = 0,
+	.syscall_arg_slots = { 5, 4, 3, 8, 6, 7 }, /* rdi rsi rdx r10 r8 r9 */
+	.foreign_arg_slots = { 1, 2, 3, 4, 5, 14 }, /* ebx ecx edx esi edi ebp */
 	.second_result_slot = 3,
 	.inst_alignment = 1,
 	.address_mask = UINT64_MAX,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
+	.with_quirks = with_quirks,
+	.respell = respell,
 	.control = arch_x86_64_control,
 	.debug_registers =
 		"as does each aligned piece of a watch, or two for --rwatch; there are 4 in all",
@@ -281,6 +415,8 @@ const struct arch arch_x86 = {
 	.address_mask = UINT32_MAX,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_32,
+	.with_quirks = with_quirks,
+	.respell = respell,
 	.control = arch_x86_control,
 	.flow = arch_x86_flow,
 };

@@ -8,6 +8,14 @@
 #define X86_SP_SLOT 15
 #define X86_FLAGS_SLOT 17
 
+/* How a processor departs from a recent one of Intel's. */
+enum x86_quirk {
+	X86_IS_AMD = 1 << 0, /* in 64-bit code too, prefix 66 makes a near branch one of 16 bits */
+	X86_LACKS_LZCNT = 1 << 1, /* and runs it as bsr */
+	X86_LACKS_TZCNT = 1 << 2, /* and runs it as bsf */
+	X86_ALL_QUIRKS = (1 << 3) - 1,
+};
+
 /* By a register's number in an instruction: ax, cx, dx, bx, sp, bp, si, di, r8 to r15. */
 extern const uint8_t x86_slots[16];
 

@@ -6,6 +6,7 @@
 #include "cli/values.h"
 #include "cli/verbs.h"
 #include "common/alloc.h"
+#include "read/cpu.h"
 #include "read/output.h"
 #include "read/symbol_files.h"
 
@@ -17,6 +18,7 @@ enum {
 	OPTION_MODULE,
 	OPTION_SYSROOT,
 	OPTION_SYMBOLS,
+	OPTION_CPU,
 };
 
 static const struct {
@@ -30,6 +32,9 @@ static const struct {
 	{ 0,
 	  { "symbols", OPTION_SYMBOLS, "MODULE=FILE", 0,
 	    "Take names from an ELF file, or from lines of address and name; may repeat", 0 } },
+	{ 0,
+	  { "cpu", OPTION_CPU, "WORDS", 0,
+	    "The x86 processor, if the trace does not say: intel or amd, no-lzcnt, no-tzcnt", 0 } },
 	{ SELECT_STRETCH,
 	  { "from", OPTION_FROM, "N", 0, "Start at instruction N; the first is 0", 0 } },
 	{ SELECT_STRETCH, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
@@ -107,6 +112,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return symbol_files_add_sysroot(argument) ? EINVAL : 0;
 	case OPTION_SYMBOLS:
 		return symbol_files_add(argument) ? EINVAL : 0;
+	case OPTION_CPU:
+		return cpu_choose(argument) ? EINVAL : 0;
 	case ARGP_KEY_ARG:
 		return take_argument(parsing, state, argument);
 	case ARGP_KEY_END:

@@ -37,7 +37,7 @@ struct read_options {
 
 /*
  * Parses the command line, or exits, and gets the output ready. @own_input goes to the parser of
- * @syntax->own. --sysroot and --symbols take effect in every replay_open() afterwards.
+ * @syntax->own. --sysroot, --symbols and --cpu take effect in every replay_open() afterwards.
  */
 struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
 				      void *own_input);

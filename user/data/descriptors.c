@@ -65,7 +65,7 @@ static struct file_position advance(struct descriptors *all, uint32_t fd, uint64
 
 static bool duplicates(const struct call *call)
 {
-	return is_one_of(call->name, "dup dup3") ||
+	return is_one_of(call->name, "dup dup2 dup3") ||
 	       (!strcmp(call->name, "fcntl") &&
 		(call->args[1] == LINUX_F_DUPFD || call->args[1] == LINUX_F_DUPFD_CLOEXEC));
 }
@@ -87,7 +87,7 @@ struct file_position descriptors_follow(struct descriptors *all, const struct ca
 	if (!strcmp(name, "mmap") && !(args[3] & LINUX_MAP_ANONYMOUS))
 		return (struct file_position){ file_of(all, args[4]), args[5] };
 
-	if (is_one_of(name, "openat openat2")) {
+	if (is_one_of(name, "open creat openat openat2")) {
 		add_file(all, call->result, meta_get_text(string, "text"));
 	} else if (!strcmp(name, "close")) {
 		assign(all, args[0], 0);

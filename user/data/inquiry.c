@@ -80,6 +80,7 @@ static void note_register(struct inquiry *inquiry, const struct qbdt_state *stat
 	if (cell < CELL_FLAGS)
 		from = (const uint8_t *)state->regs + cell;
 	else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES && inquiry->size <= 16 &&
+		 at / MAX_VECTOR_BYTES < inquiry->steps->trace->arch->vector_count &&
 		 inquiry->steps->trace->header->flags & QBDT_HAS_FPR)
 		from = &state->vectors[at / MAX_VECTOR_BYTES];
 	inquiry->has_contents = from;

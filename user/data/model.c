@@ -113,6 +113,8 @@ static void give_up(const struct arch *arch, const struct qbdt_record *record, s
 		model_state_after(record, &after);
 		model_differences(arch, record->before, &after, FLOW_UNMODELLED, flows);
 	}
+	if (arch != &arch_arm64)
+		x86_unseen_writes(arch, &record->inst, flows);
 	for (size_t i = 0; i < record->inst.access_count; i++) {
 		const struct qbdt_access *access = &record->inst.accesses[i];
 

@@ -61,8 +61,10 @@ static const struct family x86_families[] = {
 	{ "r", "d", 8, 8, 6 * 8, 8, 4 },
 	{ "r", "w", 8, 8, 6 * 8, 8, 2 },
 	{ "r", "b", 8, 8, 6 * 8, 8, 1 },
-	VECTORS("xmm", 16, 16),
-	VECTORS("ymm", 16, 32),
+	VECTORS("xmm", 32, 16),
+	VECTORS("ymm", 32, 32),
+	VECTORS("zmm", 32, 64),
+	{ "k", "", 0, 8, CELL_PREDICATES, MAX_VECTOR_BYTES, 8 },
 	{},
 };
 

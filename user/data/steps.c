@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/calling.h"
 #include "common/alloc.h"
 #include "data/model.h"
 #include "data/words.h"
@@ -26,7 +27,7 @@ struct thread {
 	bool enters_handler, leaves_handler, is_outside, was_outside;
 	struct saved_state *saved; /* a ring of SAVED_STATES, once there has been a signal */
 	uint64_t signals;
-	uint64_t returned_frame; /* sp at its last rt_sigreturn */
+	uint64_t returned_frame; /* that its last rt_sigreturn took */
 
 	/* Its last system call, whose effects may follow as events. */
 	uint64_t call_n, call_pc;
@@ -76,14 +77,14 @@ static void kernel_reads_vector(struct steps *steps, uint64_t addr, uint64_t cou
 }
 
 /* A trace does not hold what the kernel reads, but the usual ways for data to leave are plain. */
-static void kernel_inputs(struct steps *steps, const struct call *call)
+static void kernel_inputs(struct steps *steps, const struct call *call, const uint8_t *slots)
 {
 	uint64_t sent = (int64_t)call->result > 0 ? call->result : 0, vector[2];
 	const json_t *string;
 	size_t i;
 
-	for (i = 0; i < call->arg_count && steps->trace->arch == &arch_arm64; i++)
-		flow_mix(&steps->flows, CELL_KERNEL, 1, reg_cell(i), 8);
+	for (i = 0; i < call->arg_count; i++)
+		flow_mix(&steps->flows, CELL_KERNEL, 1, reg_cell(slots[i]), 8);
 	json_array_foreach(json_object_get(call->meta, "strings"), i, string) {
 		size_t size;
 
@@ -143,9 +144,13 @@ static void system_call(struct steps *steps, const struct replay_item *item)
 
 	model_state_after(record, &after);
 	call.result = after.regs[arch->result_slot];
-	kernel_inputs(steps, &call);
+	kernel_inputs(steps, &call,
+		      arch_syscall_is_foreign(arch, record->inst.svc->number) ?
+			      arch->foreign_arg_slots :
+			      arch->syscall_arg_slots);
 	if (!strcmp(call.name, "rt_sigreturn")) {
-		thread->returned_frame = record->before->regs[arch->sp_slot];
+		thread->returned_frame =
+			record->before->regs[arch->sp_slot] - calling_of(arch, false)->pushed;
 	} else {
 		after.regs[arch->result_slot] = ~record->before->regs[arch->result_slot];
 		model_differences(arch, record->before, &after, FLOW_SYSCALL, &steps->flows);
@@ -175,11 +180,20 @@ static void system_call(struct steps *steps, const struct replay_item *item)
 /* What code out of scope wrote is recorded on the branch that led there. */
 static void untraced_writes(struct steps *steps, const struct qbdt_inst *inst)
 {
-	if (steps->trace->arch->control(inst->pc, inst->code, inst->code_size).kind == CONTROL_NONE)
+	const struct arch *arch = steps->trace->arch;
+	enum control_kind kind = arch->control(inst->pc, inst->code, inst->code_size).kind;
+	bool has_pushed = kind != CONTROL_CALL || !calling_of(arch, false)->pushed;
+
+	if (kind == CONTROL_NONE || kind == CONTROL_REPEAT)
 		return;
-	for (size_t i = 0; i < inst->access_count; i++)
-		flow_new(&steps->flows, FLOW_UNRECORDED, memory_cell(inst->accesses[i].addr),
-			 inst->accesses[i].size);
+	for (size_t i = 0; i < inst->access_count; i++) {
+		if (!(inst->accesses[i].direction & QBDT_WRITE))
+			continue;
+		if (has_pushed)
+			flow_new(&steps->flows, FLOW_UNRECORDED,
+				 memory_cell(inst->accesses[i].addr), inst->accesses[i].size);
+		has_pushed = true;
+	}
 }
 
 static void take_instruction(struct steps *steps, const struct replay_item *item, bool is_selected)
@@ -263,6 +277,8 @@ static void take_anchor(struct steps *steps, const struct replay_item *item)
 	struct step step = { .n = record->n, .pc = record->pc };
 	enum flow_kind cause =
 		thread->enters_handler || thread->leaves_handler ? FLOW_SIGNAL : FLOW_UNRECORDED;
+	const unsigned int fresh =
+		thread->enters_handler ? calling_of(arch, false)->arg_slots[0] : arch->result_slot;
 
 	if (before && thread->leaves_handler) {
 		/* If another signal is taken at once, the trace lacks the state in between. */
@@ -279,8 +295,8 @@ static void take_anchor(struct steps *steps, const struct replay_item *item)
 		model_differences(arch, before, record->anchor, cause, &steps->flows);
 	/* A signal's number and a function's result are new, even where they equal what was there. */
 	if ((thread->was_outside || thread->enters_handler) && before &&
-	    before->regs[arch->result_slot] == record->anchor->regs[arch->result_slot])
-		flow_new(&steps->flows, cause, reg_cell(arch->result_slot), 8);
+	    before->regs[fresh] == record->anchor->regs[fresh])
+		flow_new(&steps->flows, cause, reg_cell(fresh), 8);
 	thread->enters_handler = thread->leaves_handler = thread->was_outside = false;
 	give(steps, item, step);
 }

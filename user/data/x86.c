@@ -11,6 +11,9 @@
 
 #define CACHE_SIZE 8192
 #define EVEX 0x62
+#define EVEX_MASK 0x07 /* these three are in its last byte */
+#define EVEX_BROADCAST 0x10
+#define EVEX_ZEROES 0x80
 #define REX_W 8
 
 struct decoded_operand {
@@ -83,7 +86,8 @@ bool x86_value(const struct x86_step *s, const struct x86_operand *operand, void
 
 	if (operand->cell >= CELL_MEMORY)
 		return memory_value(s, operand, bytes);
-	if (operand->size > (x86_is_vector(operand) ? 16 : 8))
+	if (operand->size > (x86_is_vector(operand) ? XMM : 8) ||
+	    operand->cell >= vector_cell(2 * s->word))
 		return false;
 	if (operand->cell == CELL_ZERO)
 		from = &operand->value;
@@ -98,30 +102,47 @@ bool x86_end(const struct x86_step *s, const struct x86_operand *operand)
 	unsigned int size = operand->size;
 
 	if (x86_is_vector(operand))
-		size = s->has_vex ? 32 : 16;
-	else if (operand->cell < CELL_FLAGS && size == 4)
+		size = s->has_vex ? ZMM : XMM;
+	else if (x86_is_mask(operand) || (operand->cell < CELL_FLAGS && size == 4))
 		size = 8;
 	flow_fill(s->out, operand->cell, size);
 	return true;
 }
 
-static const struct x86_row *find_row(const cs_insn *insn, const char *name, bool has_vex)
+static const struct x86_row *row_in(const struct x86_row *row, const char *name)
 {
-	static const struct x86_row *const tables[] = { x86_vector_rows, x86_move_rows,
-							x86_arithmetic_rows };
-	const cs_x86 *x86 = &insn->detail->x86;
-	bool has_vector = false;
+	while (row->names && !is_one_of(name, row->names))
+		row++;
+	return row->names ? row : NULL;
+}
 
-	for (unsigned int i = 0; i < x86->op_count; i++)
-		has_vector |= x86->operands[i].type == X86_OP_REG && x86->operands[i].size >= 16;
+static const struct x86_row *find_row(const cs_insn *insn, const char *name,
+				      const struct decoded *decoded)
+{
+	const struct x86_step *s = &decoded->step;
+	bool has_vector = !strncmp(name, "vzero", strlen("vzero")), has_mask = false;
+	char comparison[sizeof("cmpps")] = "cmp";
+
+	for (unsigned int i = 0; i < s->count; i++) {
+		has_vector |= x86_is_vector(&decoded->operands[i].operand);
+		has_mask |= x86_is_mask(&decoded->operands[i].operand);
+	}
+	name += s->has_vex;
+	if (has_mask)
+		return row_in(x86_mask_rows, name);
+	if (s->mask != CELL_ZERO)
+		return row_in(x86_masked_rows, name);
 	/* movsd and cmpsd each name two instructions, and MMX shares its names with SSE. */
-	has_vector |= !strncmp(name, "vzero", strlen("vzero"));
-	name += has_vector && has_vex;
-	for (size_t i = !has_vector; i < (has_vector ? 1 : ARRAY_SIZE(tables)); i++)
-		for (const struct x86_row *row = tables[i]; row->names; row++)
-			if (is_one_of(name, row->names))
-				return row;
-	return NULL;
+	if (!has_vector)
+		return row_in(x86_move_rows, name)		 ?:
+			       row_in(x86_arithmetic_rows, name) ?:
+								   row_in(x86_state_rows, name);
+	/* Only the end of the mnemonic tells Capstone's floating-point comparisons apart. */
+	if (!strncmp(name, comparison, strlen("cmp"))) {
+		memcpy(comparison + strlen("cmp"), strchr(insn->mnemonic, 0) - 2, 2);
+		name = comparison;
+	}
+	return row_in(x86_vector_rows, name) ?: row_in(x86_permute_rows, name);
 }
 
 static bool register_cell(csh capstone, unsigned int id, uint64_t *cell)
@@ -151,9 +172,29 @@ static bool decode_operand(csh capstone, const cs_x86_op *op, struct decoded_ope
 	to->has_segment = op->mem.segment == X86_REG_FS || op->mem.segment == X86_REG_GS;
 	to->scale = op->mem.scale;
 	operand->value = op->mem.disp;
-	return op->size <= 32 && register_cell(capstone, op->mem.base, &operand->base) &&
+	return op->size <= ZMM && register_cell(capstone, op->mem.base, &operand->base) &&
 	       register_cell(capstone, op->mem.index, &operand->index) &&
-	       operand->base < CELL_VECTORS && operand->index < CELL_VECTORS;
+	       operand->base < CELL_VECTORS;
+}
+
+/* Capstone lists a mask as the second operand. Broadcasts and rounding modes are not modelled. */
+static bool take_operands(csh capstone, const cs_insn *insn, struct decoded *decoded)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+	struct x86_step *s = &decoded->step;
+	const uint8_t evex = s->has_vex && x86->opcode[0] == EVEX ? x86->opcode[3] : 0;
+
+	if (evex & EVEX_MASK)
+		s->mask = CELL_PREDICATES + (evex & EVEX_MASK) * MAX_VECTOR_BYTES;
+	s->zeroes = evex & EVEX_ZEROES;
+	for (unsigned int i = 0; i < x86->op_count; i++) {
+		if (i == 1 && s->mask != CELL_ZERO)
+			continue;
+		if (s->count == X86_MAX_OPERANDS ||
+		    !decode_operand(capstone, &x86->operands[i], &decoded->operands[s->count++]))
+			return false;
+	}
+	return !(evex & EVEX_BROADCAST);
 }
 
 static void take_apart(csh capstone, const cs_insn *insn, struct decoded *decoded)
@@ -169,20 +210,17 @@ static void take_apart(csh capstone, const cs_insn *insn, struct decoded *decode
 		.condition = x86->opcode[x86->opcode[0] == 0x0f] & 15,
 		.repeats = x86->prefix[0] == X86_PREFIX_REP || x86->prefix[0] == X86_PREFIX_REPNE,
 		.has_vex = name && name[0] == 'v',
-		.count = x86->op_count,
+		.mask = CELL_ZERO,
 	};
-	if (!name || s->count > X86_MAX_OPERANDS || (s->has_vex && x86->opcode[0] == EVEX))
-		return;
 	for (unsigned int i = 0; i < X86_MAX_OPERANDS; i++)
 		decoded->operands[i] = (struct decoded_operand){ .operand.cell = CELL_ZERO };
-	for (unsigned int i = 0; i < s->count; i++)
-		if (!decode_operand(capstone, &x86->operands[i], &decoded->operands[i]))
-			return;
+	if (!name || !take_operands(capstone, insn, decoded))
+		return;
 	/* With both size prefixes, Capstone gives some memory operands the size that loses. */
-	for (unsigned int i = 0; i < s->count && x86->prefix[2] && x86->rex & REX_W; i++)
+	for (unsigned int i = 0; i < x86->op_count && x86->prefix[2] && x86->rex & REX_W; i++)
 		if (x86->operands[i].size == 2)
 			return;
-	decoded->row = find_row(insn, name, s->has_vex);
+	decoded->row = find_row(insn, name, decoded);
 	s->detail = decoded->row ? decoded->row->detail : 0;
 }
 
@@ -192,6 +230,7 @@ static const struct decoded *decode(const struct arch *arch, const struct qbdt_i
 	static csh handles[2];
 	struct decoded *decoded = &cache[inst->pc % CACHE_SIZE];
 	csh *capstone = &handles[arch->word_size == 8];
+	struct arch_spelling spelling;
 	cs_insn *insn;
 
 	if (decoded->arch == arch && decoded->code_size == inst->code_size &&
@@ -203,8 +242,11 @@ static const struct decoded *decode(const struct arch *arch, const struct qbdt_i
 	decoded->arch = arch;
 	decoded->code_size = inst->code_size;
 	decoded->row = NULL;
+	decoded->step.count = 0;
 	memcpy(decoded->code, inst->code, inst->code_size);
-	if (cs_disasm(*capstone, inst->code, inst->code_size, inst->pc, 1, &insn)) {
+	spelling = arch_spell(arch, inst->code, inst->code_size);
+	if (spelling.capstone_mode == arch->capstone_mode &&
+	    cs_disasm(*capstone, spelling.code, spelling.size, inst->pc, 1, &insn)) {
 		take_apart(*capstone, insn, decoded);
 		cs_free(insn, 1);
 	}
@@ -213,7 +255,7 @@ static const struct decoded *decode(const struct arch *arch, const struct qbdt_i
 
 static uint64_t register_value(const struct x86_step *s, uint64_t cell)
 {
-	return cell == CELL_ZERO ? 0 : s->before->regs[cell / 8];
+	return cell >= CELL_ZERO ? 0 : s->before->regs[cell / 8];
 }
 
 /* A trace lacks the bases of fs and gs, so there the address is the recorded one. */
@@ -256,6 +298,18 @@ static void address_flows(const struct x86_step *s, const struct x86_operand *op
 	}
 }
 
+void x86_unseen_writes(const struct arch *arch, const struct qbdt_inst *inst, struct flows *flows)
+{
+	const struct decoded *decoded = inst->code_size ? decode(arch, inst) : NULL;
+	const struct x86_operand *to =
+		decoded && decoded->step.count ? &decoded->operands[0].operand : NULL;
+
+	if (to && x86_is_mask(to))
+		flow_new(flows, FLOW_UNMODELLED, to->cell, 8);
+	else if (to && x86_is_vector(to) && decoded->step.has_vex)
+		flow_new(flows, FLOW_UNMODELLED, to->cell, ZMM);
+}
+
 bool x86_flows(const struct arch *arch, const struct qbdt_inst *inst,
 	       const struct qbdt_state *before, struct flows *flows)
 {
@@ -277,7 +331,7 @@ bool x86_flows(const struct arch *arch, const struct qbdt_inst *inst,
 	if (!decoded->row->model(&s))
 		return false;
 	for (unsigned int i = 0; i < s.count; i++)
-		if (decoded->operands[i].is_memory)
+		if (decoded->operands[i].is_memory && s.operands[i].index < CELL_VECTORS)
 			address_flows(&s, &s.operands[i]);
 	return true;
 }

@@ -14,12 +14,18 @@
 bool x86_flows(const struct arch *arch, const struct qbdt_inst *inst,
 	       const struct qbdt_state *before, struct flows *flows);
 
+/* For an instruction that is not modelled: adds what it wrote that no trace shows. */
+void x86_unseen_writes(const struct arch *arch, const struct qbdt_inst *inst, struct flows *flows);
+
 /* From the flags register to a bit for each enum flag. */
 unsigned int x86_flags(uint64_t eflags);
 
 /* The rest is for the x86*.c files. */
 
 #define X86_MAX_OPERANDS 4
+#define XMM 16
+#define YMM 32
+#define ZMM 64
 #define STATUS_FLAGS FLAG_DIRECTION /* the number of those before it */
 
 /* Registers, by their numbers in an instruction. */
@@ -49,7 +55,9 @@ struct x86_step {
 	unsigned int address_size, stack_size; /* of an address, and of what a push moves */
 	unsigned int condition; /* the opcode's low bits */
 	unsigned int detail; /* from its row of the table */
-	bool repeats, has_vex;
+	bool repeats, has_vex; /* or EVEX */
+	bool zeroes; /* the lanes that @mask leaves out */
+	uint64_t mask; /* the cell of its AVX-512 mask register, or CELL_ZERO */
 	unsigned int count;
 	struct x86_operand operands[X86_MAX_OPERANDS]; /* the destination first */
 };
@@ -61,7 +69,9 @@ struct x86_row {
 };
 
 /* Each ends with an empty row. */
-extern const struct x86_row x86_move_rows[], x86_arithmetic_rows[], x86_vector_rows[];
+extern const struct x86_row x86_move_rows[], x86_arithmetic_rows[], x86_state_rows[];
+extern const struct x86_row x86_vector_rows[], x86_permute_rows[], x86_mask_rows[];
+extern const struct x86_row x86_masked_rows[]; /* for the instructions that have a @mask */
 
 /* What @operand holds before the instruction. Returns false if the trace does not say. */
 bool x86_value(const struct x86_step *s, const struct x86_operand *operand, void *bytes);
@@ -85,7 +95,12 @@ static inline uint64_t x86_cell(unsigned int number)
 
 static inline bool x86_is_vector(const struct x86_operand *operand)
 {
-	return operand->cell >= CELL_VECTORS && operand->cell < CELL_MEMORY;
+	return operand->cell >= CELL_VECTORS && operand->cell < CELL_PREDICATES;
+}
+
+static inline bool x86_is_mask(const struct x86_operand *operand)
+{
+	return operand->cell >= CELL_PREDICATES && operand->cell < CELL_MEMORY;
 }
 
 #endif

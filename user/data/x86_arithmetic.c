@@ -3,6 +3,7 @@
  * Arithmetic, logic and shifts on general registers. A flag that the manual leaves undefined is
  * taken to come from the operands and from itself, since processors do either.
  */
+#include <string.h>
 #include <sys/param.h>
 
 #include "data/x86.h"
@@ -95,6 +96,30 @@ static bool compare_and_exchange(const struct x86_step *s)
 	return x86_end(s, found == wanted ? place : &expected);
 }
 
+/* cmpxchg8b and cmpxchg16b compare with dx:ax, and store cx:bx. */
+static bool compare_and_exchange_pair(const struct x86_step *s)
+{
+	const struct x86_operand *place = &s->operands[0];
+	const unsigned int half = place->size / 2;
+	const struct x86_operand expected[] = { x86_register(AX, half), x86_register(DX, half) };
+	uint8_t found[XMM], wanted[XMM];
+
+	if (place->size > XMM || !x86_value(s, place, found) ||
+	    !x86_value(s, &expected[0], wanted) || !x86_value(s, &expected[1], wanted + half))
+		return false;
+	flags_from(s, ZF, place->cell, place->size);
+	for (unsigned int i = 0; i < 2; i++) {
+		flags_from(s, ZF, expected[i].cell, half);
+		if (!memcmp(found, wanted, place->size)) {
+			flow_copy(s->out, place->cell + i * half, x86_cell(i ? CX : BX), half);
+		} else {
+			flow_copy(s->out, expected[i].cell, place->cell + i * half, half);
+			x86_end(s, &expected[i]);
+		}
+	}
+	return true;
+}
+
 /* Derives the flags from the flows so far, and drops those if only the flags are wanted. */
 static bool end_logic(const struct x86_step *s)
 {
@@ -112,7 +137,7 @@ static bool end_logic(const struct x86_step *s)
 static bool and_or(const struct x86_step *s)
 {
 	const struct x86_operand *a = &s->operands[0], *b = &s->operands[1];
-	uint8_t decisive = s->detail & IS_OR ? 0xff : 0, values[2][32];
+	uint8_t decisive = s->detail & IS_OR ? 0xff : 0, values[2][ZMM];
 
 	if (b->cell == CELL_ZERO)
 		flow_masked(s->out, a->cell, a->cell, a->size, b->value, decisive);
@@ -251,20 +276,30 @@ static bool multiply_wide(const struct x86_step *s)
 
 static bool test_bit(const struct x86_step *s)
 {
-	const struct x86_operand *in = &s->operands[0], *which = &s->operands[1];
+	struct x86_operand word = s->operands[0], *in = &word;
+	const struct x86_operand *which = &s->operands[1];
+	const bool reaches_out = in->cell >= CELL_MEMORY && which->cell != CELL_ZERO;
+	const unsigned int unused = 64 - 8 * which->size;
 	uint64_t number = 0, byte;
 
 	x86_value(s, which, &number);
-	if (in->cell >= CELL_MEMORY && which->cell != CELL_ZERO && number >= in->size * 8)
-		return false;
+	/* In memory, a register's number is signed and may name a bit of another word. */
+	if (reaches_out)
+		in->cell = memory_cell(
+			in->cell - CELL_MEMORY +
+			(((int64_t)(number << unused) >> unused >> 3) & -(int64_t)in->size));
 	byte = in->cell + number / 8 % in->size;
 	flags_from(s, ALL & ~ZF, byte, 1);
-	flags_from(s, ALL & ~ZF, which->cell, 1);
+	flags_from(s, ALL & ~ZF, which->cell, reaches_out ? which->size : 1);
 	flags_may_stay(s, ALL & ~(CF | ZF));
+	if (in->cell != s->operands[0].cell) {
+		flow(s->out, FLOW_ADDRESS, CELL_FLAGS + FLAG_C, 1, in->base, s->address_size);
+		flow(s->out, FLOW_ADDRESS, CELL_FLAGS + FLAG_C, 1, in->index, s->address_size);
+	}
 	if (s->detail & ONLY_FLAGS)
 		return true;
 	flow_bytewise(s->out, in->cell, in->cell, in->size);
-	flow_mix(s->out, in->cell, in->size, which->cell, 1);
+	flow_mix(s->out, in->cell, in->size, which->cell, reaches_out ? which->size : 1);
 	return x86_end(s, in);
 }
 
@@ -342,6 +377,7 @@ const struct x86_row x86_arithmetic_rows[] = {
 	{ "adox", add_by_flag, FLAG_V },
 	{ "xadd", exchange_and_add, 0 },
 	{ "cmpxchg", compare_and_exchange, 0 },
+	{ "cmpxchg8b cmpxchg16b", compare_and_exchange_pair, 0 },
 	{ "and", and_or, 0 },
 	{ "test", and_or, ONLY_FLAGS },
 	{ "or", and_or, IS_OR },

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Moves, the stack, strings, branches and the processor's own state. */
+/* Moves, the stack, strings and branches. */
 #include <sys/param.h>
 
 #include "data/x86.h"
@@ -190,6 +190,16 @@ static bool leave(const struct x86_step *s)
 	return s->stack_size == s->word && x86_end(s, &sp) && x86_end(s, &bp);
 }
 
+/* Only the form without nested frames. */
+static bool enter(const struct x86_step *s)
+{
+	struct x86_operand bp = x86_register(BP, s->word);
+
+	flow(s->out, FLOW_CARRY, bp.cell, s->word, x86_cell(SP), s->word);
+	return !(s->operands[1].value % 32) && s->stack_size == s->word &&
+	       push_at(s, &bp, -s->stack_size) && x86_end(s, &bp) && count_on(s, SP, s->word);
+}
+
 static bool jump(const struct x86_step *s)
 {
 	flow_mix(s->out, CELL_BRANCH, 1, s->operands[0].cell, s->operands[0].size);
@@ -263,41 +273,6 @@ static bool translate(const struct x86_step *s)
 	return true;
 }
 
-/* The detail has a bit for each register that gets a value. */
-static bool ask_processor(const struct x86_step *s)
-{
-	for (unsigned int number = AX; number <= BX; number++) {
-		struct x86_operand reg = x86_register(number, 4);
-
-		if (s->detail >> number & 1) {
-			flow_new(s->out, FLOW_CPU, reg.cell, reg.size);
-			x86_end(s, &reg);
-		}
-	}
-	return true;
-}
-
-static bool random_number(const struct x86_step *s)
-{
-	flow_new(s->out, FLOW_CPU, s->operands[0].cell, s->operands[0].size);
-	flow_new(s->out, FLOW_CPU, CELL_FLAGS, STATUS_FLAGS);
-	return x86_end(s, &s->operands[0]);
-}
-
-static bool system_call(const struct x86_step *s)
-{
-	flow_new(s->out, FLOW_SYSCALL, x86_cell(AX), 8);
-	flow_new(s->out, FLOW_SYSCALL, x86_cell(CX), 8);
-	flow_new(s->out, FLOW_SYSCALL, x86_cell(11), 8);
-	return true;
-}
-
-static bool nothing(const struct x86_step *s)
-{
-	(void)s;
-	return true;
-}
-
 #define CONDITIONS(stem)                                                                         \
 	stem "o " stem "no " stem "b " stem "ae " stem "e " stem "ne " stem "be " stem "a " stem \
 	     "s " stem "ns " stem "p " stem "np " stem "l " stem "ge " stem "le " stem "g"
@@ -329,6 +304,7 @@ const struct x86_row x86_move_rows[] = {
 	{ "clc stc", set_flag, FLAG_C },
 	{ "cld std", set_flag, FLAG_DIRECTION },
 	{ "cmc", flip_carry, 0 },
+	{ "enter", enter, 0 },
 	{ "leave", leave, 0 },
 	{ "jmp", jump, 0 },
 	{ "jcxz jecxz jrcxz", jump_by_count, 0 },
@@ -339,13 +315,5 @@ const struct x86_row x86_move_rows[] = {
 	{ SIZES("movs") SIZES("stos") SIZES("lods"), string, false },
 	{ SIZES("cmps") SIZES("scas"), string, true },
 	{ "xlatb", translate, 0 },
-	{ "rdtsc xgetbv", ask_processor, 1 << AX | 1 << DX },
-	{ "rdtscp", ask_processor, 1 << AX | 1 << CX | 1 << DX },
-	{ "cpuid", ask_processor, 1 << AX | 1 << CX | 1 << DX | 1 << BX },
-	{ "rdrand rdseed", random_number, 0 },
-	{ "syscall", system_call, 0 },
-	{ "nop pause endbr32 endbr64 lfence mfence sfence clflush prefetchnta prefetcht0 prefetcht1 "
-	  "prefetcht2 prefetchw",
-	  nothing, 0 },
 	{},
 };

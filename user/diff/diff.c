@@ -135,7 +135,7 @@ static int check_comparable(const struct diff *diff)
 		report_error("--tid is given more than twice");
 		return report_hint("name one thread of each trace");
 	}
-	if (traces[0]->arch != traces[1]->arch) {
+	if (traces[0]->arch->elf_machine != traces[1]->arch->elf_machine) {
 		report_error("%s is of %s, and %s of %s", traces[0]->path, traces[0]->arch->name,
 			     traces[1]->path, traces[1]->arch->name);
 		return report_hint("compare two runs of one program");

@@ -37,7 +37,9 @@ static void add_source(const struct arch *arch, struct sources *sources, const s
 		add_flags(arch, registers);
 	} else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES) {
 		registers->vectors |= UINT32_C(1) << (cell - CELL_VECTORS) / MAX_VECTOR_BYTES;
-		sources->are_unrecorded |= cell % MAX_VECTOR_BYTES + flow->from_size > VECTOR_BYTES;
+		sources->are_unrecorded |=
+			cell % MAX_VECTOR_BYTES + flow->from_size > VECTOR_BYTES ||
+			(cell - CELL_VECTORS) / MAX_VECTOR_BYTES >= arch->vector_count;
 	} else if (cell >= CELL_PREDICATES && cell < CELL_MEMORY) {
 		sources->are_unrecorded = true;
 	}
@@ -106,7 +108,8 @@ enum cause syscall_cause(const struct arch *arch, const struct qbdt_svc *svc)
 		"getpgid",   "getsid",		"setsid",	"set_tid_address", "clone",
 		"clone3",    "wait4",		"waitid",	"getcpu",	   "rseq",
 		"futex",     "fstat",		"newfstatat",	"statx",	   "fstatfs",
-		"statfs",    "rt_sigreturn",
+		"statfs",    "rt_sigreturn",	"stat",		"lstat",	   "time",
+		"fork",	     "vfork",
 	};
 	const struct arch_syscall *call = arch_syscall(arch, svc->number);
 

@@ -385,7 +385,7 @@ static bool may_part(const struct twins *twins)
 
 	if (!arch->flow(&a->inst, a->before, &of_a))
 		return false;
-	if (of_a.may_repeat)
+	if (of_a.has_alternative)
 		return true;
 	if (!of_a.is_branch || !arch->flow(&b->inst, b->before, &of_b))
 		return false;

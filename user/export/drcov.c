@@ -15,7 +15,6 @@
 #define ROW_SPAN (UINT64_C(1) << 32)
 #define PROGRAM_SPAN (UINT64_C(1) << 28)
 #define ROW_ALIGNMENT 4096
-#define FIXED_INST_SIZE 4
 
 struct row {
 	json_t *path;
@@ -131,7 +130,7 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 		return 0;
 	inst = &item->record->inst;
 	block = item->thread->data;
-	size = inst->code_size ? inst->code_size : arch == &arch_arm64 ? FIXED_INST_SIZE : 1;
+	size = inst->code_size ? inst->code_size : arch->inst_alignment;
 	find_home(job, inst->pc);
 	drcov->unplaced += drcov->is_unplaced;
 	drcov->left_out += drcov->row == MAX_ROWS;

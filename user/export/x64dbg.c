@@ -3,6 +3,7 @@
  * x64dbg's recordings. A block has the registers before its instruction, and whole words of
  * memory before and after it, so what the accesses do not cover comes from replayed memory.
  */
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -20,9 +21,11 @@
 
 /* In words. The general registers come first, then the pc and the flags. */
 static const struct layout {
+	uint16_t elf_machine;
 	const char *arch;
 	size_t words, general, xmm, ymm, flag_bytes;
-} layout_32 = { "x86", 216, 8, 48, 80, 144 }, layout_64 = { "x64", 172, 16, 40, 72, 136 };
+} layouts[] = { { EM_386, "x86", 216, 8, 48, 80, 144 },
+		{ EM_X86_64, "x64", 172, 16, 40, 72, 136 } };
 
 struct x64dbg {
 	const struct layout *layout;
@@ -203,13 +206,15 @@ static int begin(struct export_job *job)
 	uint32_t size;
 
 	out->memory = memory_create(job->trace);
-	if (arch != &arch_x86 && arch != &arch_x86_64) {
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		if (layouts[i].elf_machine == arch->elf_machine)
+			out->layout = &layouts[i];
+	if (!out->layout) {
 		report_error("x64dbg shows only x86 and x86-64, and %s is of %s", job->trace->path,
 			     arch->name);
 		return report_hint("Tenet can show it: use --format tenet-text");
 	}
 	out->word_size = arch->word_size;
-	out->layout = arch == &arch_x86 ? &layout_32 : &layout_64;
 	header = json_pack("{si ss ss}", "ver", 1, "arch", out->layout->arch, "compression", "");
 	json_put(header, "path", export_text(path));
 	size = json_dumpb(header, NULL, 0, JSON_COMPACT);

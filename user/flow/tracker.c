@@ -355,9 +355,12 @@ struct tracker *tracker_new(struct replay *trace, struct tracker_hooks hooks)
 {
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
-	tracker->shared = (struct stacks){ .trace = trace,
-					   .calling = calling_of(trace->arch, trace->is_x64dbg),
-					   .hooks = hooks };
+	tracker->shared = (struct stacks){
+		.trace = trace,
+		.calling = calling_of(trace->arch,
+				      trace->is_x64dbg && trace->header->os != QBDT_OS_LINUX),
+		.hooks = hooks
+	};
 	STAILQ_INIT(&tracker->threads);
 	return tracker;
 }

@@ -2,6 +2,7 @@
 #include "read/disassemble.h"
 
 #include <capstone/capstone.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,42 +20,53 @@ struct cached {
 
 static struct {
 	const struct arch *arch;
+	int mode;
 	csh capstone;
 	cs_insn *decoded;
 	struct cached cache[1 << CACHE_BITS];
 } disassembler;
 
-static void turn_to(const struct arch *arch)
+static void turn_to(const struct arch *arch, int mode)
 {
-	if (disassembler.arch) {
+	if (disassembler.decoded) {
 		cs_free(disassembler.decoded, 1);
 		cs_close(&disassembler.capstone);
 	}
 	/* Every architecture is linked in, so only memory can be lacking. */
-	if (cs_open(arch->capstone_arch, arch->capstone_mode, &disassembler.capstone) ||
+	if (cs_open(arch->capstone_arch, mode, &disassembler.capstone) ||
 	    !(disassembler.decoded = cs_malloc(disassembler.capstone)))
 		out_of_memory();
 	disassembler.arch = arch;
+	disassembler.mode = mode;
 }
 
 static void decode(struct cached *entry)
 {
 	char bytes[QBDT_MAX_CODE * sizeof("0x00, ")] = "";
 	const char *mnemonic = entry->size ? ".byte" : "(no code)", *operands = bytes;
-	const uint8_t *code = entry->code;
-	size_t size = entry->size, length;
-	uint64_t pc = entry->pc;
+	const struct arch_spelling spelling = arch_spell(entry->arch, entry->code, entry->size);
+	const struct arch_control control =
+		entry->arch->control(entry->pc, entry->code, entry->size);
+	const uint8_t *code = spelling.code;
+	size_t size = spelling.size, length;
+	uint64_t pc = entry->pc + entry->size - size;
 
-	if (disassembler.arch != entry->arch)
-		turn_to(entry->arch);
+	if (disassembler.arch != entry->arch || disassembler.mode != spelling.capstone_mode)
+		turn_to(entry->arch, spelling.capstone_mode);
 	if (size &&
 	    cs_disasm_iter(disassembler.capstone, &code, &size, &pc, disassembler.decoded)) {
 		mnemonic = disassembler.decoded->mnemonic;
 		operands = disassembler.decoded->op_str;
+		/* Capstone does not cut the target of a short jump. */
+		if (control.is_direct && spelling.capstone_mode != entry->arch->capstone_mode) {
+			snprintf(bytes, sizeof(bytes), "0x%" PRIx64, control.target);
+			operands = bytes;
+		}
 	} else {
+		size = entry->size;
 		for (size_t i = 0, at = 0; i < size; i++)
 			at += snprintf(bytes + at, sizeof(bytes) - at, "%s0x%02x", i ? ", " : "",
-				       code[i]);
+				       entry->code[i]);
 	}
 	length = strlen(mnemonic);
 	free(entry->strings);

@@ -8,6 +8,7 @@
 #include "common/alloc.h"
 #include "read/listing.h"
 #include "read/names.h"
+#include "uapi.h"
 
 static const struct arch_syscall *describe(const struct replay *trace, uint64_t number)
 {
@@ -89,8 +90,8 @@ static void print_argument(const struct listed_syscall *call, size_t index, char
 	print_number(letter, call->svc.args[index]);
 }
 
-static void list_as_text(const struct listed_syscall *call, const struct arch_syscall *known,
-			 const uint64_t *result)
+static void list_as_text(const struct arch *arch, const struct listed_syscall *call,
+			 const struct arch_syscall *known, const uint64_t *result)
 {
 	const char *letters = known ? known->args : "xxxxxx";
 
@@ -99,6 +100,8 @@ static void list_as_text(const struct listed_syscall *call, const struct arch_sy
 	print_tab(PLACE_COLUMN, 2);
 	if (known)
 		print(MAGENTA, "%s", known->name);
+	else if (arch_syscall_is_foreign(arch, call->svc.number))
+		print(MAGENTA, "syscall32_%" PRIu64, call->svc.number % TIPTOE_CALL_FOREIGN);
 	else
 		print(MAGENTA, "syscall_%" PRId64, (int64_t)call->svc.number);
 	print(PLAIN, "(");
@@ -153,5 +156,5 @@ void list_syscall(const struct listing *listing, const struct listed_syscall *ca
 	if (listing->json)
 		list_as_json(listing, call, known, result);
 	else
-		list_as_text(call, known, result);
+		list_as_text(listing->trace->arch, call, known, result);
 }

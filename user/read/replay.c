@@ -14,6 +14,7 @@
 #include "common/version.h"
 #include "layout.h"
 #include "read/arrival.h"
+#include "read/cpu.h"
 #include "read/output.h"
 #include "read/progress.h"
 #include "read/symbol_files.h"
@@ -175,6 +176,7 @@ struct replay *replay_open(const char *path, size_t thread_data_size)
 	places_init(&trace->places);
 	if (input.qbdt)
 		open_meta(trace);
+	trace->arch = cpu_dialect(trace->arch, json_object_get(trace->recording, "cpu"));
 	if (STAILQ_EMPTY(&trace->places.modules))
 		places_learn_header(&trace->places, &trace->header->module);
 	if (symbol_files_apply(trace)) {

@@ -300,18 +300,22 @@ bool x64dbg_seek(struct x64dbg_reader *reader, uint64_t n)
 struct x64dbg_reader *x64dbg_open(int fd, const char *path, struct qbdt_error *error)
 {
 	struct x64dbg_reader *reader = xcalloc(1, sizeof(*reader));
+	enum qbdt_os os;
 
 	if (x64dbg_file_open(&reader->file, fd, error)) {
 		x64dbg_file_close(&reader->file);
 		free(reader);
 		return NULL;
 	}
+	/* Only tiptoe's own export has such a path. */
+	os = *reader->file.program == '/' ? QBDT_OS_LINUX : QBDT_OS_UNKNOWN;
 	/* So that the program's name is the last part of its path. */
 	for (char *at = reader->file.program; (at = strchr(at, '\\'));)
 		*at = '/';
 	reader->path = path;
 	reader->header = (struct qbdt_header){
 		.version = 1,
+		.os = os,
 		.arch = reader->file.arch->qbdt_id,
 		.flags = QBDT_HAS_MEM | QBDT_REG_DIFF | QBDT_HAS_CODE | QBDT_OLD_VALUE |
 			 QBDT_HAS_FPR | QBDT_BRANCH_HINT,

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* Masked moves, and as much of AVX-512's mask registers as glibc's string functions use. */
+#include "data/x86_vector.h"
+
+bool x86_move_accessed(const struct x86_step *s, const struct x86_operand *from, bool stays)
+{
+	const struct x86_operand *to = &s->operands[0];
+	const bool stores = to->cell >= CELL_MEMORY;
+	const uint64_t memory = stores ? to->cell : from->cell;
+	uint64_t done = 0;
+
+	if (!s->inst->accesses || memory < CELL_MEMORY)
+		return false;
+	for (size_t i = 0; i < s->inst->access_count; i++) {
+		const struct qbdt_access *access = &s->inst->accesses[i];
+		const uint64_t at = memory_cell(access->addr) - memory;
+
+		if (at < done || at >= to->size || access->size > to->size - at)
+			return false;
+		if (stays && !stores)
+			flow_copy(s->out, to->cell + done, to->cell + done, at - done);
+		flow_copy(s->out, to->cell + at, from->cell + at, access->size);
+		done = at + access->size;
+	}
+	if (stays && !stores)
+		flow_copy(s->out, to->cell + done, to->cell + done, to->size - done);
+	return stores || end(s);
+}
+
+static bool move_masked(const struct x86_step *s)
+{
+	return x86_move_accessed(s, &s->operands[1], !s->zeroes);
+}
+
+const struct x86_row x86_masked_rows[] = {
+	{ WIDE_MOVES " movaps movups movapd movupd", move_masked, 0 },
+	{},
+};
+
+/* A mask register has a cell for each eight lanes. */
+static bool compare_lanes(const struct x86_step *s)
+{
+	const unsigned int group = 8 * lane_of(s), width = first(s)->size;
+
+	for (unsigned int at = 0; at < width; at += group) {
+		for (unsigned int i = 0; i < 2; i++)
+			flow_mix(s->out, to_cell(s) + at / group, 1, first(s)[i].cell + at,
+				 MIN(group, width));
+		if (s->mask != CELL_ZERO)
+			flow_bytewise(s->out, to_cell(s) + at / group, s->mask + at / group, 1);
+	}
+	return end(s);
+}
+
+static bool move_mask(const struct x86_step *s)
+{
+	flow_copy(s->out, to_cell(s), s->operands[1].cell, lane_of(s));
+	return end(s);
+}
+
+static bool combine_masks(const struct x86_step *s)
+{
+	for (unsigned int i = 1; i < s->count; i++)
+		flow_bytewise(s->out, to_cell(s), s->operands[i].cell, lane_of(s));
+	return end(s);
+}
+
+static bool join_masks(const struct x86_step *s)
+{
+	for (unsigned int i = 0; i < 2; i++)
+		flow_copy(s->out, to_cell(s) + i * lane_of(s), s->operands[2 - i].cell, lane_of(s));
+	return end(s);
+}
+
+static bool test_masks(const struct x86_step *s)
+{
+	for (unsigned int i = 0; i < 2; i++)
+		flow_mix(s->out, CELL_FLAGS, STATUS_FLAGS, s->operands[i].cell, lane_of(s));
+	return true;
+}
+
+/* clang-format off */
+#define OF_SIZE(letter, size)                                                              \
+	{ "pcmp" letter " pcmpu" letter " pcmpeq" letter " pcmpgt" letter " ptestm" letter \
+	  " ptestnm" letter, compare_lanes, size },                                        \
+	{ "kmov" letter, move_mask, size },                                                \
+	{ "kand" letter " kandn" letter " kor" letter " kxor" letter " kxnor" letter       \
+	  " knot" letter, combine_masks, size },                                           \
+	{ "kortest" letter " ktest" letter, test_masks, size }
+/* clang-format on */
+
+const struct x86_row x86_mask_rows[] = {
+	OF_SIZE("b", 1),
+	OF_SIZE("w", 2),
+	OF_SIZE("d", 4),
+	OF_SIZE("q", 8),
+	{ "kunpckbw", join_masks, 1 },
+	{ "kunpckwd", join_masks, 2 },
+	{ "kunpckdq", join_masks, 4 },
+	{},
+};
