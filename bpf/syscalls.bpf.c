@@ -11,24 +11,16 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "uapi.h"
+#include "registers.h"
 
 #define MAX_THREADS 32768
 #define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
 #define FIRST_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
-#define SVC_SIZE 4
-#define PSTATE_32_BIT 0x10
-
-/* The start of arm64's struct pt_regs. */
-struct saved_registers {
-	__u64 x[31];
-	__u64 sp, pc, pstate;
-	__u64 original_x0;
-};
 
 enum phase {
 	AWAITING_EXEC,
 	RETURNING_FROM_EXEC,
+	RETURNING_FROM_CLONE,
 	JUST_ADOPTED,
 	IN_PROGRAM,
 	IN_CALL,
@@ -192,14 +184,22 @@ static void begin_call(struct thread *thread, const struct saved_registers *regi
 {
 	struct tiptoe_call *call = &thread->call;
 
-	__builtin_memcpy(call->args, registers->x, sizeof(call->args));
-	call->args[0] = registers->original_x0;
-	call->pc = registers->pc - SVC_SIZE;
+	read_call(call, registers, nr);
 	call->enter_ns = bpf_ktime_get_ns();
-	call->nr = (__s32)nr;
+	nr = (__u32)call->nr;
 	thread->missing_strings =
 		nr < TIPTOE_CALL_NUMBERS ? strings[nr & (TIPTOE_CALL_NUMBERS - 1)] : 0;
 	thread->phase = IN_CALL;
+}
+
+static bool ends_group(const struct tiptoe_call *call)
+{
+	return call->nr == __NR_exit_group || call->nr == FOREIGN_EXIT_GROUP;
+}
+
+static bool ends_thread(const struct tiptoe_call *call)
+{
+	return call->nr == __NR_exit || call->nr == FOREIGN_EXIT || ends_group(call);
 }
 
 static void send_call(struct thread *thread, __u8 flags, __u64 result)
@@ -243,8 +243,7 @@ static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 	if (!space)
 		return;
 	if (thread->phase == IN_CALL) {
-		if (!space->group_exited &&
-		    (thread->call.nr == __NR_exit || thread->call.nr == __NR_exit_group))
+		if (!space->group_exited && ends_thread(&thread->call))
 			space->wait_status = (thread->call.args[0] & 0xff) << 8;
 		send_call(thread, 0, 0);
 	} else if (!space->group_exited) {
@@ -329,7 +328,7 @@ static struct thread *adopt(__u64 saved_at)
 		return NULL;
 	scratch = get_scratch();
 	registers = read_registers(saved_at);
-	if (scratch && registers && !(registers->pstate & PSTATE_32_BIT)) {
+	if (scratch && registers && !is_32_bit(registers)) {
 		bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY);
 		thread = bpf_map_lookup_elem(&threads, &task);
 		if (!thread)
@@ -372,14 +371,27 @@ int on_call_entry(struct bpf_raw_tracepoint_args *context)
 	begin_call(thread, registers, context->args[1]);
 	send_strings(thread);
 	/* The threads that it kills may end before this one does. */
-	space = thread->call.nr == __NR_exit_group ?
-			bpf_map_lookup_elem(&spaces, &thread->chunk.space) :
-			NULL;
+	space = ends_group(&thread->call) ? bpf_map_lookup_elem(&spaces, &thread->chunk.space) :
+					    NULL;
 	if (space && !space->group_exited) {
 		space->wait_status = (thread->call.args[0] & 0xff) << 8;
 		space->group_exited = true;
 	}
 	return 0;
+}
+
+/* Only now do the registers show what kind of program it is. */
+static void finish_exec(struct thread *thread, const struct saved_registers *registers)
+{
+	struct scratch *scratch = get_scratch();
+
+	thread->phase = IN_PROGRAM;
+	if (is_32_bit(registers)) {
+		forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
+	} else if (scratch) {
+		end_thread(thread, TIPTOE_THREAD_EXECED);
+		begin_thread(thread, scratch, false);
+	}
 }
 
 SEC("raw_tp/sys_exit")
@@ -393,14 +405,16 @@ int on_call_exit(struct bpf_raw_tracepoint_args *context)
 	    !(registers = read_registers(context->args[0])))
 		return 0;
 	if (thread->phase == RETURNING_FROM_EXEC) {
+		finish_exec(thread, registers);
+		return 0;
+	}
+	if (thread->phase == RETURNING_FROM_CLONE) {
 		thread->phase = IN_PROGRAM;
-		if (registers->pstate & PSTATE_32_BIT)
-			forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
 		return 0;
 	}
 	refused = thread->phase == IN_PROGRAM;
 	if (thread->phase != IN_CALL)
-		begin_call(thread, registers, (__u32)registers->x[8]);
+		begin_call(thread, registers, saved_number(registers));
 	send_strings(thread);
 	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0),
 		  context->args[1]);
@@ -431,7 +445,10 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 		is_launching = false;
 	if (!same_space)
 		child->chunk.parent_pid = current_ids().tgid;
-	child->phase = parent ? IN_PROGRAM : AWAITING_EXEC;
+	if (parent)
+		child->phase = CHILD_RETURNS_FROM_CALL ? RETURNING_FROM_CLONE : IN_PROGRAM;
+	else
+		child->phase = AWAITING_EXEC;
 	begin_thread(child, scratch, same_space);
 	__sync_fetch_and_add(&live_threads, 1);
 	return 0;
@@ -441,12 +458,11 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
 	struct thread *thread = current_thread();
-	struct scratch *scratch = get_scratch();
 
-	if (!thread || !scratch)
+	if (!thread)
 		return 0;
-	end_thread(thread, TIPTOE_THREAD_EXECED);
-	begin_thread(thread, scratch, false);
+	if (thread->phase == IN_CALL)
+		send_call(thread, 0, 0);
 	thread->phase = RETURNING_FROM_EXEC;
 	return 0;
 }

@@ -11,6 +11,7 @@
 
 #include "common/alloc.h"
 #include "record/attach.h"
+#include "record/program.h"
 #include "syscalls.skel.h"
 
 #define DEFAULT_BUFFER (8 << 20)
@@ -131,6 +132,8 @@ static int attach(struct source *source, struct tiptoe_target *target)
 	if (target->kind <= TIPTOE_TARGET_THREAD &&
 	    process_of_thread(target->id) == (uint32_t)getpid())
 		return EDEADLK;
+	if (target->kind <= TIPTOE_TARGET_THREAD && process_is_32_bit(target->id))
+		return ENOEXEC;
 	bpf_of(source)->awaits_newcomers = target->kind > TIPTOE_TARGET_THREAD;
 	program->bss->wanted_uid = target->id;
 	program->bss->target_kind = target->kind;

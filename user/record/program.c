@@ -89,6 +89,16 @@ static bool read_elf_header(const char *path, GElf_Ehdr *header)
 	return is_elf;
 }
 
+bool process_is_32_bit(uint32_t pid)
+{
+	char *path = xasprintf("/proc/%u/exe", pid);
+	GElf_Ehdr header;
+	bool is_elf = read_elf_header(path, &header);
+
+	free(path);
+	return is_elf && header.e_ident[EI_CLASS] == ELFCLASS32;
+}
+
 int program_check(const char *path, const struct arch *arch)
 {
 	const struct arch *its_arch;

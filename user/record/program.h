@@ -28,4 +28,6 @@ struct program_setting {
 int program_start(const char *path, char *const arguments[], struct source *source,
 		  const struct program_setting *setting, pid_t *pid);
 
+bool process_is_32_bit(uint32_t pid);
+
 #endif
