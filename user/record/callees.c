@@ -10,6 +10,11 @@
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
+struct bound_slot {
+	uint64_t addr;
+	struct callee callee;
+};
+
 static const struct library_call *function_defined_at(const struct image *image, uint64_t addr)
 {
 	const struct library_call *best = NULL;
@@ -71,6 +76,29 @@ static const struct library_call *search(const struct loaded *loaded,
 		       function_in_slots(file, pid, leave->target);
 }
 
+/* Without a PLT, only the slot tells apart two functions that share their code, as memcpy may. */
+static void note_slots(struct callees *callees, const struct loaded *loaded,
+		       const struct tiptoe_leave *leave, uint32_t pid)
+{
+	const struct loaded_file *file = loaded_file_at(loaded, leave->site);
+
+	if (!file || !image_slot_at(file->image, leave->slots[0] - file->placement.slide))
+		return;
+	for (size_t i = 0; i < file->image->slot_count; i++) {
+		const struct slot *slot = &file->image->slots[i];
+		const struct library_call *function =
+			slot->resolver ? NULL : function_of_slot(file->image, slot);
+		const uint64_t addr = file->placement.slide + slot->addr;
+
+		if (function && holds(pid, addr, leave->target))
+			*(struct bound_slot *)tree_get(&callees->by_slot, addr,
+						       sizeof(struct bound_slot)) =
+				(struct bound_slot){
+					addr, { .addr = leave->target, .function = function }
+				};
+	}
+}
+
 /* Returns false if the call did not come through a stub. */
 static bool identify_by_stub(const struct loaded *loaded, const struct tiptoe_leave *leave,
 			     struct callee *callee)
@@ -98,21 +126,28 @@ struct callee callees_identify(struct callees *callees, const struct loaded *loa
 {
 	struct callee callee = { .addr = leave->target }, *known;
 	bool by_stub = identify_by_stub(loaded, leave, &callee);
+	const struct bound_slot *bound;
 
 	known = tree_find(&callees->by_address, leave->target);
-	if (known || !pid || callee.is_unbound)
-		return by_stub || !known ? callee : *known;
 	/* The module asks only once about an address, however it is reached later. */
-	if (!by_stub)
-		callee.function = search(loaded, leave, pid);
-	known = xcalloc(1, sizeof(*known));
-	*known = callee;
-	tree_insert(&callees->by_address, known);
-	return callee;
+	if (!known && pid && !callee.is_unbound) {
+		if (!by_stub) {
+			callee.function = search(loaded, leave, pid);
+			note_slots(callees, loaded, leave, pid);
+		}
+		known = xcalloc(1, sizeof(*known));
+		*known = callee;
+		tree_insert(&callees->by_address, known);
+	}
+	if (by_stub || !known)
+		return callee;
+	bound = tree_find(&callees->by_slot, leave->slots[0]);
+	return bound && bound->callee.addr == leave->target ? bound->callee : *known;
 }
 
 void callees_forget(struct callees *callees)
 {
 	tdestroy(callees->by_address, free);
-	callees->by_address = NULL;
+	tdestroy(callees->by_slot, free);
+	*callees = (struct callees){};
 }

@@ -8,7 +8,7 @@
 
 /* One process's. Starts zeroed. */
 struct callees {
-	void *by_address; /* a tsearch() tree */
+	void *by_address, *by_slot; /* tsearch() trees */
 };
 
 struct callee {

@@ -160,7 +160,7 @@ static void widen_plt(struct image *image, const GElf_Shdr *part)
 static void read_stubs(struct image *image, Elf *elf, const struct arch *arch, const char *section)
 {
 	GElf_Sym stub = { .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC) };
-	GElf_Shdr header;
+	GElf_Shdr header = {};
 	Elf_Data *code = elf_getdata(find_section(elf, section, &header), NULL);
 	char name[MAX_NAME + 1];
 
