@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""origin and taint on one recording of data_routes.c, held to its output and to the Arm manual."""
+"""origin and taint on one recording of data_routes.c, held to its output and to the manuals."""
 import json
 import re
 
@@ -17,7 +17,8 @@ class Routes:
     def __init__(self, guest):
         (guest.dir / "in").write_bytes(bytes(at % PERIOD for at in range(20000)))
         names = succeeded(guest.run(["tiptoe", "record", "--", "data_routes", "in"])).stdout.split()
-        self.path, self.cpu, self.answers = guest.dir / "trace.bin", guest.cpu, {}
+        self.path, self.answers = guest.dir / "trace.bin", {}
+        self.arch, self.cpu = guest.arch, guest.cpu
         listing = succeeded(tiptoe("dump", self.path, "--json")).stdout
         calls = map(json.loads, re.findall(r'^{"type":"syscall".*', listing, re.M))
         writes = [call for call in calls if call["name"] == "write" and call["args"][0] != "0x1"]
@@ -54,29 +55,24 @@ def run_of(start, count=8):
 # For each byte of a route's slot, the bytes of the file that it depends on.
 EXPECTED = {
     "cmp": copies(*run_of(0, 16)),
-    "writeback": copies(*run_of(8), *run_of(8)),
-    "ldrsw": copies(128, 129, 130, *[131] * 5),
+    "signed": copies(128, 129, 130, *[131] * 5),
     "unchanged": copies(*run_of(251)),
-    "casal": copies(*run_of(8), *run_of(0)),
-    "casal_fails": copies(*run_of(0), *run_of(0)),
-    "swp": copies(*run_of(8), *run_of(0)),
-    "ldadd": {at: {*run_of(0, at + 1), *run_of(4, at + 1)} for at in range(4)},
-    "stxr": copies(*run_of(0)),
-    "movk": copies(0, 1, None, None, 4, 5, 6, 7),
-    "bfi": copies(0, 1, 8, 9, 10, 5, 6, 7),
-    "rev_extr": copies(11, 12, 13, 14, 15, 7, 6, 5),
-    "eor": {at: {at, at + 4} for at in range(4)},
+    "cas": copies(*run_of(8), *run_of(0)),
+    "cas_fails": copies(*run_of(0), *run_of(0)),
+    "swap": copies(*run_of(8), *run_of(0)),
+    "add": {at: {*run_of(0, at + 1), *run_of(4, at + 1)} for at in range(4)},
+    "constant": copies(0, 1, None, None, 4, 5, 6, 7),
+    "reversed": copies(11, 12, 13, 14, 15, 7, 6, 5),
+    "xor": {at: {at, at + 4} for at in range(4)},
     "and": {1: {9}},
-    "lsr": {0: {1, 2}, 1: {2, 3}, 2: {3}},
-    "csel": copies(4, 5, 6, 7),
-    "cset": {0: {9}},
-    "lane": copies(15, *run_of(1, 7), *run_of(64, 4), *run_of(12, 4)),
-    "xtn2": copies(*run_of(0), *range(16, 32, 2)),
-    "fcvtn2": {**copies(*run_of(0)), **{at: set(run_of(at // 4 * 8)) for at in run_of(8)}},
-    "tbl": copies(35, 35, 35, 35),
+    "shift": {0: {1, 2}, 1: {2, 3}, 2: {3}},
+    "select": copies(4, 5, 6, 7),
+    "set": {0: {9}},
+    "shuffle": copies(35, 35, 35, 35),
     "lookup": copies(107),
     "memset": copies(*[77] * 32),
     "qsort": copies(*range(32, 0, -1)),
+    "resolver": copies(*run_of(50, 7)),
     "long_read": copies(*run_of(19500, 32)),
     "readv": copies(*run_of(1012, 20), *run_of(1000, 12)),
     "pread": copies(*run_of(7000, 16), *run_of(1032, 16)),
@@ -84,17 +80,34 @@ EXPECTED = {
     "mremap": copies(*run_of(5000, 32)),
     "signal": copies(*run_of(40), *[None] * 8, *run_of(60, 16)),
 }
+ON_ARM64 = {
+    "writeback": copies(*run_of(8), *run_of(8)),
+    "stxr": copies(*run_of(0)),
+    "bfi": copies(0, 1, 8, 9, 10, 5, 6, 7),
+    "lane": copies(15, *run_of(1, 7), *run_of(64, 4), *run_of(12, 4)),
+    "xtn2": copies(*run_of(0), *range(16, 32, 2)),
+    "fcvtn2": {**copies(*run_of(0)), **{at: set(run_of(at // 4 * 8)) for at in run_of(8)}},
+}
+ON_X86_64 = {
+    "count": {0: {9}},
+    "ymm": copies(*run_of(1, 32)),
+    "ymm_cleared": copies(*run_of(1, 16)),
+    "ymm_masked": copies(*[None] * 20, *run_of(21, 12)),
+    "xsave": copies(*run_of(1, 32)),
+}
 
 
+@pytest.mark.stepped
 def test_each_byte_is_followed_to_its_place_in_the_file(routes):
-    assert routes.cpu != "max" or EXPECTED.keys() <= {name for name, _, _ in routes.slots}
+    expected = EXPECTED | routes.arch.pick(arm64=ON_ARM64, x86_64=ON_X86_64)
+    assert routes.cpu != "max" or expected.keys() <= {name for name, _, _ in routes.slots}
     for name, call, output in routes.slots:
         answer = routes.origin(call)
         tied = ties(answer["source"], "offset")
         assert answer["value"][0]["value"] in (output.hex(), None)
         assert {source["file"] for source in answer["source"] if "offset" in source} == {"in"}
-        if name in EXPECTED:
-            assert tied == EXPECTED[name], name
+        if name in expected:
+            assert tied == expected[name], name
         elif name == "strlen":
             assert set(range(245, 252)) <= tied[0] <= set(range(240, 256)) and len(tied) == 1
         else:
@@ -103,16 +116,31 @@ def test_each_byte_is_followed_to_its_place_in_the_file(routes):
                     if output[at]} == {at: {byte} for at, byte in enumerate(output) if byte}, name
 
 
-def test_the_copies_went_through_sve(routes):
-    steps = routes.origin(routes.call("memcpy"))["step"]
-    assert any(step["text"].startswith("ld1b") for step in steps) == (routes.cpu == "max")
+def test_the_copies_went_through_registers_that_the_trace_lacks(routes):
+    wide = routes.arch.pick(arm64="ld1b", x86_64="vmovdqu ymm")
+    assert any(step["text"].startswith(wide) for name, call, _ in routes.slots if name == "memcpy"
+               for step in routes.origin(call)["step"]) == (routes.cpu == "max")
+
+
+@pytest.mark.arch("x86_64")
+def test_the_loader_s_saving_of_the_registers_is_followed(routes):
+    steps = [step["text"].split()[0] for step in routes.origin(routes.call("resolver"))["step"]]
+    assert any("xsave" in step for step in steps) and any("xrstor" in step for step in steps)
+
+
+@pytest.mark.arch("x86_64")
+def test_an_instruction_is_named_as_this_processor_ran_it(routes):
+    call, output = next(slot[1:] for slot in routes.slots if slot[0] == "count")
+    assert {28: "lzcnt eax, eax", 3: "bsr eax, eax"}[output[0]] in \
+        [step["text"] for step in routes.origin(call)["step"]]
 
 
 def test_a_constant_is_named_by_its_instruction(routes):
-    source, = [source for source in routes.origin(routes.call("movk"))["source"]
+    source, = [source for source in routes.origin(routes.call("constant"))["source"]
                if source["bytes"] == [[2, 3]]]
     assert (source["kind"], source["copied"]) == ("constant", True)
-    assert source["text"] == "movk x2, #0x4141, lsl #16"
+    assert source["text"] == routes.arch.pick(arm64="movk x2, #0x4141, lsl #16",
+                                              x86_64="mov word ptr [rdi + 2], 0x4141")
 
 
 def test_an_index_is_followed_only_on_request(routes):

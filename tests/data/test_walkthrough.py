@@ -3,6 +3,9 @@
 import re
 import shlex
 
+import pytest
+
+from answers import ask, find, ties
 from harness import ROOT, TIPTOE, run, succeeded
 
 # What differs between runs and compilers: addresses, counts of instructions, offsets, registers.
@@ -28,6 +31,7 @@ def hold(shown, output, values):
             assert known == new or not old.isdigit() or line.startswith("B "), line
 
 
+@pytest.mark.arch("arm64")
 def test_the_walkthrough(guest):
     (guest.dir / "tests").symlink_to(ROOT / "tests")
     values, verbs = {}, set()
@@ -43,3 +47,19 @@ def test_the_walkthrough(guest):
         hold(shown, result.stdout + result.stderr, values)
     assert verbs == {"record", "find", "origin", "taint", "diff", "cfg"}
     assert succeeded(run("grep", "-c", "<path", guest.dir / "check.svg")).stdout != "0\n"
+
+
+@pytest.mark.arch("x86_64")
+def test_its_answers_are_the_same_for_another_architecture(guest):
+    (guest.dir / "key").write_text("FJB&HWBI*TBT")
+    succeeded(guest.run("tiptoe record -- licence key"))
+    path = guest.dir / "trace.bin"
+    unmasked, decoded = (ask("origin", path, match["n"], match["addr"] + "/12", "--after")["source"]
+                         for match in find(path, "--string", "OPEN-SESAME!"))
+    table = guest.arch.address_of("licence", "masked")
+    assert f"licence+{table:#x}" in [source.get("loc") for source in unmasked]
+    assert ties(decoded, "offset") == {at: {(at + 4) % 12} for at in range(12)}
+    read, = find(path, "--string", "FJB&HWBI*TBT")
+    sinks = ask("taint", path, read["n"], read["addr"] + "/12", "--after")["sink"]
+    assert [(sink["times"], sink["symbol"].partition("+")[0]) for sink in sinks
+            if sink["kind"] == "branch"] == [(12, "check")]

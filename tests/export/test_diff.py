@@ -136,6 +136,7 @@ def test_x64dbg_and_trouble(reference, tmp_path):
         assert result.returncode == 2 and cause in result.stderr
 
 
+@pytest.mark.stepped
 def test_recordings_at_other_addresses(guest, tmp_path):
     recorder = Recorder(guest, "auto")
     for name, word in ("good", "password"), ("again", "password"), ("bad", "passw0rd"):

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from harness import succeeded, tiptoe
-from harness.arch import ARM64
 from runs import objects
 
 recordings = {}
@@ -51,6 +50,7 @@ TREES = {
 }
 
 
+@pytest.mark.stepped
 def test_the_tree_is_that_of_the_source(path):
     assert {function: tree(path, function) for function in TREES} == TREES
     calls = objects("calls", path, "--function", "main", "--depth", 2)
@@ -76,17 +76,22 @@ def test_symbols_change_no_calls_length(path, tmp_path):
     assert named == bare and len(named) > 1000
 
 
-def test_collatz_of_27_takes_41_odd_and_70_even_steps(path):
+def test_collatz_of_27_takes_41_odd_and_70_even_steps(path, guest):
     graph, = objects("cfg", path, "--function", "collatz")
     assert {edge["count"] for edge in graph["edges"]} == {1, 41, 70, 110}
-    listing = ARM64.tool("objdump", "--disassemble=collatz", ARM64.programs / "call_shapes")
+    listing = guest.arch.tool("objdump", "--wide", "--disassemble=collatz",
+                              guest.arch.programs / "call_shapes")
     slide = int(graph["blocks"][0]["pc"], 16) - int(graph["blocks"][0]["loc"].split("+")[1], 16)
-    assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::-1].hex())
-            for block in graph["blocks"] for line in block["instructions"]} == \
-        {(int(at, 16), word) for at, word in re.findall(r"(\w+):\t(\w{8}) ", listing)}
+    order = guest.arch.pick(arm64=-1, x86_64=1)
+    assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::order])
+            for block in graph["blocks"] for line in block["instructions"]
+            if not line["text"].startswith("nop")} == \
+        {(int(at, 16), bytes.fromhex(code))
+         for at, code, text in re.findall(r"(\w+):\t([\w ]+)\t(.*)", listing)
+         if "nop" not in text and text != "xchg   %ax,%ax"}
 
 
-def test_what_enters_a_block_leaves_it(path):
+def test_what_enters_a_block_leaves_it(path, guest):
     graph, = objects("cfg", path)
     ins, outs = collections.Counter(), collections.Counter()
     for edge in graph["edges"]:
@@ -95,10 +100,11 @@ def test_what_enters_a_block_leaves_it(path):
     for block in graph["blocks"]:
         assert ins[block["id"]] == block["count"] or {"start", "signal"} & set(block["marks"])
         assert outs[block["id"]] == block["count"] or \
-            any(line["text"] == "svc #0" for line in block["instructions"])
+            any(line["text"] in ("svc #0", "syscall") for line in block["instructions"])
+    text = guest.arch.pick(arm64="mov w0, #", x86_64="mov eax, ")
     assert [(block["instructions"][0]["text"], block["length"], block["count"])
             for block in graph["blocks"] if "variant" in block] == \
-        [("mov x0, #1", 2, 2), ("mov x0, #2", 2, 1)]
+        [(text + "1", 2, 2), (text + "2", 2, 1)]
 
 
 def test_the_call_graph_and_the_loops_are_those_of_the_source(path):

@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include "assembly.h"
+
 /* The compiler must not inline, clone or merge these. */
 #ifdef __clang__
 #define KEPT __attribute__((noinline))
@@ -138,14 +140,12 @@ KEPT void *worker(void *unused)
 
 KEPT long rewrites(void)
 {
-	unsigned int *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	long sum = 0;
 
 	for (unsigned int i = 0; i < 3; i++) {
-		code[0] = 0xd2800000 | (i % 2 + 1) << 5; /* mov x0, #1 or #2 */
-		code[1] = 0xd65f03c0; /* ret */
-		__builtin___clear_cache((char *)code, (char *)(code + 2));
+		write_function(code, code, i % 2 + 1);
 		sum += ((long (*)(void))code)();
 	}
 	return sum;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-// build: -mbranch-protection=pac-ret -fstack-protector-all
+// build: -fstack-protector-all
+// build arm64: -mbranch-protection=pac-ret
 /*
  * two_runs FILE: judges the word in FILE. All else that differs between two runs is where things
- * are, a pointer's tag, and signatures. With the word "coin", it acts on random bytes.
+ * are, and on arm64 a pointer's tag and signatures.
+ * With the word "coin", it acts on random bytes.
  */
 #include <fcntl.h>
 #include <setjmp.h>
@@ -14,6 +16,11 @@
 
 #define APART __attribute__((noinline))
 #define WORD_SIZE 8
+#ifdef __aarch64__
+#define TAG_MASK 0xff
+#else
+#define TAG_MASK 0
+#endif
 
 static volatile unsigned int sink;
 static jmp_buf back;
@@ -58,7 +65,7 @@ int main(int argc, char **argv)
 	heap = malloc(sizeof(word));
 	if (!heap)
 		return 2;
-	tagged = heap + ((uint64_t)getpid() << 56);
+	tagged = heap + ((uint64_t)(getpid() & TAG_MASK) << 56);
 	for (size_t i = 0; i < sizeof(word); i++)
 		tagged[i] = word[i];
 	/* A path that depends on addresses alone, after the input has come. */
