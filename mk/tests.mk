@@ -2,8 +2,8 @@
 # What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS,
 # TEST_ALL_TARGETS and TEST_PACKAGES.
 
-TEST_PACKAGES := clang-format clang-tidy flake8 graphviz libcmocka-dev python3-pytest shellcheck \
-	sparse
+TEST_PACKAGES := clang-format clang-tidy flake8 graphviz libcmocka-dev python3-pytest \
+	python3-pytest-xdist shellcheck sparse
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
@@ -63,12 +63,14 @@ test-build: test-packages $(TEST_TARGETS) ## build what the tests need, to run p
 test-all-build: test-build $(TEST_ALL_TARGETS)
 
 PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)') $(PYTEST_OPTIONS)
+# Two at a time. tests/conftest.py keeps each guest's tests together.
+IN_PARALLEL ?= --numprocesses 2 --dist loadgroup
 
 test: test-build ## run the linters, the unit tests and the guest tests
-	$(Q)$(PYTEST)
+	$(Q)$(PYTEST) $(IN_PARALLEL)
 
 test-all: test-all-build ## the same on every kernel and CPU, with the slow tests
-	$(Q)$(PYTEST) --all
+	$(Q)$(PYTEST) $(IN_PARALLEL) --all
 
 test-debug: test-all-build ## run the guest tests on the debug kernel
 	$(Q)$(PYTEST) --guest debug/max

@@ -33,13 +33,18 @@ build_arm64() {
 }
 
 build_x86_64() {
-	local result=$1 source=$2 tests=tools/testing/selftests name
+	local result=$1 tests=$2/tools/testing/selftests/x86 file
 
+	# QEMU delivers a watchpoint's trap in the shadow of "mov ss". That kills mov_ss_trap in the
+	# one case that spoils rsp, so a copy without the spoiling runs the other cases.
+	sed 's/btc .63, %%rsp/nop/' "$tests/mov_ss_trap.c" >mov_ss_trap_with_a_stack.c
+
+	# Their makefile would build every other test too.
 	mkdir "$result/x86"
-	# The kernel's own flags, but static. Its makefile would build every other test too.
-	for name in single_step_syscall sigreturn syscall_nt sysret_rip mov_ss_trap; do
+	for file in "$tests"/{single_step_syscall,sigreturn,syscall_nt,sysret_rip,mov_ss_trap}.c \
+		mov_ss_trap_with_a_stack.c; do
 		x86_64-linux-gnu-gcc -O2 -g -std=gnu99 -pthread -w -static -no-pie -DCAN_BUILD_64 \
-			"$source/$tests/x86/$name.c" -o "$result/x86/$name"
+			"$file" -o "$result/x86/$(basename "$file" .c)"
 	done
 }
 

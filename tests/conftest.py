@@ -102,9 +102,13 @@ def is_wanted(item, config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
-    order = [None, *guests_of(config), *dict.fromkeys(map(guest_of, items))]
+    # In parallel, the longest group has to start first.
+    first = MAIN if hasattr(config, "workerinput") else None
+    order = [first, None, *guests_of(config), *dict.fromkeys(map(guest_of, items))]
     items[:] = sorted((item for item in items if is_wanted(item, config)),
                       key=lambda item: order.index(guest_of(item)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("-".join(guest_of(item) or [item.path.stem])))
 
 
 @pytest.hookimpl(trylast=True)

@@ -29,7 +29,7 @@ TOO_LONG = {
 PREFIX = {"step": 1_000_000, "fast": 5_000_000}
 
 # TAP's plan and results, and what the signal and x86 tests say instead.
-RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed|\[(?:OK|FAIL|SKIP)\]).*", re.M)
+RESULT = re.compile(r"^(?:1\.\.\d|ok |not ok |==>> completed|\[(?:OK|FAIL|SKIP)\]|\tGot ).*", re.M)
 
 
 def results_of(run):

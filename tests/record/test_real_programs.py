@@ -15,7 +15,7 @@ PROGRAMS = [
     pytest.param(["sha256sum"], marks=pytest.mark.matrix),
     ["sort", "-n"],
     ["gzip", "-n"],
-    ["openssl", "enc", "-aes-128-cbc", "-K", KEY, "-iv", KEY],
+    pytest.param(["openssl", "enc", "-aes-128-cbc", "-K", KEY, "-iv", KEY], marks=pytest.mark.slow),
     ["sqlite3", ":memory:", "create table t(a); insert into t values(6),(7); select a*a from t"],
 ]
 
