@@ -48,13 +48,11 @@ A64_INLINE u64 rotate_right(u64 value, u32 amount, u32 width)
 
 A64_INLINE u64 shift(u32 code, u64 value, u32 type, u32 amount)
 {
-	if (type == 0)
-		return value << amount;
-	if (type == 1)
-		return value >> amount;
-	if (type == 2)
-		return (s64)a64_sign_extend(value, width_of(code)) >> amount;
-	return rotate_right(value, amount, width_of(code));
+	if (!(type & 2))
+		return type & 1 ? value >> amount : value << amount;
+	if (type & 1)
+		return rotate_right(value, amount, width_of(code));
+	return (s64)a64_sign_extend(value, width_of(code)) >> amount;
 }
 
 A64_INLINE u64 shifted_operand(const struct a64_cpu *cpu, u32 code)

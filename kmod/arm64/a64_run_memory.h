@@ -237,7 +237,7 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 	struct place place =
 		indexed(cpu, code, a64_bits(code, 24, 23), a64_signed_bits(code, 21, 15) * size);
 	bool load = a64_bit(code, 22);
-	u64 unlisted[4], *value = A64_FOLLOWS && load ? unlisted : a64_next_access(cpu) + 2;
+	u64 *value = a64_next_access(cpu) + 2;
 
 	if (!a64_base_is_usable(cpu, a64_rn(code)))
 		return false;

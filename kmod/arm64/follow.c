@@ -44,23 +44,22 @@ static __always_inline bool holds(const struct window *window, u64 pc)
 	return pc - window->start < window->size;
 }
 
-static noinline bool find_window(struct tiptoe_thread *thread, struct a64_cpu *cpu, struct run *run)
-{
-	if (!tiptoe_move_window(thread, cpu))
-		return false;
-	run->window = window_of(thread, cpu);
-	return true;
-}
-
 /* Windows stay true throughout a run, as it ends at the first fetch after a mapping has changed. */
-static __always_inline bool reach(struct tiptoe_thread *thread, struct a64_cpu *cpu,
-				  struct run *run, u64 pc)
+static __always_inline bool reach(struct a64_cpu *cpu, struct run *run, u64 pc)
 {
 	if (likely(holds(&run->window, pc)))
 		return true;
 	swap(run->window, run->previous);
 	cpu->guarded = run->window.guarded;
-	return likely(holds(&run->window, pc)) || find_window(thread, cpu, run);
+	return likely(holds(&run->window, pc));
+}
+
+static noinline u64 guess_again(u64 *guess, u32 code, const struct a64_cpu *cpu)
+{
+	u64 entry = tiptoe_entry_of(code, cpu->features);
+
+	WRITE_ONCE(*guess, entry);
+	return entry;
 }
 
 static __always_inline bool fetch(struct a64_cpu *cpu, u64 pc, const atomic_t *changes,
@@ -76,8 +75,7 @@ static __always_inline bool fetch(struct a64_cpu *cpu, u64 pc, const atomic_t *c
 		return true;
 	if (failed)
 		return false;
-	*entry = tiptoe_entry_of(code, cpu->features);
-	WRITE_ONCE(*guess, *entry);
+	*entry = guess_again(guess, code, cpu);
 	return true;
 }
 
@@ -130,7 +128,7 @@ static __always_inline bool follow_nearby(struct tiptoe_thread *thread,
 			run->left -= (pc - start) / 4 + 1;
 			start = pc = cpu->regs.pc = cpu->next_pc;
 			if (outcome == A64_LEFT)
-				return !(pc & 3) && !tiptoe_may_end_stretch(thread, cpu, entry);
+				return !(pc & 3) && !tiptoe_is_shallow(thread, cpu);
 			end = min(edge, pc + 4 * run->left);
 			if (unlikely(pc < run->window.start || pc >= end))
 				return true;
@@ -152,22 +150,24 @@ static __always_inline bool follow_nearby(struct tiptoe_thread *thread,
 	return goes_on;
 }
 
-/* All that is common must fit in this function's first page. */
-static TIPTOE_LOOP void follow(struct tiptoe_thread *thread, struct run *run)
+/* Returns whether it only lacks a window. All that is common must fit in its first page. */
+static TIPTOE_LOOP bool follow(struct tiptoe_thread *thread, struct run *run)
 {
 	struct tiptoe_interpreter *interpreter = thread->arch.interpreter;
 	struct a64_cpu *cpu = &interpreter->cpu;
-	bool goes_on = true;
 
-	while (goes_on && run->left && reach(thread, cpu, run, cpu->regs.pc) &&
-	       tiptoe_may_land(cpu, cpu->regs.pc, &run->wants_hardware)) {
+	while (reach(cpu, run, cpu->regs.pc)) {
 		u32 btype = cpu->btype;
 		int left = run->left;
+		bool goes_on = tiptoe_may_land(cpu, cpu->regs.pc, &run->wants_hardware) &&
+			       follow_nearby(thread, interpreter, run);
 
-		goes_on = follow_nearby(thread, interpreter, run);
 		if (unlikely(run->left == left))
 			cpu->btype = btype;
+		if (!goes_on || !run->left)
+			return false;
 	}
+	return true;
 }
 
 enum tiptoe_run tiptoe_follow(struct tiptoe_thread *thread)
@@ -180,7 +180,8 @@ enum tiptoe_run tiptoe_follow(struct tiptoe_thread *thread)
 			   .left = MAX_FOLLOWED };
 
 	cpu->writes = writes->accesses;
-	follow(thread, &run);
+	while (follow(thread, &run) && tiptoe_move_window(thread, cpu))
+		run.window = window_of(thread, cpu);
 	if (tiptoe_thread_keeps_memory(thread))
 		stream->used += tiptoe_close_writes(writes, cpu->writes) - (void *)writes;
 	return tiptoe_outcome(run.left != MAX_FOLLOWED, run.wants_hardware);

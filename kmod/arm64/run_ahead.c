@@ -178,7 +178,8 @@ static __always_inline enum tiptoe_run run(struct tiptoe_thread *thread, u32 lim
 	struct run run = { .cursor = first, .full = tiptoe_full_at(stream), .left = limit };
 
 	while (may_fetch(thread, cpu) && run_straight(thread, cpu, &run))
-		if (is_aimed && tiptoe_may_end_stretch(thread, cpu, run.last_code))
+		if (is_aimed && tiptoe_is_shallow(thread, cpu) &&
+		    tiptoe_branch_changes_frame(run.last_code))
 			break;
 	stream->instructions += limit - run.left;
 	stream->used += run.cursor - first;

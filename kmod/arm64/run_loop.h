@@ -45,12 +45,11 @@ static __always_inline bool tiptoe_may_land(const struct a64_cpu *cpu, u64 pc, b
 	return !*wants_hardware;
 }
 
-/* Whether @code, which has just run, must be shown to tiptoe_aim_ran(). */
-static __always_inline bool tiptoe_may_end_stretch(const struct tiptoe_thread *thread,
-						   const struct a64_cpu *cpu, u32 code)
+/* Whether tiptoe_aim_ran() must see the last instruction, if that changed the frame. */
+static __always_inline bool tiptoe_is_shallow(const struct tiptoe_thread *thread,
+					      const struct a64_cpu *cpu)
 {
-	return unlikely(cpu->regs.x[A64_ZR] >= thread->aim.deep_sp) &&
-	       tiptoe_branch_changes_frame(code);
+	return unlikely(cpu->regs.x[A64_ZR] >= thread->aim.deep_sp);
 }
 
 /* A run ends once its records reach beyond this. */

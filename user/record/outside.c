@@ -7,6 +7,7 @@
 #include "record/tree.h"
 
 #define BLOCK_SIZE 256
+#define ROW_SIZE 64
 #define MAX_BLOCKS 16384
 #define MAX_RUN 16384
 #define PIECE 16
@@ -14,7 +15,7 @@
 struct block {
 	uint64_t addr;
 	uint8_t bytes[BLOCK_SIZE];
-	uint8_t written[BLOCK_SIZE];
+	uint64_t written[BLOCK_SIZE / ROW_SIZE]; /* a bit for each byte of a row */
 };
 
 /* Joins the blocks' written bytes into runs, and those into records. */
@@ -25,7 +26,7 @@ struct gathering {
 	struct bytes overflow;
 	uint64_t addr;
 	size_t size;
-	uint8_t run[MAX_RUN + BLOCK_SIZE];
+	uint8_t run[MAX_RUN + ROW_SIZE];
 };
 
 static size_t padded(size_t size)
@@ -62,27 +63,31 @@ static void end_run(struct gathering *gathering)
 	gathering->size = 0;
 }
 
-static void gather_block(const void *node, VISIT visit, void *context)
+static void gather_row(struct gathering *gathering, uint64_t addr, const uint8_t *bytes,
+		       uint64_t written)
+{
+	while (written) {
+		size_t at = __builtin_ctzll(written);
+		uint64_t beyond = written + (1ULL << at); /* the carry stops after the run */
+		size_t size = (beyond ? __builtin_ctzll(beyond) : ROW_SIZE) - at;
+
+		if (gathering->addr + gathering->size != addr + at || gathering->size >= MAX_RUN) {
+			end_run(gathering);
+			gathering->addr = addr + at;
+		}
+		memcpy(gathering->run + gathering->size, bytes + at, size);
+		gathering->size += size;
+		written &= beyond;
+	}
+}
+
+static void gather_block(const void *node, VISIT visit, void *gathering)
 {
 	const struct block *block = tree_visited(node, visit);
-	struct gathering *gathering = context;
-	const uint8_t *first, *end;
 
-	if (!block)
-		return;
-	for (end = block->written;
-	     (first = memchr(end, true, block->written + BLOCK_SIZE - end));) {
-		size_t at = first - block->written;
-
-		end = memchr(first, false, BLOCK_SIZE - at) ?: block->written + BLOCK_SIZE;
-		if (gathering->addr + gathering->size != block->addr + at ||
-		    gathering->size >= MAX_RUN) {
-			end_run(gathering);
-			gathering->addr = block->addr + at;
-		}
-		memcpy(gathering->run + gathering->size, block->bytes + at, end - first);
-		gathering->size += end - first;
-	}
+	for (size_t at = 0; block && at < BLOCK_SIZE; at += ROW_SIZE)
+		gather_row(gathering, block->addr + at, block->bytes + at,
+			   block->written[at / ROW_SIZE]);
 }
 
 static void forget_blocks(struct outside *outside)
@@ -138,6 +143,17 @@ static struct block *block_at(struct outside *outside, uint64_t addr)
 	return *recent;
 }
 
+/* For the bytes of one store, a call of memcpy() takes longer than the copy. */
+static void copy_few(uint8_t *to, const uint8_t *from, size_t size)
+{
+	size_t i = 0;
+
+	for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t))
+		memcpy(to + i, from + i, sizeof(uint64_t));
+	for (; i < size; i++)
+		to[i] = from[i];
+}
+
 static void write_bytes(struct outside *outside, const struct tiptoe_access *access)
 {
 	uint64_t addr = access->addr % TIPTOE_ALL_MEMORY;
@@ -149,17 +165,9 @@ static void write_bytes(struct outside *outside, const struct tiptoe_access *acc
 		size_t at = addr % BLOCK_SIZE;
 		struct block *block = block_at(outside, addr - at);
 
-		size = MIN(MIN(left, sizeof(uint64_t)), BLOCK_SIZE - at);
-		/* By words, as a copy of a known size needs no call. */
-		if (size == sizeof(uint64_t)) {
-			memcpy(block->bytes + at, value, sizeof(uint64_t));
-			memset(block->written + at, true, sizeof(uint64_t));
-			continue;
-		}
-		for (size_t i = 0; i < size; i++) {
-			block->bytes[at + i] = value[i];
-			block->written[at + i] = true;
-		}
+		size = MIN(left, ROW_SIZE - at % ROW_SIZE);
+		block->written[at / ROW_SIZE] |= ~0ULL >> (ROW_SIZE - size) << at % ROW_SIZE;
+		copy_few(block->bytes + at, value, size);
 	}
 }
 
