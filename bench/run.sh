@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Runs in a guest, in a scratch directory. docs/benchmark.md explains the method.
 set -euo pipefail
+shopt -s inherit_errexit
 
 PTRACE_STEPS=5000
 KEY=000102030405060708090a0b0c0d0e0f
@@ -141,21 +142,39 @@ waiting() {
 		"$(calculate "100 * $armed / $alone - 100")"
 }
 
+# beyond_start INPUT OPTION... -- COMMAND...: how much longer it takes on INPUT than on an empty file.
+beyond_start() {
+	local input=$1 start
+	shift
+	record "$@" lines.0
+	start=$seconds
+	record "$@" "$input"
+	calculate "$seconds - $start"
+}
+
+median() {
+	printf '%s\n' "$@" | sort -n | sed -n "$(($# / 2 + 1))p"
+}
+
 # With only the loader in scope, all else is followed and its writes are kept.
 following_row() {
-	local recorded
-	record -- "$@"
-	recorded=$seconds
-	record --module ld-linux-aarch64.so.1 -- "$@"
-	printf '%-10s %9.2f %9.2f %9.1f\n' "$1" "$recorded" "$seconds" "$(calculate "$recorded / $seconds")"
+	local input=$1 recorded=() followed=() slow fast
+	shift
+	for _ in 1 2 3; do
+		recorded+=("$(beyond_start "$input" -- "$@")")
+		followed+=("$(beyond_start "$input" --module ld-linux-aarch64.so.1 -- "$@")")
+	done
+	slow=$(median "${recorded[@]}")
+	fast=$(median "${followed[@]}")
+	printf '%-10s %9.2f %9.2f %9.1f\n' "$1" "$slow" "$fast" "$(calculate "$slow / $fast")"
 }
 
 following() {
-	echo 'Following, in seconds'
+	echo 'Following, in seconds more than on an empty input'
 	printf '%-10s %9s %9s %9s\n' program recorded followed ratio
-	following_row sha256sum lines.50k
-	following_row gzip -c lines.5k
-	following_row sort lines.12k
+	following_row lines.50k sha256sum
+	following_row lines.5k gzip -c
+	following_row lines.12k sort
 }
 
 running_outside() {
@@ -185,7 +204,7 @@ bystanders() {
 }
 
 seq 1 50000 | awk '{ print ($1 * 7919) % 10007, "line", $1 }' >lines.50k
-for count in 200 1k 5k 12k; do
+for count in 0 200 1k 5k 12k; do
 	head -n "${count/k/000}" lines.50k >lines.$count
 done
 
