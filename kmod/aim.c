@@ -51,16 +51,19 @@ static bool is_on_other_stack(const struct tiptoe_aim *aim, u64 sp)
 
 void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow)
 {
-	struct tiptoe_frame frame = tiptoe_arch_frame(&thread->arch);
 	struct tiptoe_aim *aim = &thread->aim;
+	struct tiptoe_frame frame;
 
 	aim->last.pc = pc;
 	aim->last.target = tiptoe_arch_pc(&thread->arch);
 	aim->last.flow = flow;
 	aim->has_run = true;
 	note_passing(aim, pc, flow);
-	if (!aim->hit || is_on_other_stack(aim, frame.sp))
+	if (!aim->hit || is_on_other_stack(aim, tiptoe_arch_sp(&thread->arch)))
 		return;
+	frame = tiptoe_arch_frame(&thread->arch);
+	if (flow != TIPTOE_FLOW_CALL)
+		frame.sp -= TIPTOE_PUSHED_BY_CALL;
 	aim->has_returned |= tiptoe_frames_follow(&aim->frames, flow, frame, aim->last.target);
 	aim->deep_sp = aim->frames.callee.sp;
 }
@@ -153,16 +156,19 @@ static void check_return(struct tiptoe_thread *thread, u64 pc, u64 sp, bool at_t
 
 unsigned int tiptoe_aim_check(struct tiptoe_thread *thread)
 {
-	u64 pc = tiptoe_arch_pc(&thread->arch), sp = tiptoe_arch_frame(&thread->arch).sp;
+	u64 pc = tiptoe_arch_pc(&thread->arch), sp = tiptoe_arch_sp(&thread->arch);
 	struct tiptoe_aim *aim = &thread->aim;
-	bool woken = aim->woken && aim->woken_pc == pc, is_passing, at_trigger;
+	bool woken = aim->woken && aim->woken_pc == pc, is_passing, at_start, at_trigger;
 	u64 hit;
 
 	if (unlikely(tiptoe_replan_is_due(thread)))
 		return TIPTOE_WANT_AIM;
 	is_passing = pc == aim->passing.pc && sp == aim->passing.sp;
-	at_trigger = !is_passing && (tiptoe_plan_has_point(aim->plan, TIPTOE_POINT_START, pc) ||
-				     (woken && aim->woken_by_access));
+	at_start = !is_passing && tiptoe_plan_has_point(aim->plan, TIPTOE_POINT_START, pc);
+	at_trigger = at_start || (!is_passing && woken && aim->woken_by_access);
+	/* Then there is nothing to get past, and a step would hide the next instruction's access. */
+	if (TIPTOE_WATCHES_FIRE_AFTERWARDS && aim->woken_by_access)
+		woken = false;
 	aim->woken = false;
 
 	if (aim->stage == TIPTOE_AWAY)
@@ -178,11 +184,11 @@ unsigned int tiptoe_aim_check(struct tiptoe_thread *thread)
 	if (aim->stage != TIPTOE_WAITING && aim->stage != TIPTOE_AWAY)
 		return tiptoe_scope_check(thread, pc);
 
-	if (woken || at_trigger) {
+	if (woken || at_start) {
 		aim->passing.pc = pc;
 		aim->passing.sp = sp;
 	}
-	aim->passing.now = woken || at_trigger || is_passing || aim->passing.linger;
+	aim->passing.now = woken || at_start || is_passing || aim->passing.linger;
 	aim->window = (struct tiptoe_span){};
 	return aim->passing.now ? 0 : TIPTOE_WANT_AIM;
 }

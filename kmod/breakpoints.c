@@ -7,9 +7,23 @@
 #include "plan.h"
 #include "step.h"
 
+/* One exception reports its registers one by one, in any order. */
+static void note_hit(struct tiptoe_thread *thread, struct perf_event *event, u64 pc)
+{
+	struct tiptoe_breakpoints *breakpoints = &thread->aim.breakpoints;
+	u32 vetoed;
+
+	tiptoe_aim_wake(thread, pc, event->attr.bp_type != HW_BREAKPOINT_X);
+	for (u32 i = 0; i < breakpoints->count; i++)
+		breakpoints->fired |= (u32)(breakpoints->points[i] == event) << i;
+	vetoed = breakpoints->fired & breakpoints->vetoes;
+	if (vetoed && !(breakpoints->fired & ~(vetoed | vetoed >> 1)))
+		thread->aim.woken = false;
+}
+
 /*
- * In the debug exception, before the instruction runs. Nobody steps past it for us, so it fires
- * again until task work has turned it off, or until a thread that was taken away has been freed.
+ * In the debug exception. Where that comes before the instruction and nobody steps past it for us,
+ * it fires again until task work has turned it off, or a thread that was taken away has been freed.
  */
 static void on_hit(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
@@ -18,8 +32,7 @@ static void on_hit(struct perf_event *event, struct perf_sample_data *data, stru
 	if (!thread)
 		return;
 	if (event->overflow_handler_context == &thread->aim.breakpoints)
-		tiptoe_aim_wake(thread, instruction_pointer(regs),
-				event->attr.bp_type != HW_BREAKPOINT_X);
+		note_hit(thread, event, instruction_pointer(regs));
 	tiptoe_step_suspend(thread);
 }
 
@@ -47,6 +60,39 @@ static int claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_poi
 	return PTR_ERR_OR_ZERO(claimed);
 }
 
+static int add(struct tiptoe_breakpoints *breakpoints, struct tiptoe_point point, bool is_veto)
+{
+	int err = breakpoints->count == TIPTOE_MAX_POINTS ?
+			  -ENOSPC :
+			  claim(breakpoints, &point, &breakpoints->points[breakpoints->count]);
+
+	if (err)
+		return err;
+	breakpoints->stops |= (u32)(point.kind == TIPTOE_POINT_STOP) << breakpoints->count;
+	breakpoints->vetoes |= (u32)is_veto << breakpoints->count++;
+	return 0;
+}
+
+static int add_watch(struct tiptoe_breakpoints *breakpoints, struct tiptoe_point point)
+{
+	bool needs_veto = point.kind == TIPTOE_POINT_READ && !TIPTOE_WATCHES_TELL_READS;
+	u64 end = point.addr + point.size;
+	int err = 0;
+
+	if (needs_veto)
+		point.kind = TIPTOE_POINT_ACCESS;
+	for (; !err && point.addr < end; point.addr += point.size) {
+		point.size = tiptoe_arch_watch_size(point.addr, end - point.addr);
+		err = add(breakpoints, point, false);
+		if (!err && needs_veto)
+			err = add(
+				breakpoints,
+				(struct tiptoe_point){ point.addr, TIPTOE_POINT_WRITE, point.size },
+				true);
+	}
+	return err;
+}
+
 int tiptoe_breakpoints_claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_plan *plan,
 			     bool for_calls)
 {
@@ -54,16 +100,15 @@ int tiptoe_breakpoints_claim(struct tiptoe_breakpoints *breakpoints, const struc
 
 	tiptoe_breakpoints_release(breakpoints);
 	for (u32 i = 0; i < plan->point_count; i++) {
-		bool is_stop = plan->points[i].kind == TIPTOE_POINT_STOP;
-		int err;
+		struct tiptoe_point point = plan->points[i];
+		int err = 0;
 
-		if (is_stop && !for_calls)
-			continue;
-		err = claim(breakpoints, &plan->points[i],
-			    &breakpoints->points[breakpoints->count]);
+		if (point.kind > TIPTOE_POINT_STOP)
+			err = add_watch(breakpoints, point);
+		else if (point.kind == TIPTOE_POINT_START || for_calls)
+			err = add(breakpoints, point, false);
 		if (err)
 			return err;
-		breakpoints->stops |= (u32)is_stop << breakpoints->count++;
 	}
 	return for_calls ? claim(breakpoints, &nowhere, &breakpoints->returning) : 0;
 }
@@ -77,6 +122,7 @@ static void set_enabled(struct tiptoe_breakpoints *breakpoints, u32 wanted)
 			perf_event_disable(breakpoints->points[i]);
 	}
 	breakpoints->enabled = wanted;
+	breakpoints->fired = 0;
 }
 
 int tiptoe_breakpoints_enable(struct tiptoe_breakpoints *breakpoints, u64 return_addr)

@@ -74,7 +74,8 @@ static void begin_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_thread_call *call = &thread->call;
 
 	call->was_native = thread->phase == TIPTOE_NATIVE;
-	call->alone = thread->quiet || call->was_native || !thread->stream->chunk;
+	call->alone = thread->quiet || call->was_native || !thread->stream->chunk ||
+		      thread->causes & TIPTOE_CAUSE_UNSTEPPED;
 	call->record.pc =
 		call->alone ? tiptoe_arch_call_pc(regs) : tiptoe_arch_enter_call(thread, regs);
 	call->prepared = call->admitted = call->unfinished = call->unsent = false;
@@ -95,7 +96,7 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 		begin_call(thread, regs);
 	syscall_get_arguments(current, regs, args);
 	memcpy(call->args, args, sizeof(call->args));
-	call->nr = syscall_get_nr(current, regs);
+	call->nr = tiptoe_arch_call_number(regs);
 	call->enter_ns = ktime_get_mono_fast_ns();
 	if (!thread->call.was_native)
 		return;

@@ -54,4 +54,11 @@
 #define TIPTOE_EXIT_PROBE_ARGS struct task_struct *task, bool group_dead
 #endif
 
+#ifdef CONFIG_X86
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#define x86_task_fpu(task) (&(task)->thread.fpu)
+#define rdmsrq rdmsrl
+#endif
+#endif
+
 #endif

@@ -146,7 +146,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
 		return 0;
 	default:
-		return -ENOTTY;
+		return recording ? tiptoe_arch_ioctl(&recording->arch, command, pointer) : -ENOTTY;
 	}
 }
 

@@ -29,8 +29,9 @@ static atomic_t *current_changes(void)
 void tiptoe_maps_note_call(struct pt_regs *regs)
 {
 	unsigned long args[TIPTOE_CALL_ARGS];
+	int nr = tiptoe_arch_call_number(regs);
 
-	switch (syscall_get_nr(current, regs)) {
+	switch (nr > 0 && nr & TIPTOE_CALL_FOREIGN ? __NR_munmap : nr) {
 	case __NR_mmap:
 		syscall_get_arguments(current, regs, args);
 		if (!(args[3] & MAP_FIXED))
@@ -62,18 +63,18 @@ static bool is_known(struct tiptoe_thread_maps *maps, unsigned long pc)
 	return false;
 }
 
-enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, u32 *code)
+enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, void *code)
 {
 	bool loaded = maps->loaded.valid && maps->loaded.pc == pc;
 
 	maps->loaded.valid = false;
 	/* Trusting what was just loaded ensures progress while other threads keep unmapping. */
-	if (likely(loaded ? maps->loaded.has_code : is_known(maps, pc)) && IS_ALIGNED(pc, 4) &&
-	    !get_user(*code, (u32 __user *)pc))
+	if (likely(loaded ? maps->loaded.has_code : is_known(maps, pc)) &&
+	    tiptoe_arch_fetch(pc, code))
 		return TIPTOE_FETCHED;
 	if (!loaded)
 		return TIPTOE_FETCH_NEEDS_WORK;
-	*code = maps->loaded.code;
+	memcpy(code, maps->loaded.code, TIPTOE_CODE_SIZE);
 	return maps->loaded.has_code ? TIPTOE_FETCHED : TIPTOE_FETCH_FAILED;
 }
 
@@ -268,18 +269,44 @@ void tiptoe_maps_report_program(struct tiptoe_thread *thread)
 	report(thread, current->mm->start_code);
 }
 
+static bool is_code(const struct tiptoe_thread_maps *maps, unsigned long addr)
+{
+	const struct tiptoe_code_range *last = tiptoe_maps_fetched_from(maps);
+	bool found;
+
+	if (addr - last->start < last->size && atomic_read(maps->changes) == maps->generation)
+		return true;
+	if (mmap_read_lock_killable(current->mm))
+		return false;
+	found = find_code((struct tiptoe_span){ addr, addr + 1 }, true);
+	mmap_read_unlock(current->mm);
+	return found;
+}
+
+size_t tiptoe_maps_read_code(struct tiptoe_thread_maps *maps, unsigned long pc, void *to,
+			     size_t size)
+{
+	size_t done = 0, part;
+
+	for (; done < size && is_code(maps, pc); done += part, pc += part) {
+		part = min(size - done, PAGE_SIZE - offset_in_page(pc));
+		/* The second way is for execute-only pages: fetching needs only the right to execute. */
+		if (copy_from_user(to + done, (void __user *)pc, part) &&
+		    access_process_vm(current, pc, to + done, part, FOLL_FORCE) != part)
+			break;
+	}
+	return done;
+}
+
 void tiptoe_maps_load_code(struct tiptoe_thread *thread, unsigned long pc)
 {
 	struct tiptoe_thread_maps *maps = &thread->maps;
-	u32 code = 0;
 
+	memset(maps->loaded.code, 0, TIPTOE_CODE_SIZE);
 	maps->loaded.is_mapped = is_known(maps, pc) || report(thread, pc);
-	/* The second way is for execute-only pages: fetching needs only the right to execute. */
 	maps->loaded.has_code =
-		IS_ALIGNED(pc, 4) && maps->loaded.is_mapped &&
-		(!get_user(code, (u32 __user *)pc) ||
-		 access_process_vm(current, pc, &code, sizeof(code), FOLL_FORCE) == sizeof(code));
+		IS_ALIGNED(pc, TIPTOE_CODE_ALIGNMENT) && maps->loaded.is_mapped &&
+		tiptoe_maps_read_code(maps, pc, maps->loaded.code, TIPTOE_CODE_SIZE);
 	maps->loaded.pc = pc;
-	maps->loaded.code = code;
 	maps->loaded.valid = true;
 }

@@ -6,6 +6,7 @@
 #include <linux/atomic.h>
 
 #include "aim.h"
+#include "arch.h"
 
 #define TIPTOE_KNOWN_RANGES 16
 
@@ -29,7 +30,7 @@ struct tiptoe_thread_maps {
 	/* What task work found at @pc, for the one trap that follows it. */
 	struct {
 		unsigned long pc;
-		u32 code;
+		u8 code[TIPTOE_CODE_SIZE] __aligned(8);
 		bool valid;
 		bool is_mapped;
 		bool has_code;
@@ -42,8 +43,12 @@ enum tiptoe_fetch {
 	TIPTOE_FETCH_FAILED, /* the hardware will most likely fault too */
 };
 
-/* With page faults off. */
-enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, u32 *code);
+/* With page faults off. Fills TIPTOE_CODE_SIZE bytes; those past the end of all code may be zeros. */
+enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, void *code);
+
+/* From task work. Returns how many of @size bytes are executable, and leaves the rest of @to alone. */
+size_t tiptoe_maps_read_code(struct tiptoe_thread_maps *maps, unsigned long pc, void *to,
+			     size_t size);
 
 /* The range of the instruction that was just fetched. */
 static inline const struct tiptoe_code_range *

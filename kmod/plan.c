@@ -12,7 +12,7 @@ static bool is_valid_point(const struct tiptoe_point *point)
 	if (point->kind >= TIPTOE_POINT_KINDS || point->addr >= TASK_SIZE_MAX)
 		return false;
 	if (point->kind <= TIPTOE_POINT_STOP)
-		return IS_ALIGNED(point->addr, TIPTOE_BREAKPOINT_SIZE);
+		return IS_ALIGNED(point->addr, TIPTOE_CODE_ALIGNMENT);
 	return point->size && point->size <= sizeof(u64) - point->addr % sizeof(u64);
 }
 

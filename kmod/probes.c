@@ -3,7 +3,6 @@
 
 #include "probes.h"
 
-#include <asm/syscall.h>
 #include <linux/binfmts.h>
 #include <linux/sched/signal.h>
 #include <linux/tracepoint.h>
@@ -57,7 +56,7 @@ static bool may_change_uid(int nr)
 static void on_call_exit(void *data, struct pt_regs *regs, long result)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
-	int nr = syscall_get_nr(current, regs);
+	int nr = tiptoe_arch_call_number(regs);
 
 	note_seen(&has_seen_exit);
 	note_call(thread, regs);
@@ -118,7 +117,7 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct 
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim(), *next;
 
-	if (thread && is_compat_task()) {
+	if (thread && tiptoe_arch_is_32_bit(task)) {
 		tiptoe_step_end(thread, TIPTOE_THREAD_EXECED_32_BIT, 0);
 	} else if (thread) {
 		/* The new thread comes first, so that the recording never seems to have run out. */
@@ -175,6 +174,10 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 
 	if (!thread || thread->phase == TIPTOE_AWAITING_EXEC)
 		return;
+	tiptoe_step_disarm(thread);
+	/* A call that is dispatched to the target's own handler passes neither tracepoint. */
+	if (thread->phase == TIPTOE_IN_CALL)
+		tiptoe_call_exit(thread, current_pt_regs());
 	tiptoe_step_suspend(thread);
 	/* Without info it is the SIGKILL that follows another thread's exit, exec or crash. */
 	if (info == SEND_SIG_NOINFO || info == SEND_SIG_PRIV)

@@ -12,6 +12,7 @@ static void free_recording(struct tiptoe_recording *recording)
 {
 	tiptoe_maps_drop_files(recording);
 	tiptoe_targets_destroy(recording);
+	tiptoe_arch_recording_destroy(&recording->arch);
 	tiptoe_rings_destroy(&recording->rings);
 	kvfree(recording->outputs);
 	put_pid_ns(recording->pid_ns);
@@ -43,7 +44,7 @@ struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *conf
 	init_waitqueue_head(&recording->answer_wait);
 	tiptoe_targets_init(recording);
 
-	err = tiptoe_outputs_load(recording);
+	err = tiptoe_arch_recording_init(&recording->arch) ?: tiptoe_outputs_load(recording);
 	if (!err)
 		err = tiptoe_rings_init(&recording->rings, config->ring_size);
 	if (!err)

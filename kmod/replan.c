@@ -28,7 +28,7 @@ static bool allows_running(u64 protection)
 
 bool tiptoe_call_may_map_code(struct pt_regs *regs)
 {
-	int nr = syscall_get_nr(current, regs);
+	int nr = tiptoe_arch_call_number(regs);
 	unsigned long args[TIPTOE_CALL_ARGS];
 
 	if (nr != __NR_mmap && nr != __NR_mprotect && nr != __NR_pkey_mprotect)

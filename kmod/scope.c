@@ -125,7 +125,7 @@ static bool will_return(const struct tiptoe_aim *aim, const struct tiptoe_code_r
 {
 	return (aim->last.flow == TIPTOE_FLOW_CALL || leave->site - range->start >= range->size) &&
 	       leave->return_addr && leave->return_addr < TASK_SIZE &&
-	       IS_ALIGNED(leave->return_addr, TIPTOE_BREAKPOINT_SIZE);
+	       IS_ALIGNED(leave->return_addr, TIPTOE_CODE_ALIGNMENT);
 }
 
 /* Returns false, having done nothing, if it needs to sleep and may not. */
@@ -181,7 +181,7 @@ static void enter_scope(struct tiptoe_thread *thread)
 	thread->quiet = false;
 	aim->stage = TIPTOE_INSIDE;
 	aim->has_recorded = true;
-	tiptoe_arch_sync(thread, current_pt_regs(), tiptoe_arch_pc(&thread->arch));
+	tiptoe_arch_sync(thread, current_pt_regs());
 }
 
 static void tell_of_threads(struct tiptoe_thread *thread)

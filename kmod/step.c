@@ -2,6 +2,7 @@
 #include "step.h"
 
 #include <linux/ptrace.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
@@ -27,7 +28,8 @@ static unsigned int prepare(struct tiptoe_thread *thread, struct pt_regs *regs)
 	if (unlikely(thread->call.unfinished))
 		return TIPTOE_WANT_PUBLISH;
 	do {
-		if (tiptoe_stream_due(thread->stream) ||
+		if ((tiptoe_stream_due(thread->stream) &&
+		     !tiptoe_stream_may_put_off(thread->stream)) ||
 		    tiptoe_recording_stopped(thread->recording))
 			return TIPTOE_WANT_PUBLISH;
 		if (tiptoe_thread_is_aimed(thread) && (wants = tiptoe_aim_check(thread)))
@@ -36,21 +38,22 @@ static unsigned int prepare(struct tiptoe_thread *thread, struct pt_regs *regs)
 	return wants;
 }
 
-void tiptoe_step_trap(struct tiptoe_thread *thread)
+/* With @has_run, the prepared instruction is recorded first. */
+static __always_inline void advance(struct tiptoe_thread *thread, bool has_run)
 {
 	struct pt_regs *regs = current_pt_regs();
+	u32 lost;
 
 	/* Newer kernels allow preemption here, which could abort an rseq section under our feet. */
 	preempt_disable();
 	pagefault_disable();
-	if (likely(thread->phase == TIPTOE_STEPPING &&
-		   !tiptoe_arch_step_was_taken(&thread->arch, regs))) {
+	lost = has_run ? tiptoe_arch_lost_step(&thread->arch, regs) : 0;
+	if (likely(has_run && !lost)) {
 		tiptoe_arch_record(thread, regs);
 	} else {
-		if (thread->phase == TIPTOE_STEPPING)
-			thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
+		thread->causes |= lost;
 		tiptoe_step_note_signal_frame(thread);
-		tiptoe_arch_sync(thread, regs, instruction_pointer(regs));
+		tiptoe_arch_sync(thread, regs);
 	}
 	thread->wants = prepare(thread, regs);
 	tiptoe_stream_commit(thread->stream);
@@ -62,6 +65,11 @@ void tiptoe_step_trap(struct tiptoe_thread *thread)
 	}
 	pagefault_enable();
 	preempt_enable();
+}
+
+void tiptoe_step_trap(struct tiptoe_thread *thread)
+{
+	advance(thread, thread->phase == TIPTOE_STEPPING);
 }
 
 static int first_work(struct tiptoe_thread *thread)
@@ -78,6 +86,16 @@ static int first_work(struct tiptoe_thread *thread)
 	return 0;
 }
 
+static bool must_publish(const struct tiptoe_stream *stream, unsigned int wants)
+{
+	/* Work that adds a mapping or a question counts on a chunk that is not full. */
+	if (tiptoe_stream_may_put_off(stream))
+		return wants & ~TIPTOE_WANT_PUBLISH &&
+		       tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM;
+	/* A call may block for ever, and what it wakes must come later in the trace. */
+	return wants & TIPTOE_WANT_CALL || tiptoe_stream_due(stream);
+}
+
 /* EINTR if it gave up halfway, which is harmless: the next trap asks again for what is missing. */
 static int serve(struct tiptoe_thread *thread, unsigned int wants)
 {
@@ -88,9 +106,7 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 		return err;
 	if (!tiptoe_call_finish(thread))
 		return -EINTR;
-	/* A call may block for ever, and what it wakes must come later in the trace. */
-	if ((wants & TIPTOE_WANT_CALL || tiptoe_stream_due(stream)) &&
-	    !tiptoe_stream_publish(stream))
+	if (must_publish(stream, wants) && !tiptoe_stream_publish(stream))
 		return -EINTR;
 	if (tiptoe_thread_is_aimed(thread) && (err = tiptoe_aim_work(thread, wants)))
 		return err;
@@ -104,7 +120,9 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 
 static int resume(struct tiptoe_thread *thread, bool served)
 {
+	struct pt_regs *regs = current_pt_regs();
 	struct tiptoe_aim *aim = &thread->aim;
+	u32 hindrance = tiptoe_arch_cannot_step(regs);
 
 	if (served && tiptoe_aim_runs_natively(thread)) {
 		thread->phase = TIPTOE_NATIVE;
@@ -112,12 +130,16 @@ static int resume(struct tiptoe_thread *thread, bool served)
 			&aim->breakpoints, aim->stage == TIPTOE_AWAY ? aim->away.return_addr : 0);
 	}
 	tiptoe_breakpoints_disable(&aim->breakpoints);
-	if (tiptoe_arch_debugger_is_stepping()) {
-		thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
-		thread->phase = TIPTOE_YIELDED;
-	} else {
+	if (hindrance) {
+		thread->causes |= hindrance;
+		thread->phase =
+			hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
+	} else if (TIPTOE_CAN_TRAP_FIRST) {
 		thread->phase = TIPTOE_SYNCING;
-		tiptoe_arch_arm(current_pt_regs());
+		tiptoe_arch_arm(&thread->arch, regs);
+	} else {
+		thread->stream->hurried |= !served;
+		advance(thread, false);
 	}
 	return 0;
 }
@@ -143,6 +165,7 @@ static void work(struct callback_head *head)
 {
 	struct tiptoe_thread *thread = container_of(head, struct tiptoe_thread, work);
 
+	tiptoe_arch_mend(&thread->arch);
 	if (thread->phase == TIPTOE_ENDED) {
 		tiptoe_thread_free(thread);
 		return;
@@ -152,8 +175,14 @@ static void work(struct callback_head *head)
 		head->next && !thread->has_given_way && tiptoe_task_work_add(current, head);
 	if (thread->has_given_way)
 		return;
-	if (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording))
+	/* It goes round if preparing a step, from here, finds more to do. */
+	while (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording)) {
 		serve_and_resume(thread);
+		if (thread->phase != TIPTOE_SUSPENDED || fatal_signal_pending(current))
+			break;
+		cond_resched();
+	}
+	thread->stream->hurried = false;
 	/* At once: until the thread is freed, one that has fired would fire again and again. */
 	if (tiptoe_recording_stopped(thread->recording))
 		tiptoe_breakpoints_release(&thread->aim.breakpoints);
@@ -174,20 +203,21 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread)
 {
 	struct pt_regs *regs = current_pt_regs();
 	bool stepping = thread->phase == TIPTOE_STEPPING;
+	u32 lost;
 
 	if (!tiptoe_thread_armed(thread))
 		return;
 	thread->phase = TIPTOE_SUSPENDED;
+	lost = stepping ? tiptoe_arch_lost_step(&thread->arch, regs) : 0;
+	thread->causes |= lost;
 	if (stepping && tiptoe_arch_entered_call(&thread->arch, regs)) {
 		tiptoe_call_enter(thread, regs);
-	} else if (stepping && tiptoe_arch_step_was_taken(&thread->arch, regs)) {
-		thread->causes |= TIPTOE_CAUSE_DEBUGGER_STEPS;
-	} else if (stepping && tiptoe_arch_retired(regs)) {
-		/* An interrupt got in between the instruction and its trap. */
+	} else if (stepping && !lost && tiptoe_arch_retired(&thread->arch, regs)) {
+		/* An interrupt got in between the instruction and its trap, or a signal replaces that. */
 		tiptoe_arch_record(thread, regs);
 		tiptoe_stream_commit(thread->stream);
 	}
-	tiptoe_arch_disarm(regs);
+	tiptoe_arch_disarm(&thread->arch, regs);
 }
 
 void tiptoe_step_suspend(struct tiptoe_thread *thread)

@@ -3,6 +3,7 @@
  * Stepping. The trap hook records the instruction that ran and prepares the next. Whenever it would
  * have to sleep, or the kernel is about to move the thread, the thread is suspended: stepping goes
  * off, and task work arms it again to trap before the next instruction, whichever that then is.
+ * Where the hardware has no such trap, task work prepares that instruction itself.
  */
 #ifndef TIPTOE_STEP_H
 #define TIPTOE_STEP_H

@@ -232,8 +232,9 @@ bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream)
 
 bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 {
-	return publish_waiting(stream,
-			       tiptoe_stream_spare(stream) ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
+	bool may_give_up = tiptoe_stream_spare(stream) && !stream->hurried;
+
+	return publish_waiting(stream, may_give_up ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
 }
 
 void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status)

@@ -30,6 +30,7 @@ struct tiptoe_stream {
 	unsigned long publish_by; /* jiffies */
 	long patience; /* jiffies that it may yet wait for room; valid while @stalled */
 	bool stalled;
+	bool hurried; /* a signal waits, but the thread cannot take it before it has prepared a step */
 	u32 chunks_since_state;
 
 	u64 committed; /* @used, and @instructions in the high half */
@@ -140,6 +141,11 @@ static inline bool tiptoe_stream_due(const struct tiptoe_stream *stream)
 	return tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM ||
 	       stream->instructions >= stream->instruction_limit ||
 	       time_after(jiffies, stream->publish_by);
+}
+
+static inline bool tiptoe_stream_may_put_off(const struct tiptoe_stream *stream)
+{
+	return !TIPTOE_CAN_TRAP_FIRST && stream->hurried && tiptoe_stream_spare(stream);
 }
 
 /* The true registers now and then let a reader check all that lies between us and the file. */

@@ -13,7 +13,7 @@
 #include <linux/workqueue.h>
 
 #include "aim.h"
-#include "arch.h"
+#include "architecture.h"
 #include "calls.h"
 #include "maps.h"
 #include "stream.h"
@@ -24,7 +24,7 @@ enum tiptoe_phase {
 	TIPTOE_SYNCING, /* armed to trap before the next instruction */
 	TIPTOE_STEPPING, /* armed to trap after the prepared instruction */
 	TIPTOE_IN_CALL,
-	TIPTOE_NATIVE, /* until a nudge, a breakpoint or a system call brings it back */
+	TIPTOE_NATIVE, /* until a nudge, a breakpoint, a signal or a system call brings it back */
 	TIPTOE_YIELDED, /* a debugger is stepping it */
 	TIPTOE_ENDED,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All that the rest of the module needs from an architecture. Each function is about `current`. */
+/* AArch64's side of ../architecture.h, which says what each of these is for. */
 #ifndef TIPTOE_ARCH_H
 #define TIPTOE_ARCH_H
 
@@ -7,15 +7,23 @@
 #include <linux/ptrace.h>
 #include <linux/sizes.h>
 #include <linux/thread_info.h>
+#include <linux/uaccess.h>
 #include <asm/debug-monitors.h>
 #include <asm/insn.h>
 #include <asm/pointer_auth.h>
+#include <asm/syscall.h>
 
 #include "a64.h"
 #include "frames.h"
 #include "uapi.h"
 
+#define TIPTOE_CODE_SIZE AARCH64_INSN_SIZE
+#define TIPTOE_CODE_ALIGNMENT AARCH64_INSN_SIZE
+#define TIPTOE_PUSHED_BY_CALL 0
+#define TIPTOE_CAN_TRAP_FIRST true
 #define TIPTOE_BREAKPOINT_SIZE AARCH64_INSN_SIZE
+#define TIPTOE_WATCHES_FIRE_AFTERWARDS false
+#define TIPTOE_WATCHES_TELL_READS true
 
 struct tiptoe_interpreter;
 struct tiptoe_thread;
@@ -45,41 +53,44 @@ struct tiptoe_arch_thread {
 	struct tiptoe_interpreter *interpreter; /* NULL on the step engine */
 };
 
-enum tiptoe_prepared {
-	TIPTOE_PREPARED,
-	TIPTOE_EMULATED, /* recorded too; prepare the next */
-};
+static inline int tiptoe_arch_recording_init(struct tiptoe_arch_recording *arch)
+{
+	return 0;
+}
 
-/* Routes the step traps of armed threads to tiptoe_step_trap(). */
-int tiptoe_arch_hook(void);
-void tiptoe_arch_unhook(void);
+static inline void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch)
+{
+}
 
-/* These may sleep. */
-int tiptoe_arch_init(struct tiptoe_arch_thread *arch);
-void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch);
-int tiptoe_arch_work(struct tiptoe_thread *thread);
+static inline long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
+				     void __user *argument)
+{
+	return -ENOTTY;
+}
 
-/* With page faults off and TIPTOE_INSTRUCTION_ROOM free. Sets @wants to 0 if it can run. */
-enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
-					 unsigned int *wants);
+static inline void tiptoe_arch_mend(struct tiptoe_arch_thread *arch)
+{
+}
 
-/* The rest work in any context. */
+static inline bool tiptoe_arch_fetch(unsigned long pc, void *code)
+{
+	return IS_ALIGNED(pc, AARCH64_INSN_SIZE) && !get_user(*(u32 *)code, (u32 __user *)pc);
+}
 
-/* Records the prepared instruction, which has run. */
-void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs);
+static inline unsigned int tiptoe_arch_watch_size(u64 addr, unsigned int size)
+{
+	return size;
+}
 
-/* Adds a state record if there is a cause, one is due, or the registers changed by themselves. */
-void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned long pc);
+static inline int tiptoe_arch_call_number(struct pt_regs *regs)
+{
+	return syscall_get_nr(current, regs);
+}
 
-/* Makes the call that the thread is in its prepared instruction, and returns its address. */
-unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs);
-
-/* Records that instruction; @regs is NULL if it never returns. */
-struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
-						   struct pt_regs *regs);
-
-/* The arguments and the stack, at the first instruction of a callee. */
-void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tiptoe_leave *leave);
+static inline u64 tiptoe_arch_sp(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.x[31];
+}
 
 static inline struct tiptoe_frame tiptoe_arch_frame(const struct tiptoe_arch_thread *arch)
 {
@@ -110,34 +121,37 @@ static inline void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch,
 }
 
 /* With the step bit clear, the trap comes before any instruction runs. */
-static inline void tiptoe_arch_arm(struct pt_regs *regs)
+static inline void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	regs->pstate &= ~DBG_SPSR_SS;
 	set_thread_flag(TIF_SINGLESTEP);
 }
 
-static inline void tiptoe_arch_disarm(struct pt_regs *regs)
+static inline void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	clear_thread_flag(TIF_SINGLESTEP);
 	regs->pstate &= ~DBG_SPSR_SS;
 }
 
-/* Ask only while we are disarmed. */
-static inline bool tiptoe_arch_debugger_is_stepping(void)
+static inline u32 tiptoe_arch_cannot_step(struct pt_regs *regs)
 {
-	return test_thread_flag(TIF_SINGLESTEP);
+	return test_thread_flag(TIF_SINGLESTEP) ? TIPTOE_CAUSE_DEBUGGER_STEPS : 0;
 }
 
-static inline bool tiptoe_arch_retired(const struct pt_regs *regs)
+static inline bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch,
+				       const struct pt_regs *regs)
 {
 	return test_thread_flag(TIF_SINGLESTEP) && !(regs->pstate & DBG_SPSR_SS);
 }
 
 /* A uprobe is a brk that the kernel gets past by itself, and it may turn stepping off afterwards. */
-static inline bool tiptoe_arch_step_was_taken(const struct tiptoe_arch_thread *arch,
-					      const struct pt_regs *regs)
+static inline u32 tiptoe_arch_lost_step(const struct tiptoe_arch_thread *arch,
+					const struct pt_regs *regs)
 {
-	return arch->code == BRK64_OPCODE_UPROBES && arch->has_code && regs->pc != arch->regs.pc;
+	bool is_lost =
+		arch->code == BRK64_OPCODE_UPROBES && arch->has_code && regs->pc != arch->regs.pc;
+
+	return is_lost ? TIPTOE_CAUSE_DEBUGGER_STEPS : 0;
 }
 
 /* Call number -1 looks like no call at all to in_syscall(). */

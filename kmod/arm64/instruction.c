@@ -252,7 +252,7 @@ struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
 	return instruction;
 }
 
-void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned long pc)
+static void sync_at(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned long pc)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;
 	struct a64_vectors *vectors = read_next_vectors(arch);
@@ -290,6 +290,11 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs, unsign
 	thread->stream->chunks_since_state = 0;
 }
 
+void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	sync_at(thread, regs, regs->pc);
+}
+
 unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;
@@ -300,7 +305,7 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 	if (pc != arch->regs.pc && !thread->causes && current->ptrace)
 		thread->causes = TIPTOE_CAUSE_DEBUGGER_STEPS;
 	if (pc != arch->regs.pc && arch->workspace)
-		tiptoe_arch_sync(thread, regs, pc);
+		sync_at(thread, regs, pc);
 	if (!prepared)
 		arch->code = SVC_CODE;
 	arch->monitor.size = 0;
@@ -367,9 +372,9 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
  * A stepped call that seccomp refuses would end in a stop that its debugger never asked for: the
  * kernel decides on that before any tracepoint. The call's probes catch the thread without a trap.
  */
-static void leave_unstepped(struct pt_regs *regs)
+static void leave_unstepped(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
-	tiptoe_arch_disarm(regs);
+	tiptoe_arch_disarm(arch, regs);
 }
 
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
@@ -398,7 +403,7 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	if (unlikely(arch->class & A64_SYSCALL) && !thread->call.prepared)
 		*wants = TIPTOE_WANT_CALL;
 	else if (unlikely(arch->class & A64_SYSCALL) && current->ptrace)
-		leave_unstepped(regs);
+		leave_unstepped(arch, regs);
 	else if (unlikely(arch->class & A64_LOAD_EXCLUSIVE))
 		tiptoe_atomic_before_load(thread, a64_regs_of(regs)->x[a64_rn(arch->code)]);
 	else if (unlikely(arch->class & (A64_STORE_EXCLUSIVE | A64_BLIND_ATOMIC)))

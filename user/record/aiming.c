@@ -188,7 +188,7 @@ static const struct tiptoe_question *take(struct passage *passage,
 			begin(passage);
 			pass(passage, record);
 		}
-		return question;
+		return question->kind == TIPTOE_ASK_ACCESSES ? NULL : question;
 	case TIPTOE_RECORD_HIT:
 	case TIPTOE_RECORD_STRING:
 	case TIPTOE_RECORD_CALL:

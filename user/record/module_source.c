@@ -13,7 +13,7 @@
 
 #include "common/alloc.h"
 #include "record/call_outputs.h"
-#include "record/source.h"
+#include "record/code_questions.h"
 
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)
@@ -205,7 +205,9 @@ static int drain(struct source *source)
 
 		if (!chunk)
 			break;
-		if (source->sink.consume(source->sink.context, chunk))
+		/* First, so that the thread runs on while its chunk is written. */
+		if ((code_questions_answer && code_questions_answer(source, chunk)) ||
+		    source->sink.consume(source->sink.context, chunk))
 			return -1;
 		bytes += chunk->size;
 		ring->tail += chunk->size;

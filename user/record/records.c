@@ -11,7 +11,8 @@
 #include "record/write_line.h"
 
 static const char *const cause_names[] = {
-	"start", "signal", "sigreturn", "restart", "rseq", "debugger", "debugger-steps", "trigger",
+	"start",    "signal",	      "sigreturn", "restart",	      "rseq",
+	"debugger", "debugger-steps", "trigger",   [9] = "unstepped",
 };
 
 static const struct {
@@ -132,7 +133,7 @@ static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t 
 
 static inline __attribute__((always_inline)) int
 add_instruction(struct space *space, struct space_thread *thread,
-		const struct tiptoe_instruction *from)
+		const struct tiptoe_instruction *from, const bool has_long_code)
 {
 	const __u64 *vectors = skip_values(from->values, from->changed_gprs, 1);
 	const __u64 *rest = skip_values(vectors, from->changed_vectors, 2);
@@ -143,7 +144,7 @@ add_instruction(struct space *space, struct space_thread *thread,
 		.code = &from->code,
 		.code_size = sizeof(from->code),
 		.nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV,
-		.hint = branch_hint(space->context, &from->code),
+		.hint = QBDT_HINT_NONE,
 		.reg_mask = from->changed_gprs,
 		.regs = (const uint64_t *)from->values,
 		.vector_mask = from->changed_vectors,
@@ -155,6 +156,14 @@ add_instruction(struct space *space, struct space_thread *thread,
 	};
 	int result;
 
+	if (has_long_code) {
+		inst.code = vectors - 1 - (from->code > sizeof(*vectors));
+		inst.code_size = from->code;
+		inst.reg_mask &= (1U << TIPTOE_CODE_SLOT) - 1;
+		inst.hint = space->context->arch->branch_hint(inst.code, inst.code_size);
+	} else {
+		inst.hint = branch_hint(space->context, &from->code);
+	}
 	if (thread->call.record.size) {
 		svc = take_call(space, thread);
 		inst.svc = &svc;
@@ -187,7 +196,7 @@ static int add_state(struct space *space, struct space_thread *thread,
 		json_t *causes = json_array();
 
 		for (size_t bit = 1; bit < ARRAY_SIZE(cause_names); bit++)
-			if (from->causes & 1U << bit)
+			if (unexplained & 1U << bit)
 				json_array_append_new(causes, json_string(cause_names[bit]));
 		space_event(space, thread, "resume",
 			    json_pack("{so so}", "pc", line_hex(from->pc), "causes", causes));
@@ -232,9 +241,9 @@ static void add_hit(struct space *space, const struct space_thread *thread,
 			    json_pack("{so}", "number", line_number(hit->number)));
 }
 
-static int add_snapshot(struct space *space)
+static int add_snapshot(struct space *space, const struct tiptoe_question *question)
 {
-	if (space->has_snapshot || space->n)
+	if (question->kind != TIPTOE_ASK_TO_BEGIN || space->has_snapshot || space->n)
 		return 0;
 	space->has_snapshot = true;
 	return snapshot_write(space->writer, space->pid);
@@ -276,7 +285,7 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 	case TIPTOE_RECORD_LEAVE:
 		return transfer_leave(space, thread, record);
 	case TIPTOE_RECORD_QUESTION:
-		return add_snapshot(space);
+		return add_snapshot(space, record);
 	case TIPTOE_RECORD_HIT:
 		add_hit(space, thread, record);
 		break;
@@ -301,10 +310,10 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 	return 0;
 }
 
-/* Under emulation, a branch to another page costs as much as a call. */
-__attribute__((aligned(4096), noinline)) int space_add_records(struct space *space,
-							       struct space_thread *thread,
-							       const struct tiptoe_chunk *chunk)
+static inline __attribute__((always_inline)) int add_records(struct space *space,
+							     struct space_thread *thread,
+							     const struct tiptoe_chunk *chunk,
+							     const bool has_long_code)
 {
 	const char *at = (const char *)(chunk + 1), *end = (const char *)chunk + chunk->size;
 	uint64_t last_n = space->n + chunk->instructions;
@@ -316,10 +325,28 @@ __attribute__((aligned(4096), noinline)) int space_add_records(struct space *spa
 		if (record->type != TIPTOE_RECORD_INSTRUCTION)
 			failed = add_other_record(space, thread, record);
 		else if (space->n < last_n)
-			failed = add_instruction(space, thread, (const void *)record);
+			failed =
+				add_instruction(space, thread, (const void *)record, has_long_code);
 		else
 			break;
 		at += record->size;
 	}
 	return failed ? space_writer_failed(space) : 0;
+}
+
+static __attribute__((noinline)) int add_records_of_long_code(struct space *space,
+							      struct space_thread *thread,
+							      const struct tiptoe_chunk *chunk)
+{
+	return add_records(space, thread, chunk, true);
+}
+
+/* Under emulation, a branch to another page costs as much as a call. */
+__attribute__((aligned(4096), noinline)) int space_add_records(struct space *space,
+							       struct space_thread *thread,
+							       const struct tiptoe_chunk *chunk)
+{
+	if (space->context->arch->inst_alignment != sizeof(uint32_t))
+		return add_records_of_long_code(space, thread, chunk);
+	return add_records(space, thread, chunk, false);
 }

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* x86-64's side of ../architecture.h, which says what each of these is for. */
+#ifndef TIPTOE_ARCH_H
+#define TIPTOE_ARCH_H
+
+#include <linux/compat.h>
+#include <linux/mutex.h>
+#include <linux/ptrace.h>
+#include <linux/sizes.h>
+#include <linux/thread_info.h>
+#include <asm/syscall.h>
+
+#include "frames.h"
+#include "uapi_x86.h"
+
+#ifndef CONFIG_X86_64
+#error "tiptoe cannot record on 32-bit kernels"
+#endif
+
+#define TIPTOE_CODE_SIZE 16
+#define TIPTOE_CODE_ALIGNMENT 1
+#define TIPTOE_PUSHED_BY_CALL 8
+#define TIPTOE_CAN_TRAP_FIRST false
+#define TIPTOE_BREAKPOINT_SIZE sizeof(long)
+#define TIPTOE_WATCHES_FIRE_AFTERWARDS true
+#define TIPTOE_WATCHES_TELL_READS false
+
+struct tiptoe_workspace;
+
+struct tiptoe_arch_recording {
+	struct hlist_head *plans; /* by their bytes; read under RCU */
+	struct mutex plans_lock;
+};
+
+struct x86_registers {
+	u64 slots[TIPTOE_X86_SLOTS + 1]; /* the last is TIPTOE_X86_NONE */
+	u64 vectors[TIPTOE_X86_VECTORS][2];
+};
+
+struct tiptoe_arch_thread {
+	struct x86_registers regs; /* as the records so far leave them */
+	bool owns_trap_flag; /* it is set, and the target has not set it */
+	u64 pushed_flags; /* the address of a copy that still has our trap flag, or 0 */
+
+	/* A state record that waits until it is certain where the thread goes on. */
+	bool owes_state;
+	u32 owed_causes;
+	bool may_restart; /* the call before the prepared instruction */
+
+	u64 branch_slots[2]; /* whence the last two indirect branches took their targets */
+	u64 copied_from; /* by the last instruction, if it was from memory to memory */
+	bool is_binding; /* the last branch was a PLT's, to the loader */
+	struct tiptoe_workspace *workspace;
+};
+
+bool tiptoe_arch_fetch(unsigned long pc, void *code);
+struct tiptoe_frame tiptoe_arch_frame(const struct tiptoe_arch_thread *arch);
+void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_call *call);
+void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
+void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
+void tiptoe_arch_mend(struct tiptoe_arch_thread *arch);
+u32 tiptoe_arch_lost_step(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
+bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
+bool tiptoe_arch_entered_call(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
+void tiptoe_arch_signal_frame(const struct pt_regs *regs, u64 *addr, u64 *size);
+
+int tiptoe_arch_recording_init(struct tiptoe_arch_recording *arch);
+void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch);
+long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
+		       void __user *argument);
+
+static inline u64 tiptoe_arch_sp(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.slots[TIPTOE_X86_SP] + TIPTOE_PUSHED_BY_CALL;
+}
+
+static inline unsigned long tiptoe_arch_pc(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.slots[TIPTOE_X86_IP];
+}
+
+static inline bool tiptoe_arch_is_32_bit(struct task_struct *task)
+{
+	return test_tsk_thread_flag(task, TIF_ADDR32);
+}
+
+/* Both syscall and int 0x80 have two bytes, which the kernel's restart relies on too. */
+static inline unsigned long tiptoe_arch_call_pc(const struct pt_regs *regs)
+{
+	return regs->ip - 2;
+}
+
+static inline int tiptoe_arch_call_number(struct pt_regs *regs)
+{
+	return syscall_get_nr(current, regs) | (in_ia32_syscall() ? TIPTOE_CALL_FOREIGN : 0);
+}
+
+/* In another kind of segment, we could not tell which instruction would reveal the trap flag. */
+static inline u32 tiptoe_arch_cannot_step(struct pt_regs *regs)
+{
+	if (test_thread_flag(TIF_SINGLESTEP))
+		return TIPTOE_CAUSE_DEBUGGER_STEPS;
+	return user_64bit_mode(regs) ? 0 : TIPTOE_CAUSE_UNSTEPPED;
+}
+
+static inline unsigned int tiptoe_arch_watch_size(u64 addr, unsigned int size)
+{
+	return 1U << __ffs(addr | rounddown_pow_of_two(size));
+}
+
+#endif

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Prepares one instruction, and tells afterwards what became of it. */
+#include "instruction.h"
+
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "access_plans.h"
+#include "operands.h"
+#include "peek.h"
+#include "thread.h"
+#include "trap_flag.h"
+
+#define MAX_SS_LOADS 64
+
+int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
+{
+	arch->workspace = kvzalloc(sizeof(*arch->workspace), GFP_KERNEL | __GFP_NOWARN);
+	return arch->workspace ? 0 : -ENOMEM;
+}
+
+void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch)
+{
+	kvfree(arch->workspace);
+}
+
+/* Only the first page is known to be code. */
+bool tiptoe_arch_fetch(unsigned long pc, void *code)
+{
+	u64 __user *words = (u64 __user *)pc;
+
+	if (unlikely(offset_in_page(pc) > PAGE_SIZE - TIPTOE_CODE_SIZE))
+		return tiptoe_peek(pc, code, TIPTOE_CODE_SIZE);
+	return !get_user(((u64 *)code)[0], words) && !get_user(((u64 *)code)[1], words + 1);
+}
+
+/* For code that has had no task work. What cannot be read is zeros. */
+static bool peek_code(struct x86_prepared *prepared)
+{
+	u32 first = min_t(u32, TIPTOE_CODE_SIZE, PAGE_SIZE - offset_in_page(prepared->pc));
+
+	memset(prepared->code, 0, sizeof(prepared->code));
+	return tiptoe_peek(prepared->pc, prepared->code, TIPTOE_CODE_SIZE) ||
+	       tiptoe_peek(prepared->pc, prepared->code, first);
+}
+
+static void classify(struct x86_prepared *prepared)
+{
+	if (likely(prepared->has_code))
+		tiptoe_classify(prepared);
+	else
+		prepared->kind = prepared->length = 0;
+}
+
+static void go_without_plan(struct x86_prepared *prepared)
+{
+	prepared->plan = (struct tiptoe_x86_plan){
+		.flow = TIPTOE_X86_MAY_BRANCH,
+		.flags = TIPTOE_X86_CHANGES_VECTORS | TIPTOE_X86_UNDECODED,
+	};
+	prepared->span_count = 0;
+}
+
+void tiptoe_fetch_late(struct tiptoe_arch_thread *arch)
+{
+	struct x86_prepared *next = &arch->workspace->next;
+
+	if (likely(next->has_code))
+		return;
+	next->has_code = peek_code(next);
+	classify(next);
+}
+
+/* Returns false if task work must come first. */
+static bool apply_plan(struct tiptoe_thread *thread, struct x86_prepared *prepared)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+	const struct x86_span *absent;
+
+	if (unlikely(!prepared->has_code ||
+		     !tiptoe_access_plan_find(&thread->recording->arch, prepared->code,
+					      &prepared->plan))) {
+		go_without_plan(prepared);
+		if (!prepared->has_code || prepared->asked_at == prepared->pc)
+			return true;
+		workspace->unplanned = prepared;
+		return false;
+	}
+	if (!prepared->length && !(prepared->plan.flags & TIPTOE_X86_NO_LENGTH))
+		prepared->length = prepared->plan.length;
+	absent = tiptoe_operands_prepare(&thread->arch, prepared);
+	if (likely(!absent) || workspace->faults_in == TIPTOE_X86_MAX_OPERANDS)
+		return true;
+	workspace->absent = absent;
+	return false;
+}
+
+static noinline bool look_past_ss_loads(struct tiptoe_thread *thread)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+	struct x86_prepared *next = &workspace->next, *first = &workspace->ss_load;
+
+	first->pc = next->pc;
+	first->has_code = true;
+	memcpy(first->code, next->code, sizeof(first->code));
+	classify(first);
+	while (next->kind == X86_LOADS_SS && workspace->ss_loads++ < MAX_SS_LOADS) {
+		next->pc += next->length;
+		next->has_code = peek_code(next);
+		classify(next);
+	}
+	return apply_plan(thread, first);
+}
+
+enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
+					 unsigned int *wants)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+	struct x86_prepared *next = &workspace->next;
+	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->ip, next->code);
+
+	next->pc = regs->ip;
+	next->has_code = fetch == TIPTOE_FETCHED;
+	workspace->ss_loads = 0;
+	classify(next);
+	*wants = 0;
+	if (unlikely(!user_64bit_mode(regs) || thread->arch.pushed_flags))
+		*wants = TIPTOE_WANT_RETURN;
+	else if (unlikely(fetch == TIPTOE_FETCH_NEEDS_WORK))
+		*wants = TIPTOE_WANT_CODE;
+	else if ((unlikely(next->kind == X86_LOADS_SS) && !look_past_ss_loads(thread)) ||
+		 unlikely(!apply_plan(thread, next)))
+		*wants = TIPTOE_WANT_ARCH;
+	else if (unlikely(x86_is_call(next)) && !thread->call.prepared)
+		*wants = TIPTOE_WANT_CALL;
+	if (unlikely(*wants))
+		return TIPTOE_PREPARED;
+	next->asked_at = workspace->ss_load.asked_at = U64_MAX;
+	workspace->faults_in = 0;
+	tiptoe_arch_arm(&thread->arch, regs);
+	return TIPTOE_PREPARED;
+}
+
+int tiptoe_arch_work(struct tiptoe_thread *thread)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+
+	if (workspace->unplanned) {
+		workspace->unplanned->asked_at = workspace->unplanned->pc;
+		tiptoe_access_plans_ask(thread, workspace->unplanned->pc);
+	} else if (workspace->absent) {
+		workspace->faults_in++;
+		tiptoe_fault_in(workspace->absent->addr, workspace->absent->size);
+	}
+	workspace->unplanned = NULL;
+	workspace->absent = NULL;
+	return 0;
+}
+
+/* The kernel moves pc back to a call after the task work that has prepared what follows it. */
+static bool is_restarting(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs)
+{
+	return arch->may_restart && regs->ip == tiptoe_arch_pc(arch) - 2;
+}
+
+/* When the kernel or a hypervisor emulates an instruction, the trap may come only after the next. */
+u32 tiptoe_arch_lost_step(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs)
+{
+	const struct x86_prepared *next = &arch->workspace->next;
+	bool is_explained = regs->ip == next->pc ||
+			    (next->has_code && (regs->ip == next->pc + next->length ||
+						(next->plan.flow != TIPTOE_X86_GOES_ON &&
+						 next->plan.flow != TIPTOE_X86_REPEATS)));
+
+	if (likely(is_explained && arch->workspace->ss_loads <= 1))
+		return 0;
+	return regs->ip == tiptoe_arch_pc(arch) || is_restarting(arch, regs) ?
+		       0 :
+		       TIPTOE_CAUSE_UNSTEPPED;
+}
+
+bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs)
+{
+	return regs->ip != tiptoe_arch_pc(arch) && !is_restarting(arch, regs);
+}
+
+bool tiptoe_arch_entered_call(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs)
+{
+	const struct x86_prepared *next = &arch->workspace->next;
+
+	return (x86_is_call(next) && regs->ip == next->pc + next->length) ||
+	       tiptoe_trap_flag_is_in_r11(arch, regs);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The instruction that the hardware is about to run, and what had to be looked at before it. */
+#ifndef TIPTOE_PREPARED_H
+#define TIPTOE_PREPARED_H
+
+#include "arch.h"
+
+#define X86_MAX_SPANS 64
+
+/* What the module must know without the daemon, as the target's safety depends on it. */
+enum x86_kind {
+	X86_ORDINARY,
+	X86_PUSHES_FLAGS,
+	X86_POPS_FLAGS,
+	X86_LOADS_SS,
+	X86_SYSCALL,
+	X86_FOREIGN_SYSCALL,
+	X86_BREAKPOINT,
+};
+
+/* A run of bytes that an operand touches. */
+struct x86_span {
+	u64 addr;
+	u16 size;
+	u16 old_at; /* in @old */
+	bool has_old;
+	u8 operand;
+	u8 lane;
+};
+
+struct x86_prepared {
+	u64 pc;
+	u8 code[TIPTOE_CODE_SIZE] __aligned(8);
+	bool has_code;
+	u8 kind;
+	u8 length; /* 0 if it is not known */
+	struct tiptoe_x86_plan plan;
+	u64 asked_at; /* the daemon has been asked about this pc, and is not asked again */
+
+	u32 span_count;
+	struct x86_span spans[X86_MAX_SPANS];
+	u8 old[TIPTOE_X86_MAX_OPERANDS * TIPTOE_X86_MAX_OPERAND]; /* what memory held */
+};
+
+struct tiptoe_workspace {
+	struct x86_prepared next;
+
+	/* No trap follows a load of ss, so @next is the first instruction after a run of them. */
+	struct x86_prepared ss_load;
+	u32 ss_loads;
+
+	/* What task work is to mend. */
+	struct x86_prepared *unplanned;
+	const struct x86_span *absent;
+	u32 faults_in; /* that it has tried for this instruction */
+
+	struct x86_registers after;
+	u8 xsave_area[SZ_4K + 64];
+};
+
+static inline bool x86_is_call(const struct x86_prepared *prepared)
+{
+	return prepared->kind == X86_SYSCALL || prepared->kind == X86_FOREIGN_SYSCALL;
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps our trap flag out of the target's sight, and the target's own in force. */
+#ifndef TIPTOE_TRAP_FLAG_H
+#define TIPTOE_TRAP_FLAG_H
+
+#include "prepared.h"
+
+/* Sets the kind from the code and, unless that is X86_ORDINARY, the length. */
+void tiptoe_classify(struct x86_prepared *prepared);
+
+/* At a step trap, before anything is recorded. With page faults off. */
+void tiptoe_trap_flag_after_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
+
+/* Whether a syscall instruction has copied our flag to r11 since we set it. */
+bool tiptoe_trap_flag_is_in_r11(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
+
+/* The flags as the target would find them. */
+static inline u64 tiptoe_visible_flags(const struct tiptoe_arch_thread *arch,
+				       const struct pt_regs *regs)
+{
+	return regs->flags & ~(X86_EFLAGS_RF | (arch->owns_trap_flag ? X86_EFLAGS_TF : 0));
+}
+
+#endif

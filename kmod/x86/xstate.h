@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The calling thread's vector and mask registers, and the layout of an xsave area. */
+#ifndef TIPTOE_XSTATE_H
+#define TIPTOE_XSTATE_H
+
+#include "prepared.h"
+
+#define X86_VECTOR_BYTES 64
+#define X86_XSAVE_HEADER 512
+
+struct x86_part {
+	u32 offset;
+	u32 size;
+};
+
+void tiptoe_xstate_init(void);
+
+/* The features that the xsave instructions know of; none on a CPU without them. */
+u64 tiptoe_xstate_features(void);
+
+/* Where @feature, from 2 on, is in an area whose header has the compaction word @layout. */
+struct x86_part tiptoe_xstate_part(unsigned int feature, u64 layout);
+
+/* These work in any context. A register that the CPU lacks is zero. */
+void tiptoe_read_xmm(u64 vectors[TIPTOE_X86_VECTORS][2]);
+void tiptoe_read_wide(struct tiptoe_workspace *workspace, unsigned int number,
+		      u8 bytes[X86_VECTOR_BYTES]);
+u64 tiptoe_read_opmask(struct tiptoe_workspace *workspace, unsigned int number);
+
+#endif
