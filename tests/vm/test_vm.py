@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TIMEOUT, TIPTOE, run, succeeded, tiptoe
-from harness.arch import ARCHES
+from harness.arch import ARCHES, X86_64
 
 
 @contextlib.contextmanager
@@ -106,6 +106,13 @@ def test_running_out_of_time_gives_124(time):
     result = tiptoe("vm", "--timeout", time, "--", "sh", "-c", "trap '' TERM; sleep 10000")
     assert result.returncode == 124
     assert "time ran out" in result.stderr
+
+
+def test_a_far_return_does_not_panic_the_default_x86_guest(tmp_path):
+    X86_64.tool("gcc", "-static", "-nostdlib", "-x", "assembler", "-", "-o", tmp_path / "far",
+                input=".globl _start; _start: mov %cs, %eax; push %rax; push $1f; lretq\n"
+                      "1: mov $60, %eax; mov $9, %edi; syscall\n")
+    assert tiptoe("vm", "--arch", "x86_64", "./far", cwd=tmp_path).returncode == 9
 
 
 def test_a_signal_reaches_the_command():

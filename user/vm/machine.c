@@ -30,6 +30,7 @@ static const struct machine machines[] = {
 		.qemu_package = "qemu-system-arm",
 		/* Unmapping the kernel at every step is six times slower. */
 		.kernel_arguments = "console=ttyAMA0 kpti=0",
+		.emulated_cpu = "max",
 		/* The architected algorithm for pointer signatures is very slow to emulate. */
 		.max_setting = ",pauth-impdef=on",
 		.max_topic = "pauth",
@@ -43,6 +44,8 @@ static const struct machine machines[] = {
 		.qemu_package = "qemu-system-x86",
 		/* On a busy host, the kernel would find fault with its timers. */
 		.kernel_arguments = "console=ttyS0 mitigations=off no_timer_check tsc=reliable",
+		/* With SMAP, QEMU 7.2 makes the kernel panic at a program's iretq or lretq. */
+		.emulated_cpu = "max,smap=off",
 		/* A fifth level of page tables makes each miss in QEMU's TLB dearer. */
 		.max_setting = ",la57=off",
 		.max_topic = "la57",

@@ -11,6 +11,7 @@ struct machine {
 	const char *aliases[3];
 	const char *qemu, *qemu_package;
 	const char *kernel_arguments;
+	const char *emulated_cpu; /* without --cpu */
 
 	/* An emulated "max" gets this setting, unless --cpu has one that mentions the topic. */
 	const char *max_setting, *max_topic;

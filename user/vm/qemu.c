@@ -20,7 +20,6 @@
 
 #define DEFAULT_KERNEL "6.12"
 #define DEBUG_KERNEL "debug"
-#define DEFAULT_CPU "max"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (UINT64_C(2) << 30)
 
@@ -171,7 +170,8 @@ static char *spell_cpu(const struct machine *machine, const char *given)
 static void add_machine(struct words *words, const struct machine *machine,
 			const struct vm_options *options, bool kvm)
 {
-	char *cpu = options->cpu ? spell_cpu(machine, options->cpu) : xstrdup(DEFAULT_CPU);
+	char *cpu = options->cpu ? spell_cpu(machine, options->cpu) :
+				   xstrdup(kvm ? "host" : machine->emulated_cpu);
 	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
 	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
 	bool emulates_max;
