@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+"""Stubs and library calls get their names, however the program was linked."""
+import re
+
+import pytest
+
+from harness import ROOT, succeeded
+from harness.aiming import library_calls
+from harness.recording import Trace
+
+LAYOUTS = {
+    "lazy": ["-Wl,-z,lazy"],
+    "now": ["-Wl,-z,now", "-no-pie"],
+    "no-plt": ["-fno-plt"],
+    "guarded": {"arm64": ["-mbranch-protection=standard", "-Wl,-z,pac-plt", "-no-pie"],
+                "x86_64": ["-fcf-protection", "-Wl,-z,ibtplt"]},
+}
+
+
+def record(guest, layout):
+    flags = LAYOUTS[layout]
+    guest.arch.tool("gcc", "-O2", "-fno-builtin", ROOT / "tests" / "programs" / "imports.c", "-o",
+                    guest.dir / "imports", *(flags[guest.arch] if layout == "guarded" else flags))
+    succeeded(guest.run(["tiptoe", "record", "--module", "imports", "--start", "main", "--",
+                         "./imports"]))
+    return Trace(guest.dir / "trace.bin")
+
+
+@pytest.mark.stepped
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_calls_and_stubs_have_their_names(guest, layout):
+    trace = record(guest, layout)
+    calls = library_calls(trace)
+    assert [call[0] for call in calls] == ["memcpy", "memmove", "memcpy", "strlen", "strcmp"]
+    assert calls[3][1] == calls[4][1] == "56"
+    listing = guest.arch.tool("objdump", "-d", guest.dir / "imports")
+    stubs = {(int(at, 16), name) for at, name in re.findall(r"^(\w+) <(\w+@plt)>:", listing, re.M)}
+    named = {(int(line["addr"], 16), line["name"]) for line in trace.meta("symbol")
+             if line["name"].endswith("@plt")}
+    assert named <= stubs and len(named) == (0 if layout == "no-plt" else 4)
