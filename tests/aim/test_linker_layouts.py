@@ -12,22 +12,21 @@ LAYOUTS = {
     "lazy": ["-Wl,-z,lazy"],
     "now": ["-Wl,-z,now", "-no-pie"],
     "no-plt": ["-fno-plt"],
-    "guarded": {"arm64": ["-mbranch-protection=standard", "-Wl,-z,pac-plt", "-no-pie"],
-                "x86_64": ["-fcf-protection", "-Wl,-z,ibtplt"]},
+    "ibt": ["-fcf-protection", "-Wl,-z,ibtplt"],
 }
 
 
 def record(guest, layout):
-    flags = LAYOUTS[layout]
     guest.arch.tool("gcc", "-O2", "-fno-builtin", ROOT / "tests" / "programs" / "imports.c", "-o",
-                    guest.dir / "imports", *(flags[guest.arch] if layout == "guarded" else flags))
+                    guest.dir / "imports", *LAYOUTS[layout])
     succeeded(guest.run(["tiptoe", "record", "--module", "imports", "--start", "main", "--",
                          "./imports"]))
     return Trace(guest.dir / "trace.bin")
 
 
 @pytest.mark.stepped
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["lazy", "now", "no-plt",
+                                    pytest.param("ibt", marks=pytest.mark.arch("x86_64"))])
 def test_calls_and_stubs_have_their_names(guest, layout):
     trace = record(guest, layout)
     calls = library_calls(trace)

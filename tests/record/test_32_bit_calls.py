@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+"""BPF, and the 32-bit side of a 64-bit kernel."""
+import pytest
+
+from harness import succeeded, tiptoe
+from harness.recording import Trace
+from test_bad_input import elf_32_bit, write_program
+
+
+@pytest.mark.stepped
+def test_a_32_bit_program_runs_on_untraced_and_the_summary_says_so(guest):
+    write_program(guest.dir / "old", elf_32_bit(guest.arch))
+    result = guest.run("tiptoe record --syscalls-only -- busybox env ./old")
+    assert result.returncode == 5 and "1 32-bit program ran untraced" in result.stderr
+    trace = Trace(guest.dir / "trace.bin")
+    assert trace.end["reason"] == "exec-32-bit" and trace.calls()[-1]["name"] == "execve"
+
+
+@pytest.mark.arch("x86_64")
+def test_a_32_bit_call_has_its_own_number_and_registers(guest):
+    guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", guest.dir / "both",
+                    input="""
+        .globl _start
+_start: mov $0x100000001, %rbx; mov $2, %ecx; mov $3, %edx; mov $4, %esi; mov $5, %edi; mov $6, %ebp
+        mov $20, %eax; int $0x80
+        mov $39, %eax; syscall
+        mov $252, %eax; mov $7, %ebx; int $0x80
+""")
+    assert guest.run("tiptoe record --syscalls-only -- ./both").returncode == 7
+    trace = Trace(guest.dir / "trace.bin")
+    old, new, _ = trace.calls()
+    assert (old["name"], new["name"], old["result"]) == (None, "getpid", new["result"])
+    listing = succeeded(tiptoe("dump", trace.path)).stdout
+    assert "syscall32_20(0x1, 0x2, 0x3, 0x4, 0x5, 0x6)" in listing
+    assert (trace.end["reason"], trace.end["status"]) == ("exit", 7)
