@@ -166,7 +166,8 @@ static void write_bytes(struct outside *outside, const struct tiptoe_access *acc
 		struct block *block = block_at(outside, addr - at);
 
 		size = MIN(left, ROW_SIZE - at % ROW_SIZE);
-		block->written[at / ROW_SIZE] |= ~0ULL >> (ROW_SIZE - size) << at % ROW_SIZE;
+		block->written[at / ROW_SIZE] |= (size < ROW_SIZE ? (1ULL << size) - 1 : ~0ULL)
+						 << at % ROW_SIZE;
 		copy_few(block->bytes + at, value, size);
 	}
 }
