@@ -51,8 +51,10 @@ include mk/programs.mk mk/guests.mk mk/tests.mk mk/lint.mk
 demo: host guest-$(DEFAULT_KERNEL) ## record a real program in a guest and show the trace
 	$(Q)scripts/demo.sh $(BUILD)
 
-bench: host guest-$(DEFAULT_KERNEL) programs ## compare tiptoe's speed with ptrace and Valgrind
-	$(Q)scripts/bench.sh $(BUILD) $(VM_OPTIONS)
+BENCH_ARCHES ?= $(ARCHES)
+bench: $(foreach arch,$(BENCH_ARCHES),programs-$(arch) guest-$(call guest_of,$(arch),$(DEFAULT_KERNEL)))
+bench: host ## compare tiptoe's speed with ptrace and Valgrind
+	$(Q)scripts/bench.sh $(BUILD) '$(BENCH_ARCHES)' $(VM_OPTIONS)
 
 clean: ## remove what was built, but keep the cache of downloads
 	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) demo deps host kmod libqbdt.a lint tiptoe unit)

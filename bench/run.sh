@@ -4,7 +4,13 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
-PTRACE_STEPS=5000
+if [ "$(uname -m)" = x86_64 ]; then
+	ALL_PARTS='step_engine warm_code cold_code bystanders'
+	PTRACE_STEPS=20000
+else
+	ALL_PARTS='step_engine fast_engine worst_case scale threads waiting following running_outside bystanders'
+	PTRACE_STEPS=5000
+fi
 KEY=000102030405060708090a0b0c0d0e0f
 
 # record OPTION... -- COMMAND...: sets seconds, peak_kb, instructions, interpreted, bytes and rate.
@@ -68,6 +74,40 @@ step_engine() {
 	step_row sha256sum lines.1k
 	step_row gzip -c lines.200
 	step_row sort lines.200
+}
+
+# ratio_row COMMAND...: multiplies its ratio into product.
+ratio_row() {
+	against_ptrace step "$@"
+	product=$(calculate "$product * $ratio")
+	printf '%-10s %12d %9.0f %9.0f %9.1f\n' "$1" "$instructions" "$ptrace" "$rate" "$ratio"
+}
+
+ratio_heading() {
+	echo "$1, in instructions a second"
+	printf '%-10s %12s %9s %9s %9s\n' program instructions ptrace tiptoe 'x ptrace'
+	product=1
+}
+
+warm_code() {
+	ratio_heading 'Programs that spend their time in loops'
+	ratio_row sha256sum lines.5k
+	ratio_row gzip -c lines.1k
+	ratio_row sort lines.1k
+	ratio_row xz -1 -c lines.200
+	printf 'Geometric mean: %.1f times ptrace\n' "$(root 4 "$product")"
+}
+
+# The module asks the daemon about each instruction that is new to the recording.
+cold_code() {
+	ratio_heading 'Programs that mostly start and end'
+	ratio_row true
+	ratio_row date
+	ratio_row ls -l /
+	ratio_row sqlite3 :memory: 'select 1'
+	printf 'Geometric mean: %.1f times ptrace\n' "$(root 4 "$product")"
+	echo 'The worst case, in which every instruction is new:'
+	ratio_row runs_once
 }
 
 # Multiplies its ratio into product.
@@ -208,8 +248,16 @@ for count in 0 200 1k 5k 12k; do
 	head -n "${count/k/000}" lines.50k >lines.$count
 done
 
-echo "Linux $(uname -r), $(nproc) CPUs, under emulation: only the ratios mean anything."
-for part in ${PARTS:-step_engine fast_engine worst_case scale threads waiting following running_outside bystanders}; do
+setting='under emulation: only the ratios mean anything'
+if [[ $(dmesg) =~ 'Hypervisor detected: KVM'|'KVM: hypervisor services' ]]; then
+	setting='under KVM'
+fi
+echo "Linux $(uname -r), $(nproc) CPUs, $setting."
+for part in ${PARTS:-$ALL_PARTS}; do
 	echo
-	$part
+	if [[ " $ALL_PARTS " = *" $part "* ]]; then
+		$part
+	else
+		echo "$(uname -m) has no part '$part', only: $ALL_PARTS"
+	fi
 done

@@ -5,6 +5,7 @@ kernels_of = $(shell awk '/^[[:alnum:]]/ && $$2 == "$1" { print $$1 }' scripts/k
 
 # A guest is called KERNEL if it is arm64, and otherwise x86_64-KERNEL.
 GUESTS := $(call kernels_of,arm64) $(addprefix x86_64-,$(call kernels_of,amd64))
+guest_of = $(if $(filter x86_64,$1),x86_64-)$2
 arch_of = $(if $(filter x86_64-%,$1),x86_64,arm64)
 kernel_of = $(patsubst x86_64-%,%,$1)
 DEFAULT_KERNEL := 6.12
@@ -22,17 +23,13 @@ kbuild = scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=-Werror \
 	$(foreach arch,$(call arch_of,$1),\
 		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 
-# An x86-64 guest has no module while this is empty.
-X86_MODULE ?= $(wildcard kmod/x86/*.c)
-WITH_MODULE := $(if $(X86_MODULE),$(ALL_GUESTS),$(filter-out x86_64-%,$(ALL_GUESTS)))
-
 .PHONY: guests modules module debug-packages $(ALL_GUESTS:%=guest-%)
 
 guests: $(GUESTS:%=guest-%)
 
 guest-debug: ## build the guest whose kernel checks locks and memory
 
-modules: $(patsubst %,$(BUILD)/kmod/%/tiptoe.ko,$(filter $(WITH_MODULE),$(GUESTS))) ## build the module for each guest kernel
+modules: $(GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko) ## build the module for each guest kernel
 
 module: ## build the module for the running kernel, or for KDIR=HEADERS
 	$(Q)$(if $(filter file,$(origin KDIR)),test -d $(KDIR) || \
@@ -66,11 +63,10 @@ define guest_rules
 guest-$1: $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
 
 $(BUILD)/$2/kernels/$3/initramfs: $(BUILD)/$2/init $(BUILD)/$2/tiptoe \
-		$(if $(filter $1,$(WITH_MODULE)),$(BUILD)/kmod/$1/tiptoe.ko) \
-		$(DEPS)/kernel-$1.stamp scripts/initramfs.sh
+		$(BUILD)/kmod/$1/tiptoe.ko scripts/initramfs.sh
 	$$(call step,PACK)
 	$(Q)ln -sfn ../../../deps/kernel-$1/image $$(@D)/image
-	$(Q)scripts/initramfs.sh $$@ $(DEPS)/kernel-$1 $$(filter-out %.sh %.stamp,$$^)
+	$(Q)scripts/initramfs.sh $$@ $(DEPS)/kernel-$1 $$(filter-out %.sh,$$^)
 endef
 $(foreach guest,$(ALL_GUESTS),\
 	$(eval $(call guest_rules,$(guest),$(call arch_of,$(guest)),$(call kernel_of,$(guest)))))

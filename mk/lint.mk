@@ -54,8 +54,7 @@ $(BUILD)/lint/%$1: %.c .clang-tidy mk/lint.mk $(DEPS)/libraries-host.stamp \
 endef
 $(foreach suffix,.tidy .x86_64.tidy,$(eval $(call tidy_rule,$(suffix))))
 
-lint-sparse: $(patsubst %,$(BUILD)/lint/sparse-%,\
-	$(filter $(WITH_MODULE),$(DEFAULT_KERNEL) x86_64-$(DEFAULT_KERNEL)))
+lint-sparse: $(foreach arch,$(ARCHES),$(BUILD)/lint/sparse-$(call guest_of,$(arch),$(DEFAULT_KERNEL)))
 
 $(BUILD)/lint/sparse-%: $(BUILD)/kmod/%/tiptoe.ko mk/lint.mk | test-packages
 	$(call step,SPARSE)

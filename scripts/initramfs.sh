@@ -5,7 +5,7 @@
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-out=$1 kernel=$2 init=$3 tiptoe=$4 module=${5-}
+out=$1 kernel=$2 init=$3 tiptoe=$4 module=$5
 release=$(<"$kernel/release")
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
@@ -14,8 +14,7 @@ chmod 755 "$tree"
 cp -r "$kernel/boot" "$tree"
 install "$init" "$tree/init"
 install -D "$tiptoe" "$tree/ours/usr/bin/tiptoe"
-mkdir -p "$tree/ours/usr/lib/modules/$release"
-[ -z "$module" ] || install -m 644 "$module" "$tree/ours/usr/lib/modules/$release/tiptoe.ko"
+install -D -m 644 "$module" "$tree/ours/usr/lib/modules/$release/tiptoe.ko"
 cp "$kernel"/modules/* "$tree/ours/usr/lib/modules/$release"
 depmod -b "$tree/ours/usr" "$release"
 

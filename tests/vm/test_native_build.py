@@ -7,7 +7,7 @@ from harness import ROOT, run, succeeded
 from harness.arch import ARM64
 from harness.guest import Kind
 
-# A Debian arm64 system with a compiler, entered from the guest.
+# A Debian system with a compiler, entered from the guest.
 IN_DEBIAN = """
 mount -o loop,ro -t erofs root.img /mnt && mount -t proc proc /mnt/proc &&
 mount --bind /dev /mnt/dev && mount -t tmpfs tmpfs /mnt/tmp && cp -r source /mnt/tmp &&
@@ -21,8 +21,8 @@ insmod /mnt/tmp/source/build/kmod/native/tiptoe.ko
 @pytest.mark.parametrize("guest", [Kind(ARM64, "6.1", "cortex-a72")], indirect=True, ids="-".join)
 def test_make_module_builds_for_the_running_kernel(guest):
     release = guest.run(["uname", "-r"]).stdout.strip()
-    succeeded(run(ROOT / "scripts/root.sh", guest.dir / "debian", "arm64", "bookworm",
-                  "make", "findutils",
+    succeeded(run(ROOT / "scripts/root.sh", guest.dir / "debian",
+                  guest.arch.pick(arm64="arm64", x86_64="amd64"), "bookworm", "make", "findutils",
                   f"linux-headers-{release}", timeout=1800))
     shutil.copy(guest.dir / "debian/root.img", guest.dir)
     for directory in ("kmod", "mk", "scripts"):

@@ -158,7 +158,7 @@ int system_boot(void)
 	must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
 	raise_loopback();
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
-	load_modules("/lib/modules/*/tiptoe.ko");
+	must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");
 	return open_device("/dev/vport*", O_RDWR);
 }
 
