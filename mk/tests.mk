@@ -16,7 +16,7 @@ program_dirs = $(foreach dir,tests/programs bench,$(dir)/$1 $(dir))
 program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
 programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
 program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
-PROGRAM_ARCHES := arm64
+PROGRAM_ARCHES := $(ARCHES)
 
 TEST_TARGETS := all programs $(UNIT_TESTS)
 TEST_ALL_TARGETS := guest-debug

@@ -58,7 +58,7 @@ class Run:
             wrong = [f"{name} is {recorded[name]}, not {value:#x}"
                      for name, value in expected.items()
                      if (int(recorded[name], 16) ^ value) & ~ignored.get(name, 0)]
-            assert not wrong, f"before {describe(inst)}"
+            assert not wrong, f"before {describe(inst)}: {wrong}"
         assert len(self.insts) == len(self.truth)
 
     def check_memory(self):

@@ -58,7 +58,7 @@ class Trace:
         return [line for line in self.of_type("syscall") if not names or line["name"] in names]
 
     def instructions_in(self, function):
-        named = re.compile(f'"type":"inst",.*?"symbol":"{function}["+]')
+        named = re.compile(f'"type":"inst",[^{{]*"symbol":"{function}["+]')
         return [json.loads(line) for line in self.text if named.match(line, 1)]
 
     def others(self, **options):

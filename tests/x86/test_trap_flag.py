@@ -24,8 +24,9 @@ def values_of(register, instructions):
 
 
 def assert_never_set(trace):
-    instructions = trace.of_type("inst")
-    calls = [line for line in instructions if line["text"] == "syscall"]
+    states = [line["state"] for line in trace.dump("--state", "--count", "1") if "state" in line]
+    instructions = states + trace.of_type("inst")
+    calls = [line for line in instructions if line.get("text") == "syscall"]
     flags = values_of("rflags", instructions) + values_of("r11", calls)
     assert flags and not any(value & TRAP_FLAG for value in flags)
 

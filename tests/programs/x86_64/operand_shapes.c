@@ -53,7 +53,6 @@ static void masks(void)
 	ATTEMPT(store_three, END - 12, 0);
 	ATTEMPT(store_none, END, 0);
 	ATTEMPT(store_runs, DATA + 64, 0);
-	ATTEMPT(store_mmx_bytes, DATA + 128, 0x807f8080);
 	ATTEMPT(store_bytes, DATA + 256, 0x807f8080);
 	save_data(PAGE);
 }
@@ -127,8 +126,14 @@ static void scalars(void)
 	ATTEMPT(set_bit_behind, END, -33);
 	ATTEMPT(swap_equal, DATA, 77);
 	ATTEMPT(swap_unequal, DATA, 78);
-	ATTEMPT(nested_frame, DATA + 1024, (uintptr_t)DATA + 2048);
 	save_data(PAGE);
+}
+
+static void rarities(void)
+{
+	patterned_pages(PAGE);
+	ATTEMPT(store_mmx_bytes, DATA + 128, 0x807f8080);
+	ATTEMPT(nested_frame, DATA + 1024, (uintptr_t)DATA + 2048);
 }
 
 ROUTINE(add, "lock add %rsi, (%rdi); mov (%rdi), %rax");
@@ -190,7 +195,7 @@ static void patched_just_before(void)
 
 SCENARIOS(SCENARIO(strings), SCENARIO(long_fill), SCENARIO(masks),
 	  SCENARIO(masked_loads_at_the_edge), SCENARIO(masked_bytes_at_the_edge), SCENARIO(gathers),
-	  SCENARIO(saved_state), SCENARIO(scalars), SCENARIO(untouched_page),
+	  SCENARIO(saved_state), SCENARIO(scalars), SCENARIO(rarities), SCENARIO(untouched_page),
 	  SCENARIO(read_only_page), SCENARIO(half_mapped), SCENARIO(kernel_address),
 	  SCENARIO(impossible_address), SCENARIO(execute_only), SCENARIO(code_at_the_edges),
 	  SCENARIO(patched_just_before))

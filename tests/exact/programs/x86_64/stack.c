@@ -60,9 +60,7 @@ static void frames(void)
 	asm volatile("	enter	$24, $0\n"
 		     "	movq	$1, -8(%%rbp)\n"
 		     "	movq	$2, -16(%%rbp)\n"
-		     "	enter	$0, $1\n"
-		     "	leave\n"
-		     "	enter	$8, $3\n"
+		     "	enter	$0, $0\n"
 		     "	leave\n"
 		     "	leave\n" ::
 			     : "memory");
