@@ -6,6 +6,7 @@
 #include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/sched/coredump.h>
 #include <linux/version.h>
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
@@ -58,6 +59,21 @@
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define x86_task_fpu(task) (&(task)->thread.fpu)
 #define rdmsrq rdmsrl
+#endif
+
+/* With FRED, from 6.9, the return from a system call would trap before any instruction has run. */
+#ifdef CONFIG_X86_FRED
+#define tiptoe_no_trap_on_return(regs) ((regs)->fred_ss.swevent = 0)
+#else
+#define tiptoe_no_trap_on_return(regs) ((void)0)
+#endif
+
+#ifndef CONFIG_UPROBES
+#define tiptoe_may_have_uprobes() false
+#elif LINUX_VERSION_CODE < KERNEL_VERSION(6, 18, 0)
+#define tiptoe_may_have_uprobes() (current->utask || test_bit(MMF_HAS_UPROBES, &current->mm->flags))
+#else
+#define tiptoe_may_have_uprobes() (current->utask || mm_flags_test(MMF_HAS_UPROBES, current->mm))
 #endif
 #endif
 

@@ -179,6 +179,8 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 	if (thread->phase == TIPTOE_IN_CALL)
 		tiptoe_call_exit(thread, current_pt_regs());
 	tiptoe_step_suspend(thread);
+	/* This signal may have put off the publishing that comes before a call. */
+	thread->call.prepared &= TIPTOE_CAN_TRAP_FIRST;
 	/* Without info it is the SIGKILL that follows another thread's exit, exec or crash. */
 	if (info == SEND_SIG_NOINFO || info == SEND_SIG_PRIV)
 		return;

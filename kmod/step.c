@@ -122,7 +122,7 @@ static int resume(struct tiptoe_thread *thread, bool served)
 {
 	struct pt_regs *regs = current_pt_regs();
 	struct tiptoe_aim *aim = &thread->aim;
-	u32 hindrance = tiptoe_arch_cannot_step(regs);
+	u32 hindrance = tiptoe_arch_cannot_step(&thread->arch, regs);
 
 	if (served && tiptoe_aim_runs_natively(thread)) {
 		thread->phase = TIPTOE_NATIVE;
@@ -131,6 +131,11 @@ static int resume(struct tiptoe_thread *thread, bool served)
 	}
 	tiptoe_breakpoints_disable(&aim->breakpoints);
 	if (hindrance) {
+		/* At once, as the thread may never come back to say why. */
+		if (hindrance & ~thread->causes & TIPTOE_CAUSE_UNSTEPPED) {
+			tiptoe_regions_lose_track(thread);
+			tiptoe_stream_commit(thread->stream);
+		}
 		thread->causes |= hindrance;
 		thread->phase =
 			hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
@@ -230,6 +235,8 @@ void tiptoe_step_suspend(struct tiptoe_thread *thread)
 void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status)
 {
 	tiptoe_step_disarm(thread);
+	if (thread->causes & TIPTOE_CAUSE_UNSTEPPED)
+		tiptoe_regions_lose_track(thread);
 	if (thread->phase == TIPTOE_IN_CALL)
 		tiptoe_call_abandon(thread);
 	tiptoe_stream_commit(thread->stream);

@@ -232,9 +232,9 @@ bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream)
 
 bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 {
-	bool may_give_up = tiptoe_stream_spare(stream) && !stream->hurried;
-
-	return publish_waiting(stream, may_give_up ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
+	if (tiptoe_stream_spare(stream) && !stream->hurried)
+		return publish_waiting(stream, TASK_INTERRUPTIBLE);
+	return tiptoe_stream_publish_killable(stream);
 }
 
 void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status)

@@ -133,7 +133,7 @@ static inline void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt
 	regs->pstate &= ~DBG_SPSR_SS;
 }
 
-static inline u32 tiptoe_arch_cannot_step(struct pt_regs *regs)
+static inline u32 tiptoe_arch_cannot_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	return test_thread_flag(TIF_SINGLESTEP) ? TIPTOE_CAUSE_DEBUGGER_STEPS : 0;
 }

@@ -45,6 +45,7 @@ struct tiptoe_arch_thread {
 	/* A state record that waits until it is certain where the thread goes on. */
 	bool owes_state;
 	u32 owed_causes;
+	bool is_at_uprobe;
 	bool may_restart; /* the call before the prepared instruction */
 
 	u64 branch_slots[2]; /* whence the last two indirect branches took their targets */
@@ -59,6 +60,7 @@ void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_
 void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 void tiptoe_arch_mend(struct tiptoe_arch_thread *arch);
+u32 tiptoe_arch_cannot_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 u32 tiptoe_arch_lost_step(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
 bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
 bool tiptoe_arch_entered_call(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs);
@@ -93,14 +95,6 @@ static inline unsigned long tiptoe_arch_call_pc(const struct pt_regs *regs)
 static inline int tiptoe_arch_call_number(struct pt_regs *regs)
 {
 	return syscall_get_nr(current, regs) | (in_ia32_syscall() ? TIPTOE_CALL_FOREIGN : 0);
-}
-
-/* In another kind of segment, we could not tell which instruction would reveal the trap flag. */
-static inline u32 tiptoe_arch_cannot_step(struct pt_regs *regs)
-{
-	if (test_thread_flag(TIF_SINGLESTEP))
-		return TIPTOE_CAUSE_DEBUGGER_STEPS;
-	return user_64bit_mode(regs) ? 0 : TIPTOE_CAUSE_UNSTEPPED;
 }
 
 static inline unsigned int tiptoe_arch_watch_size(u64 addr, unsigned int size)

@@ -31,8 +31,11 @@ static int on_exception(struct notifier_block *block, unsigned long event, void 
 	tiptoe_step_trap(thread);
 	if (!is_ours)
 		return NOTIFY_DONE;
-	/* The same exception may also be a debugger's watchpoint, or a bus lock. */
-	*dr6 &= ~DR_STEP;
+	/*
+	 * The same exception may also be a bus lock, or a debugger's watchpoint, which is in the
+	 * virtual register by now. Trap bits that are left are of breakpoints that are off or due later.
+	 */
+	*dr6 &= ~(DR_STEP | DR_TRAP_BITS);
 	current->thread.virtual_dr6 &= ~DR_STEP;
 	return *dr6 || current->thread.virtual_dr6 ? NOTIFY_DONE : NOTIFY_STOP;
 }

@@ -2,10 +2,12 @@
 /* Prepares one instruction, and tells afterwards what became of it. */
 #include "instruction.h"
 
+#include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "access_plans.h"
+#include "compat.h"
 #include "operands.h"
 #include "peek.h"
 #include "thread.h"
@@ -89,7 +91,8 @@ static bool apply_plan(struct tiptoe_thread *thread, struct x86_prepared *prepar
 	if (!prepared->length && !(prepared->plan.flags & TIPTOE_X86_NO_LENGTH))
 		prepared->length = prepared->plan.length;
 	absent = tiptoe_operands_prepare(&thread->arch, prepared);
-	if (likely(!absent) || workspace->faults_in == TIPTOE_X86_MAX_OPERANDS)
+	if (likely(!absent) || prepared != &workspace->next ||
+	    workspace->faults_in == TIPTOE_X86_MAX_OPERANDS)
 		return true;
 	workspace->absent = absent;
 	return false;
@@ -124,7 +127,10 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	workspace->ss_loads = 0;
 	classify(next);
 	*wants = 0;
-	if (unlikely(!user_64bit_mode(regs) || thread->arch.pushed_flags))
+	thread->arch.is_at_uprobe =
+		unlikely(next->kind == X86_BREAKPOINT) && tiptoe_may_have_uprobes();
+	if (unlikely(!user_64bit_mode(regs) || thread->arch.pushed_flags ||
+		     thread->arch.is_at_uprobe))
 		*wants = TIPTOE_WANT_RETURN;
 	else if (unlikely(fetch == TIPTOE_FETCH_NEEDS_WORK))
 		*wants = TIPTOE_WANT_CODE;
@@ -141,6 +147,14 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	return TIPTOE_PREPARED;
 }
 
+/* If the instruction will fault, its signal is to say that the page was absent. */
+static void fault_in(const struct x86_prepared *prepared, const struct x86_span *span)
+{
+	bool is_written = prepared->spans[prepared->span_count - 1].addr == span->addr;
+
+	tiptoe_fault_in(span->addr, span->size, is_written ? VM_WRITE : 0);
+}
+
 int tiptoe_arch_work(struct tiptoe_thread *thread)
 {
 	struct tiptoe_workspace *workspace = thread->arch.workspace;
@@ -150,11 +164,25 @@ int tiptoe_arch_work(struct tiptoe_thread *thread)
 		tiptoe_access_plans_ask(thread, workspace->unplanned->pc);
 	} else if (workspace->absent) {
 		workspace->faults_in++;
-		tiptoe_fault_in(workspace->absent->addr, workspace->absent->size);
+		fault_in(&workspace->next, workspace->absent);
 	}
 	workspace->unplanned = NULL;
 	workspace->absent = NULL;
 	return 0;
+}
+
+/*
+ * A uprobe answers the trap flag with a SIGTRAP. In another kind of segment, we could not tell which
+ * instruction would reveal the flag.
+ */
+u32 tiptoe_arch_cannot_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
+{
+	bool is_at_uprobe = arch->is_at_uprobe && regs->ip == tiptoe_arch_pc(arch);
+
+	arch->is_at_uprobe = false;
+	if (test_thread_flag(TIF_SINGLESTEP))
+		return TIPTOE_CAUSE_DEBUGGER_STEPS;
+	return is_at_uprobe || !user_64bit_mode(regs) ? TIPTOE_CAUSE_UNSTEPPED : 0;
 }
 
 /* The kernel moves pc back to a call after the task work that has prepared what follows it. */

@@ -59,7 +59,8 @@ static __always_inline bool pages_are(bool (*test)(unsigned long), u64 addr, u32
 {
 	u64 last = addr + size - 1;
 
-	return addr <= last && last < TASK_SIZE_MAX && test(addr) &&
+	/* A thread that exits has lost its memory by the time its last call is recorded. */
+	return current->mm && addr <= last && last < TASK_SIZE_MAX && test(addr) &&
 	       (!((addr ^ last) & PAGE_MASK) || test(last));
 }
 
@@ -103,13 +104,13 @@ bool tiptoe_is_private(u64 addr, u32 size)
 	bool is_private;
 
 	local_irq_save(flags);
-	is_private = atomic_read(&current->mm->mm_users) == 1 &&
-		     pages_are(is_anonymous, untagged_addr(addr), size);
+	is_private = pages_are(is_anonymous, untagged_addr(addr), size) &&
+		     atomic_read(&current->mm->mm_users) == 1;
 	local_irq_restore(flags);
 	return is_private;
 }
 
-static void fault_in_page(unsigned long addr)
+static void fault_in_page(unsigned long addr, unsigned long rights)
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *vma;
@@ -118,15 +119,15 @@ static void fault_in_page(unsigned long addr)
 	if (mmap_read_lock_killable(mm))
 		return;
 	vma = vma_lookup(mm, addr);
-	if (vma && !(vma->vm_flags & (VM_IO | VM_PFNMAP | VM_MIXEDMAP)))
+	if (vma && (vma->vm_flags & (VM_IO | VM_PFNMAP | VM_MIXEDMAP | rights)) == rights)
 		fixup_user_fault(mm, addr, FAULT_FLAG_USER, &unlocked);
 	mmap_read_unlock(mm);
 }
 
-void tiptoe_fault_in(u64 addr, u32 size)
+void tiptoe_fault_in(u64 addr, u32 size, unsigned long rights)
 {
 	addr = untagged_addr(addr);
-	fault_in_page(addr);
+	fault_in_page(addr, rights);
 	if (offset_in_page(addr) + size > PAGE_SIZE)
-		fault_in_page(addr + size - 1);
+		fault_in_page(addr + size - 1, rights);
 }

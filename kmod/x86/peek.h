@@ -11,7 +11,7 @@ bool tiptoe_peek(u64 addr, void *to, u32 size);
 /* Whether nothing but the calling thread can write there. */
 bool tiptoe_is_private(u64 addr, u32 size);
 
-/* From task work: makes the bytes readable, if they are mapped and no device's. */
-void tiptoe_fault_in(u64 addr, u32 size);
+/* From task work: makes the bytes readable, if their mapping has @rights and is no device's. */
+void tiptoe_fault_in(u64 addr, u32 size, unsigned long rights);
 
 #endif

@@ -16,6 +16,7 @@ enum x86_kind {
 	X86_SYSCALL,
 	X86_FOREIGN_SYSCALL,
 	X86_BREAKPOINT,
+	X86_MAY_BE_EMULATED, /* and the next instruction then runs before the trap */
 };
 
 /* A run of bytes that an operand touches. */

@@ -4,9 +4,15 @@
 
 #include <linux/uaccess.h>
 
+#include "compat.h"
 #include "peek.h"
 
 #define SS_NUMBER 2
+#define STATUS_FLAGS                                                                     \
+	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | X86_EFLAGS_SF | \
+	 X86_EFLAGS_OF)
+#define PUSHF 0x9c
+#define POPF 0x9d
 
 static bool is_prefix(u8 byte)
 {
@@ -49,17 +55,21 @@ void tiptoe_classify(struct x86_prepared *prepared)
 	second = code[at + 1];
 	switch (code[at]) {
 	case 0x0f:
-		kind = second == 0x05 ? X86_SYSCALL : X86_ORDINARY;
+		/* The first two are what UMIP forbids; the last is cpuid. */
+		if (second == 0x00 || second == 0x01 || second == 0xa2)
+			kind = X86_MAY_BE_EMULATED;
+		else if (second == 0x05)
+			kind = X86_SYSCALL;
 		length = 2;
 		break;
 	case 0x8e:
 		kind = (second >> 3 & 7) == SS_NUMBER ? X86_LOADS_SS : X86_ORDINARY;
 		length += operand_length(second, code[(at + 2) % TIPTOE_CODE_SIZE]);
 		break;
-	case 0x9c:
+	case PUSHF:
 		kind = X86_PUSHES_FLAGS;
 		break;
-	case 0x9d: /* popf */
+	case POPF:
 	case 0xcf: /* iret */
 		kind = X86_POPS_FLAGS;
 		break;
@@ -70,22 +80,25 @@ void tiptoe_classify(struct x86_prepared *prepared)
 		kind = second == 0x80 ? X86_FOREIGN_SYSCALL : X86_ORDINARY;
 		length = 2;
 		break;
+	case 0xfa: /* cli */
+	case 0xfb: /* sti */
+		kind = X86_MAY_BE_EMULATED;
+		break;
 	}
 	prepared->kind = at + length <= TIPTOE_X86_MAX_CODE ? kind : X86_ORDINARY;
-	prepared->length = prepared->kind == X86_ORDINARY ? 0 : at + length;
+	prepared->length =
+		prepared->kind == X86_ORDINARY || kind == X86_MAY_BE_EMULATED ? 0 : at + length;
 }
 
 void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
-	/*
-	 * An int3 may be a uprobe, which answers a trap flag with a SIGTRAP. A real one ends in a
-	 * signal, where we find the thread again.
-	 */
+	/* It ends in a signal, where we find the thread again. */
 	if (arch->workspace->next.kind == X86_BREAKPOINT) {
 		tiptoe_arch_disarm(arch, regs);
 	} else if (!(regs->flags & X86_EFLAGS_TF)) {
 		regs->flags |= X86_EFLAGS_TF;
 		arch->owns_trap_flag = true;
+		tiptoe_no_trap_on_return(regs);
 	}
 }
 
@@ -147,13 +160,35 @@ static bool has_popped_flags(const struct tiptoe_arch_thread *arch, const struct
 	       (regs->sp != arch->regs.slots[TIPTOE_X86_SP] || regs->ip - pc > next->pc - pc);
 }
 
+/* For a step that may have ended in an instruction that we did not see: whether it moved the flags. */
+static noinline bool has_moved_flags_unseen(const struct tiptoe_arch_thread *arch,
+					    const struct pt_regs *regs, u8 opcode, u64 addr)
+{
+	u16 word;
+	u8 last;
+
+	return regs->sp != arch->regs.slots[TIPTOE_X86_SP] &&
+	       (!tiptoe_peek(regs->ip - 1, &last, sizeof(last)) || last == opcode) &&
+	       tiptoe_peek(addr, &word, sizeof(word)) &&
+	       !((word ^ regs->flags) & (X86_EFLAGS_TF | X86_EFLAGS_DF | STATUS_FLAGS)) &&
+	       (opcode == POPF || word == (u16)regs->flags);
+}
+
 void tiptoe_trap_flag_after_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	const struct x86_prepared *next = &arch->workspace->next;
+	bool may_have_more = !next->has_code || next->kind == X86_MAY_BE_EMULATED;
 
-	if (unlikely(next->kind == X86_PUSHES_FLAGS) && arch->owns_trap_flag &&
-	    has_pushed_flags(arch, regs) && !clear_pushed_flag(regs->sp))
-		arch->pushed_flags = regs->sp;
-	if (unlikely(!(regs->flags & X86_EFLAGS_TF) || has_popped_flags(arch, regs)))
+	if (unlikely(!(regs->flags & X86_EFLAGS_TF)))
+		arch->owns_trap_flag = false;
+	if (likely(next->kind == X86_ORDINARY && next->has_code) || !arch->owns_trap_flag)
+		return;
+	if (may_have_more ? has_moved_flags_unseen(arch, regs, PUSHF, regs->sp) :
+			    has_pushed_flags(arch, regs))
+		arch->pushed_flags = clear_pushed_flag(regs->sp) ? 0 : regs->sp;
+	else if (may_have_more ?
+			 regs->sp > arch->regs.slots[TIPTOE_X86_SP] &&
+				 has_moved_flags_unseen(arch, regs, POPF, regs->sp - sizeof(long)) :
+			 has_popped_flags(arch, regs))
 		arch->owns_trap_flag = false;
 }

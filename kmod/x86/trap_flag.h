@@ -5,7 +5,7 @@
 
 #include "prepared.h"
 
-/* Sets the kind from the code and, unless that is X86_ORDINARY, the length. */
+/* Sets the kind from the code and, where safety depends on it, the length. */
 void tiptoe_classify(struct x86_prepared *prepared);
 
 /* At a step trap, before anything is recorded. With page faults off. */
