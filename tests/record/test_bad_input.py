@@ -65,7 +65,8 @@ def test_an_open_device_node_still_needs_root(guest):
 
 
 def test_a_module_with_another_abi(guest):
-    path = BUILD / "kmod" / guest.kernel / "tiptoe.ko"
+    name = guest.arch.pick(arm64=guest.kernel, x86_64=f"x86_64-{guest.kernel}")
+    path = BUILD / "kmod" / name / "tiptoe.ko"
     symbols = succeeded(run("readelf", "-sSW", path)).stdout
     value, section = re.search(r": (\w+) +8 OBJECT .* (\d+) abi_version$", symbols, re.M).groups()
     start, = re.search(rf"\[ *{section}\] \S+ +\w+ +\w+ (\w+)", symbols).groups()
