@@ -81,6 +81,19 @@ def test_a_watch_covers_its_whole_symbol_or_the_bytes_given(recorder):
     refused(recorder.run(["triggers", "data"], "--watch", "table+0x10/7"), "never fired")
 
 
+@pytest.mark.stepped
+def test_a_watch_may_have_an_odd_size_and_one_for_reads_ignores_writes(recorder):
+    assert functions(record(recorder, "data", "--watch", "table+0x15/3")) == ["set_last_of_table"]
+    refused(recorder.run(["triggers", "data"], "--rwatch", "neighbour"), "never fired")
+
+
+@pytest.mark.stepped
+@pytest.mark.debug
+def test_a_stretch_may_end_with_its_process(recorder):
+    trace = recorder.same_as_untraced(["true"], "--start", "libc.so.6:_exit")
+    assert [call["name"] for call in trace.calls()] == ["exit_group"] and trace.end["status"] == 0
+
+
 @pytest.mark.arch("arm64")
 def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder):
     trace = recorder.same_as_untraced(["exclusives", "ten_additions"], "--watch", "counter",

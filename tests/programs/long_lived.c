@@ -65,6 +65,15 @@ static void busy(void)
 	puts("correct");
 }
 
+static void spins(void)
+{
+	signal(SIGUSR1, on_signal);
+	signal(SIGALRM, on_signal);
+	printf("%d\n", getpid());
+	compute(NULL);
+	puts("correct");
+}
+
 static void reads(void)
 {
 	char line[16] = "";
@@ -118,4 +127,5 @@ NAMED static void crashes(void)
 	*nowhere = (int)sum_up_to(1000);
 }
 
-SCENARIOS(SCENARIO(busy), SCENARIO(reads), SCENARIO(sleeps), SCENARIO(zygote), SCENARIO(crashes))
+SCENARIOS(SCENARIO(busy), SCENARIO(spins), SCENARIO(reads), SCENARIO(sleeps), SCENARIO(zygote),
+	  SCENARIO(crashes))

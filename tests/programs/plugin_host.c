@@ -103,11 +103,12 @@ static void for_one_thread(void)
 static void from_archive(void)
 {
 	int fd = open(getenv("PLUGIN") ?: "", O_RDONLY);
-	char *code = mmap(NULL, getpagesize(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd,
+	long entry = strtol(getenv("ENTRY") ?: "", NULL, 0);
+	char *code = mmap(NULL, entry + 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd,
 			  strtol(getenv("OFFSET") ?: "", NULL, 0));
 
 	CHECK(code != MAP_FAILED);
-	((void (*)(void))(code + strtol(getenv("ENTRY") ?: "", NULL, 0)))();
+	((void (*)(void))(code + entry))();
 }
 
 static void never(void)

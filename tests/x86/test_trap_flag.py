@@ -6,6 +6,7 @@ from signal import SIGTRAP
 
 import pytest
 
+from harness import succeeded
 from harness.aiming import UNLOAD, script
 from harness.routines import accesses, record, word, writes
 from x86_checks import FLAGS, TRAP_FLAG, WITHOUT_SMAP, assert_whole, assert_whole_or_marked, offsets
@@ -110,6 +111,12 @@ def test_iretq_may_set_the_flag(recorder):
     assert_whole(trace, "trap_flag", "set_by_iret")
 
 
+def test_popf_may_set_the_flag_right_after_an_emulated_instruction(recorder):
+    trace = record(recorder, "trap_flag", "run_set_after_emulation", needs=["umip"])
+    assert trace.said["set_after_emulation"]["result"] & TRAP_FLAG and len(traps_of(trace)) == 2 + 3
+    assert_whole_or_marked(trace, "trap_flag", "set_after_emulation")
+
+
 def test_a_program_that_steps_itself_gets_a_trap_for_each_iteration(recorder):
     trace = record(recorder, "trap_flag", "run_own_rep")
     iterations = [line for line in trace.instructions_in("own_rep") if "stosb" in line["text"]]
@@ -152,6 +159,17 @@ def test_a_store_after_mov_ss_has_its_own_record(recorder):
     assert [(op, value) for op, _, value in accesses(trace, "shadowed_store")][:2] == \
         [("write", b"\7"), ("read", b"\7")]
     assert [len(line["mem"]) for line in trace.instructions_in("shadowed_store")][2:4] == [0, 1]
+
+
+def test_pushf_after_mov_ss_in_code_that_cannot_be_read(recorder):
+    assert results(record(recorder, "trap_flag", "unreadable_shadow", needs=["ospke"])) == [FLAGS]
+
+
+def test_a_breakpoint_of_an_earlier_recording_leaves_no_mark(recorder):
+    """Its address stays in a debug register, which the status of a step may then name."""
+    for options in ["--start", "push_twice"], []:
+        succeeded(recorder.guest.run(["taskset", "1",
+                                      *recorder.words(["trap_flag", "pushes"], *options)]))
 
 
 def test_two_loads_of_ss_in_a_row(recorder):

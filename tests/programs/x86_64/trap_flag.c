@@ -134,6 +134,8 @@ WITH_TRAPS(own_push, SET_TRAP_FLAG KNOWN_FLAGS "pushf; pop %rax;" CLEAR_TRAP_FLA
 WITH_TRAPS(own_call, SET_TRAP_FLAG KNOWN_FLAGS GETPID "mov %r11, %rax; nop;" CLEAR_TRAP_FLAG)
 WITH_TRAPS(own_rep, "mov $3, %ecx; xor %eax, %eax;" SET_TRAP_FLAG "rep stosb;" CLEAR_TRAP_FLAG)
 WITH_TRAPS(own_shadow, SET_TRAP_FLAG RELOAD_SS "pushf; pop %rax;" CLEAR_TRAP_FLAG)
+WITH_TRAPS(set_after_emulation,
+	   "pushf; orq $0x100, (%rsp); smsw %eax; popf; pushf; pop %rax;" CLEAR_TRAP_FLAG)
 WITH_TRAPS(set_by_handler, "xor %eax, %eax; ud2; .rept 5; nop; .endr")
 WITH_TRAPS(set_by_iret, "mov %rsp, %rax; mov %ss, %edx; push %rdx; push %rax; push $0x302;"
 			"mov %cs, %edx; push %rdx; push $1f; iretq;"
@@ -147,6 +149,11 @@ WITH_TRAPS(shadowed_breakpoint, RELOAD_SS "int3; pushf; pop %rax")
 WITH_TRAPS(shadow_from_memory, KNOWN_FLAGS "mov %ss, (%rdi); mov (%rdi), %ss; pushf; pop %rax")
 WITH_TRAPS(shadowed_shadow, RELOAD_SS "mov %edx, %ss; pushf; pop %rax")
 
+static void unreadable_shadow(void)
+{
+	attempt("call", copy_to_code_page(shadowed_push, PROT_EXEC), NULL, 0);
+}
+
 static void unhandled(void)
 {
 	five_nops(NULL, 0);
@@ -158,4 +165,5 @@ SCENARIOS(SCENARIO(pushes), SCENARIO(saved_for_later), SCENARIO(calls), SCENARIO
 	  SCENARIO(run_set_by_iret), SCENARIO(run_shadowed_store), SCENARIO(run_shadowed_push),
 	  SCENARIO(run_shadowed_pop), SCENARIO(run_shadowed_call),
 	  SCENARIO(run_shadowed_breakpoint), SCENARIO(run_shadow_from_memory),
-	  SCENARIO(run_shadowed_shadow), SCENARIO(unhandled))
+	  SCENARIO(run_shadowed_shadow), SCENARIO(run_set_after_emulation),
+	  SCENARIO(unreadable_shadow), SCENARIO(unhandled))
