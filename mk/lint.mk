@@ -26,8 +26,7 @@ TIDY_SOURCES := $(SOURCES_x86_64) $(INIT_SOURCES) $(FORMAT_SOURCES) $(PURE_SOURC
 	$(UNIT_SOURCES) $(UNIT_SUPPORT) $(call program_sources,arm64) \
 	$(wildcard tests/programs/x86_64/*.c bench/x86_64/*.c)
 # What is built for both architectures is read a second time, as lint/PATH.x86_64.tidy.
-TIDY_TWICE := $(BPF_SOURCES) \
-	$(if $(filter x86_64,$(PROGRAM_ARCHES)),$(wildcard tests/programs/*.c bench/*.c))
+TIDY_TWICE := $(BPF_SOURCES) $(wildcard tests/programs/*.c bench/*.c)
 
 tidy_program = --target=$(TRIPLET_$1) $(COMMON_FLAGS) $(call program_includes,$1) \
 	$(filter -march=% -mavx% -mxsave% -D% -I% -ffreestanding,$(call program_flags,$<,$1))

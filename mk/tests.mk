@@ -16,7 +16,6 @@ program_dirs = $(foreach dir,tests/programs bench,$(dir)/$1 $(dir))
 program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
 programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
 program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
-PROGRAM_ARCHES := $(ARCHES)
 
 TEST_TARGETS := all programs $(UNIT_TESTS)
 TEST_ALL_TARGETS := guest-debug
@@ -50,7 +49,7 @@ include $(wildcard tests/*/rules.mk)
 .PHONY: programs $(ARCHES:%=programs-%)
 .PHONY: test-packages test-build test-all-build test test-all test-debug
 
-programs: $(PROGRAM_ARCHES:%=programs-%)
+programs: $(ARCHES:%=programs-%)
 
 # One after the other, because two runs of apt cannot share its lists.
 debug-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
