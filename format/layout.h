@@ -121,4 +121,12 @@ static inline uint16_t get16(const uint8_t *at)
 	return at[0] | at[1] << 8;
 }
 
+/* On x86-64 the nibble is SF, ZF, CF and OF, and an anchor has them only in this register. */
+#define RFLAGS_SLOT 17
+
+static inline uint8_t nzcv_from_rflags(uint64_t rflags)
+{
+	return (rflags >> 4 & 0xc) | (rflags & 1) << 1 | (rflags >> 11 & 1);
+}
+
 #endif

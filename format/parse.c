@@ -186,6 +186,8 @@ static size_t parse_anchor(struct parser *parser)
 	if (slots->nzcv != NO_SLOT) {
 		state->nzcv = nzcv_from_slot(state->regs[slots->nzcv]);
 		state->regs[slots->nzcv] = 0;
+	} else {
+		state->nzcv = nzcv_from_rflags(state->regs[RFLAGS_SLOT]);
 	}
 	halves = at + RECORD_HEAD + regs_size;
 	for (size_t i = 0; vectors_size && i < QBDT_VECTORS; i++)

@@ -72,7 +72,7 @@ EXPECTED = {
     "lookup": copies(107),
     "memset": copies(*[77] * 32),
     "qsort": copies(*range(32, 0, -1)),
-    "resolver": copies(*run_of(50, 7)),
+    "resolver": copies(*run_of(50)),
     "long_read": copies(*run_of(19500, 32)),
     "readv": copies(*run_of(1012, 20), *run_of(1000, 12)),
     "pread": copies(*run_of(7000, 16), *run_of(1032, 16)),
@@ -109,7 +109,8 @@ def test_each_byte_is_followed_to_its_place_in_the_file(routes):
         if name in expected:
             assert tied == expected[name], name
         elif name == "strlen":
-            assert set(range(245, 252)) <= tied[0] <= set(range(240, 256)) and len(tied) == 1
+            vector = routes.arch.pick(arm64=run_of(240, 16), x86_64=run_of(245, 32))
+            assert set(range(245, 252)) <= tied[0] <= set(vector) and len(tied) == 1
         else:
             # Copies: the output itself says where each byte is from.
             assert {at: {offset % PERIOD for offset in offsets} for at, offsets in tied.items()

@@ -29,12 +29,13 @@ def instructions(path, *options):
     assert dump.returncode == 0
 
 
-def graph(path):
-    whole, = objects("cfg", path)
+def graph(path, *options):
+    whole, = objects("cfg", path, *options)
     code = {block["id"]: tuple((line["pc"], line["code"]) for line in block["instructions"])
             for block in whole["blocks"]}
     return ({code[block["id"]]: block["count"] for block in whole["blocks"]},
-            {(code[edge["from"]], code[edge["to"]]): edge["count"] for edge in whole["edges"]})
+            sorted((code[edge["from"]], code[edge["to"]], edge["count"])
+                   for edge in whole["edges"]))
 
 
 @pytest.mark.arch("x86_64")
@@ -43,11 +44,17 @@ def test_x64dbg_gives_back_the_same_pcs_registers_and_graph(path, tmp_path):
     assert export(path, "x64dbg", out)["instructions"] > 50_000
     for ours, back in itertools.zip_longest(instructions(path, "--state"),
                                             instructions(out, "--state")):
+        flags = int(ours["state"]["regs"]["rflags"], 16)
+        assert int(ours["state"]["nzcv"], 16) == \
+            sum((flags >> bit & 1) << at for at, bit in enumerate([11, 0, 6, 7])), ours["n"]
         for key in "tid", "pc", "code":
             assert back[key] == ours[key], ours["n"]
         for key in "regs", "vregs":
             assert back["state"][key] == ours["state"][key], ours["n"]
-    assert graph(out) == graph(path)
+    # The format has no signals, so it cannot keep a block whole that a handler interrupts.
+    signals = objects("calls", path, "--function", "signals")[0]
+    for part in ("--count", signals["n"]), ("--from", signals["n"] + signals["instructions"]):
+        assert graph(out, *part) == graph(path, *part)
     succeeded(tiptoe("verify", out))
 
     first = objects("calls", path, "--function", "factorial")[0]

@@ -78,17 +78,18 @@ def test_symbols_change_no_calls_length(path, tmp_path):
 
 def test_collatz_of_27_takes_41_odd_and_70_even_steps(path, guest):
     graph, = objects("cfg", path, "--function", "collatz")
-    assert {edge["count"] for edge in graph["edges"]} == {1, 41, 70, 110}
+    assert {edge["count"] for edge in graph["edges"]} == \
+        {1, 41, 70, guest.arch.pick(arm64=110, x86_64=69)}
     listing = guest.arch.tool("objdump", "--wide", "--disassemble=collatz",
                               guest.arch.programs / "call_shapes")
     slide = int(graph["blocks"][0]["pc"], 16) - int(graph["blocks"][0]["loc"].split("+")[1], 16)
+    # On x86-64 a jump serves only an argument of 1, and nops align the loop.
     order = guest.arch.pick(arm64=-1, x86_64=1)
     assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::order])
-            for block in graph["blocks"] for line in block["instructions"]
-            if not line["text"].startswith("nop")} == \
+            for block in graph["blocks"] for line in block["instructions"]} == \
         {(int(at, 16), bytes.fromhex(code))
          for at, code, text in re.findall(r"(\w+):\t([\w ]+)\t(.*)", listing)
-         if "nop" not in text and text != "xchg   %ax,%ax"}
+         if not text.startswith(("nop", "jmp"))}
 
 
 def test_what_enters_a_block_leaves_it(path, guest):
@@ -107,17 +108,19 @@ def test_what_enters_a_block_leaves_it(path, guest):
         [(text + "1", 2, 2), (text + "2", 2, 1)]
 
 
-def test_the_call_graph_and_the_loops_are_those_of_the_source(path):
+def test_the_call_graph_and_the_loops_are_those_of_the_source(path, guest):
     graph, = objects("cfg", path, "--calls", "--module", "call_shapes")
     names = [block.get("symbol") for block in graph["blocks"]]
     assert {names[edge["from"]]: edge["count"] for edge in graph["edges"]
             if names[edge["to"]] == "leaf"} == \
         {"factorial": 3, "tail_second": 1, "jumps": 1, "on_signal": 3, "signals": 1, "coroutine": 2,
          "switches": 1, "collatz": 41, "loops": sum(range(13, 20)) + 100 + 101 + 102}
+    # The 18 words of a struct sigaction after its first, which rep stosq clears.
+    rep = guest.arch.pick(arm64=[], x86_64=[("signals", 1, 18, 18)])
     stats = objects("info", path, "--stats", "--module", "call_shapes")[0]["stats"]
     assert [(loop["symbol"].partition("+")[0], loop["entries"], loop["min_trips"],
-             loop["max_trips"]) for loop in stats["loops"][:4]] == \
-        [("loops", 10, 13, 102), ("collatz", 1, 111, 111), ("loops", 2, 3, 7),
+             loop["max_trips"]) for loop in stats["loops"][:4 + len(rep)]] == \
+        [("loops", 10, 13, 102), ("collatz", 1, 111, 111), *rep, ("loops", 2, 3, 7),
          ("rewrites", 1, 3, 3)]
     assert [(row["symbol"], row["calls"]) for row in stats["functions"][:2]] == \
         [("loops", 2), ("leaf", 468)]

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// build: -fno-builtin -Wl,-z,lazy
+// build: -fno-builtin -Wl,-z,lazy -lm
 // build arm64: -march=armv8.2-a+lse
 /*
  * Takes bytes from a file by many routes, each into a slot of 32 bytes. For each it prints the
  * route's name, and then writes the slot to the file "out".
  */
+#include <complex.h>
 #include <fcntl.h>
-#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -72,8 +72,8 @@ static void library(void)
 	take("qsort", work);
 	/* The first call of a function goes through the loader, which saves the vector registers. */
 	memcpy(&number, in + 50, sizeof(number));
-	number = copysign(number, 1);
-	memcpy(slot, &number, sizeof(number) - 1);
+	number = creal(number);
+	memcpy(slot, &number, sizeof(number));
 	deliver("resolver");
 	slot[0] = strlen((char *)in + 245);
 	deliver("strlen");

@@ -17,7 +17,7 @@ struct coverage {
 	uint8_t flags;
 };
 
-static void add_flags(const struct arch *arch, struct registers *registers)
+void registers_add_flags(const struct arch *arch, struct registers *registers)
 {
 	if (arch->has_nzcv)
 		registers->flags = true;
@@ -34,7 +34,7 @@ static void add_source(const struct arch *arch, struct sources *sources, const s
 	if (cell < CELL_FLAGS) {
 		registers->general |= UINT64_C(1) << cell / 8;
 	} else if (cell < CELL_BRANCH) {
-		add_flags(arch, registers);
+		registers_add_flags(arch, registers);
 	} else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES) {
 		registers->vectors |= UINT32_C(1) << (cell - CELL_VECTORS) / MAX_VECTOR_BYTES;
 		sources->are_unrecorded |=
@@ -77,7 +77,7 @@ static void add_remainders(const struct arch *arch, const struct qbdt_inst *inst
 		if (coverage->vectors[__builtin_ctz(mask)] != UINT16_MAX)
 			values->vectors |= mask & -mask;
 	if (coverage->flags && ~coverage->flags & flags)
-		add_flags(arch, values);
+		registers_add_flags(arch, values);
 }
 
 void sources_add(struct sources *sources, const struct arch *arch, const struct step *step)

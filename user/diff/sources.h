@@ -13,6 +13,8 @@ struct sources {
 	bool are_unknown; /* it is not understood, or did what it should not */
 };
 
+void registers_add_flags(const struct arch *arch, struct registers *registers);
+
 /* Adds to @sources. Which count can depend on the values, so twins may have different ones. */
 void sources_add(struct sources *sources, const struct arch *arch, const struct step *step);
 

@@ -340,6 +340,15 @@ static const struct qbdt_vector *vector_after(const struct step *step, unsigned 
 			    &step->before->vectors[number];
 }
 
+/* x86-64's syscall keeps the pc and the flags in two registers, which are no results of the call. */
+static enum cause cause_of_saved_state(const struct twins *twins)
+{
+	struct registers flags = {};
+
+	registers_add_flags(twins->comparison->arch, &flags);
+	return worse(cause_of_registers(twins, flags), CAUSE_ADDRESSES);
+}
+
 /* A result may replace a source of the next result, so causes are set only when all are known. */
 static void compare_registers(struct twins *twins)
 {
@@ -352,7 +361,10 @@ static void compare_registers(struct twins *twins)
 		const unsigned int slot = __builtin_ctzll(mask);
 		const uint64_t values[2] = { reg_after(a, slot), reg_after(b, slot) };
 
-		cause = cause_of_result(twins, values[0], values[1]);
+		if (a->inst.svc && slot != comparison->arch->result_slot && values[0] != values[1])
+			cause = cause_of_saved_state(twins);
+		else
+			cause = cause_of_result(twins, values[0], values[1]);
 		by_cause[cause].general |= UINT64_C(1) << slot;
 		note_register(comparison, DIFFERENCE_REGISTER, cause, slot, &values[0], &values[1],
 			      sizeof(*values));
@@ -366,7 +378,8 @@ static void compare_registers(struct twins *twins)
 		by_cause[cause].vectors |= UINT32_C(1) << number;
 		note_register(comparison, DIFFERENCE_VECTOR, cause, number, x, y, sizeof(*x));
 	}
-	if (a->inst.nzcv != a->before->nzcv || b->inst.nzcv != b->before->nzcv) {
+	if (comparison->arch->has_nzcv &&
+	    (a->inst.nzcv != a->before->nzcv || b->inst.nzcv != b->before->nzcv)) {
 		cause = cause_of_result(twins, a->inst.nzcv, b->inst.nzcv);
 		by_cause[cause].flags = true;
 		note_register(comparison, DIFFERENCE_FLAGS, cause, 0, &a->inst.nzcv, &b->inst.nzcv,

@@ -131,6 +131,8 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 			stack_name_top(stack, pc);
 		top->frame.is_untraced = is_untraced;
 		stack_announce(stack);
+	} else if (!top->is_announced && !step->control.is_direct) {
+		stack_announce(stack); /* or it would be named after the linker's resolver */
 	} else if (is_untraced && top->symbol && may_be_stub(top)) {
 		/* It goes by way of the linker, whose name would say less. */
 		top->frame.is_untraced = true;

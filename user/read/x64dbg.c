@@ -81,6 +81,7 @@ static void read_registers(const struct arch *arch, struct cursor *cursor)
 		cursor->state.regs[x86_slots[i]] = get64(context + i * word) & arch->address_mask;
 	cursor->pc = get64(context + count * word) & arch->address_mask;
 	cursor->state.regs[X86_FLAGS_SLOT] = get32(context + (count + 1) * word);
+	cursor->state.nzcv = nzcv_from_rflags(cursor->state.regs[X86_FLAGS_SLOT]);
 	memcpy(cursor->state.vectors, context + first_xmm * word,
 	       arch->vector_count * sizeof(struct qbdt_vector));
 }
@@ -155,6 +156,7 @@ static void find_changes(struct x64dbg_reader *reader, const struct qbdt_state *
 {
 	struct qbdt_inst *inst = &reader->record.inst;
 
+	inst->nzcv = after->nzcv;
 	for (size_t slot = 0, count = 0; slot <= X86_FLAGS_SLOT; slot++) {
 		if (after->regs[slot] != reader->before.regs[slot]) {
 			inst->reg_mask |= UINT64_C(1) << slot;
@@ -191,6 +193,7 @@ static void give_inst(struct x64dbg_reader *reader)
 	*inst = (struct qbdt_inst){ .pc = cursor->pc,
 				    .code = reader->code,
 				    .code_size = block->code_size,
+				    .nzcv = cursor->state.nzcv,
 				    .hint = hints[thread->last_kind],
 				    .regs = reader->regs,
 				    .vectors = reader->vectors,
