@@ -120,7 +120,8 @@ def test_an_ambiguous_module_lists_its_candidates(guest, plugin):
     (guest.dir / "other").mkdir()
     shutil.copy(guest.arch.programs / "libone", guest.dir / "other" / PLUGIN)
     command = host("guarded", f"./{PLUGIN}", f"LD_PRELOAD=./other/{PLUGIN}")
-    refused(guest.run(["tiptoe", "record", "--start", f"{PLUGIN}+0", "--", *command]),
+    code = guest.arch.pick(arm64="0", x86_64="0x1000")
+    refused(guest.run(["tiptoe", "record", "--start", f"{PLUGIN}+{code}", "--", *command]),
             f"{guest.dir}/other/{PLUGIN}", f"{guest.dir}/{PLUGIN}")
 
 

@@ -60,7 +60,9 @@ def test_ranges_and_exclusions(recorder):
     trace = recorder.same_as_untraced(["scopes", "callbacks"], "--start", "callbacks", "--exclude",
                                       "libc.so.6", "--exclude", "landed..landed+4", "--exclude",
                                       recorder.arch.loader)
-    assert modules(trace) == {"scopes", "[vdso]"} and "landed" not in functions(trace)
+    # A handler returns through the vDSO on arm64, and through the C library on x86-64.
+    assert modules(trace) == recorder.arch.pick(arm64={"scopes", "[vdso]"}, x86_64={"scopes"})
+    assert "landed" not in functions(trace)
 
 
 @pytest.mark.debug

@@ -3,7 +3,7 @@
 /* A library that is loaded late. */
 #include <string.h>
 
-int plugin_loads;
+volatile int plugin_loads; /* read and written by separate instructions */
 int plugin_check(const char *key);
 void plugin_idle(void);
 

@@ -88,8 +88,9 @@ NAMED static void copies(void)
 NAMED static void library_calls(void)
 {
 	size_t (*volatile by_pointer)(const char *) = strlen;
-	char long_text[400] = "";
+	char long_text[400];
 
+	memset(long_text, 0, sizeof(long_text));
 	for (int i = 0; i < 2; i++) {
 		CHECK(strcmp("left", "right") < 0);
 		close(socket(AF_UNIX, SOCK_STREAM, 0));
