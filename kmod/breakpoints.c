@@ -17,7 +17,7 @@ static void note_hit(struct tiptoe_thread *thread, struct perf_event *event, u64
 	for (u32 i = 0; i < breakpoints->count; i++)
 		breakpoints->fired |= (u32)(breakpoints->points[i] == event) << i;
 	vetoed = breakpoints->fired & breakpoints->vetoes;
-	if (vetoed && !(breakpoints->fired & ~(vetoed | vetoed >> 1)))
+	if (vetoed && !(breakpoints->fired & ~(vetoed | vetoed << 1)))
 		thread->aim.woken = false;
 }
 
@@ -83,12 +83,13 @@ static int add_watch(struct tiptoe_breakpoints *breakpoints, struct tiptoe_point
 		point.kind = TIPTOE_POINT_ACCESS;
 	for (; !err && point.addr < end; point.addr += point.size) {
 		point.size = tiptoe_arch_watch_size(point.addr, end - point.addr);
-		err = add(breakpoints, point, false);
-		if (!err && needs_veto)
+		/* First, as QEMU reports only the first that matches. */
+		if (needs_veto)
 			err = add(
 				breakpoints,
 				(struct tiptoe_point){ point.addr, TIPTOE_POINT_WRITE, point.size },
 				true);
+		err = err ?: add(breakpoints, point, false);
 	}
 	return err;
 }

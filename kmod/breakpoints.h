@@ -16,7 +16,7 @@ struct tiptoe_breakpoints {
 	u32 count;
 	u32 stops; /* a bit for each point that matters only while a call runs natively */
 	u32 enabled; /* likewise */
-	u32 vetoes; /* watch the previous one's bytes for writes, where no register tells reads apart */
+	u32 vetoes; /* watch the next one's bytes for writes, where no register tells reads apart */
 	u32 fired; /* since they were last enabled */
 	struct perf_event *returning;
 	bool awaits_return;

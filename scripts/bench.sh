@@ -19,7 +19,7 @@ if [ -z "$parts" ] || [ -n "${guest_parts// /}" ]; then
 	for arch in "${arches[@]}"; do
 		rm -rf bin
 		cp -r "$build/$arch/programs" bin
-		"$build/tiptoe" vm --timeout 1h --arch "$arch" --cpu max "$@" -- \
+		"$build/tiptoe" vm --timeout 1h --arch "$arch" --cpu max --accel mttcg "$@" -- \
 			env PARTS="$guest_parts" sh -c \
 			'mkdir -p /usr/local && cp -r bin /usr/local && cp -r bench /tmp && cd /tmp && bench/run.sh'
 		echo

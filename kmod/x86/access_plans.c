@@ -68,7 +68,7 @@ bool tiptoe_access_plan_find(struct tiptoe_arch_recording *arch, const u8 *code,
 	struct kept_plan *kept = NULL;
 	u64 hash = 0;
 
-	rcu_read_lock();
+	rcu_read_lock_sched();
 	for (int i = 0; !kept && i < TIPTOE_X86_MAX_CODE; i++) {
 		hash = hash_more(hash, code[i]);
 		hlist_for_each_entry_rcu(kept, chain_of(arch, hash),
@@ -76,7 +76,7 @@ bool tiptoe_access_plan_find(struct tiptoe_arch_recording *arch, const u8 *code,
 	}
 	if (kept)
 		*plan = kept->plan;
-	rcu_read_unlock();
+	rcu_read_unlock_sched();
 	return kept;
 }
 

@@ -24,10 +24,12 @@ static int on_exception(struct notifier_block *block, unsigned long event, void 
 	if (!thread || !tiptoe_thread_armed(thread))
 		return NOTIFY_DONE;
 	is_ours = thread->arch.owns_trap_flag;
-	pagefault_disable();
-	tiptoe_fetch_late(&thread->arch);
-	tiptoe_trap_flag_after_step(&thread->arch, args->regs);
-	pagefault_enable();
+	if (unlikely(!tiptoe_step_was_ordinary(&thread->arch, args->regs))) {
+		pagefault_disable();
+		tiptoe_fetch_late(&thread->arch);
+		tiptoe_trap_flag_after_step(&thread->arch, args->regs);
+		pagefault_enable();
+	}
 	tiptoe_step_trap(thread);
 	if (!is_ours)
 		return NOTIFY_DONE;

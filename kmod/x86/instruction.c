@@ -33,7 +33,15 @@ bool tiptoe_arch_fetch(unsigned long pc, void *code)
 
 	if (unlikely(offset_in_page(pc) > PAGE_SIZE - TIPTOE_CODE_SIZE))
 		return tiptoe_peek(pc, code, TIPTOE_CODE_SIZE);
-	return !get_user(((u64 *)code)[0], words) && !get_user(((u64 *)code)[1], words + 1);
+	if (!user_read_access_begin(words, TIPTOE_CODE_SIZE))
+		return false;
+	unsafe_get_user(((u64 *)code)[0], words, fault);
+	unsafe_get_user(((u64 *)code)[1], words + 1, fault);
+	user_read_access_end();
+	return true;
+fault:
+	user_read_access_end();
+	return false;
 }
 
 /* For code that has had no task work. What cannot be read is zeros. */
@@ -74,7 +82,7 @@ void tiptoe_fetch_late(struct tiptoe_arch_thread *arch)
 }
 
 /* Returns false if task work must come first. */
-static bool apply_plan(struct tiptoe_thread *thread, struct x86_prepared *prepared)
+static __always_inline bool apply_plan(struct tiptoe_thread *thread, struct x86_prepared *prepared)
 {
 	struct tiptoe_workspace *workspace = thread->arch.workspace;
 	const struct x86_span *absent;
@@ -90,7 +98,9 @@ static bool apply_plan(struct tiptoe_thread *thread, struct x86_prepared *prepar
 	}
 	if (!prepared->length && !(prepared->plan.flags & TIPTOE_X86_NO_LENGTH))
 		prepared->length = prepared->plan.length;
-	absent = tiptoe_operands_prepare(&thread->arch, prepared);
+	prepared->span_count = 0;
+	absent = prepared->plan.operand_count ? tiptoe_operands_prepare(&thread->arch, prepared) :
+						NULL;
 	if (likely(!absent) || prepared != &workspace->next ||
 	    workspace->faults_in == TIPTOE_X86_MAX_OPERANDS)
 		return true;

@@ -129,7 +129,6 @@ const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 	const struct tiptoe_x86_plan *plan = &prepared->plan;
 	const struct x86_span *absent = NULL;
 
-	prepared->span_count = 0;
 	if (unlikely(plan->flow == TIPTOE_X86_REPEATS) &&
 	    !shorten(plan->operands, arch->regs.slots[TIPTOE_X86_CX]))
 		return NULL;

@@ -13,7 +13,7 @@ struct x86_sink {
 };
 
 /*
- * Before the instruction: finds its spans, and what they hold if no register will say. Returns one
+ * Before the instruction: adds its spans, and what they hold if no register will say. Returns one
  * whose value would be lost unless it is faulted in first, or NULL.
  */
 const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,

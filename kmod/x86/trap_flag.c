@@ -181,7 +181,7 @@ void tiptoe_trap_flag_after_step(struct tiptoe_arch_thread *arch, struct pt_regs
 
 	if (unlikely(!(regs->flags & X86_EFLAGS_TF)))
 		arch->owns_trap_flag = false;
-	if (likely(next->kind == X86_ORDINARY && next->has_code) || !arch->owns_trap_flag)
+	if (!arch->owns_trap_flag)
 		return;
 	if (may_have_more ? has_moved_flags_unseen(arch, regs, PUSHF, regs->sp) :
 			    has_pushed_flags(arch, regs))

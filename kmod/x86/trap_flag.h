@@ -8,7 +8,15 @@
 /* Sets the kind from the code and, where safety depends on it, the length. */
 void tiptoe_classify(struct x86_prepared *prepared);
 
-/* At a step trap, before anything is recorded. With page faults off. */
+static inline bool tiptoe_step_was_ordinary(const struct tiptoe_arch_thread *arch,
+					    const struct pt_regs *regs)
+{
+	const struct x86_prepared *next = &arch->workspace->next;
+
+	return next->has_code && next->kind == X86_ORDINARY && regs->flags & X86_EFLAGS_TF;
+}
+
+/* At the trap of any other step, before anything is recorded. With page faults off. */
 void tiptoe_trap_flag_after_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 
 /* Whether a syscall instruction has copied our flag to r11 since we set it. */

@@ -141,7 +141,7 @@ def test_qemu_dies_with_tiptoe_and_the_guest_keeps_its_own_tmp():
 
 @pytest.mark.parametrize("options, message", [
     (["--arch", "riscv64"], "takes arm64 or x86_64"),
-    (["--accel", "hvf"], "takes auto, kvm or tcg"),
+    (["--accel", "hvf"], "takes auto, kvm, tcg or mttcg"),
     (["--kernel", "debug", "--arch", "x86_64"], "for arm64 only"),
     (["--kernel", "2.6"], "6.1, 6.12"),
     (["--cpu", "z80"], "unable to find CPU model 'z80'"),

@@ -46,6 +46,11 @@ static const struct machine machines[] = {
 		.kernel_arguments = "console=ttyS0 mitigations=off no_timer_check tsc=reliable",
 		/* With SMAP, QEMU 7.2 makes the kernel panic at a program's iretq or lretq. */
 		.emulated_cpu = "max,smap=off",
+		/*
+		 * With a thread each, QEMU 7.2 may run an int3 that the kernel has since patched away,
+		 * which panics it, and loses the flags when it steps a misaligned locked instruction.
+		 */
+		.takes_turns = true,
 		/* A fifth level of page tables makes each miss in QEMU's TLB dearer. */
 		.max_setting = ",la57=off",
 		.max_topic = "la57",

@@ -12,6 +12,7 @@ struct machine {
 	const char *qemu, *qemu_package;
 	const char *kernel_arguments;
 	const char *emulated_cpu; /* without --cpu */
+	bool takes_turns; /* emulated CPUs share one host thread, unless --accel is mttcg */
 
 	/* An emulated "max" gets this setting, unless --cpu has one that mentions the topic. */
 	const char *max_setting, *max_topic;

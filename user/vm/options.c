@@ -27,8 +27,8 @@ enum {
 static const struct argp_option option_list[] = {
 	{ "writable", OPT_WRITABLE, NULL, 0, "Let the guest change the current directory", 0 },
 	{ "arch", OPT_ARCH, "ARCH", 0, "The guest's architecture: arm64 (default) or x86_64", 0 },
-	{ "accel", OPT_ACCEL, "HOW", 0, "kvm, tcg (emulation) or auto (default: KVM if it works)",
-	  0 },
+	{ "accel", OPT_ACCEL, "HOW", 0,
+	  "kvm, tcg or mttcg (emulation), or auto (default: KVM if it works)", 0 },
 	{ "cpu", OPT_CPU, "MODEL", 0,
 	  "QEMU's CPU model, such as cortex-a72 or Haswell (default: max)", 0 },
 	{ "cpus", OPT_CPUS, "N", 0, "The number of CPUs (default: 2)", 0 },
@@ -56,8 +56,10 @@ static enum vm_accel parse_accel(struct argp_state *state, const char *name)
 		return VM_ACCEL_KVM;
 	if (!strcasecmp(name, "tcg"))
 		return VM_ACCEL_TCG;
+	if (!strcasecmp(name, "mttcg"))
+		return VM_ACCEL_MTTCG;
 	if (strcasecmp(name, "auto") != 0)
-		argp_error(state, "--accel takes auto, kvm or tcg, not '%s'", name);
+		argp_error(state, "--accel takes auto, kvm, tcg or mttcg, not '%s'", name);
 	return VM_ACCEL_AUTO;
 }
 

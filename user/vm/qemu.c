@@ -174,11 +174,14 @@ static void add_machine(struct words *words, const struct machine *machine,
 				   xstrdup(kvm ? "host" : machine->emulated_cpu);
 	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
 	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+	bool takes_turns = machine->takes_turns && options->accel != VM_ACCEL_MTTCG;
 	bool emulates_max;
 
 	emulates_max = !kvm && (!strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,")));
 
-	add_option(words, "-accel", xstrdup(kvm ? "kvm" : "tcg,thread=multi"));
+	add_option(words, "-accel",
+		   kvm ? xstrdup("kvm") :
+			 xasprintf("tcg,thread=%s", takes_turns ? "single" : "multi"));
 	add_option(words, "-machine", machine->board(cpus, emulates_max, kvm));
 	add_option(words, "-cpu",
 		   xasprintf("%s%s", cpu,

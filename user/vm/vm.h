@@ -16,7 +16,8 @@
 enum vm_accel {
 	VM_ACCEL_AUTO,
 	VM_ACCEL_KVM,
-	VM_ACCEL_TCG
+	VM_ACCEL_TCG,
+	VM_ACCEL_MTTCG
 };
 
 /* Zero or NULL means the default. */
