@@ -52,8 +52,9 @@ static bool is_called(const char *own, const char *name, const char *word)
 		return true;
 	if (own[0] != '_' || own[1] != 'Z' || !strstr(own, word) || !(demangled = demangle(own)))
 		return false;
+	/* gcc moves a function's rare paths out of it, under its name with a suffix. */
 	fits = !strncmp(demangled, name, length) &&
-	       (!demangled[length] || demangled[length] == '(');
+	       (!demangled[length] || (demangled[length] == '(' && !strstr(own, ".cold")));
 	free(demangled);
 	return fits;
 }
