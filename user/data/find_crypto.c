@@ -149,13 +149,15 @@ static bool see_word(struct crypto_search *state, uint64_t value, enum sighting 
 	return true;
 }
 
-static void see_lane(struct crypto_search *state, uint64_t lane, enum sighting where)
+/* Returns whether it was a constant of 64 bits. */
+static bool see_lane(struct crypto_search *state, uint64_t lane, enum sighting where)
 {
 	if (lane > UINT32_MAX && see_word(state, lane, where))
-		return;
+		return true;
 	/* SHA-512's constants begin with SHA-256's, so an upper half counts only in a pair. */
 	if (see_word(state, (uint32_t)lane, where) && lane > UINT32_MAX)
 		see_word(state, lane >> 32, where);
+	return false;
 }
 
 static void see_byte(struct crypto_search *state, struct byte_table *table, uint64_t addr,
@@ -224,7 +226,8 @@ static void see_code(struct crypto_search *state, const struct arch *arch,
 		uint64_t lane = 0;
 
 		memcpy(&lane, (const uint8_t *)inst->code + at, MIN(inst->code_size - at, 8));
-		see_lane(state, lane, IN_CODE);
+		if (see_lane(state, lane, IN_CODE))
+			break;
 	}
 	if (!may_be_special(arch, inst, word))
 		return;
