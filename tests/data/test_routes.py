@@ -7,6 +7,8 @@ import pytest
 
 from answers import ask, find, ties
 from harness import succeeded, tiptoe
+from harness.arch import X86_64
+from harness.guest import Kind
 
 # A byte gives its offset away, up to a multiple of this.
 PERIOD = 251
@@ -130,8 +132,11 @@ def test_the_loader_s_saving_of_the_registers_is_followed(routes):
 
 
 @pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("guest", [Kind(X86_64, "6.12", cpu) for cpu in ("max", "Nehalem")],
+                         indirect=True, ids="-".join)
 def test_an_instruction_is_named_as_this_processor_ran_it(routes):
     call, output = next(slot[1:] for slot in routes.slots if slot[0] == "count")
+    assert output[0] == (28 if routes.cpu == "max" else 3)
     assert {28: "lzcnt eax, eax", 3: "bsr eax, eax"}[output[0]] in \
         [step["text"] for step in routes.origin(call)["step"]]
 

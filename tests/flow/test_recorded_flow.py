@@ -84,12 +84,13 @@ def test_collatz_of_27_takes_41_odd_and_70_even_steps(path, guest):
                               guest.arch.programs / "call_shapes")
     slide = int(graph["blocks"][0]["pc"], 16) - int(graph["blocks"][0]["loc"].split("+")[1], 16)
     # On x86-64 a jump serves only an argument of 1, and nops align the loop.
+    unused = guest.arch.pick(arm64=(), x86_64=("nop", "jmp"))
     order = guest.arch.pick(arm64=-1, x86_64=1)
     assert {(int(line["pc"], 16) - slide, bytes.fromhex(line["code"])[::order])
             for block in graph["blocks"] for line in block["instructions"]} == \
         {(int(at, 16), bytes.fromhex(code))
          for at, code, text in re.findall(r"(\w+):\t([\w ]+)\t(.*)", listing)
-         if not text.startswith(("nop", "jmp"))}
+         if not text.startswith(unused)}
 
 
 def test_what_enters_a_block_leaves_it(path, guest):

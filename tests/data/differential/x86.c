@@ -150,7 +150,8 @@ static void draw_state(struct qbdt_state *state)
 
 static bool is_safe(const cs_insn *insn)
 {
-	if (!strncmp(insn->mnemonic, "int", 3) || strstr(insn->mnemonic, "ldmxcsr") || insn->id == X86_INS_FLDCW)
+	if (!strncmp(insn->mnemonic, "int", 3) || strstr(insn->mnemonic, "ldmxcsr") ||
+	    insn->id == X86_INS_FLDCW)
 		return false;
 	return arch_x86_64.control(insn->address, insn->bytes, insn->size).kind == CONTROL_NONE &&
 	       insn->detail->x86.opcode[0] != POPF;
