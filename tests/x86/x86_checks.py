@@ -31,7 +31,8 @@ def assert_whole_or_marked(trace, program, routine):
     expected = X86_64.offsets_in(program, routine)
     marked = {line["n"] for line in gaps(trace)}
     places = [expected.index(offset) for offset in offsets(trace, routine)]
-    assert places[0] == 0 and places == sorted(set(places))
+    assert places == sorted(set(places))
+    assert places[0] == 0 or trace.instructions_in(routine)[0]["n"] in marked
     for line, place, following in zip(trace.instructions_in(routine), places,
                                       places[1:] + [len(expected)]):
         assert following == place + 1 or line["n"] + 1 in marked, line

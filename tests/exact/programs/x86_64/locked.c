@@ -15,7 +15,7 @@ static void arithmetic(uint64_t value)
 		     "	lock \\op	(%1)\n"
 		     ".endr\n"
 		     "	lock btsl	$3, (%1)\n"
-		     "	xchg	%w0, 2(%1)\n"
+		     "	xchg	%w0, 3(%1)\n"
 		     "	xadd	%k0, 4(%1)\n"
 		     /* The address's own register is exchanged. */
 		     "	mov	%1, %%rax\n"
