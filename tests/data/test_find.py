@@ -183,7 +183,8 @@ def test_the_algorithms_in_real_programs(guest, command, expected):
     (guest.dir / "in").write_text("".join(f"{line * 7919 % 1000}\n" for line in range(100)))
     succeeded(guest.run(f"tiptoe record -- {command}", timeout=280))
     path = guest.dir / "trace.bin"
-    if (command, guest.arch) == ("cksum in", "x86_64"):
-        expected = expected | {"GHASH/CRC"}  # There it multiplies with pclmulqdq.
+    if guest.arch == "x86_64" and command in ("cksum in", "ciphers"):
+        # There cksum multiplies with pclmulqdq too, and liblzma does so instead of using a table.
+        expected = expected - {"CRC-64"} | {"GHASH/CRC"}
     assert algorithms(path) == expected
     assert ask("taint", path, 0, "0x10/1")["summary"]["unmodelled"] == 0

@@ -149,15 +149,13 @@ static bool see_word(struct crypto_search *state, uint64_t value, enum sighting 
 	return true;
 }
 
-/* Returns whether it was a constant of 64 bits. */
-static bool see_lane(struct crypto_search *state, uint64_t lane, enum sighting where)
+static void see_lane(struct crypto_search *state, uint64_t lane, enum sighting where)
 {
 	if (lane > UINT32_MAX && see_word(state, lane, where))
-		return true;
+		return;
 	/* SHA-512's constants begin with SHA-256's, so an upper half counts only in a pair. */
 	if (see_word(state, (uint32_t)lane, where) && lane > UINT32_MAX)
 		see_word(state, lane >> 32, where);
-	return false;
 }
 
 static void see_byte(struct crypto_search *state, struct byte_table *table, uint64_t addr,
@@ -216,6 +214,12 @@ static bool may_be_special(const struct arch *arch, const struct qbdt_inst *inst
 	       word >> 24 == 0x45;
 }
 
+/* Its immediate is one lane. The upper half alone would pass SHA-512's constants for SHA-256's. */
+static bool is_movabs(const struct qbdt_inst *inst, uint32_t word)
+{
+	return inst->code_size == 2 + sizeof(uint64_t) && (word & 0xf8f8) == 0xb848;
+}
+
 static void see_code(struct crypto_search *state, const struct arch *arch,
 		     const struct qbdt_inst *inst, uint32_t word)
 {
@@ -226,8 +230,8 @@ static void see_code(struct crypto_search *state, const struct arch *arch,
 		uint64_t lane = 0;
 
 		memcpy(&lane, (const uint8_t *)inst->code + at, MIN(inst->code_size - at, 8));
-		if (see_lane(state, lane, IN_CODE))
-			break;
+		if (at == 2 || !is_movabs(inst, word))
+			see_lane(state, lane, IN_CODE);
 	}
 	if (!may_be_special(arch, inst, word))
 		return;
