@@ -10,4 +10,5 @@ $(error tiptoe cannot record on $(SRCARCH) kernels: record in a guest, with 'tip
 endif
 
 tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
-ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH)
+# Before 5.18, the kernel is written in C89.
+ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement

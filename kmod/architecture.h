@@ -51,6 +51,9 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs);
 /* Adds a state record if there is a cause, one is due, or the registers changed by themselves. */
 void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs);
 
+/* Arms an armed thread for the instruction at its new pc, without any task work. */
+void tiptoe_arch_follow_jump(struct tiptoe_thread *thread, struct pt_regs *regs);
+
 /* Makes the call that the thread is in its prepared instruction, and returns its address. */
 unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs);
 

@@ -6,11 +6,15 @@
 #include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/mman.h>
+#include <linux/pagemap.h>
 #include <linux/sched/coredump.h>
 #include <linux/version.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
-#error "tiptoe needs Linux 6.1 or later"
+#define LINUX_BEFORE(major, minor) (LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
+
+#if LINUX_BEFORE(5, 10)
+#error "tiptoe needs Linux 5.10 or later"
 #endif
 
 #if !defined(CONFIG_KPROBES) || !defined(CONFIG_TRACEPOINTS) || !defined(CONFIG_KALLSYMS)
@@ -21,13 +25,58 @@
 #error "tiptoe cannot run on PREEMPT_RT: its tracepoint probes allocate and wake"
 #endif
 
+#if LINUX_BEFORE(5, 14)
+static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned long addr)
+{
+	struct vm_area_struct *vma = find_vma(mm, addr);
+
+	return vma && vma->vm_start <= addr ? vma : NULL;
+}
+#endif
+
+#if LINUX_BEFORE(5, 15)
+#define fault_in_readable fault_in_pages_readable
+#endif
+
+#if LINUX_BEFORE(5, 17)
+#define read_thread_flags() READ_ONCE(current_thread_info()->flags)
+#endif
+
+#if LINUX_BEFORE(5, 18)
+#define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next
+#else
+#define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next, unsigned int previous_state
+#endif
+
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
+#endif
+
+#ifndef TASK_SIZE_MAX
+#define TASK_SIZE_MAX TASK_SIZE_64
+#endif
+
+/* Before 6.1, a suspend waits until the daemon has answered, or the recording has stalled. */
+#ifndef TASK_FREEZABLE
+#define TASK_FREEZABLE 0
+#endif
+
+/* From 6.19, an rseq abort may come after the last task work, and is reported once pc has moved. */
+#if LINUX_BEFORE(6, 19)
+#define tiptoe_rseq_area() (current->rseq)
+#define TIPTOE_RSEQ_ABORTS_LAST false
+#else
+#define tiptoe_rseq_area() (current->rseq.usrptr)
+#define TIPTOE_RSEQ_ABORTS_LAST IS_ENABLED(CONFIG_GENERIC_ENTRY)
+#endif
+
 /* 6.3 made vm_flags read-only. Android's 6.1 has the helper already, hence the macro. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#if LINUX_BEFORE(6, 3)
 #define vm_flags_clear(vma, flags) (*(vm_flags_t *)&(vma)->vm_flags &= ~(flags))
 #endif
 
 /* From 6.7, a mapping of a file on overlayfs has the path of the file beneath, and this helper. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)
+#if LINUX_BEFORE(6, 7)
 #define file_user_path(file) (&(file)->f_path)
 #endif
 
@@ -49,16 +98,80 @@
 #endif
 
 /* 6.16 gave the sched_process_exit tracepoint a second argument, and CFI checks prototypes. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#if LINUX_BEFORE(6, 16)
 #define TIPTOE_EXIT_PROBE_ARGS struct task_struct *task
 #else
 #define TIPTOE_EXIT_PROBE_ARGS struct task_struct *task, bool group_dead
 #endif
 
+#ifdef CONFIG_ARM64
+#include <asm/debug-monitors.h>
+
+#if LINUX_BEFORE(5, 11)
+#define uaccess_enable_privileged uaccess_enable
+#define uaccess_disable_privileged uaccess_disable
+#define tiptoe_fault_address void __user *
+#else
+#define tiptoe_fault_address unsigned long
+#endif
+
+#if LINUX_BEFORE(5, 13)
+#define tiptoe_user_sctlr() (current->thread.sctlr_tcf0 | SCTLR_ELx_ENIA | SCTLR_ELx_ENIB)
+#else
+#define tiptoe_user_sctlr() (current->thread.sctlr_user)
+#endif
+
+#if LINUX_BEFORE(5, 16)
+#define thread_get_sve_vl(thread) ((thread)->sve_vl)
+#define _ASM_EXTABLE_UACCESS _ASM_EXTABLE
+#define _ASM_EXTABLE_UACCESS_ERR(from, to, error)                                 \
+	".pushsection .fixup, \"ax\"\n.align 2\n99: mov " #error ", #-14\nb " #to \
+	"\n.popsection\n" _ASM_EXTABLE(from, 99b)
+#endif
+
+#ifndef __MTE_PREAMBLE
+#define __MTE_PREAMBLE ".arch armv8.5-a+memtag\n"
+#endif
+
+#if LINUX_BEFORE(5, 19)
+#define thread_get_cur_vl thread_get_sve_vl
+#define tiptoe_is_streaming(live) false
+#else
+#define tiptoe_is_streaming(live) \
+	(system_supports_sme() && \
+	 ((live) ? read_sysreg_s(SYS_SVCR) : current->thread.svcr) & SVCR_SM_MASK)
+#endif
+
+/* The field came in 6.2, and to the stable updates of 5.15 and 6.1. */
+#if LINUX_BEFORE(5, 15)
+#define tiptoe_is_saved_as_sve() test_thread_flag(TIF_SVE)
+#else
+#define tiptoe_is_saved_as_sve() (current->thread.fp_type == FP_STATE_SVE)
+#endif
+
+#ifndef MDSCR_EL1_MDE
+#define MDSCR_EL1_MDE DBG_MDSCR_MDE
+#endif
+
+#ifdef _TIF_WORK_MASK
+#define EXIT_TO_USER_MODE_WORK _TIF_WORK_MASK
+#else
+#include <linux/irq-entry-common.h>
+#endif
+#endif /* CONFIG_ARM64 */
+
 #ifdef CONFIG_X86
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
-#define x86_task_fpu(task) (&(task)->thread.fpu)
+#if LINUX_BEFORE(6, 1)
+#error "on x86-64, tiptoe needs Linux 6.1 or later"
+#endif
+
+#if LINUX_BEFORE(6, 16)
+#define tiptoe_fpu() (&current->thread.fpu)
 #define rdmsrq rdmsrl
+#else
+#include <asm/cpuid/api.h>
+/* x86_task_fpu(), which is not exported where it is a function. */
+#define tiptoe_fpu() ((struct fpu *)(current + 1))
 #endif
 
 /* With FRED, from 6.9, the return from a system call would trap before any instruction has run. */
@@ -70,7 +183,7 @@
 
 #ifndef CONFIG_UPROBES
 #define tiptoe_may_have_uprobes() false
-#elif LINUX_VERSION_CODE < KERNEL_VERSION(6, 18, 0)
+#elif LINUX_BEFORE(6, 18)
 #define tiptoe_may_have_uprobes() (current->utask || test_bit(MMF_HAS_UPROBES, &current->mm->flags))
 #else
 #define tiptoe_may_have_uprobes() (current->utask || mm_flags_test(MMF_HAS_UPROBES, current->mm))

@@ -221,17 +221,25 @@ static void suspend_for(enum tiptoe_cause cause)
  * stepping off, and whatever is on afterwards is its own.
  */
 static void on_switch(void *data, bool preempted, struct task_struct *previous,
-		      struct task_struct *next, unsigned int previous_state)
+		      TIPTOE_SWITCH_PROBE_ARGS)
 {
 	if (unlikely(task_is_traced(previous)))
 		suspend_for(TIPTOE_CAUSE_DEBUGGER);
 }
 
-/* Runs just before pc moves to the abort handler. */
+/* Runs as pc moves to the abort handler. */
 static void on_rseq_abort(void *data, unsigned long pc, unsigned long start, unsigned long length,
 			  unsigned long abort_pc)
 {
-	suspend_for(TIPTOE_CAUSE_RSEQ);
+	struct tiptoe_thread *thread;
+
+	if (!TIPTOE_RSEQ_ABORTS_LAST) {
+		suspend_for(TIPTOE_CAUSE_RSEQ);
+	} else if ((thread = tiptoe_thread_claim())) {
+		thread->causes |= TIPTOE_CAUSE_RSEQ;
+		tiptoe_step_follow_jump(thread);
+		tiptoe_thread_unclaim(thread);
+	}
 }
 
 static struct probe {

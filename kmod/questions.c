@@ -7,37 +7,47 @@
 #include "plan.h"
 #include "thread.h"
 
+/* Giving up may cost an instruction its plan, so a daemon that is merely busy is waited for. */
+#define GRACE (HZ / 2)
+
 /* On the asking thread's stack. It is answered once it is off the recording's list. */
 struct question {
 	struct list_head link;
 	struct tiptoe_stream *stream;
 	struct tiptoe_answer *answer;
+	u16 serial;
 };
 
 static void wait_for_answer(struct tiptoe_recording *recording, struct question *question)
 {
-	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms), patience = max_stall;
+	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms);
+	long grace = question->serial ? GRACE : MAX_SCHEDULE_TIMEOUT;
+	unsigned int state = TASK_KILLABLE | TASK_FREEZABLE;
+	struct tiptoe_stream *stream = question->stream;
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 
 	add_wait_queue(&recording->answer_wait, &wait);
 	while (!list_empty(&question->link) && !tiptoe_recording_stopped(recording) &&
-	       !fatal_signal_pending(current)) {
+	       !signal_pending_state(state, current)) {
+		long limit = min(max_stall - stream->unanswered, grace);
 		u32 answers = READ_ONCE(recording->answers);
 
-		if (!patience)
+		if (limit <= 0)
 			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
 		else
-			patience = wait_woken(&wait, TASK_KILLABLE | TASK_FREEZABLE, patience);
-		/* Others were ahead of us, so the daemon is alive. */
+			stream->unanswered += limit - wait_woken(&wait, state, limit);
+		if (stream->unanswered >= grace)
+			state = TASK_INTERRUPTIBLE;
+		/* Ours has come, or others were ahead of us: the daemon is alive. */
 		if (READ_ONCE(recording->answers) != answers)
-			patience = max_stall;
+			stream->unanswered = 0;
 	}
 	remove_wait_queue(&recording->answer_wait, &wait);
 }
 
-bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer)
+static bool ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer, u16 serial)
 {
-	struct question question = { .stream = thread->stream, .answer = answer };
+	struct question question = { .stream = thread->stream, .answer = answer, .serial = serial };
 	struct tiptoe_recording *recording = thread->recording;
 	bool answered;
 
@@ -54,7 +64,23 @@ bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer)
 	answered = list_empty(&question.link);
 	list_del(&question.link);
 	mutex_unlock(&recording->questions_lock);
+	if (answered)
+		thread->stream->unanswered = 0;
 	return answered;
+}
+
+bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer)
+{
+	return ask(thread, answer, 0);
+}
+
+bool tiptoe_ask_unless_signalled(struct tiptoe_thread *thread, __u16 *serial)
+{
+	struct tiptoe_stream *stream = thread->stream;
+	struct tiptoe_answer answer;
+
+	*serial = stream->serial = stream->serial % U16_MAX + 1;
+	return ask(thread, &answer, *serial);
 }
 
 bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_question_kind kind)
@@ -69,12 +95,14 @@ bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_question_kind 
 	return tiptoe_ask(thread, &answer);
 }
 
-static struct question *find_question(struct tiptoe_recording *recording, u64 thread)
+static struct question *find_question(struct tiptoe_recording *recording,
+				      const struct tiptoe_answer *answer)
 {
 	struct question *question;
 
 	list_for_each_entry(question, &recording->questions, link)
-		if (question->stream->header.thread == thread)
+		if (question->stream->header.thread == answer->thread &&
+		    question->serial == answer->serial)
 			return question;
 	return NULL;
 }
@@ -88,15 +116,13 @@ long tiptoe_answer(struct tiptoe_recording *recording,
 
 	if (copy_from_user(&answer, user_answer, sizeof(answer)))
 		return -EFAULT;
-	if (answer.reserved)
-		return -EINVAL;
 	if (answer.zone_count)
 		plan = tiptoe_plan_load(&answer);
 	if (IS_ERR(plan))
 		return PTR_ERR(plan);
 
 	mutex_lock(&recording->questions_lock);
-	question = find_question(recording, answer.thread);
+	question = find_question(recording, &answer);
 	if (question) {
 		if (plan)
 			plan = xchg(&question->stream->space->plan, plan);

@@ -14,6 +14,9 @@ struct tiptoe_thread;
  */
 bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer);
 
+/* The same, but with a daemon that is slow it gives way to any signal. Sets *@serial first. */
+bool tiptoe_ask_unless_signalled(struct tiptoe_thread *thread, __u16 *serial);
+
 /* The same for a question that is only its kind. */
 bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_question_kind kind);
 

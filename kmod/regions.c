@@ -28,8 +28,8 @@ static void add_thread_words(struct tiptoe_stream *stream)
 		tiptoe_region_add(stream, TIPTOE_REGION_KERNEL,
 				  (unsigned long)current->clear_child_tid, sizeof(int));
 #ifdef CONFIG_RSEQ
-	if (current->rseq)
-		tiptoe_region_add(stream, TIPTOE_REGION_KERNEL, (unsigned long)current->rseq,
+	if (tiptoe_rseq_area())
+		tiptoe_region_add(stream, TIPTOE_REGION_KERNEL, (unsigned long)tiptoe_rseq_area(),
 				  RSEQ_KERNEL_FIELDS);
 #endif
 }

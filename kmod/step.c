@@ -232,6 +232,14 @@ void tiptoe_step_suspend(struct tiptoe_thread *thread)
 		tiptoe_step_resume_later(thread, current);
 }
 
+void tiptoe_step_follow_jump(struct tiptoe_thread *thread)
+{
+	if (!tiptoe_thread_armed(thread))
+		return;
+	thread->phase = TIPTOE_CAN_TRAP_FIRST ? TIPTOE_SYNCING : TIPTOE_STEPPING;
+	tiptoe_arch_follow_jump(thread, current_pt_regs());
+}
+
 void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status)
 {
 	tiptoe_step_disarm(thread);

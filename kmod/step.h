@@ -26,6 +26,9 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread);
 /* Disarms and, outside a call, queues the work that resumes. */
 void tiptoe_step_suspend(struct tiptoe_thread *thread);
 
+/* For a pc that the kernel has moved when no more task work will run: steps on from there. */
+void tiptoe_step_follow_jump(struct tiptoe_thread *thread);
+
 /* Disarms, records what was under way, and ends the thread. Not under the kernel's own locks. */
 void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
 

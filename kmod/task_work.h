@@ -11,13 +11,15 @@
 /* Returns false for a task that is exiting. One that runs on another CPU also needs a kick. */
 static inline bool tiptoe_task_work_add(struct task_struct *task, struct callback_head *work)
 {
-	work->next = READ_ONCE(task->task_works);
+	struct callback_head *first;
+
 	do {
+		work->next = first = READ_ONCE(task->task_works);
 		/* The list is closed, with a mark that we cannot name, only after the flag is set. */
 		smp_rmb();
 		if (READ_ONCE(task->flags) & PF_EXITING)
 			return false;
-	} while (!try_cmpxchg(&task->task_works, &work->next, work));
+	} while (cmpxchg(&task->task_works, first, work) != first);
 	set_tsk_thread_flag(task, TIF_NOTIFY_RESUME);
 	return true;
 }

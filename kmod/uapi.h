@@ -182,7 +182,8 @@ struct tiptoe_answer {
 	/* To TIPTOE_ASK_CALLEE. */
 	__u8 strings; /* bit N if argument N is to be captured */
 	__u8 only_once; /* ask again at the next call of this address */
-	__u16 reserved;
+
+	__u16 serial; /* of a question that has one; otherwise 0 */
 };
 
 #define TIPTOE_IOC 0xb9

@@ -128,7 +128,9 @@ struct tiptoe_x86_plans {
 /* TIPTOE_ASK_ACCESSES. The first instruction is wanted; plans for more spare later questions. */
 struct tiptoe_x86_question {
 	struct tiptoe_question question;
-	__u64 size; /* at least TIPTOE_X86_MAX_CODE */
+	__u32 size; /* at least TIPTOE_X86_MAX_CODE */
+	__u16 serial; /* the thread may have given up, and asked another */
+	__u16 reserved;
 	__u8 code[];
 };
 

@@ -9,6 +9,8 @@ guest_of = $(if $(filter x86_64,$1),x86_64-)$2
 arch_of = $(if $(filter x86_64-%,$1),x86_64,arm64)
 kernel_of = $(patsubst x86_64-%,%,$1)
 DEFAULT_KERNEL := 6.12
+# "make" and "make test" build only these.
+USUAL_GUESTS := $(filter 6.12 6.1 %-6.12 %-6.1,$(GUESTS))
 # "debug" is compiled here, so it is built only when asked for.
 ALL_GUESTS := $(GUESTS) debug
 DEBUG_KERNEL_PACKAGES := bc bison flex perl
@@ -19,13 +21,16 @@ MODULE_ROOT := .
 MODULE_SOURCES := $(MODULE_ROOT)/Kbuild $(shell find $(MODULE_ROOT)/kmod 2>/dev/null)
 
 # $(call kbuild,GUEST,SOURCE,DIR) cross-builds SOURCE/Kbuild in DIR.
-kbuild = scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=-Werror \
+kbuild = PATH="$$(realpath $(DEPS)/kernel-$1)/bin:$$PATH" \
+	scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=-Werror \
 	$(foreach arch,$(call arch_of,$1),\
 		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 
-.PHONY: guests modules module debug-packages $(ALL_GUESTS:%=guest-%)
+.PHONY: guests all-guests modules module debug-packages $(ALL_GUESTS:%=guest-%)
 
-guests: $(GUESTS:%=guest-%)
+guests: $(USUAL_GUESTS:%=guest-%)
+
+all-guests: $(ALL_GUESTS:%=guest-%) ## build the guests of every kernel
 
 guest-debug: ## build the guest whose kernel checks locks and memory
 

@@ -5,6 +5,7 @@
 #   image     what QEMU boots
 #   release   its "uname -r"
 #   headers/  what modules are built against, on this machine
+#   bin/      its compiler, for a kernel that is newer than this machine
 #   boot/     the modules that the guest's init loads, in the order of their names
 #   modules/  the rest of the guest's /lib/modules/RELEASE
 # shellcheck source=scripts/lib.sh
@@ -42,25 +43,68 @@ unpack_bzimage() {
 	xz -dc payload 2>/dev/null >"$1" || zstd -qdc payload >"$1"
 }
 
+# borrow_libraries RESULT DIR...: makes the programs there run on RESULT/tools' C library.
+borrow_libraries() {
+	local result=$1 loader libraries file tools
+	shift
+	loader=$(find "$result/tools/usr/lib" -type f -name 'ld-linux-*' -printf '%P\n' -quit)
+	libraries=usr/lib/${loader%/*}
+	find "$@" -type f -executable ! -name '*.so*' | while read -r file; do
+		[ "$(head -c4 "$file" | tr -d '\0')" = $'\177ELF' ] || continue
+		tools=$(realpath --relative-to="${file%/*}" "$result/tools")
+		mv "$file" "$file.elf"
+		cat >"$file" <<-END
+			#!/bin/sh
+			self=\$(realpath "\$0") && tools=\${self%/*}/$tools
+			exec "\$tools/usr/lib/$loader" --library-path "\$tools/$libraries" \\
+				--argv0 "\$self" "\$self.elf" "\$@"
+		END
+		chmod +x "$file"
+	done
+}
+
+# A newer release's headers need its compiler, and its Kbuild programs need its libraries.
+add_compiler() {
+	local result=$1 triplet=$2-linux-gnu version=$3 tool
+	apt_unpack_all "$result/tools" "gcc-$version-${triplet//_/-}" libelf1t64
+	borrow_libraries "$result" "$result"/tools/usr/{bin,libexec} "$result"/usr/lib/linux-kbuild-*
+	mkdir "$result/bin"
+	ln -s "../tools/usr/bin/$triplet-gcc-$version" "$result/bin/$triplet-gcc"
+	for tool in as ld objcopy; do
+		ln -s "../tools/usr/bin/$triplet-$tool" "$result/bin"
+	done
+	ln -s "../tools/usr/bin/$triplet-as" "$result/bin/as"
+}
+
+# Recent kernels have the image and the modules in packages of their own.
+image_packages() {
+	apt-cache "${APT_OPTIONS[@]}" depends "linux-image-$1" |
+		grep -oP 'Depends: \Klinux-(base|binary|modules)-.*' || echo "linux-image-$1"
+}
+
 debian() {
-	local result=$1 host_arch=$2 arch=$3 suite=$4 flavour=$5 headers release common kbuild
+	local result=$1 host_arch=$2 arch=$3 suite=$4 flavour=$5 compiler=${6:-}
+	local headers release common kbuild images
 	apt_open "$suite" "$arch"
 	headers=$(apt_dependency "linux-headers-$flavour" linux-headers-)
 	release=${headers#linux-headers-}
 	common=$(apt_dependency "$headers" 'linux-headers-.*-common')
 	kbuild=$(apt_dependency "$headers" linux-kbuild-)
-	apt_unpack tree "linux-image-$release"
+	mapfile -t images < <(image_packages "$release")
+	apt_unpack tree "${images[@]}"
 	apt_unpack "$result" "$headers" "$common"
 	# Kbuild's own programs have to run here.
 	apt_open "$suite" "$host_arch"
 	apt_unpack "$result" "$kbuild"
+	[ -z "$compiler" ] ||
+		add_compiler "$result" "$(sed 's/amd64/x86_64/; s/arm64/aarch64/' <<<"$arch")" "$compiler"
 	ln -s "usr/src/$headers" "$result/headers"
 	# shellcheck disable=SC2016 # make expands it
 	sed -i 's|/usr/src/|$(realpath $(dir $(realpath $(lastword $(MAKEFILE_LIST))))..)/|' \
 		"$result/headers/Makefile"
 
 	echo "$release" >"$result/release"
-	mv "tree/boot/vmlinuz-$release" "$result/image"
+	cp -L "$(find tree -name 'vmlinuz*' -type f -print -quit)" "$result/image"
 	[ "$arch" != amd64 ] || unpack_bzimage "$result/image"
 	[ -d tree/lib ] || ln -s usr/lib tree/lib
 	depmod -b tree "$release"

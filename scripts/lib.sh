@@ -58,7 +58,7 @@ mirror() {
 
 # apt_open SUITE ARCH: makes apt-get and apt-cache work on ./apt, as if nothing were installed.
 apt_open() {
-	local suite=$1 arch=$2 main security
+	local suite=${1%-backports} arch=$2 main security
 	local options='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
 	APT_OPTIONS=()
 	main=$(mirror Debian "$(host_suite)")
@@ -67,9 +67,15 @@ apt_open() {
 
 	rm -rf apt
 	mkdir -p apt/{lists,archives}/partial apt/none
-	touch apt/status
+	touch apt/{status,preferences}
 	echo "deb $options $main $suite main" >apt/sources.list
+	# Debian 11's security archive lists packages that it no longer has.
+	[ "$suite" != bullseye ] || security=
 	[ -z "$security" ] || echo "deb $options $security $suite-security main" >>apt/sources.list
+	if [ "$suite" != "$1" ]; then
+		echo "deb $options $main $1 main" >>apt/sources.list
+		printf 'Package: linux-*\nPin: release n=%s\nPin-Priority: 900\n' "$1" >apt/preferences
+	fi
 	cat >apt/conf <<-END
 		#clear APT::Architectures;
 		#clear APT::Update;
@@ -89,7 +95,7 @@ apt_open() {
 		Dir::State::status "$PWD/apt/status";
 		Dir::Etc::SourceList "$PWD/apt/sources.list";
 		Dir::Etc::SourceParts "$PWD/apt/none";
-		Dir::Etc::Preferences "$PWD/apt/status";
+		Dir::Etc::Preferences "$PWD/apt/preferences";
 		Dir::Etc::PreferencesParts "$PWD/apt/none";
 	END
 	APT_OPTIONS=(-c "$PWD/apt/conf")

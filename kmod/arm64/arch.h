@@ -14,6 +14,7 @@
 #include <asm/syscall.h>
 
 #include "a64.h"
+#include "compat.h"
 #include "frames.h"
 #include "uapi.h"
 

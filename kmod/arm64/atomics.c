@@ -60,7 +60,7 @@ static bool checks_tag(u32 code, const struct a64_regs *regs, bool exclusive)
 {
 	u64 modes = exclusive ? BIT(SCTLR_EL1_TCF0_SHIFT) : SCTLR_EL1_TCF0_MASK;
 
-	return current->thread.sctlr_user & modes && !(regs->pstate & PSR_TCO_BIT) &&
+	return tiptoe_user_sctlr() & modes && !(regs->pstate & PSR_TCO_BIT) &&
 	       a64_rn(code) != A64_ZR;
 }
 
@@ -217,7 +217,7 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 		if (!cpu_have_named_feature(ATOMICS))
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		/* A watchpoint or breakpoint would miss our store. */
-		if (read_sysreg(mdscr_el1) & DBG_MDSCR_MDE)
+		if (read_sysreg(mdscr_el1) & MDSCR_EL1_MDE)
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		outcome = blind_atomic(arch->code, store);
 	} else if (arch->monitor.size == operands->size && arch->monitor.addr == operands->addr) {

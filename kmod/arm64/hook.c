@@ -59,5 +59,6 @@ void tiptoe_arch_unhook(void)
 
 void tiptoe_force_fault(int signal, int code, unsigned long addr)
 {
-	((typeof(&arm64_force_sig_fault))step_probe.addr)(signal, code, addr, "store-exclusive");
+	((typeof(&arm64_force_sig_fault))step_probe.addr)(signal, code, (tiptoe_fault_address)addr,
+							  "store-exclusive");
 }

@@ -295,6 +295,11 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs)
 	sync_at(thread, regs, regs->pc);
 }
 
+void tiptoe_arch_follow_jump(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	tiptoe_arch_arm(&thread->arch, regs);
+}
+
 unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;

@@ -13,6 +13,7 @@
 
 #define FPCR sys_reg(3, 3, 4, 4, 0)
 #define FPSR sys_reg(3, 3, 4, 4, 1)
+#define SYNCHRONOUS_TAG_CHECKS BIT_ULL(SCTLR_EL1_TCF0_SHIFT)
 #define NZCV_SHIFT 28
 #define NZCV_MASK (PSR_N_BIT | PSR_Z_BIT | PSR_C_BIT | PSR_V_BIT)
 
@@ -52,7 +53,7 @@ static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 	const struct ptrauth_key *key = &current->thread.keys_user.apia;
 	u64 low, high;
 
-	if (!(current->thread.sctlr_user & (key_b ? SCTLR_ELx_ENIB : SCTLR_ELx_ENIA)))
+	if (!(tiptoe_user_sctlr() & (key_b ? SCTLR_ELx_ENIB : SCTLR_ELx_ENIA)))
 		return false;
 	/* One block, so that no function can return while the wrong key is in. */
 	/* clang-format off */
@@ -128,7 +129,7 @@ void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter)
 
 static u64 tag_check_mode(void)
 {
-	return system_supports_mte() ? current->thread.sctlr_user & SCTLR_EL1_TCF0_MASK : 0;
+	return system_supports_mte() ? tiptoe_user_sctlr() & SCTLR_EL1_TCF0_MASK : 0;
 }
 
 static bool has_unmodelled_state(void)
@@ -143,9 +144,8 @@ static bool has_unmodelled_state(void)
 		return true;
 #endif
 	/* Any breakpoint or watchpoint on this CPU sets MDE, whether from ptrace or from perf. */
-	return read_sysreg(mdscr_el1) & DBG_MDSCR_MDE || !system_supports_fpsimd() ||
-	       tag_check_mode() > SYS_FIELD_PREP_ENUM(SCTLR_EL1, TCF0, SYNC) ||
-	       (system_supports_sme() && read_sysreg_s(SYS_SVCR) & SVCR_SM_MASK);
+	return read_sysreg(mdscr_el1) & MDSCR_EL1_MDE || !system_supports_fpsimd() ||
+	       tag_check_mode() > SYNCHRONOUS_TAG_CHECKS || tiptoe_is_streaming(true);
 }
 
 bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const struct pt_regs *regs)
@@ -154,7 +154,7 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const stru
 	struct a64_cpu *cpu = &interpreter->cpu;
 
 	/* That covers signals, rescheduling, rseq aborts, and vector registers that are not live. */
-	if (read_thread_flags() & _TIF_WORK_MASK || has_unmodelled_state())
+	if (read_thread_flags() & EXIT_TO_USER_MODE_WORK || has_unmodelled_state())
 		return false;
 	if (unlikely(interpreter->generation != thread->maps.generation)) {
 		interpreter->generation = thread->maps.generation;

@@ -9,6 +9,8 @@
 
 #include <linux/uaccess.h>
 
+#include "compat.h"
+
 /* clang-format off */
 #define USER_READ(instruction, operands...)						\
 	asm volatile("1:	" instruction "\n2:\n"					\

@@ -9,6 +9,8 @@
 #include <linux/irqflags.h>
 #include <linux/sched.h>
 
+#include "compat.h"
+
 #define Z_COUNT 32
 #define PREDICATE_COUNT 17 /* with FFR */
 #define LOW_NUMBERS "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
@@ -21,8 +23,7 @@ static size_t sve_size(u32 vl)
 
 static bool saved_as_sve(void)
 {
-	return system_supports_sve() && current->thread.fp_type == FP_STATE_SVE &&
-	       current->thread.sve_state;
+	return system_supports_sve() && tiptoe_is_saved_as_sve() && current->thread.sve_state;
 }
 
 /* Plain stores, unlike st1, are allowed in streaming mode too. */
@@ -47,7 +48,8 @@ void tiptoe_read_vectors(struct a64_vectors *vectors)
 		read_live_vectors(vectors);
 	} else if (saved_as_sve()) {
 		for (int i = 0; i < Z_COUNT; i++)
-			memcpy(vectors->v[i], thread->sve_state + i * thread_get_cur_vl(thread),
+			memcpy(vectors->v[i],
+			       (void *)thread->sve_state + i * thread_get_cur_vl(thread),
 			       sizeof(vectors->v[i]));
 	} else {
 		memcpy(vectors, thread->uw.fpsimd_state.vregs, sizeof(*vectors));
@@ -73,12 +75,6 @@ static void read_live_sve(struct a64_sve *sve)
 		     : "memory");
 }
 
-static bool is_streaming(bool live)
-{
-	return system_supports_sme() &&
-	       (live ? read_sysreg_s(SYS_SVCR) : current->thread.svcr) & SVCR_SM_MASK;
-}
-
 bool tiptoe_read_sve(struct a64_sve *sve, const struct a64_vectors *vectors)
 {
 	unsigned long flags;
@@ -89,7 +85,7 @@ bool tiptoe_read_sve(struct a64_sve *sve, const struct a64_vectors *vectors)
 		return false;
 	local_irq_save(flags);
 	live = !test_thread_flag(TIF_FOREIGN_FPSTATE);
-	readable = !is_streaming(live);
+	readable = !tiptoe_is_streaming(live);
 	if (readable && live && test_thread_flag(TIF_SVE)) {
 		read_live_sve(sve);
 	} else if (readable && !live && saved_as_sve()) {

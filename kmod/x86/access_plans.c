@@ -199,14 +199,13 @@ void tiptoe_access_plans_ask(struct tiptoe_thread *thread, u64 pc)
 			   TIPTOE_X86_MAX_STRETCH);
 	struct tiptoe_x86_question *question =
 		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_QUESTION, sizeof(*question) + size);
-	struct tiptoe_answer answer;
 
 	if (!question)
 		return;
 	question->question.kind = TIPTOE_ASK_ACCESSES;
 	question->size = size;
 	if (tiptoe_maps_read_code(&thread->maps, pc, question->code, size))
-		tiptoe_ask(thread, &answer);
+		tiptoe_ask_unless_signalled(thread, &question->serial);
 	else
 		tiptoe_stream_trim(thread->stream, &question->question.record, 0);
 }

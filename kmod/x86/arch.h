@@ -10,6 +10,7 @@
 #include <linux/thread_info.h>
 #include <asm/syscall.h>
 
+#include "compat.h"
 #include "frames.h"
 #include "uapi_x86.h"
 

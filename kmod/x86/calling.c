@@ -51,5 +51,5 @@ void tiptoe_arch_signal_frame(const struct pt_regs *regs, u64 *addr, u64 *size)
 {
 	*addr = regs->sp;
 	*size = ALIGN(regs->sp + sizeof(long) + sizeof(struct rt_sigframe), 16) - regs->sp +
-		x86_task_fpu(current)->fpstate->user_size + FP_XSTATE_MAGIC2_SIZE;
+		tiptoe_fpu()->fpstate->user_size + FP_XSTATE_MAGIC2_SIZE;
 }

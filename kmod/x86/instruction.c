@@ -157,6 +157,24 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	return TIPTOE_PREPARED;
 }
 
+void tiptoe_arch_follow_jump(struct tiptoe_thread *thread, struct pt_regs *regs)
+{
+	struct x86_prepared *next = &thread->arch.workspace->next;
+
+	pagefault_disable();
+	tiptoe_arch_sync(thread, regs);
+	thread->arch.workspace->ss_loads = 0;
+	next->pc = regs->ip;
+	next->has_code = peek_code(next);
+	classify(next);
+	/* There is no time for the work that it asks for, so the plan or a value may be missing. */
+	apply_plan(thread, next);
+	thread->arch.workspace->unplanned = NULL;
+	thread->arch.workspace->absent = NULL;
+	tiptoe_arch_arm(&thread->arch, regs);
+	pagefault_enable();
+}
+
 /* If the instruction will fault, its signal is to say that the page was absent. */
 static void fault_in(const struct x86_prepared *prepared, const struct x86_span *span)
 {

@@ -56,7 +56,7 @@ struct x86_part tiptoe_xstate_part(unsigned int feature, u64 layout)
 
 static const struct xregs_state *saved_area(void)
 {
-	return &x86_task_fpu(current)->fpstate->regs.xsave;
+	return &tiptoe_fpu()->fpstate->regs.xsave;
 }
 
 /* A feature in its first state is all zeros, and is not saved. */

@@ -120,7 +120,7 @@ static void answer_badly(uint64_t thread, const struct tiptoe_x86_question *ques
 		daemon_state.refused++;
 	}
 	CHECK(!ioctl(daemon_state.fd, TIPTOE_IOC_ANSWER,
-		     &(struct tiptoe_answer){ .thread = thread }));
+		     &(struct tiptoe_answer){ .thread = thread, .serial = question->serial }));
 }
 
 /* A value that is not a register's can only have come from memory, which must be the target's. */

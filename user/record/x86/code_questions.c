@@ -33,7 +33,7 @@ static bool ends_block(const ZydisDecodedInstruction *instruction)
 static uint32_t plan_stretch(const struct tiptoe_x86_question *question,
 			     struct tiptoe_x86_plan *plans)
 {
-	int64_t at = 0, reach = 0, size = (int64_t)question->size;
+	int64_t at = 0, reach = 0, size = question->size;
 	struct x86_decoded decoded;
 	uint32_t count = 0;
 
@@ -71,6 +71,7 @@ int code_questions_answer(struct source *source, const struct tiptoe_chunk *chun
 	request.count = plan_stretch(question, plans);
 	if (ioctl(source->poll_fd, TIPTOE_IOC_ADD_X86_PLANS, &request))
 		return report_error("the module does not take its access plans: %m");
-	return source->operations->answer(source,
-					  &(struct tiptoe_answer){ .thread = chunk->thread });
+	return source->operations->answer(
+		source,
+		&(struct tiptoe_answer){ .thread = chunk->thread, .serial = question->serial });
 }
