@@ -18,7 +18,7 @@ programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources
 program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
 
 TEST_TARGETS := all programs $(UNIT_TESTS)
-TEST_ALL_TARGETS := guest-debug
+TEST_ALL_TARGETS := all-guests
 
 $(eval $(call compile_rule,unit,host,$(CC) $(SANITIZERS)))
 $(call objects,unit,$(UNIT_SOURCES) $(UNIT_SUPPORT)): | test-packages

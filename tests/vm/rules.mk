@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
-TEST_TARGETS += $(GUESTS:%=$(BUILD)/kmod/warning-%/warning.ko)
+TEST_TARGETS += $(USUAL_GUESTS:%=$(BUILD)/kmod/warning-%/warning.ko)
 
 $(BUILD)/kmod/warning-%/warning.ko: $(shell find tests/vm/warning) $(DEPS)/kernel-%.stamp
 	$(call step,KBUILD)
 	+$(Q)$(call kbuild,$*,tests/vm/warning,$(@D))
 
-TEST_ALL_TARGETS += $(BUILD)/kmod/warning-debug/warning.ko $(BUILD)/kmod/bugs/bugs.ko
+TEST_ALL_TARGETS += $(ALL_GUESTS:%=$(BUILD)/kmod/warning-%/warning.ko) $(BUILD)/kmod/bugs/bugs.ko
 
 $(BUILD)/kmod/bugs/bugs.ko: $(shell find tests/vm/bugs) $(DEPS)/kernel-debug.stamp
 	$(call step,KBUILD)
