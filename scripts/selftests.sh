@@ -35,14 +35,13 @@ build_arm64() {
 build_x86_64() {
 	local result=$1 tests=$2/tools/testing/selftests/x86 file
 
-	# QEMU delivers a watchpoint's trap in the shadow of "mov ss". That kills mov_ss_trap in the
-	# one case that spoils rsp, so a copy without the spoiling runs the other cases.
-	sed 's/btc .63, %%rsp/nop/' "$tests/mov_ss_trap.c" >mov_ss_trap_with_a_stack.c
+	# QEMU's watchpoints kill mov_ss_trap even untraced, so a copy runs its cases without them.
+	sed '/^\tenable_watchpoint();/d' "$tests/mov_ss_trap.c" >mov_ss_trap_unwatched.c
 
 	# Their makefile would build every other test too.
 	mkdir "$result/x86"
 	for file in "$tests"/{single_step_syscall,sigreturn,syscall_nt,sysret_rip,mov_ss_trap}.c \
-		mov_ss_trap_with_a_stack.c; do
+		mov_ss_trap_unwatched.c; do
 		x86_64-linux-gnu-gcc -O2 -g -std=gnu99 -pthread -w -static -no-pie -DCAN_BUILD_64 \
 			"$file" -o "$result/x86/$(basename "$file" .c)"
 	done
