@@ -33,7 +33,7 @@ static const struct argp_option option_list[] = {
 	  "QEMU's CPU model, such as cortex-a72 or Haswell (default: max)", 0 },
 	{ "cpus", OPT_CPUS, "N", 0, "The number of CPUs (default: 2)", 0 },
 	{ "memory", OPT_MEMORY, "SIZE", 0, "The guest's memory (default: 2G)", 0 },
-	{ "kernel", OPT_KERNEL, "NAME", 0, "6.12 (default), 6.1 or debug", 0 },
+	{ "kernel", OPT_KERNEL, "NAME", 0, "6.12 (default), 6.1, latest, 5.10, 6.12-16k or debug", 0 },
 	{ "timeout", OPT_TIMEOUT, "TIME", 0, "Stop the guest after this long, with status 124", 0 },
 	{ "append", OPT_APPEND, "TEXT", 0, "Add to the kernel's command line", 0 },
 	{ "console-log", OPT_CONSOLE_LOG, "FILE", 0, "Keep the kernel's console in FILE", 0 },
