@@ -11,9 +11,11 @@ kernel_of = $(patsubst x86_64-%,%,$1)
 DEFAULT_KERNEL := 6.12
 # "make" and "make test" build only these.
 USUAL_GUESTS := $(filter 6.12 6.1 %-6.12 %-6.1,$(GUESTS))
-# "debug" is compiled here, so it is built only when asked for.
-ALL_GUESTS := $(GUESTS) debug
-DEBUG_KERNEL_PACKAGES := bc bison flex perl
+# These are compiled here, from scripts/NAME.config.
+COMPILED_GUESTS := debug cfi
+ALL_GUESTS := $(GUESTS) $(COMPILED_GUESTS)
+KERNEL_PACKAGES := bc bison flex perl
+TOOLCHAIN_cfi := LLVM=-16
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # Where Kbuild and kmod/ are. Directories are listed so that a deleted file counts as a change.
@@ -26,13 +28,15 @@ kbuild = PATH="$$(realpath $(DEPS)/kernel-$1)/bin:$$PATH" \
 	$(foreach arch,$(call arch_of,$1),\
 		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 
-.PHONY: guests all-guests modules module debug-packages $(ALL_GUESTS:%=guest-%)
+.PHONY: guests all-guests modules module kernel-packages cfi-packages $(ALL_GUESTS:%=guest-%)
 
 guests: $(USUAL_GUESTS:%=guest-%)
 
 all-guests: $(ALL_GUESTS:%=guest-%) ## build the guests of every kernel
 
 guest-debug: ## build the guest whose kernel checks locks and memory
+
+guest-cfi: ## build the guest whose kernel is hardened as Android's are
 
 modules: $(GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko) ## build the module for each guest kernel
 
@@ -48,12 +52,18 @@ $(foreach guest,$(GUESTS),$(eval $(call fetched,kernel-$(guest),kernel.sh,\
 $(GUESTS:%=$(DEPS)/kernel-%.stamp): scripts/kernels.list
 $(ARCHES:%=$(DEPS)/libraries-%.stamp): mk/programs.mk
 
-debug-packages: packages
-	$(Q)scripts/packages.sh $(DEBUG_KERNEL_PACKAGES)
+kernel-packages: packages
+	$(Q)scripts/packages.sh $(KERNEL_PACKAGES)
+
+cfi-packages: kernel-packages
+	$(Q)scripts/packages.sh clang-16 lld-16 llvm-16
 
 $(eval $(call fetched,linux-source,linux-source.sh))
-$(eval $(call fetched,kernel-debug,debug-kernel.sh,$(DEPS)/linux-source))
-$(DEPS)/kernel-debug.stamp: scripts/debug.config $(DEPS)/linux-source.stamp | debug-packages
+$(foreach guest,$(COMPILED_GUESTS),$(eval $(call fetched,kernel-$(guest),compile-kernel.sh,\
+	$(DEPS)/linux-source $(guest) $(TOOLCHAIN_$(guest)))))
+$(COMPILED_GUESTS:%=$(DEPS)/kernel-%.stamp): $(DEPS)/kernel-%.stamp: scripts/%.config \
+	$(patsubst %,scripts/%.config,guest guest-arm64 tests) $(DEPS)/linux-source.stamp | kernel-packages
+$(DEPS)/kernel-cfi.stamp: | cfi-packages
 
 $(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp
 	@mkdir -p $(@D) && ln -sfn ../deps/root-$*/root.img $@

@@ -52,7 +52,7 @@ include $(wildcard tests/*/rules.mk)
 programs: $(ARCHES:%=programs-%)
 
 # One after the other, because two runs of apt cannot share its lists.
-debug-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
+kernel-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
 
 test-packages: packages
 	$(Q)scripts/packages.sh $(TEST_PACKAGES)

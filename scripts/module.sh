@@ -17,6 +17,15 @@ shift 3
 suits_kbuild "$headers" || die "Kbuild cannot work in $headers" \
 	"set XDG_CACHE_HOME or KDIR to a path without spaces or punctuation"
 
+# A kernel that was built with Clang needs the same of its modules.
+toolchain=()
+clang=$(sed -n 's/^CONFIG_CLANG_VERSION=\([0-9]\+\)[0-9]\{4\}$/-\1/p' "$headers/.config")
+if [ -n "$clang" ]; then
+	command -v "clang$clang" >/dev/null || clang=
+	toolchain=("CC=clang$clang")
+	! grep -qx CONFIG_LD_IS_LLD=y "$headers/.config" || toolchain+=("LLVM=${clang:-1}")
+fi
+
 work=$result
 if ! suits_kbuild "$work"; then
 	work=$(mktemp -d)
@@ -26,6 +35,6 @@ find "$work" -xtype l -delete
 cp -sf "$source/Kbuild" "$work"
 [ ! -d "$source/kmod" ] || cp -rsf "$source/kmod" "$work"
 # A module's BTF needs the kernel's vmlinux, which headers do not have.
-make -s -C "$headers" M="$work" CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules
+make -s -C "$headers" M="$work" CONFIG_DEBUG_INFO_BTF_MODULES= "$@" "${toolchain[@]}" modules
 [ "$work" = "$result" ] || cp "$work"/*.ko "$result"
 touch "$result"/*.ko
