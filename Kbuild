@@ -12,3 +12,8 @@ endif
 tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
 # Before 5.18, the kernel is written in C89.
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement
+
+# For kmod/compat.h, where stable updates make the version number a poor guide.
+tiptoe-if-found = $(shell grep -qs '$1' $(srctree)/arch/$(SRCARCH)/include/asm/$2 && echo -D$3)
+ccflags-y += $(call tiptoe-if-found,^struct step_hook,debug-monitors.h,TIPTOE_HAS_STEP_HOOKS)
+ccflags-y += $(call tiptoe-if-found,FP_STATE_SVE,processor.h,TIPTOE_HAS_FP_TYPE)

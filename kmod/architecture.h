@@ -12,10 +12,12 @@
  * tiptoe_arch_fetch()		reads TIPTOE_CODE_SIZE bytes in known code, with page faults off
  * tiptoe_arch_arm(), _disarm()	turn stepping on and off
  * tiptoe_arch_cannot_step()	while disarmed: why not, as an enum tiptoe_cause, or 0
+ * tiptoe_arch_met_uprobe()	in task work: whether a uprobe has made stepping unsafe for good
  * tiptoe_arch_lost_step()	while stepping: why instructions have run unseen, likewise
  * tiptoe_arch_retired()	without a trap: whether the prepared instruction has run
  * tiptoe_arch_entered_call()	likewise, whether the thread is now in a system call
  * tiptoe_arch_mend()		begins all task work, even that of a recording that has ended
+ * tiptoe_arch_hook_is_proven()	whether targets may be trusted to it
  * tiptoe_arch_watch_size()	how many of the bytes at an address one debug register can watch
  */
 #ifndef TIPTOE_ARCHITECTURE_H

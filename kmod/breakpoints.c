@@ -29,7 +29,8 @@ static void on_hit(struct perf_event *event, struct perf_sample_data *data, stru
 {
 	struct tiptoe_thread *thread = user_mode(regs) ? tiptoe_thread_claim() : NULL;
 
-	if (!thread)
+	/* That of an earlier recording may share its exception with a step, which must stay ours. */
+	if (!thread || (TIPTOE_WATCHES_FIRE_AFTERWARDS && tiptoe_thread_armed(thread)))
 		return;
 	if (event->overflow_handler_context == &thread->aim.breakpoints)
 		note_hit(thread, event, instruction_pointer(regs));
@@ -54,10 +55,17 @@ static int claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_poi
 	attributes.bp_addr = point->addr;
 	attributes.bp_len =
 		attributes.bp_type == HW_BREAKPOINT_X ? TIPTOE_BREAKPOINT_SIZE : point->size;
-	claimed = register_user_hw_breakpoint(&attributes, on_hit, breakpoints, current);
+	claimed = perf_event_create_kernel_counter(&attributes, -1, current, on_hit, breakpoints);
 	if (!IS_ERR(claimed))
 		*event = claimed;
 	return PTR_ERR_OR_ZERO(claimed);
+}
+
+static void give_up(struct perf_event **event)
+{
+	if (*event)
+		perf_event_release_kernel(*event);
+	*event = NULL;
 }
 
 static int add(struct tiptoe_breakpoints *breakpoints, struct tiptoe_point point, bool is_veto)
@@ -128,16 +136,22 @@ static void set_enabled(struct tiptoe_breakpoints *breakpoints, u32 wanted)
 
 int tiptoe_breakpoints_enable(struct tiptoe_breakpoints *breakpoints, u64 return_addr)
 {
-	struct perf_event_attr attributes;
+	const struct tiptoe_point point = { .addr = return_addr, .kind = TIPTOE_POINT_STOP };
+	int err;
 
 	set_enabled(breakpoints, return_addr ? U32_MAX : ~breakpoints->stops);
 	if (!return_addr || !breakpoints->returning || breakpoints->awaits_return)
 		return 0;
-	attributes = breakpoints->returning->attr;
-	attributes.bp_addr = return_addr;
-	attributes.disabled = false;
+	/* Android's kernels export no way to move one. */
+	if (breakpoints->returning->attr.bp_addr != return_addr) {
+		give_up(&breakpoints->returning);
+		err = claim(breakpoints, &point, &breakpoints->returning);
+		if (err)
+			return err;
+	}
+	perf_event_enable(breakpoints->returning);
 	breakpoints->awaits_return = true;
-	return modify_user_hw_breakpoint(breakpoints->returning, &attributes);
+	return 0;
 }
 
 void tiptoe_breakpoints_disable(struct tiptoe_breakpoints *breakpoints)
@@ -151,7 +165,7 @@ void tiptoe_breakpoints_disable(struct tiptoe_breakpoints *breakpoints)
 void tiptoe_breakpoints_release(struct tiptoe_breakpoints *breakpoints)
 {
 	for (u32 i = 0; i < breakpoints->count; i++)
-		unregister_hw_breakpoint(breakpoints->points[i]);
-	unregister_hw_breakpoint(breakpoints->returning);
+		give_up(&breakpoints->points[i]);
+	give_up(&breakpoints->returning);
 	*breakpoints = (struct tiptoe_breakpoints){};
 }

@@ -7,7 +7,6 @@
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
-#include <linux/pagemap.h>
 #include <linux/sched/coredump.h>
 #include <linux/version.h>
 
@@ -34,10 +33,6 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 }
 #endif
 
-#if LINUX_BEFORE(5, 15)
-#define fault_in_readable fault_in_pages_readable
-#endif
-
 #if LINUX_BEFORE(5, 17)
 #define read_thread_flags() READ_ONCE(current_thread_info()->flags)
 #endif
@@ -46,6 +41,13 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next
 #else
 #define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next, unsigned int previous_state
+#endif
+
+/* From 6.2, and in Android's 6.1, call_rcu() may be put off for seconds. */
+#ifdef CONFIG_RCU_LAZY
+#define tiptoe_call_rcu_soon call_rcu_hurry
+#else
+#define tiptoe_call_rcu_soon call_rcu
 #endif
 
 #ifndef MADV_DONTNEED_LOCKED
@@ -87,14 +89,36 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define TIPTOE_NEVER_IN_USER_MODE (PF_KTHREAD | PF_IO_WORKER)
 #endif
 
+/* Under RCU. */
+static inline bool tiptoe_task_is_in_cgroup(struct task_struct *task, u64 id)
+{
 #ifdef CONFIG_CGROUPS
-#define tiptoe_cgroup_get cgroup_get_from_fd
-#define tiptoe_cgroup_put cgroup_put
-#define tiptoe_task_is_in_cgroup task_under_cgroup_hierarchy
+	for (struct cgroup *group = task_dfl_cgroup(task); group; group = cgroup_parent(group))
+		if (cgroup_id(group) == id)
+			return true;
+#endif
+	return false;
+}
+
+#ifdef CONFIG_UPROBES
+#define tiptoe_has_hit_uprobe() unlikely(current->utask)
+#define tiptoe_uprobe_is_stepping() (tiptoe_has_hit_uprobe() && current->utask->active_uprobe)
 #else
-#define tiptoe_cgroup_get(fd) ((struct cgroup *)ERR_PTR(-EOPNOTSUPP))
-#define tiptoe_cgroup_put(cgroup) ((void)0)
-#define tiptoe_task_is_in_cgroup(task, cgroup) false
+#define tiptoe_has_hit_uprobe() false
+#define tiptoe_uprobe_is_stepping() false
+#endif
+
+#ifndef CONFIG_UPROBES
+#define tiptoe_may_have_uprobes() false
+#elif LINUX_BEFORE(6, 18)
+#define tiptoe_may_have_uprobes() (current->utask || test_bit(MMF_HAS_UPROBES, &current->mm->flags))
+#else
+#define tiptoe_may_have_uprobes() (current->utask || mm_flags_test(MMF_HAS_UPROBES, current->mm))
+#endif
+
+/* Before 5.13, only Android's kernels have CFI. */
+#ifndef __nocfi
+#define __nocfi
 #endif
 
 /* 6.16 gave the sched_process_exit tracepoint a second argument, and CFI checks prototypes. */
@@ -115,7 +139,9 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define tiptoe_fault_address unsigned long
 #endif
 
-#if LINUX_BEFORE(5, 13)
+#if LINUX_BEFORE(5, 13) && !defined(CONFIG_ARM64_MTE)
+#define tiptoe_user_sctlr() (SCTLR_ELx_ENIA | SCTLR_ELx_ENIB)
+#elif LINUX_BEFORE(5, 13)
 #define tiptoe_user_sctlr() (current->thread.sctlr_tcf0 | SCTLR_ELx_ENIA | SCTLR_ELx_ENIB)
 #else
 #define tiptoe_user_sctlr() (current->thread.sctlr_user)
@@ -143,7 +169,7 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #endif
 
 /* The field came in 6.2, and to the stable updates of 5.15 and 6.1. */
-#if LINUX_BEFORE(5, 15)
+#ifndef TIPTOE_HAS_FP_TYPE
 #define tiptoe_is_saved_as_sve() test_thread_flag(TIF_SVE)
 #else
 #define tiptoe_is_saved_as_sve() (current->thread.fp_type == FP_STATE_SVE)
@@ -151,6 +177,13 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 
 #ifndef MDSCR_EL1_MDE
 #define MDSCR_EL1_MDE DBG_MDSCR_MDE
+#endif
+
+/* Stable updates have widened the argument, and CFI checks prototypes. */
+#ifdef TIPTOE_HAS_STEP_HOOKS
+typedef typeof(__builtin_choose_expr(
+	__same_type(((struct step_hook *)NULL)->fn, int (*)(struct pt_regs *, unsigned int)), 0U,
+	0UL)) tiptoe_syndrome;
 #endif
 
 #ifdef _TIF_WORK_MASK
@@ -180,14 +213,6 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #else
 #define tiptoe_no_trap_on_return(regs) ((void)0)
 #endif
-
-#ifndef CONFIG_UPROBES
-#define tiptoe_may_have_uprobes() false
-#elif LINUX_BEFORE(6, 18)
-#define tiptoe_may_have_uprobes() (current->utask || test_bit(MMF_HAS_UPROBES, &current->mm->flags))
-#else
-#define tiptoe_may_have_uprobes() (current->utask || mm_flags_test(MMF_HAS_UPROBES, current->mm))
-#endif
-#endif
+#endif /* CONFIG_X86 */
 
 #endif

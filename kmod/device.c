@@ -13,6 +13,7 @@
 #include "probes.h"
 #include "questions.h"
 #include "thread.h"
+#include "unlisted.h"
 
 static const struct tiptoe_version abi_version = { TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR };
 
@@ -71,6 +72,11 @@ static long start(struct file *file, const struct tiptoe_start __user *user_conf
 	return nr_cpu_ids;
 }
 
+static int check_hooks(void)
+{
+	return tiptoe_arch_hook_is_proven() ? tiptoe_probes_check() : -ENOTCONN;
+}
+
 static long trace_exec(struct tiptoe_recording *recording)
 {
 	struct tiptoe_thread *thread =
@@ -127,15 +133,14 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TIPTOE_IOC_START:
 		return recording ? -EBUSY : start(file, pointer);
 	case TIPTOE_IOC_TRACE_EXEC:
-		return recording ? tiptoe_probes_check() ?: trace_exec(recording) : -EINVAL;
+		return recording ? check_hooks() ?: trace_exec(recording) : -EINVAL;
 	case TIPTOE_IOC_COLLECT:
 		return recording ? collect(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_OPEN_FILE:
 		return recording ? tiptoe_maps_open_file(recording, argument) : -EINVAL;
 	case TIPTOE_IOC_ATTACH:
-		return recording ?
-			       tiptoe_probes_check() ?: tiptoe_targets_attach(recording, pointer) :
-			       -EINVAL;
+		return recording ? check_hooks() ?: tiptoe_targets_attach(recording, pointer) :
+				   -EINVAL;
 	case TIPTOE_IOC_ANSWER:
 		return recording ? tiptoe_answer(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_COUNTERS:
@@ -187,7 +192,7 @@ static struct miscdevice device = {
 
 static int __init tiptoe_init(void)
 {
-	int err = tiptoe_probes_init() ?: tiptoe_threads_init();
+	int err = tiptoe_unlisted_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
 
 	if (err)
 		return err;

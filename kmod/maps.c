@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "thread.h"
+#include "unlisted.h"
 
 #define MAX_UNOPENED_FILES 65536
 #define CHANGE_BITS 8
@@ -99,7 +100,7 @@ static u32 keep_file(struct tiptoe_recording *recording, struct file *file)
 	path = kmemdup(file_user_path(file), sizeof(*path), GFP_KERNEL | __GFP_NOWARN);
 	if (!path)
 		return 0;
-	path_get(path);
+	tiptoe_path_get(path);
 	if (!xa_alloc(&recording->files, &id, path, XA_LIMIT(1, MAX_UNOPENED_FILES),
 		      GFP_KERNEL | __GFP_NOWARN))
 		return id;
@@ -123,7 +124,8 @@ long tiptoe_maps_open_file(struct tiptoe_recording *recording, unsigned long id)
 
 	if (!path)
 		return -ENOENT;
-	file = dentry_open(path, O_RDONLY | O_LARGEFILE | O_NONBLOCK | O_NOATIME, current_cred());
+	file = tiptoe_dentry_open(path, O_RDONLY | O_LARGEFILE | O_NONBLOCK | O_NOATIME,
+				  current_cred());
 	drop_file(path);
 	if (IS_ERR(file))
 		return PTR_ERR(file);

@@ -29,18 +29,20 @@ static void wait_for_answer(struct tiptoe_recording *recording, struct question 
 	add_wait_queue(&recording->answer_wait, &wait);
 	while (!list_empty(&question->link) && !tiptoe_recording_stopped(recording) &&
 	       !signal_pending_state(state, current)) {
-		long limit = min(max_stall - stream->unanswered, grace);
 		u32 answers = READ_ONCE(recording->answers);
+		long limit;
 
+		/* One to another question, or one that came too late: the daemon is alive. */
+		if (answers != stream->answers_seen)
+			stream->unanswered = 0;
+		stream->answers_seen = answers;
+		limit = min(max_stall - stream->unanswered, grace);
 		if (limit <= 0)
 			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
 		else
 			stream->unanswered += limit - wait_woken(&wait, state, limit);
 		if (stream->unanswered >= grace)
 			state = TASK_INTERRUPTIBLE;
-		/* Ours has come, or others were ahead of us: the daemon is alive. */
-		if (READ_ONCE(recording->answers) != answers)
-			stream->unanswered = 0;
 	}
 	remove_wait_queue(&recording->answer_wait, &wait);
 }
@@ -128,8 +130,9 @@ long tiptoe_answer(struct tiptoe_recording *recording,
 			plan = xchg(&question->stream->space->plan, plan);
 		*question->answer = answer;
 		list_del_init(&question->link);
-		WRITE_ONCE(recording->answers, recording->answers + 1);
 	}
+	if (question || answer.serial)
+		WRITE_ONCE(recording->answers, recording->answers + 1);
 	mutex_unlock(&recording->questions_lock);
 	wake_up_all(&recording->answer_wait);
 	tiptoe_plan_put(plan);

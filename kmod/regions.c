@@ -62,7 +62,8 @@ void tiptoe_regions_at_start(struct tiptoe_thread *thread)
 	struct tiptoe_stream *stream = thread->stream;
 
 	add_thread_words(stream);
-	if (READ_ONCE(thread->recording->targets.has_single_threads))
+	if (READ_ONCE(thread->recording->targets.has_single_threads) ||
+	    test_bit(TIPTOE_SPACE_LOST_THREAD, &stream->space->flags))
 		tiptoe_region_add(stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
 	if (thread->quiet || !test_and_set_bit(TIPTOE_SPACE_DESCRIBED, &stream->space->flags))
 		add_shared(stream, 0, TASK_SIZE);

@@ -78,9 +78,10 @@ static u8 ask_about_callee(struct tiptoe_thread *thread, const struct tiptoe_lea
 static bool capture_string(struct tiptoe_stream *stream, unsigned int arg, u64 addr, bool may_sleep)
 {
 	bool captured;
+	u8 first;
 
 	if (may_sleep)
-		fault_in_readable(u64_to_user_ptr(addr), 1);
+		get_user(first, (u8 __user *)u64_to_user_ptr(addr));
 	pagefault_disable();
 	captured = tiptoe_capture_string(stream, arg, addr, TIPTOE_MAX_CALLEE_STRING);
 	if (!captured && may_sleep)

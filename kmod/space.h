@@ -14,6 +14,7 @@ enum tiptoe_space_flag {
 	TIPTOE_SPACE_DESCRIBED, /* its shared mappings have been reported */
 	TIPTOE_SPACE_CHANGED_UNSEEN, /* its code is to be announced again */
 	TIPTOE_SPACE_ANNOUNCING, /* a lock, from looking at its mappings until the daemon answers */
+	TIPTOE_SPACE_LOST_THREAD, /* one runs on untraced */
 };
 
 /* Each stream holds a reference. */

@@ -118,6 +118,24 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 	return wants & TIPTOE_WANT_ARCH ? tiptoe_arch_work(thread) : 0;
 }
 
+static void stand_back(struct tiptoe_thread *thread, u32 hindrance)
+{
+	/* At once, as the thread may never come back to say why. */
+	if (hindrance & ~thread->causes & TIPTOE_CAUSE_UNSTEPPED) {
+		tiptoe_regions_lose_track(thread);
+		tiptoe_stream_commit(thread->stream);
+	}
+	thread->causes |= hindrance;
+	thread->phase = hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
+}
+
+void tiptoe_step_give_up(struct tiptoe_thread *thread)
+{
+	tiptoe_arch_disarm(&thread->arch, current_pt_regs());
+	stand_back(thread, TIPTOE_CAUSE_UNSTEPPED);
+	tiptoe_thread_unclaim(thread);
+}
+
 static int resume(struct tiptoe_thread *thread, bool served)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -131,14 +149,7 @@ static int resume(struct tiptoe_thread *thread, bool served)
 	}
 	tiptoe_breakpoints_disable(&aim->breakpoints);
 	if (hindrance) {
-		/* At once, as the thread may never come back to say why. */
-		if (hindrance & ~thread->causes & TIPTOE_CAUSE_UNSTEPPED) {
-			tiptoe_regions_lose_track(thread);
-			tiptoe_stream_commit(thread->stream);
-		}
-		thread->causes |= hindrance;
-		thread->phase =
-			hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
+		stand_back(thread, hindrance);
 	} else if (TIPTOE_CAN_TRAP_FIRST) {
 		thread->phase = TIPTOE_SYNCING;
 		tiptoe_arch_arm(&thread->arch, regs);
@@ -165,6 +176,19 @@ static void serve_and_resume(struct tiptoe_thread *thread)
 								  TIPTOE_STOP_NO_DEBUG_REGISTERS);
 }
 
+static void leave_to_uprobe(struct tiptoe_thread *thread)
+{
+	if (get_nr_threads(current) > 1) {
+		set_bit(TIPTOE_SPACE_LOST_THREAD, &thread->stream->space->flags);
+		if (!thread->stream->chunk && first_work(thread))
+			tiptoe_recording_stop(thread->recording, TIPTOE_STOP_NO_MEMORY);
+		tiptoe_region_add(thread->stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
+	}
+	tiptoe_breakpoints_release(&thread->aim.breakpoints);
+	tiptoe_step_end(thread, TIPTOE_THREAD_MET_UPROBE, 0);
+	tiptoe_thread_free(thread);
+}
+
 /* Also runs from signal delivery, ptrace stops and exit, so pc may still change after it. */
 static void work(struct callback_head *head)
 {
@@ -180,6 +204,11 @@ static void work(struct callback_head *head)
 		head->next && !thread->has_given_way && tiptoe_task_work_add(current, head);
 	if (thread->has_given_way)
 		return;
+	/* After giving way: a nudge that found no thread would adopt the task again. */
+	if (thread->phase == TIPTOE_SUSPENDED && tiptoe_arch_met_uprobe(&thread->arch)) {
+		leave_to_uprobe(thread);
+		return;
+	}
 	/* It goes round if preparing a step, from here, finds more to do. */
 	while (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording)) {
 		serve_and_resume(thread);

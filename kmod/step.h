@@ -13,6 +13,9 @@
 /* Runs in place of the kernel's SIGTRAP, for an armed thread. Never sleeps. */
 void tiptoe_step_trap(struct tiptoe_thread *thread);
 
+/* Lets an armed thread run unseen up to its next call or signal, and unclaims it. */
+void tiptoe_step_give_up(struct tiptoe_thread *thread);
+
 /* Queues the work that arms @task: the caller, disarmed, or a child that has not run yet. */
 void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task);
 

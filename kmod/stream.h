@@ -33,6 +33,7 @@ struct tiptoe_stream {
 	bool hurried; /* a signal waits, but the thread cannot take it before it has prepared a step */
 	u32 chunks_since_state;
 	long unanswered; /* jiffies that it has waited since an answer last came */
+	u32 answers_seen;
 	u16 serial; /* of its last numbered question */
 
 	u64 committed; /* @used, and @instructions in the high half */

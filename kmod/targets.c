@@ -9,6 +9,8 @@
 
 #include <linux/cgroup.h>
 #include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/magic.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
@@ -47,8 +49,6 @@ void tiptoe_targets_destroy(struct tiptoe_recording *recording)
 	/* If it was ever on the list, a reader may still be looking at it. */
 	if (recording->targets.link.next)
 		synchronize_rcu();
-	if (recording->targets.cgroup)
-		tiptoe_cgroup_put(recording->targets.cgroup);
 	put_pid(recording->targets.daemon);
 }
 
@@ -226,20 +226,28 @@ static pid_t find_busy(struct tiptoe_recording *recording)
 	return 0;
 }
 
+/* A group's id is the inode number of its directory. Android lacks cgroup_get_from_fd(). */
+static int set_cgroup(struct tiptoe_targets *targets, unsigned int fd)
+{
+	struct file *file = fget(fd);
+
+	if (!file)
+		return -EBADF;
+	if (file_inode(file)->i_sb->s_magic == CGROUP2_SUPER_MAGIC &&
+	    S_ISDIR(file_inode(file)->i_mode))
+		targets->cgroup = file_inode(file)->i_ino;
+	fput(file);
+	return targets->cgroup ? 0 : -EBADF;
+}
+
 static int set_rule(struct tiptoe_targets *targets, const struct tiptoe_target *target)
 {
-	struct cgroup *cgroup;
-
 	if (targets->cgroup || targets->by_rule)
 		return -EINVAL;
-	if (target->kind == TIPTOE_TARGET_UID) {
-		targets->uid = make_kuid(current_user_ns(), target->id);
-		return uid_valid(targets->uid) ? 0 : -EINVAL;
-	}
-	cgroup = tiptoe_cgroup_get(target->id);
-	if (!IS_ERR(cgroup))
-		targets->cgroup = cgroup;
-	return PTR_ERR_OR_ZERO(cgroup);
+	if (target->kind == TIPTOE_TARGET_CGROUP)
+		return set_cgroup(targets, target->id);
+	targets->uid = make_kuid(current_user_ns(), target->id);
+	return uid_valid(targets->uid) ? 0 : -EINVAL;
 }
 
 static int attach_by_rule(struct tiptoe_recording *recording, struct tiptoe_target *target)
@@ -287,6 +295,18 @@ long tiptoe_targets_attach(struct tiptoe_recording *recording,
 			from_kuid(&init_user_ns, current_uid()), task_tgid_nr(current),
 			kinds[target.kind], target.id);
 	return err == -EBUSY && put_user(target.busy_pid, &user_target->busy_pid) ? -EFAULT : err;
+}
+
+int tiptoe_targets_adopt_current(struct tiptoe_recording *recording)
+{
+	int err;
+
+	mutex_lock(&recordings_lock);
+	rcu_read_lock();
+	err = task_pid_nr_ns(current, recording->pid_ns) ? adopt(recording, current) : -ESRCH;
+	rcu_read_unlock();
+	mutex_unlock(&recordings_lock);
+	return err;
 }
 
 void tiptoe_targets_notice(struct task_struct *task)

@@ -8,7 +8,6 @@
 
 #include "uapi.h"
 
-struct cgroup;
 struct pid;
 struct task_struct;
 struct tiptoe_recording;
@@ -18,7 +17,7 @@ struct tiptoe_targets {
 	struct pid *daemon;
 	bool has_single_threads; /* whose siblings are left alone */
 	bool by_rule; /* set once, after @cgroup or else @uid */
-	struct cgroup *cgroup;
+	u64 cgroup; /* its id, which is never 0 */
 	kuid_t uid;
 	atomic64_t busy;
 };
@@ -31,6 +30,9 @@ void tiptoe_targets_destroy(struct tiptoe_recording *recording);
 
 long tiptoe_targets_attach(struct tiptoe_recording *recording,
 			   struct tiptoe_target __user *user_target);
+
+/* Takes the calling thread, although it may be a daemon. */
+int tiptoe_targets_adopt_current(struct tiptoe_recording *recording);
 
 /* Nudges @task if a rule now takes it, or no longer does. Works in any context. */
 void tiptoe_targets_notice(struct task_struct *task);

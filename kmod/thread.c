@@ -39,8 +39,7 @@ void tiptoe_threads_flush(void)
 
 static void free_thread(struct work_struct *work)
 {
-	struct tiptoe_thread *thread =
-		container_of(to_rcu_work(work), struct tiptoe_thread, free_work);
+	struct tiptoe_thread *thread = container_of(work, struct tiptoe_thread, free_work);
 
 	tiptoe_aim_destroy(&thread->aim);
 	tiptoe_arch_destroy(&thread->arch);
@@ -104,7 +103,7 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 		thread->causes = TIPTOE_CAUSE_START;
 		thread->quiet = tiptoe_recording_has(recording, TIPTOE_AIMED);
 		atomic_set(&thread->parking, phase == TIPTOE_NATIVE ? PARKED : CLAIMED);
-		INIT_RCU_WORK(&thread->free_work, free_thread);
+		INIT_WORK(&thread->free_work, free_thread);
 		err = enlist(thread, space ?: fresh);
 	}
 	tiptoe_space_put(fresh);
@@ -114,9 +113,15 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 	return ERR_PTR(err);
 }
 
+/* Android lacks queue_rcu_work(). */
+static void queue_freeing(struct rcu_head *head)
+{
+	queue_work(free_queue, &container_of(head, struct tiptoe_thread, rcu)->free_work);
+}
+
 void tiptoe_thread_free(struct tiptoe_thread *thread)
 {
-	queue_rcu_work(free_queue, &thread->free_work);
+	tiptoe_call_rcu_soon(&thread->rcu, queue_freeing);
 	module_put(THIS_MODULE);
 }
 

@@ -56,7 +56,8 @@ struct tiptoe_thread {
 	bool has_given_way; /* that work, to the kernel's own */
 	atomic_t parking;
 	struct callback_head work;
-	struct rcu_work free_work;
+	struct rcu_head rcu;
+	struct work_struct free_work;
 	struct tiptoe_thread_maps maps;
 	struct tiptoe_thread_call call;
 	struct tiptoe_aim aim;

@@ -18,7 +18,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 1
-#define TIPTOE_ABI_MINOR 2
+#define TIPTOE_ABI_MINOR 3
 
 struct tiptoe_version {
 	__u32 major;
@@ -208,6 +208,15 @@ struct tiptoe_answer {
 /* Lets a thread go on that has sent a struct tiptoe_question. ESRCH if it has given up. */
 #define TIPTOE_IOC_ANSWER _IOW(TIPTOE_IOC, 7, struct tiptoe_answer)
 #define TIPTOE_IOC_COUNTERS _IOR(TIPTOE_IOC, 8, struct tiptoe_counters)
+/*
+ * On arm64, TRACE_EXEC and ATTACH fail with ENOTCONN until a way to catch steps has been seen to work
+ * since the module was loaded. This returns that way's number, or 0 if there is none yet.
+ *
+ * A throwaway process, with a recording of its own, tries each number from 1 on: the first call with
+ * it steps the caller, whom a hook that stays silent kills, and the second call confirms it. ENODEV if
+ * the kernel lacks that hook, ERANGE after the last. Provers take turns through flock() on the device.
+ */
+#define TIPTOE_IOC_PROVE_HOOK _IO(TIPTOE_IOC, 10)
 
 /*
  * Rings. The file's first TIPTOE_TAILS_SPAN bytes are writable: a struct tiptoe_position for each
@@ -229,6 +238,7 @@ enum tiptoe_thread_end {
 	TIPTOE_THREAD_EXECED_32_BIT,
 	TIPTOE_THREAD_LET_GO,
 	TIPTOE_THREAD_LEFT_CGROUP,
+	TIPTOE_THREAD_MET_UPROBE,
 };
 
 #define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)

@@ -63,11 +63,9 @@ static inline void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *a
 {
 }
 
-static inline long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
-				     void __user *argument)
-{
-	return -ENOTTY;
-}
+long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
+		       void __user *argument);
+bool tiptoe_arch_hook_is_proven(void);
 
 static inline void tiptoe_arch_mend(struct tiptoe_arch_thread *arch)
 {
@@ -130,6 +128,9 @@ static inline void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_re
 
 static inline void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
+	/* One that was set after we fetched its instruction. The kernel ends that step itself. */
+	if (tiptoe_uprobe_is_stepping())
+		return;
 	clear_thread_flag(TIF_SINGLESTEP);
 	regs->pstate &= ~DBG_SPSR_SS;
 }
@@ -145,14 +146,18 @@ static inline bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch,
 	return test_thread_flag(TIF_SINGLESTEP) && !(regs->pstate & DBG_SPSR_SS);
 }
 
-/* A uprobe is a brk that the kernel gets past by itself, and it may turn stepping off afterwards. */
+/* Once a thread has hit one, uprobe_single_step_handler() warns at each of its steps. */
+static inline bool tiptoe_arch_met_uprobe(const struct tiptoe_arch_thread *arch)
+{
+	return tiptoe_has_hit_uprobe() ||
+	       (arch->code == BRK64_OPCODE_UPROBES && arch->has_code && tiptoe_may_have_uprobes());
+}
+
+/* The kernel gets past a uprobe by itself, and may turn stepping off afterwards. */
 static inline u32 tiptoe_arch_lost_step(const struct tiptoe_arch_thread *arch,
 					const struct pt_regs *regs)
 {
-	bool is_lost =
-		arch->code == BRK64_OPCODE_UPROBES && arch->has_code && regs->pc != arch->regs.pc;
-
-	return is_lost ? TIPTOE_CAUSE_DEBUGGER_STEPS : 0;
+	return tiptoe_has_hit_uprobe() ? TIPTOE_CAUSE_UNSTEPPED : 0;
 }
 
 /* Call number -1 looks like no call at all to in_syscall(). */

@@ -7,7 +7,7 @@
 #include <linux/uaccess.h>
 
 #include "a64_decode.h"
-#include "hook.h"
+#include "unlisted.h"
 
 #define MAX_TRIES 128
 #define GRANULE 16
@@ -258,7 +258,7 @@ void tiptoe_atomic_fault_in(struct tiptoe_arch_thread *arch)
 
 	if (mmap_read_lock_killable(mm))
 		return;
-	err = fixup_user_fault(mm, addr, FAULT_FLAG_WRITE | FAULT_FLAG_USER, &unlocked);
+	err = tiptoe_fixup_user_fault(mm, addr, FAULT_FLAG_WRITE | FAULT_FLAG_USER, &unlocked);
 	vma = vma_lookup(mm, addr);
 	mapped = vma;
 	writable = vma && vma->vm_flags & VM_WRITE;

@@ -1,8 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The ways to catch a step trap, best first. proof.c chooses one, and serializes these calls. */
 #ifndef TIPTOE_HOOK_H
 #define TIPTOE_HOOK_H
 
-/* Sends the signal of a fault, as the kernel's own fault handlers do. May sleep. */
-void tiptoe_force_fault(int signal, int code, unsigned long addr);
+#include <linux/types.h>
+
+enum tiptoe_hook {
+	TIPTOE_HOOK_NONE,
+	TIPTOE_HOOK_FAULT,
+	TIPTOE_HOOK_STEP,
+	TIPTOE_HOOK_SIGNAL,
+	TIPTOE_HOOKS
+};
+
+/* Removes the hook that is set, and sets @hook. After a failure, none is. */
+int tiptoe_hook_set(enum tiptoe_hook hook);
+const char *tiptoe_hook_name(enum tiptoe_hook hook);
+
+/* Whether it has taken a step since it was set. */
+bool tiptoe_hook_has_fired(void);
 
 #endif

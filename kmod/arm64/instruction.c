@@ -405,7 +405,9 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	arch->class = arch->has_code ? a64_classify(arch->code) : 0;
 	*wants = fetch == TIPTOE_FETCH_NEEDS_WORK ? TIPTOE_WANT_CODE : 0;
 
-	if (unlikely(arch->class & A64_SYSCALL) && !thread->call.prepared)
+	if (unlikely(tiptoe_arch_met_uprobe(arch)))
+		*wants = TIPTOE_WANT_RETURN;
+	else if (unlikely(arch->class & A64_SYSCALL) && !thread->call.prepared)
 		*wants = TIPTOE_WANT_CALL;
 	else if (unlikely(arch->class & A64_SYSCALL) && current->ptrace)
 		leave_unstepped(arch, regs);

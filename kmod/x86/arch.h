@@ -72,6 +72,16 @@ void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch);
 long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
 		       void __user *argument);
 
+static inline bool tiptoe_arch_hook_is_proven(void)
+{
+	return true;
+}
+
+static inline bool tiptoe_arch_met_uprobe(const struct tiptoe_arch_thread *arch)
+{
+	return false;
+}
+
 static inline u64 tiptoe_arch_sp(const struct tiptoe_arch_thread *arch)
 {
 	return arch->regs.slots[TIPTOE_X86_SP] + TIPTOE_PUSHED_BY_CALL;

@@ -5,6 +5,7 @@
 #include <linux/uaccess.h>
 #include <asm/debugreg.h>
 
+#include "compat.h"
 #include "instruction.h"
 #include "step.h"
 #include "trap_flag.h"
@@ -42,15 +43,38 @@ static int on_exception(struct notifier_block *block, unsigned long event, void 
 	return *dr6 || current->thread.virtual_dr6 ? NOTIFY_DONE : NOTIFY_STOP;
 }
 
-static struct notifier_block notifier = { .notifier_call = on_exception };
+/* A uprobe that no fetch has seen would take our trap flag for the target's, and send a SIGTRAP. */
+static int on_breakpoint(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct die_args *args = data;
+	struct tiptoe_thread *thread;
+
+	if (event != DIE_INT3 || !user_mode(args->regs) || !tiptoe_may_have_uprobes())
+		return NOTIFY_DONE;
+	/* As they were in user mode, and as parking needs them. */
+	local_irq_enable();
+	thread = tiptoe_thread_claim();
+	if (thread && tiptoe_thread_armed(thread))
+		tiptoe_step_give_up(thread);
+	else if (thread)
+		tiptoe_thread_unclaim(thread);
+	local_irq_disable();
+	return NOTIFY_DONE;
+}
+
+/* Uprobes come between the two, and keep their own steps from the second. */
+static struct notifier_block before_uprobes = { .notifier_call = on_breakpoint,
+						.priority = INT_MAX };
+static struct notifier_block after_uprobes = { .notifier_call = on_exception };
 
 int tiptoe_arch_hook(void)
 {
 	tiptoe_xstate_init();
-	return register_die_notifier(&notifier);
+	return register_die_notifier(&before_uprobes) ?: register_die_notifier(&after_uprobes);
 }
 
 void tiptoe_arch_unhook(void)
 {
-	unregister_die_notifier(&notifier);
+	unregister_die_notifier(&after_uprobes);
+	unregister_die_notifier(&before_uprobes);
 }

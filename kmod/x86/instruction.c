@@ -51,7 +51,8 @@ static bool peek_code(struct x86_prepared *prepared)
 
 	memset(prepared->code, 0, sizeof(prepared->code));
 	return tiptoe_peek(prepared->pc, prepared->code, TIPTOE_CODE_SIZE) ||
-	       tiptoe_peek(prepared->pc, prepared->code, first);
+	       (tiptoe_peek(prepared->pc, prepared->code, first) &&
+		tiptoe_prefix_length(prepared->code) < first);
 }
 
 static void classify(struct x86_prepared *prepared)
@@ -210,7 +211,9 @@ u32 tiptoe_arch_cannot_step(struct tiptoe_arch_thread *arch, struct pt_regs *reg
 	arch->is_at_uprobe = false;
 	if (test_thread_flag(TIF_SINGLESTEP))
 		return TIPTOE_CAUSE_DEBUGGER_STEPS;
-	return is_at_uprobe || !user_64bit_mode(regs) ? TIPTOE_CAUSE_UNSTEPPED : 0;
+	return is_at_uprobe || tiptoe_uprobe_is_stepping() || !user_64bit_mode(regs) ?
+		       TIPTOE_CAUSE_UNSTEPPED :
+		       0;
 }
 
 /* The kernel moves pc back to a call after the task work that has prepared what follows it. */

@@ -30,6 +30,15 @@ static bool is_prefix(u8 byte)
 	return false;
 }
 
+unsigned int tiptoe_prefix_length(const u8 *code)
+{
+	unsigned int length = 0;
+
+	while (length < TIPTOE_X86_MAX_CODE - 1 && is_prefix(code[length]))
+		length++;
+	return length;
+}
+
 /* Of a ModR/M byte with its SIB byte and its displacement. */
 static unsigned int operand_length(u8 modrm, u8 sib)
 {
@@ -47,12 +56,9 @@ void tiptoe_classify(struct x86_prepared *prepared)
 {
 	const u8 *code = prepared->code;
 	enum x86_kind kind = X86_ORDINARY;
-	unsigned int at = 0, length = 1;
-	u8 second;
+	unsigned int at = tiptoe_prefix_length(code), length = 1;
+	u8 second = code[at + 1];
 
-	while (at < TIPTOE_X86_MAX_CODE - 1 && is_prefix(code[at]))
-		at++;
-	second = code[at + 1];
 	switch (code[at]) {
 	case 0x0f:
 		/* The first two are what UMIP forbids; the last is cpuid. */
@@ -164,10 +170,12 @@ static bool has_popped_flags(const struct tiptoe_arch_thread *arch, const struct
 static noinline bool has_moved_flags_unseen(const struct tiptoe_arch_thread *arch,
 					    const struct pt_regs *regs, u8 opcode, u64 addr)
 {
+	/* Its return undoes a push. */
+	bool was_vsyscall = arch->workspace->next.pc >= TASK_SIZE_MAX;
 	u16 word;
 	u8 last;
 
-	return regs->sp != arch->regs.slots[TIPTOE_X86_SP] &&
+	return (regs->sp != arch->regs.slots[TIPTOE_X86_SP] || was_vsyscall) &&
 	       (!tiptoe_peek(regs->ip - 1, &last, sizeof(last)) || last == opcode) &&
 	       tiptoe_peek(addr, &word, sizeof(word)) &&
 	       !((word ^ regs->flags) & (X86_EFLAGS_TF | X86_EFLAGS_DF | STATUS_FLAGS)) &&
@@ -177,7 +185,8 @@ static noinline bool has_moved_flags_unseen(const struct tiptoe_arch_thread *arc
 void tiptoe_trap_flag_after_step(struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	const struct x86_prepared *next = &arch->workspace->next;
-	bool may_have_more = !next->has_code || next->kind == X86_MAY_BE_EMULATED;
+	bool may_have_more =
+		!next->has_code || next->kind == X86_MAY_BE_EMULATED || next->kind == X86_LOADS_SS;
 
 	if (unlikely(!(regs->flags & X86_EFLAGS_TF)))
 		arch->owns_trap_flag = false;

@@ -5,6 +5,8 @@
 
 #include "prepared.h"
 
+unsigned int tiptoe_prefix_length(const u8 *code);
+
 /* Sets the kind from the code and, where safety depends on it, the length. */
 void tiptoe_classify(struct x86_prepared *prepared);
 

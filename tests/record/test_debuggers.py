@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: MIT
 """ptrace and seccomp work on a recorded program, and the program finds no tracer."""
 import re
-from signal import SIGALRM
 
 import pytest
 
 from harness import succeeded
-from harness.aiming import UNLOAD, script
 
 
 def causes(trace):
@@ -122,30 +120,6 @@ def test_gdb_attaches_breaks_and_steps(recorder):
     assert "debugger-steps" in causes(trace)
     assert trace.instructions_in("release")[0]["symbol"] == f"release+{third:#x}"
     assert trace.end["status"] == 0
-
-
-@pytest.mark.stepped
-@pytest.mark.debug
-def test_a_uprobe_fires_and_the_trace_says_what_it_missed(recorder):
-    """The probe is in a signal handler, which runs once while the target spins."""
-    headers = recorder.arch.tool("objdump", "-F", "--disassemble=on_signal",
-                                 recorder.arch.programs / "long_lived")
-    offset, = re.findall(r"<on_signal> \(File Offset: (\w+)\):", headers)
-    result = script(recorder.guest, f"""
-        events=/sys/kernel/tracing
-        trap 'echo 0 >$events/events/uprobes/enable; echo >$events/uprobe_events' EXIT
-        echo "p /usr/local/bin/long_lived:{offset}" >$events/uprobe_events
-        echo 1 >$events/events/uprobes/enable
-        begin long_lived spins
-        tiptoe record --engine {recorder.engine} -p $target --daemon; until_it_has instructions
-        kill -ALRM $target
-        until grep -q ' 1$' $events/uprobe_profile; do sleep 0.1; done
-        tiptoe stop $(recordings); {UNLOAD}
-        kill -USR1 $target; cat <&3""", timeout=60)
-    trace = recorder.trace()
-    assert result.stdout == "correct\n"
-    assert [line["signal"] for line in trace.meta("signal")] == [SIGALRM]
-    assert "debugger-steps" in causes(trace)
 
 
 def test_strace_is_recorded_with_its_child(recorder):

@@ -81,7 +81,8 @@ static void visit_event(const struct visit *visit, const struct meta_line *event
 	switch (event->type) {
 	case META_RESUME:
 		if (meta_lists(json, "causes", "debugger") ||
-		    meta_lists(json, "causes", "debugger-steps"))
+		    meta_lists(json, "causes", "debugger-steps") ||
+		    meta_lists(json, "causes", "unstepped"))
 			tell_anything(visit);
 		break;
 	case META_WRITE:

@@ -100,6 +100,7 @@ char *describe_ending(const struct replay *trace)
 		{ "max-hits", "reached --max-hits" },
 		{ "max-bytes", "reached --max-bytes" },
 		{ "left-cgroup", "the process left the cgroup" },
+		{ "uprobe", "a thread met a uprobe, and went on untraced" },
 		{ "saved", "was saved on SIGUSR2, and the recording went on" },
 		{ "no-debug-registers", "no debug register was free for the trigger" },
 		{ "cut", "was cut here by tiptoe export" },

@@ -14,6 +14,7 @@
 #include "common/alloc.h"
 #include "record/call_outputs.h"
 #include "record/code_questions.h"
+#include "record/hook_proof.h"
 
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)
@@ -72,7 +73,7 @@ static int open_device(void)
 	report_error(
 		"cannot record: the tiptoe module is not loaded, and modprobe could not load it");
 	return report_hint(
-		"build it with 'make module' and load it with insmod; --vm and --syscalls-only work without it");
+		"build it with 'make module' and load it with insmod; 'tiptoe doctor' says what is in the way; --vm and --syscalls-only work without it");
 }
 
 static int check_abi(int fd)
@@ -125,8 +126,9 @@ static int start(struct module_source *module, const struct record_options *opti
 		return 0;
 	module->ring_count = 0;
 	report_error("cannot start recording with %u bytes for each CPU: %m", config.ring_size);
-	return report_hint(errno == ENOMEM ? "give a smaller --buffer-size" :
-					     "the kernel log (dmesg) has the cause");
+	return report_hint(errno == ENOMEM ?
+				   "give a smaller --buffer-size" :
+				   "'tiptoe doctor' or the kernel log (dmesg) has the cause");
 }
 
 static size_t ring_span(const struct module_source *module)
@@ -289,7 +291,7 @@ struct source *module_source_open(const struct record_options *options, const st
 		.poll_fd = fd,
 	};
 	module->page_size = getpagesize();
-	if (check_abi(fd) || start(module, options, arch) || map_rings(module)) {
+	if (check_abi(fd) || start(module, options, arch) || hook_prove(fd) || map_rings(module)) {
 		release(&module->source);
 		free(module);
 		return NULL;

@@ -270,6 +270,8 @@ static json_t *describe_end(const struct space *space, json_t *cut_short)
 		return json_pack("{ss}", "reason", "exec-32-bit");
 	case TIPTOE_THREAD_LEFT_CGROUP:
 		return json_pack("{ss}", "reason", "left-cgroup");
+	case TIPTOE_THREAD_MET_UPROBE:
+		return json_pack("{ss}", "reason", "uprobe");
 	default:
 		return json_incref(cut_short);
 	}

@@ -149,6 +149,7 @@ int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	struct space *space = tree_find(&spaces->open, chunk->space);
 	uint64_t calls;
 
+	spaces->totals.met_uprobes += chunk->end == TIPTOE_THREAD_MET_UPROBE;
 	/* A process that was killed before it began, or the child that became our program. */
 	if (!space && chunk->size == sizeof(*chunk))
 		return 0;

@@ -12,6 +12,7 @@ struct spaces_totals {
 	uint64_t bytes;
 	unsigned int files;
 	unsigned int unfollowed; /* 32-bit programs */
+	unsigned int met_uprobes; /* threads */
 };
 
 struct spaces {

@@ -167,6 +167,8 @@ static const char *why_nothing(const struct pipeline *pipeline)
 	const struct record_options *options = spaces->context.options;
 	uint64_t hits = spaces->context.source->status.counters.hits;
 
+	if (spaces->totals.met_uprobes)
+		return "the target cannot be stepped";
 	if (pipeline->aiming.plans && locations_have_trigger(&options->locations) &&
 	    hits <= options->skip_hits)
 		return hits ? "--skip-hits took every hit" : "the trigger never fired";
@@ -192,6 +194,11 @@ int summary_show(const struct pipeline *pipeline, pid_t pid)
 		return report_hint(
 			"a --start takes one, and with --outside run so do a --stop and the return, %s, which debuggers and perf share",
 			spaces->context.arch->debug_registers);
+	}
+	if (spaces->totals.met_uprobes && (is_empty || !spaces->context.options->json)) {
+		report_warning("%u thread%s met a uprobe, and went on untraced",
+			       spaces->totals.met_uprobes, plural(spaces->totals.met_uprobes));
+		report_hint("remove the uprobes from the target's code, and start it again");
 	}
 	if (is_empty && source->status.stop_reason > TIPTOE_STOP_MAX_INSTRUCTIONS)
 		show_early_end(spaces_stop_reason(spaces));
