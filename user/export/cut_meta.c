@@ -285,12 +285,27 @@ static bool is_cut(const struct cut_meta *meta)
 	return meta->has_holes || meta->selection->from || meta->selection->count != UINT64_MAX;
 }
 
+/* Takes over @end. */
+static void write_end(struct cut_meta *meta, json_t *end, uint64_t file_size)
+{
+	json_put(end, "n", json_count(meta->job->instructions));
+	json_put(end, "file_size", json_count(file_size));
+	line_write(meta->stream, end);
+}
+
 void cut_meta_finish(struct cut_meta *meta, uint64_t file_size)
 {
+	const struct export_salvage *salvage = meta->job->options->salvage;
 	const struct replay *trace = meta->job->trace;
 	const bool ends_early = selection_is_full(meta->selection) || replay_error(trace)->code;
 	json_t *end;
 
+	if (salvage) {
+		write_end(meta, json_incref(salvage->end), file_size);
+		for (size_t i = 0; i < json_array_size(salvage->files); i++)
+			line_write(meta->stream, json_incref(json_array_get(salvage->files, i)));
+		return;
+	}
 	if (!ends_early)
 		follow_input(meta, UINT64_MAX);
 	/* An "end" would vouch for the lines that the input has lost. */
@@ -302,9 +317,7 @@ void cut_meta_finish(struct cut_meta *meta, uint64_t file_size)
 		json_object_del(end, "counted");
 		json_object_del(end, "interpreted");
 	}
-	json_put(end, "n", json_count(meta->job->instructions));
-	json_put(end, "file_size", json_count(file_size));
-	line_write(meta->stream, end);
+	write_end(meta, end, file_size);
 }
 
 static void write_head(struct cut_meta *meta)

@@ -96,23 +96,30 @@ static int hand_on(struct export_job *job, const struct replay_item *item)
 static int feed(struct export_job *job)
 {
 	const struct selection *selection = &job->options->selection;
+	struct export_salvage *salvage = job->options->salvage;
 	const struct replay_item *item;
 
 	if (selection->from && !job->options->format->needs_history && job->has_instructions &&
 	    !replay_skip_to(job->trace, selection->from))
 		return 0;
 	while (!has_failed(job->file) && (item = replay_next(job->trace))) {
+		enum export_verdict verdict = salvage ? salvage->judge(salvage, item) : EXPORT_KEEP;
+
 		/* The events after the last instruction may hold what the kernel wrote for it. */
-		if (item->record && selection_is_full(selection))
+		if (verdict == EXPORT_STOP || (item->record && selection_is_full(selection)))
 			break;
-		if (hand_on(job, item))
+		if (verdict == EXPORT_KEEP && hand_on(job, item))
 			return -1;
 	}
 	return job->holds_syscall ? settle_syscall(job, NULL) : 0;
 }
 
-static int check_not_empty(const struct export_job *job)
+static int check_outcome(const struct export_job *job)
 {
+	if (job->options->salvage)
+		return 0;
+	if (selection_end(&job->options->selection, job->trace))
+		return -1;
 	if (job->instructions || job->syscalls)
 		return 0;
 	if (job->has_instructions || job->options->format->take_lone_syscall) {
@@ -132,8 +139,7 @@ static int write_files(struct export_job *job)
 	if (!job->file)
 		return -1;
 	failed = format->begin(job) || feed(job) ||
-		 (!has_failed(job->file) && (selection_end(&job->options->selection, job->trace) ||
-					     check_not_empty(job) || format->end(job)));
+		 (!has_failed(job->file) && (check_outcome(job) || format->end(job)));
 	job->is_unread = has_failed(job->file);
 	format->release(job);
 	return failed ? -1 : staged_files_commit();
@@ -148,6 +154,8 @@ static void print_summary(struct export_job *job)
 	output_flush();
 	json_array_foreach(job->caveats, i, text)
 		report_warning("%s", json_string_value(text));
+	if (job->options->salvage)
+		return;
 	if (job->options->json) {
 		json_put(job->summary, "instructions", json_count(job->instructions));
 		json_put(job->summary, "syscalls", json_count(job->syscalls));
@@ -163,14 +171,11 @@ static void print_summary(struct export_job *job)
 		report_note("and to %zu more files", json_array_size(job->files) - i);
 }
 
-int export_trace(const char *path, struct export_options *options)
+int export_replay(struct replay *trace, struct export_options *options)
 {
-	struct export_job job = { .options = options };
+	struct export_job job = { .options = options, .trace = trace };
 	int result;
 
-	job.trace = replay_open(path, options->format->thread_data_size);
-	if (!job.trace)
-		return -1;
 	job.summary = json_pack("{ss ss}", "type", "export", "format", options->format->name);
 	job.has_instructions = replay_has_instructions(job.trace);
 	job.files = json_array();
@@ -185,6 +190,17 @@ int export_trace(const char *path, struct export_options *options)
 	json_decref(job.caveats);
 	json_decref(job.files);
 	json_decref(job.summary);
-	replay_close(job.trace);
+	return result;
+}
+
+int export_trace(const char *path, struct export_options *options)
+{
+	struct replay *trace = replay_open(path, options->format->thread_data_size);
+	int result;
+
+	if (!trace)
+		return -1;
+	result = export_replay(trace, options);
+	replay_close(trace);
 	return result;
 }

@@ -7,6 +7,19 @@
 #include "common/staged_file.h"
 #include "read/selection.h"
 
+enum export_verdict {
+	EXPORT_KEEP,
+	EXPORT_SKIP,
+	EXPORT_STOP
+};
+
+/* For `tiptoe recover`, which decides where the output ends, and tells the user itself. */
+struct export_salvage {
+	enum export_verdict (*judge)(struct export_salvage *salvage,
+				     const struct replay_item *item);
+	json_t *end, *files; /* the last lines of the .meta; `n` and `file_size` are added */
+};
+
 struct export_options {
 	const struct export_format *format;
 	const char *output;
@@ -16,6 +29,7 @@ struct export_options {
 	uint32_t qbdt_version; /* 0 for the input's */
 	bool has_base;
 	uint64_t base;
+	struct export_salvage *salvage; /* or NULL */
 };
 
 struct export_syscall {
@@ -54,6 +68,9 @@ extern const struct export_format export_tenet, export_drcov, export_x64dbg, exp
 	export_qbdt;
 
 int export_trace(const char *path, struct export_options *options);
+
+/* The same for a trace that was opened with the format's @thread_data_size, and not yet read. */
+int export_replay(struct replay *trace, struct export_options *options);
 
 /* The system call of an SVC record, or of an instruction that has one. */
 struct export_syscall export_syscall_of(const struct replay_item *item);

@@ -117,25 +117,37 @@ static int show_file(const char *directory, const char *name, bool json, size_t 
 	return result;
 }
 
+int info_list_directory(const char *path, struct dirent ***entries)
+{
+	const int count = scandir(path, entries, is_trace, compare_names);
+
+	if (count > 0)
+		return count;
+	if (count < 0) {
+		report_error("cannot list %s: %s", path, strerror(errno));
+		report_hint("run this as its owner, or make it yours with chown -R");
+		return -1;
+	}
+	free(*entries);
+	report_error("the directory %s has no file that ends in .bin, .trace32 or .trace64", path);
+	report_hint("name the trace itself, or the directory that 'tiptoe record' wrote");
+	return -1;
+}
+
 int info_show_directory(const char *path, bool json)
 {
 	struct dirent **entries;
-	const int count = scandir(path, &entries, is_trace, compare_names);
+	const int count = info_list_directory(path, &entries);
 	size_t shown = 0;
 	int result = 0;
 
-	if (count < 0) {
-		report_error("cannot list %s: %s", path, strerror(errno));
-		return report_hint("run this as its owner, or make it yours with chown -R");
-	}
+	if (count < 0)
+		return -1;
 	for (int i = 0; i < count; i++) {
 		if (!output_failed())
 			result |= show_file(path, entries[i]->d_name, json, &shown);
 		free(entries[i]);
 	}
 	free(entries);
-	if (count)
-		return result;
-	report_error("the directory %s has no file that ends in .bin, .trace32 or .trace64", path);
-	return report_hint("name the trace itself, or the directory that 'tiptoe record' wrote");
+	return result;
 }

@@ -25,7 +25,8 @@ const char *replay_way_out(const struct qbdt_error *error)
 	case QBDT_ERROR_UNSUPPORTED:
 		return "if a later tiptoe wrote it, read it with that; otherwise copy it again";
 	case QBDT_ERROR_TRUNCATED:
-		return "if it is a copy, copy it again; otherwise the recording was cut off or is still running";
+		return "if it is a copy, copy it again; if the recording was cut off and is not still "
+		       "running, 'tiptoe recover FILE -o OUT' makes a whole trace of it";
 	case QBDT_ERROR_DAMAGED:
 		return "copy it again from where it was recorded, or record again";
 	case QBDT_ERROR_LIMIT:

@@ -13,6 +13,7 @@ enum meta_type {
 	META_HEAD,
 	META_FILE,
 	META_END,
+	META_PROGRESS,
 	META_MODULE,
 	META_SYMBOL,
 	/* These take place at instruction n; from META_THREAD on, in thread tid. */

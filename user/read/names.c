@@ -113,6 +113,9 @@ char *describe_ending(const struct replay *trace)
 				 meta_get_number(trace->ending, "status"));
 	if (!strcmp(reason, "signal"))
 		return describe_death(trace);
+	if (!strcmp(reason, "recovered"))
+		return xasprintf("was recovered up to here: %s",
+				 meta_get_text(trace->ending, "message"));
 	if (!strcmp(reason, "error"))
 		return xasprintf("the recorder failed: %s",
 				 meta_get_text(trace->ending, "message"));

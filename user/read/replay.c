@@ -126,7 +126,7 @@ static const char *accept_meta(struct replay *trace)
 	return NULL;
 }
 
-static void open_meta(struct replay *trace)
+static void open_meta(struct replay *trace, bool expects_cut)
 {
 	int fd = open(trace->meta_path, OPEN_FLAGS);
 	const char *reason;
@@ -145,15 +145,16 @@ static void open_meta(struct replay *trace)
 		return;
 	}
 	trace->meta_status = trace->ending ? META_IS_WHOLE : META_IS_PARTIAL;
-	if (!trace->ending && (!trace->meta.problem[0] || trace->meta.cut_short))
-		report_warning("%s ends early: the recording was cut off or is still running",
+	if (!trace->ending && !expects_cut && (!trace->meta.problem[0] || trace->meta.cut_short))
+		report_warning("%s ends early: the recording is still running, or was cut off "
+			       "and needs 'tiptoe recover'",
 			       trace->meta_path);
 	trace->follows_outside = !strcmp(meta_get_text(trace->recording, "outside"), "follow");
 	meta_rewind(&trace->meta);
 	read_ahead(trace);
 }
 
-struct replay *replay_open(const char *path, size_t thread_data_size)
+static struct replay *open_trace(const char *path, size_t thread_data_size, bool expects_cut)
 {
 	struct replay *trace;
 	struct input input;
@@ -175,7 +176,7 @@ struct replay *replay_open(const char *path, size_t thread_data_size)
 	STAILQ_INIT(&trace->threads);
 	places_init(&trace->places);
 	if (input.qbdt)
-		open_meta(trace);
+		open_meta(trace, expects_cut);
 	trace->arch = cpu_dialect(trace->arch, json_object_get(trace->recording, "cpu"));
 	if (STAILQ_EMPTY(&trace->places.modules))
 		places_learn_header(&trace->places, &trace->header->module);
@@ -186,6 +187,16 @@ struct replay *replay_open(const char *path, size_t thread_data_size)
 	places_settle(&trace->places);
 	places_map_before(&trace->places, 0);
 	return trace;
+}
+
+struct replay *replay_open(const char *path, size_t thread_data_size)
+{
+	return open_trace(path, thread_data_size, false);
+}
+
+struct replay *replay_open_interrupted(const char *path, size_t thread_data_size)
+{
+	return open_trace(path, thread_data_size, true);
 }
 
 void replay_close(struct replay *trace)

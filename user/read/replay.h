@@ -79,6 +79,9 @@ struct replay {
 
 /* Reports why not, and returns NULL. Each thread gets @thread_data_size bytes for the caller. */
 struct replay *replay_open(const char *path, size_t thread_data_size);
+
+/* The same, with no warning of a .meta that ends early. */
+struct replay *replay_open_interrupted(const char *path, size_t thread_data_size);
 void replay_close(struct replay *trace);
 
 /* NULL at the end, or where the trace cannot be read further. */

@@ -22,7 +22,6 @@
 
 #define POLL_MS 100
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
-#define FLUSH_INTERVAL_NS NS_PER_SECOND
 #define FIRST_PLAN_NS NS_PER_SECOND /* that --daemon waits for, to report a bad place */
 #define GRACE_MS 100 /* for a program that got the same Ctrl-C */
 
@@ -35,7 +34,7 @@ struct recorder {
 	pid_t pid; /* of the program, or 0 */
 	bool interrupted, wants_saving;
 	bool shows_progress;
-	uint64_t progress_ns, flush_ns;
+	uint64_t progress_ns, secured_ns;
 };
 
 /* Keeps our own files off descriptors 0 to 2, which the program still finds closed. */
@@ -150,7 +149,7 @@ static int drain_until_finished(struct recorder *recorder)
 {
 	struct source *source = recorder->source;
 
-	recorder->progress_ns = recorder->flush_ns = clock_ns();
+	recorder->progress_ns = recorder->secured_ns = clock_ns();
 	for (;;) {
 		int chunks = source->operations->drain(source), timeout_ms;
 		uint64_t now = clock_ns();
@@ -165,12 +164,11 @@ static int drain_until_finished(struct recorder *recorder)
 		if (recorder->wants_saving)
 			pipeline_save(&recorder->pipeline);
 		recorder->wants_saving = false;
-		/* A program that has gone quiet leaves a part of a block, which a crash would lose. */
-		if (chunks)
-			recorder->flush_ns = now;
-		else if (now - recorder->flush_ns > FLUSH_INTERVAL_NS &&
-			 spaces_flush(&recorder->pipeline.spaces))
-			return -1;
+		if (now - recorder->secured_ns >= SPACES_SECURE_INTERVAL_NS) {
+			recorder->secured_ns = now;
+			if (spaces_secure(&recorder->pipeline.spaces))
+				return -1;
+		}
 		timeout_ms = stop_if_due(recorder, now);
 		wait_for_events(recorder, source->poll_fd, chunks ? 0 : timeout_ms);
 	}

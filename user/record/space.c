@@ -22,8 +22,8 @@
 static int cannot_write(const struct space *space, const char *suffix, const char *cause)
 {
 	report_error("cannot write %s%s: %s", space->path, suffix, cause);
-	return report_hint(
-		"make room, or name another file with -o; --max-insns keeps a trace small");
+	return report_hint("make room, or name another file with -o; --max-insns keeps a trace "
+			   "small; 'tiptoe recover' makes a whole trace of what was written");
 }
 
 int space_writer_failed(const struct space *space)
@@ -240,6 +240,24 @@ int space_flush(struct space *space)
 	return qbdt_writer_flush(space->writer) ? space_writer_failed(space) : 0;
 }
 
+/* A trace that fills its blocks by itself is left to it, and nothing waits for its workers. */
+int space_secure(struct space *space)
+{
+	bool has_grown = qbdt_writer_totals(space->writer).file_size != space->secured_size;
+
+	if (space->n != space->secured_n)
+		line_write(space->meta,
+			   json_pack("{ss so}", "type", "progress", "n", line_number(space->n)));
+	if (fflush(space->meta))
+		return cannot_write(space, ".meta", strerror(errno));
+	if (space->is_waiting && !has_grown && space_flush(space))
+		return -1;
+	space->is_waiting = space->unflushed;
+	space->secured_size = qbdt_writer_totals(space->writer).file_size;
+	space->secured_n = space->n;
+	return 0;
+}
+
 static json_t *describe_death(const struct space *space)
 {
 	const struct tiptoe_signal *signal = &space->fatal_signal;
@@ -295,7 +313,9 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 			       describe_end(space, cut_short));
 	if (space->context->options->last)
 		json_object_set_new(line, "dropped", line_number(space->dropped));
-	line_write(space->meta, json_incref(line));
+	/* An "end" would vouch for the lines that a failed write has lost. */
+	if (!ferror(space->meta))
+		line_write(space->meta, json_incref(line));
 	fflush(space->meta);
 	if (!failed)
 		return line;

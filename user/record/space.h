@@ -62,6 +62,8 @@ struct space {
 	uint64_t dropped;
 	uint64_t written, size_bound; /* as last added to the recording's */
 	bool unflushed;
+	bool is_waiting; /* some of the block being filled may be from before the last space_secure() */
+	uint64_t secured_size, secured_n; /* of the trace, at that time */
 
 	struct {
 		uint64_t sequence, n;
@@ -83,6 +85,7 @@ struct space *space_open(struct space_context *context, char *path,
 
 int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk);
 int space_flush(struct space *space);
+int space_secure(struct space *space);
 
 /*
  * Completes the files. @cut_short holds the `end` line's reason if the process did not end first.

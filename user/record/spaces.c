@@ -51,6 +51,8 @@ static void list_files(struct spaces *spaces)
 		return;
 	json_array_foreach(spaces->early_files, i, line)
 		line_write(spaces->first->meta, json_incref(line));
+	if (json_array_size(spaces->early_files))
+		fflush(spaces->first->meta);
 	json_array_clear(spaces->early_files);
 }
 
@@ -73,6 +75,8 @@ static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk
 	space = space_open(&spaces->context, path, chunk);
 	if (!space)
 		return NULL;
+	/* A trace has no block on disk before its .meta has a first line. */
+	fflush(space->meta);
 	tree_insert(&spaces->open, space);
 	spaces->totals.files++;
 	if (chunk->space == spaces->first_id)
@@ -166,6 +170,7 @@ int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 
 struct flushing {
 	struct spaces *spaces;
+	int (*flush)(struct space *space);
 	int result;
 };
 
@@ -174,20 +179,28 @@ static void flush_node(const void *node, VISIT visit, void *context)
 	struct space *space = tree_visited(node, visit);
 	struct flushing *flushing = context;
 
-	if (!space || flushing->result || !space->unflushed)
+	if (!space || flushing->result)
 		return;
-	flushing->result = space_flush(space);
+	flushing->result = flushing->flush(space);
 	update_sizes(flushing->spaces, space);
+}
+
+static int flush_each(struct spaces *spaces, int (*flush)(struct space *space))
+{
+	struct flushing flushing = { spaces, flush, 0 };
+
+	twalk_r(spaces->open, flush_node, &flushing);
+	return flushing.result;
 }
 
 int spaces_flush(struct spaces *spaces)
 {
-	struct flushing flushing = { spaces, 0 };
+	return flush_each(spaces, space_flush);
+}
 
-	twalk_r(spaces->open, flush_node, &flushing);
-	if (spaces->first)
-		fflush(spaces->first->meta);
-	return flushing.result;
+int spaces_secure(struct spaces *spaces)
+{
+	return flush_each(spaces, space_secure);
 }
 
 int spaces_finish(struct spaces *spaces)

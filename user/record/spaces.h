@@ -3,7 +3,10 @@
 #ifndef TIPTOE_SPACES_H
 #define TIPTOE_SPACES_H
 
+#include "common/clock.h"
 #include "record/space.h"
+
+#define SPACES_SECURE_INTERVAL_NS (200 * NS_PER_MS)
 
 struct spaces_totals {
 	uint64_t instructions;
@@ -41,6 +44,9 @@ void spaces_expect(struct spaces *spaces, const struct tiptoe_chunk *chunk);
 /* These report their failures and return -1. */
 int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk);
 int spaces_flush(struct spaces *spaces);
+
+/* Called at that interval, it keeps no chunk from the files for longer than two intervals. */
+int spaces_secure(struct spaces *spaces);
 
 /* Completes whatever is still open, and frees all but @totals and @first_end. */
 int spaces_finish(struct spaces *spaces);

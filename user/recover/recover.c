@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: MIT
+#include "recover/recover.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/alloc.h"
+#include "read/info.h"
+#include "read/output.h"
+#include "record/output.h"
+#include "recover/salvage.h"
+
+struct member {
+	char *input, *output;
+	json_t *line; /* that names it in the first trace's .meta, or NULL */
+};
+
+struct recovery {
+	struct member *members;
+	size_t count, capacity;
+	json_t *files; /* the lines of those that are done */
+	bool json;
+};
+
+/* Takes over the names. */
+static void add_member(struct recovery *recovery, struct member member)
+{
+	recovery->members = xgrow(recovery->members, &recovery->capacity, recovery->count + 1,
+				  sizeof(*recovery->members));
+	recovery->members[recovery->count++] = member;
+}
+
+static int list_directory(struct recovery *recovery, const char *path, const char *output)
+{
+	struct dirent **entries;
+	const int count = info_list_directory(path, &entries);
+
+	if (count < 0)
+		return -1;
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		add_member(recovery, (struct member){ .input = xasprintf("%s/%s", path, name),
+						      .output = xasprintf("%s/%s", output, name) });
+		free(entries[i]);
+	}
+	free(entries);
+	return 0;
+}
+
+/* N of NAME.PID-N.bin, or 1. */
+static unsigned int ordinal_in(const char *name, uint32_t pid)
+{
+	char *infix = xasprintf(".%u-", pid);
+	const char *found = strstr(name, infix);
+	unsigned int ordinal = found ? strtoul(found + strlen(infix), NULL, 10) : 1;
+
+	free(infix);
+	return ordinal;
+}
+
+static void list_others(struct recovery *recovery, const struct replay *first, const char *output)
+{
+	const int directory_length = (int)(basename(first->path) - first->path);
+	json_t *line;
+	size_t i;
+
+	json_array_foreach(first->files, i, line) {
+		const char *name = basename(meta_get_text(line, "name"));
+		const uint32_t pid = meta_get_number(line, "pid");
+
+		add_member(recovery,
+			   (struct member){
+				   xasprintf("%.*s%s", directory_length, first->path, name),
+				   output_child_path(output, pid, ordinal_in(name, pid)), line });
+	}
+}
+
+/* Of the trace at @path, or of its .meta. NULL if there is no such file. */
+static char *identity_of(const char *path, bool of_meta)
+{
+	char *name = xasprintf("%s%s", path, of_meta ? META_SUFFIX : "");
+	struct stat status;
+	bool exists = !stat(name, &status);
+
+	free(name);
+	return exists ? xasprintf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino) :
+			NULL;
+}
+
+/* One trace's output could be another's input, so all are checked before any is written. */
+static int check_outputs(const struct recovery *recovery)
+{
+	json_t *inputs = json_object();
+	int result = 0;
+
+	for (size_t i = 0; i < 2 * recovery->count; i++) {
+		char *identity = identity_of(recovery->members[i / 2].input, i % 2);
+
+		if (identity)
+			json_put(inputs, identity, json_true());
+		free(identity);
+	}
+	for (size_t i = 0; !result && i < 2 * recovery->count; i++) {
+		const char *output = recovery->members[i / 2].output;
+		char *identity = identity_of(output, i % 2);
+
+		if (identity && meta_has(inputs, identity)) {
+			report_error("cannot write %s%s: it is a file of the recording being read",
+				     output, i % 2 ? META_SUFFIX : "");
+			result = report_hint("give -o another name; the input is never changed");
+		}
+		free(identity);
+	}
+	json_decref(inputs);
+	return result;
+}
+
+static void tell(const json_t *summary)
+{
+	const char *input = meta_get_text(summary, "input");
+	const bool alone =
+		!meta_get_number(summary, "instructions") && meta_get_number(summary, "syscalls");
+	const char *things = alone ? "system calls" : "instructions";
+	const uint64_t left_out =
+		meta_get_number(summary, alone ? "syscalls_left_out" : "instructions_left_out");
+
+	if (meta_get_flag(summary, "was_whole")) {
+		report_note("%s is already whole; copied it to %s", input,
+			    meta_get_text(summary, "output"));
+		return;
+	}
+	report_note("recovered %" PRIu64 " %s of %s in %s%s: %s",
+		    meta_get_number(summary, alone ? "syscalls" : "instructions"), things, input,
+		    meta_get_text(summary, "output"),
+		    meta_get_flag(summary, "has_meta") ? "" : ", without a .meta",
+		    meta_get_text(summary, "message"));
+	if (!left_out)
+		return;
+	report_note("left out %" PRIu64 " later %s, which the .meta does not reach", left_out,
+		    things);
+	report_hint("to keep them, recover a copy of the trace that has no .meta beside it");
+}
+
+static int write_trace(const struct recovery *recovery, struct replay *trace, const char *output,
+		       json_t *files)
+{
+	json_t *summary = salvage_write(trace, output, files);
+
+	if (!summary)
+		return -1;
+	if (recovery->json)
+		print_json(json_incref(summary));
+	else
+		tell(summary);
+	json_decref(summary);
+	return 0;
+}
+
+static int recover_member(struct recovery *recovery, const struct member *member)
+{
+	const char *name = basename(member->output);
+	struct replay *trace;
+	struct stat status;
+	json_t *line;
+	int result;
+
+	/* It was not copied with the rest, or the recorder ended just as it made the file. */
+	if (stat(member->input, &status) ? errno == ENOENT : !status.st_size) {
+		report_warning("leaving out %s, which is missing or empty", member->input);
+		return 0;
+	}
+	trace = salvage_open(member->input);
+	if (!trace)
+		return -1;
+	result = write_trace(recovery, trace, member->output, NULL);
+	replay_close(trace);
+	if (result || !member->line)
+		return result;
+	line = json_pack("{ss}", "type", "file");
+	json_object_update(line, member->line);
+	json_put(line, "name", json_from_bytes(name, strlen(name)));
+	json_array_append_new(recovery->files, line);
+	return 0;
+}
+
+static int recover_members(struct recovery *recovery, size_t from)
+{
+	int result = 0;
+
+	for (size_t i = from; i < recovery->count; i++)
+		result |= recover_member(recovery, &recovery->members[i]);
+	return result;
+}
+
+static int recover_directory(struct recovery *recovery, const char *path, const char *output)
+{
+	struct stat status;
+
+	if (list_directory(recovery, path, output) || check_outputs(recovery))
+		return -1;
+	if (!mkdir(output, 0700) ||
+	    (errno == EEXIST && !stat(output, &status) && S_ISDIR(status.st_mode)))
+		return recover_members(recovery, 0);
+	report_error("cannot make the directory %s: %m", output);
+	return report_hint("a directory is recovered into a directory; give -o another name");
+}
+
+/* The first trace comes last, as it lists the others. */
+static int recover_file(struct recovery *recovery, const char *path, const char *output)
+{
+	struct replay *first = salvage_open(path);
+	int result;
+
+	if (!first)
+		return -1;
+	add_member(recovery, (struct member){ .input = xstrdup(path), .output = xstrdup(output) });
+	list_others(recovery, first, output);
+	result = check_outputs(recovery) ?: output_check(output);
+	if (!result) {
+		result = recover_members(recovery, 1);
+		result |= write_trace(recovery, first, output, recovery->files);
+	}
+	replay_close(first);
+	return result;
+}
+
+int recover(const char *path, const char *output, bool json)
+{
+	struct recovery recovery = { .files = json_array(), .json = json };
+	struct stat status;
+	const bool is_directory = !stat(path, &status) && S_ISDIR(status.st_mode);
+	int result = (is_directory ? recover_directory : recover_file)(&recovery, path, output);
+
+	for (size_t i = 0; i < recovery.count; i++) {
+		free(recovery.members[i].input);
+		free(recovery.members[i].output);
+	}
+	free(recovery.members);
+	json_decref(recovery.files);
+	return result;
+}
