@@ -5,8 +5,9 @@ import struct
 
 import pytest
 
-from harness import BUILD, run, succeeded
+from harness import succeeded
 from harness.arch import ARCHES
+from harness.module import write_module_with_abi
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 EARLIER = {"trace.bin": "earlier", "trace.bin.meta": "earlier meta"}
@@ -65,15 +66,7 @@ def test_an_open_device_node_still_needs_root(guest):
 
 
 def test_a_module_with_another_abi(guest):
-    name = guest.arch.pick(arm64=guest.kernel, x86_64=f"x86_64-{guest.kernel}")
-    path = BUILD / "kmod" / name / "tiptoe.ko"
-    symbols = succeeded(run("readelf", "-sSW", path)).stdout
-    value, section = re.search(r": (\w+) +8 OBJECT .* (\d+) abi_version$", symbols, re.M).groups()
-    start, = re.search(rf"\[ *{section}\] \S+ +\w+ +\w+ (\w+)", symbols).groups()
-    module = bytearray(path.read_bytes())
-    major, minor = struct.unpack_from("<II", module, int(start, 16) + int(value, 16))
-    struct.pack_into("<II", module, int(start, 16) + int(value, 16), 77, 3)
-    (guest.dir / "other.ko").write_bytes(module)
+    major, minor = write_module_with_abi(guest, (77, 3))
     refused(guest, "rmmod tiptoe && insmod other.ko && tiptoe record -- echo ran; status=$?; "
             "rmmod tiptoe; exit $status",
             125, f"module has ABI 77.3, but this program needs {major}.{minor}", "modprobe")

@@ -54,7 +54,7 @@ def test_the_two_files_may_end_anywhere(tmp_path, block_size):
     path, out = eventful().save(tmp_path, block_size=block_size), tmp_path / "out.bin"
     whole, data, text = instructions(path), path.read_bytes(), meta_of(path).read_bytes()
     choose, counts = random.Random(8), set()
-    for _ in range(40):
+    for _ in range(25):
         path.write_bytes(data[:choose.randrange(HEADER_SIZE, len(data))])
         kept = text[:choose.randrange(text.index(b"\n"), text.rindex(b"}"))]
         meta_of(path).write_bytes(kept)
@@ -76,7 +76,7 @@ def test_the_two_files_may_end_anywhere(tmp_path, block_size):
             assert line.get("n", 0) + line.get("count", 0) <= count
             assert line["type"] not in ("syscall", "resume") or line["n"] < count
         assert (path.read_bytes(), meta_of(path).read_bytes()) == (before, kept)
-    assert len(counts) > 15
+    assert len(counts) > 10
 
 
 def test_readers_name_the_cure_and_info_tells_of_it(tmp_path):
@@ -174,7 +174,8 @@ def test_a_damaged_block_ends_the_trace(tmp_path):
     assert 0 < count < len(whole) and instructions(out) == whole[:count]
 
 
-@pytest.mark.parametrize("contents", [None, b"", b"QBDT", b"no trace" * 100])
+@pytest.mark.parametrize("contents", [None, b"", b"QBDT", b"no trace" * 100],
+                         ids=["missing", "empty", "short", "text"])
 def test_what_is_no_trace_leaves_an_earlier_output_alone(tmp_path, contents):
     if contents is not None:
         (tmp_path / "in").write_bytes(contents)

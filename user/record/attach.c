@@ -66,31 +66,41 @@ static int open_if_cgroup(const char *path)
 	return -1;
 }
 
+char *cgroup_root(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	char *root = NULL;
+
+	if (!mounts)
+		return NULL;
+	while (!root && (mount = getmntent(mounts)))
+		if (!strcmp(mount->mnt_type, "cgroup2"))
+			root = xstrdup(mount->mnt_dir);
+	endmntent(mounts);
+	return root;
+}
+
 /* /proc/PID/cgroup shows paths from the root of the hierarchy, with a slash in front. */
 static int open_cgroup(const char *path)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	int fd = *path == '/' ? open_if_cgroup(path) : -1;
-	const struct mntent *mount = NULL;
+	char *root = fd < 0 ? cgroup_root() : NULL;
 
-	while (fd < 0 && mounts && (mount = getmntent(mounts)) &&
-	       strcmp(mount->mnt_type, "cgroup2") != 0)
-		;
-	if (fd < 0 && mount && *path) {
-		char *whole = xasprintf("%s/%s", mount->mnt_dir, path);
+	if (root && *path) {
+		char *whole = xasprintf("%s/%s", root, path);
 
 		fd = open_if_cgroup(whole);
 		free(whole);
 	}
-	if (fd < 0 && mount) {
-		report_error("--cgroup: there is no cgroup '%s' under %s", path, mount->mnt_dir);
+	if (fd < 0 && root) {
+		report_error("--cgroup: there is no cgroup '%s' under %s", path, root);
 		report_hint("the line that starts with 0:: in /proc/PID/cgroup names a process's");
 	} else if (fd < 0) {
 		report_error("--cgroup: cgroup v2 is not mounted");
-		report_hint("mount -t cgroup2 none /sys/fs/cgroup");
+		report_hint("mount -t cgroup2 none /sys/fs/cgroup; 'tiptoe doctor' says more");
 	}
-	if (mounts)
-		endmntent(mounts);
+	free(root);
 	return fd;
 }
 

@@ -20,6 +20,9 @@ int attach_targets(const struct record_options *options, struct source *source);
 /* Whether the targets are more than one process, so that -o is a directory. */
 bool attach_needs_directory(const struct record_options *options);
 
+/* Where cgroup v2 is mounted, or NULL. The caller frees it. */
+char *cgroup_root(void);
+
 /* The process that thread @tid belongs to, or 0. */
 uint32_t process_of_thread(uint32_t tid);
 

@@ -204,13 +204,13 @@ struct source *bpf_source_open(const struct record_options *options, const struc
 		bpf->source.poll_fd = ring_buffer__epoll_fd(bpf->ring);
 		return &bpf->source;
 	}
-	if (errno == EPERM) {
+	if (errno == EPERM && geteuid()) {
 		report_error("cannot record: loading the BPF program needs root");
 		report_hint("run it with sudo, or add --vm to record in a guest without root");
 	} else {
 		report_error("cannot load the BPF program: %m");
 		report_hint(
-			"the kernel needs CONFIG_BPF_EVENTS; TIPTOE_BPF_LOG=1 shows libbpf's messages");
+			"'tiptoe doctor' says what the kernel lacks; TIPTOE_BPF_LOG=1 shows libbpf's messages");
 	}
 	release(&bpf->source);
 	free(bpf);

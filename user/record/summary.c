@@ -192,7 +192,7 @@ int summary_show(const struct pipeline *pipeline, pid_t pid)
 		report_error(
 			"the recording ended because a thread has too few free debug registers");
 		return report_hint(
-			"a --start takes one, and with --outside run so do a --stop and the return, %s, which debuggers and perf share",
+			"a --start takes one, and with --outside run so do a --stop and the return, %s, which debuggers and perf share; 'tiptoe doctor' counts the free ones",
 			spaces->context.arch->debug_registers);
 	}
 	if (spaces->totals.met_uprobes && (is_empty || !spaces->context.options->json)) {

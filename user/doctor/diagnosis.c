@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "doctor/diagnosis.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "read/meta.h"
+#include "read/output.h"
+
+#define CHECK_COLUMN 9
+#define TEXT_COLUMN 26
+
+static void put_text(struct diagnosis *diagnosis, const char *key, const char *format, va_list args)
+{
+	char *text;
+	int length = vasprintf(&text, format, args);
+
+	if (length < 0)
+		out_of_memory();
+	json_put(json_array_get(diagnosis->list, json_array_size(diagnosis->list) - 1), key,
+		 json_from_bytes(text, length));
+	free(text);
+}
+
+#define PUT_TEXT(diagnosis, key, format)                \
+	do {                                            \
+		va_list args;                           \
+                                                        \
+		va_start(args, format);                 \
+		put_text(diagnosis, key, format, args); \
+		va_end(args);                           \
+	} while (0)
+
+static void add(struct diagnosis *diagnosis, const char *status, const char *stops)
+{
+	json_array_append_new(diagnosis->list,
+			      json_pack("{ss ss ss ss*}", "type", "finding", "check",
+					diagnosis->check, "status", status, "stops", stops));
+}
+
+void found_well(struct diagnosis *diagnosis, const char *format, ...)
+{
+	add(diagnosis, "ok", NULL);
+	PUT_TEXT(diagnosis, "message", format);
+}
+
+void found_note(struct diagnosis *diagnosis, const char *format, ...)
+{
+	add(diagnosis, "note", NULL);
+	PUT_TEXT(diagnosis, "message", format);
+}
+
+void found_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
+{
+	diagnosis->missing++;
+	add(diagnosis, "missing", stops);
+	PUT_TEXT(diagnosis, "message", format);
+}
+
+void found_cure(struct diagnosis *diagnosis, const char *format, ...)
+{
+	PUT_TEXT(diagnosis, "cure", format);
+}
+
+static void print_detail(const json_t *finding, const char *key)
+{
+	if (!meta_has(finding, key))
+		return;
+	print_tab(TEXT_COLUMN, 0);
+	print(BOLD, "%s: ", key);
+	print(PLAIN, "%s", meta_get_text(finding, key));
+	print_newline();
+}
+
+static void print_finding(const json_t *finding)
+{
+	const char *status = meta_get_text(finding, "status");
+
+	print(meta_has(finding, "stops") ? RED :
+	      !strcmp(status, "ok")	 ? GREEN :
+					   YELLOW,
+	      "%s", status);
+	print_tab(CHECK_COLUMN, 1);
+	print(PLAIN, "%s", meta_get_text(finding, "check"));
+	print_tab(TEXT_COLUMN, 1);
+	print(PLAIN, "%s", meta_get_text(finding, "message"));
+	print_newline();
+	print_detail(finding, "stops");
+	print_detail(finding, "cure");
+}
+
+void diagnosis_print(const struct diagnosis *diagnosis, bool json)
+{
+	json_t *finding;
+	size_t i;
+
+	json_array_foreach(diagnosis->list, i, finding) {
+		if (json)
+			print_json(json_incref(finding));
+		else
+			print_finding(finding);
+	}
+	if (json)
+		return;
+	print_newline();
+	if (diagnosis->missing)
+		print(PLAIN, "%u missing. Meanwhile, 'tiptoe record --vm' records in a guest.",
+		      diagnosis->missing);
+	else
+		print(PLAIN, "Nothing is missing.");
+	print_newline();
+}
