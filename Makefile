@@ -57,7 +57,7 @@ bench: host ## compare tiptoe's speed with ptrace and Valgrind
 	$(Q)scripts/bench.sh $(BUILD) '$(BENCH_ARCHES)' $(VM_OPTIONS)
 
 clean: ## remove what was built, but keep the cache of downloads
-	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) demo deps host kmod libqbdt.a lint tiptoe unit)
+	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) demo deps host kernel-tree kmod libqbdt.a lint tiptoe unit)
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets

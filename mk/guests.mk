@@ -28,11 +28,13 @@ kbuild = PATH="$$(realpath $(DEPS)/kernel-$1)/bin:$$PATH" \
 	$(foreach arch,$(call arch_of,$1),\
 		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 
-.PHONY: guests all-guests modules module kernel-packages cfi-packages $(ALL_GUESTS:%=guest-%)
+.PHONY: guests listed-guests all-guests modules module kernel-packages cfi-packages $(ALL_GUESTS:%=guest-%)
 
 guests: $(USUAL_GUESTS:%=guest-%)
 
-all-guests: $(ALL_GUESTS:%=guest-%) ## build the guests of every kernel
+listed-guests: $(GUESTS:%=guest-%) ## build the guests of every kernel in scripts/kernels.list
+
+all-guests: $(ALL_GUESTS:%=guest-%) ## the same, and compile the debug and cfi kernels
 
 guest-debug: ## build the guest whose kernel checks locks and memory
 
@@ -73,9 +75,13 @@ $(ALL_GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko): $(BUILD)/kmod/%/tiptoe.ko: $(MODULE_S
 	$(call step,KBUILD)
 	+$(Q)$(call kbuild,$*,$(MODULE_ROOT),$(@D))
 
+# For "tiptoe vm --kernel BUILD_DIR".
+$(BUILD)/kernel-tree:
+	@mkdir -p $(@D) && ln -sfr scripts/kernel-tree.sh $@
+
 # $(call guest_rules,GUEST,ARCH,KERNEL)
 define guest_rules
-guest-$1: $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
+guest-$1: $(BUILD)/kernel-tree $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
 
 $(BUILD)/$2/kernels/$3/initramfs: $(BUILD)/$2/init $(BUILD)/$2/tiptoe \
 		$(BUILD)/kmod/$1/tiptoe.ko scripts/initramfs.sh

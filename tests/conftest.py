@@ -7,15 +7,18 @@ import pytest
 import harness
 from harness import cmocka
 from harness.arch import ARCHES, ARM64, X86_64
-from harness.guest import Guest, Kind
+from harness.guest import Guest, Kind, listed_kinds
 from harness.recording import Recorder
 
 MAIN = Kind(ARM64, "6.12", "max")
 OLDER = Kind(ARM64, "6.1", "cortex-a72")
 X86 = Kind(X86_64, "6.12", "max")
 DEBUG = Kind(ARM64, "debug", "max")
-GUESTS = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.1", "max"),
-          Kind(X86_64, "6.1", "max"), DEBUG]
+# These run every guest test, and the further kernels only those marked matrix.
+THOROUGH = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.1", "max"),
+            Kind(X86_64, "6.1", "max")]
+FURTHER = [kind for kind in [*listed_kinds(), Kind(ARM64, "cfi")] if kind not in THOROUGH]
+GUESTS = [*THOROUGH, *FURTHER, DEBUG]
 
 guests = {}
 outcomes = {}
@@ -96,6 +99,8 @@ def is_wanted(item, config):
         return is_quick(item)
     if kind == DEBUG:
         return has_mark(item, "debug")
+    if kind in FURTHER:
+        return has_mark(item, "matrix")
     return kind in (None, MAIN, X86) or not slow or has_mark(item, "matrix")
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, TIPTOE
+from harness import ROOT, TIMEOUT, TIPTOE
+from harness.arch import ARM64, X86_64
 
 # Ends what a test left running, and puts the module back if it was unloaded.
 RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
@@ -37,6 +38,13 @@ FIND_LEAKS = """
 """
 
 Kind = collections.namedtuple("Kind", "arch kernel cpu", defaults=["max"])
+
+
+def listed_kinds():
+    """A guest for each line of scripts/kernels.list."""
+    lines = (ROOT / "scripts/kernels.list").read_text().splitlines()
+    rows = [line.split() for line in lines if line[:1].isalnum()]
+    return [Kind({"arm64": ARM64, "amd64": X86_64}[arch], name) for name, arch, *_ in rows]
 
 
 class Guest:

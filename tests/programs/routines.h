@@ -16,7 +16,11 @@
 #include "assembly.h"
 #include "check.h"
 
+#ifdef __aarch64__
+#define PAGE 16384UL /* so that a mapping ends there on every kernel */
+#else
 #define PAGE 4096UL
+#endif
 #define DATA ((char *)0x10000000)
 #define CODE ((char *)0x20000000)
 #define PATTERN_STEP 0x9e3779b97f4a7c15

@@ -5,12 +5,16 @@ from signal import SIGBUS, SIGILL, SIGSEGV
 
 import pytest
 
-from harness.routines import (BUS_ADRALN, CODE, DATA, END, PAGE, PATTERN, SEGV_ACCERR, SEGV_MAPERR,
+from harness.routines import (BUS_ADRALN, CODE, DATA, PATTERN, SEGV_ACCERR, SEGV_MAPERR,
                               SEGV_MTEAERR, SEGV_MTESERR, accesses, accesses_of,
                               assert_writes_explain_saved_data, fault_of, in_code_page,
                               pattern_read, record, whole_accesses, word, writes)
 
 pytestmark = pytest.mark.arch("arm64")
+
+# From routines.h.
+PAGE = 16384
+END = DATA + PAGE
 
 # From awkward_memory.c.
 IGNORED_TAG, GOOD_TAG, BAD_TAG = (DATA | tag << 56 for tag in (0xa5, 3, 5))

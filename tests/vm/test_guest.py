@@ -11,7 +11,15 @@ from harness import BUILD, succeeded
 @pytest.mark.matrix
 def test_kernel_and_cpu_are_those_asked_for(guest):
     release = guest.run(["uname", "-r"]).stdout.strip()
-    assert release.endswith("-debug") if guest.debug else release.startswith(guest.kernel + ".")
+    version = tuple(map(int, release.split(".")[:2]))
+    if guest.kernel == "latest":
+        assert version > (6, 12)
+    elif guest.kernel in ("debug", "cfi"):
+        assert release.endswith("-" + guest.kernel)
+    else:
+        assert release.startswith(guest.kernel.removesuffix("-16k") + ".")
+    page = guest.run(["getconf", "PAGESIZE"]).stdout
+    assert int(page) == (16384 if guest.kernel.endswith("-16k") else 4096)
     assert guest.run(["uname", "-m"]).stdout == guest.arch.pick(arm64="aarch64\n",
                                                                 x86_64="x86_64\n")
     features = guest.run("grep -Em1 '^(Features|flags)' /proc/cpuinfo").stdout.split()

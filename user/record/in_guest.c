@@ -5,7 +5,6 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,12 +12,11 @@
 
 #include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/directory.h"
 #include "record/output.h"
 #include "record/program.h"
 #include "record/record.h"
 #include "vm/machine.h"
-
-#define WALK_DESCRIPTORS 16
 
 static size_t count_of(char *const words[])
 {
@@ -51,7 +49,8 @@ static int choose_guest(const char *path, struct vm_options *guest)
 		report_hint("leave --arch out, and the guest will suit the program");
 		return EXIT_CANNOT_RUN;
 	}
-	guest->arch = arch;
+	/* A script suits any guest, such as that of a kernel tree. */
+	guest->arch = program_arch(path) ?: guest->arch;
 	return status;
 }
 
@@ -168,12 +167,6 @@ static int move_traces(const char *scratch, const char *output)
 	return result;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status, (void)type, (void)walk;
-	return remove(path);
-}
-
 int record_in_guest(const struct record_options *options, struct vm_options *guest,
 		    char *const passed_on[])
 {
@@ -192,7 +185,7 @@ int record_in_guest(const struct record_options *options, struct vm_options *gue
 			report_hint("the traces are still in %s", scratch);
 			status = EXIT_OUR_FAILURE;
 		} else {
-			nftw(scratch, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+			directory_remove(scratch);
 		}
 	}
 	free(scratch);

@@ -6,37 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "common/kernel_trouble.h"
+#include "common/report.h"
 #include "common/text.h"
-
-/* How the kernel's reports begin. Not all of them taint it: lockdep's and UBSAN's do not. */
-static const char *const signs_of_trouble[] = {
-	"WARNING: ",
-	"BUG: ",
-	"[ BUG: ", /* lockdep's "Invalid wait context" */
-	"UBSAN: ",
-	"kernel BUG at ",
-	"Kernel panic ",
-	"Internal error: ",
-	"general protection fault",
-	"Oops: ",
-	"Unable to handle kernel ",
-	"watchdog: BUG: ",
-	"rcu: INFO: ",
-	"INFO: task ",
-	"INFO: trying to register ",
-};
 
 static bool is_trouble(const char *line)
 {
 	const char *end_of_time = line[0] == '[' ? strstr(line, "] ") : NULL;
 
-	if (end_of_time)
-		line = end_of_time + 2;
-	for (size_t i = 0; i < ARRAY_SIZE(signs_of_trouble); i++)
-		if (!strncmp(line, signs_of_trouble[i], strlen(signs_of_trouble[i])))
-			return true;
-	return false;
+	return line_is_kernel_trouble(end_of_time ? end_of_time + 2 : line);
 }
 
 void console_show(struct console *console)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "vm/machine.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "common/alloc.h"
@@ -28,6 +29,8 @@ static const struct machine machines[] = {
 		.aliases = { "aarch64" },
 		.qemu = "qemu-system-aarch64",
 		.qemu_package = "qemu-system-arm",
+		.kernel_option = "CONFIG_ARM64=y\n",
+		.kernel_image = "arch/arm64/boot/Image",
 		/* Unmapping the kernel at every step is six times slower. */
 		.kernel_arguments = "console=ttyAMA0 kpti=0",
 		.emulated_cpu = "max",
@@ -42,6 +45,8 @@ static const struct machine machines[] = {
 		.aliases = { "x86-64", "amd64", "x64" },
 		.qemu = "qemu-system-x86_64",
 		.qemu_package = "qemu-system-x86",
+		.kernel_option = "CONFIG_X86_64=y\n",
+		.kernel_image = "arch/x86/boot/bzImage",
 		/* On a busy host, the kernel would find fault with its timers. */
 		.kernel_arguments = "console=ttyS0 mitigations=off no_timer_check tsc=reliable",
 		/* With SMAP, QEMU 7.2 makes the kernel panic at a program's iretq or lretq. */
@@ -67,6 +72,14 @@ const struct machine *machine_by_name(const char *name)
 			if (!strcasecmp(name, m->aliases[i]))
 				return m;
 	}
+	return NULL;
+}
+
+const struct machine *machine_by_kernel_option(const char *line)
+{
+	for (const struct machine *m = machines; m < machines + ARRAY_SIZE(machines); m++)
+		if (!strcmp(line, m->kernel_option))
+			return m;
 	return NULL;
 }
 

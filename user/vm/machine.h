@@ -10,6 +10,7 @@ struct machine {
 	const char *name; /* for --arch, and of the directory with its images */
 	const char *aliases[3];
 	const char *qemu, *qemu_package;
+	const char *kernel_option, *kernel_image; /* in a kernel's .config and its build tree */
 	const char *kernel_arguments;
 	const char *emulated_cpu; /* without --cpu */
 	bool takes_turns; /* emulated CPUs share one host thread, unless --accel is mttcg */
@@ -23,6 +24,9 @@ struct machine {
 
 /* NULL if there are no such guests. */
 const struct machine *machine_by_name(const char *name);
+
+/* From a line of a kernel's .config. NULL unless that is the line that tells. */
+const struct machine *machine_by_kernel_option(const char *line);
 
 /* For a NULL @arch, the default. */
 const struct machine *machine_by_arch(const struct arch *arch);

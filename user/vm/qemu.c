@@ -2,7 +2,6 @@
 #include "vm/qemu.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -18,8 +17,6 @@
 #include "common/alloc.h"
 #include "vm/machine.h"
 
-#define DEFAULT_KERNEL "6.12"
-#define DEBUG_KERNEL "debug"
 #define DEFAULT_CPUS 2
 #define DEFAULT_MEMORY (UINT64_C(2) << 30)
 
@@ -35,12 +32,11 @@ struct words {
 	size_t count, capacity;
 };
 
-static const char *keep(struct words *words, char *word)
+static void keep(struct words *words, char *word)
 {
 	words->items = xgrow(words->items, &words->capacity, words->count + 2, sizeof(char *));
 	words->items[words->count++] = word;
 	words->items[words->count] = NULL;
-	return word;
 }
 
 static void add_option(struct words *words, const char *name, char *value)
@@ -75,71 +71,6 @@ static char *with_path(char *prefix, const char *path)
 	}
 	free(prefix);
 	return text;
-}
-
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
-
-static int hint_how_to_build(const char *kernel)
-{
-	if (!strcmp(kernel, DEBUG_KERNEL))
-		return report_hint(
-			"'make guest-debug' in tiptoe's source directory builds it, for arm64 only");
-	return report_hint("'make' in tiptoe's source directory builds the guests");
-}
-
-static int report_no_kernel(const char *directory, const char *name)
-{
-	struct dirent **entries = NULL;
-	int count = scandir(directory, &entries, is_visible, versionsort);
-	char *names = xstrdup("");
-
-	for (int i = 0; i < count; i++) {
-		char *longer = xasprintf("%s%s%s", names, i ? ", " : "", entries[i]->d_name);
-
-		free(names);
-		free(entries[i]);
-		names = longer;
-	}
-	report_error("there is no guest with kernel '%s' in %s", name, directory);
-	if (count > 0)
-		report_hint("--kernel takes one of those built: %s", names);
-	free(entries);
-	free(names);
-	return hint_how_to_build(name);
-}
-
-/* The build leaves the images beside this program. */
-static int add_images(struct words *words, const char *arch, const char *kernel)
-{
-	char *home = realpath("/proc/self/exe", NULL);
-	const char *kernels, *image, *initramfs, *root;
-	struct words paths = {};
-	int result = 0;
-
-	if (!home)
-		return report_error("cannot find the directory of this program: %m");
-	*strrchr(home, '/') = '\0';
-	kernels = keep(&paths, xasprintf("%s/%s/kernels", home, arch));
-	image = keep(&paths, xasprintf("%s/%s/image", kernels, kernel));
-	initramfs = keep(&paths, xasprintf("%s/%s/initramfs", kernels, kernel));
-	root = keep(&paths, xasprintf("%s/%s/root.img", home, arch));
-
-	if (access(initramfs, R_OK)) {
-		result = report_no_kernel(kernels, kernel);
-	} else if (access(image, R_OK) || access(root, R_OK)) {
-		report_error("cannot read the guest's images in the cache: %m");
-		result = hint_how_to_build(kernel);
-	}
-	add_option(words, "-kernel", xstrdup(image));
-	add_option(words, "-initrd", xstrdup(initramfs));
-	add_option(words, "-drive",
-		   with_path(xstrdup("if=none,id=root,format=raw,readonly=on,file="), root));
-	free_words(&paths);
-	free(home);
-	return result;
 }
 
 /* QEMU wants lower case, but for the models that it lists otherwise, such as x86's Haswell. */
@@ -248,8 +179,8 @@ static int spawn(struct qemu *qemu, const struct machine *machine, struct words 
 	return 0;
 }
 
-int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares,
-	       bool kvm)
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct images *images,
+	       const struct share *shares, bool kvm)
 {
 	/* clang-format off */
 	static const char *const fixed[] = {
@@ -273,10 +204,12 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		if (shares[i].path)
 			add_share(&words, &shares[i]);
-	result = add_images(&words, machine->name,
-			    options->kernel ? options->kernel : DEFAULT_KERNEL);
-	if (!result)
-		result = spawn(qemu, machine, &words);
+	add_option(&words, "-kernel", xstrdup(images->kernel));
+	add_option(&words, "-initrd", xstrdup(images->initramfs));
+	add_option(
+		&words, "-drive",
+		with_path(xstrdup("if=none,id=root,format=raw,readonly=on,file="), images->root));
+	result = spawn(qemu, machine, &words);
 	free_words(&words);
 	return result;
 }

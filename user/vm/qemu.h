@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a guest's images and starts QEMU on them. */
+/* Starts QEMU on a guest's images. */
 #ifndef TIPTOE_QEMU_H
 #define TIPTOE_QEMU_H
 
 #include <sys/types.h>
 
-#include "vm/vm.h"
+#include "vm/images.h"
 
 /* A directory of the host that the guest mounts. */
 struct share {
@@ -23,7 +23,7 @@ struct qemu {
 };
 
 /* Takes SHARE_COUNT shares. Returns 0, or -1 after saying why. QEMU dies with this thread. */
-int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct share *shares,
-	       bool kvm);
+int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct images *images,
+	       const struct share *shares, bool kvm);
 
 #endif

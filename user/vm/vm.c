@@ -28,6 +28,7 @@
 
 struct guest {
 	struct qemu qemu;
+	struct images images;
 	struct console console;
 	struct share shares[SHARE_COUNT];
 	char *directory;
@@ -219,7 +220,7 @@ static int verdict(struct guest *guest)
 /* One life of QEMU. */
 static int boot_and_serve(struct guest *guest, const struct vm_options *options, bool kvm)
 {
-	if (qemu_start(&guest->qemu, options, guest->shares, kvm))
+	if (qemu_start(&guest->qemu, options, &guest->images, guest->shares, kvm))
 		return -1;
 	qemu_pid = guest->qemu.pid;
 	guest->console.fd = guest->qemu.console;
@@ -290,6 +291,7 @@ static void fill_standard_streams(void)
 int vm_run(const struct vm_options *options, char *const command[])
 {
 	struct guest *guest = xcalloc(1, sizeof(*guest));
+	struct vm_options settled = *options;
 	int status = EXIT_OUR_FAILURE;
 
 	fill_standard_streams();
@@ -313,7 +315,9 @@ int vm_run(const struct vm_options *options, char *const command[])
 			goto out;
 		}
 	}
-	status = run(guest, options);
+	if (!images_find(&guest->images, &settled))
+		status = run(guest, &settled);
+	images_free(&guest->images);
 	if (options->console_log)
 		close(guest->console.log_fd);
 out:

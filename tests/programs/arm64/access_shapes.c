@@ -8,7 +8,7 @@
 
 #include "extensions.h"
 
-#define MOPS_AREA (16 * PAGE)
+#define MOPS_AREA 0x10000UL
 
 ROUTINE(negative_index, "ldr x0, [x0, w1, sxtw #3]");
 ROUTINE(ldur_q, "ldur q0, [x0, #-16]; fmov x0, d0");

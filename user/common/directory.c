@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+#include "common/directory.h"
+
+#include <ftw.h>
+#include <stdio.h>
+
+#define WALK_DESCRIPTORS 16
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status, (void)type, (void)walk;
+	return remove(path);
+}
+
+void directory_remove(const char *path)
+{
+	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+}
