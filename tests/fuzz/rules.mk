@@ -8,7 +8,7 @@ $(BUILD)/unit/mutate: $(call objects,unit,$(wildcard tests/fuzz/*.c)) $(BUILD)/u
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
-FUZZ_TARGETS ?= qbdt x64dbg meta symbols loc
+FUZZ_TARGETS ?= qbdt x64dbg meta symbols loc place image
 FUZZ_SECONDS ?= 60
 FUZZ_CC := $(CLANG) $(SANITIZERS) -fsanitize=fuzzer
 
@@ -28,7 +28,8 @@ $(BUILD)/unit/fuzz/fuzzer: $(BUILD)/unit/fuzz/tests/fuzz/targets.o $(BUILD)/unit
 
 fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## fuzz each parser for FUZZ_SECONDS
 
-fuzz-%: $(BUILD)/unit/fuzz/fuzzer
-	$(Q)PYTHONPATH=tests:tests/read /usr/bin/python3 -B tests/fuzz/seeds.py $* $(<D)/$*
+fuzz-%: $(BUILD)/unit/fuzz/fuzzer $(BUILD)/tiptoe
+	$(Q)TIPTOE_BUILD=$(BUILD) PYTHONPATH=tests:tests/read \
+		/usr/bin/python3 -B tests/fuzz/seeds.py $* $(<D)/$*
 	$(Q)cd $(<D)/$* && FUZZ_TARGET=$* ../fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-rss_limit_mb=1024 -verbosity=0 -print_funcs=0 -print_final_stats=1 corpus

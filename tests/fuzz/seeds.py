@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: MIT
 """seeds.py TARGET DIRECTORY: prepares a directory for a fuzz target, with its seeds in corpus/."""
+import io
 import struct
 import sys
+import zipfile
 from pathlib import Path
 
-from crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, blocks,
-                     busy_trace, header, meta_of, zstd)
+from crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, START,
+                     blocks, busy_trace, header, meta_of, zstd)
 from crafted_x64dbg import busy_recording
-from harness import run, succeeded
+from harness import succeeded, tiptoe
+from harness.arch import ARCHES, ARM64
 
 
 def qbdt(path):
@@ -18,15 +21,34 @@ def qbdt(path):
     message = struct.pack("<BBB5x3Q48s4s", 5, 0, 3, 1, 2, 3, b"Class", b"sel")
     return [header() + records, header(flags=flags | COMPRESSED) + zstd(records),
             header(flags=flags | BLOCKS) + blocks([records[:1000], records[1000:]]),
-            header(9, flags | CALL_META | MEMIMG) + image + records + call + result + message]
+            header(9, flags | CALL_META | MEMIMG) + image + records + call + result + message,
+            header(4, EFFECTS) + struct.pack("<B7xQ264xQ", 1, START, START), x86_trace(path)]
+
+
+def x86_trace(path):
+    exported = path.with_name("x86.bin")
+    succeeded(tiptoe("export", busy_recording().save(path.parent), "--format", "qbdt",
+                     "-o", exported))
+    return exported.read_bytes()
+
+
+def library(path, arch):
+    path = path.with_name("library")
+    arch.tool("gcc", "-xc", "-", "-shared", "-fPIC", "-nostdlib", "-o", path,
+              "-Wl,--build-id,-soname,a.so,-z,max-page-size=16,-z,norelro,-z,noseparate-code",
+              input="int key, g(void); int f(void) { return g() + key; }")
+    return path.read_bytes()
+
+
+def images(path):
+    libraries, archive = [library(path, arch) for arch in ARCHES], io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr(zipfile.ZipInfo("lib/a.so"), libraries[0])
+    return [*libraries, archive.getvalue()]
 
 
 def symbols(path):
-    library = path.with_name("library")
-    succeeded(run("aarch64-linux-gnu-gcc", "-xc", "-", "-shared", "-fPIC", "-nostdlib", "-o",
-                  library, "-Wl,--build-id,-z,max-page-size=16,-z,norelro",
-                  input="int key, g(void); int f(void) { return g() + key; }"))
-    return [library.read_bytes(), b'\xef\xbb\xbf# names\r\n0x1000 main\n"1100","a b"\n  U puts\n'
+    return [library(path, ARM64), b'\xef\xbb\xbf# names\r\n0x1000 main\n"1100","a b"\n  U puts\n'
             b"0000000000001800 0000000000000010 T _ZNSt6vectorIiSaIiEE9push_backERKi\n"]
 
 
@@ -37,6 +59,9 @@ TARGETS = {
     "symbols": symbols,
     "loc": lambda path: [b"0x1000/16", b"/bin/demo+0x1000/4k", b"demo:main+8", b"a::f(int)",
                          b"a::f"],
+    "place": lambda path: [b"0x1000/16", b"/lib/a.so+0x10/8", b"a.so:key+8", b"f/4",
+                           b"../a.so+0x1000..a.so:a::f(int)"],
+    "image": images,
 }
 
 

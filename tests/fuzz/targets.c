@@ -6,16 +6,25 @@
 #include "targets.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
+#include "flow/calls.h"
 #include "read/at.h"
 #include "read/dump.h"
+#include "read/info.h"
 #include "read/loc.h"
 #include "read/output.h"
 #include "read/symbol_files.h"
 #include "read/verify.h"
+#include "record/image.h"
+#include "record/location.h"
+
+#define MAX_TEXT 4096
+#define MAPPED_OFFSET 64 /* within the first member of an archive */
 
 /* Returns whether the input was accepted. */
 static bool read_trace(const char *path)
@@ -39,6 +48,9 @@ static bool read_trace(const char *path)
 	listing.selection.from = state.selection.from = 3;
 	dump_show(path, &listing);
 	at_show(path, &state);
+	info_show(path, &(struct info_options){ .walk.selection = SELECTION_OF_ALL, .top = 5 });
+	calls_show(path, &(struct calls_options){
+				 .walk.selection = SELECTION_OF_ALL, .depth = 20, .args = 4 });
 	return is_whole;
 }
 
@@ -47,20 +59,64 @@ static bool read_symbols(const char *path)
 	return !dump_show(path, &(struct dump_options){ .selection = SELECTION_OF_ALL });
 }
 
+static void read_text(char text[MAX_TEXT])
+{
+	FILE *file = fopen("input", "r");
+
+	if (!file)
+		abort();
+	text[fread(text, 1, MAX_TEXT - 1, file)] = 0;
+	fclose(file);
+}
+
+/* A location for a reading command. */
 static bool read_loc(const char *path)
 {
 	static struct replay *trace;
-	FILE *file = fopen("input", "r");
-	char text[4096] = "";
+	char text[MAX_TEXT];
 	struct loc loc;
 
 	if (!trace)
 		trace = replay_open(path, 0);
-	if (!file || !trace)
+	if (!trace)
 		abort();
-	text[fread(text, 1, sizeof(text) - 1, file)] = 0;
-	fclose(file);
+	read_text(text);
 	return !loc_parse(trace, text, &loc) + !loc_parse_sized(trace, text, UINT32_MAX, &loc);
+}
+
+/* A location for the recorder. */
+static bool read_place(const char *path)
+{
+	struct locations locations = {};
+	char text[MAX_TEXT];
+	bool is_watch;
+
+	(void)path;
+	read_text(text);
+	locations_add_point(&locations, LOCATION_START, "--start", text);
+	locations_add_module(&locations, false, "--module", text);
+	locations_add_range(&locations, false, "--range", text);
+	is_watch = !locations_add_point(&locations, LOCATION_WRITE, "--watch", text);
+	locations_destroy(&locations);
+	return is_watch;
+}
+
+/* A file that the target has mapped, which the recorder reads as root. */
+static bool read_image(const char *path)
+{
+	struct image image = { .wants_all_slots = true };
+	int fd = open(path, O_RDONLY);
+	uint64_t addr = 0;
+	bool has_names;
+
+	image_read_mapped(&image, fd, MAPPED_OFFSET);
+	close(fd);
+	image_address_of(&image, MAPPED_OFFSET, &addr);
+	image_symbol_at(&image, addr);
+	image_slot_at(&image, addr);
+	has_names = image.symbol_count && image.slot_count;
+	image_destroy(&image);
+	return has_names;
 }
 
 static const struct target {
@@ -73,6 +129,8 @@ static const struct target {
 	{ "meta", "trace.bin.meta", "trace.bin", read_trace },
 	{ "symbols", "input", "trace.bin", read_symbols },
 	{ "loc", "input", "trace.bin", read_loc },
+	{ "place", "input", "input", read_place },
+	{ "image", "input", "input", read_image },
 }, *target;
 
 size_t inputs_accepted;
@@ -86,7 +144,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		if (!strcmp(name, targets[i].name))
 			target = &targets[i];
 	if (!target)
-		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols or loc");
+		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols, loc, place or image");
 	if (target->read == read_symbols)
 		symbol_files_add("demo=input");
 	/* The descriptors stay open, for the sanitizers and the fuzzer. */

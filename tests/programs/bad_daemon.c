@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
 // build: -static
 /* Misuses /dev/tiptoe, which must refuse each time. */
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sched.h>
 
-#include "check.h"
-#include "uapi.h"
+#include "rings.h"
+#include "uapi_x86.h"
 
 #define REFUSED(call, error) CHECK((long)(call) == -1 && errno == (error))
 #define START_REFUSED(field, value, error)                         \
@@ -31,7 +26,6 @@ static void arguments(void)
 {
 	int fd = open(TIPTOE_DEVICE, O_RDWR);
 	struct tiptoe_status status;
-	void *ring;
 
 	REFUSED(ioctl(fd, TIPTOE_IOC_COLLECT, &status), EINVAL);
 	REFUSED(ioctl(fd, TIPTOE_IOC_TRACE_EXEC), EINVAL);
@@ -52,36 +46,59 @@ static void arguments(void)
 	CHECK(ioctl(fd, TIPTOE_IOC_START, &good) > 0);
 	REFUSED(ioctl(fd, TIPTOE_IOC_START, &good), EBUSY);
 	REFUSED(ioctl(fd, TIPTOE_IOC_OPEN_FILE, 1), ENOENT);
-	REFUSED(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, TIPTOE_TAILS_SPAN), EPERM);
-	REFUSED(mmap(NULL, 1 << 26, PROT_READ, MAP_SHARED, fd, TIPTOE_TAILS_SPAN), EINVAL);
-	ring = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, TIPTOE_TAILS_SPAN);
-	REFUSED(mprotect(ring, 4096, PROT_WRITE), EACCES);
-
-	CHECK(!setuid(65534));
-	REFUSED(ioctl(fd, TIPTOE_IOC_TRACE_EXEC), EPERM);
-	REFUSED(mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, TIPTOE_TAILS_SPAN), EPERM);
 }
 
-static void wild_tails(void)
+/* Each ring's head is the module's only copy. */
+static void ring_headers(void)
 {
-	int fd = open(TIPTOE_DEVICE, O_RDWR | O_CLOEXEC);
-	int rings = ioctl(fd, TIPTOE_IOC_START, &good), status;
-	struct tiptoe_position *tails = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, 0);
-	unsigned long random = 1;
+	int memory = open("/proc/self/mem", O_RDWR), zeros = open("/dev/zero", O_RDONLY);
+	size_t page = getpagesize();
+	struct rings rings;
+	__u64 *head, wild = -1;
 
-	if (!fork()) {
-		CHECK(!ioctl(fd, TIPTOE_IOC_TRACE_EXEC));
-		execlp("counted", "counted", NULL);
-		_exit(1);
-	}
-	while (!waitpid(-1, &status, WNOHANG)) {
-		struct tiptoe_status progress;
-
-		random = random * 6364136223846793005 + 1442695040888963407;
-		tails[(random >> 20) % rings].bytes = random >> (random >> 58);
-		CHECK(!ioctl(fd, TIPTOE_IOC_COLLECT, &progress));
-	}
-	CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 7);
+	CHECK(rings_open(&rings, &good));
+	head = (__u64 *)rings.areas;
+	REFUSED(mmap(NULL, page, PROT_WRITE, MAP_SHARED, rings.fd, TIPTOE_TAILS_SPAN), EPERM);
+	REFUSED(mmap(NULL, page, PROT_WRITE, MAP_PRIVATE, rings.fd, TIPTOE_TAILS_SPAN), EINVAL);
+	REFUSED(mmap(NULL, 1 << 26, PROT_READ, MAP_SHARED, rings.fd, TIPTOE_TAILS_SPAN), EINVAL);
+	REFUSED(mmap(NULL, 2 * page, PROT_WRITE, MAP_SHARED, rings.fd, TIPTOE_TAILS_SPAN - page),
+		EINVAL);
+	REFUSED(mremap(rings.tails, page, 2 * TIPTOE_TAILS_SPAN, MREMAP_MAYMOVE), EFAULT);
+	REFUSED(mprotect(head, page, PROT_WRITE), EACCES);
+	REFUSED(read(zeros, head, sizeof(*head)), EFAULT);
+	REFUSED(pwrite(memory, &wild, sizeof(wild), (off_t)head), EIO);
+	REFUSED(write(rings.fd, &wild, sizeof(wild)), EINVAL);
+	CHECK(!*head);
 }
 
-SCENARIOS(SCENARIO(arguments), SCENARIO(wild_tails))
+static void check_useless(int fd)
+{
+	static const unsigned long requests[] = {
+		TIPTOE_IOC_VERSION,	  TIPTOE_IOC_START,  TIPTOE_IOC_TRACE_EXEC,
+		TIPTOE_IOC_COLLECT,	  TIPTOE_IOC_STOP,   TIPTOE_IOC_OPEN_FILE,
+		TIPTOE_IOC_ATTACH,	  TIPTOE_IOC_ANSWER, TIPTOE_IOC_COUNTERS,
+		TIPTOE_IOC_ADD_X86_PLANS,
+	};
+	char bytes[sizeof(good)] = {};
+
+	for (size_t i = 0; i < sizeof(requests) / sizeof(requests[0]); i++)
+		REFUSED(ioctl(fd, requests[i], bytes), EPERM);
+	REFUSED(mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0), EPERM);
+	REFUSED(mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, TIPTOE_TAILS_SPAN), EPERM);
+	REFUSED(read(fd, bytes, sizeof(bytes)), EINVAL);
+	CHECK(open(TIPTOE_DEVICE, O_RDONLY) < 0 && (errno == EACCES || errno == EPERM));
+}
+
+/* Nor does it help to be root in a user namespace. */
+static void descriptor_without_rights(void)
+{
+	int fd = open(TIPTOE_DEVICE, O_RDWR);
+
+	CHECK(ioctl(fd, TIPTOE_IOC_START, &good) > 0);
+	CHECK(!setuid(65534));
+	check_useless(fd);
+	CHECK(!unshare(CLONE_NEWUSER));
+	check_useless(fd);
+}
+
+SCENARIOS(SCENARIO(arguments), SCENARIO(ring_headers), SCENARIO(descriptor_without_rights))

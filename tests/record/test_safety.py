@@ -119,13 +119,6 @@ def test_a_full_disk_ends_the_recording_but_not_the_program(recorder):
     assert "No space left" in result.stderr and "hint: make room" in result.stderr
 
 
-@pytest.mark.parametrize("scenario", ["arguments", "wild_tails"])
-@pytest.mark.debug
-def test_the_device_does_not_trust_its_daemon(guest, scenario):
-    succeeded(guest.run(["bad_daemon", scenario]))
-    succeeded(guest.run(UNLOAD, timeout=30))
-
-
 def test_each_recording_is_logged(recorder):
     recorder.run(["counted"], "--max-insns", "1")
     pid = recorder.trace().info["recording"]["pid"]

@@ -8,11 +8,11 @@
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-	(void)status, (void)type, (void)walk;
-	return remove(path);
+	(void)status, (void)type;
+	return walk->level ? remove(path) : 0;
 }
 
-void directory_remove(const char *path)
+void directory_empty(const char *path)
 {
 	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }

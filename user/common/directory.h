@@ -2,7 +2,7 @@
 #ifndef TIPTOE_DIRECTORY_H
 #define TIPTOE_DIRECTORY_H
 
-/* With all that it holds. Symbolic links are not followed. */
-void directory_remove(const char *path);
+/* Removes all that it holds. Symbolic links are not followed. */
+void directory_empty(const char *path);
 
 #endif

@@ -34,10 +34,8 @@ char *background_log_path(const struct record_options *options)
 int background_detach(int fd, const struct record_options *options)
 {
 	char *path = background_log_path(options);
-	int log;
+	int log = output_replace_file(path);
 
-	unlink(path);
-	log = output_create_file(path);
 	if (log >= 0 && options->json)
 		line_write(stderr, json_pack("{ss si so}", "type", "started", "id", getpid(), "log",
 					     line_string(path)));

@@ -5,6 +5,7 @@
  */
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,9 +136,8 @@ static int move_file(const char *scratch, const char *name, const char *to, cons
 	struct stat status;
 	int result = 0;
 
-	if (!lstat(from, &status) && S_ISREG(status.st_mode) &&
-	    ((!*suffix && output_keep_old(to)) || chmod(from, 0600) || rename(from, target)))
-		result = report_error("cannot move %s to %s: %m", from, target);
+	if (!lstat(from, &status) && S_ISREG(status.st_mode))
+		result = (*suffix ? 0 : output_keep_old(to)) ?: output_move(from, target);
 	free(target);
 	free(from);
 	return result;
@@ -167,26 +167,46 @@ static int move_traces(const char *scratch, const char *output)
 	return result;
 }
 
+/* QEMU inherits the descriptor, so the directory stays ours whatever happens to its name. */
+static int make_scratch(char *path)
+{
+	int fd = mkdtemp(path) ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW) : -1;
+	struct stat status;
+
+	if (fd < 0)
+		return report_error("cannot create %s: %m", path);
+	if (geteuid() || (!fstat(fd, &status) && !status.st_uid))
+		return fd;
+	close(fd);
+	rmdir(path);
+	report_error("cannot use %s: it belongs to another user", path);
+	return report_hint("--vm needs no root; or give -o a directory where root owns its files");
+}
+
 int record_in_guest(const struct record_options *options, struct vm_options *guest,
 		    char *const passed_on[])
 {
 	char *program = NULL, *program_dir = NULL;
 	char *scratch = xasprintf("%s.guest.XXXXXX", options->output);
-	int status = share_program(options->command[0], guest, &program, &program_dir);
+	int status = share_program(options->command[0], guest, &program, &program_dir), fd = -1;
 
-	if (!status && (output_check(options->output) ||
-			(!mkdtemp(scratch) && report_error("cannot create %s: %m", scratch))))
+	if (!status && (output_check(options->output) || (fd = make_scratch(scratch)) < 0))
 		status = EXIT_OUR_FAILURE;
 	if (!status) {
-		guest->output_dir = scratch;
+		char *held = xasprintf("/proc/self/fd/%d/.", fd);
+
+		guest->output_dir = held;
 		guest->program_dir = program_dir;
 		status = run_guest(options, guest, passed_on, program);
-		if (move_traces(scratch, options->output)) {
+		if (move_traces(held, options->output)) {
 			report_hint("the traces are still in %s", scratch);
 			status = EXIT_OUR_FAILURE;
 		} else {
-			directory_remove(scratch);
+			directory_empty(held);
+			rmdir(scratch);
 		}
+		free(held);
+		close(fd);
 	}
 	free(scratch);
 	free(program_dir);

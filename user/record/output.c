@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
+#include "record/trusted_path.h"
 
 static int cannot_write(const char *path, const char *cause)
 {
@@ -17,60 +19,134 @@ static int cannot_write(const char *path, const char *cause)
 	return report_hint("name a file in a writable directory with -o");
 }
 
+/* Every change to the file system starts from this descriptor. */
+static int open_parent(const char *path)
+{
+	int parent = trusted_path_open_parent(path);
+
+	if (parent >= 0)
+		return parent;
+	if (errno != EPERM)
+		return cannot_write(path, strerror(errno));
+	report_error("cannot write %s: its path has another user's symbolic link", path);
+	return report_hint("if root should write where that leads, give -o the real path");
+}
+
+/* O_EXCL also refuses to write through a link that someone has planted. */
+static int create_in(int parent, const char *path)
+{
+	return openat(parent, basename(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
 int output_check(const char *path)
 {
 	char *probe;
 	struct stat status;
-	int fd, error;
+	int parent, fd, error;
 
 	if (!*path)
 		return cannot_write("''", "the name is empty");
 	if (!stat(path, &status) && !S_ISREG(status.st_mode))
 		return cannot_write(path, S_ISDIR(status.st_mode) ? "it is a directory" :
 								    "it is not a regular file");
+	parent = open_parent(path);
+	if (parent < 0)
+		return -1;
 	/* As long as the longest name that we derive from it. */
-	probe = xasprintf("%s.checking.XXXXXX", path);
-	fd = mkostemp(probe, O_CLOEXEC);
+	probe = xasprintf("%s.checking.%06x", path, (unsigned int)clock_ns() & 0xffffff);
+	fd = create_in(parent, probe);
 	error = fd < 0 || write(fd, "", 1) < 0 ? errno : 0;
 	if (fd >= 0) {
-		unlink(probe);
+		unlinkat(parent, basename(probe), 0);
 		close(fd);
 	}
 	free(probe);
+	close(parent);
 	return error ? cannot_write(path, strerror(error)) : 0;
 }
 
-int output_keep_old(const char *path)
+static int keep_old_in(int parent, const char *path)
 {
-	char *meta = xasprintf("%s.meta", path);
-	char *old = xasprintf("%s.old", path), *old_meta = xasprintf("%s.old.meta", path);
+	const char *name = basename(path);
+	char *meta = xasprintf("%s.meta", name);
+	char *old = xasprintf("%s.old", name), *old_meta = xasprintf("%s.old.meta", name);
 	bool failed;
 
 	/* Neither trace may be left with the other's .meta file. */
-	if (!rename(path, old))
-		failed = rename(meta, old_meta) &&
-			 (errno != ENOENT || (unlink(old_meta) && errno != ENOENT));
+	if (!renameat(parent, name, parent, old))
+		failed = renameat(parent, meta, parent, old_meta) &&
+			 (errno != ENOENT || (unlinkat(parent, old_meta, 0) && errno != ENOENT));
 	else
-		failed = errno != ENOENT || (unlink(meta) && errno != ENOENT);
+		failed = errno != ENOENT || (unlinkat(parent, meta, 0) && errno != ENOENT);
 	if (failed)
-		report_error("cannot keep the earlier %s as %s: %m", path, old);
+		report_error("cannot keep the earlier %s as %s.old: %m", path, path);
 	free(old_meta);
 	free(old);
 	free(meta);
 	return failed ? report_hint("move it away, or name another file with -o") : 0;
 }
 
-/* O_EXCL also refuses to write through a link that someone has planted. */
-int output_create_file(const char *path)
+static int create_or_report(int parent, const char *path)
 {
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = create_in(parent, path);
 
 	return fd < 0 ? cannot_write(path, strerror(errno)) : fd;
 }
 
+static int replace_in(int parent, const char *path)
+{
+	unlinkat(parent, basename(path), 0);
+	return create_or_report(parent, path);
+}
+
+static int make_directory_in(int parent, const char *path)
+{
+	if (mkdirat(parent, basename(path), 0700) && errno != EEXIST)
+		return cannot_write(path, strerror(errno));
+	return 0;
+}
+
+static int in_parent(const char *path, int (*action)(int parent, const char *path))
+{
+	int parent = open_parent(path), result;
+
+	if (parent < 0)
+		return -1;
+	result = action(parent, path);
+	close(parent);
+	return result;
+}
+
+int output_keep_old(const char *path)
+{
+	return in_parent(path, keep_old_in);
+}
+
+int output_create_file(const char *path)
+{
+	return in_parent(path, create_or_report);
+}
+
+int output_replace_file(const char *path)
+{
+	return in_parent(path, replace_in);
+}
+
+int output_move(const char *from, const char *path)
+{
+	int parent = open_parent(path), result = 0;
+
+	if (parent < 0)
+		return -1;
+	if (chmod(from, 0600) || renameat(AT_FDCWD, from, parent, basename(path)))
+		result = cannot_write(path, strerror(errno));
+	close(parent);
+	return result;
+}
+
 int output_create(const char *path, FILE **meta)
 {
-	int fd = output_keep_old(path) ? -1 : output_create_file(path), meta_fd;
+	int fd = output_keep_old(path) ?: output_create_file(path), meta_fd;
 	char *meta_path;
 
 	if (fd < 0)
@@ -115,13 +191,16 @@ static int keep_old_members(const char *path)
 
 int output_prepare_directory(const char *path)
 {
-	char *example = output_member_path(path, 0, 1);
+	char *example = output_member_path(path, 0, 1), *bare = xstrdup(path);
 	struct stat status;
 	int result = !stat(path, &status) && S_ISREG(status.st_mode) ? output_keep_old(path) : 0;
 
-	if (!result && mkdir(path, 0700) && errno != EEXIST)
-		result = cannot_write(path, strerror(errno));
+	for (size_t end = strlen(bare); end && bare[end - 1] == '/';)
+		bare[--end] = '\0';
+	if (!result && strcmp(path, "/") != 0)
+		result = in_parent(bare, make_directory_in);
 	result = result ?: output_check(example) ?: keep_old_members(path);
+	free(bare);
 	free(example);
 	return result;
 }

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* All report their failures, and return -1 or NULL. */
+/* All report their failures, and return -1 or NULL. None follows a link that trusted_path.h refuses. */
 
 /* Checks that a trace can be written at @path, and changes nothing. */
 int output_check(const char *path);
@@ -20,6 +20,12 @@ int output_keep_old(const char *path);
 
 /* Creates a new file that only its owner can read. */
 int output_create_file(const char *path);
+
+/* The same, in place of whatever had the name. */
+int output_replace_file(const char *path);
+
+/* Makes the file at @from private, and renames it. */
+int output_move(const char *from, const char *path);
 
 /* Creates @path and PATH.meta, readable by their owner alone. Returns the trace's descriptor. */
 int output_create(const char *path, FILE **meta);

@@ -76,6 +76,8 @@
 /* Of a ucontext_t. Any context switch may set SSBS. */
 #define FRAME(context) (((ucontext_t *)(context))->uc_mcontext)
 #define FRAME_PC(context) (FRAME(context).pc)
+#define FRAME_REGISTERS 31
+#define FRAME_REGISTER(context, n) (FRAME(context).regs[n])
 #define FRAME_SP(context) (FRAME(context).sp)
 #define FRAME_FLAGS(context) (FRAME(context).pstate & ~PSR_SSBS_BIT)
 #define FRAME_RESULT(context) (FRAME(context).regs[0])

@@ -14,6 +14,7 @@
 #include <linux/prctl.h>
 #include <stddef.h>
 
+#include "assembly_calls.h"
 #include "random_instructions.h"
 
 #define ALL_KEYS (PR_PAC_APIAKEY | PR_PAC_APIBKEY | PR_PAC_APDAKEY | PR_PAC_APDBKEY)
@@ -33,7 +34,6 @@ static char signal_stack[1 << 16] __attribute__((aligned(16)));
 void run_case(struct state *state, const struct test_case *test, long extent);
 void leave_case(void);
 void return_from_signal(void);
-long call(long a, long b, long c, long d, long e, long f, long number);
 void start(void);
 
 _Static_assert(offsetof(struct state, nzcv) == 256 && offsetof(struct state, v) == 272 &&
@@ -106,11 +106,6 @@ asm(".arch armv8-a+sve\n"
     "	ret\n"
     "return_from_signal:\n"
     "	mov x8, #139; svc #0\n"
-    "call:\n"
-    "	mov x8, x6; svc #0; ret\n"
-    ".globl _start\n"
-    "_start:\n"
-    "	b start\n"
     ".popsection\n"
     ".pushsection .exits, \"ax\"\n"
     "	b leave_case\n"

@@ -69,6 +69,8 @@
 
 #define FRAME(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
 #define FRAME_PC(context) (FRAME(context)[REG_RIP])
+#define FRAME_REGISTERS REG_RIP
+#define FRAME_REGISTER(context, n) (FRAME(context)[n])
 #define FRAME_SP(context) (FRAME(context)[REG_RSP])
 #define FRAME_FLAGS(context) (FRAME(context)[REG_EFL])
 #define FRAME_RESULT(context) (FRAME(context)[REG_RAX])

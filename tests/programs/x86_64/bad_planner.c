@@ -1,21 +1,17 @@
 // SPDX-License-Identifier: MIT
 // build: -static -mno-red-zone
 /* A daemon that answers with bad access plans, or not at all. Its target must not notice. */
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "rings.h"
 #include "uapi_x86.h"
 
 #define RING_SIZE (1 << 20)
-#define PAGE 4096
 #define TRAP_FLAG 0x100
 #define TARGET_STATUS 7
 #define RECORDINGS 2
@@ -49,16 +45,10 @@ static void target(void)
 }
 
 static struct daemon {
-	int fd, rings;
-	struct tiptoe_position *tails;
-	const uint8_t *areas;
+	struct rings rings;
+	bool answers, was_asked;
 	unsigned long taken, refused, values, kernel_addresses;
 } daemon_state;
-
-static unsigned int below(unsigned int limit)
-{
-	return random() % limit;
-}
 
 /* Mostly within range, so that the module has to live with it. */
 static uint8_t field(unsigned int limit)
@@ -95,7 +85,7 @@ static struct tiptoe_x86_operand random_operand(void)
 
 static int add_plans(const struct tiptoe_x86_plan *plans, uint32_t count)
 {
-	return ioctl(daemon_state.fd, TIPTOE_IOC_ADD_X86_PLANS,
+	return ioctl(daemon_state.rings.fd, TIPTOE_IOC_ADD_X86_PLANS,
 		     &(struct tiptoe_x86_plans){ (uintptr_t)plans, count, 0 });
 }
 
@@ -119,7 +109,7 @@ static void answer_badly(uint64_t thread, const struct tiptoe_x86_question *ques
 		CHECK(errno == EINVAL);
 		daemon_state.refused++;
 	}
-	CHECK(!ioctl(daemon_state.fd, TIPTOE_IOC_ANSWER,
+	CHECK(!ioctl(daemon_state.rings.fd, TIPTOE_IOC_ANSWER,
 		     &(struct tiptoe_answer){ .thread = thread, .serial = question->serial }));
 }
 
@@ -142,74 +132,46 @@ static void check_accesses(const struct tiptoe_instruction *instruction)
 	CHECK((const uint8_t *)at == end);
 }
 
-/* Returns whether it held a question. */
-static bool take_chunk(const struct tiptoe_chunk *chunk, bool answers)
+static void take_chunk(const struct tiptoe_chunk *chunk)
 {
-	const uint8_t *at = (const uint8_t *)(chunk + 1),
-		      *end = (const uint8_t *)chunk + chunk->size;
 	const struct tiptoe_x86_question *question = NULL;
 
-	for (const struct tiptoe_record *record; at < end; at += record->size) {
-		record = (const void *)at;
+	for_each_record(record, chunk) {
 		if (record->type == TIPTOE_RECORD_INSTRUCTION)
 			check_accesses((const void *)record);
 		else if (record->type == TIPTOE_RECORD_QUESTION)
 			question = (const void *)record;
 	}
-	if (question && answers)
+	if (question && daemon_state.answers)
 		answer_badly(chunk->thread, question);
-	return question;
+	daemon_state.was_asked |= !!question;
 }
 
+/* Returns whether there was a question. */
 static bool drain(bool answers)
 {
-	static uint64_t copy[RING_SIZE / sizeof(uint64_t)];
-	struct tiptoe_status status;
-	bool was_asked = false;
-
-	poll(&(struct pollfd){ daemon_state.fd, POLLIN, 0 }, 1, 10);
-	CHECK(!ioctl(daemon_state.fd, TIPTOE_IOC_COLLECT, &status));
-	for (int i = 0; i < daemon_state.rings; i++) {
-		const uint8_t *area = daemon_state.areas + (size_t)i * (PAGE + RING_SIZE);
-		__u64 *tail = &daemon_state.tails[i].bytes;
-
-		while (*tail != __atomic_load_n((const __u64 *)area, __ATOMIC_ACQUIRE)) {
-			uint32_t size = *(const uint32_t *)(area + PAGE + *tail % RING_SIZE);
-
-			for (uint32_t at = 0; at < size; at += sizeof(*copy))
-				copy[at / sizeof(*copy)] =
-					*(const uint64_t *)(area + PAGE + (*tail + at) % RING_SIZE);
-			__atomic_store_n(tail, *tail + size, __ATOMIC_RELEASE);
-			was_asked |= take_chunk((const void *)copy, answers);
-		}
-	}
-	return was_asked;
+	daemon_state.answers = answers;
+	daemon_state.was_asked = false;
+	rings_drain(&daemon_state.rings, take_chunk);
+	return daemon_state.was_asked;
 }
 
 static void begin(uint32_t max_stall_ms)
 {
 	struct tiptoe_start start = { sizeof(start), .ring_size = RING_SIZE,
 				      .max_stall_ms = max_stall_ms };
-	int fd = daemon_state.fd = open(TIPTOE_DEVICE, O_RDWR | O_CLOEXEC);
 
-	daemon_state.rings = ioctl(fd, TIPTOE_IOC_START, &start);
-	CHECK(daemon_state.rings > 0);
+	CHECK(rings_open(&daemon_state.rings, &start));
 	if (!fork()) {
-		while (ioctl(fd, TIPTOE_IOC_TRACE_EXEC))
-			CHECK(errno == EAGAIN);
+		rings_trace_exec(&daemon_state.rings);
 		execl("/proc/self/exe", "bad_planner", "target", NULL);
 		_exit(1);
 	}
-	daemon_state.tails = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	daemon_state.areas = mmap(NULL, (size_t)daemon_state.rings * (PAGE + RING_SIZE), PROT_READ,
-				  MAP_SHARED, fd, TIPTOE_TAILS_SPAN);
 }
 
 static void end(void)
 {
-	munmap(daemon_state.tails, PAGE);
-	munmap((void *)daemon_state.areas, (size_t)daemon_state.rings * (PAGE + RING_SIZE));
-	close(daemon_state.fd);
+	rings_close(&daemon_state.rings);
 }
 
 static bool has_ended(int options)
@@ -225,7 +187,7 @@ static bool has_ended(int options)
 static void random_plans(void)
 {
 	for (int seed = 1; seed <= RECORDINGS; seed++) {
-		srandom(seed);
+		random_seed = seed;
 		begin(600000);
 		while (!has_ended(WNOHANG))
 			drain(true);
@@ -257,7 +219,7 @@ static void silence(void)
 	begin(200);
 	has_ended(0);
 	CHECK(drain(false));
-	CHECK(!ioctl(daemon_state.fd, TIPTOE_IOC_COLLECT, &status));
+	CHECK(!ioctl(daemon_state.rings.fd, TIPTOE_IOC_COLLECT, &status));
 	CHECK(status.stop_reason == TIPTOE_STOP_STALLED);
 }
 

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: MIT
+"""Eight bytes of the kernel whose place and value are known, and the search for them in a trace."""
+import collections
+import json
+
+from harness import succeeded, tiptoe
+
+NOTE = ".note.gnu.build-id"
+NOTE_HEADER = 16
+
+Secret = collections.namedtuple("Secret", "address word")
+
+
+def kernel_secret(guest):
+    """An aligned word of the module's build id."""
+    output = succeeded(guest.run(f"cd /sys/module/tiptoe; cat sections/{NOTE} notes/{NOTE}",
+                                 text=False)).stdout
+    line, _, note = output.partition(b"\n")
+    start = int(line, 16)
+    offset = NOTE_HEADER + -start % 8
+    assert start >> 48 == 0xffff and len(note) >= offset + 8
+    return Secret(start + offset, int.from_bytes(note[offset:offset + 8], "little"))
+
+
+def is_kernels(address):
+    """Whatever the top byte is."""
+    return bool(int(address, 16) >> 55 & 1)
+
+
+def listing(path):
+    return succeeded(tiptoe("dump", "--json", path)).stdout
+
+
+def shows(text, secret):
+    """As a number or as bytes."""
+    return f"{secret.word:x}" in text or secret.word.to_bytes(8, "little").hex() in text
+
+
+def assert_no_kernel_bytes(path, secret):
+    """Returns the trace's lines."""
+    text = listing(path)
+    assert not shows(text + path.with_name(path.name + ".meta").read_text(), secret)
+    lines = [json.loads(line) for line in text.splitlines()]
+    for line in lines:
+        assert line["type"] != "inst" or not is_kernels(line["pc"]), line
+        for access in [line] if line["type"] == "write" else line.get("mem", []):
+            assert not (is_kernels(access["addr"]) and access.get("value")), line
+        for string in line.get("strings", []):
+            assert not is_kernels(line["args"][string["arg"]]), line
+    return lines
