@@ -59,8 +59,8 @@ void elf_names_visit(const struct elf_names *names, elf_name_visitor *visit, voi
 	const struct image *image = &names->image;
 
 	for (size_t i = 0; i < image->definition_count; i++) {
-		const struct symbol *other = &image->definitions[i];
-		const struct symbol *best = image_symbol_at(image, other->addr);
+		const struct image_symbol *other = &image->definitions[i];
+		const struct image_symbol *best = image_symbol_at(image, other->addr);
 
 		if (!best || (best->addr == other->addr && best->name != other->name))
 			visit(context, image->names + other->name, other->addr,

@@ -149,13 +149,13 @@ bool image_has_code_at(const struct image *image, uint64_t addr)
 
 static int compare_address(const void *key, const void *element)
 {
-	const struct symbol *symbol = element;
+	const struct image_symbol *symbol = element;
 	uint64_t addr = *(const uint64_t *)key;
 
 	return addr < symbol->addr ? -1 : addr - symbol->addr >= symbol->size;
 }
 
-const struct symbol *image_symbol_at(const struct image *image, uint64_t addr)
+const struct image_symbol *image_symbol_at(const struct image *image, uint64_t addr)
 {
 	if (!image->symbol_count)
 		return NULL;

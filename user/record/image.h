@@ -15,7 +15,7 @@ enum symbol_kind {
 	SYMBOL_DATA,
 };
 
-struct symbol {
+struct image_symbol {
 	uint64_t addr, size;
 	uint32_t name; /* in image.names */
 	uint32_t rank; /* of the names at one address, the lowest is used */
@@ -47,9 +47,9 @@ struct image {
 	char *member; /* its name in the archive that it lies in, or NULL */
 	uint64_t member_offset, member_size;
 
-	struct symbol *definitions; /* every function and variable, with its aliases */
+	struct image_symbol *definitions; /* every function and variable, with its aliases */
 	size_t definition_count, definition_capacity;
-	struct symbol *symbols; /* the best name of each function, by address */
+	struct image_symbol *symbols; /* the best name of each function, by address */
 	size_t symbol_count;
 
 	bool wants_all_slots; /* set before reading; else only those of the PLT are kept */
@@ -75,6 +75,6 @@ bool image_has_code_at(const struct image *image, uint64_t addr);
 const struct slot *image_slot_at(const struct image *image, uint64_t addr);
 
 /* The function that contains ELF address @addr, or NULL. */
-const struct symbol *image_symbol_at(const struct image *image, uint64_t addr);
+const struct image_symbol *image_symbol_at(const struct image *image, uint64_t addr);
 
 #endif

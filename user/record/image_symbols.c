@@ -52,10 +52,10 @@ static enum symbol_kind kind_of(const GElf_Sym *symbol)
 static void add_symbol(struct image *image, const char *name, const char *suffix,
 		       const GElf_Sym *symbol, uint64_t size)
 {
-	struct symbol added = { .addr = symbol->st_value,
-				.size = size,
-				.kind = kind_of(symbol),
-				.is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL };
+	struct image_symbol added = { .addr = symbol->st_value,
+				      .size = size,
+				      .kind = kind_of(symbol),
+				      .is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL };
 	size_t length = add_name(image, name, suffix, &added.name);
 
 	if (!length)
@@ -262,7 +262,7 @@ static bool read_debug_symbols(struct image *image)
 
 static int compare_symbols(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct image_symbol *a = left, *b = right;
 
 	if (a->addr != b->addr)
 		return a->addr < b->addr ? -1 : 1;
@@ -282,7 +282,7 @@ static void sort_symbols(struct image *image)
 		return;
 	qsort(image->symbols, image->symbol_count, sizeof(*image->symbols), compare_symbols);
 	for (size_t i = 1; i < image->symbol_count; i++) {
-		struct symbol *last = &image->symbols[kept];
+		struct image_symbol *last = &image->symbols[kept];
 		uint64_t gap = image->symbols[i].addr - last->addr;
 
 		if (!gap)

@@ -59,7 +59,7 @@ static bool is_called(const char *own, const char *name, const char *word)
 	return fits;
 }
 
-static void add_candidate(struct match *match, const struct symbol *symbol, enum fit fit)
+static void add_candidate(struct match *match, const struct image_symbol *symbol, enum fit fit)
 {
 	if (fit > match->symbol) {
 		match->symbol = fit;
@@ -85,7 +85,7 @@ static void match_symbol(struct match *match, const struct loaded_file *file, co
 	char *word = xasprintf("%.*s", (int)strcspn(name, ":<(~"), name);
 
 	for (size_t i = 0; i < image->definition_count; i++) {
-		const struct symbol *symbol = &image->definitions[i];
+		const struct image_symbol *symbol = &image->definitions[i];
 
 		if (!is_called(image->names + symbol->name, name, word))
 			continue;

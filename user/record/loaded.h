@@ -20,7 +20,7 @@ enum fit {
 /* What one file has of one location. */
 struct match {
 	enum fit module, symbol;
-	const struct symbol *candidates[MAX_CANDIDATES];
+	const struct image_symbol *candidates[MAX_CANDIDATES];
 	unsigned int count;
 };
 

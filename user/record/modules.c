@@ -168,7 +168,7 @@ void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
 {
 	size_t index = range_after(modules, pc);
-	const struct symbol *symbol;
+	const struct image_symbol *symbol;
 	struct code_module *module;
 
 	if (index == modules->range_count || modules->ranges[index].start > pc)

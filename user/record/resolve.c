@@ -142,7 +142,7 @@ static int find_symbols(struct search *search)
 		if (!are_one_file(&files) || (match->count > 1 && !are_versions(file, match)))
 			return report_candidates(search, &files);
 		for (unsigned int j = 0; j < match->count; j++) {
-			const struct symbol *symbol = match->candidates[j];
+			const struct image_symbol *symbol = match->candidates[j];
 
 			if (symbol->kind == SYMBOL_RESOLVER && location_is_point(location))
 				return report_resolver(location, file);
