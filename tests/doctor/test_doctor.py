@@ -160,6 +160,8 @@ def test_the_device_node(guest):
 
 @pytest.mark.arch("arm64")
 def test_kprobes_switched_off(guest):
+    # Until a hook is proven, the module could still choose one that is no kprobe.
+    succeeded(guest.run(f"{RECORD} -- true"))
     try:
         found = Diagnosis(guest, "echo 0 >/sys/kernel/debug/kprobes/enabled")
         points_at_doctor(guest.run(f"{RECORD} -- true"))

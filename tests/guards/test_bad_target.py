@@ -29,7 +29,8 @@ def record_away(recorder, script):
 def test_the_search_finds_a_word_that_the_target_can_read(recorder):
     secret = kernel_secret(recorder.guest)
     succeeded(recorder.run(["bad_target", "own_operand", secret.word], "--start", "load"))
-    assert shows(json.dumps([line["mem"] for line in recorder.trace().instructions_in("load")]), secret)
+    accesses = [line["mem"] for line in recorder.trace().instructions_in("load")]
+    assert shows(json.dumps(accesses), secret)
 
 
 def test_kernel_addresses_as_operands(recorder):

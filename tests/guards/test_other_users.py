@@ -41,7 +41,8 @@ def test_a_descriptor_of_the_device_is_useless_without_root(guest):
 def test_a_target_inherits_no_descriptor_and_cannot_reach_the_recorders(guest, option):
     """The trigger never fires, so the shell runs at full speed."""
     def reached(*options):
-        return guest.run(["tiptoe", "record", option, *options, "--", "sh", "-c", PRY]).stdout.split()
+        result = guest.run(["tiptoe", "record", option, *options, "--", "sh", "-c", PRY])
+        return result.stdout.split()
 
     own = succeeded(guest.run([*NOBODY.split(), "sh", "-c", PRY])).stdout.split()
     assert reached("--run-as", "nobody") == own
