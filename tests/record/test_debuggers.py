@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """ptrace and seccomp work on a recorded program, and the program finds no tracer."""
 import re
+from unittest import mock
 
 import pytest
 
@@ -118,7 +119,11 @@ def test_gdb_attaches_breaks_and_steps(recorder):
     third = recorder.arch.offsets_in("survivor", "release")[2]
     assert f"release + {third} in section" in result.stdout
     assert "debugger-steps" in causes(trace)
-    assert trace.instructions_in("release")[0]["symbol"] == f"release+{third:#x}"
+    # gdb's int3 completes before its trap, and its brk does not.
+    breakpoint = recorder.arch.pick(arm64=[], x86_64=[("release", "int3")])
+    assert [(line["symbol"], line["text"].split()[0])
+            for line in trace.instructions_in("release")][:len(breakpoint) + 1] == \
+        [*breakpoint, (f"release+{third:#x}", mock.ANY)]
     assert trace.end["status"] == 0
 
 

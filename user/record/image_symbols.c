@@ -66,13 +66,19 @@ static void add_symbol(struct image *image, const char *name, const char *suffix
 	image->definitions[image->definition_count++] = added;
 }
 
-static bool is_code_or_data(Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section)
+/* Assembly often leaves entry points untyped. Local ones are only labels, but for the loader's. */
+static bool is_untyped_entry(const GElf_Sym *symbol, const char *name)
+{
+	return GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE &&
+	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL || !strcmp(name, "_start"));
+}
+
+static bool is_code_or_data(Elf *elf, const GElf_Sym *symbol, const char *name, GElf_Shdr *section)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
-	/* Assembly often leaves entry points untyped; local untyped ones are only labels. */
 	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT &&
-	    (type != STT_NOTYPE || GELF_ST_BIND(symbol->st_info) == STB_LOCAL))
+	    !is_untyped_entry(symbol, name))
 		return false;
 	return gelf_getshdr(elf_getscn(elf, symbol->st_shndx), section) &&
 	       section->sh_flags & (type == STT_OBJECT ? SHF_ALLOC : SHF_EXECINSTR) &&
@@ -87,10 +93,9 @@ static void read_symbol_table(struct image *image, Elf *elf, Elf_Scn *table, siz
 
 	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
 		uint64_t size = symbol.st_size;
-		const char *name;
+		const char *name = elf_strptr(elf, strings, symbol.st_name);
 
-		if (!is_code_or_data(elf, &symbol, &section) ||
-		    !(name = elf_strptr(elf, strings, symbol.st_name)))
+		if (!name || !is_code_or_data(elf, &symbol, name, &section))
 			continue;
 		if (!size && kind_of(&symbol) != SYMBOL_DATA)
 			size = section.sh_addr + section.sh_size - symbol.st_value;
