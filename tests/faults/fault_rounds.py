@@ -89,8 +89,12 @@ class Round:
     def begin(self, options="", scenario="runs"):
         """Goes on once the target's trace exists."""
         trace = self.output + ("/$target.bin" if self.way == "cgroup" else "")
+        exists = f"[ -s {trace} ]"
+        if self.way == "trigger":  # A child that fires it first gets the name.
+            stem = trace.removesuffix(".bin")
+            exists = f"[ -s {stem}.$target.bin ] || grep -qs ',.pid.:$target,' {trace}.meta"
         return f"""{self.launch(options, scenario)}; {"" if self.attaches else "hear"}
-            await "[ -s {trace} ] || has_ended $daemon" """
+            await "{exists} || has_ended $daemon" """
 
     def run(self, steps):
         """Runs the steps, waits until the target has ended, and checks that nothing is left."""
@@ -146,12 +150,14 @@ class Round:
     def traces(self, name="trace.bin"):
         """All of them, verified, with the target's first."""
         path = self.guest.dir / name
+        pid = int(self.read("pid"))
         if path.is_dir():
-            first = path / f"{int(self.read('pid'))}.bin"
-            others = set(path.glob("*.bin")) - {first}
+            first, files = path / f"{pid}.bin", set(path.glob("*.bin"))
         else:
-            first, others = path, path.parent.glob(f"{path.stem}.*.bin")
-        return [Trace(path, second_opinion=False) for path in (first, *others)]
+            first, files = path, set(path.parent.glob(f"{path.stem}*.bin"))
+            if self.way == "trigger" and path.with_suffix(f".{pid}.bin") in files:
+                first = path.with_suffix(f".{pid}.bin")
+        return [Trace(path, second_opinion=False) for path in (first, *files - {first})]
 
     def recover(self):
         """Makes whole.bin, and returns what `recover` says of each trace."""

@@ -8,6 +8,9 @@
 #include "common/alloc.h"
 #include "common/text.h"
 
+static const char error_prefix[] = "tiptoe: ";
+static _Thread_local char last_error[1024];
+
 static void report(const char *prefix, const char *format, va_list args)
 {
 	char *raw, *text;
@@ -17,6 +20,8 @@ static void report(const char *prefix, const char *format, va_list args)
 		out_of_memory();
 	text = text_printable(raw, length);
 	fprintf(stderr, "%s%s\n", prefix, text);
+	if (prefix == error_prefix)
+		snprintf(last_error, sizeof(last_error), "%s", raw);
 	free(text);
 	free(raw);
 }
@@ -32,8 +37,13 @@ static void report(const char *prefix, const char *format, va_list args)
 
 int report_error(const char *format, ...)
 {
-	REPORT("tiptoe: ", format);
+	REPORT(error_prefix, format);
 	return -1;
+}
+
+const char *report_last_error(void)
+{
+	return last_error;
 }
 
 int report_hint(const char *format, ...)

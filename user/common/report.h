@@ -8,6 +8,9 @@
 /* "tiptoe: TEXT". Returns -1, so that a failing function can end with it. */
 int report_error(const char *format, ...) PRINTF_LIKE(1);
 
+/* The TEXT of this thread's latest error, not escaped, or "". */
+const char *report_last_error(void);
+
 /* "hint: TEXT": the way out of the error just reported. Returns -1. */
 int report_hint(const char *format, ...) PRINTF_LIKE(1);
 

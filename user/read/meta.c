@@ -22,6 +22,7 @@ static const struct schema {
 	[META_HEAD] = { "meta", { "version" }, {} },
 	[META_FILE] = { "file", {}, { "name" } },
 	[META_END] = { "end", { "n" }, { "reason" } },
+	[META_FAILURE] = { "failure", {}, { "message" } },
 	[META_PROGRESS] = { "progress", { "n" }, {} },
 	[META_MODULE] = { "module", { "id", "base", "slide" }, { "name" } },
 	[META_SYMBOL] = { "symbol", { "module", "addr", "size" }, { "name" } },

@@ -19,6 +19,14 @@ static int cannot_write(const char *path, const char *cause)
 	return report_hint("name a file in a writable directory with -o");
 }
 
+static int write_failed(const char *path, int error)
+{
+	if (error != ENOSPC && error != EDQUOT)
+		return cannot_write(path, strerror(error));
+	report_error("cannot write %s: %s", path, strerror(error));
+	return report_hint("make room, or name a file on another disk with -o");
+}
+
 /* Every change to the file system starts from this descriptor. */
 static int open_parent(const char *path)
 {
@@ -27,7 +35,7 @@ static int open_parent(const char *path)
 	if (parent >= 0)
 		return parent;
 	if (errno != EPERM)
-		return cannot_write(path, strerror(errno));
+		return write_failed(path, errno);
 	report_error("cannot write %s: its path has another user's symbolic link", path);
 	return report_hint("if root should write where that leads, give -o the real path");
 }
@@ -35,7 +43,7 @@ static int open_parent(const char *path)
 /* O_EXCL also refuses to write through a link that someone has planted. */
 static int create_in(int parent, const char *path)
 {
-	return openat(parent, basename(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return openat(parent, basename(path), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 int output_check(const char *path)
@@ -62,7 +70,7 @@ int output_check(const char *path)
 	}
 	free(probe);
 	close(parent);
-	return error ? cannot_write(path, strerror(error)) : 0;
+	return error ? write_failed(path, error) : 0;
 }
 
 static int keep_old_in(int parent, const char *path)
@@ -90,7 +98,7 @@ static int create_or_report(int parent, const char *path)
 {
 	int fd = create_in(parent, path);
 
-	return fd < 0 ? cannot_write(path, strerror(errno)) : fd;
+	return fd < 0 ? write_failed(path, errno) : fd;
 }
 
 static int replace_in(int parent, const char *path)
@@ -102,7 +110,7 @@ static int replace_in(int parent, const char *path)
 static int make_directory_in(int parent, const char *path)
 {
 	if (mkdirat(parent, basename(path), 0700) && errno != EEXIST)
-		return cannot_write(path, strerror(errno));
+		return write_failed(path, errno);
 	return 0;
 }
 
@@ -139,7 +147,7 @@ int output_move(const char *from, const char *path)
 	if (parent < 0)
 		return -1;
 	if (chmod(from, 0600) || renameat(AT_FDCWD, from, parent, basename(path)))
-		result = cannot_write(path, strerror(errno));
+		result = write_failed(path, errno);
 	close(parent);
 	return result;
 }
@@ -177,7 +185,7 @@ static int keep_old_members(const char *path)
 	int count = scandir(path, &entries, is_member, NULL), result = 0;
 
 	if (count < 0)
-		return cannot_write(path, strerror(errno));
+		return write_failed(path, errno);
 	for (int i = 0; i < count; i++) {
 		char *member = xasprintf("%s/%s", path, entries[i]->d_name);
 

@@ -10,10 +10,13 @@
 void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
 		   const struct arch *arch, struct source *source)
 {
-	const struct space_context context = {
+	struct space_context context = {
 		.options = options, .arch = arch, .source = source, .images = &pipeline->images
 	};
 
+	/* A child's first chunk can come before its parent's. One that is aimed at may have none. */
+	if (options->task_count && !record_is_aimed(options))
+		context.named_pid = process_of_thread(options->tasks[0].id);
 	image_cache_init(&pipeline->images, locations_have_scope(&options->locations));
 	spaces_init(&pipeline->spaces, &context, options->output, attach_needs_directory(options));
 	source->sink = (struct chunk_sink){ spaces_add_chunk, &pipeline->spaces };
@@ -58,6 +61,7 @@ int pipeline_finish(struct pipeline *pipeline)
 void pipeline_destroy(struct pipeline *pipeline)
 {
 	json_decref(pipeline->spaces.first_end);
+	free(pipeline->spaces.context.failure);
 	budget_destroy(&pipeline->budget);
 	last_destroy(&pipeline->last);
 	aiming_destroy(&pipeline->aiming);

@@ -210,8 +210,10 @@ static int record_until_the_end(struct recorder *recorder)
 	if (failed && recorder->pid && record_is_aimed(recorder->options) &&
 	    !recorder->pipeline.aiming.plans)
 		kill(recorder->pid, SIGKILL);
-	if (failed)
+	if (failed) {
+		recorder->pipeline.spaces.context.failure = xstrdup(report_last_error());
 		recorder->source->operations->stop(recorder->source);
+	}
 	failed |= pipeline_finish(&recorder->pipeline);
 	return failed ?: summary_show(&recorder->pipeline, recorder->pid);
 }

@@ -12,6 +12,7 @@
 #include "arch/native.h"
 #include "common/alloc.h"
 #include "common/version.h"
+#include "record/failure_line.h"
 #include "record/lines.h"
 #include "record/output.h"
 #include "record/tree.h"
@@ -316,7 +317,7 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 	/* An "end" would vouch for the lines that a failed write has lost. */
 	if (!ferror(space->meta))
 		line_write(space->meta, json_incref(line));
-	fflush(space->meta);
+	space->has_end_line = !fflush(space->meta) && !ferror(space->meta);
 	if (!failed)
 		return line;
 	if (!already_failed)
@@ -325,12 +326,24 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 	return NULL;
 }
 
+static int close_meta(struct space *space)
+{
+	int fd = dup(fileno(space->meta)), result = 0;
+
+	if (ferror(space->meta) | fclose(space->meta))
+		result = cannot_write(space, ".meta", strerror(errno));
+	if (fd < 0)
+		return result;
+	if (result && !space->has_end_line)
+		failure_line_write(fd, space->context->failure ?: report_last_error());
+	close(fd);
+	return result;
+}
+
 int space_close(struct space *space)
 {
-	int result = 0;
+	int result = space->meta ? close_meta(space) : 0;
 
-	if (space->meta && (ferror(space->meta) | fclose(space->meta)))
-		result = cannot_write(space, ".meta", strerror(errno));
 	qbdt_writer_close(space->writer);
 	if (space->fd >= 0 && close(space->fd))
 		result = cannot_write(space, "", strerror(errno));

@@ -19,6 +19,8 @@ struct space_context {
 	const struct arch *arch;
 	struct source *source;
 	struct image_cache *images;
+	uint32_t named_pid; /* whose trace gets the output's own name, or 0 for the first to run */
+	char *failure; /* why the recorder is giving up, or NULL */
 	uint64_t dropped; /* by --last, before the next trace that is opened */
 	struct known_hint {
 		uint32_t code;
@@ -61,6 +63,7 @@ struct space {
 	uint64_t calls;
 	uint64_t dropped;
 	uint64_t written, size_bound; /* as last added to the recording's */
+	bool has_end_line;
 	bool unflushed;
 	bool is_waiting; /* some of the block being filled may be from before the last space_secure() */
 	uint64_t secured_size, secured_n; /* of the trace, at that time */

@@ -38,7 +38,9 @@ void spaces_init(struct spaces *spaces, const struct space_context *context, con
 
 void spaces_expect(struct spaces *spaces, const struct tiptoe_chunk *chunk)
 {
-	if (!spaces->first_id && !spaces->is_directory)
+	const uint32_t named = spaces->context.named_pid;
+
+	if (!spaces->first_id && !spaces->is_directory && (!named || chunk->pid == named))
 		spaces->first_id = chunk->space;
 }
 
@@ -128,9 +130,10 @@ const char *spaces_stop_reason(const struct spaces *spaces)
 static int finish_space(struct spaces *spaces, struct space *space)
 {
 	const char *reason = spaces_stop_reason(spaces);
-	json_t *cut_short = reason ? json_pack("{ss}", "reason", reason) :
-				     json_pack("{ss ss}", "reason", "error", "message",
-					       "the recorder gave up before the process ended");
+	const char *failure = spaces->context.failure ?: "it gave up before the process ended";
+	json_t *cut_short =
+		reason ? json_pack("{ss}", "reason", reason) :
+			 json_pack("{ss so}", "reason", "error", "message", line_string(failure));
 	json_t *end = space_finish(space, cut_short);
 	int result = end ? 0 : -1;
 

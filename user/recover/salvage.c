@@ -16,6 +16,7 @@ struct salvage {
 	struct export_salvage export; /* first, for judge() */
 	struct replay *trace;
 	struct qbdt_error error; /* at the end of the trace */
+	json_t *failure; /* the recorder's words, in a .meta that has no end */
 	uint64_t instructions, syscalls; /* that can be read */
 	uint64_t limit, kept_syscalls;
 	uint64_t time_ns; /* the latest in a line that is kept */
@@ -62,9 +63,9 @@ static FILE *open_meta(const struct replay *trace)
 }
 
 /* Lines come in order, so one at `n` shows that none is missing before that instruction. */
-static int measure_meta(const struct replay *trace, uint64_t *reach)
+static int measure_meta(struct salvage *salvage, uint64_t *reach)
 {
-	struct meta_file file = { .stream = open_meta(trace) };
+	struct meta_file file = { .stream = open_meta(salvage->trace) };
 	struct meta_line line = {};
 
 	if (!file.stream)
@@ -73,6 +74,9 @@ static int measure_meta(const struct replay *trace, uint64_t *reach)
 	while (meta_read(&file, &line, false))
 		if (line.type == META_END)
 			*reach = UINT64_MAX;
+		else if (line.type == META_FAILURE && !salvage->failure)
+			salvage->failure = json_sprintf("the recorder failed: %s",
+							meta_get_text(line.json, "message"));
 		else if (line.n > *reach)
 			*reach = line.n;
 	fclose(file.stream);
@@ -138,6 +142,8 @@ static json_t *describe_cause(const struct salvage *salvage)
 	json_t *text;
 	char *ending;
 
+	if (salvage->failure)
+		return json_incref(salvage->failure);
 	if (!salvage->error.code)
 		return json_string("the trace was finished, but its .meta is incomplete");
 	if (!trace->ending)
@@ -245,11 +251,12 @@ json_t *salvage_write(struct replay *trace, const char *output, json_t *files)
 	uint64_t reach = UINT64_MAX;
 	json_t *message = NULL;
 
-	if (measure_trace(&salvage) || (trace->recording && measure_meta(trace, &reach)))
+	if (measure_trace(&salvage) || (trace->recording && measure_meta(&salvage, &reach)))
 		return NULL;
 	salvage.limit = reach < salvage.instructions ? reach : salvage.instructions;
 	if (salvage.error.code || reach != UINT64_MAX)
 		message = describe_cause(&salvage);
+	json_decref(salvage.failure);
 	if (message ? write_cut(&salvage, output, message) : write_copy(&salvage, output)) {
 		json_decref(message);
 		return NULL;
