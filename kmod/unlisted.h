@@ -16,9 +16,9 @@ int tiptoe_unlisted_init(void);
 /* The address of a function, or NULL. Only a __nocfi function may call it. */
 void *tiptoe_look_up(const char *name);
 
-typeof(path_get) tiptoe_path_get;
-typeof(dentry_open) tiptoe_dentry_open;
-typeof(fixup_user_fault) tiptoe_fixup_user_fault;
+extern typeof(path_get) tiptoe_path_get;
+extern typeof(dentry_open) tiptoe_dentry_open;
+extern typeof(fixup_user_fault) tiptoe_fixup_user_fault;
 
 /* Sends the signal of a fault, as the kernel's own fault handlers do. May sleep. */
 void tiptoe_force_fault(int signal, int code, unsigned long addr);

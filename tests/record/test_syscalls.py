@@ -19,6 +19,8 @@ def outline(trace):
 @pytest.mark.parametrize("command", [["calls"], ["sha256sum", "/etc/passwd"]], ids=lambda c: c[0])
 def test_both_producers_give_the_same_calls(recorder, command):
     guest = recorder.guest
+    # The first recording after loading spends a pid on proving its hook.
+    succeeded(recorder.run(["true"], "--max-insns", "1"))
     traces = []
     for options in [], ["--syscalls-only"]:
         # With the same addresses and the same pid, every call is the same in both runs.

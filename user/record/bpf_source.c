@@ -44,6 +44,11 @@ static uint32_t wait_status_of(const struct tiptoe_chunk *chunk)
 	return chunk->wait_status;
 }
 
+static void update_lost(struct bpf_source *bpf)
+{
+	bpf->source.status.lost = __atomic_load_n(&bpf->program->bss->lost, __ATOMIC_RELAXED);
+}
+
 /* A negative result ends libbpf's loop, with this event taken. */
 static int take_event(void *context, void *data, size_t size)
 {
@@ -57,6 +62,8 @@ static int take_event(void *context, void *data, size_t size)
 		last.wait_status = wait_status_of(chunk);
 		chunk = &last;
 	}
+	/* This may end a trace, long after the drain began. */
+	update_lost(bpf);
 	bpf->failed = bpf->source.sink.consume(bpf->source.sink.context, chunk);
 	return ++bpf->count == CHUNKS_PER_DRAIN || bpf->failed ? -1 : 0;
 }
@@ -70,7 +77,7 @@ static int drain(struct source *source)
 		     !__atomic_load_n(&bpf->program->bss->live_threads, __ATOMIC_ACQUIRE));
 
 	bpf->count = 0;
-	source->status.lost = __atomic_load_n(&bpf->program->bss->lost, __ATOMIC_RELAXED);
+	update_lost(bpf);
 	ring_buffer__consume(bpf->ring);
 	source->status.finished = over && bpf->count < CHUNKS_PER_DRAIN;
 	return bpf->failed ? -1 : bpf->count;
