@@ -71,9 +71,11 @@ def test_a_full_disk_ends_the_recording_but_not_the_target(fault):
     fault.output = "$disk/trace.bin"
     size, files = fault.random.randrange(128, 256, 4), fault.random.randrange(8, 24)
     # It runs out of bytes or of files by itself, or another program takes all that is left.
-    limit, strike = fault.random.choice([
-        (f"size={size}k", ":"), (f"nr_inodes={files}", ":"),
-        ("size=4m", f"{fault.pause()}; ! cat /dev/zero >$disk/filler 2>/dev/null")])
+    ways = [(f"size={size}k", ":"),
+            ("size=4m", f"{fault.pause()}; ! cat /dev/zero >$disk/filler 2>/dev/null")]
+    if fault.way != "scope":  # No child reaches that, so there is only one trace.
+        ways.append((f"nr_inodes={files}", ":"))
+    limit, strike = fault.random.choice(ways)
     fault.run(f"""
         disk=/tmp/disk.$$; mkdir $disk; mount -t tmpfs -o {limit} none $disk; undo="umount $disk"
         {fault.begin()}; {strike}

@@ -232,8 +232,9 @@ static void *storm(void *count)
 	for (uintptr_t i = 0; i < (uintptr_t)count; i++) {
 		pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
-		while (!child && i % 2)
-			pause();
+		if (!child && i % 2)
+			for (;;)
+				pause();
 		if (!child)
 			_exit(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) < 0 ? 1 : 7);
 		CHECK(child > 0 && (i % 2 == 0 || !kill(child, SIGKILL)));

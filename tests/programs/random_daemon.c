@@ -24,12 +24,14 @@
 #define OUTPUTS 12
 #define ZONES 8
 #define MAX_STALL_MS 1500
+#define MAX_CODE_QUESTIONS 200
 
 static uint64_t kernel_address, kernel_word;
 static struct rings rings;
 static pid_t target;
 static int target_input;
 static bool is_aimed;
+static unsigned int code_questions;
 static atomic_bool meddling;
 static struct {
 	atomic_ulong instructions, questions, plans, taken, refused;
@@ -164,6 +166,7 @@ static void answer_question(const struct tiptoe_chunk *chunk,
 		request(TIPTOE_IOC_ADD_X86_PLANS,
 			&(struct tiptoe_x86_plans){ (uintptr_t)&plan, 1, 0 });
 		serial = about_code->serial;
+		code_questions += code_questions < MAX_CODE_QUESTIONS;
 	}
 	reached.questions++;
 	for (int attempt = 0; attempt < 8; attempt++)
@@ -409,7 +412,9 @@ static void record_once(unsigned int seed)
 		await_question();
 	meddling = true;
 	CHECK(!pthread_create(&meddler, NULL, meddle, &seed));
-	for (unsigned int drains = below(60); drains; drains--)
+	/* On x86-64 each new instruction is a question, and a drain that gets no further is free. */
+	code_questions = 0;
+	for (unsigned int drains = 0, most = below(60); drains < most + code_questions; drains++)
 		rings_drain(&rings, take_chunk);
 	if (seed % 3 == 0)
 		scribble_on_tails();

@@ -14,10 +14,12 @@
 #include "check.h"
 #include "uapi.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): @record is being declared.
 #define for_each_record(record, chunk)                                         \
 	for (const struct tiptoe_record *record = (const void *)((chunk) + 1); \
 	     (const char *)(record) < (const char *)(chunk) + (chunk)->size;   \
 	     (record) = (const void *)((const char *)(record) + (record)->size))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct rings {
 	int fd, count;
