@@ -89,6 +89,11 @@ MEMORY = {
     .store(b"B").thread(1).load(b"A"),
     "race with an earlier call": lambda ok: Trace().syscall(29, undescribed=ok).thread(2, since=0)
     .store(b"A").load(b"B"),
+    "race with a mapping": lambda ok: region(Trace().inst(), "clobber", DATA, 4096, "mapping")
+    .inst().thread(2, since=0 if ok else 2).store(b"A").load(b"B"),
+    "race with a mapping beside it": lambda ok: region(Trace().inst(), "clobber", DATA + (not ok),
+                                                       4096, "mapping")
+    .inst().thread(2, since=0).store(b"A").load(b"B"),
     "race ends with the chunk": lambda ok: written().thread(2, since=0, count=1 + ok).inst()
     .load(b"B"),
     "race on another byte": lambda ok: Trace().thread(2).store(b"AA").thread(1)

@@ -20,6 +20,7 @@
 
 /* Unknown bytes get pages only if they are few, to note who wrote them. */
 #define MAX_NOTED_UNKNOWN 256
+#define RECENT_CLOBBERS 64
 #define MAX_DOUBTS 262144
 #define MAX_BYTES ((size_t)768 << 20)
 
@@ -44,10 +45,17 @@ struct page {
 	LIST_HEAD(, doubt) doubts;
 };
 
+/* Too large to note in pages that do not exist yet. */
+struct clobber {
+	uint64_t tid, n, first, last;
+};
+
 struct shadow {
 	struct radix pages;
 	uint64_t epoch;
 	struct authors forgetters;
+	struct clobber clobbers[RECENT_CLOBBERS];
+	uint64_t clobber_count;
 	struct ranges volatiles;
 	bool has_tid, has_threads, excuses_all;
 	uint64_t first_tid;
@@ -160,6 +168,27 @@ static void note_authors(struct shadow *shadow, struct page *page, const struct 
 	}
 }
 
+/* Of the bytes from @first to @last, those that another thread may have clobbered after @when. */
+static uint64_t clobbered_meanwhile(const struct shadow *shadow, const struct moment *when,
+				    uint64_t first, uint64_t last)
+{
+	uint64_t mask = 0;
+
+	for (uint64_t back = 1; back <= shadow->clobber_count; back++) {
+		const struct clobber *clobber =
+			&shadow->clobbers[(shadow->clobber_count - back) % RECENT_CLOBBERS];
+
+		if (back > RECENT_CLOBBERS)
+			return radix_mask(first, last);
+		if (clobber->n < when->since)
+			break;
+		if (clobber->tid != when->tid && clobber->first <= last && first <= clobber->last)
+			mask |= radix_mask(clobber->first > first ? clobber->first : first,
+					   clobber->last < last ? clobber->last : last);
+	}
+	return mask;
+}
+
 /* Writes the bytes from @first to @last, which lie in @page. */
 static void write_page(struct shadow *shadow, struct page *page, const struct moment *when,
 		       uint64_t first, uint64_t last, const uint8_t *value)
@@ -174,6 +203,8 @@ static void write_page(struct shadow *shadow, struct page *page, const struct mo
 	if (value)
 		memcpy(page->bytes + first % RADIX_PAGE_BYTES, value, last - first + 1);
 	note_authors(shadow, page, when, mask);
+	if (value && shadow->has_threads)
+		page->known &= ~clobbered_meanwhile(shadow, when, first, last);
 	page->written |= mask;
 	for (; shadow->has_threads && doubt && doubt->misread.spot.n >= when->since; doubt = next) {
 		next = LIST_NEXT(doubt, on_page);
@@ -200,6 +231,8 @@ void shadow_write(struct shadow *shadow, const struct moment *when, uint64_t add
 
 	note_thread(shadow, when);
 	if (!value && addr < end && size > MAX_NOTED_UNKNOWN) {
+		shadow->clobbers[shadow->clobber_count++ % RECENT_CLOBBERS] =
+			(struct clobber){ when->tid, when->n, addr, end - 1 };
 		radix_visit(&shadow->pages, addr, end - 1, clobber_page,
 			    &(struct clobbering){ shadow, when });
 		return;
