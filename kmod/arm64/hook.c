@@ -101,8 +101,10 @@ static int __nocfi set_step_hook(void)
 {
 	static typeof(&register_user_step_hook) add_step_hook;
 
-	add_step_hook = add_step_hook ?: tiptoe_look_up(tiptoe_hook_name(TIPTOE_HOOK_STEP));
-	remove_step_hook = remove_step_hook ?: tiptoe_look_up("unregister_user_step_hook");
+	if (!add_step_hook)
+		add_step_hook = tiptoe_look_up(tiptoe_hook_name(TIPTOE_HOOK_STEP));
+	if (!remove_step_hook)
+		remove_step_hook = tiptoe_look_up("unregister_user_step_hook");
 	if (!add_step_hook || !remove_step_hook)
 		return -ENODEV;
 	add_step_hook(&step_hook);
