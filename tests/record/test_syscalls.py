@@ -36,8 +36,10 @@ def test_both_producers_give_the_same_calls(recorder, command):
 
 def test_the_calls_are_those_that_strace_sees(recorder):
     command = ["sort", "/etc/passwd"]
-    seen = succeeded(recorder.guest.run(["strace", "-qq", *command])).stderr
-    trace = recorder.same_as_untraced(command)
+    # Without random addresses: the loader saves a munmap where a library happens to be aligned.
+    seen = succeeded(recorder.guest.run(["setarch", "-R", "strace", "-qq", *command])).stderr
+    succeeded(recorder.guest.run(["setarch", "-R", *recorder.words(command)]))
+    trace = recorder.trace()
     assert ["execve"] + [call["name"] for call in trace.calls()] == re.findall(r"^\w+", seen, re.M)
 
 
