@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/exit_status.h"
 #include "common/text.h"
 #include "read/progress.h"
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/exit_status.h"
 #include "record/lines.h"
 #include "record/output.h"
 

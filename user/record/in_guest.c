@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/directory.h"
+#include "common/exit_status.h"
 #include "record/output.h"
 #include "record/program.h"
 #include "record/record.h"

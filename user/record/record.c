@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/exit_status.h"
 #include "record/background.h"
 #include "record/output.h"
 #include "record/program.h"

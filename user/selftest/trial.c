@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/exit_status.h"
 #include "selftest/known.h"
 #include "selftest/ktap.h"
 

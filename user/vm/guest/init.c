@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/exit_status.h"
 #include "vm/channel.h"
 #include "vm/guest/system.h"
 
