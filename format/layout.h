@@ -129,4 +129,16 @@ static inline uint8_t nzcv_from_rflags(uint64_t rflags)
 	return (rflags >> 4 & 0xc) | (rflags & 1) << 1 | (rflags >> 11 & 1);
 }
 
+static inline void qbdt_apply_inst(struct qbdt_state *state, const struct qbdt_inst *inst)
+{
+	size_t i = 0;
+
+	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1)
+		state->regs[__builtin_ctzll(mask)] = inst->regs[i++];
+	i = 0;
+	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1)
+		state->vectors[__builtin_ctz(mask)] = inst->vectors[i++];
+	state->nzcv = inst->nzcv;
+}
+
 #endif

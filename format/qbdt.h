@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Errors */
 
 enum qbdt_error_code {
@@ -355,5 +359,9 @@ uint64_t qbdt_reader_tell(const struct qbdt_reader *reader);
 
 struct qbdt_progress qbdt_reader_progress(const struct qbdt_reader *reader);
 const struct qbdt_error *qbdt_reader_error(const struct qbdt_reader *reader);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

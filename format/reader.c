@@ -183,19 +183,10 @@ static bool place(struct qbdt_reader *reader, struct qbdt_record *record)
 /* Effects are applied late, so that a record comes with the state before it, uncopied. */
 static inline void apply(struct qbdt_state *state, const struct qbdt_record *record)
 {
-	const struct qbdt_inst *inst = &record->inst;
-	size_t i = 0;
-
-	if (record->kind == QBDT_ANCHOR) {
+	if (record->kind == QBDT_ANCHOR)
 		*state = *record->anchor;
-		return;
-	}
-	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1)
-		state->regs[__builtin_ctzll(mask)] = inst->regs[i++];
-	i = 0;
-	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1)
-		state->vectors[__builtin_ctz(mask)] = inst->vectors[i++];
-	state->nzcv = inst->nzcv;
+	else
+		qbdt_apply_inst(state, &record->inst);
 }
 
 /* Finishes the last record. Returns whether another follows, with its first byte loaded. */

@@ -5,15 +5,11 @@
 #include <strings.h>
 #include <zstd.h>
 
-#include "arch/arch.h"
+#include "cli/record_in_guest.h"
 #include "cli/values.h"
 #include "cli/verbs.h"
 #include "common/alloc.h"
-#include "record/budget.h"
-
-#define DEFAULT_MAX_STALL_MS 30000
-#define SNAPSHOT_VERSION 9
-#define MAX_LAST 1000000000
+#include "record/record.h"
 
 enum key {
 	KEY_OUTPUT = 'o',
@@ -33,23 +29,17 @@ enum key {
 	KEY_SYSCALLS_ONLY,
 	KEY_JSON,
 	KEY_UID,
+	KEY_PACKAGE,
 	KEY_MAX_BYTES,
 	KEY_LAST,
 	KEY_DAEMON,
 	KEY_RUN_AS,
-	KEY_MODULE,
-	KEY_RANGE,
-	KEY_EXCLUDE,
 	KEY_OUTSIDE,
-	KEY_START,
-	KEY_STOP,
-	KEY_WATCH,
-	KEY_RWATCH,
-	KEY_AWATCH,
 	KEY_SKIP_HITS,
 	KEY_MAX_HITS,
 	KEY_SNAPSHOT,
 	KEY_ALL_SYSCALLS,
+	KEY_PLACE = 0x200, /* plus an enum tiptoe_place_use */
 };
 
 static const struct argp_option known_options[] = {
@@ -82,22 +72,27 @@ static const struct argp_option known_options[] = {
 	{ "cgroup", KEY_CGROUP, "PATH", 0,
 	  "All that is in, or comes into, this cgroup or one below it", 0 },
 	{ "uid", KEY_UID, "USER", 0, "All that has, or takes, this real uid", 0 },
+	{ "package", KEY_PACKAGE, "NAME", 0, "On Android, all that has or takes this app's uid",
+	  0 },
 
 	{ NULL, 0, NULL, 0,
 	  "What to record; LOC is 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET:", 2 },
-	{ "module", KEY_MODULE, "MODULE", 0,
+	{ "module", KEY_PLACE + TIPTOE_PLACE_MODULE, "MODULE", 0,
 	  "Only this file's code; [anon] is all code without a file", 0 },
-	{ "range", KEY_RANGE, "LOC..LOC", 0, "Only this code", 0 },
-	{ "exclude", KEY_EXCLUDE, "WHAT", 0, "Not this MODULE or LOC..LOC", 0 },
+	{ "range", KEY_PLACE + TIPTOE_PLACE_RANGE, "LOC..LOC", 0, "Only this code", 0 },
+	{ "exclude", KEY_PLACE + TIPTOE_PLACE_EXCLUDE, "WHAT", 0, "Not this MODULE or LOC..LOC",
+	  0 },
 	{ "outside", KEY_OUTSIDE, "MODE", 0,
 	  "follow (default) other code, keeping its callbacks and writes, or let it run natively",
 	  0 },
-	{ "start", KEY_START, "LOC", 0, "Each time a thread gets here, until that call returns",
-	  0 },
-	{ "stop", KEY_STOP, "LOC", 0, "Or until it gets here", 0 },
-	{ "watch", KEY_WATCH, "LOC[/BYTES]", 0, "Start when this data is written", 0 },
-	{ "rwatch", KEY_RWATCH, "LOC[/BYTES]", 0, "Start when it is read", 0 },
-	{ "awatch", KEY_AWATCH, "LOC[/BYTES]", 0, "Start when it is read or written", 0 },
+	{ "start", KEY_PLACE + TIPTOE_PLACE_START, "LOC", 0,
+	  "Each time a thread gets here, until that call returns", 0 },
+	{ "stop", KEY_PLACE + TIPTOE_PLACE_STOP, "LOC", 0, "Or until it gets here", 0 },
+	{ "watch", KEY_PLACE + TIPTOE_PLACE_WATCH, "LOC[/BYTES]", 0,
+	  "Start when this data is written", 0 },
+	{ "rwatch", KEY_PLACE + TIPTOE_PLACE_RWATCH, "LOC[/BYTES]", 0, "Start when it is read", 0 },
+	{ "awatch", KEY_PLACE + TIPTOE_PLACE_AWATCH, "LOC[/BYTES]", 0,
+	  "Start when it is read or written", 0 },
 	{ "skip-hits", KEY_SKIP_HITS, "N", 0, "Ignore the first N hits", 0 },
 	{ "max-hits", KEY_MAX_HITS, "N", 0, "End after recording N hits", 0 },
 	{ "snapshot", KEY_SNAPSHOT, NULL, 0, "Save memory as it was at the first instruction", 0 },
@@ -106,9 +101,16 @@ static const struct argp_option known_options[] = {
 	{},
 };
 
+struct id_list {
+	pid_t *ids;
+	size_t count, capacity;
+};
+
 struct arguments {
-	struct record_options options;
-	bool in_guest, insists_on_fast;
+	struct tiptoe_options options;
+	struct id_list pids, tids;
+	struct tiptoe_place *places;
+	bool in_guest;
 	struct vm_options guest;
 	char **passed_on; /* to the guest's recorder */
 	size_t passed_on_count;
@@ -124,82 +126,84 @@ static void pass_on(struct arguments *arguments, int key, const char *value)
 		xasprintf("--%s%s%s", option->name, value ? "=" : "", value ? value : "");
 }
 
-static void add_tasks(struct record_options *options, enum tiptoe_target_kind kind,
-		      const char *list, struct argp_state *state)
+static void add_ids(struct id_list *list, const char *option, const char *text,
+		    struct argp_state *state)
 {
-	const char *option = kind == TIPTOE_TARGET_THREAD ? "--tid" : "--pid";
-	char *copy = xstrdup(list), *rest;
-	size_t before = options->task_count;
+	char *copy = xstrdup(text), *rest;
+	size_t before = list->count;
 
 	/* pgrep and pidof part them with new lines and spaces. */
 	for (char *id = strtok_r(copy, ", \t\r\n", &rest); id;
 	     id = strtok_r(NULL, ", \t\r\n", &rest)) {
-		options->tasks = xgrow(options->tasks, &options->task_capacity,
-				       options->task_count + 1, sizeof(*options->tasks));
-		options->tasks[options->task_count++] =
-			(struct tiptoe_target){ .kind = kind,
-						.id = value_count(option, id, 1, INT32_MAX) };
+		list->ids = xgrow(list->ids, &list->capacity, list->count + 1, sizeof(*list->ids));
+		list->ids[list->count++] = (pid_t)value_count(option, id, 1, INT32_MAX);
 	}
 	free(copy);
-	if (options->task_count == before)
+	if (list->count == before)
 		argp_error(state, "%s is empty: give one number or more", option);
 }
 
-static int add_location(struct locations *locations, int key, const char *value)
+static void set_rule(struct tiptoe_options *options, const char **rule, const char *value,
+		     struct argp_state *state)
+{
+	if (options->cgroup || options->uid || options->package)
+		argp_error(
+			state,
+			"a recording takes one --cgroup, --uid or --package: start another for the next");
+	*rule = value;
+}
+
+static uint64_t flag_of(int key)
 {
 	switch (key) {
-	case KEY_MODULE:
-		return locations_add_module(locations, false, "--module", value);
-	case KEY_RANGE:
-		return locations_add_range(locations, false, "--range", value);
-	case KEY_EXCLUDE:
-		return (location_range_dots(value) ? locations_add_range : locations_add_module)(
-			locations, true, "--exclude", value);
-	case KEY_START:
-		return locations_add_point(locations, LOCATION_START, "--start", value);
-	case KEY_STOP:
-		return locations_add_point(locations, LOCATION_STOP, "--stop", value);
-	case KEY_WATCH:
-		return locations_add_point(locations, LOCATION_WRITE, "--watch", value);
-	case KEY_RWATCH:
-		return locations_add_point(locations, LOCATION_READ, "--rwatch", value);
+	case KEY_NO_CHILDREN:
+		return TIPTOE_OPTION_NO_CHILDREN;
+	case KEY_SYSCALLS_ONLY:
+		return TIPTOE_OPTION_SYSCALLS_ONLY;
+	case KEY_SNAPSHOT:
+		return TIPTOE_OPTION_SNAPSHOT;
+	case KEY_ALL_SYSCALLS:
+		return TIPTOE_OPTION_ALL_SYSCALLS;
+	case KEY_DAEMON:
+		return TIPTOE_OPTION_DAEMON;
+	case KEY_JSON:
+		return TIPTOE_OPTION_JSON;
 	default:
-		return locations_add_point(locations, LOCATION_ACCESS, "--awatch", value);
+		return 0;
 	}
 }
 
-static error_t parse_aiming_option(int key, const char *value, struct argp_state *state)
+/* These two return whether they know @key. */
+static bool parse_aiming_option(int key, const char *value, struct argp_state *state)
 {
-	struct record_options *options = &((struct arguments *)state->input)->options;
+	struct arguments *arguments = state->input;
+	struct tiptoe_options *options = &arguments->options;
 
 	switch (key) {
 	case KEY_PID:
+		add_ids(&arguments->pids, "--pid", value, state);
+		break;
 	case KEY_TID:
-		add_tasks(options, key == KEY_TID ? TIPTOE_TARGET_THREAD : TIPTOE_TARGET_PROCESS,
-			  value, state);
+		add_ids(&arguments->tids, "--tid", value, state);
 		break;
 	case KEY_CGROUP:
-	case KEY_UID:
-		if (options->cgroup || options->uid)
-			argp_error(
-				state,
-				"a recording takes one --cgroup or one --uid: start another for the next");
-		*(key == KEY_UID ? &options->uid : &options->cgroup) = value;
+		set_rule(options, &options->cgroup, value, state);
 		break;
-	case KEY_MODULE:
-	case KEY_RANGE:
-	case KEY_EXCLUDE:
-	case KEY_START:
-	case KEY_STOP:
-	case KEY_WATCH:
-	case KEY_RWATCH:
-	case KEY_AWATCH:
-		if (add_location(&options->locations, key, value))
-			exit(EXIT_OUR_FAILURE);
+	case KEY_UID:
+		set_rule(options, &options->uid, value, state);
+		break;
+	case KEY_PACKAGE:
+		set_rule(options, &options->package, value, state);
+		break;
+	case KEY_PLACE ... KEY_PLACE + TIPTOE_PLACE_AWATCH:
+		arguments->places[options->place_count++] =
+			(struct tiptoe_place){ key - KEY_PLACE, value };
 		break;
 	case KEY_OUTSIDE:
-		options->run_outside = !strcasecmp(value, "run");
-		if (!options->run_outside && strcasecmp(value, "follow") != 0)
+		options->flags &= ~TIPTOE_OPTION_OUTSIDE_RUN;
+		if (!strcasecmp(value, "run"))
+			options->flags |= TIPTOE_OPTION_OUTSIDE_RUN;
+		else if (strcasecmp(value, "follow") != 0)
 			argp_error(state, "--outside takes follow or run");
 		break;
 	case KEY_SKIP_HITS:
@@ -208,44 +212,41 @@ static error_t parse_aiming_option(int key, const char *value, struct argp_state
 	case KEY_MAX_HITS:
 		options->max_hits = value_count("--max-hits", value, 1, INT64_MAX);
 		break;
-	case KEY_SNAPSHOT:
-		options->snapshot = true;
-		break;
-	case KEY_ALL_SYSCALLS:
-		options->all_syscalls = true;
-		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return false;
 	}
-	pass_on(state->input, key, value);
-	return 0;
+	return true;
 }
 
-static error_t parse_recording_option(int key, const char *value, struct argp_state *state)
+static enum tiptoe_engine engine_called(const char *name, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
-	struct record_options *options = &arguments->options;
-	uint64_t number;
+	if (!strcasecmp(name, "step"))
+		return TIPTOE_ENGINE_STEP;
+	if (!strcasecmp(name, "fast"))
+		return TIPTOE_ENGINE_FAST;
+	if (strcasecmp(name, "auto") != 0)
+		argp_error(state, "--engine takes auto, step or fast");
+	return TIPTOE_ENGINE_AUTO;
+}
+
+static bool parse_recording_option(int key, const char *value, struct argp_state *state)
+{
+	struct tiptoe_options *options = &((struct arguments *)state->input)->options;
 
 	switch (key) {
 	case KEY_ENGINE:
-		options->run_ahead = strcasecmp(value, "step") != 0;
-		arguments->insists_on_fast = !strcasecmp(value, "fast");
-		if (options->run_ahead && !arguments->insists_on_fast &&
-		    strcasecmp(value, "auto") != 0)
-			argp_error(state, "--engine takes auto, step or fast");
+		options->engine = engine_called(value, state);
 		break;
 	case KEY_QBDT_VERSION:
-		number = value_count("--qbdt-version", value, 0, UINT64_MAX);
-		if (number < 4 || number == 6 || number > SNAPSHOT_VERSION)
-			argp_error(state, "--qbdt-version takes 4, 5, 7, 8 or 9");
-		options->qbdt_version = number;
+		/* To the library, 0 would mean the default. */
+		options->qbdt_version =
+			value_count("--qbdt-version", value, 0, UINT64_MAX) ?: UINT64_MAX;
 		break;
 	case KEY_LEVEL:
-		options->zstd_level = (int)value_count("-z", value, 1, ZSTD_maxCLevel());
+		options->level = value_count("-z", value, 1, ZSTD_maxCLevel());
 		break;
 	case KEY_MAX_INSNS:
-		options->max_instructions = value_count("--max-insns", value, 1, INT64_MAX);
+		options->max_insns = value_count("--max-insns", value, 1, INT64_MAX);
 		break;
 	case KEY_DURATION:
 		options->duration_ms = value_time_ms("--duration", value);
@@ -255,101 +256,39 @@ static error_t parse_recording_option(int key, const char *value, struct argp_st
 			value_size("--buffer-size", value, TIPTOE_MIN_RING, TIPTOE_MAX_RING);
 		break;
 	case KEY_MAX_STALL:
-		number = value_time_ms("--max-stall", value);
-		options->max_stall_ms = number < INT32_MAX ? number : INT32_MAX;
-		break;
-	case KEY_NO_CHILDREN:
-		options->follow_children = false;
-		break;
-	case KEY_SYSCALLS_ONLY:
-		options->syscalls_only = true;
-		break;
-	case KEY_JSON:
-		options->json = true;
+		options->max_stall_ms = value_time_ms("--max-stall", value);
 		break;
 	case KEY_MAX_BYTES:
-		options->max_bytes = value_size("--max-bytes", value, MIN_BUDGET, INT64_MAX);
+		options->max_bytes = value_size("--max-bytes", value, RECORD_MIN_BYTES, INT64_MAX);
 		break;
 	case KEY_LAST:
-		options->last = value_count("--last", value, 1, MAX_LAST);
-		break;
-	case KEY_DAEMON:
-		options->in_background = true;
+		options->last = value_count("--last", value, 1, RECORD_MAX_LAST);
 		break;
 	case KEY_RUN_AS:
 		options->run_as = value;
 		break;
 	default:
-		return parse_aiming_option(key, value, state);
+		options->flags |= flag_of(key);
+		return flag_of(key);
 	}
-	pass_on(state->input, key, value);
-	return 0;
+	return true;
 }
 
-static const char *conflict_in_target(const struct arguments *arguments)
+/* The library checks the rest. */
+static void check_target(const struct arguments *arguments, struct argp_state *state)
 {
-	const struct record_options *options = &arguments->options;
-	int targets =
-		!!options->command + !!options->task_count + (options->cgroup || options->uid);
+	const struct tiptoe_options *options = &arguments->options;
 
-	if (!targets)
-		return "give a program to record, as in: tiptoe record -- sha256sum FILE";
-	if (targets > 1)
-		return "give one kind of target: a program, --pid and --tid, --cgroup or --uid";
+	if (!options->command && !arguments->pids.count && !arguments->tids.count &&
+	    !options->cgroup && !options->uid && !options->package)
+		argp_error(state,
+			   "give a program to record, as in: tiptoe record -- sha256sum FILE");
 	if (arguments->guest.given && !arguments->in_guest)
-		return "the options of a guest need --vm";
-	if (arguments->in_guest && (!options->command || options->in_background))
-		return "a guest lasts only as long as its program: use 'tiptoe vm -- sh -c ...' to attach or to use --daemon there";
-	if (options->run_as && !options->command)
-		return "--run-as needs a program to run; --uid records what a user runs";
-	if (!options->follow_children && (options->cgroup || options->uid))
-		return "children are members of the cgroup or the uid too: leave out --no-children";
-	return NULL;
-}
-
-static const char *conflict_in_aim(const struct record_options *options)
-{
-	bool has_trigger = locations_have_trigger(&options->locations);
-
-	if (options->syscalls_only && (options->max_instructions || options->last))
-		return "--syscalls-only records no instructions to count: use --duration instead of --max-insns or --last";
-	if (options->syscalls_only && record_is_aimed(options))
-		return "--syscalls-only has no scope, trigger or snapshot: --all-syscalls goes with those";
-	if ((options->skip_hits || options->max_hits) && !has_trigger)
-		return "hits are those of a trigger: add --start or a watch";
-	if (options->run_outside && (!has_trigger || !locations_have_scope(&options->locations)))
-		return "--outside run needs a trigger and a scope, such as --start and --module";
-	if (options->last && (options->snapshot || options->max_bytes))
-		return "--last keeps the end of a run, and --snapshot and --max-bytes its start: choose one";
-	if (options->snapshot && options->qbdt_version && options->qbdt_version != SNAPSHOT_VERSION)
-		return "only version 9 can hold a --snapshot: leave out --qbdt-version";
-	return NULL;
-}
-
-/* A guest's recorder chooses for itself. */
-static void choose_engine(struct arguments *arguments, struct argp_state *state)
-{
-	const struct arch *arch = arch_native();
-
-	if (arguments->in_guest || !arch || arch->has_fast_engine)
-		return;
-	if (arguments->insists_on_fast)
+		argp_error(state, "the options of a guest need --vm");
+	if (arguments->in_guest && (!options->command || options->flags & TIPTOE_OPTION_DAEMON))
 		argp_error(
 			state,
-			"there is no fast engine for %s: use --engine step, or leave the option out",
-			arch->name);
-	arguments->options.run_ahead = false;
-}
-
-static void check_combination(struct arguments *arguments, struct argp_state *state)
-{
-	const char *conflict =
-		conflict_in_target(arguments) ?: conflict_in_aim(&arguments->options);
-
-	if (conflict)
-		argp_error(state, "%s", conflict);
-	if (arguments->options.snapshot)
-		arguments->options.qbdt_version = SNAPSHOT_VERSION;
+			"a guest lasts only as long as its program: use 'tiptoe vm -- sh -c ...' to attach or to use --daemon there");
 }
 
 static error_t parse_argument(int key, char *value, struct argp_state *state)
@@ -373,12 +312,36 @@ static error_t parse_argument(int key, char *value, struct argp_state *state)
 		arguments->options.command = state->argv + state->next;
 		return 0;
 	case ARGP_KEY_SUCCESS:
-		check_combination(arguments, state);
-		choose_engine(arguments, state);
+		check_target(arguments, state);
 		return 0;
 	default:
-		return parse_recording_option(key, value, state);
+		if (!parse_recording_option(key, value, state) &&
+		    !parse_aiming_option(key, value, state))
+			return ARGP_ERR_UNKNOWN;
+		pass_on(arguments, key, value);
+		return 0;
 	}
+}
+
+static int record(struct arguments *arguments)
+{
+	struct tiptoe_options *options = &arguments->options;
+	struct tiptoe_recorder *recorder;
+	int status;
+
+	options->pids = arguments->pids.ids;
+	options->pid_count = arguments->pids.count;
+	options->tids = arguments->tids.ids;
+	options->tid_count = arguments->tids.count;
+	options->places = arguments->places;
+	recorder = tiptoe_open(options);
+	if (!recorder)
+		return EXIT_OUR_FAILURE;
+	status = arguments->in_guest ?
+			 record_in_guest(options, &arguments->guest, arguments->passed_on) :
+			 tiptoe_run(recorder);
+	tiptoe_close(recorder);
+	return status;
 }
 
 static int cmd_record(int argc, char **argv)
@@ -388,32 +351,28 @@ static int cmd_record(int argc, char **argv)
 		.options = known_options,
 		.parser = parse_argument,
 		.children = children,
-		.args_doc = "-- PROGRAM [ARG...]\n--pid N | --tid N | --cgroup PATH | --uid USER",
+		.args_doc =
+			"-- PROGRAM [ARG...]\n--pid N | --tid N | --cgroup PATH | --uid USER | --package NAME",
 		.doc = "Records every instruction of PROGRAM, or of what runs already, with its registers and memory accesses. When the recording ends, the target runs on."
 		       "\vThe exit status is PROGRAM's or else 0, or 125 if tiptoe failed or caught nothing, 126 if PROGRAM cannot run and 127 if it was not found.",
 	};
 	struct arguments arguments = {
-		.options = {
-			.output = "trace.bin",
-			.output_shown = "trace.bin",
-			.max_stall_ms = DEFAULT_MAX_STALL_MS,
-			.run_ahead = true,
-			.follow_children = true,
-		},
+		.options = { .size = sizeof(arguments.options),
+			     .output = "trace.bin",
+			     .output_shown = "trace.bin" },
+		.places = xcalloc(argc, sizeof(*arguments.places)),
 		.passed_on = xcalloc(argc, sizeof(char *)),
 	};
 	int status;
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-	if (arguments.in_guest)
-		status = record_in_guest(&arguments.options, &arguments.guest, arguments.passed_on);
-	else
-		status = record_run(&arguments.options);
+	status = record(&arguments);
 	while (arguments.passed_on_count)
 		free(arguments.passed_on[--arguments.passed_on_count]);
 	free(arguments.passed_on);
-	free(arguments.options.tasks);
-	locations_destroy(&arguments.options.locations);
+	free(arguments.places);
+	free(arguments.pids.ids);
+	free(arguments.tids.ids);
 	return status;
 }
 

@@ -70,9 +70,9 @@ static int cmd_status(int argc, char **argv)
 	int count;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &json);
-	count = scandir(REGISTRY_DIRECTORY, &entries, NULL, versionsort);
+	count = scandir(registry_directory(), &entries, NULL, versionsort);
 	if (count < 0 && errno != ENOENT) {
-		report_error("cannot read %s: %m", REGISTRY_DIRECTORY);
+		report_error("cannot read %s: %m", registry_directory());
 		report_hint("run it with sudo");
 		return EXIT_OUR_FAILURE;
 	}

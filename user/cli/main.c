@@ -8,6 +8,7 @@
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/version.h"
+#include "read/progress.h"
 
 extern const struct verb *__start_verbs[], *__stop_verbs[]; /* NOLINT: the linker's names */
 
@@ -43,6 +44,7 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 	static char name[32];
 
 	argp_err_exit_status = out_of_memory_status = verb->trouble_status;
+	progress_allow();
 	snprintf(name, sizeof(name), "tiptoe %s", verb->name);
 	argv[0] = name;
 	return verb->run(argc, argv);

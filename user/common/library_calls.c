@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/jni_calls.h"
 
 static const struct library_call calls[] = {
 	/* Memory */
@@ -88,9 +89,16 @@ static const struct library_call calls[] = {
 	{ 100, "arc4random", "" },
 	{ 101, "arc4random_buf", "--" },
 	{ 102, "getrandom", "---" },
+	/* Android's log */
+	{ 201, "__android_log_print", "-ss" },
+	{ 202, "__android_log_write", "-ss" },
+	{ 201, "__android_log_vprint", "-ss-" },
+	{ 202, "__android_log_buf_write", "--ss" },
+	{ 201, "__android_log_buf_print", "--ss" },
 	/* The loader */
 	{ 206, "dlopen", "s-" },
 	{ 207, "dlsym", "-s" },
+	{ 206, "android_dlopen_ext", "s--" },
 	/* Threads */
 	{ 360, "pthread_create", "----" },
 	{ 361, "pthread_join", "--" },
@@ -185,10 +193,17 @@ const struct library_call *library_call_named(const char *name)
 
 const struct library_call *library_call_with_id(unsigned int id)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (calls[i].id == id)
-			return &calls[i];
+	const struct library_call *call;
+
+	for (uint32_t index = 1; id && (call = library_call_at(index)); index++)
+		if (call->id == id)
+			return call;
 	return NULL;
+}
+
+bool library_call_is_jni(const struct library_call *call)
+{
+	return (uintptr_t)call - (uintptr_t)jni_calls < sizeof(jni_calls);
 }
 
 unsigned int library_call_strings(const struct library_call *call)
@@ -203,10 +218,15 @@ unsigned int library_call_strings(const struct library_call *call)
 
 uint32_t library_call_index(const struct library_call *call)
 {
+	if (library_call_is_jni(call))
+		return call - jni_calls + ARRAY_SIZE(calls) + 1;
 	return call ? call - calls + 1 : 0;
 }
 
 const struct library_call *library_call_at(uint32_t index)
 {
-	return index && index <= ARRAY_SIZE(calls) ? &calls[index - 1] : NULL;
+	if (!index || index > ARRAY_SIZE(calls) + JNI_CALLS)
+		return NULL;
+	return index <= ARRAY_SIZE(calls) ? &calls[index - 1] :
+					    &jni_calls[index - 1 - ARRAY_SIZE(calls)];
 }

@@ -6,12 +6,37 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
+#include "common/listener.h"
 #include "common/text.h"
 
-static const char error_prefix[] = "tiptoe: ";
 static _Thread_local char last_error[1024];
+static report_listener *listener;
+static void *listener_data;
 
-static void report(const char *prefix, const char *format, va_list args)
+void report_to(report_listener *new_listener, void *data)
+{
+	listener = new_listener;
+	listener_data = data;
+}
+
+void report_again(enum report_kind kind, const char *text)
+{
+	static const char *const prefixes[] = {
+		[REPORT_ERROR] = "tiptoe: ",
+		[REPORT_HINT] = "hint: ",
+		[REPORT_WARNING] = "tiptoe: warning: ",
+		[REPORT_NOTE] = "tiptoe: ",
+	};
+
+	if (kind == REPORT_ERROR)
+		snprintf(last_error, sizeof(last_error), "%s", text);
+	if (listener)
+		listener(kind, text, listener_data);
+	else
+		fprintf(stderr, "%s%s\n", prefixes[kind], text);
+}
+
+static void report(enum report_kind kind, const char *format, va_list args)
 {
 	char *raw, *text;
 	int length = vasprintf(&raw, format, args);
@@ -19,25 +44,25 @@ static void report(const char *prefix, const char *format, va_list args)
 	if (length < 0)
 		out_of_memory();
 	text = text_printable(raw, length);
-	fprintf(stderr, "%s%s\n", prefix, text);
-	if (prefix == error_prefix)
+	report_again(kind, text);
+	if (kind == REPORT_ERROR)
 		snprintf(last_error, sizeof(last_error), "%s", raw);
 	free(text);
 	free(raw);
 }
 
-#define REPORT(prefix, format)                \
-	do {                                  \
-		va_list args;                 \
-                                              \
-		va_start(args, format);       \
-		report(prefix, format, args); \
-		va_end(args);                 \
+#define REPORT(kind, format)                \
+	do {                                \
+		va_list args;               \
+                                            \
+		va_start(args, format);     \
+		report(kind, format, args); \
+		va_end(args);               \
 	} while (0)
 
 int report_error(const char *format, ...)
 {
-	REPORT(error_prefix, format);
+	REPORT(REPORT_ERROR, format);
 	return -1;
 }
 
@@ -48,16 +73,16 @@ const char *report_last_error(void)
 
 int report_hint(const char *format, ...)
 {
-	REPORT("hint: ", format);
+	REPORT(REPORT_HINT, format);
 	return -1;
 }
 
 void report_warning(const char *format, ...)
 {
-	REPORT("tiptoe: warning: ", format);
+	REPORT(REPORT_WARNING, format);
 }
 
 void report_note(const char *format, ...)
 {
-	REPORT("tiptoe: ", format);
+	REPORT(REPORT_NOTE, format);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "common/library_calls.h"
 #include "read/listing.h"
 #include "read/names.h"
 #include "uapi.h"
@@ -146,19 +145,13 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 	}
 }
 
-/* Version 7 has no room for a wide id, so the callee's symbol names it, or its PLT stub's. */
 static json_t *name_of_callee(const struct listing *listing, const struct qbdt_record *record)
 {
-	const struct library_call *function = library_call_with_id(record->call.function);
-	struct place site = places_find(&listing->trace->places, record->pc);
-	struct place place = site.symbol && strstr(site.symbol->name, "@plt") ?
-				     site :
-				     places_find(&listing->trace->places, record->call.callee);
+	char *name = places_name_callee(&listing->trace->places, record);
+	json_t *string = json_string(name);
 
-	if (function)
-		return json_string(function->name);
-	return place.symbol ? json_stringn(place.symbol->name, strcspn(place.symbol->name, "@")) :
-			      NULL;
+	free(name);
+	return string;
 }
 
 static void add_call(json_t *object, const struct qbdt_call *call)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/library_calls.h"
 #include "read/demangle.h"
 #include "read/output.h"
 
@@ -215,6 +216,19 @@ struct module *places_module_called(const struct places *places, const char *nam
 	while (module && !module_is_called(module, name))
 		module = STAILQ_NEXT(module, link);
 	return module;
+}
+
+/* Version 7 has no room for a wide id, so the callee's symbol names it, or its PLT stub's. */
+char *places_name_callee(const struct places *places, const struct qbdt_record *record)
+{
+	const struct library_call *function = library_call_with_id(record->call.function);
+	const struct symbol *symbol = places_find(places, record->pc).symbol;
+
+	if (function)
+		return xstrdup(function->name);
+	if (!symbol || !strstr(symbol->name, "@plt"))
+		symbol = places_find(places, record->call.callee).symbol;
+	return symbol ? xasprintf("%.*s", (int)strcspn(symbol->name, "@"), symbol->name) : NULL;
 }
 
 char *place_symbol_text(const struct place *place)

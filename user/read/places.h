@@ -91,6 +91,9 @@ void place_to_json(const struct place *place, json_t *object);
 /* "libc.so.6+0x8a4c0 <memcpy+0x40>", or as much of it as is known, or the bare address. */
 char *places_describe(const struct places *places, uint64_t addr);
 
+/* The function of a QBDT_CALL record, or NULL. */
+char *places_name_callee(const struct places *places, const struct qbdt_record *record);
+
 /* "memcpy+0x40", or NULL. The caller frees these. */
 char *place_symbol_text(const struct place *place);
 

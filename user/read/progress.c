@@ -11,15 +11,22 @@
 #define INTERVAL (200 * NS_PER_MS)
 
 static struct {
-	bool is_wanted, shares_terminal, is_shown, output_flows;
+	bool is_allowed, is_wanted, shares_terminal, is_shown, output_flows;
 	uint64_t due;
 	int width;
 } progress;
+
+void progress_allow(void)
+{
+	progress.is_allowed = true;
+}
 
 void progress_show(const char *activity, uint64_t done, uint64_t total)
 {
 	uint64_t now = clock_ns();
 
+	if (!progress.is_allowed)
+		return;
 	if (!progress.due) {
 		progress.is_wanted = isatty(STDERR_FILENO);
 		progress.shares_terminal = isatty(STDOUT_FILENO);
@@ -44,8 +51,9 @@ void progress_show(const char *activity, uint64_t done, uint64_t total)
 
 void progress_clear(void)
 {
-	if (progress.is_shown)
-		fprintf(stderr, "%*s\r", progress.width, "");
+	if (!progress.is_shown)
+		return;
+	fprintf(stderr, "%*s\r", progress.width, "");
 	progress.is_shown = false;
 }
 

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* The command does this. A program that uses libtiptoe gets no such line. */
+void progress_allow(void);
+
 /*
  * "@activity: 42%", or "@activity" alone if @total is 0. It reads the clock, so call it every few
  * thousand steps. A replay does this for its own reading.

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "read/numbers.h"
+#include "record/android.h"
 
 int user_find(const char *option, const char *text, struct user *user)
 {
@@ -52,7 +53,7 @@ bool attach_needs_directory(const struct record_options *options)
 		if (process_of_thread(options->tasks[i].id) !=
 		    process_of_thread(options->tasks[0].id))
 			return true;
-	return options->cgroup || options->uid;
+	return record_has_rule(options);
 }
 
 static int open_if_cgroup(const char *path)
@@ -137,10 +138,13 @@ int attach_targets(const struct record_options *options, struct source *source)
 	struct user user;
 	int result = 0, fd;
 
-	if (options->uid)
-		return user_find("--uid", options->uid, &user) ?:
-			       attach(source, (struct tiptoe_target){ .kind = TIPTOE_TARGET_UID,
-								      .id = user.uid });
+	if (options->uid || options->package) {
+		result = options->uid ? user_find("--uid", options->uid, &user) :
+					android_find_package(options->package, &user.uid);
+		return result ?:
+				attach(source, (struct tiptoe_target){ .kind = TIPTOE_TARGET_UID,
+								       .id = user.uid });
+	}
 	for (size_t i = 0; !result && i < options->task_count; i++)
 		result = attach(source, options->tasks[i]);
 	if (!options->cgroup)

@@ -5,8 +5,6 @@
 
 #include "record/spaces.h"
 
-#define MIN_BUDGET (32 << 10)
-
 struct budget {
 	uint64_t limit;
 	struct spaces *spaces;

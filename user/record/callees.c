@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "common/alloc.h"
+#include "common/jni_calls.h"
 #include "record/tree.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
@@ -39,13 +40,37 @@ static const struct library_call *function_of_slot(const struct image *image,
 				library_call_named(image->names + slot->name);
 }
 
+static bool peek(uint32_t pid, uint64_t addr, void *to, size_t size)
+{
+	struct iovec ours = { to, size }, theirs = { (void *)(addr & ADDRESS_MASK), size };
+
+	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
 static bool holds(uint32_t pid, uint64_t addr, uint64_t target)
 {
 	uint64_t value;
-	struct iovec ours = { &value, sizeof(value) }, theirs = { (void *)addr, sizeof(value) };
 
-	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == sizeof(value) &&
-	       (value & ADDRESS_MASK) == target;
+	return peek(pid, addr, &value, sizeof(value)) && (value & ADDRESS_MASK) == target;
+}
+
+/* A JNI function's first argument points to the address of a table that has the function. */
+static const struct library_call *function_in_jni_table(uint32_t pid,
+							const struct tiptoe_leave *leave)
+{
+	uint64_t addr, table[JNI_RESERVED_SLOTS + JNI_CALLS];
+	const struct library_call *function = NULL;
+
+	if (!peek(pid, leave->args[0], &addr, sizeof(addr)) ||
+	    !peek(pid, addr, table, sizeof(table)))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		if (!table[i] != (i < JNI_RESERVED_SLOTS))
+			return NULL;
+		if (!function && table[i] && (table[i] & ADDRESS_MASK) == leave->target)
+			function = &jni_calls[i - JNI_RESERVED_SLOTS];
+	}
+	return function;
 }
 
 /* What an ifunc picked has no public name, but a GOT slot that holds its address has. */
@@ -73,7 +98,8 @@ static const struct library_call *search(const struct loaded *loaded,
 
 	return function										  ?:
 		       function_in_slots(loaded_file_at(loaded, leave->site), pid, leave->target) ?:
-		       function_in_slots(file, pid, leave->target);
+		       function_in_slots(file, pid, leave->target)				  ?:
+		       function_in_jni_table(pid, leave);
 }
 
 /* Without a PLT, only the slot tells apart two functions that share their code, as memcpy may. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which library function a call out of the scope is for, through PLT stubs and ifuncs. */
+/* Which library function a call out of the scope is for, through PLT stubs, ifuncs and JNI. */
 #ifndef TIPTOE_CALLEES_H
 #define TIPTOE_CALLEES_H
 

@@ -144,6 +144,22 @@ int locations_add_range(struct locations *locations, bool excludes, const char *
 	return result;
 }
 
+struct locations locations_copy(const struct locations *locations)
+{
+	struct locations copy = { xcalloc(locations->count, sizeof(*copy.all)), locations->count,
+				  locations->count };
+
+	for (size_t i = 0; i < copy.count; i++) {
+		struct location *location = &copy.all[i];
+
+		*location = locations->all[i];
+		location->text = xstrdup(location->text);
+		location->module = location->module ? xstrdup(location->module) : NULL;
+		location->symbol = location->symbol ? xstrdup(location->symbol) : NULL;
+	}
+	return copy;
+}
+
 void locations_destroy(struct locations *locations)
 {
 	for (size_t i = 0; i < locations->count; i++) {

@@ -50,6 +50,7 @@ int locations_add_module(struct locations *locations, bool excludes, const char 
 			 const char *text);
 int locations_add_range(struct locations *locations, bool excludes, const char *option,
 			const char *text);
+struct locations locations_copy(const struct locations *locations);
 void locations_destroy(struct locations *locations);
 
 /* The two dots of LOC..LOC, or NULL. */

@@ -91,10 +91,15 @@ static int check_abi(int fd)
 		"load the module that was built with this program: sudo rmmod tiptoe && sudo modprobe tiptoe");
 }
 
-static uint32_t flags_for(const struct record_options *options)
+static bool runs_ahead(const struct record_options *options, const struct arch *arch)
+{
+	return options->run_ahead && arch->has_fast_engine;
+}
+
+static uint32_t flags_for(const struct record_options *options, const struct arch *arch)
 {
 	return (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) |
-	       (options->run_ahead ? TIPTOE_RUN_AHEAD : 0) |
+	       (runs_ahead(options, arch) ? TIPTOE_RUN_AHEAD : 0) |
 	       (record_is_aimed(options) ? TIPTOE_AIMED : 0) |
 	       (locations_have_trigger(&options->locations) ? TIPTOE_TRIGGERED : 0) |
 	       (options->run_outside ? TIPTOE_RUN_OUTSIDE : 0) |
@@ -108,7 +113,7 @@ static int start(struct module_source *module, const struct record_options *opti
 	uint64_t share = ALL_RINGS_BUDGET / get_nprocs_conf();
 	struct tiptoe_start config = {
 		.size = sizeof(config),
-		.flags = flags_for(options),
+		.flags = flags_for(options, arch),
 		.max_stall_ms = options->max_stall_ms,
 		.max_instructions = options->max_instructions,
 		.outputs = (uintptr_t)call_outputs,
@@ -208,7 +213,7 @@ static int drain(struct source *source)
 		if (!chunk)
 			break;
 		/* First, so that the thread runs on while its chunk is written. */
-		if ((code_questions_answer && code_questions_answer(source, chunk)) ||
+		if (code_questions_answer(source, chunk) ||
 		    source->sink.consume(source->sink.context, chunk))
 			return -1;
 		bytes += chunk->size;
@@ -286,7 +291,7 @@ struct source *module_source_open(const struct record_options *options, const st
 	module = xcalloc(1, sizeof(*module));
 	module->source = (struct source){
 		.operations = &operations,
-		.engine = options->run_ahead ? "fast" : "step",
+		.engine = runs_ahead(options, arch) ? "fast" : "step",
 		.has_instructions = true,
 		.poll_fd = fd,
 	};

@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "record/image_cache.h"
 #include "record/lines.h"
+#include "record/tree.h"
 
 struct code_module {
 	unsigned int id;
@@ -14,7 +15,14 @@ struct code_module {
 	const struct image *image;
 	uint64_t slide;
 	char *path;
+	const char *name;
 	bool *named; /* for each symbol of the image */
+	void *given_names; /* a tree */
+};
+
+struct given_name {
+	uint64_t addr;
+	const char *name;
 };
 
 struct code_range {
@@ -42,13 +50,13 @@ char *module_path(const struct tiptoe_map *map, const struct image *image)
 	return image->member ? xasprintf("%s!/%s", map->path, image->member) : xstrdup(map->path);
 }
 
-static json_t *name_of(const struct tiptoe_map *map, const char *path)
+static const char *name_of(const struct tiptoe_map *map, const char *path)
 {
 	if (map->record.flags & TIPTOE_MAP_VDSO)
-		return json_string("[vdso]");
+		return "[vdso]";
 	if (map->record.flags & TIPTOE_MAP_ON_DISK && map->path[0])
-		return line_string(basename(path));
-	return json_string("[anon]");
+		return basename(path);
+	return "[anon]";
 }
 
 static struct code_module *get_module(struct modules *modules, const struct tiptoe_map *map,
@@ -70,13 +78,14 @@ static struct code_module *get_module(struct modules *modules, const struct tipt
 	module->image = image;
 	module->slide = placement.slide;
 	module->path = module_path(map, image);
+	module->name = name_of(map, module->path);
 	module->named = xcalloc(image->symbol_count, sizeof(*module->named));
 	modules->all = xgrow(modules->all, &modules->capacity, modules->count + 1, sizeof(void *));
 	modules->all[modules->count++] = module;
 
 	line_write(meta,
 		   json_pack("{ss so si so so so so* so so* sb}", "type", "module", "n",
-			     line_number(n), "id", module->id, "name", name_of(map, module->path),
+			     line_number(n), "id", module->id, "name", line_string(module->name),
 			     "path", line_string(module->path), "base", line_hex(placement.base),
 			     "end", image->segment_count ? line_hex(placement.end) : NULL, "slide",
 			     line_hex(placement.slide), "build_id",
@@ -99,6 +108,7 @@ static void drop_unmapped(struct modules *modules)
 			continue;
 		}
 		image_cache_put(module->image);
+		tdestroy(module->given_names, free);
 		free(module->named);
 		free(module->path);
 		free(module);
@@ -165,23 +175,65 @@ void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 	drop_unmapped(modules);
 }
 
-void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+static struct code_module *module_at(const struct modules *modules, uint64_t pc)
 {
 	size_t index = range_after(modules, pc);
-	const struct image_symbol *symbol;
-	struct code_module *module;
 
 	if (index == modules->range_count || modules->ranges[index].start > pc)
-		return;
-	module = modules->ranges[index].module;
-	symbol = image_symbol_at(module->image, pc - module->slide);
+		return NULL;
+	return modules->ranges[index].module;
+}
+
+static void write_symbol(const struct code_module *module, const char *name, uint64_t addr,
+			 uint64_t size, FILE *meta, uint64_t n)
+{
+	line_write(meta, json_pack("{ss so si so so so}", "type", "symbol", "n", line_number(n),
+				   "module", module->id, "name", line_string(name), "addr",
+				   line_hex(addr), "size", line_number(size)));
+}
+
+void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+{
+	struct code_module *module = module_at(modules, pc);
+	const struct image_symbol *symbol =
+		module ? image_symbol_at(module->image, pc - module->slide) : NULL;
+
 	if (!symbol || module->named[symbol - module->image->symbols])
 		return;
 	module->named[symbol - module->image->symbols] = true;
-	line_write(meta,
-		   json_pack("{ss so si so so so}", "type", "symbol", "n", line_number(n), "module",
-			     module->id, "name", line_string(module->image->names + symbol->name),
-			     "addr", line_hex(symbol->addr), "size", line_number(symbol->size)));
+	write_symbol(module, module->image->names + symbol->name, symbol->addr, symbol->size, meta,
+		     n);
+}
+
+void modules_name_code(struct modules *modules, uint64_t pc, const char *name, FILE *meta,
+		       uint64_t n)
+{
+	struct code_module *module = module_at(modules, pc);
+	struct given_name *given =
+		module ? tree_get(&module->given_names, pc - module->slide, sizeof(*given)) : NULL;
+
+	if (!given || given->name)
+		return;
+	given->name = name;
+	write_symbol(module, name, given->addr, 0, meta, n);
+}
+
+struct code_place modules_place(const struct modules *modules, uint64_t pc)
+{
+	const struct code_module *module = module_at(modules, pc);
+	const struct image_symbol *symbol;
+	struct code_place place = {};
+
+	if (!module)
+		return place;
+	place.module = module->name;
+	place.offset = pc - module->slide;
+	symbol = image_symbol_at(module->image, place.offset);
+	if (symbol) {
+		place.symbol = module->image->names + symbol->name;
+		place.symbol_offset = place.offset - symbol->addr;
+	}
+	return place;
 }
 
 void modules_destroy(struct modules *modules)

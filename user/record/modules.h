@@ -31,6 +31,18 @@ void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 /* Names the function at @pc, if this is the first time that it runs. */
 void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n);
 
+/* Gives the function at @pc a name that its file does not, if it has none such yet. */
+void modules_name_code(struct modules *modules, uint64_t pc, const char *name, FILE *meta,
+		       uint64_t n);
+
+/* As the lines have it. The names last until the next mapping, and may be NULL. */
+struct code_place {
+	const char *module, *symbol;
+	uint64_t offset, symbol_offset;
+};
+
+struct code_place modules_place(const struct modules *modules, uint64_t pc);
+
 void modules_destroy(struct modules *modules);
 
 #endif

@@ -8,10 +8,14 @@
 #include "record/output.h"
 
 void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
-		   const struct arch *arch, struct source *source)
+		   const struct arch *arch, struct source *source, struct witness *witness)
 {
 	struct space_context context = {
-		.options = options, .arch = arch, .source = source, .images = &pipeline->images
+		.options = options,
+		.arch = arch,
+		.source = source,
+		.images = &pipeline->images,
+		.witness = witness,
 	};
 
 	/* A child's first chunk can come before its parent's. One that is aimed at may have none. */
@@ -24,6 +28,10 @@ void pipeline_init(struct pipeline *pipeline, const struct record_options *optio
 		budget_init(&pipeline->budget, options->max_bytes, &pipeline->spaces);
 	if (options->last)
 		last_init(&pipeline->last, options->last, &pipeline->spaces);
+	if (witness) {
+		witness->next = source->sink;
+		source->sink = (struct chunk_sink){ witness->see_chunk, witness };
+	}
 	if (record_is_aimed(options))
 		aiming_init(&pipeline->aiming, options, source, &pipeline->images);
 }
@@ -36,6 +44,7 @@ int pipeline_save(struct pipeline *pipeline)
 	int result;
 
 	spaces_init(&saved, &own->context, path, own->is_directory);
+	saved.context.witness = NULL;
 	saved.stop_reason = "saved";
 	result = own->is_directory ? output_prepare_directory(path) : 0;
 	result = result ?: last_save(&pipeline->last, &saved);

@@ -19,7 +19,7 @@ struct pipeline {
 };
 
 void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
-		   const struct arch *arch, struct source *source);
+		   const struct arch *arch, struct source *source, struct witness *witness);
 
 /* Both report their failures and return -1. The first is for --last. */
 int pipeline_save(struct pipeline *pipeline);

@@ -19,6 +19,7 @@
 #include "record/program.h"
 #include "record/registry.h"
 #include "record/summary.h"
+#include "record/witness.h"
 
 #define POLL_MS 100
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
@@ -27,6 +28,7 @@
 
 struct recorder {
 	const struct record_options *options;
+	struct witness *witness; /* or NULL */
 	struct source *source;
 	struct pipeline pipeline;
 	int signal_fd, registry_fd;
@@ -92,12 +94,16 @@ static void step_aside(void)
 /* Sleeps until a signal, @fd or the timeout. */
 static void wait_for_events(struct recorder *recorder, int fd, int timeout_ms)
 {
-	struct pollfd fds[] = { { recorder->signal_fd, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	int stop_fd = recorder->witness && !recorder->interrupted ? recorder->witness->stop_fd : -1;
+	struct pollfd fds[] = { { recorder->signal_fd, POLLIN, 0 },
+				{ stop_fd, POLLIN, 0 },
+				{ fd, POLLIN, 0 } };
 	struct signalfd_siginfo signal;
 
-	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0 || !fds[0].revents)
+	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0)
 		return;
-	while (read(recorder->signal_fd, &signal, sizeof(signal)) > 0) {
+	recorder->interrupted |= fds[1].revents != 0;
+	while (fds[0].revents && read(recorder->signal_fd, &signal, sizeof(signal)) > 0) {
 		recorder->wants_saving |= signal.ssi_signo == SIGUSR2;
 		recorder->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGUSR2;
 	}
@@ -145,6 +151,12 @@ static int detach_if_due(struct recorder *recorder, uint64_t now)
 	return 0;
 }
 
+static void tell_witness(struct recorder *recorder)
+{
+	if (recorder->witness)
+		recorder->witness->see_progress(recorder->witness, &recorder->pipeline);
+}
+
 static int drain_until_finished(struct recorder *recorder)
 {
 	struct source *source = recorder->source;
@@ -154,6 +166,7 @@ static int drain_until_finished(struct recorder *recorder)
 		int chunks = source->operations->drain(source), timeout_ms;
 		uint64_t now = clock_ns();
 
+		tell_witness(recorder);
 		if (chunks < 0 || source->status.finished)
 			return chunks < 0 ? -1 : 0;
 		if (!source->status.stop_reason && detach_if_due(recorder, now))
@@ -215,6 +228,7 @@ static int record_until_the_end(struct recorder *recorder)
 		recorder->source->operations->stop(recorder->source);
 	}
 	failed |= pipeline_finish(&recorder->pipeline);
+	tell_witness(recorder);
 	return failed ?: summary_show(&recorder->pipeline, recorder->pid);
 }
 
@@ -258,7 +272,7 @@ static int record(struct recorder *recorder, const struct arch *arch, const char
 		(options->syscalls_only ? bpf_source_open : module_source_open)(options, arch);
 	if (!recorder->source)
 		return EXIT_OUR_FAILURE;
-	pipeline_init(&recorder->pipeline, options, arch, recorder->source);
+	pipeline_init(&recorder->pipeline, options, arch, recorder->source, recorder->witness);
 	status = begin(recorder, path, &setting);
 	if (status) {
 		recorder->pid = 0;
@@ -267,8 +281,10 @@ static int record(struct recorder *recorder, const struct arch *arch, const char
 		step_aside();
 		recorder->registry_fd = registry_join();
 		show_progress(recorder, 0);
-		recorder->shows_progress =
-			!options->json && !options->in_background && isatty(STDERR_FILENO);
+		if (recorder->witness)
+			recorder->witness->has_begun(recorder->witness);
+		else if (!options->json && !options->in_background)
+			recorder->shows_progress = isatty(STDERR_FILENO);
 		status = record_until_the_end(recorder) ? EXIT_OUR_FAILURE : 0;
 	}
 	recorder->source->operations->release(recorder->source);
@@ -278,19 +294,31 @@ static int record(struct recorder *recorder, const struct arch *arch, const char
 	return status;
 }
 
-int record_run(const struct record_options *options)
+static int check_machine(const struct record_options *options, const struct arch *arch)
 {
-	struct recorder recorder = { .options = options, .registry_fd = -1, .background_fd = -1 };
+	if (!arch) {
+		report_error(
+			"cannot record on this machine: tiptoe records on arm64 and x86-64 only");
+		return report_hint("add --vm to record in a guest");
+	}
+	if (options->must_run_ahead && !arch->has_fast_engine) {
+		report_error("there is no fast engine for %s", arch->name);
+		return report_hint("use --engine step, or leave the option out");
+	}
+	return 0;
+}
+
+int record_run(const struct record_options *options, struct witness *witness, int *program_status)
+{
+	struct recorder recorder = {
+		.options = options, .witness = witness, .registry_fd = -1, .background_fd = -1
+	};
 	const struct arch *arch = arch_native();
 	char *path = NULL;
 	int status = 0;
 
-	if (!arch) {
-		report_error(
-			"cannot record on this machine: tiptoe records on arm64 and x86-64 only");
-		report_hint("add --vm to record in a guest");
+	if (check_machine(options, arch))
 		return EXIT_OUR_FAILURE;
-	}
 	fill_standard_descriptors();
 	if (options->command)
 		status = program_find(options->command[0], &path) ?: program_check(path, arch);
@@ -300,10 +328,7 @@ int record_run(const struct record_options *options)
 	free(path);
 	if (recorder.background_fd >= 0)
 		background_release(recorder.background_fd, status);
-	if (recorder.pid && !options->in_background) {
-		int own = wait_for_program(&recorder);
-
-		return status ?: own;
-	}
+	if (recorder.pid && !options->in_background)
+		*program_status = wait_for_program(&recorder);
 	return status;
 }

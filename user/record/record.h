@@ -7,19 +7,24 @@
 #include <stdint.h>
 
 #include "record/location.h"
-#include "vm/vm.h"
+
+#define RECORD_MIN_BYTES (32 << 10)
+#define RECORD_MAX_LAST 1000000000
+
+struct witness;
 
 struct record_options {
-	/* The target is one of these four. */
+	/* The target is one of these five. */
 	char **command;
 	struct tiptoe_target *tasks;
-	size_t task_count, task_capacity;
-	const char *cgroup;
-	const char *uid;
+	size_t task_count;
+	char *cgroup;
+	char *uid;
+	char *package;
 
-	const char *run_as;
-	const char *output;
-	const char *output_shown; /* its name in messages */
+	char *run_as;
+	char *output;
+	char *output_shown; /* its name in messages */
 	uint32_t qbdt_version;
 	int zstd_level;
 	uint64_t max_instructions; /* 0 for no limit, as for @duration_ms */
@@ -28,7 +33,8 @@ struct record_options {
 	uint64_t last; /* 0 to keep all */
 	uint64_t buffer_size; /* 0 to suit the machine */
 	uint32_t max_stall_ms;
-	bool run_ahead; /* the fast engine */
+	bool run_ahead; /* the fast engine, where there is one */
+	bool must_run_ahead;
 	bool follow_children;
 	bool syscalls_only;
 	bool in_background;
@@ -41,16 +47,21 @@ struct record_options {
 	bool all_syscalls;
 };
 
+/* Whether the targets are all that fit a rule, now or later. */
+static inline bool record_has_rule(const struct record_options *options)
+{
+	return options->cgroup || options->uid || options->package;
+}
+
 static inline bool record_is_aimed(const struct record_options *options)
 {
 	return options->locations.count || options->snapshot;
 }
 
-/* Both return the exit status, having reported any failure. */
-int record_run(const struct record_options *options);
-
-/* @passed_on are the options for the guest's own tiptoe record, and end in NULL. */
-int record_in_guest(const struct record_options *options, struct vm_options *guest,
-		    char *const passed_on[]);
+/*
+ * Returns 0, or our exit status after reporting a failure. *@program_status is left alone unless
+ * there is a program and it has ended. @witness may be NULL.
+ */
+int record_run(const struct record_options *options, struct witness *witness, int *program_status);
 
 #endif

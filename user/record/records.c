@@ -85,13 +85,13 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 static int add_call(struct space *space, struct space_thread *thread,
 		    const struct tiptoe_call *call)
 {
-	struct qbdt_svc svc;
+	struct qbdt_record record = { .kind = QBDT_SVC, .pc = call->pc };
 
 	thread->call = *call;
 	if (space->context->source->has_instructions && !(call->record.flags & TIPTOE_CALL_ALONE))
 		return 0;
-	svc = take_call(space, thread);
-	return qbdt_writer_append_svc(space->writer, call->pc, &svc);
+	record.svc = take_call(space, thread);
+	return space_append(space, thread, &record);
 }
 
 static size_t read_accesses(const void *from, const void *end, struct qbdt_access *accesses)
@@ -129,6 +129,17 @@ static enum qbdt_hint branch_hint(struct space_context *context, const uint32_t 
 		*known = (struct known_hint){ *code,
 					      context->arch->branch_hint(code, sizeof(*code)) };
 	return known->hint;
+}
+
+static __attribute__((noinline)) void
+show_instruction(struct space *space, struct space_thread *thread, const struct qbdt_inst *inst)
+{
+	struct witness *witness = space_witness(space);
+
+	if (witness)
+		witness->see_record(
+			witness, space, thread,
+			&(struct qbdt_record){ .kind = QBDT_INST, .pc = inst->pc, .inst = *inst });
 }
 
 static inline __attribute__((always_inline)) int
@@ -170,6 +181,8 @@ add_instruction(struct space *space, struct space_thread *thread,
 	}
 	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
 		space_event(space, thread, "undecoded", json_object());
+	if (space->context->witness)
+		show_instruction(space, thread, &inst);
 	result = qbdt_writer_append(space->writer, &inst);
 	if (result < 0)
 		return -1;
@@ -219,9 +232,13 @@ static void add_signal(struct space *space, struct space_thread *thread,
 									   NULL));
 }
 
-static void add_memory(struct space *space, const struct space_thread *thread,
+static void add_memory(struct space *space, struct space_thread *thread,
 		       const struct tiptoe_memory *memory)
 {
+	struct witness *witness = space_witness(space);
+
+	if (witness)
+		witness->see_write(witness, space, thread, memory);
 	write_line(space->meta, space->n, thread->tid, thread->has_run ? &thread->last_n : NULL,
 		   memory);
 }
@@ -310,6 +327,19 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 	return 0;
 }
 
+static __attribute__((noinline)) int
+anchor_if_asked(struct space *space, struct space_thread *thread, const struct tiptoe_chunk *chunk)
+{
+	const struct qbdt_state *state = qbdt_writer_state(space->writer);
+	struct witness *witness = space->context->witness;
+	uint64_t since_ns = thread->last_chunk_ns;
+
+	thread->last_chunk_ns = chunk->start_ns;
+	if (!state || !witness->wants_anchor(witness, since_ns, chunk->start_ns))
+		return 0;
+	return qbdt_writer_set_state(space->writer, state);
+}
+
 static inline __attribute__((always_inline)) int add_records(struct space *space,
 							     struct space_thread *thread,
 							     const struct tiptoe_chunk *chunk,
@@ -319,6 +349,8 @@ static inline __attribute__((always_inline)) int add_records(struct space *space
 	uint64_t last_n = space->n + chunk->instructions;
 	int failed = qbdt_writer_switch_thread(space->writer, thread->tid);
 
+	if (!failed && space->context->witness)
+		failed = anchor_if_asked(space, thread, chunk);
 	while (at < end && !failed) {
 		const struct tiptoe_record *record = (const struct tiptoe_record *)at;
 

@@ -9,12 +9,19 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "record/android.h"
 
 #define READ_ATTEMPTS 5
 
+/* Android has no /run. Its /dev is likewise in memory, and root's alone. */
+const char *registry_directory(void)
+{
+	return android_is_here() ? "/dev/tiptoe-recordings" : "/run/tiptoe";
+}
+
 static char *own_path(void)
 {
-	return xasprintf(REGISTRY_DIRECTORY "/%d", getpid());
+	return xasprintf("%s/%d", registry_directory(), getpid());
 }
 
 int registry_join(void)
@@ -23,7 +30,7 @@ int registry_join(void)
 	char *path = own_path();
 	int fd;
 
-	mkdir(REGISTRY_DIRECTORY, 0700);
+	mkdir(registry_directory(), 0700);
 	fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	free(path);
 	if (fd < 0 || (!fcntl(fd, F_SETLK, &lock) && !ftruncate(fd, 0)))
@@ -56,7 +63,7 @@ void registry_leave(int fd)
 
 int registry_open(const char *id, pid_t *pid)
 {
-	char *path = xasprintf(REGISTRY_DIRECTORY "/%s", id);
+	char *path = xasprintf("%s/%s", registry_directory(), id);
 	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 	struct flock lock = { .l_type = F_RDLCK };
 

@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#define REGISTRY_DIRECTORY "/run/tiptoe"
+const char *registry_directory(void);
 
 /* For a recorder. Without a usable directory it goes unlisted: the others take -1 too. */
 int registry_join(void);

@@ -12,6 +12,7 @@
 #include "arch/native.h"
 #include "common/alloc.h"
 #include "common/version.h"
+#include "record/android.h"
 #include "record/failure_line.h"
 #include "record/lines.h"
 #include "record/output.h"
@@ -90,7 +91,8 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 	struct qbdt_writer_options options = {
 		.version = space->context->options->qbdt_version,
 		.arch = space->context->arch->qbdt_id,
-		.os = QBDT_OS_LINUX,
+		.os = space->context->options->package || android_is_here() ? QBDT_OS_ANDROID :
+									      QBDT_OS_LINUX,
 		.level = space->context->options->zstd_level,
 		.workers = cpus < MAX_WORKERS ? cpus : MAX_WORKERS,
 	};
@@ -136,6 +138,7 @@ void space_forget_strings(struct space_thread *thread)
 static void free_thread(void *node)
 {
 	space_forget_strings(node);
+	free(((struct space_thread *)node)->witness_data);
 	free(node);
 }
 
@@ -208,6 +211,17 @@ static void note_chunk(struct space *space, const struct space_thread *thread,
 			      "start_ns", space_time(space, chunk->start_ns), "end_ns",
 			      space_time(space, chunk->end_ns), "since",
 			      since < space->n ? line_number(since) : NULL));
+}
+
+int space_append(struct space *space, struct space_thread *thread, const struct qbdt_record *record)
+{
+	struct witness *witness = space_witness(space);
+
+	if (witness)
+		witness->see_record(witness, space, thread, record);
+	if (record->kind == QBDT_SVC)
+		return qbdt_writer_append_svc(space->writer, record->pc, &record->svc);
+	return qbdt_writer_append_record(space->writer, record);
 }
 
 int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)

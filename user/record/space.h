@@ -8,6 +8,7 @@
 #include "record/image_cache.h"
 #include "record/modules.h"
 #include "record/source.h"
+#include "record/witness.h"
 
 #define RECENT_CHUNKS 256
 #define KNOWN_HINT_BITS 12
@@ -19,6 +20,7 @@ struct space_context {
 	const struct arch *arch;
 	struct source *source;
 	struct image_cache *images;
+	struct witness *witness; /* or NULL */
 	uint32_t named_pid; /* whose trace gets the output's own name, or 0 for the first to run */
 	char *failure; /* why the recorder is giving up, or NULL */
 	uint64_t dropped; /* by --last, before the next trace that is opened */
@@ -38,8 +40,11 @@ struct space_thread {
 	struct tiptoe_call call; /* awaits its instruction, if its record has a size */
 	struct tiptoe_string *strings[TIPTOE_CALL_ARGS];
 	struct tiptoe_signal last_signal; /* if no handler took it */
+	uint64_t last_chunk_ns; /* when that began */
+	void *witness_data; /* freed with the thread */
 
 	bool is_outside;
+	const struct library_call *callee; /* of its last library call */
 	unsigned int open_call_count;
 	struct open_call {
 		uint64_t id, site, callee, return_addr, sp;
@@ -102,8 +107,18 @@ int space_close(struct space *space);
 /* For records.c and transfers.c. */
 int space_writer_failed(const struct space *space);
 void space_forget_strings(struct space_thread *thread);
+int space_append(struct space *space, struct space_thread *thread,
+		 const struct qbdt_record *record);
 int space_add_records(struct space *space, struct space_thread *thread,
 		      const struct tiptoe_chunk *chunk);
+
+/* The witness, if it wants to see records. */
+static inline struct witness *space_witness(const struct space *space)
+{
+	struct witness *witness = space->context->witness;
+
+	return witness && witness->see_record ? witness : NULL;
+}
 
 /* Writes a line about @thread at this point of the trace, with the keys in @keys. */
 void space_event(struct space *space, const struct space_thread *thread, const char *type,

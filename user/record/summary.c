@@ -61,6 +61,8 @@ static json_t *describe_target(const struct record_options *options)
 		text = xasprintf("%s %u%s",
 				 options->tasks->kind == TIPTOE_TARGET_THREAD ? "thread" : "pid",
 				 options->tasks->id, options->task_count > 1 ? " and others" : "");
+	else if (options->package)
+		text = xstrdup(options->package);
 	else
 		text = xasprintf("%s %s", options->uid ? "uid" : "cgroup",
 				 options->uid ?: options->cgroup);

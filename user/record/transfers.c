@@ -45,6 +45,7 @@ static int add_library_call(struct space *space, struct space_thread *thread,
 
 	memcpy(record.call.args, leave->args, record.call.arg_count * sizeof(*leave->args));
 	add_strings(&record.call, function, thread->strings);
+	thread->callee = function;
 	/* Callbacks nest. The oldest call gives way, as a longjmp has most likely ended it. */
 	if (thread->open_call_count == MAX_OPEN_CALLS)
 		memmove(thread->open_calls, thread->open_calls + 1,
@@ -52,14 +53,15 @@ static int add_library_call(struct space *space, struct space_thread *thread,
 	thread->open_calls[thread->open_call_count++] =
 		(struct open_call){ function->id, leave->site, LEAVE_CALLEE(leave),
 				    leave->return_addr, leave->sp };
-	return qbdt_writer_append_record(space->writer, &record);
+	return space_append(space, thread, &record);
 }
 
-static int add_event(struct space *space, enum qbdt_event_type type, uint64_t addr, uint64_t site)
+static int add_event(struct space *space, struct space_thread *thread, enum qbdt_event_type type,
+		     uint64_t addr, uint64_t site)
 {
 	struct qbdt_record record = { .kind = QBDT_EVENT, .event = { type, addr, site } };
 
-	return qbdt_writer_append_record(space->writer, &record);
+	return space_append(space, thread, &record);
 }
 
 int transfer_leave(struct space *space, struct space_thread *thread,
@@ -72,9 +74,13 @@ int transfer_leave(struct space *space, struct space_thread *thread,
 		return 0;
 	thread->is_outside = true;
 	modules_note_code(&space->modules, leave->target, space->meta, space->n);
+	/* Most have no id that fits, and a runtime's own name for them, if any, is another. */
+	if (library_call_is_jni(function))
+		modules_name_code(&space->modules, leave->target, function->name, space->meta,
+				  space->n);
 	failed = function && add_library_call(space, thread, leave, function);
 	space_forget_strings(thread);
-	return failed ? -1 : add_event(space, QBDT_XFER_CALL, leave->target, leave->site);
+	return failed ? -1 : add_event(space, thread, QBDT_XFER_CALL, leave->target, leave->site);
 }
 
 /* The call that returns to @state, or NULL. Calls that were deeper in the stack are over too. */
@@ -100,7 +106,7 @@ int transfer_enter(struct space *space, struct space_thread *thread,
 	if (!thread->is_outside)
 		return 0;
 	thread->is_outside = false;
-	if (add_event(space, QBDT_XFER_RETURN, state->pc, 0))
+	if (add_event(space, thread, QBDT_XFER_RETURN, state->pc, 0))
 		return -1;
 	if (!call)
 		return 0;
@@ -113,5 +119,5 @@ int transfer_enter(struct space *space, struct space_thread *thread,
 		.resume = state->pc,
 		.values = { state->gprs[arch->result_slot], state->gprs[arch->second_result_slot] },
 	};
-	return qbdt_writer_append_record(space->writer, &record);
+	return space_append(space, thread, &record);
 }

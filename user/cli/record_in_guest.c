@@ -3,6 +3,8 @@
  * record --vm. The program is not trusted, and is root in its guest, so the guest writes only to a
  * scratch directory. Its traces are then moved beside the output, and nothing else is.
  */
+#include "cli/record_in_guest.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +18,6 @@
 #include "common/exit_status.h"
 #include "record/output.h"
 #include "record/program.h"
-#include "record/record.h"
 #include "vm/machine.h"
 
 static size_t count_of(char *const words[])
@@ -80,7 +81,7 @@ static int share_program(const char *given, struct vm_options *guest, char **nam
 	return 0;
 }
 
-static int run_guest(const struct record_options *options, const struct vm_options *guest,
+static int run_guest(const struct tiptoe_options *options, const struct vm_options *guest,
 		     char *const passed_on[], char *program)
 {
 	size_t option_count = count_of(passed_on), word_count = count_of(options->command);
@@ -183,7 +184,7 @@ static int make_scratch(char *path)
 	return report_hint("--vm needs no root; or give -o a directory where root owns its files");
 }
 
-int record_in_guest(const struct record_options *options, struct vm_options *guest,
+int record_in_guest(const struct tiptoe_options *options, struct vm_options *guest,
 		    char *const passed_on[])
 {
 	char *program = NULL, *program_dir = NULL;
