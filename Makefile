@@ -46,7 +46,7 @@ $(DEPS)/$1.stamp: scripts/$2 $(if $(wildcard $(DEPS)/$1/*),,FORCE) | packages
 	@touch $$@
 endef
 
-include mk/programs.mk mk/guests.mk mk/tests.mk mk/lint.mk
+include mk/programs.mk mk/guests.mk mk/install.mk mk/tests.mk mk/lint.mk
 
 demo: host guest-$(DEFAULT_KERNEL) ## record a real program in a guest and show the trace
 	$(Q)scripts/demo.sh $(BUILD)
@@ -57,7 +57,8 @@ bench: host ## compare tiptoe's speed with ptrace and Valgrind
 	$(Q)scripts/bench.sh $(BUILD) '$(BENCH_ARCHES)' $(VM_OPTIONS)
 
 clean: ## remove what was built, but keep the cache of downloads
-	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) demo deps host kernel-tree kmod libqbdt.a lint tiptoe unit)
+	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) android deb demo deps host kernel-tree kmod libqbdt.a \
+		lint man tiptoe unit) $(SHARED_LIBRARIES) $(BUILD)/tiptoe-*.tar.gz
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets
@@ -65,4 +66,4 @@ help: ## list these targets
 	@echo
 	@echo 'BUILD=DIR builds elsewhere, V=1 shows the commands, K=PATTERN picks tests by name.'
 
--include $(shell find $(BUILD) -path $(BUILD)/kmod -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -path $(BUILD)/kmod -o -path $(BUILD)/deb \) -prune -o -name '*.d' -print 2>/dev/null)

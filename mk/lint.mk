@@ -2,7 +2,7 @@
 # The linters. Each lint-NAME here is also a test, in tests/test_lint.py.
 
 LINTERS := clang-format clang-tidy shellcheck flake8 sparse
-SOURCE_DIRS := $(wildcard bench bpf format kmod scripts tests user)
+SOURCE_DIRS := $(wildcard bench bpf examples format kmod packaging scripts tests user)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$1'))
 
 .PHONY: lint linters $(LINTERS:%=lint-%)
@@ -16,7 +16,7 @@ lint-clang-format: test-packages
 	$(Q)clang-format --dry-run --Werror $(call sources,*.[ch]) $(call sources,*.cc)
 
 lint-shellcheck: test-packages
-	$(Q)shellcheck --external-sources $(call sources,*.sh) .ci/run
+	$(Q)shellcheck --external-sources $(call sources,*.sh) .ci/run packaging/completion.bash
 
 lint-flake8: test-packages
 	$(Q)/usr/bin/python3 -B -m flake8 $(SOURCE_DIRS)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# tiptoe and libqbdt, in flavours with an object directory each: host, arm64 and x86_64 (for
+# tiptoe and its libraries, in flavours with an object directory each: host, arm64 and x86_64 (for
 # guests), and unit (sanitized, for unit tests).
 
 ARM64_CC ?= aarch64-linux-gnu-gcc
@@ -18,6 +18,9 @@ SOURCES_arm64 := $(filter-out $(X86_SOURCES),$(SOURCES_x86_64))
 SOURCES_host := $(SOURCES_$(if $(filter amd64,$(HOST_ARCH)),x86_64,arm64))
 USER_SOURCES := $(SOURCES_host)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+
+VERSION := $(shell sed -n 's/.*TIPTOE_VERSION "\(.*\)"/\1/p' user/common/version.h)
+SHARED_LIBRARIES := $(BUILD)/libqbdt.so.0 $(BUILD)/libtiptoe.so.0
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
 LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lm -pthread
@@ -67,7 +70,7 @@ $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
 	$(Q)sed -i -e '1i /* NOLINTBEGIN */' -e '$$$$a /* NOLINTEND */' $$@
 endef
 
-$(eval $(call compile_rule,host,host,$(CC)))
+$(eval $(call compile_rule,host,host,$(CC) -fPIC -fno-semantic-interposition))
 # Under emulation, calls and the vector unit's population count are dear.
 GUEST_CC_arm64 := $(CC_arm64) -flto=auto -march=armv8-a+nosimd
 GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto
@@ -75,7 +78,7 @@ $(foreach arch,$(ARCHES),$(eval $(call compile_rule,$(arch),$(arch),$(GUEST_CC_$
 $(foreach machine,host $(ARCHES),$(eval $(call bpf_rules,$(machine))))
 
 .PHONY: host
-host: $(BUILD)/tiptoe $(BUILD)/libqbdt.a ## build only build/tiptoe and build/libqbdt.a
+host: $(BUILD)/tiptoe $(BUILD)/libqbdt.a $(SHARED_LIBRARIES) ## build only the program and the libraries
 
 $(BUILD)/%.a:
 	$(call step,AR)
@@ -83,9 +86,23 @@ $(BUILD)/%.a:
 
 $(BUILD)/libqbdt.a: $(call objects,host,$(FORMAT_SOURCES))
 
-$(BUILD)/tiptoe: $(call objects,host,$(USER_SOURCES)) $(BUILD)/libqbdt.a
+# All but the command line. libtiptoe takes from it what its own functions need.
+$(BUILD)/host/core.a: $(call objects,host,$(filter-out user/cli/%,$(USER_SOURCES)) $(FORMAT_SOURCES))
+
+$(BUILD)/tiptoe: $(call objects,host,$(filter user/cli/%,$(USER_SOURCES))) $(BUILD)/host/core.a
 	$(call step,LINK)
 	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@
+
+$(BUILD)/libqbdt.so.0: format/libqbdt.map $(call objects,host,$(FORMAT_SOURCES))
+$(BUILD)/libtiptoe.so.0: user/library/libtiptoe.map \
+	$(call objects,host,$(wildcard user/library/*.c)) $(BUILD)/host/core.a
+
+# Bound at once, or the loader would run in between a trigger's arming and the caller's own code.
+$(SHARED_LIBRARIES):
+	$(call step,LINK)
+	$(Q)$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,now,--as-needed \
+		-Wl,--version-script,$(filter %.map,$^) $(filter %.o,$^) $(filter %.a,$^) \
+		$(call libraries,host) -o $@
 
 # $(call guest_objects,ARCH)
 define guest_objects

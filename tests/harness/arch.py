@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The architectures, for tests that run on both."""
 import functools
+import os
 import re
 
 from harness import BUILD, run, succeeded
@@ -50,3 +51,4 @@ class Arch(str):
 
 
 ARM64, X86_64 = ARCHES = Arch("arm64"), Arch("x86_64")
+HOST = {"aarch64": ARM64, "x86_64": X86_64}[os.uname().machine]

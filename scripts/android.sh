@@ -1,0 +1,19 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Usage: android.sh OUT PROGRAM
+# Packs the Android bundle.
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+name=$(basename "$1" .tar.gz)
+bundle=$work/$name
+
+mkdir -p "$bundle/module/kmod"
+aarch64-linux-gnu-strip "$2" -o "$bundle/tiptoe"
+cp -r LICENSE LICENSES "$bundle"
+cp docs/android.md "$bundle/README.md"
+cp -r kmod/*.[ch] kmod/arm64 "$bundle/module/kmod"
+cp Kbuild packaging/android/* scripts/{lib,module}.sh "$bundle/module"
+tar -czf "$1" -C "$work" --owner=0 --group=0 --sort=name "$name"
