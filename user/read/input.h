@@ -7,8 +7,6 @@
 
 #include "read/x64dbg.h"
 
-#define META_SUFFIX ".meta"
-
 /* Opening a named pipe must not wait for a writer. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
@@ -31,6 +29,10 @@ static inline const struct qbdt_record *input_next(struct input *input)
 
 bool input_seek(struct input *input, uint64_t n);
 void input_rewind(struct input *input);
+
+uint64_t input_tell(const struct input *input);
+struct qbdt_progress input_progress(const struct input *input);
+const struct qbdt_error *input_error(const struct input *input);
 void input_show_progress(const struct input *input);
 
 #endif

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define META_SUFFIX ".meta"
+
 enum meta_type {
 	/* These hold for the whole trace. */
 	META_HEAD,

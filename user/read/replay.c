@@ -16,6 +16,7 @@
 #include "read/arrival.h"
 #include "read/cpu.h"
 #include "read/output.h"
+#include "read/problem.h"
 #include "read/progress.h"
 #include "read/symbol_files.h"
 
@@ -407,4 +408,48 @@ bool replay_has_instructions(const struct replay *trace)
 
 	qbdt_reader_close(scout);
 	return found;
+}
+
+uint64_t replay_tell(const struct replay *trace)
+{
+	return input_tell(&trace->input);
+}
+
+struct qbdt_progress replay_progress(const struct replay *trace)
+{
+	return input_progress(&trace->input);
+}
+
+const struct qbdt_error *replay_error(const struct replay *trace)
+{
+	return input_error(&trace->input);
+}
+
+int replay_report_problem(const struct replay *trace)
+{
+	const struct qbdt_error *error = replay_error(trace);
+
+	if (!error->code)
+		return 0;
+	output_flush();
+	if (error->code != QBDT_ERROR_TRUNCATED)
+		return problem_report(trace->path, error);
+	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
+		       " instructions before that",
+		       trace->path, error->message, error->offset, replay_tell(trace));
+	report_hint("%s", problem_way_out(error));
+	return 0;
+}
+
+json_t *replay_problem_json(const struct replay *trace)
+{
+	const struct qbdt_error *error = replay_error(trace);
+	const char *kind = error->code == QBDT_ERROR_TRUNCATED ? "truncated" :
+			   error->code == QBDT_ERROR_DAMAGED   ? "damaged" :
+								 "unreadable";
+
+	if (!error->code)
+		return NULL;
+	return json_pack("{ss ss so}", "kind", kind, "message", error->message, "offset",
+			 json_count(error->offset));
 }

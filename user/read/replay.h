@@ -115,9 +115,6 @@ bool replay_has_instructions(const struct replay *trace);
  */
 int replay_report_problem(const struct replay *trace);
 
-/* What to do about @error. */
-const char *replay_way_out(const struct qbdt_error *error);
-
 /* {"kind", "message", "offset"}, or NULL if the trace was whole. */
 json_t *replay_problem_json(const struct replay *trace);
 

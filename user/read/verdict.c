@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "read/output.h"
+#include "read/problem.h"
 #include "read/verify.h"
 
 #define STATUS_COLUMN 14
@@ -105,7 +106,7 @@ static void give_hints(const struct verdict *verdict)
 
 	output_flush();
 	if (error->code)
-		report_hint("%s", replay_way_out(error));
+		report_hint("%s", problem_way_out(error));
 	if (inconsistent && verdict->trace->meta_status != META_IS_WHOLE)
 		report_hint(
 			"signals and shared memory are explained in the .meta, which is %s here",

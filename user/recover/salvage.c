@@ -10,6 +10,7 @@
 #include "export/export.h"
 #include "read/names.h"
 #include "read/output.h"
+#include "read/problem.h"
 #include "record/lines.h"
 
 struct salvage {
@@ -50,7 +51,7 @@ static int measure_trace(struct salvage *salvage)
 	    error->code == QBDT_ERROR_DAMAGED)
 		return 0;
 	report_error("%s: %s", salvage->trace->path, error->message);
-	return report_hint("%s", replay_way_out(error));
+	return report_hint("%s", problem_way_out(error));
 }
 
 static FILE *open_meta(const struct replay *trace)
