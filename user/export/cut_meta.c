@@ -350,24 +350,23 @@ static bool threads_race(struct cut_meta *meta)
 static int open_files(struct cut_meta *meta)
 {
 	struct export_job *job = meta->job;
-	char *input = xasprintf("%s.meta", job->trace->path);
-	char *output = xasprintf("%s.meta", job->options->output);
-	struct staged_file *file = export_add_file(job, output);
+	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
+	struct staged_file *file = export_add_file(job, path);
 
-	meta->stream = file ? file->stream : NULL;
-	if (file && job->trace->recording && !(meta->input.stream = fopen(input, "re"))) {
-		report_error("cannot open %s again: %m", input);
-		file = NULL;
-	}
-	free(output);
-	free(input);
-	return file ? 0 : -1;
+	free(path);
+	if (!file)
+		return -1;
+	meta->stream = file->stream;
+	if (!job->trace->recording)
+		return 0;
+	meta->input.stream = replay_reopen_meta(job->trace);
+	return meta->input.stream ? 0 : -1;
 }
 
 /* It would be taken for the new file's. */
 static int remove_earlier(const struct export_job *job)
 {
-	char *path = xasprintf("%s.meta", job->options->output);
+	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
 	int result = job->file->temporary ? staged_file_remove(path, job->trace->path) : 0;
 
 	free(path);
@@ -411,10 +410,8 @@ void cut_meta_close(struct cut_meta *meta)
 	json_decref(((struct cut_thread *)thread->data)->resumes);
 	if (meta->believed)
 		memory_destroy(meta->believed);
-	if (meta->input.stream)
-		fclose(meta->input.stream);
 	meta_line_clear(&meta->ahead);
-	free(meta->input.text);
+	meta_close(&meta->input);
 	json_decref(meta->waiting);
 	free(meta);
 }

@@ -289,6 +289,14 @@ void meta_rewind(struct meta_file *file)
 	meta_go_to(file, &(struct meta_mark){});
 }
 
+void meta_close(struct meta_file *file)
+{
+	if (file->stream)
+		fclose(file->stream);
+	free(file->text);
+	free(file->marks);
+}
+
 void meta_line_clear(struct meta_line *line)
 {
 	json_decref(line->json);

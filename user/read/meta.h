@@ -67,6 +67,9 @@ struct meta_file {
 bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only);
 void meta_rewind(struct meta_file *file);
 
+/* Closes the stream, if there is one, and frees what reading took. */
+void meta_close(struct meta_file *file);
+
 /* The last mark before the lines of instruction @n, or the file's start. */
 struct meta_mark meta_mark_before(const struct meta_file *file, uint64_t n);
 void meta_go_to(struct meta_file *file, const struct meta_mark *mark);

@@ -206,10 +206,7 @@ void replay_close(struct replay *trace)
 	meta_line_clear(&trace->ahead);
 	meta_line_clear(&trace->event);
 	meta_line_clear(&trace->syscall);
-	if (trace->meta.stream)
-		fclose(trace->meta.stream);
-	free(trace->meta.text);
-	free(trace->meta.marks);
+	meta_close(&trace->meta);
 	free(trace->meta_path);
 	json_decref(trace->files);
 	json_decref(trace->ending);
@@ -398,6 +395,15 @@ struct module *replay_module_called(const struct replay *trace, const char *name
 			    trace->recording ? "" : "; without its .meta, at most one is known");
 	}
 	return module;
+}
+
+FILE *replay_reopen_meta(const struct replay *trace)
+{
+	FILE *stream = fopen(trace->meta_path, "re");
+
+	if (!stream)
+		report_error("cannot open %s again: %m", trace->meta_path);
+	return stream;
 }
 
 bool replay_has_instructions(const struct replay *trace)

@@ -54,19 +54,10 @@ static int measure_trace(struct salvage *salvage)
 	return report_hint("%s", problem_way_out(error));
 }
 
-static FILE *open_meta(const struct replay *trace)
-{
-	FILE *stream = fopen(trace->meta_path, "re");
-
-	if (!stream)
-		report_error("cannot open %s again: %m", trace->meta_path);
-	return stream;
-}
-
 /* Lines come in order, so one at `n` shows that none is missing before that instruction. */
 static int measure_meta(struct salvage *salvage, uint64_t *reach)
 {
-	struct meta_file file = { .stream = open_meta(salvage->trace) };
+	struct meta_file file = { .stream = replay_reopen_meta(salvage->trace) };
 	struct meta_line line = {};
 
 	if (!file.stream)
@@ -80,8 +71,7 @@ static int measure_meta(struct salvage *salvage, uint64_t *reach)
 							meta_get_text(line.json, "message"));
 		else if (line.n > *reach)
 			*reach = line.n;
-	fclose(file.stream);
-	free(file.text);
+	meta_close(&file);
 	return 0;
 }
 
@@ -213,7 +203,7 @@ static bool is_copied(const char *text, bool has_newline)
 static int copy_meta(const struct replay *trace, const char *path, json_t *files)
 {
 	struct staged_file *file = staged_file_open(path, trace->path);
-	FILE *input = file ? open_meta(trace) : NULL;
+	FILE *input = file ? replay_reopen_meta(trace) : NULL;
 	char *text = NULL;
 	size_t capacity = 0;
 	int result;
