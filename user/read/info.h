@@ -2,8 +2,6 @@
 #ifndef TIPTOE_INFO_H
 #define TIPTOE_INFO_H
 
-#include <dirent.h>
-
 #include "flow/walk.h"
 
 struct info_options {
@@ -14,9 +12,6 @@ struct info_options {
 
 /* Prints a summary of the trace at @path. Returns -1 if it could not be read to its end. */
 int info_show(const char *path, struct info_options *options);
-
-/* The traces in a directory, as scandir() gives them. Reports that there are none, with -1. */
-int info_list_directory(const char *path, struct dirent ***entries);
 
 /* Prints a line for each trace in the directory. Returns -1 if any could not be read. */
 int info_show_directory(const char *path, bool json);

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,27 +7,9 @@
 #include "read/info.h"
 #include "read/names.h"
 #include "read/output.h"
+#include "read/trace_directory.h"
 
 #define ENDING_COLUMN 76
-
-static int is_trace(const struct dirent *entry)
-{
-	return !fnmatch("*.@(bin|trace32|trace64)", entry->d_name,
-			FNM_EXTMATCH | FNM_CASEFOLD | FNM_PERIOD);
-}
-
-/* 9.bin, 9-2.bin, 10.bin */
-static int compare_names(const struct dirent **left, const struct dirent **right)
-{
-	const char *a = (*left)->d_name, *b = (*right)->d_name;
-	char *stem_a = xasprintf("%.*s", (int)(strrchr(a, '.') - a), a);
-	char *stem_b = xasprintf("%.*s", (int)(strrchr(b, '.') - b), b);
-	int order = strverscmp(stem_a, stem_b);
-
-	free(stem_a);
-	free(stem_b);
-	return order ? order : strcmp(a, b);
-}
 
 /* A finished trace is not read: its .meta has the count. */
 static uint64_t count_instructions(struct replay *trace)
@@ -117,27 +96,10 @@ static int show_file(const char *directory, const char *name, bool json, size_t 
 	return result;
 }
 
-int info_list_directory(const char *path, struct dirent ***entries)
-{
-	const int count = scandir(path, entries, is_trace, compare_names);
-
-	if (count > 0)
-		return count;
-	if (count < 0) {
-		report_error("cannot list %s: %s", path, strerror(errno));
-		report_hint("run this as its owner, or make it yours with chown -R");
-		return -1;
-	}
-	free(*entries);
-	report_error("the directory %s has no file that ends in .bin, .trace32 or .trace64", path);
-	report_hint("name the trace itself, or the directory that 'tiptoe record' wrote");
-	return -1;
-}
-
 int info_show_directory(const char *path, bool json)
 {
 	struct dirent **entries;
-	const int count = info_list_directory(path, &entries);
+	const int count = trace_directory_list(path, &entries);
 	size_t shown = 0;
 	int result = 0;
 

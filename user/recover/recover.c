@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "common/alloc.h"
-#include "read/info.h"
 #include "read/output.h"
+#include "read/trace_directory.h"
 #include "record/output.h"
 #include "recover/salvage.h"
 
@@ -36,7 +36,7 @@ static void add_member(struct recovery *recovery, struct member member)
 static int list_directory(struct recovery *recovery, const char *path, const char *output)
 {
 	struct dirent **entries;
-	const int count = info_list_directory(path, &entries);
+	const int count = trace_directory_list(path, &entries);
 
 	if (count < 0)
 		return -1;
