@@ -13,22 +13,13 @@
 #include "read/memory.h"
 #include "read/output.h"
 #include "read/x64dbg_blocks.h"
+#include "read/x64dbg_layout.h"
 
 #define FULL_DUMP_INTERVAL 512
-#define MAX_WORDS 216
-#define HAS_THREAD_ID 0x80
 #define YMM_SIZE 32
 
-/* In words. The general registers come first, then the pc and the flags. */
-static const struct layout {
-	uint16_t elf_machine;
-	const char *arch;
-	size_t words, general, xmm, ymm, flag_bytes;
-} layouts[] = { { EM_386, "x86", 216, 8, 48, 80, 144 },
-		{ EM_X86_64, "x64", 172, 16, 40, 72, 136 } };
-
 struct x64dbg {
-	const struct layout *layout;
+	const struct x64dbg_layout *layout;
 	size_t word_size;
 	struct memory *memory;
 	uint8_t dump[X64DBG_CONTEXT_SIZE], last_dump[X64DBG_CONTEXT_SIZE];
@@ -48,7 +39,7 @@ static uint8_t *put_word(const struct x64dbg *out, uint8_t *at, uint64_t value)
 static void fill_dump(struct x64dbg *out, const struct qbdt_record *record)
 {
 	static const uint8_t flag_bits[] = { 0, 2, 4, 6, 7, 8, 9, 10, 11 };
-	const struct layout *layout = out->layout;
+	const struct x64dbg_layout *layout = out->layout;
 	const struct qbdt_state *state = record->before;
 	const uint64_t flags = state->regs[X86_FLAGS_SLOT];
 	uint8_t *at = out->dump;
@@ -157,15 +148,15 @@ static void write_block(struct export_job *job, const struct qbdt_record *record
 	struct x64dbg *out = job->state;
 	const bool full = job->instructions % FULL_DUMP_INTERVAL == 0;
 	const uint32_t tid = record->tid;
-	uint8_t block[32 + MAX_WORDS + X64DBG_CONTEXT_SIZE +
+	uint8_t block[32 + X64DBG_MAX_WORDS + X64DBG_CONTEXT_SIZE +
 		      X64DBG_MAX_ENTRIES * sizeof(struct x64dbg_entry)];
-	uint8_t *at = block + 4;
+	uint8_t *at = block + X64DBG_BLOCK_HEAD;
 
 	block[0] = 0;
 	block[2] = out->entry_count;
 	block[3] = record->inst.code_size;
 	if (full || tid != out->last_tid) {
-		block[3] |= HAS_THREAD_ID;
+		block[3] |= X64DBG_HAS_TID;
 		at = mempcpy(at, &tid, sizeof(tid));
 	}
 	out->last_tid = tid;
@@ -206,19 +197,17 @@ static int begin(struct export_job *job)
 	uint32_t size;
 
 	out->memory = memory_create(job->trace);
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-		if (layouts[i].elf_machine == arch->elf_machine)
-			out->layout = &layouts[i];
-	if (!out->layout) {
+	if (arch->elf_machine != EM_386 && arch->elf_machine != EM_X86_64) {
 		report_error("x64dbg shows only x86 and x86-64, and %s is of %s", job->trace->path,
 			     arch->name);
 		return report_hint("Tenet can show it: use --format tenet-text");
 	}
+	out->layout = x64dbg_layout_of(arch);
 	out->word_size = arch->word_size;
-	header = json_pack("{si ss ss}", "ver", 1, "arch", out->layout->arch, "compression", "");
+	header = json_pack("{si ss ss}", "ver", 1, "arch", out->layout->name, "compression", "");
 	json_put(header, "path", export_text(path));
 	size = json_dumpb(header, NULL, 0, JSON_COMPACT);
-	fputs("TRAC", job->file->stream);
+	fputs(X64DBG_MAGIC, job->file->stream);
 	fwrite(&size, sizeof(size), 1, job->file->stream);
 	json_dumpf(header, job->file->stream, JSON_COMPACT);
 	json_decref(header);

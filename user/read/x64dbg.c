@@ -14,6 +14,7 @@
 #include "layout.h"
 #include "read/output.h"
 #include "read/x64dbg_accesses.h"
+#include "read/x64dbg_layout.h"
 
 #define MAX_THREADS 4096
 #define CHECKPOINT_SPACING 16384
@@ -74,7 +75,8 @@ struct x64dbg_reader {
 
 static void read_registers(const struct arch *arch, struct cursor *cursor)
 {
-	const size_t word = arch->word_size, count = 2 * word, first_xmm = word == 8 ? 40 : 48;
+	const struct x64dbg_layout *layout = x64dbg_layout_of(arch);
+	const size_t word = arch->word_size, count = layout->general;
 	const uint8_t *context = cursor->block.context;
 
 	for (size_t i = 0; i < count; i++)
@@ -82,7 +84,7 @@ static void read_registers(const struct arch *arch, struct cursor *cursor)
 	cursor->pc = get64(context + count * word) & arch->address_mask;
 	cursor->state.regs[X86_FLAGS_SLOT] = get32(context + (count + 1) * word);
 	cursor->state.nzcv = nzcv_from_rflags(cursor->state.regs[X86_FLAGS_SLOT]);
-	memcpy(cursor->state.vectors, context + first_xmm * word,
+	memcpy(cursor->state.vectors, context + layout->xmm * word,
 	       arch->vector_count * sizeof(struct qbdt_vector));
 }
 

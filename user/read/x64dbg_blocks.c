@@ -10,16 +10,14 @@
 #include "layout.h"
 #include "read/disassemble.h"
 #include "read/meta.h"
+#include "read/x64dbg_layout.h"
 
-#define MAGIC "TRAC"
 #define FILE_HEAD 8
 #define MAX_HEADER_KIB 100
 #define WINDOW ((size_t)256 << 10)
 
-#define BLOCK_HEAD 4
 #define PRIVATE_HEAD 5
 #define FIRST_PRIVATE_TYPE 0x80
-#define HAS_TID 0x80
 #define UNCHANGED 1
 
 /* How far two readings of a block are followed, to see which one makes sense. */
@@ -58,10 +56,10 @@ static const uint8_t *fetch(struct x64dbg_file *file, uint64_t offset, size_t si
 
 bool x64dbg_is_recording(int fd)
 {
-	char magic[sizeof(MAGIC) - 1];
+	char magic[sizeof(X64DBG_MAGIC) - 1];
 
 	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
-	       !memcmp(magic, MAGIC, sizeof(magic));
+	       !memcmp(magic, X64DBG_MAGIC, sizeof(magic));
 }
 
 static int accept_header(struct x64dbg_file *file, const json_t *header, struct qbdt_error *error)
@@ -100,9 +98,9 @@ int x64dbg_file_open(struct x64dbg_file *file, int fd, struct qbdt_error *error)
 	at = fetch(file, 0, FILE_HEAD, error);
 	if (!at)
 		return -1;
-	size = get32(at + strlen(MAGIC));
+	size = get32(at + strlen(X64DBG_MAGIC));
 	if (size > MAX_HEADER_KIB << 10)
-		return qbdt_fail(error, QBDT_ERROR_LIMIT, strlen(MAGIC),
+		return qbdt_fail(error, QBDT_ERROR_LIMIT, strlen(X64DBG_MAGIC),
 				 "the x64dbg header is longer than %d KiB", MAX_HEADER_KIB);
 	at = fetch(file, FILE_HEAD, size, error);
 	if (!at)
@@ -144,8 +142,8 @@ static bool split_private(struct x64dbg_file *file, uint64_t offset, struct part
 static bool split(struct x64dbg_file *file, uint64_t offset, bool add_tid, struct parts *parts,
 		  struct qbdt_error *error)
 {
-	const size_t word = file->arch->word_size, limit = word == 8 ? 172 : 216;
-	const uint8_t *at = fetch(file, offset, BLOCK_HEAD, error);
+	const size_t word = file->arch->word_size, limit = x64dbg_layout_of(file->arch)->words;
+	const uint8_t *at = fetch(file, offset, X64DBG_BLOCK_HEAD, error);
 	size_t code_at, flags_at, size, words;
 
 	if (!at)
@@ -158,11 +156,11 @@ static bool split(struct x64dbg_file *file, uint64_t offset, bool add_tid, struc
 		return refuse(error, offset, "a block has more than 32 memory entries");
 	if (!(at[3] & 15) || at[3] & 0x70)
 		return refuse(error, offset, "a block's instruction is not of 1 to 15 bytes");
-	*parts = (struct parts){ .has_tid = add_tid || at[3] & HAS_TID,
+	*parts = (struct parts){ .has_tid = add_tid || at[3] & X64DBG_HAS_TID,
 				 .code_size = at[3] & 15,
 				 .word_count = at[1],
 				 .entry_count = at[2] };
-	code_at = BLOCK_HEAD + (parts->has_tid ? sizeof(uint32_t) : 0);
+	code_at = X64DBG_BLOCK_HEAD + (parts->has_tid ? sizeof(uint32_t) : 0);
 	flags_at = code_at + parts->code_size + parts->word_count * (1 + word);
 	size = flags_at + parts->entry_count * (1 + 2 * word);
 	at = fetch(file, offset, size, error);
@@ -171,7 +169,7 @@ static bool split(struct x64dbg_file *file, uint64_t offset, bool add_tid, struc
 	if (!at || !(at = fetch(file, offset, size, error)))
 		return false;
 	parts->end = offset + size;
-	parts->tid = at + BLOCK_HEAD;
+	parts->tid = at + X64DBG_BLOCK_HEAD;
 	parts->code = at + code_at;
 	parts->gaps = parts->code + parts->code_size;
 	parts->words = parts->gaps + parts->word_count;
@@ -195,7 +193,7 @@ static int sense_of_block(const struct arch *arch, const struct parts *parts)
 		return FULL_SENSE;
 	for (size_t i = 0, index = 0; i < parts->word_count; i++, index++) {
 		index += parts->gaps[i];
-		has_ip |= index == 2 * (size_t)arch->word_size;
+		has_ip |= index == x64dbg_layout_of(arch)->general;
 	}
 	for (size_t i = 0; i < parts->entry_count; i++)
 		has_plain_flags &= parts->flags[i] <= UNCHANGED;
