@@ -4,12 +4,6 @@
 #define MAX_TEXT 255
 #define CLASS_NAME_ROOM 48
 
-enum capture_flag {
-	CAPTURE_TRUNCATED = 1 << 0,
-	CAPTURE_BINARY = 1 << 1,
-	CAPTURE_UNREADABLE = 1 << 2,
-};
-
 static size_t kept_length(struct qbdt_bytes text, size_t most)
 {
 	return text.size < most ? text.size : most;

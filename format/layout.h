@@ -51,6 +51,13 @@ enum entry_flag {
 	ENTRY_OLD_VALUE_UNKNOWN = 1 << 3,
 };
 
+/* Of a string in a call's record. */
+enum capture_flag {
+	CAPTURE_TRUNCATED = 1 << 0,
+	CAPTURE_BINARY = 1 << 1,
+	CAPTURE_UNREADABLE = 1 << 2,
+};
+
 /* Most records begin with a word of small fields and a word that is an address or an id. */
 #define RECORD_HEAD 16
 #define REG_DIFF_SIZE 16

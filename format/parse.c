@@ -297,8 +297,8 @@ static size_t parse_call(struct parser *parser)
 
 		call->strings[i] = (struct qbdt_call_string){
 			.arg = capture[0],
-			.truncated = capture[2] & 1,
-			.unreadable = capture[2] & 4,
+			.truncated = capture[2] & CAPTURE_TRUNCATED,
+			.unreadable = capture[2] & CAPTURE_UNREADABLE,
 			.text = { capture + CAPTURE_HEAD, capture[1] },
 		};
 	}

@@ -64,9 +64,10 @@ static _Noreturn void jump(uint64_t pc, struct qbdt_state *state, uint64_t retur
 
 #elif defined(__x86_64__)
 
-#define FLAGS_SLOT 17
+#include "arch/x86.h"
+
 #define ARITHMETIC_FLAGS 0x8d5
-#define SP_SLOT 15
+#define SP_SLOT X86_SP_SLOT
 
 static __attribute__((naked)) void land(void)
 {
@@ -103,7 +104,7 @@ static _Noreturn void jump(uint64_t pc, struct qbdt_state *state, uint64_t retur
 		     "ret $128"
 		     :
 		     : "a"(state->regs), "b"(state->vectors), "c"(return_addr), "d"(pc),
-		       "S"(state->regs[FLAGS_SLOT] & ARITHMETIC_FLAGS)
+		       "S"(state->regs[X86_FLAGS_SLOT] & ARITHMETIC_FLAGS)
 		     : "memory");
 	__builtin_unreachable();
 }

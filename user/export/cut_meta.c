@@ -14,8 +14,7 @@
 #include "read/memory.h"
 #include "read/output.h"
 #include "record/lines.h"
-
-#define WHOLE_SPACE (UINT64_C(1) << 56)
+#include "uapi.h"
 
 struct cut_meta {
 	struct export_job *job;
@@ -92,7 +91,7 @@ static void note_unseen(void *context, const struct replay_item *item, const str
 
 	(void)item;
 	if (effect->kind == EFFECT_ANYTHING)
-		dirt_add(&meta->dirt, 0, WHOLE_SPACE);
+		dirt_add(&meta->dirt, 0, TIPTOE_ALL_MEMORY);
 	else if (effect->kind == EFFECT_WRITE && effect->size)
 		dirt_add(&meta->dirt, effect->addr, range_end(effect->addr, effect->size));
 }
@@ -107,11 +106,12 @@ static void tell_unseen(struct cut_meta *meta, uint64_t tid)
 		if (meta->believed)
 			memory_apply_effect(
 				meta->believed,
-				&(struct effect){ .kind = !range->start && size >= WHOLE_SPACE ?
-								  EFFECT_ANYTHING :
-								  EFFECT_WRITE,
-						  .addr = range->start,
-						  .size = size });
+				&(struct effect){
+					.kind = !range->start && size >= TIPTOE_ALL_MEMORY ?
+							EFFECT_ANYTHING :
+							EFFECT_WRITE,
+					.addr = range->start,
+					.size = size });
 	}
 	meta->dirt.count = 0;
 	write_all_at(meta, meta->waiting, tid);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WHOLE_SPACE (UINT64_C(1) << 56)
+#include "uapi.h"
 
 struct visit {
 	const struct replay *trace;
@@ -91,7 +91,7 @@ static void visit_event(const struct visit *visit, const struct meta_line *event
 		free(bytes);
 		break;
 	case META_CLOBBER:
-		if (!addr && size >= WHOLE_SPACE)
+		if (!addr && size >= TIPTOE_ALL_MEMORY)
 			tell_anything(visit);
 		else
 			tell(visit, EFFECT_WRITE, addr, size, NULL);
