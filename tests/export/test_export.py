@@ -150,6 +150,13 @@ def test_perfetto_nests_calls_and_system_calls(tmp_path):
     assert (slices[0][4]["arg1"], slices[0][4]["error"]) == ("/etc/none", "ENOENT")
 
 
+def test_perfetto_gives_no_linux_names_to_the_calls_of_darwin(tmp_path):
+    darwin = header()[:-224] + struct.pack("<I220x", 1)
+    path = Trace(anchored=False).svc(20).save(tmp_path, head=darwin, meta=False)
+    export(path, "perfetto", tmp_path / "out")
+    assert [each[1] for each in read_perfetto(tmp_path / "out")] == [("syscall_20",)]
+
+
 def test_system_calls_alone_are_in_real_time(tmp_path):
     trace = Trace(anchored=False).svc(172, time_ns=1500, duration_ns=250)
     path = trace.svc(173, time_ns=9000, duration_ns=1000).save(tmp_path)

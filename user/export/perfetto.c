@@ -108,7 +108,7 @@ static json_t *describe_syscall(const struct export_syscall *call, const struct 
 static void write_syscall(struct export_job *job, const struct export_syscall *call,
 			  uint64_t length)
 {
-	const struct arch_syscall *known = arch_syscall(job->trace->arch, call->svc.number);
+	const struct arch_syscall *known = replay_known_syscall(job->trace, call->svc.number);
 	json_t *name = known ? json_string(known->name) :
 			       json_sprintf("syscall_%" PRIu64, call->svc.number);
 	json_t *event = new_event(job, "X", call->tid,

@@ -10,11 +10,6 @@
 #include "read/names.h"
 #include "uapi.h"
 
-static const struct arch_syscall *describe(const struct replay *trace, uint64_t number)
-{
-	return trace->header->os == QBDT_OS_DARWIN ? NULL : arch_syscall(trace->arch, number);
-}
-
 /* Without a .meta, a result is known only if the call's instruction changed that register. */
 static bool find_result(const struct arch *arch, const struct listed_syscall *call,
 			uint64_t *result)
@@ -149,7 +144,7 @@ static void list_as_json(const struct listing *listing, const struct listed_sysc
 
 void list_syscall(const struct listing *listing, const struct listed_syscall *call)
 {
-	const struct arch_syscall *known = describe(listing->trace, call->svc.number);
+	const struct arch_syscall *known = replay_known_syscall(listing->trace, call->svc.number);
 	uint64_t value;
 	const uint64_t *result = find_result(listing->trace->arch, call, &value) ? &value : NULL;
 

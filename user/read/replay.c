@@ -397,6 +397,11 @@ struct module *replay_module_called(const struct replay *trace, const char *name
 	return module;
 }
 
+const struct arch_syscall *replay_known_syscall(const struct replay *trace, uint64_t number)
+{
+	return trace->header->os == QBDT_OS_DARWIN ? NULL : arch_syscall(trace->arch, number);
+}
+
 FILE *replay_reopen_meta(const struct replay *trace)
 {
 	FILE *stream = fopen(trace->meta_path, "re");

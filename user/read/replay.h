@@ -106,6 +106,9 @@ const struct qbdt_error *replay_error(const struct replay *trace);
 /* The first module that a user who typed @name means. Reports that there is none, and gives NULL. */
 struct module *replay_module_called(const struct replay *trace, const char *name);
 
+/* NULL for an unknown number, and for all of Darwin's, as our tables are Linux's. */
+const struct arch_syscall *replay_known_syscall(const struct replay *trace, uint64_t number);
+
 /* The .meta from its start, for a second reader. Reports why not, and returns NULL. */
 FILE *replay_reopen_meta(const struct replay *trace);
 
