@@ -164,3 +164,13 @@ def test_a_place_that_is_unknown_or_ambiguous(tmp_path, text, cause):
     path = Trace().symbol("_Z1fi", 0x1000).symbol("_Z1fv", 0x2000).inst().save(tmp_path)
     result = tiptoe("at", path, 0, "--mem", text)
     assert result.returncode == 2 and cause in result.stderr
+
+
+def test_a_library_that_is_loaded_again_shows_the_same_of_two_names(tmp_path):
+    again = BASE + 0x100000
+    trace = Trace().inst()
+    trace.line(type="module", id=1, name="demo", base=hex(again), slide=hex(again))
+    trace.event("map", start=hex(again), end=hex(again + 0x10000), module=1)
+    path = trace.anchor(again + 0x1000).inst().save(tmp_path)
+    (tmp_path / "names").write_text("1000 alias\n1000 best\n")
+    assert names(path, "--symbols", f"demo={tmp_path / 'names'}") == ["best", "best"]

@@ -171,12 +171,23 @@ static int use_file(struct replay *trace, struct module *module, const char *pat
 	return report_hint("give the very build that ran, or its debug file");
 }
 
+/* From serial @first on, oldest first: of two at one address, the later is shown. */
+static const struct symbol **symbols_since(const struct places *places, size_t first)
+{
+	const struct symbol **list = xcalloc(places->symbol_count - first, sizeof(void *));
+	const struct symbol *symbol = SLIST_FIRST(&places->symbols);
+
+	for (; symbol && symbol->serial >= first; symbol = SLIST_NEXT(symbol, link))
+		list[symbol->serial - first] = symbol;
+	return list;
+}
+
 static int apply_file(struct replay *trace, const struct source *source)
 {
 	struct module *module = replay_module_called(trace, source->module);
 	FILE *stream = module ? fopen(source->path, "re") : NULL;
 	size_t first = trace->places.symbol_count, count;
-	const struct symbol *newest;
+	const struct symbol **added;
 	int result;
 
 	if (!module)
@@ -187,23 +198,22 @@ static int apply_file(struct replay *trace, const struct source *source)
 	}
 	result = use_file(trace, module, source->path, stream);
 	fclose(stream);
-	newest = SLIST_FIRST(&trace->places.symbols);
 	count = trace->places.symbol_count - first;
+	added = symbols_since(&trace->places, first);
 
 	/* A library that was loaded again is another module. A pipe cannot be read again. */
 	for (struct module *again = module; (again = STAILQ_NEXT(again, link));) {
-		const struct symbol *symbol = newest;
-
 		if (!module_is_called(again, source->module) ||
 		    strcmp(meta_get_text(again->json, "build_id"),
 			   meta_get_text(module->json, "build_id")) != 0 ||
 		    !strcmp(again->name, "[anon]"))
 			continue;
-		for (size_t i = 0; i < count; i++, symbol = SLIST_NEXT(symbol, link))
+		for (size_t i = 0; i < count; i++)
 			places_add_symbol(&trace->places, again,
-					  symbol->mangled ? symbol->mangled : symbol->name,
-					  symbol->addr, symbol->size);
+					  added[i]->mangled ?: added[i]->name, added[i]->addr,
+					  added[i]->size);
 	}
+	free(added);
 	return result;
 }
 
