@@ -139,6 +139,13 @@ def test_children_come_along(tmp_path, first_is_whole):
         succeeded(tiptoe("verify", tmp_path / name))
 
 
+def test_a_child_whose_name_is_escaped_comes_along(tmp_path):
+    interrupted(tmp_path, "a\\b.7.bin")
+    trace = eventful().line(type="file", name="a\\x5cb.7.bin", pid=7, parent_pid=1, cause="fork")
+    succeeded(sanitized("recover", trace.save(tmp_path), "-o", tmp_path / "o.bin"))
+    succeeded(tiptoe("verify", tmp_path / "o.7.bin"))
+
+
 def test_a_directory_gives_a_directory_and_one_bad_file_stops_no_other(tmp_path):
     interrupted(tmp_path, "2.bin"), interrupted(tmp_path, "3.bin")
     (tmp_path / "1.bin").write_text("no trace" * 100)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "common/text.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -50,4 +52,26 @@ char *text_printable(const char *bytes, size_t size)
 char *text_escape(const char *bytes, size_t size)
 {
 	return escape(bytes, size, true);
+}
+
+static bool is_escape(const char *text)
+{
+	return !strncmp(text, "\\x", 2) && isxdigit((unsigned char)text[2]) &&
+	       isxdigit((unsigned char)text[3]);
+}
+
+char *text_unescape(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in;) {
+		if (is_escape(in)) {
+			*out++ = (char)strtoul((char[]){ in[2], in[3], 0 }, NULL, 16);
+			in += ESCAPE_LENGTH;
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = 0;
+	return text;
 }

@@ -14,4 +14,7 @@ char *text_printable(const char *bytes, size_t size);
 /* As text_printable(), but a backslash becomes \x5c, so that the bytes can be recovered. */
 char *text_escape(const char *bytes, size_t size);
 
+/* Undoes text_escape() in place, and returns @text. */
+char *text_unescape(char *text);
+
 #endif

@@ -10,7 +10,6 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "read/elf_names.h"
-#include "read/numbers.h"
 #include "read/symbol_list.h"
 
 struct source {
@@ -90,27 +89,10 @@ static char *use_elf(struct replay *trace, struct module *module, int fd)
 	return problem;
 }
 
-/* Undoes text_escape(), in place. */
-static char *unescaped(char *text)
-{
-	char *to = text;
-
-	for (const char *from = text; *from; from++) {
-		uint64_t byte = (unsigned char)*from;
-
-		if (from[0] == '\\' && from[1] == 'x' && from[2] &&
-		    parse_hex((char[]){ from[2], from[3], 0 }, &byte))
-			from += from[3] ? 3 : 2;
-		*to++ = (char)byte;
-	}
-	*to = 0;
-	return text;
-}
-
 /* Returns whether @sysroot has a file at @path that is @module's. Takes over @path. */
 static bool try_file(struct replay *trace, struct module *module, const char *sysroot, char *path)
 {
-	char *whole = xasprintf("%s/%s", sysroot, unescaped(path + strspn(path, "/")));
+	char *whole = xasprintf("%s/%s", sysroot, text_unescape(path + strspn(path, "/")));
 	struct stat file;
 	/* The path comes from the trace, and merely opening a device can have effects. */
 	int fd = !stat(whole, &file) && S_ISREG(file.st_mode) ? open(whole, OPEN_FLAGS) : -1;

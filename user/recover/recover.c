@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/alloc.h"
+#include "common/text.h"
 #include "read/output.h"
 #include "read/trace_directory.h"
 #include "record/output.h"
@@ -69,13 +70,15 @@ static void list_others(struct recovery *recovery, const struct replay *first, c
 	size_t i;
 
 	json_array_foreach(first->files, i, line) {
-		const char *name = basename(meta_get_text(line, "name"));
+		char *listed = text_unescape(xstrdup(meta_get_text(line, "name")));
+		const char *name = basename(listed);
 		const uint32_t pid = meta_get_number(line, "pid");
 
 		add_member(recovery,
 			   (struct member){
 				   xasprintf("%.*s%s", directory_length, first->path, name),
 				   output_child_path(output, pid, ordinal_in(name, pid)), line });
+		free(listed);
 	}
 }
 
