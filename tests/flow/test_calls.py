@@ -105,6 +105,12 @@ def test_a_handler_out_of_scope_disturbs_neither_the_tree_nor_the_graph(tmp_path
     assert [block["length"] for block in objects("cfg", path)[0]["blocks"]] == [1, 2, 1]
 
 
+def test_an_outermost_handler_that_leaves_the_scope_has_no_frame_below_it(tmp_path):
+    run = program().signal(10).resume(H, STACK - 4096, "signal").jump(H).leave_scope()
+    path = run.come_back(H, STACK - 4096).nops().save(tmp_path)
+    assert tree(path) == ["h signal"]
+
+
 def test_a_function_without_a_name_takes_that_of_its_stub(tmp_path):
     run = program().symbol("strlen@plt", 0x900, 16).call(0x900).nops(3)
     run.jump_through_register(OUTSIDE).ret(MAIN + 4).call(0x900).nops(3)

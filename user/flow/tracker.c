@@ -120,8 +120,10 @@ static bool has_left_handler(const struct stack *stack, uint64_t sp)
 {
 	const struct open_frame *top = stack_top(stack);
 
-	return top && top->frame.kind == FRAME_SIGNAL &&
-	       (top->has_returned || (top->frame.is_untraced && sp == top[-1].callee_sp));
+	if (!top || top->frame.kind != FRAME_SIGNAL)
+		return false;
+	return top->has_returned ||
+	       (top->frame.is_untraced && stack->depth > 1 && sp == top[-1].callee_sp);
 }
 
 /* After code that was not recorded. */
