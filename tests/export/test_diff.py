@@ -7,7 +7,7 @@ import pytest
 
 from harness import succeeded, tiptoe
 from harness.recording import Recorder
-from read.crafted import BASE, DATA, LOAD, START, Trace, entry, sanitized
+from read.crafted import BASE, DATA, LOAD, START, Trace, entry, header, sanitized
 from viewers import export, read_perfetto, read_x64dbg
 
 TBZ_X0_BIT_12_PLUS_8, PACIASP, READ_COUNTER = 0x36600040, 0xd503233f, 0xd53be040
@@ -83,6 +83,18 @@ def test_input_is_found_after_a_detour_and_beyond_an_instructions_record(compare
     data = compare(running(0x11000, "41"), running(0x12000, "42"))["data"]
     assert (data["a"]["n"], data["b"]["n"], data["a"]["syscall"]) == (4, 3, "read")
     assert (data["a"]["addr"], data["b"]["value"]) == (hex(0x11000 + 4992), "00" * 7 + "42")
+
+
+def test_darwin_s_system_calls_are_not_taken_for_linux_s(tmp_path):
+    pread, os_at, darwin = 153, 312, 1  # Linux has times() there, whose result is by chance.
+    head = bytearray(header())
+    head[os_at] = darwin
+    paths = []
+    for result in 1, 2:
+        (directory := tmp_path / str(result)).mkdir()
+        paths.append(Trace().syscall(pread, result=result).save(directory, meta=False, head=head))
+    data = diff(*paths, run=sanitized)["data"]
+    assert data["cause"] == "input" and "syscall" not in data["a"]
 
 
 def test_a_run_that_ends_first_has_parted_unless_count_stops_both(compare):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "data/show.h"
 
+#include "data/known_syscall.h"
 #include "read/disassemble.h"
 
 void show_instruction(const struct listing *listing, const struct replay_item *item)
@@ -19,13 +20,14 @@ void put_instruction(const struct listing *listing, json_t *object,
 {
 	const struct arch *arch = listing->trace->arch;
 	const struct qbdt_inst *inst = &record->inst;
-	const struct arch_syscall *call = inst->svc ? arch_syscall(arch, inst->svc->number) : NULL;
+	const struct arch_syscall *call =
+		inst->svc ? known_syscall(listing->trace, inst->svc->number) : NULL;
 
 	json_put(object, "tid", json_count(record->tid));
 	listed_pc(listing, object, record->pc);
 	json_put(object, "text",
 		 json_string(disassemble(arch, record->pc, inst->code, inst->code_size)->text));
-	if (call && listing->trace->header->os != QBDT_OS_DARWIN)
+	if (call)
 		json_put(object, "syscall", json_string(call->name));
 }
 

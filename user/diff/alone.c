@@ -49,7 +49,7 @@ enum cause take_alone(struct comparison *comparison, int side, enum cause least)
 	for (size_t i = 0; i < step->write_count; i++)
 		note_late_write(run, &step->writes[i], CAUSE_UNKNOWN);
 	startup_watch(&comparison->startups[side], run, step);
-	cause = inst->svc ? syscall_cause(comparison->arch, inst->svc) :
+	cause = inst->svc ? syscall_cause(run->trace, inst->svc) :
 			    worse(least, cause_of_sources(run, step));
 	/* Such data may well be equal, so it is judged when it is next compared. */
 	if ((inst->svc || !least) && cause != CAUSE_CHANCE)

@@ -5,6 +5,7 @@
 
 #include "arch/x86.h"
 #include "common/alloc.h"
+#include "data/known_syscall.h"
 #include "data/model.h"
 
 #define VECTOR_BYTES 16
@@ -98,7 +99,7 @@ void sources_add(struct sources *sources, const struct arch *arch, const struct 
 	add_remainders(arch, &step->inst, &coverage, &sources->values);
 }
 
-enum cause syscall_cause(const struct arch *arch, const struct qbdt_svc *svc)
+enum cause syscall_cause(const struct replay *trace, const struct qbdt_svc *svc)
 {
 	/* What stat says about a file's size or kind shows soon enough in what the program does. */
 	static const char *const by_chance[] = {
@@ -111,7 +112,7 @@ enum cause syscall_cause(const struct arch *arch, const struct qbdt_svc *svc)
 		"statfs",    "rt_sigreturn",	"stat",		"lstat",	   "time",
 		"fork",	     "vfork",
 	};
-	const struct arch_syscall *call = arch_syscall(arch, svc->number);
+	const struct arch_syscall *call = known_syscall(trace, svc->number);
 
 	if (call && call->result == SYSCALL_POINTER)
 		return CAUSE_ADDRESSES;

@@ -19,7 +19,7 @@ void registers_add_flags(const struct arch *arch, struct registers *registers);
 void sources_add(struct sources *sources, const struct arch *arch, const struct step *step);
 
 /* Why a system call's result, and what it wrote, would differ between two runs. */
-enum cause syscall_cause(const struct arch *arch, const struct qbdt_svc *svc);
+enum cause syscall_cause(const struct replay *trace, const struct qbdt_svc *svc);
 
 /* Finds the random bytes and the arguments that the kernel puts on a new process's stack. */
 struct startup {

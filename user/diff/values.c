@@ -116,7 +116,7 @@ static enum cause find_result_cause(const struct twins *twins)
 	struct sources sources = {};
 
 	if (inst->svc)
-		return syscall_cause(arch, inst->svc);
+		return syscall_cause(twins->comparison->runs[0].trace, inst->svc);
 	sources_add(&sources, arch, twins->steps[0]);
 	sources_add(&sources, arch, twins->steps[1]);
 	if (sources.are_unknown)
@@ -421,10 +421,10 @@ void compare_late_writes(struct comparison *comparison, const struct step *const
 	const struct qbdt_svc svc = { .number = last->syscall };
 	/* As if the system call, or the call of unrecorded code, had made them itself. */
 	const struct step maker = { .inst.svc = &svc };
-	struct twins twins = {
-		comparison, (const struct step *const[]){ &maker, &maker }, CAUSE_UNKNOWN,
-		last->is_syscall ? syscall_cause(comparison->arch, &svc) : CAUSE_INPUT, true
-	};
+	const struct step *const makers[2] = { &maker, &maker };
+	const enum cause cause =
+		last->is_syscall ? syscall_cause(comparison->runs[0].trace, &svc) : CAUSE_INPUT;
+	struct twins twins = { comparison, makers, .result = cause, .is_new = true };
 
 	for (size_t i = 0; i < steps[0]->write_count || i < steps[1]->write_count; i++) {
 		const struct late_write *a =
