@@ -39,22 +39,13 @@ int64_t find_all(const char *path, struct search *search);
 /* Counts a match. Returns false if it is one too many to print. */
 bool find_count(struct search *search);
 
+/* Counts @item as a match, and prints it as a dump would. */
+void find_show_item(struct search *search, const struct replay_item *item);
+
 /* The instruction of @item, or NULL. */
 static inline const struct qbdt_inst *inst_of(const struct replay_item *item)
 {
 	return item->record && item->record->kind == QBDT_INST ? &item->record->inst : NULL;
 }
-
-/* A number for each recent instruction, so that its text need be looked at only once. */
-#define VERDICTS (1 << 15)
-
-struct verdict {
-	uint64_t pc;
-	uint8_t code[QBDT_MAX_CODE], code_size;
-	int value;
-};
-
-/* From a table of VERDICTS. Sets *@is_new if the value is still to be filled in. */
-struct verdict *verdict_on(struct verdict *table, const struct qbdt_inst *inst, bool *is_new);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "common/alloc.h"
 #include "data/find.h"
+#include "data/memo.h"
 #include "data/words.h"
 #include "read/memory.h"
 
@@ -28,7 +29,7 @@ struct bytes_search {
 	size_t pattern_count, longest;
 	bool occurs[UINT8_MAX + 1]; /* in a pattern */
 	struct memory *memory;
-	struct verdict fetched[VERDICTS]; /* the code that is in it already */
+	struct memo fetched[MEMOS]; /* the code that is in it already */
 
 	const struct replay_item *item;
 	bool is_selected, is_code;
@@ -291,7 +292,7 @@ static void take_item(struct search *search, const struct replay_item *item, boo
 	state->item = item;
 	state->is_selected = is_selected;
 	if (inst)
-		verdict_on(state->fetched, inst, &state->is_code);
+		memo_of(state->fetched, inst, &state->is_code);
 	if (inst && state->is_code)
 		take_effect(search, item,
 			    &(struct effect){ .kind = EFFECT_SEEN,

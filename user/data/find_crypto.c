@@ -10,6 +10,7 @@
 
 #include "common/alloc.h"
 #include "data/find.h"
+#include "data/memo.h"
 #include "data/signatures.h"
 #include "data/words.h"
 #include "read/disassemble.h"
@@ -56,7 +57,7 @@ struct crypto_search {
 	uint8_t filter[(1 << FILTER_BITS) / 8];
 	struct byte_table tables[MAX_BYTE_TABLES];
 	size_t table_count;
-	struct verdict verdicts[VERDICTS]; /* a signature's number, plus 1 */
+	struct memo memos[MEMOS]; /* a signature's number, plus 1 */
 };
 
 static size_t filter_bit(uint64_t value)
@@ -223,7 +224,7 @@ static bool is_movabs(const struct qbdt_inst *inst, uint32_t word)
 static void see_code(struct crypto_search *state, const struct arch *arch,
 		     const struct qbdt_inst *inst, uint32_t word)
 {
-	struct verdict *verdict;
+	struct memo *memo;
 	bool is_new;
 
 	for (size_t at = 1; arch != &arch_arm64 && at + sizeof(word) <= inst->code_size; at++) {
@@ -235,11 +236,11 @@ static void see_code(struct crypto_search *state, const struct arch *arch,
 	}
 	if (!may_be_special(arch, inst, word))
 		return;
-	verdict = verdict_on(state->verdicts, inst, &is_new);
+	memo = memo_of(state->memos, inst, &is_new);
 	if (is_new)
-		verdict->value = signature_of(arch, inst);
-	if (verdict->value)
-		count_sign(state, verdict->value - 1, -1);
+		memo->value = signature_of(arch, inst);
+	if (memo->value)
+		count_sign(state, memo->value - 1, -1);
 }
 
 static void take_crypto(struct search *search, const struct replay_item *item, bool is_selected)
