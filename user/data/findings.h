@@ -4,7 +4,9 @@
 #define TIPTOE_FINDINGS_H
 
 #include "data/inquiry.h"
-#include "table.h"
+#include "flow/map.h"
+
+#define NO_INSTRUCTION UINT64_MAX
 
 /* In the order in which they are listed. */
 enum finding_kind {
@@ -39,7 +41,7 @@ struct findings {
 	struct finding *list;
 	size_t count, capacity;
 	uint64_t unlisted;
-	struct table by_pc; /* the findings that repeat */
+	struct map by_pc; /* for the findings that repeat, one more than their index */
 	size_t described;
 };
 
@@ -53,15 +55,15 @@ void findings_add_marks(struct findings *findings, struct inquiry *inquiry, enum
 /* After the last addition: keeps the first of each kind, and puts them in the order of their @n. */
 void findings_choose(struct findings *findings, uint64_t limit);
 
-/* The next instruction that findings_describe() needs, or UINT64_MAX. */
+/* The next instruction that findings_describe() needs, or NO_INSTRUCTION. */
 uint64_t findings_wanted(const struct findings *findings);
 void findings_describe(struct findings *findings, const struct inquiry *inquiry,
 		       const struct qbdt_record *record);
 
+/* By kind, by instruction and by part of the value. findings_print() does it. */
+void findings_sort_for_reading(struct findings *findings);
+
 void findings_print(struct findings *findings, const struct inquiry *inquiry, const char *title);
 void findings_free(struct findings *findings);
-
-/* Moves to instruction @n, and returns its item. NULL if it cannot be read. */
-const struct replay_item *revisit(struct replay *trace, uint64_t n);
 
 #endif

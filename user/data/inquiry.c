@@ -13,6 +13,7 @@
 #include "read/numbers.h"
 
 #define MAX_VALUE_BYTES (256 << 20)
+#define WORTH_A_SEEK 50000
 
 static int parse_register_size(struct inquiry *inquiry, const struct named_register *reg,
 			       char *size)
@@ -146,6 +147,19 @@ int inquiry_reaches_end(struct inquiry *inquiry)
 	report_error("%s has no instruction %" PRIu64 ": it has %" PRIu64 ", numbered from 0",
 		     trace->path, inquiry->question->n, replay_tell(trace));
 	return report_hint("'tiptoe find' and 'tiptoe dump' show the numbers");
+}
+
+const struct replay_item *inquiry_revisit(struct inquiry *inquiry, uint64_t n)
+{
+	struct replay *trace = inquiry->steps->trace;
+	const struct replay_item *item;
+
+	if (n - replay_tell(trace) > WORTH_A_SEEK && !replay_skip_to(trace, n))
+		return NULL;
+	while ((item = replay_next(trace)))
+		if (item->record && item->record->kind == QBDT_INST && item->record->n == n)
+			break;
+	return item;
 }
 
 void inquiry_count(struct inquiry *inquiry, const struct step *step)

@@ -40,6 +40,9 @@ bool inquiry_reaches(struct inquiry *inquiry, const struct step *step,
 /* For a trace that has ended first. Returns -1 after reporting that it lacks the instruction. */
 int inquiry_reaches_end(struct inquiry *inquiry);
 
+/* Moves to instruction @n, and returns its item. NULL if it cannot be read. */
+const struct replay_item *inquiry_revisit(struct inquiry *inquiry, uint64_t n);
+
 /* Counts a step on the way that may have moved data unseen. */
 void inquiry_count(struct inquiry *inquiry, const struct step *step);
 

@@ -116,15 +116,15 @@ static void print_kept(struct origin *origin, const struct replay_item *item)
 static int print_answer(struct origin *origin)
 {
 	struct inquiry *inquiry = &origin->inquiry;
-	struct replay *trace = inquiry->steps->trace;
 
 	inquiry_print_value(inquiry);
 	findings_choose(&origin->sources, inquiry->question->limit);
 	while (!output_failed()) {
-		uint64_t step =
-			origin->kept_count ? origin->kept[origin->kept_count - 1].n : UINT64_MAX;
+		uint64_t step = origin->kept_count ? origin->kept[origin->kept_count - 1].n :
+						     NO_INSTRUCTION;
 		uint64_t n = MIN(step, findings_wanted(&origin->sources));
-		const struct replay_item *item = n == UINT64_MAX ? NULL : revisit(trace, n);
+		const struct replay_item *item =
+			n == NO_INSTRUCTION ? NULL : inquiry_revisit(inquiry, n);
 
 		if (!item)
 			break;
@@ -132,7 +132,7 @@ static int print_answer(struct origin *origin)
 		if (n == step)
 			print_kept(origin, item);
 	}
-	revisit(trace, inquiry->question->n); /* for the modules as they were then */
+	inquiry_revisit(inquiry, inquiry->question->n); /* for the modules as they were then */
 	findings_print(&origin->sources, inquiry, "It comes from:");
 	return inquiry_print_summary(inquiry, origin->sources.unlisted);
 }

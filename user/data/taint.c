@@ -79,8 +79,8 @@ static int follow(struct taint *taint)
 	}
 	findings_add_marks(&taint->sinks, inquiry, TO_END);
 	findings_choose(&taint->sinks, inquiry->question->limit);
-	while ((n = findings_wanted(&taint->sinks)) != UINT64_MAX &&
-	       (item = revisit(steps->trace, n)))
+	while ((n = findings_wanted(&taint->sinks)) != NO_INSTRUCTION &&
+	       (item = inquiry_revisit(inquiry, n)))
 		findings_describe(&taint->sinks, inquiry, item->record);
 	findings_print(&taint->sinks, inquiry, "It goes to:");
 	return inquiry_print_summary(inquiry, taint->sinks.unlisted);
