@@ -2,23 +2,17 @@
 #include "data/model.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "arch/x86.h"
 #include "data/x86.h"
-
-/* The cells that a trace has values for. */
-struct written {
-	uint8_t regs[CELL_FLAGS / 8 + 1]; /* the last is the flags */
-	uint16_t vectors[QBDT_VECTORS];
-};
 
 static bool is_flags_slot(const struct arch *arch, unsigned int slot)
 {
 	return !arch->has_nzcv && slot == X86_FLAGS_SLOT;
 }
 
-unsigned int model_flags(const struct arch *arch, const struct qbdt_state *state)
+/* Bit N is enum flag N. */
+static unsigned int flags_of(const struct arch *arch, const struct qbdt_state *state)
 {
 	return arch->has_nzcv ? state->nzcv : x86_flags(state->regs[X86_FLAGS_SLOT]);
 }
@@ -39,7 +33,7 @@ void model_state_after(const struct qbdt_record *record, struct qbdt_state *stat
 void model_differences(const struct arch *arch, const struct qbdt_state *old,
 		       const struct qbdt_state *new, enum flow_kind kind, struct flows *flows)
 {
-	unsigned int flags = model_flags(arch, old) ^ model_flags(arch, new);
+	unsigned int flags = flags_of(arch, old) ^ flags_of(arch, new);
 
 	for (unsigned int slot = 0; slot < QBDT_MAX_SLOTS; slot++)
 		if (old->regs[slot] != new->regs[slot] && arch->reg_names[slot] &&
@@ -60,18 +54,6 @@ static unsigned int nonzero_bytes(uint64_t value)
 	return ((((value & low) + low) | value) & ~low) * 0x02040810204081 >> 56;
 }
 
-static void gather(const struct flows *flows, struct written *written)
-{
-	for (const struct flow *f = flows->list; f < flows->list + flows->count; f++) {
-		unsigned int mask = (1U << MIN(f->size, 16)) - 1, at = f->to % MAX_VECTOR_BYTES;
-
-		if (f->to < CELL_BRANCH)
-			written->regs[f->to / 8] |= mask << f->to % 8;
-		else if (f->to >= CELL_VECTORS && f->to < CELL_PREDICATES && at < 16)
-			written->vectors[(f->to - CELL_VECTORS) / MAX_VECTOR_BYTES] |= mask << at;
-	}
-}
-
 /* Sets *@missed_flags to those that changed without a flow. */
 static bool explains(const struct arch *arch, const struct qbdt_record *record,
 		     const struct flows *flows, unsigned int *missed_flags)
@@ -81,9 +63,9 @@ static bool explains(const struct arch *arch, const struct qbdt_record *record,
 	unsigned int flags = arch->has_nzcv ? before->nzcv ^ inst->nzcv : 0, missed = 0;
 	const struct qbdt_vector *vector = inst->vectors;
 	const uint64_t *value = inst->regs;
-	struct written written = {};
+	struct coverage written = {};
 
-	gather(flows, &written);
+	model_cover(flows, &written);
 	for (uint64_t rest = inst->reg_mask; rest; rest &= rest - 1) {
 		unsigned int slot = __builtin_ctzll(rest);
 		uint64_t changed = before->regs[slot] ^ *value++;
@@ -100,7 +82,7 @@ static bool explains(const struct arch *arch, const struct qbdt_record *record,
 			   nonzero_bytes(before->vectors[i].high ^ vector->high) << 8) &
 			  ~written.vectors[i];
 	}
-	*missed_flags = flags & ~written.regs[CELL_FLAGS / 8];
+	*missed_flags = flags & ~written.regs[COVERED_FLAGS];
 	return !missed;
 }
 

@@ -3,6 +3,8 @@
 #ifndef TIPTOE_MODEL_H
 #define TIPTOE_MODEL_H
 
+#include <sys/param.h>
+
 #include "arch/arch.h"
 #include "data/arm64.h"
 
@@ -20,10 +22,28 @@ bool model_flows(const struct arch *arch, const struct qbdt_record *record, stru
 void model_differences(const struct arch *arch, const struct qbdt_state *old,
 		       const struct qbdt_state *new, enum flow_kind kind, struct flows *flows);
 
-/* Bit N is enum flag N. */
-unsigned int model_flags(const struct arch *arch, const struct qbdt_state *state);
-
 /* The state after @record. */
 void model_state_after(const struct qbdt_record *record, struct qbdt_state *state);
+
+#define COVERED_FLAGS (CELL_FLAGS / 8)
+
+/* A bit for each cell that a trace has a value for. */
+struct coverage {
+	uint8_t regs[COVERED_FLAGS + 1];
+	uint16_t vectors[QBDT_VECTORS];
+};
+
+/* Sets the bits of the cells that @flows write. */
+static inline void model_cover(const struct flows *flows, struct coverage *coverage)
+{
+	for (const struct flow *f = flows->list; f < flows->list + flows->count; f++) {
+		unsigned int mask = (1U << MIN(f->size, 16)) - 1, at = f->to % MAX_VECTOR_BYTES;
+
+		if (f->to < CELL_BRANCH)
+			coverage->regs[f->to / 8] |= mask << f->to % 8;
+		else if (f->to >= CELL_VECTORS && f->to < CELL_PREDICATES && at < 16)
+			coverage->vectors[(f->to - CELL_VECTORS) / MAX_VECTOR_BYTES] |= mask << at;
+	}
+}
 
 #endif

@@ -11,13 +11,6 @@
 #define VECTOR_BYTES 16
 #define FLAGS_CELLS (FLAG_HALF_CARRY + 1)
 
-/* A bit for each byte that an instruction has replaced. */
-struct coverage {
-	uint8_t general[QBDT_MAX_SLOTS];
-	uint16_t vectors[QBDT_VECTORS];
-	uint8_t flags;
-};
-
 void registers_add_flags(const struct arch *arch, struct registers *registers)
 {
 	if (arch->has_nzcv)
@@ -46,21 +39,6 @@ static void add_source(const struct arch *arch, struct sources *sources, const s
 	}
 }
 
-static void cover(struct coverage *coverage, const struct flow *flow)
-{
-	const uint64_t cell = flow->to;
-	const uint32_t bytes = (1U << (flow->size < VECTOR_BYTES ? flow->size : VECTOR_BYTES)) - 1;
-
-	if (cell < CELL_FLAGS)
-		coverage->general[cell / 8] |= bytes << cell % 8;
-	else if (cell < CELL_BRANCH)
-		coverage->flags |= bytes << (cell - CELL_FLAGS);
-	else if (cell >= CELL_VECTORS && cell < CELL_PREDICATES &&
-		 cell % MAX_VECTOR_BYTES < VECTOR_BYTES)
-		coverage->vectors[(cell - CELL_VECTORS) / MAX_VECTOR_BYTES] |=
-			bytes << cell % MAX_VECTOR_BYTES;
-}
-
 /* A register that is written in part, as by movk, is also a source. */
 static void add_remainders(const struct arch *arch, const struct qbdt_inst *inst,
 			   const struct coverage *coverage, struct registers *values)
@@ -71,13 +49,13 @@ static void add_remainders(const struct arch *arch, const struct qbdt_inst *inst
 	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1) {
 		const int slot = __builtin_ctzll(mask);
 
-		if (~coverage->general[slot] & word && (arch->has_nzcv || slot != X86_FLAGS_SLOT))
+		if (~coverage->regs[slot] & word && (arch->has_nzcv || slot != X86_FLAGS_SLOT))
 			values->general |= UINT64_C(1) << slot;
 	}
 	for (uint32_t mask = inst->vector_mask; mask; mask &= mask - 1)
 		if (coverage->vectors[__builtin_ctz(mask)] != UINT16_MAX)
 			values->vectors |= mask & -mask;
-	if (coverage->flags && ~coverage->flags & flags)
+	if (coverage->regs[COVERED_FLAGS] && ~coverage->regs[COVERED_FLAGS] & flags)
 		registers_add_flags(arch, values);
 }
 
@@ -91,11 +69,11 @@ void sources_add(struct sources *sources, const struct arch *arch, const struct 
 
 	sources->are_unknown |= !model_flows(arch, &record, &(struct sve_state){}, &flows);
 	for (const struct flow *flow = flows.list; flow < flows.list + flows.count; flow++) {
-		cover(&coverage, flow);
 		if (!is_source(flow->kind))
 			add_source(arch, sources, flow);
 		sources->is_from_cpu |= flow->kind == FLOW_CPU;
 	}
+	model_cover(&flows, &coverage);
 	add_remainders(arch, &step->inst, &coverage, &sources->values);
 }
 
