@@ -86,13 +86,9 @@ static void kernel_inputs(struct steps *steps, const struct call *call, const ui
 
 	for (i = 0; i < call->arg_count; i++)
 		flow_mix(&steps->flows, CELL_KERNEL, 1, reg_cell(slots[i]), 8);
-	json_array_foreach(json_object_get(call->meta, "strings"), i, string) {
-		size_t size;
-
-		free(unescape(meta_get_text(string, "text"), &size));
+	json_array_foreach(json_object_get(call->meta, "strings"), i, string)
 		kernel_reads(steps, call->args[meta_get_number(string, "arg") % QBDT_SVC_ARGS],
-			     size);
-	}
+			     unescaped_size(meta_get_text(string, "text")));
 	if (is_one_of(call->name, "write pwrite64 sendto"))
 		kernel_reads(steps, call->args[1], sent);
 	else if (is_one_of(call->name, "writev pwritev pwritev2"))

@@ -24,15 +24,30 @@ int hex_byte(const char *text)
 	return strtol((char[]){ text[0], text[1], 0 }, NULL, 16);
 }
 
+/* Returns the byte that *@text begins with, and moves past it. */
+static uint8_t take_byte(const char **text)
+{
+	const char *at = *text;
+	const int byte = at[0] == '\\' && at[1] == 'x' ? hex_byte(at + 2) : -1;
+
+	*text += byte < 0 ? 1 : strlen("\\xNN");
+	return byte < 0 ? *at : byte;
+}
+
 uint8_t *unescape(const char *text, size_t *size)
 {
 	uint8_t *bytes = xcalloc(strlen(text) + 1, 1);
 
-	for (*size = 0; *text; ++*size) {
-		int byte = text[0] == '\\' && text[1] == 'x' ? hex_byte(text + 2) : -1;
-
-		bytes[*size] = byte < 0 ? *text : byte;
-		text += byte < 0 ? 1 : strlen("\\xNN");
-	}
+	for (*size = 0; *text; ++*size)
+		bytes[*size] = take_byte(&text);
 	return bytes;
+}
+
+size_t unescaped_size(const char *text)
+{
+	size_t size = 0;
+
+	for (; *text; size++)
+		take_byte(&text);
+	return size;
 }

@@ -15,5 +15,6 @@ int hex_byte(const char *text);
 
 /* Undoes text_escape(). The caller frees the result, which has a NUL after its @size bytes. */
 uint8_t *unescape(const char *text, size_t *size);
+size_t unescaped_size(const char *text);
 
 #endif

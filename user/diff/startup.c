@@ -3,11 +3,11 @@
 #include <elf.h>
 #include <string.h>
 
+#include "data/words.h"
 #include "diff/sources.h"
 
 #define STARTUP_BYTES (4 << 20)
 #define RANDOM_BYTES 16
-#define ESCAPE_SIZE 4
 
 static const json_t *command_of(const struct replay *trace)
 {
@@ -30,15 +30,6 @@ bool startup_holds(const struct startup *startup, uint64_t addr)
 	return startup->sp && addr - startup->sp < STARTUP_BYTES;
 }
 
-static size_t unescaped_length(const char *text)
-{
-	size_t length = 0;
-
-	for (; *text; length++)
-		text += *text == '\\' ? strnlen(text, ESCAPE_SIZE) : 1;
-	return length;
-}
-
 /* Where lengths differ, arguments are read in other pieces, so comparing reads would miss them. */
 static void mark_argument(const struct startup *startup, struct run *run, size_t index,
 			  uint64_t addr)
@@ -47,7 +38,7 @@ static void mark_argument(const struct startup *startup, struct run *run, size_t
 	const char *other = json_string_value(json_array_get(startup->other_command, index));
 
 	if (text && other && strcmp(text, other) != 0)
-		causes_set_memory(&run->causes, addr, unescaped_length(text) + 1, CAUSE_INPUT);
+		causes_set_memory(&run->causes, addr, unescaped_size(text) + 1, CAUSE_INPUT);
 }
 
 static void watch_word(struct startup *startup, struct run *run, uint64_t addr, uint64_t word)
