@@ -3,6 +3,7 @@
 #ifndef TIPTOE_INQUIRY_H
 #define TIPTOE_INQUIRY_H
 
+#include "data/marks.h"
 #include "data/question.h"
 #include "data/show.h"
 

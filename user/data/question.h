@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What `tiptoe origin` and `tiptoe taint` are asked, and what they have in common. */
+/* What `tiptoe origin` and `tiptoe taint` are asked. */
 #ifndef TIPTOE_QUESTION_H
 #define TIPTOE_QUESTION_H
 
-#include "data/marks.h"
+#include "read/selection.h"
 
 struct question {
 	const char *path;

@@ -9,6 +9,7 @@
 
 #include "diff/shifts.h"
 #include "diff/sources.h"
+#include "diff/startup.h"
 
 /* An instruction, as the report needs it. */
 struct site {

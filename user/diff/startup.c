@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The stack begins with argc and argv. Further up, AT_RANDOM is followed by its pointer. */
+#include "diff/startup.h"
+
 #include <elf.h>
 #include <string.h>
 
 #include "data/words.h"
-#include "diff/sources.h"
 
 #define STARTUP_BYTES (4 << 20)
 #define RANDOM_BYTES 16
