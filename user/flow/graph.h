@@ -66,6 +66,8 @@ int graph_of_calls(struct graph *graph, struct graph_options *options);
 struct graph_node *graph_add_node(struct graph *graph);
 void graph_add_edge(struct graph *graph, struct graph_edge edge);
 void graph_free(struct graph *graph);
+
+/* json.c */
 void graph_write_json(const struct graph *graph, const struct graph_style *style, FILE *stream);
 
 /* dot.c */
