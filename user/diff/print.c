@@ -12,6 +12,12 @@
 
 #define DETAIL_COLUMN 7
 
+#define LINE(...)                          \
+	do {                               \
+		print(PLAIN, __VA_ARGS__); \
+		print_newline();           \
+	} while (0)
+
 static const char *const sides[] = { "a", "b" };
 
 static const struct {
@@ -203,18 +209,10 @@ static void print_pair(const struct diff_result *result, const struct findings *
 	if (flow)
 		print_flow(flow, &pair->flow);
 	else
-		print(PLAIN, "Control flow is the same.");
-	if (!flow)
-		print_newline();
+		LINE("Control flow is the same.");
 	json_decref(data);
 	json_decref(flow);
 }
-
-#define LINE(...)                          \
-	do {                               \
-		print(PLAIN, __VA_ARGS__); \
-		print_newline();           \
-	} while (0)
 
 static void print_totals(const struct diff_result *result, const struct findings *totals)
 {

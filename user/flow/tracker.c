@@ -57,20 +57,26 @@ static uint8_t read_args(const struct tracker *tracker, const struct qbdt_state 
 static struct open_frame *push_entered(struct tracker *tracker, enum frame_kind kind, uint64_t pc,
 				       uint64_t sp, const struct qbdt_state *state)
 {
-	struct open_frame *new = branches_push_uncalled(tracker, kind, pc, sp);
+	struct open_frame *entered = branches_push_uncalled(tracker, kind, pc, sp);
 
-	if (new &&state)
-		new->frame.arg_count =
-			read_args(tracker, state, tracker->shared.calling->pushed, new->frame.args);
-	return new;
+	if (entered && state)
+		entered->frame.arg_count = read_args(
+			tracker, state, tracker->shared.calling->pushed, entered->frame.args);
+	return entered;
+}
+
+/* A signal tells where the last instruction had led. */
+static void judge_interrupted(struct tracker *tracker)
+{
+	if (tracker->thread->interrupted_pc)
+		branches_judge(tracker, tracker->thread->interrupted_pc, false);
 }
 
 static void end_thread(struct tracker *tracker)
 {
 	struct tracked_thread *thread = tracker->thread;
 
-	if (thread->interrupted_pc)
-		branches_judge(tracker, thread->interrupted_pc, false);
+	judge_interrupted(tracker);
 	if (thread->step.control.kind == CONTROL_RETURN && thread->stack.depth)
 		branches_try_return(tracker, 0, thread->step.sp);
 	thread->step.control.kind = CONTROL_NONE;
@@ -87,12 +93,12 @@ static void enter_handler(struct tracker *tracker, uint64_t pc, uint64_t sp,
 			  const struct qbdt_state *state)
 {
 	struct tracked_thread *thread = tracker->thread;
-	struct open_frame *new = push_entered(tracker, FRAME_SIGNAL, pc, sp, state);
+	struct open_frame *entered = push_entered(tracker, FRAME_SIGNAL, pc, sp, state);
 
-	if (new) {
-		new->frame.signal = thread->signals &UINT8_MAX;
-		new->frame.is_untraced = !state;
-		new->signals_below = thread->signals >> 8;
+	if (entered) {
+		entered->frame.signal = thread->signals & UINT8_MAX;
+		entered->frame.is_untraced = !state;
+		entered->signals_below = thread->signals >> 8;
 	}
 	thread->signals = 0;
 	stack_announce(&thread->stack);
@@ -166,10 +172,10 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	const struct step *step = &thread->step;
 	const unsigned int arrival = item->arrival;
 	bool in_handler = thread->handler_pc == item->record->pc;
+
 	if (arrival & ARRIVED_AT_START)
 		end_thread(tracker);
-	if (thread->interrupted_pc)
-		branches_judge(tracker, thread->interrupted_pc, false);
+	judge_interrupted(tracker);
 	/* Nothing marks a call that was stepped over. */
 	if (step->control.kind == CONTROL_RETURN ||
 	    (step->control.target &&
@@ -280,8 +286,7 @@ static void go_outside(struct tracker *tracker, uint64_t pc)
 	struct open_frame *top;
 
 	if (pc && pc == thread->handler_pc) {
-		if (thread->interrupted_pc)
-			branches_judge(tracker, thread->interrupted_pc, false);
+		judge_interrupted(tracker);
 		if (thread->stack.depth)
 			enter_handler(tracker, pc, thread->step.sp - MIN_SIGNAL_FRAME, NULL);
 		thread->handler_pc = 0;
@@ -319,10 +324,10 @@ static void switch_thread(struct tracker *tracker, uint64_t tid)
 	void **slot = map_slot(&tracker->by_tid, tid);
 
 	if (!*slot) {
-		struct tracked_thread *new = *slot = xcalloc(1, sizeof(*new));
+		struct tracked_thread *thread = *slot = xcalloc(1, sizeof(*thread));
 
-		new->stack = (struct stack){ .shared = &tracker->shared, .tid = tid };
-		STAILQ_INSERT_TAIL(&tracker->threads, new, link);
+		thread->stack = (struct stack){ .shared = &tracker->shared, .tid = tid };
+		STAILQ_INSERT_TAIL(&tracker->threads, thread, link);
 	}
 	tracker->thread = *slot;
 }
