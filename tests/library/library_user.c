@@ -144,6 +144,26 @@ static void calls(void)
 	CHECK(wait(NULL) < 0 && errno == ECHILD);
 }
 
+NAMED static void flush_all(void)
+{
+	usleep(100000);
+	fflush(NULL);
+}
+
+/* No event comes, so the library's thread waits all the while. */
+static void flushing(void)
+{
+	struct tiptoe_options options = usual_options();
+
+	options.observer = observing((struct tiptoe_hook){ .events = TIPTOE_EVENT_INSTRUCTION,
+							   .mnemonic = "none",
+							   .callback = print_event,
+							   .data = stdout });
+	CHECK((recorder = tiptoe_open(&options)));
+	CHECK(!tiptoe_run_call(recorder, flush_all, NULL, 0, NULL));
+	tiptoe_close(recorder);
+}
+
 NAMED static void anchors(uint64_t count)
 {
 	while (count--) {
@@ -369,6 +389,6 @@ static void mistakes(void)
 	tiptoe_close(recorder);
 }
 
-SCENARIOS(SCENARIO(calls), SCENARIO(anchoring), SCENARIO(from_registers), SCENARIO(live_then_file),
-	  SCENARIO(ended_by_callback), SCENARIO(stopped_by_signal), SCENARIO(abandoned),
-	  SCENARIO(mistakes))
+SCENARIOS(SCENARIO(calls), SCENARIO(flushing), SCENARIO(anchoring), SCENARIO(from_registers),
+	  SCENARIO(live_then_file), SCENARIO(ended_by_callback), SCENARIO(stopped_by_signal),
+	  SCENARIO(abandoned), SCENARIO(mistakes))

@@ -47,6 +47,10 @@ def test_a_call_of_the_callers_own_is_recorded_and_nothing_else(recorder):
         weigh.count + close.count
 
 
+def test_the_code_can_flush_every_stream_while_hooks_wait(recorder):
+    assert not use(recorder, "flushing")
+
+
 def test_an_anchor_comes_on_demand(recorder):
     """As a rule it is at the request's own system call. Preemption can move one, or add one."""
     anchored = use(recorder, "anchoring").strip()

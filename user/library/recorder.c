@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -54,6 +55,27 @@ void tiptoe_close(struct tiptoe_recorder *recorder)
 	free(recorder);
 }
 
+/* Keeps clear of closed standard streams, which the caller may yet write to or replace. */
+static int copy_descriptor(int fd)
+{
+	return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static FILE *open_stream(int socket)
+{
+	int fd = copy_descriptor(socket);
+	FILE *stream;
+
+	if (fd < 0)
+		return NULL;
+	stream = fdopen(fd, "r");
+	if (!stream)
+		out_of_memory();
+	/* A read would hold the lock while it waits, and the caller's fflush(NULL) takes them all. */
+	__fsetlocking(stream, FSETLOCKING_BYCALLER);
+	return stream;
+}
+
 /* Returns the other end. */
 static int connect_anew(struct tiptoe_recorder *recorder)
 {
@@ -61,18 +83,18 @@ static int connect_anew(struct tiptoe_recorder *recorder)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return cannot_start();
-	kept = recorder->socket < 0 ? fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1) :
+	kept = recorder->socket < 0 ? copy_descriptor(ends[0]) :
 				      dup3(ends[0], recorder->socket, O_CLOEXEC);
 	if (kept >= 0) {
 		recorder->socket = kept;
-		recorder->stream = fdopen(ends[0], "r");
+		recorder->stream = open_stream(kept);
 	}
-	if (recorder->stream)
-		return ends[1];
-	cannot_start();
+	if (!recorder->stream) {
+		cannot_start();
+		close(ends[1]);
+	}
 	close(ends[0]);
-	close(ends[1]);
-	return -1;
+	return recorder->stream ? ends[1] : -1;
 }
 
 static void disconnect(struct tiptoe_recorder *recorder)
@@ -107,11 +129,8 @@ int recorder_fork(struct tiptoe_recorder *recorder, const struct record_options 
 	events_lock();
 	recorder->pid = fork();
 	events_unlock();
-	if (!recorder->pid) {
-		/* They may have the numbers of standard streams that were closed. */
-		close(fileno(recorder->stream));
+	if (!recorder->pid)
 		recorder_process_run(options, recorder->observer, recorder->board, far_end, &mask);
-	}
 	if (recorder->pid < 0) {
 		cannot_start();
 		disconnect(recorder);
