@@ -144,8 +144,10 @@ bool recorder_release(struct tiptoe_recorder *recorder)
 {
 	char has_begun = false;
 
-	if (syscall(SYS_sendto, recorder->socket, "", 1, MSG_NOSIGNAL, NULL, 0) == 1)
-		TEMP_FAILURE_RETRY(syscall(SYS_read, recorder->socket, &has_begun, 1));
+	/* Without the byte it arms nothing, and waits for the stream's end. */
+	if (syscall(SYS_sendto, recorder->socket, "", 1, MSG_NOSIGNAL, NULL, 0) != 1)
+		tiptoe_stop(recorder);
+	TEMP_FAILURE_RETRY(syscall(SYS_read, recorder->socket, &has_begun, 1));
 	return has_begun;
 }
 

@@ -171,14 +171,17 @@ void recorder_process_run(const struct record_options *options,
 		.board = board,
 		.stream = leave_caller_behind(socket, mask),
 	};
-	int failure, status = 0;
+	int failure = EXIT_OUR_FAILURE, status = 0;
 	char byte;
 
 	/* Not exit(), which would run the caller's handlers and flush its streams a second time. */
-	if (!relay.stream || read(SOCKET_FD, &byte, 1) != 1)
+	if (!relay.stream)
 		_exit(EXIT_OUR_FAILURE);
 	report_to(keep_report, &relay.reports);
-	failure = record_run(options, &relay.witness, &status);
+	if (read(SOCKET_FD, &byte, 1) == 1)
+		failure = record_run(options, &relay.witness, &status);
+	else
+		report_error("the recording was stopped before it began");
 	board_mark_end(board);
 	if (!relay.has_begun)
 		putc(false, relay.stream);
