@@ -23,7 +23,7 @@ struct relay {
 	struct board *board;
 	FILE *stream;
 	struct bytes scratch, reports;
-	bool has_begun;
+	bool has_begun, has_error;
 };
 
 static struct relay *relay_of(struct witness *witness)
@@ -31,13 +31,16 @@ static struct relay *relay_of(struct witness *witness)
 	return (struct relay *)witness;
 }
 
-static void keep_report(enum report_kind kind, const char *text, void *reports)
+static void keep_report(enum report_kind kind, const char *text, void *context)
 {
-	/* Those are the command's summary, which the caller has as numbers. */
-	if (kind == REPORT_NOTE)
+	struct relay *relay = context;
+
+	relay->has_error |= kind == REPORT_ERROR;
+	/* Notes that explain no error are the command's summary, which the caller has as numbers. */
+	if (kind == REPORT_NOTE && !relay->has_error)
 		return;
-	bytes_append(reports, &(char){ (char)kind }, 1);
-	bytes_append(reports, text, strlen(text) + 1);
+	bytes_append(&relay->reports, &(char){ (char)kind }, 1);
+	bytes_append(&relay->reports, text, strlen(text) + 1);
 }
 
 static void has_begun(struct witness *witness)
@@ -177,7 +180,7 @@ void recorder_process_run(const struct record_options *options,
 	/* Not exit(), which would run the caller's handlers and flush its streams a second time. */
 	if (!relay.stream)
 		_exit(EXIT_OUR_FAILURE);
-	report_to(keep_report, &relay.reports);
+	report_to(keep_report, &relay);
 	if (read(SOCKET_FD, &byte, 1) == 1)
 		failure = record_run(options, &relay.witness, &status);
 	else
