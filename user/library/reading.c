@@ -66,6 +66,9 @@ static void take_record(struct reading *reading, const struct replay_item *item)
 	struct events_origin origin = origin_of(reading, item->thread, record->n);
 	char *callee = NULL;
 
+	/* It makes no event, and may lie between a system call and its instruction. */
+	if (record->kind == QBDT_ANCHOR)
+		return;
 	if (record->kind == QBDT_INST && record->inst.svc)
 		reading->caller = NULL;
 	tell_lone_call(reading);
