@@ -228,7 +228,7 @@ int tiptoe_run(struct tiptoe_recorder *recorder)
 		report_error("tiptoe_run() makes no callbacks: use tiptoe_start()");
 		return EXIT_OUR_FAILURE;
 	}
-	if (check_target(recorder))
+	if (check_target(recorder) || recorder_check_idle(recorder))
 		return EXIT_OUR_FAILURE;
 	return record_run(&recorder->options, NULL, &status) ?: status;
 }

@@ -91,6 +91,7 @@ enum tiptoe_action {
 	TIPTOE_END, /* no more callbacks, and a live recording ends */
 };
 
+/* Of its recorder's functions, it may call only those from tiptoe_stop() on. */
 typedef enum tiptoe_action tiptoe_callback(const struct tiptoe_event *event, void *data);
 
 struct tiptoe_hook {
@@ -189,13 +190,15 @@ int tiptoe_start(struct tiptoe_recorder *recorder);
 
 /*
  * Makes the callbacks, and returns when the files are whole and any program has ended or was let
- * go. *@status, unless that is NULL, gets the program's exit status, or 128 + its signal.
+ * go. *@status, unless that is NULL, gets the program's exit status, or 128 + its signal; or 0
+ * if no program ended.
  */
 int tiptoe_wait(struct tiptoe_recorder *recorder, int *status);
 
 /*
  * Is "tiptoe record": makes the calling process the recorder, which takes over its signals, its
- * standard input and its standard output. Returns the status to exit with. There are no callbacks.
+ * standard input and its standard output. Returns the status to exit with. There are no callbacks
+ * and no figures, and tiptoe_stop() and tiptoe_force_anchor() do nothing.
  */
 int tiptoe_run(struct tiptoe_recorder *recorder);
 
@@ -237,7 +240,7 @@ void tiptoe_force_anchor(struct tiptoe_recorder *recorder);
 struct tiptoe_stats {
 	size_t size;
 	uint64_t instructions, syscalls, bytes, files, hits, waits, lost;
-	uint64_t has_ended;
+	uint64_t has_ended; /* as has any program, unless it was let go; the rest are final */
 };
 
 void tiptoe_get_stats(const struct tiptoe_recorder *recorder, struct tiptoe_stats *stats);
