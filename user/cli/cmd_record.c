@@ -8,6 +8,7 @@
 #include "cli/record_in_guest.h"
 #include "cli/values.h"
 #include "cli/verbs.h"
+#include "cli/vm_options.h"
 #include "common/alloc.h"
 #include "record/record.h"
 

@@ -2,7 +2,7 @@
 #include <argp.h>
 
 #include "cli/verbs.h"
-#include "vm/vm.h"
+#include "cli/vm_options.h"
 
 struct arguments {
 	struct vm_options options;

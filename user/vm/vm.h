@@ -3,7 +3,6 @@
 #ifndef TIPTOE_VM_H
 #define TIPTOE_VM_H
 
-#include <argp.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -22,7 +21,7 @@ enum vm_accel {
 
 /* Zero or NULL means the default. */
 struct vm_options {
-	bool given; /* vm_argp saw one of its options */
+	bool given; /* the command line had one of these */
 	bool writable;
 	const struct arch *arch;
 	enum vm_accel accel;
@@ -37,11 +36,8 @@ struct vm_options {
 	const char *program_dir; /* a host directory that the guest may read */
 };
 
-/* An argp child. Its input is a zeroed struct vm_options. */
-extern const struct argp vm_argp;
-
 /*
- * Returns the exit status of @command, or one from cli/verbs.h after saying why. It takes over
+ * Returns the exit status of @command, or one of exit_status.h after saying why. It takes over
  * SIGINT, SIGTERM and SIGHUP, which it passes to the command, and SIGALRM, SIGPIPE and SIGTTIN.
  */
 int vm_run(const struct vm_options *options, char *const command[]);

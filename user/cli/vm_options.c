@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include "cli/vm_options.h"
+
 #include <stddef.h>
 #include <strings.h>
 
 #include "cli/values.h"
 #include "common/alloc.h"
 #include "vm/machine.h"
-#include "vm/vm.h"
 
 #define MAX_CPUS 64
 #define MIN_MEMORY (UINT64_C(256) << 20)
