@@ -16,7 +16,8 @@ static const char doc[] =
 
 static int cmd_verify(int argc, char **argv)
 {
-	struct read_options options = read_options_parse(argc, argv, doc, NULL, NULL);
+	static const struct read_syntax syntax = { .doc = doc };
+	struct read_options options = read_syntax_parse(argc, argv, &syntax, NULL);
 	struct verdict verdict;
 	int status;
 

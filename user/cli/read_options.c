@@ -148,10 +148,3 @@ struct read_options read_syntax_parse(int argc, char **argv, const struct read_s
 	output_begin();
 	return result;
 }
-
-struct read_options read_options_parse(int argc, char **argv, const char *doc,
-				       const struct argp *own, void *own_input)
-{
-	return read_syntax_parse(argc, argv, &(struct read_syntax){ .doc = doc, .own = own },
-				 own_input);
-}

@@ -42,8 +42,4 @@ struct read_options {
 struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
 				      void *own_input);
 
-/* The same for a command without a selection or further arguments. */
-struct read_options read_options_parse(int argc, char **argv, const char *doc,
-				       const struct argp *own, void *own_input);
-
 #endif

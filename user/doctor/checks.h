@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `tiptoe doctor`. No check loads anything into the kernel, or changes a setting. */
-#ifndef TIPTOE_CHECKS_H
-#define TIPTOE_CHECKS_H
+#ifndef TIPTOE_DOCTOR_CHECKS_H
+#define TIPTOE_DOCTOR_CHECKS_H
 
 #include "doctor/diagnosis.h"
 #include "doctor/survey.h"

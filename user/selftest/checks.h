@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Each holds a trial that has evidence to what is known, and says in a KTAP note what differs. */
-#ifndef TIPTOE_CHECKS_H
-#define TIPTOE_CHECKS_H
+#ifndef TIPTOE_SELFTEST_CHECKS_H
+#define TIPTOE_SELFTEST_CHECKS_H
 
 #include "selftest/trial.h"
 
