@@ -258,9 +258,10 @@ static pid_t start_spinning(void)
 	pid_t pid = fork();
 
 	CHECK(pid >= 0);
-	while (!pid)
+	if (pid)
+		return pid;
+	for (;;)
 		getuid();
-	return pid;
 }
 
 static void check_it_runs_on(pid_t pid)

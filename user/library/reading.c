@@ -111,9 +111,11 @@ int tiptoe_read(const char *path, const struct tiptoe_observer *observer)
 	reading.events = (struct events){ observer, reading.trace->arch, call_hook, false };
 	reading.pid = meta_get_number(reading.trace->recording, "pid");
 	while (!reading.events.has_ended && (item = replay_next(reading.trace))) {
-		if (item->record && item->thread)
+		if (!item->thread)
+			continue;
+		if (item->record)
 			take_record(&reading, item);
-		else if (item->event && item->event->type == META_WRITE)
+		else if (item->event->type == META_WRITE)
 			take_write(&reading, item);
 	}
 	tell_lone_call(&reading);
