@@ -231,6 +231,15 @@ static void begin_thread(struct thread *thread, struct scratch *scratch, bool sa
 		__sync_fetch_and_add(&space->threads, 1);
 }
 
+/* After an attach, a thread that leaves by itself may leave behind sleepers that we have not met. */
+static bool may_leave_strangers(const struct thread *thread)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+
+	return is_attaching && (__u32)ids != ids >> 32 && thread->phase == IN_CALL &&
+	       ends_thread(&thread->call) && !ends_group(&thread->call);
+}
+
 /*
  * Kernels before 5.18 have no atomic that returns a value. So a thread sends its end, leaves the
  * count, and closes the space if it then sees no thread left. Two may; the daemon ignores the second.
@@ -238,6 +247,7 @@ static void begin_thread(struct thread *thread, struct scratch *scratch, bool sa
 static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &thread->chunk.space);
+	bool stays_open = may_leave_strangers(thread);
 	struct tiptoe_chunk *chunk = &thread->chunk;
 
 	if (!space)
@@ -253,7 +263,7 @@ static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 	chunk->wait_status = space->wait_status;
 	send(chunk, sizeof(*chunk));
 	__sync_fetch_and_add(&space->threads, -1);
-	if (*(volatile __u32 *)&space->threads)
+	if (stays_open || *(volatile __u32 *)&space->threads)
 		return;
 	chunk->flags = TIPTOE_CHUNK_LAST_OF_SPACE;
 	chunk->thread = 0;

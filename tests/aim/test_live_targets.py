@@ -177,6 +177,20 @@ def test_two_recordings_each_take_their_app_from_the_moment_it_has_the_uid(guest
             assert "before_the_uid" not in functions(trace)
 
 
+def test_a_process_has_one_trace_though_its_first_thread_to_wake_exits(guest, record):
+    script(guest, f"""
+        input=/tmp/line.$$; mkfifo $input; exec 4<>$input
+        begin long_lived outlives_thread
+        until grep -q sleeping /proc/$target/status; do sleep 0.1; done
+        {record} -p $target --daemon
+        echo >&4
+        until grep -q 'Threads:.1$' /proc/$target/status; do sleep 0.1; done
+        kill -USR1 $target
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    [trace] = traces(guest.dir).values()
+    assert len(trace.meta("thread")) == 2 and trace.end["status"] == 5
+
+
 def test_targets_that_cannot_be_recorded_are_refused(guest):
     def attempt(steps):
         return guest.run(f"""

@@ -83,6 +83,26 @@ static void reads(void)
 	printf("%s", line);
 }
 
+static void *read_a_line(void *unused)
+{
+	reads();
+	return unused;
+}
+
+/* It sleeps on after its other thread has gone. */
+static void outlives_thread(void)
+{
+	pthread_t thread;
+	sigset_t usr1;
+
+	sigemptyset(&usr1);
+	sigaddset(&usr1, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &usr1, NULL);
+	CHECK(!pthread_create(&thread, NULL, read_a_line, NULL));
+	CHECK(sigwaitinfo(&usr1, NULL) == SIGUSR1);
+	exit(5);
+}
+
 /* A stop or a signal would make this call fail with EINTR. */
 static void sleeps(void)
 {
@@ -127,5 +147,5 @@ NAMED static void crashes(void)
 	*nowhere = (int)sum_up_to(1000);
 }
 
-SCENARIOS(SCENARIO(busy), SCENARIO(spins), SCENARIO(reads), SCENARIO(sleeps), SCENARIO(zygote),
-	  SCENARIO(crashes))
+SCENARIOS(SCENARIO(busy), SCENARIO(spins), SCENARIO(reads), SCENARIO(sleeps),
+	  SCENARIO(outlives_thread), SCENARIO(zygote), SCENARIO(crashes))
