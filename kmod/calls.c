@@ -90,6 +90,8 @@ static void begin_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_call *call = &thread->call.record;
+	/* As after a tracer's stop at its entry, which has suspended a native thread. */
+	bool is_unprepared = thread->phase != TIPTOE_IN_CALL && !thread->call.prepared;
 	unsigned long args[TIPTOE_CALL_ARGS];
 
 	if (thread->phase != TIPTOE_IN_CALL)
@@ -98,7 +100,7 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 	memcpy(call->args, args, sizeof(call->args));
 	call->nr = tiptoe_arch_call_number(regs);
 	call->enter_ns = ktime_get_mono_fast_ns();
-	if (!thread->call.was_native)
+	if (!thread->call.was_native && !(is_unprepared && thread->call.alone))
 		return;
 	/* No work has run for this call. What it faults in is read afterwards. */
 	pagefault_disable();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a system call wrote: read back, with the target's own rights, where the daemon's table says. */
+#include <linux/fdtable.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -186,6 +187,17 @@ static void wrote_message(struct walk *walk, u64 addr, u64 size)
 	wrote_iovec(walk, (unsigned long)header.msg_iov, header.msg_iovlen, size);
 }
 
+/* select() looks no further than this, whatever it is told. */
+static unsigned int descriptor_table_size(void)
+{
+	unsigned int size;
+
+	rcu_read_lock();
+	size = current->files ? files_fdtable(current->files)->max_fds : 0;
+	rcu_read_unlock();
+	return size;
+}
+
 static void walk_output(struct walk *walk, const struct tiptoe_output *output)
 {
 	const struct tiptoe_call *call = &walk->thread->call.record;
@@ -203,7 +215,8 @@ static void walk_output(struct walk *walk, const struct tiptoe_output *output)
 		wrote(walk, addr, (u64)(u32)count * output->size);
 		break;
 	case TIPTOE_OUTPUT_BITS:
-		wrote(walk, addr, BITS_TO_LONGS((u64)(u32)count) * sizeof(long));
+		count = min_t(u32, count, descriptor_table_size());
+		wrote(walk, addr, BITS_TO_LONGS(count) * sizeof(long));
 		break;
 	case TIPTOE_OUTPUT_POLLFD:
 		count = min_t(u64, (u32)count, rlimit(RLIMIT_NOFILE));

@@ -93,6 +93,13 @@ def test_a_library_that_is_mapped_from_an_apk(recorder, plugin):
     assert trace.meta("module")[-1]["path"].endswith(f"base.apk!/{member.filename}")
 
 
+def test_a_library_that_a_failed_mprotect_made_executable(recorder, plugin):
+    command = host("before_a_hole", PLUGIN,
+                   f"ENTRY={recorder.arch.address_of('libplugin', 'plugin_idle')}")
+    trace = recorder.same_as_untraced(command, "--start", f"{PLUGIN}:plugin_idle")
+    assert functions(trace) == ["plugin_idle"]
+
+
 @pytest.mark.parametrize("options, scenario, words", [
     (["--start", f"{PLUGIN}:plugin_chek"], "guarded", ["no symbol", "near names: plugin_check"]),
     (["--start", "Plugin_Check"], "guarded", ["has a symbol", "near names: plugin_check"]),

@@ -158,6 +158,13 @@ def test_all_syscalls_shows_what_led_up_to_the_trigger(recorder):
     assert trace.calls()[-1]["name"] == "exit_group" and functions(trace) == ["first_of_secret"]
 
 
+def test_calls_before_a_trigger_keep_their_strings_under_strace(recorder):
+    succeeded(recorder.run(["strace", "-o", "/dev/null", "triggers", "with_secret"],
+                           "--start", "first_of_secret", "--all-syscalls"))
+    assert [call for _, trace in recorder.trace().others()
+            for call in trace.calls("access", "faccessat") if "/before/the/trigger" in str(call)]
+
+
 @pytest.mark.arch("arm64")
 @pytest.mark.parametrize("scenario, ran", [("guarded_landing_pad", True),
                                            ("guarded_plain_add", False)])

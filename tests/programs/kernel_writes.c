@@ -113,6 +113,17 @@ static void undescribed(void)
 	CHECK(!mincore(arena, 1, (unsigned char *)&resident) && resident != 0xaa);
 }
 
+/* As is often done, it names a limit in place of the highest descriptor. */
+static void selects(void)
+{
+	fd_set *set = slot();
+
+	FD_SET(STDOUT_FILENO, set);
+	CHECK(select(1 << 18, NULL, set, NULL, NULL) == 1);
+	/* This is how far the kernel looks. */
+	execl("/bin/grep", "grep", "FDSize", "/proc/self/status", NULL);
+}
+
 /* Each read finds zeros where the last recorded write put something else. */
 static void remapped(void)
 {
@@ -131,4 +142,4 @@ static void remapped(void)
 	CHECK(sbrk(-3 * 4096L) && sbrk(3 * 4096L) && !heap[8192]);
 }
 
-SCENARIOS(SCENARIO(described), SCENARIO(undescribed), SCENARIO(remapped))
+SCENARIOS(SCENARIO(described), SCENARIO(undescribed), SCENARIO(selects), SCENARIO(remapped))

@@ -111,9 +111,23 @@ static void from_archive(void)
 	((void (*)(void))(code + entry))();
 }
 
+/* The mprotect() fails at a hole, but only after it has made the library executable. */
+static void before_a_hole(void)
+{
+	int fd = open(getenv("PLUGIN") ?: "", O_RDONLY);
+	long entry = strtol(getenv("ENTRY") ?: "", NULL, 0), page = getpagesize();
+	long size = (entry / page + 1) * page;
+	char *code = mmap(NULL, size + page, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	CHECK(code != MAP_FAILED && !munmap(code + size, page));
+	CHECK(mprotect(code, size + page, PROT_READ | PROT_EXEC) && errno == ENOMEM);
+	((void (*)(void))(code + entry))();
+}
+
 static void never(void)
 {
 }
 
 SCENARIOS(SCENARIO(guarded), SCENARIO(briefly), SCENARIO(for_other_threads),
-	  SCENARIO(for_one_thread), SCENARIO(from_archive), SCENARIO(never))
+	  SCENARIO(for_one_thread), SCENARIO(from_archive), SCENARIO(before_a_hole),
+	  SCENARIO(never))

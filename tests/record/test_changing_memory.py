@@ -36,6 +36,14 @@ def test_the_recorded_writes_rebuild_every_buffer(recorder):
     assert not [call["name"] for call in trace.calls() if call.get("undescribed")]
 
 
+def test_select_writes_no_further_than_the_table_of_descriptors(recorder):
+    said = succeeded(recorder.run(["kernel_writes", "selects"])).stdout
+    trace = recorder.trace()
+    [call] = trace.calls("select", "pselect6")
+    written = "".join(write["value"] for write in trace.of_type("inst")[call["n"]]["mem"])
+    assert written == "02".ljust(int(said.split()[1]) // 4, "0") and not trace.meta("write")
+
+
 def test_a_call_that_the_table_lacks_is_marked(recorder):
     trace = recorder.same_as_untraced(["kernel_writes", "undescribed"])
     assert [call["name"] for call in trace.calls() if call.get("undescribed")] == ["mincore"]
