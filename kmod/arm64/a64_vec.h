@@ -136,7 +136,7 @@ static inline u64 a64_lane_mask(u32 size)
 }
 
 /* The lowest bit of every lane. */
-static inline u64 a64_ones(u32 size)
+static inline u64 a64_lane_ones(u32 size)
 {
 	static const u64 ones[] = { 0x0101010101010101ULL, 0x0001000100010001ULL,
 				    0x0000000100000001ULL, 1 };
@@ -146,12 +146,12 @@ static inline u64 a64_ones(u32 size)
 
 static inline u64 a64_signs(u32 size)
 {
-	return a64_ones(size) << ((8 << size) - 1);
+	return a64_lane_ones(size) << ((8 << size) - 1);
 }
 
 static inline u64 a64_replicate(u64 value, u32 size)
 {
-	return (value & a64_lane_mask(size)) * a64_ones(size);
+	return (value & a64_lane_mask(size)) * a64_lane_ones(size);
 }
 
 static inline u64 a64_lane(const u64 *words, u32 index, u32 size)

@@ -73,7 +73,7 @@ A64_VEC_HANDLER(aesd, aes_round, inverse_sbox, 13)
 /* Multiplies each byte by x in AES's field. */
 static inline u64 doubled(u64 bytes)
 {
-	return (bytes & ~a64_signs(0)) << 1 ^ (bytes >> 7 & a64_ones(0)) * 0x1b;
+	return (bytes & ~a64_signs(0)) << 1 ^ (bytes >> 7 & a64_lane_ones(0)) * 0x1b;
 }
 
 /* Rotates both 32-bit lanes right. */
@@ -341,7 +341,7 @@ static u64 byte_products(u32 a, u32 b)
 	u64 terms = a64_unpack(a, 0), choices = a64_unpack(b, 0), result = 0;
 
 	for (u32 i = 0; i < 8; i++)
-		result ^= (terms & (choices >> i & a64_ones(1)) * 0xff) << i;
+		result ^= (terms & (choices >> i & a64_lane_ones(1)) * 0xff) << i;
 	return result;
 }
 

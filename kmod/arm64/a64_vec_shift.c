@@ -29,7 +29,7 @@ static inline u64 shift_right(u64 word, u32 count, u32 size, u64 fill)
 
 static inline u64 rounded(u64 result, u64 word, u32 count, u32 size)
 {
-	return a64_add_lanes(result, word >> (count - 1) & a64_ones(size), size);
+	return a64_add_lanes(result, word >> (count - 1) & a64_lane_ones(size), size);
 }
 
 /* The next three give one word of the result, from the same words of Vd and Vn. */

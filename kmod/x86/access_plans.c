@@ -71,8 +71,9 @@ bool tiptoe_access_plan_find(struct tiptoe_arch_recording *arch, const u8 *code,
 	rcu_read_lock_sched();
 	for (int i = 0; !kept && i < TIPTOE_X86_MAX_CODE; i++) {
 		hash = hash_more(hash, code[i]);
-		hlist_for_each_entry_rcu(kept, chain_of(arch, hash),
-					 link) if (begins_with(code, &kept->plan)) break;
+		hlist_for_each_entry_rcu(kept, chain_of(arch, hash), link)
+			if (begins_with(code, &kept->plan))
+				break;
 	}
 	if (kept)
 		*plan = kept->plan;
@@ -150,8 +151,7 @@ static int keep(struct tiptoe_arch_recording *arch, const struct tiptoe_x86_plan
 
 	for (int i = 0; i < plan->length; i++)
 		hash = hash_more(hash, plan->code[i]);
-	hlist_for_each_entry(kept, chain_of(arch, hash), link)
-	{
+	hlist_for_each_entry(kept, chain_of(arch, hash), link) {
 		if (kept->plan.length == plan->length && begins_with(plan->code, &kept->plan))
 			return 0;
 		oldest = ++count == MAX_CHAIN ? kept : NULL;

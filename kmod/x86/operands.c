@@ -86,8 +86,9 @@ static noinline void add_lanes(struct tiptoe_workspace *workspace, struct x86_pr
 	if (operand->form == TIPTOE_X86_PACKED && lanes)
 		lanes = GENMASK_ULL(hweight64(lanes) - 1, 0);
 	if (operand->form != TIPTOE_X86_GATHERED) {
-		for_each_set_bitrange(lane, end, &lanes, BITS_PER_LONG) add_span(
-			prepared, operand, offset + lane * element, (end - lane) * element, lane);
+		for_each_set_bitrange(lane, end, &lanes, BITS_PER_LONG)
+			add_span(prepared, operand, offset + lane * element, (end - lane) * element,
+				 lane);
 		return;
 	}
 	tiptoe_read_wide(workspace, operand->index, indexes.bytes);

@@ -31,9 +31,9 @@ static struct module *image_at(const struct places *places, uint64_t addr)
 	struct module *module = places_find(places, addr).module, *other;
 
 	STAILQ_FOREACH(other, &places->modules, link)
-	if (!module && addr >= meta_get_number(other->json, "base") &&
-	    addr < meta_get_number(other->json, "end"))
-		module = other;
+		if (!module && addr >= meta_get_number(other->json, "base") &&
+		    addr < meta_get_number(other->json, "end"))
+			module = other;
 	return module && module->name[0] != '[' ? module : NULL;
 }
 

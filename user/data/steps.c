@@ -429,7 +429,7 @@ void steps_close(struct steps *steps)
 	struct replay_thread *thread;
 
 	STAILQ_FOREACH(thread, &steps->trace->threads, link)
-	free(((struct thread *)thread->data)->saved);
+		free(((struct thread *)thread->data)->saved);
 	replay_close(steps->trace);
 	descriptors_free(&steps->descriptors);
 	free(steps->recent);

@@ -36,8 +36,7 @@ static int list_threads(struct diff *diff, int side)
 
 	while (replay_next(trace))
 		;
-	STAILQ_FOREACH(thread, &trace->threads, link)
-	{
+	STAILQ_FOREACH(thread, &trace->threads, link) {
 		list->tids =
 			xgrow(list->tids, &list->capacity, list->count + 1, sizeof(*list->tids));
 		list->tids[list->count++] = thread->tid;

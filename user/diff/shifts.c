@@ -111,11 +111,11 @@ void shifts_init(struct shifts *shifts, const struct replay *a, const struct rep
 
 	*shifts = (struct shifts){ .arch = a->arch };
 	STAILQ_FOREACH(module, &a->places.modules, link)
-	json_object_set(bases, module->name, json_object_get(module->json, "base"));
+		json_object_set(bases, module->name, json_object_get(module->json, "base"));
 	STAILQ_FOREACH(module, &b->places.modules, link)
-	if (meta_has(bases, module->name))
-		shifts_learn(shifts, meta_get_number(bases, module->name),
-			     meta_get_number(module->json, "base"));
+		if (meta_has(bases, module->name))
+			shifts_learn(shifts, meta_get_number(bases, module->name),
+				     meta_get_number(module->json, "base"));
 	json_decref(bases);
 }
 

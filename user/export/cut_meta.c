@@ -407,7 +407,7 @@ void cut_meta_close(struct cut_meta *meta)
 	if (!meta)
 		return;
 	STAILQ_FOREACH(thread, &meta->job->trace->threads, link)
-	json_decref(((struct cut_thread *)thread->data)->resumes);
+		json_decref(((struct cut_thread *)thread->data)->resumes);
 	if (meta->believed)
 		memory_destroy(meta->believed);
 	meta_line_clear(&meta->ahead);

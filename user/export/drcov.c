@@ -201,7 +201,7 @@ static int end(struct export_job *job)
 	struct replay_thread *thread;
 
 	STAILQ_FOREACH(thread, &job->trace->threads, link)
-	close_block(drcov, thread->data);
+		close_block(drcov, thread->data);
 	stretch_rows(job);
 	fprintf(stream,
 		"DRCOV VERSION: 2\n"

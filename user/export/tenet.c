@@ -153,9 +153,9 @@ static void write_base_line(const struct export_job *job, FILE *stream)
 	uint64_t base;
 
 	STAILQ_FOREACH(module, &job->trace->places.modules, link)
-	if (selection->module_count ? module_is_called(module, selection->modules[0]) :
-				      meta_get_flag(module->json, "main"))
-		break;
+		if (selection->module_count ? module_is_called(module, selection->modules[0]) :
+					      meta_get_flag(module->json, "main"))
+			break;
 	if (!module)
 		return;
 	base = meta_get_number(module->json, "base");
@@ -285,8 +285,7 @@ static int end(struct export_job *job)
 	struct tenet *tenet = job->state;
 	struct replay_thread *each;
 
-	STAILQ_FOREACH(each, &job->trace->threads, link)
-	{
+	STAILQ_FOREACH(each, &job->trace->threads, link) {
 		struct tenet_thread *thread = each->data;
 
 		if (thread->file && has_unshown_effects(tenet, thread) &&
@@ -304,7 +303,7 @@ static void release(struct export_job *job)
 	struct replay_thread *each;
 
 	STAILQ_FOREACH(each, &job->trace->threads, link)
-	free(((struct tenet_thread *)each->data)->waiting);
+		free(((struct tenet_thread *)each->data)->waiting);
 }
 
 static int begin(struct export_job *job)

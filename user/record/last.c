@@ -166,9 +166,9 @@ static int write_process(struct last *last, struct kept_process *process, struct
 	process->writings++;
 	spaces->context.dropped = process->dropped;
 	STAILQ_FOREACH(kept, &process->chunks, link)
-	if (write_past(last, process, &kept->chunk, spaces) ||
-	    spaces_add_chunk(spaces, &kept->chunk))
-		return -1;
+		if (write_past(last, process, &kept->chunk, spaces) ||
+		    spaces_add_chunk(spaces, &kept->chunk))
+			return -1;
 	return 0;
 }
 
