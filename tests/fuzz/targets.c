@@ -13,14 +13,14 @@
 
 #include "common/alloc.h"
 #include "flow/calls.h"
+#include "image/image.h"
+#include "info/info.h"
 #include "read/at.h"
 #include "read/dump.h"
-#include "read/info.h"
 #include "read/loc.h"
 #include "read/output.h"
 #include "read/symbol_files.h"
 #include "read/verify.h"
-#include "record/image.h"
 #include "record/location.h"
 
 #define MAX_TEXT 4096

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/slots.h"
 #include "arch/syscalls.h"
 
 #define TWO_BYTES 0x0f00
@@ -212,23 +213,16 @@ static bool find_pointer(const struct arch *arch, const struct opening *opening,
 	return false;
 }
 
-static uint64_t slot_after(const struct qbdt_inst *inst, const struct qbdt_state *before,
-			   unsigned int slot)
-{
-	const uint64_t bit = UINT64_C(1) << slot;
-
-	return inst->reg_mask & bit ? inst->regs[__builtin_popcountll(inst->reg_mask & (bit - 1))] :
-				      before->regs[slot];
-}
-
 /* An iteration always counts down. If it seems not to, its results are not known. */
 static struct arch_flow flow_of_repeat(const struct arch *arch, const struct opening *opening,
 				       const struct qbdt_inst *inst,
 				       const struct qbdt_state *before, uint64_t end)
 {
-	const uint64_t count = count_in(arch, opening, slot_after(inst, before, COUNT_SLOT));
+	const uint64_t count =
+		count_in(arch, opening, slot_after(inst, COUNT_SLOT, before->regs[COUNT_SLOT]));
 	const bool compares = (opening->opcode | 9) == 0xaf;
-	const bool is_equal = slot_after(inst, before, X86_FLAGS_SLOT) & ZERO_FLAG;
+	const bool is_equal =
+		slot_after(inst, X86_FLAGS_SLOT, before->regs[X86_FLAGS_SLOT]) & ZERO_FLAG;
 	struct arch_flow flow = { .next = end, .has_alternative = true, .target = inst->pc };
 
 	if (count && !(inst->reg_mask >> COUNT_SLOT & 1))

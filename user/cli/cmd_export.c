@@ -6,8 +6,8 @@
 #include "cli/values.h"
 #include "cli/verbs.h"
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "export/export.h"
-#include "read/numbers.h"
 #include "read/output.h"
 
 #define FORMAT_NAMES "tenet-text, drcov, x64dbg, perfetto or qbdt"

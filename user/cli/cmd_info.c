@@ -4,7 +4,7 @@
 #include "cli/read_options.h"
 #include "cli/values.h"
 #include "cli/verbs.h"
-#include "read/info.h"
+#include "info/info.h"
 #include "read/output.h"
 
 #define TOP_AS_TEXT 15

@@ -9,8 +9,8 @@
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/lines.h"
 #include "read/meta.h"
-#include "record/lines.h"
 #include "record/registry.h"
 
 #define KEY_JSON 0x100

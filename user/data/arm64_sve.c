@@ -5,6 +5,7 @@
  */
 #include <sys/param.h>
 
+#include "arch/slots.h"
 #include "data/arm64.h"
 
 /* Operands, named for where their numbers are. */
@@ -239,7 +240,7 @@ static bool apply(const struct decoding *d, const struct form *form)
 static void learn_length(const struct decoding *d)
 {
 	unsigned int slot = number_at(d, RD);
-	uint64_t own_bit = UINT64_C(1) << slot, start = 0;
+	uint64_t start = 0;
 	int64_t times = (int32_t)(d->code << 21) >> 26, length;
 	unsigned int lane = 1;
 
@@ -252,10 +253,7 @@ static void learn_length(const struct decoding *d)
 	} else if (!matches(d, 0xfffff800, 0x04bf5000) || slot == REG_31) { /* rdvl */
 		return;
 	}
-	length = (d->inst->reg_mask & own_bit ?
-			  d->inst->regs[__builtin_popcountll(d->inst->reg_mask & (own_bit - 1))] :
-			  d->before->regs[slot]) -
-		 start;
+	length = slot_after(d->inst, slot, d->before->regs[slot]) - start;
 	length = times && length == (int32_t)length ? length * lane / times : 0;
 	if (length > 0 && length <= MAX_VECTOR_BYTES && length % 16 == 0)
 		d->sve->length = length;

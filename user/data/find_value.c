@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "data/find.h"
 #include "read/effects.h"
-#include "read/numbers.h"
 
 struct value_search {
 	uint64_t value;

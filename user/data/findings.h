@@ -3,8 +3,8 @@
 #ifndef TIPTOE_FINDINGS_H
 #define TIPTOE_FINDINGS_H
 
+#include "common/map.h"
 #include "data/inquiry.h"
-#include "flow/map.h"
 
 #define NO_INSTRUCTION UINT64_MAX
 

@@ -7,10 +7,10 @@
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "data/model.h"
 #include "data/registers.h"
 #include "read/loc.h"
-#include "read/numbers.h"
 
 #define MAX_VALUE_BYTES (256 << 20)
 #define WORTH_A_SEEK 50000

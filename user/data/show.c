@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "data/show.h"
 
-#include "data/known_syscall.h"
 #include "read/disassemble.h"
 
 void show_instruction(const struct listing *listing, const struct replay_item *item)
@@ -21,7 +20,7 @@ void put_instruction(const struct listing *listing, json_t *object,
 	const struct arch *arch = listing->trace->arch;
 	const struct qbdt_inst *inst = &record->inst;
 	const struct arch_syscall *call =
-		inst->svc ? known_syscall(listing->trace, inst->svc->number) : NULL;
+		inst->svc ? replay_known_syscall(listing->trace, inst->svc->number) : NULL;
 
 	json_put(object, "tid", json_count(record->tid));
 	listed_pc(listing, object, record->pc);

@@ -7,7 +7,6 @@
 
 #include "arch/calling.h"
 #include "common/alloc.h"
-#include "data/known_syscall.h"
 #include "data/model.h"
 #include "data/words.h"
 #include "read/effects.h"
@@ -110,7 +109,7 @@ static void kernel_writes(struct steps *steps, struct thread *thread, uint64_t a
 static struct call call_of(const struct steps *steps, const struct replay_item *item,
 			   const struct qbdt_svc *svc)
 {
-	const struct arch_syscall *known = known_syscall(steps->trace, svc->number);
+	const struct arch_syscall *known = replay_known_syscall(steps->trace, svc->number);
 	struct call call = { .name = known ? known->name : "",
 			     .arg_count = known ? strlen(known->args) : QBDT_SVC_ARGS,
 			     .meta = item->syscall };

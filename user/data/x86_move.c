@@ -2,6 +2,7 @@
 /* Moves, the stack, strings and branches. */
 #include <sys/param.h>
 
+#include "arch/slots.h"
 #include "data/x86.h"
 
 static bool copy(const struct x86_step *s, const struct x86_operand *to,
@@ -242,8 +243,7 @@ static bool string(const struct x86_step *s)
 		return true;
 	/* A recorder that steps over the repetition gives only its end. */
 	if (s->repeats && s->inst->reg_mask >> slot & 1 &&
-	    s->inst->regs[__builtin_popcountll(s->inst->reg_mask & ((1U << slot) - 1))] + 1 !=
-		    value_of(s, CX))
+	    slot_after(s->inst, slot, 0) + 1 != value_of(s, CX))
 		return false;
 	for (unsigned int i = 0; i < 2; i++) {
 		const struct x86_operand *operand = &s->operands[i];

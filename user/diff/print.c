@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "data/known_syscall.h"
 #include "diff/diff.h"
 #include "read/disassemble.h"
 #include "read/output.h"
@@ -33,7 +32,7 @@ static json_t *site_json(const struct replay *trace, const struct site *site, ui
 {
 	const struct place place = place_in(site->module, site->pc);
 	const struct arch_syscall *call =
-		site->is_syscall ? known_syscall(trace, site->syscall) : NULL;
+		site->is_syscall ? replay_known_syscall(trace, site->syscall) : NULL;
 	json_t *object = json_pack("{so}", "tid", json_count(tid));
 
 	if (!site->exists)

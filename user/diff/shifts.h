@@ -3,7 +3,7 @@
 #ifndef TIPTOE_DIFF_SHIFTS_H
 #define TIPTOE_DIFF_SHIFTS_H
 
-#include "flow/map.h"
+#include "common/map.h"
 #include "read/replay.h"
 
 /* The smallest of any architecture. */

@@ -5,7 +5,6 @@
 
 #include "arch/x86.h"
 #include "common/alloc.h"
-#include "data/known_syscall.h"
 #include "data/model.h"
 
 #define VECTOR_BYTES 16
@@ -90,7 +89,7 @@ enum cause syscall_cause(const struct replay *trace, const struct qbdt_svc *svc)
 		"statfs",    "rt_sigreturn",	"stat",		"lstat",	   "time",
 		"fork",	     "vfork",
 	};
-	const struct arch_syscall *call = known_syscall(trace, svc->number);
+	const struct arch_syscall *call = replay_known_syscall(trace, svc->number);
 
 	if (call && call->result == SYSCALL_POINTER)
 		return CAUSE_ADDRESSES;

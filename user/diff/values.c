@@ -2,6 +2,7 @@
 /* Compares what twin steps read and wrote, and gives each difference its cause. */
 #include <string.h>
 
+#include "arch/slots.h"
 #include "diff/compare.h"
 
 /* How far before a string an aligned read of it may begin. */
@@ -325,11 +326,7 @@ static void compare_accesses(struct twins *twins)
 
 static uint64_t reg_after(const struct step *step, unsigned int slot)
 {
-	const uint64_t bit = UINT64_C(1) << slot, mask = step->inst.reg_mask;
-
-	if (!(mask & bit))
-		return step->before->regs[slot];
-	return step->inst.regs[mask & (bit - 1) ? __builtin_popcountll(mask & (bit - 1)) : 0];
+	return slot_after(&step->inst, slot, step->before->regs[slot]);
 }
 
 static const struct qbdt_vector *vector_after(const struct step *step, unsigned int number)

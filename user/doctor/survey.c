@@ -10,7 +10,7 @@
 #include <zlib.h>
 
 #include "common/alloc.h"
-#include "read/numbers.h"
+#include "common/numbers.h"
 
 #define FIRST_USER_NAMESPACE 0xeffffffd /* its inode, which the kernel fixes */
 #define LINE_SIZE 4096

@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/lines.h"
 #include "common/version.h"
 #include "export/dirt.h"
 #include "read/memory.h"
 #include "read/output.h"
-#include "record/lines.h"
 #include "uapi.h"
 
 struct cut_meta {

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_LOOPS_H
 #define TIPTOE_LOOPS_H
 
-#include "flow/map.h"
+#include "common/map.h"
 
 /* One for each distinct instruction, zeroed but for @id. It is a loop's head if @most is above 1. */
 struct loop {

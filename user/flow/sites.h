@@ -3,7 +3,7 @@
 #ifndef TIPTOE_SITES_H
 #define TIPTOE_SITES_H
 
-#include "flow/map.h"
+#include "common/map.h"
 #include "read/replay.h"
 
 /* Sites and links together. */

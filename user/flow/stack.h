@@ -4,7 +4,7 @@
 #define TIPTOE_STACK_H
 
 #include "arch/calling.h"
-#include "flow/map.h"
+#include "common/map.h"
 #include "flow/tracker.h"
 
 struct open_frame {

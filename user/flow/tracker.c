@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/slots.h"
 #include "common/alloc.h"
 #include "flow/branches.h"
 #include "read/output.h"
@@ -199,16 +200,13 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 	const struct arch *arch = tracker->shared.trace->arch;
 	const struct calling *calling = tracker->shared.calling;
 	const struct qbdt_inst *inst = &record->inst;
-	const uint64_t sp_bit = UINT64_C(1) << arch->sp_slot;
 	struct step *step = &tracker->thread->step;
 	struct arch_flow flow;
 
 	step->control = arch->control(inst->pc, inst->code, inst->code_size);
 	step->pc = inst->pc;
 	step->next_pc = inst->pc + inst->code_size;
-	step->sp = inst->reg_mask & sp_bit ?
-			   inst->regs[__builtin_popcountll(inst->reg_mask & (sp_bit - 1))] :
-			   sp;
+	step->sp = slot_after(inst, arch->sp_slot, sp);
 	if (!calling->arg_count)
 		note_words(tracker->thread, inst);
 	if (step->control.kind == CONTROL_SYSCALL || step->control.kind == CONTROL_REPEAT) {

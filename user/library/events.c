@@ -122,7 +122,8 @@ static void emit_access(struct batch *batch, enum tiptoe_event_kind kind, uint64
 
 static void emit_syscall(struct batch *batch, const struct qbdt_svc *svc)
 {
-	const struct arch_syscall *known = arch_syscall(batch->events->arch, svc->number);
+	const struct arch_syscall *known =
+		batch->events->is_darwin ? NULL : arch_syscall(batch->events->arch, svc->number);
 	struct tiptoe_event *event = &batch->shared;
 
 	event->name = known ? known->name : NULL;

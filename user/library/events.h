@@ -6,13 +6,14 @@
 #include "arch/arch.h"
 #include "library/observer.h"
 
-/* Starts zeroed, but for the first three. */
+/* Starts zeroed, but for the first three and the last. */
 struct events {
 	const struct tiptoe_observer *observer;
 	const struct arch *arch;
 	enum tiptoe_action (*deliver)(struct events *events, size_t hook,
 				      const struct tiptoe_event *event);
 	bool has_ended; /* a hook has said so */
+	bool is_darwin; /* whose system calls have other numbers */
 };
 
 /* One for each thread. Starts zeroed. */

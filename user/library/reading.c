@@ -108,7 +108,8 @@ int tiptoe_read(const char *path, const struct tiptoe_observer *observer)
 
 	if (!reading.trace)
 		return -1;
-	reading.events = (struct events){ observer, reading.trace->arch, call_hook, false };
+	reading.events = (struct events){ observer, reading.trace->arch, call_hook, false,
+					  reading.trace->header->os == QBDT_OS_DARWIN };
 	reading.pid = meta_get_number(reading.trace->recording, "pid");
 	while (!reading.events.has_ended && (item = replay_next(reading.trace))) {
 		if (!item->thread)

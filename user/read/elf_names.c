@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "record/image.h"
+#include "image/image.h"
 
 struct elf_names {
 	struct image image;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "arch/slots.h"
 #include "common/alloc.h"
 #include "read/listing.h"
 #include "read/names.h"
@@ -21,7 +22,7 @@ static bool find_result(const struct arch *arch, const struct listed_syscall *ca
 		return meta_has(call->meta, "result");
 	if (!call->inst || !(call->inst->reg_mask & bit))
 		return false;
-	*result = call->inst->regs[__builtin_popcountll(call->inst->reg_mask & (bit - 1))];
+	*result = slot_after(call->inst, arch->result_slot, 0);
 	return true;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "read/numbers.h"
+#include "common/numbers.h"
 
 static bool symbol_is_called(const struct symbol *symbol, const char *name, bool exactly)
 {

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "common/text.h"
-#include "read/numbers.h"
 
 #define MAX_LINE_MIB 16
 #define MAX_NESTING 8

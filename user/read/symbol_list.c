@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "common/text.h"
 #include "read/loc.h"
-#include "read/numbers.h"
 
 #define MAX_LINE_KIB 64
 #define MAX_FILE_MIB 64

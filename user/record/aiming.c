@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "common/tree.h"
 #include "record/callees.h"
 #include "record/outside.h"
-#include "record/tree.h"
 
 struct aimed_thread {
 	uint64_t id;

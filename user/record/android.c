@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "read/numbers.h"
+#include "common/numbers.h"
 
 /* The package manager's. A line starts with an app's name and its uid. */
 #define PACKAGE_LIST "/data/system/packages.list"

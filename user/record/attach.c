@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "read/numbers.h"
+#include "common/numbers.h"
 #include "record/android.h"
 
 int user_find(const char *option, const char *text, struct user *user)

@@ -7,7 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/exit_status.h"
-#include "record/lines.h"
+#include "common/lines.h"
 #include "record/output.h"
 
 int background_begin(void)

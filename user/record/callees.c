@@ -7,7 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/jni_calls.h"
-#include "record/tree.h"
+#include "common/tree.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "record/lines.h"
+#include "common/lines.h"
 
 /* Where the last line starts that leaves room for @length bytes, or 0. */
 static off_t find_room(int fd, size_t length)

@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "record/image.h"
+#include "image/image.h"
 #include "record/source.h"
 
 struct image_cache {

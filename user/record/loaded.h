@@ -3,8 +3,8 @@
 #ifndef TIPTOE_LOADED_H
 #define TIPTOE_LOADED_H
 
+#include "image/image.h"
 #include "qbdt.h"
-#include "record/image.h"
 #include "record/location.h"
 
 #define MAX_CANDIDATES 8

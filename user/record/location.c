@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "read/numbers.h"
+#include "common/numbers.h"
 
 #define MAX_LOCATIONS 1024
 #define MAX_WATCH (TIPTOE_MAX_POINTS * sizeof(uint64_t))

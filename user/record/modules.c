@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/lines.h"
+#include "common/tree.h"
 #include "record/image_cache.h"
-#include "record/lines.h"
-#include "record/tree.h"
 
 struct code_module {
 	unsigned int id;

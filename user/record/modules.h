@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
+#include "image/image.h"
 #include "qbdt.h"
-#include "record/image.h"
 #include "uapi.h"
 
 /* Starts zeroed. */

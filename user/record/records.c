@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/lines.h"
 #include "record/call_outputs.h"
-#include "record/lines.h"
 #include "record/snapshot.h"
 #include "record/transfers.h"
 #include "record/write_line.h"

@@ -7,7 +7,7 @@
 
 #include "arch/arch.h"
 #include "common/alloc.h"
-#include "read/numbers.h"
+#include "common/numbers.h"
 #include "record/suggest.h"
 
 #define USER_ADDRESS_BITS 48

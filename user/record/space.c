@@ -11,12 +11,12 @@
 
 #include "arch/native.h"
 #include "common/alloc.h"
+#include "common/lines.h"
+#include "common/tree.h"
 #include "common/version.h"
 #include "record/android.h"
 #include "record/failure_line.h"
-#include "record/lines.h"
 #include "record/output.h"
-#include "record/tree.h"
 
 #define CHUNK_LINE_INTERVAL_NS 100000000
 #define MAX_WORKERS 4

@@ -7,9 +7,9 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "record/lines.h"
+#include "common/lines.h"
+#include "common/tree.h"
 #include "record/output.h"
-#include "record/tree.h"
 
 #define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
 

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_SUGGEST_H
 #define TIPTOE_SUGGEST_H
 
-#include "record/image.h"
+#include "image/image.h"
 
 #define MAX_SUGGESTIONS 5
 

@@ -8,8 +8,8 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/lines.h"
 #include "record/background.h"
-#include "record/lines.h"
 
 static const struct {
 	const char *reason, *text;

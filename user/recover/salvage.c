@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/lines.h"
 #include "export/export.h"
 #include "read/names.h"
 #include "read/output.h"
 #include "read/problem.h"
-#include "record/lines.h"
 
 struct salvage {
 	struct export_salvage export; /* first, for judge() */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/image.h"
+#include "image/image.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "record/archive.h"
-#include "record/image_symbols.h"
+#include "image/archive.h"
+#include "image/symbols.h"
 
 #define MAX_MEMBER (1 << 30)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "read/numbers.h"
+#include "common/numbers.h"
 
 #include <ctype.h>
 #include <errno.h>

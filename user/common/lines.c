@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/lines.h"
+#include "common/lines.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

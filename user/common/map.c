@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "flow/map.h"
+#include "common/map.h"
 
 #include "common/alloc.h"
 

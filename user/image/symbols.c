@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/image_symbols.h"
+#include "image/symbols.h"
 
 #include <fcntl.h>
 #include <stdio.h>

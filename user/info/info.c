@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The summary is gathered as JSON, and the text is made from that, so the two cannot differ. */
-#include "read/info.h"
+#include "info/info.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

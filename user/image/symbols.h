@@ -5,7 +5,7 @@
 
 #include <gelf.h>
 
-#include "record/image.h"
+#include "image/image.h"
 
 /* Needs the image's build id, by which a separate file of debug symbols is found. */
 void image_read_symbols(struct image *image, Elf *elf);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/archive.h"
+#include "image/archive.h"
 
 #include <limits.h>
 #include <minizip/unzip.h>

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "read/info.h"
+#include "info/info.h"
 #include "read/names.h"
 #include "read/output.h"
 #include "read/trace_directory.h"
