@@ -52,6 +52,9 @@ static u8 capture_strings(struct tiptoe_thread *thread, unsigned long strings)
 {
 	unsigned int arg;
 
+	/* A thread that is exiting may have borrowed another process's page tables. */
+	if (!current->mm)
+		return strings;
 	for_each_set_bit(arg, &strings, TIPTOE_CALL_ARGS)
 		if (thread->stream->chunk &&
 		    tiptoe_capture_string(thread->stream, arg, thread->call.record.args[arg],
@@ -100,6 +103,7 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 	memcpy(call->args, args, sizeof(call->args));
 	call->nr = tiptoe_arch_call_number(regs);
 	call->enter_ns = ktime_get_mono_fast_ns();
+	tiptoe_outputs_enter(thread);
 	if (!thread->call.was_native && !(is_unprepared && thread->call.alone))
 		return;
 	/* No work has run for this call. What it faults in is read afterwards. */

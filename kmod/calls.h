@@ -25,6 +25,7 @@ struct tiptoe_thread_call {
 	u64 bytes_recorded;
 	unsigned long old_break;
 	u32 socklen; /* the buffer size that the call overwrites */
+	u32 descriptors; /* how far select() looks, whatever it is told */
 };
 
 /* Adds the string at @addr, or its first @limit bytes. Returns false if it cannot be read. */
@@ -43,6 +44,7 @@ bool tiptoe_call_finish(struct tiptoe_thread *thread);
 
 int tiptoe_outputs_load(struct tiptoe_recording *recording);
 void tiptoe_outputs_prepare(struct tiptoe_thread *thread);
+void tiptoe_outputs_enter(struct tiptoe_thread *thread);
 bool tiptoe_outputs_record(struct tiptoe_thread *thread);
 
 static inline bool tiptoe_call_will_restart(long result)

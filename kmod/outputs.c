@@ -84,6 +84,13 @@ void tiptoe_outputs_prepare(struct tiptoe_thread *thread)
 	}
 }
 
+void tiptoe_outputs_enter(struct tiptoe_thread *thread)
+{
+	rcu_read_lock();
+	thread->call.descriptors = current->files ? files_fdtable(current->files)->max_fds : 0;
+	rcu_read_unlock();
+}
+
 /* Returns how many bytes it added to the call's instruction, or -EFAULT. */
 static long add_to_instruction(struct walk *walk, u64 addr, u64 size)
 {
@@ -187,17 +194,6 @@ static void wrote_message(struct walk *walk, u64 addr, u64 size)
 	wrote_iovec(walk, (unsigned long)header.msg_iov, header.msg_iovlen, size);
 }
 
-/* select() looks no further than this, whatever it is told. */
-static unsigned int descriptor_table_size(void)
-{
-	unsigned int size;
-
-	rcu_read_lock();
-	size = current->files ? files_fdtable(current->files)->max_fds : 0;
-	rcu_read_unlock();
-	return size;
-}
-
 static void walk_output(struct walk *walk, const struct tiptoe_output *output)
 {
 	const struct tiptoe_call *call = &walk->thread->call.record;
@@ -215,7 +211,7 @@ static void walk_output(struct walk *walk, const struct tiptoe_output *output)
 		wrote(walk, addr, (u64)(u32)count * output->size);
 		break;
 	case TIPTOE_OUTPUT_BITS:
-		count = min_t(u32, count, descriptor_table_size());
+		count = min_t(u32, count, walk->thread->call.descriptors);
 		wrote(walk, addr, BITS_TO_LONGS(count) * sizeof(long));
 		break;
 	case TIPTOE_OUTPUT_POLLFD:

@@ -44,10 +44,9 @@ void tiptoe_replan_note_call(struct tiptoe_thread *thread)
 	struct tiptoe_span unmapped = {};
 	const __u64 *args = call->args;
 
-	/* An mprotect() that meets a hole has changed the mappings before it. */
-	if (IS_ERR_VALUE(call->result) &&
-	    (call->result != -ENOMEM ||
-	     (call->nr != __NR_mprotect && call->nr != __NR_pkey_mprotect)))
+	/* An mprotect() that fails at one mapping has changed those before it. */
+	if (IS_ERR_VALUE(call->result) && call->nr != __NR_mprotect &&
+	    call->nr != __NR_pkey_mprotect)
 		return;
 	switch (call->nr) {
 	case __NR_mmap:

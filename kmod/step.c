@@ -176,6 +176,13 @@ static void serve_and_resume(struct tiptoe_thread *thread)
 								  TIPTOE_STOP_NO_DEBUG_REGISTERS);
 }
 
+static void leave(struct tiptoe_thread *thread, enum tiptoe_thread_end end)
+{
+	tiptoe_breakpoints_release(&thread->aim.breakpoints);
+	tiptoe_step_end(thread, end, 0);
+	tiptoe_thread_free(thread);
+}
+
 static void leave_to_uprobe(struct tiptoe_thread *thread)
 {
 	if (get_nr_threads(current) > 1) {
@@ -184,9 +191,7 @@ static void leave_to_uprobe(struct tiptoe_thread *thread)
 			tiptoe_recording_stop(thread->recording, TIPTOE_STOP_NO_MEMORY);
 		tiptoe_region_add(thread->stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
 	}
-	tiptoe_breakpoints_release(&thread->aim.breakpoints);
-	tiptoe_step_end(thread, TIPTOE_THREAD_MET_UPROBE, 0);
-	tiptoe_thread_free(thread);
+	leave(thread, TIPTOE_THREAD_MET_UPROBE);
 }
 
 /* Also runs from signal delivery, ptrace stops and exit, so pc may still change after it. */
@@ -207,6 +212,11 @@ static void work(struct callback_head *head)
 	/* After giving way: a nudge that found no thread would adopt the task again. */
 	if (thread->phase == TIPTOE_SUSPENDED && tiptoe_arch_met_uprobe(&thread->arch)) {
 		leave_to_uprobe(thread);
+		return;
+	}
+	/* Its exec may have come between the choice of it as a target and its adoption. */
+	if (tiptoe_arch_is_32_bit(current)) {
+		leave(thread, TIPTOE_THREAD_EXECED_32_BIT);
 		return;
 	}
 	/* It goes round if preparing a step, from here, finds more to do. */

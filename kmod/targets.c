@@ -138,10 +138,9 @@ static int adopt(struct tiptoe_recording *recording, struct task_struct *task)
 	}
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
-	/* Either its exit, its exec and the recording's end find the thread, or we see them. */
+	/* Either its exit and the recording's end find the thread, or we see them. */
 	smp_mb();
-	if (READ_ONCE(task->flags) & PF_EXITING || tiptoe_recording_stopped(recording) ||
-	    tiptoe_arch_is_32_bit(task))
+	if (READ_ONCE(task->flags) & PF_EXITING || tiptoe_recording_stopped(recording))
 		tiptoe_thread_let_go(thread);
 	else
 		tiptoe_nudge(recording, task);
