@@ -38,6 +38,7 @@ struct space {
 	__u32 threads;
 	__u32 wait_status;
 	bool group_exited;
+	bool awaits_leader; /* of a process that we attached to */
 };
 
 struct scratch {
@@ -231,13 +232,19 @@ static void begin_thread(struct thread *thread, struct scratch *scratch, bool sa
 		__sync_fetch_and_add(&space->threads, 1);
 }
 
-/* After an attach, a thread that leaves by itself may leave behind sleepers that we have not met. */
-static bool may_leave_strangers(const struct thread *thread)
+static bool is_leader(void)
 {
 	__u64 ids = bpf_get_current_pid_tgid();
 
-	return is_attaching && (__u32)ids != ids >> 32 && thread->phase == IN_CALL &&
-	       ends_thread(&thread->call) && !ends_group(&thread->call);
+	return (__u32)ids == ids >> 32;
+}
+
+static void close_space(struct tiptoe_chunk *chunk)
+{
+	chunk->flags = TIPTOE_CHUNK_LAST_OF_SPACE;
+	chunk->thread = 0;
+	send(chunk, sizeof(*chunk));
+	bpf_map_delete_elem(&spaces, &chunk->space);
 }
 
 /*
@@ -247,28 +254,26 @@ static bool may_leave_strangers(const struct thread *thread)
 static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &thread->chunk.space);
-	bool stays_open = may_leave_strangers(thread);
+	bool leaves_by_itself = thread->phase == IN_CALL && ends_thread(&thread->call);
 	struct tiptoe_chunk *chunk = &thread->chunk;
 
 	if (!space)
 		return;
-	if (thread->phase == IN_CALL) {
-		if (!space->group_exited && ends_thread(&thread->call))
-			space->wait_status = (thread->call.args[0] & 0xff) << 8;
-		send_call(thread, 0, 0);
-	} else if (!space->group_exited) {
+	if (!space->group_exited && leaves_by_itself)
+		space->wait_status = (thread->call.args[0] & 0xff) << 8;
+	else if (!space->group_exited && thread->phase != IN_CALL)
 		space->wait_status = KILLED_BY_UNKNOWN_SIGNAL;
-	}
+	if (thread->phase == IN_CALL)
+		send_call(thread, 0, 0);
+	if (!leaves_by_itself || space->group_exited)
+		space->awaits_leader = false;
+	chunk->flags = space->awaits_leader ? TIPTOE_CHUNK_LEAVES_STRANGERS : 0;
 	chunk->end = end;
 	chunk->wait_status = space->wait_status;
 	send(chunk, sizeof(*chunk));
 	__sync_fetch_and_add(&space->threads, -1);
-	if (stays_open || *(volatile __u32 *)&space->threads)
-		return;
-	chunk->flags = TIPTOE_CHUNK_LAST_OF_SPACE;
-	chunk->thread = 0;
-	send(chunk, sizeof(*chunk));
-	bpf_map_delete_elem(&spaces, &chunk->space);
+	if (!*(volatile bool *)&space->awaits_leader && !*(volatile __u32 *)&space->threads)
+		close_space(chunk);
 }
 
 static void forget_current(struct thread *thread, enum tiptoe_thread_end end)
@@ -306,6 +311,14 @@ static bool fits_rule(void)
 	       !is_recorder();
 }
 
+static void set_awaits_leader(const struct thread *thread, bool awaits)
+{
+	struct space *space = bpf_map_lookup_elem(&spaces, &thread->chunk.space);
+
+	if (space)
+		space->awaits_leader = awaits;
+}
+
 /* Two threads of a process may get here at once. The one whose space is listed first wins. */
 static void join_process(struct thread *thread, struct scratch *scratch)
 {
@@ -314,6 +327,7 @@ static void join_process(struct thread *thread, struct scratch *scratch)
 
 	if (!listed || !bpf_map_lookup_elem(&spaces, listed)) {
 		begin_thread(thread, scratch, false);
+		set_awaits_leader(thread, target_kind != TIPTOE_TARGET_THREAD && !is_leader());
 		if (!bpf_map_update_elem(&adopted, &pid, &thread->chunk.space,
 					 listed ? BPF_ANY : BPF_NOEXIST) ||
 		    !(listed = bpf_map_lookup_elem(&adopted, &pid)))
@@ -322,6 +336,27 @@ static void join_process(struct thread *thread, struct scratch *scratch)
 	}
 	thread->chunk.space = *listed;
 	begin_thread(thread, scratch, true);
+	if (is_leader())
+		set_awaits_leader(thread, false);
+}
+
+/* For a leader that dies without ever having made a call. */
+static void stop_awaiting_leader(void)
+{
+	__u32 pid = bpf_get_current_pid_tgid() >> 32;
+	__u64 *listed = bpf_map_lookup_elem(&adopted, &pid);
+	struct space *space = listed ? bpf_map_lookup_elem(&spaces, listed) : NULL;
+	struct scratch *scratch = get_scratch();
+
+	if (!space || !scratch || !space->awaits_leader)
+		return;
+	space->awaits_leader = false;
+	if (*(volatile __u32 *)&space->threads)
+		return;
+	scratch->string_chunk = (struct tiptoe_chunk){ .space = *listed,
+						       .end = TIPTOE_THREAD_EXITED,
+						       .wait_status = KILLED_BY_UNKNOWN_SIGNAL };
+	close_space(&scratch->string_chunk);
 }
 
 /* Returns the calling thread if it is a target that we have not met before. */
@@ -484,6 +519,8 @@ int on_exit(void *context)
 
 	if (thread)
 		forget_current(thread, TIPTOE_THREAD_EXITED);
+	else if (is_attaching && is_leader())
+		stop_awaiting_leader();
 	if (is_attaching && take_if_wanted())
 		__sync_fetch_and_add(&live_threads, -1);
 	return 0;

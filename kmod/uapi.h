@@ -242,6 +242,7 @@ enum tiptoe_thread_end {
 };
 
 #define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)
+#define TIPTOE_CHUNK_LEAVES_STRANGERS (1 << 1) /* from BPF: threads that it has not met live on */
 
 /* A run of one thread's records. A space is one process between two execs. */
 struct tiptoe_chunk {

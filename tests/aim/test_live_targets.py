@@ -177,18 +177,30 @@ def test_two_recordings_each_take_their_app_from_the_moment_it_has_the_uid(guest
             assert "before_the_uid" not in functions(trace)
 
 
-def test_a_process_has_one_trace_though_its_first_thread_to_wake_exits(guest, record):
+def after_the_first_thread_to_wake_exits(guest, record, step):
     script(guest, f"""
         input=/tmp/line.$$; mkfifo $input; exec 4<>$input
         begin long_lived outlives_thread
-        until grep -q sleeping /proc/$target/status; do sleep 0.1; done
+        until grep -q 'Threads:.2$' /proc/$target/status &&
+            grep -q sleeping /proc/$target/status; do sleep 0.1; done
         {record} -p $target --daemon
         echo >&4
         until grep -q 'Threads:.1$' /proc/$target/status; do sleep 0.1; done
-        kill -USR1 $target
+        {step}
         while [ -n "$(recordings)" ]; do sleep 0.1; done""")
     [trace] = traces(guest.dir).values()
+    return trace
+
+
+def test_a_process_has_one_trace_though_its_first_thread_to_wake_exits(guest, record):
+    trace = after_the_first_thread_to_wake_exits(guest, record, "kill -USR1 $target")
     assert len(trace.meta("thread")) == 2 and trace.end["status"] == 5
+
+
+def test_a_process_that_sleeps_on_is_not_said_to_have_exited(guest, record):
+    trace = after_the_first_thread_to_wake_exits(guest, record,
+                                                 "tiptoe stop $(recordings); kill $target")
+    assert trace.end["reason"] == "interrupted"
 
 
 def test_targets_that_cannot_be_recorded_are_refused(guest):

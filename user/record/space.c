@@ -231,6 +231,7 @@ int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
 	space->unflushed = true;
 	space->counted = chunk->space_instructions - space->dropped;
 	space->end_ns = chunk->end_ns;
+	space->has_strangers = chunk->flags & TIPTOE_CHUNK_LEAVES_STRANGERS;
 	if (!chunk->thread) {
 		space->wait_status = chunk->wait_status;
 		return 0;
@@ -289,7 +290,7 @@ static json_t *describe_death(const struct space *space)
 
 static json_t *describe_end(const struct space *space, json_t *cut_short)
 {
-	if (space->threads)
+	if (space->threads || space->has_strangers)
 		return json_incref(cut_short);
 	switch (space->end) {
 	case TIPTOE_THREAD_EXITED:

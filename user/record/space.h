@@ -81,6 +81,7 @@ struct space {
 
 	/* How it ends, so far as is known. */
 	uint64_t counted, end_ns;
+	bool has_strangers; /* threads that the source has not met */
 	enum tiptoe_thread_end end;
 	uint32_t wait_status;
 	struct tiptoe_signal fatal_signal;
