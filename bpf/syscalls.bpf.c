@@ -6,6 +6,7 @@
  */
 #include <asm/unistd.h>
 #include <linux/bpf.h>
+#include <linux/errno.h>
 #include <linux/sched.h>
 #include <stdbool.h>
 
@@ -15,6 +16,9 @@
 
 #define MAX_THREADS 32768
 #define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
+#define ERESTARTSYS \
+	512 /* the first and the last of the kernel's own errors that ask for a restart */
+#define ERESTART_RESTARTBLOCK 516
 #define FIRST_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
 
 enum phase {
@@ -439,10 +443,28 @@ static void finish_exec(struct thread *thread, const struct saved_registers *reg
 	}
 }
 
+/*
+ * The end of a process wakes its sleepers, perhaps after we have closed its space. If this is
+ * another process with the same pid, we meet it at its next call.
+ */
+static bool wakes_only_to_die(long result)
+{
+	__u64 *listed;
+	__u32 pid;
+
+	if (!is_attaching ||
+	    (result != -EINTR && (result > -ERESTARTSYS || result < -ERESTART_RESTARTBLOCK)))
+		return false;
+	pid = bpf_get_current_pid_tgid() >> 32;
+	listed = bpf_map_lookup_elem(&adopted, &pid);
+	return listed && !bpf_map_lookup_elem(&spaces, listed) && !current_thread();
+}
+
 SEC("raw_tp/sys_exit")
 int on_call_exit(struct bpf_raw_tracepoint_args *context)
 {
-	struct thread *thread = target_thread(context->args[0]);
+	struct thread *thread =
+		wakes_only_to_die((long)context->args[1]) ? NULL : target_thread(context->args[0]);
 	const struct saved_registers *registers;
 	bool refused;
 

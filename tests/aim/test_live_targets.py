@@ -203,6 +203,18 @@ def test_a_process_that_sleeps_on_is_not_said_to_have_exited(guest, record):
     assert trace.end["reason"] == "interrupted"
 
 
+def test_sleepers_that_a_process_leaves_behind_begin_no_second_trace(guest, record):
+    script(guest, f"""
+        input=/tmp/line.$$; mkfifo $input; exec 4<>$input
+        begin taskset 1 long_lived leaves_sleepers
+        while grep -q running /proc/$target/task/*/status; do sleep 0.1; done
+        {record} -p $target --daemon
+        echo >&4
+        while [ -n "$(recordings)" ]; do sleep 0.1; done""")
+    [trace] = traces(guest.dir).values()
+    assert trace.end["status"] == 5
+
+
 def test_targets_that_cannot_be_recorded_are_refused(guest):
     def attempt(steps):
         return guest.run(f"""

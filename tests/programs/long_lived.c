@@ -103,6 +103,23 @@ static void outlives_thread(void)
 	exit(5);
 }
 
+static void *sleep_for_good(void *unused)
+{
+	pause();
+	return unused;
+}
+
+/* Its end wakes its other threads, which have made no call since an attach. */
+static void leaves_sleepers(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 16; i++)
+		CHECK(!pthread_create(&thread, NULL, sleep_for_good, NULL));
+	reads();
+	exit(5);
+}
+
 /* A stop or a signal would make this call fail with EINTR. */
 static void sleeps(void)
 {
@@ -148,4 +165,4 @@ NAMED static void crashes(void)
 }
 
 SCENARIOS(SCENARIO(busy), SCENARIO(spins), SCENARIO(reads), SCENARIO(sleeps),
-	  SCENARIO(outlives_thread), SCENARIO(zygote), SCENARIO(crashes))
+	  SCENARIO(outlives_thread), SCENARIO(leaves_sleepers), SCENARIO(zygote), SCENARIO(crashes))
