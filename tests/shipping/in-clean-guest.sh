@@ -42,6 +42,7 @@ inside() {
 	systemctl stop "$unit"
 	systemctl show --property=Result "$unit" >result
 	mv /var/lib/tiptoe/system.slice-web.service web
+	mv /var/lib/tiptoe/system.slice-web.service.log web.log
 
 	dpkg --purge tiptoe tiptoe-dkms libtiptoe-dev libtiptoe0
 	all_files >after

@@ -43,7 +43,7 @@ def test_in_a_clean_guest_they_install_record_and_leave_nothing(packages, tmp_pa
 
     assert release in said("modules")[0] and said("modules")[0].endswith(": installed")
     assert Trace(tmp_path / "trace.bin").end["status"] == 0
-    assert said("result") == ["Result=success"]
+    assert said("result") == ["Result=success"] and "recorded" in str(said("web.log"))
     assert {"exit", "interrupted"} <= {Trace(path).end["reason"]
                                        for path in tmp_path.glob("web/*.bin")}
     assert not said("named") and not said("loaded")
