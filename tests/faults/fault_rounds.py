@@ -69,6 +69,10 @@ class Round:
         self.attaches = self.way in ("pid", "cgroup")
         self.output = "trace.bin"
 
+    def record_inside_guest(self):
+        """For a daemon that is killed, as 9p can garble its last write (docs/guests.md)."""
+        self.output = "$home/trace.bin"
+
     def pause(self, longest=LONGEST_PAUSE):
         longest *= DEBUG_PAUSES if self.guest.debug else 1
         return f"sleep {self.random.uniform(0, longest):.3f}"
@@ -103,6 +107,7 @@ class Round:
             {"kill -TERM $daemon 2>/dev/null || :" if self.way == "cgroup" else ""}
             {"status_of $target >target" if self.attaches else ""}
             status_of $daemon >daemon; echo $target >pid
+            for file in $home/trace*; do [ ! -e $file ] || cp -r $file .; done
             {EPILOGUE}"""
         self.errors = succeeded(self.guest.run(script)).stderr
         print(f"way: {self.way}", steps, self.errors, sep="\n")

@@ -17,6 +17,7 @@ def fault(request, recorder, number):
 
 @rounds(pytest.mark.matrix)
 def test_a_killed_daemon_leaves_traces_that_can_be_recovered(fault):
+    fault.record_inside_guest()
     fault.run(f"""
         {fault.begin()}; {fault.pause(1.5)}
         kill -KILL $daemon; {UNLOAD}; {RELEASE}""")
@@ -27,6 +28,7 @@ def test_a_killed_daemon_leaves_traces_that_can_be_recovered(fault):
 
 @rounds()
 def test_a_daemon_that_is_killed_as_it_starts_harms_nothing(fault):
+    fault.record_inside_guest()
     fault.run_start(f"{fault.launch()}; {fault.pause(0.5)}; kill -KILL $daemon")
     if fault.has_trace():
         fault.recover()

@@ -28,8 +28,11 @@ def start(guest, command):
 
 
 def kill_daemon(guest):
+    """Between two writes, as 9p can garble one that is interrupted (docs/guests.md)."""
     succeeded(guest.run("""
-        read -r target <said; kill -KILL $(cat daemon); kill -USR1 $target
+        read -r target <said; read -r daemon <daemon; kill -STOP $daemon
+        while grep -hs ^State: /proc/$daemon/task/*/status | grep -qv stopped; do sleep 0.05; done
+        kill -KILL $daemon; kill -USR1 $target
         until grep -q survived said; do sleep 0.05; done"""))
 
 
