@@ -104,16 +104,23 @@ def is_wanted(item, config):
     return kind in (None, MAIN, X86) or not slow or has_mark(item, "matrix")
 
 
+def group_of(item):
+    """Tests that stay in one process. The main guest has too many for that."""
+    kind = guest_of(item)
+    return [*(kind or []), item.path.stem] if kind in (None, MAIN) else kind
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
-    # In parallel, the longest group has to start first.
-    first = MAIN if hasattr(config, "workerinput") else None
-    order = [first, None, *guests_of(config), *dict.fromkeys(map(guest_of, items))]
+    order = [None, *guests_of(config), *dict.fromkeys(map(guest_of, items))]
+    # In parallel, the main guest comes last: each process boots it once, and they end together.
+    parallel = hasattr(config, "workerinput")
     items[:] = sorted((item for item in items if is_wanted(item, config)),
-                      key=lambda item: order.index(guest_of(item)))
+                      key=lambda item: (parallel and guest_of(item) == MAIN,
+                                        order.index(guest_of(item))))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("-".join(guest_of(item) or [item.path.stem])))
+        item.add_marker(pytest.mark.xdist_group("-".join(group_of(item))))
 
 
 @pytest.hookimpl(trylast=True)
