@@ -46,6 +46,7 @@ NAMED static void *migrate(void *unused)
 		CHECK(!sched_setaffinity(0, sizeof(cpus), &cpus) && sched_getcpu() == i % 2);
 		sum += i;
 	}
+	CHECK(sum == 190);
 	return unused;
 }
 

@@ -170,7 +170,7 @@ void recorder_process_run(const struct record_options *options,
 			     .wants_anchor = wants_anchor,
 			     .see_record = observer ? see_record : NULL,
 			     .see_write = observer ? see_write : NULL },
-		.events = { observer, arch_native(), send_event },
+		.events = { .observer = observer, .arch = arch_native(), .deliver = send_event },
 		.board = board,
 		.stream = leave_caller_behind(socket, mask),
 	};

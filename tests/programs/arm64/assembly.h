@@ -113,8 +113,8 @@ static inline void write_function(void *writable, void *executable, unsigned int
 static inline long watch_stores(pid_t tracee, const volatile long *address)
 {
 	const unsigned int store_of_8_bytes = 0xff << 5 | 2 << 3 | 2 << 1 | 1;
-	struct user_hwdebug_state watch = { .dbg_regs[0] = { (unsigned long)address,
-							     address ? store_of_8_bytes : 0 } };
+	struct user_hwdebug_state watch = { .dbg_regs[0].addr = (unsigned long)address,
+					    .dbg_regs[0].ctrl = address ? store_of_8_bytes : 0 };
 	struct iovec buffer = { &watch, offsetof(struct user_hwdebug_state, dbg_regs[1]) };
 
 	return ptrace(PTRACE_SETREGSET, tracee, NT_ARM_HW_WATCH, &buffer);
