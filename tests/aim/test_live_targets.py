@@ -65,6 +65,15 @@ def test_the_call_that_a_target_sleeps_in_is_recorded_when_it_returns(guest, rec
         assert [line["value"] for line in trace.meta("write")] == [b"hello\n".hex()]
 
 
+def test_a_limit_that_is_reached_before_every_target_is_attached(recorder):
+    result = script(recorder.guest, f"""
+        begin survivor spins; echo $target
+        for sleeper in $(seq 40); do read -r line <&3 & others="$others --pid $!"; done
+        tiptoe record --engine {recorder.engine} --pid $target $others --max-insns 1 -o traces""")
+    trace = traces(recorder.dir / "traces")[result.stdout.strip()]
+    assert (trace.count, trace.end["reason"]) == (1, "max-insns")
+
+
 def test_one_thread_alone(recorder):
     result = script(recorder.guest, f"""
         begin survivor threads

@@ -15,6 +15,16 @@
 
 #define MAX_ATTEMPTS 8
 
+/* The call's errno, or ENOMEM if that is what has stopped the recording. */
+static int cause_of_failure(int fd)
+{
+	struct tiptoe_status status = {};
+	int error = errno;
+
+	ioctl(fd, TIPTOE_IOC_COLLECT, &status);
+	return status.stop_reason == TIPTOE_STOP_NO_MEMORY ? ENOMEM : error;
+}
+
 /* Returns 0 or an errno, unless the hook is silent. */
 static int be_stepped(unsigned long hook)
 {
@@ -32,7 +42,7 @@ static int be_stepped(unsigned long hook)
 		return errno;
 	proven = ioctl(fd, TIPTOE_IOC_PROVE_HOOK, hook);
 	if (proven < 0)
-		return errno;
+		return cause_of_failure(fd);
 	return proven ? 0 : ECANCELED;
 }
 

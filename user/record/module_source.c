@@ -244,8 +244,11 @@ static int trace_exec(struct source *source)
 
 static int attach(struct source *source, struct tiptoe_target *target)
 {
+	int error = add_target(source, TIPTOE_IOC_ATTACH, target);
+
 	module_of(source)->awaits_newcomers = target->kind > TIPTOE_TARGET_THREAD;
-	return add_target(source, TIPTOE_IOC_ATTACH, target);
+	/* An earlier thread has ended the recording already, and drain() will say why. */
+	return error == ESHUTDOWN ? 0 : error;
 }
 
 static int answer(struct source *source, const struct tiptoe_answer *reply)
