@@ -35,6 +35,13 @@ def test_module_is_loaded_and_installed(guest):
 
 
 @pytest.mark.matrix
+@pytest.mark.arch("arm64")
+def test_the_scheduler_need_not_be_patched_for_a_breakpoint(guest):
+    assert "perf_event" in guest.run("ls -l /proc/1/fd").stdout
+    assert guest.run("nproc; ls /proc/1/task").stdout.split() == ["2", "1"]
+
+
+@pytest.mark.matrix
 def test_programs_are_debians_and_ours(guest, tiptoe):
     assert guest.run(["tiptoe", "--version"]).stdout == tiptoe("--version").stdout
     assert "GNU coreutils" in guest.run(["/usr/bin/sha256sum", "--version"]).stdout

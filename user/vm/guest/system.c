@@ -20,6 +20,7 @@
 
 #include "common/alloc.h"
 #include "vm/channel.h"
+#include "vm/guest/perf_hooks.h"
 
 /* VM_OUTPUT_DIR and VM_PROGRAM_DIR are in here, by their tags. */
 #define SHARES "/run/tiptoe/"
@@ -157,6 +158,9 @@ int system_boot(void)
 		must(symlink(links[i][0], links[i][1]), "make", links[i][1]);
 	must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
 	raise_loopback();
+#ifdef __aarch64__ /* emulated x86-64 CPUs take turns */
+	perf_hooks_hold();
+#endif
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
 	must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");
 	return open_device("/dev/vport*", O_RDWR);
