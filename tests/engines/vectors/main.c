@@ -9,7 +9,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-#include "arm64/a64_vec.h"
+#include "../../programs/arm64/vector_tables.h"
 #include "vectors.h"
 
 #define STATES_PER_INSTRUCTION 8
@@ -57,11 +57,6 @@ static const struct family families[] = {
 	{ "SVE predicates", "0010 0101 .. . ..... ...... ..........", A64_HAS_SVE },
 	{ "SVE loads", "1010 010. .. . ..... ...... ..........", A64_HAS_SVE },
 	{ "SVE stores", "1110 010. .. . ..... ...... ..........", A64_HAS_SVE },
-};
-
-static const struct a64_form *const tables[] = {
-	a64_copy_forms,	  a64_move_forms,	  a64_integer_forms,	  a64_shift_forms,
-	a64_crypto_forms, a64_scalar_float_forms, a64_vector_float_forms, a64_sve_forms,
 };
 
 static struct trial trial;
@@ -163,8 +158,8 @@ int main(int argc, char **argv)
 	cpu_init();
 	for (size_t i = 0; i < COUNT(families); i++)
 		test_family(&families[i]);
-	for (size_t i = 0; i < COUNT(tables); i++)
-		for (const struct a64_form *form = tables[i]; form->mask; form++)
+	for (size_t i = 0; i < COUNT(vector_tables); i++)
+		for (const struct a64_form *form = vector_tables[i]; form->mask; form++)
 			test_form(form);
 	printf("%lu cases agree\n", cases);
 	return 0;

@@ -11,9 +11,11 @@
 #include "arm64/a64_run.h"
 #include "check.h"
 #include "random_instructions.h"
+#include "vector_tables.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MAX_DRAWS 20000
+#define MAX_DRAWS_OF_A_FORM 500
 #define NEARBY_CASES 500
 
 enum kind {
@@ -194,8 +196,43 @@ static void aim(const struct case_file *file, struct test_case *test)
 		test->code = with_offset(test->code, 5, 19, distance);
 }
 
+static bool draw_form(const struct a64_form *form, u32 *code)
+{
+	const struct group row = { .mask = form->mask, .pattern = form->pattern };
+
+	for (int i = 0; form->handler && i < MAX_DRAWS_OF_A_FORM; i++) {
+		*code = draw_code(&row);
+		if (a64_decode(*code, features) == form->handler)
+			return true;
+	}
+	return false;
+}
+
+/* Some vector forms are too rare in their group to be drawn, so the first cases are one of each. */
+static bool draw_next_form(u32 *code)
+{
+	static size_t table, row;
+
+	for (; table < COUNT(vector_tables); table++, row = 0)
+		while (vector_tables[table][row].mask)
+			if (draw_form(&vector_tables[table][row++], code))
+				return true;
+	return false;
+}
+
+static struct group *group_of(u32 code)
+{
+	struct group *group = groups;
+
+	while (!a64_matches(code, group->mask, group->pattern))
+		CHECK(++group < groups + COUNT(groups));
+	return group;
+}
+
 static struct group *draw_instruction(u32 *code)
 {
+	if (draw_next_form(code))
+		return group_of(*code);
 	for (;;) {
 		struct group *group = draw_group();
 		bool wanted = group->kind == CONTROLS || below(32);
