@@ -16,6 +16,7 @@ COMPILED_GUESTS := debug cfi
 ALL_GUESTS := $(GUESTS) $(COMPILED_GUESTS)
 KERNEL_PACKAGES := bc bison flex perl
 TOOLCHAIN_cfi := LLVM=-16
+MODULE_OPTIONS_debug := GCOV_PROFILE=y
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # Where Kbuild and kmod/ are. Directories are listed so that a deleted file counts as a change.
@@ -73,7 +74,7 @@ $(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp
 $(ALL_GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko): $(BUILD)/kmod/%/tiptoe.ko: $(MODULE_SOURCES) \
 		$(DEPS)/kernel-%.stamp scripts/module.sh
 	$(call step,KBUILD)
-	+$(Q)$(call kbuild,$*,$(MODULE_ROOT),$(@D))
+	+$(Q)$(call kbuild,$*,$(MODULE_ROOT),$(@D)) $(MODULE_OPTIONS_$*)
 
 # For "tiptoe vm --kernel BUILD_DIR".
 $(BUILD)/kernel-tree:

@@ -118,7 +118,7 @@ def pytest_collection_modifyitems(config, items):
     parallel = hasattr(config, "workerinput")
     items[:] = sorted((item for item in items if is_wanted(item, config)),
                       key=lambda item: (parallel and guest_of(item) == MAIN,
-                                        order.index(guest_of(item))))
+                                        order.index(guest_of(item)), has_mark(item, "last")))
     for item in items:
         item.add_marker(pytest.mark.xdist_group("-".join(group_of(item))))
 

@@ -61,6 +61,7 @@ def test_threads_that_spin_meanwhile_are_armed_too(recorder, plugin, options):
     assert len({line["tid"] for line in entries(trace, "plugin_check")}) == 2
 
 
+@pytest.mark.debug(step=False)
 def test_a_library_that_an_unrecorded_sibling_loads_is_armed(recorder, plugin):
     script(recorder.guest, f"""
         input=/tmp/in.$$; mkfifo $input; exec 4<>$input

@@ -65,6 +65,7 @@ def test_the_call_that_a_target_sleeps_in_is_recorded_when_it_returns(guest, rec
         assert [line["value"] for line in trace.meta("write")] == [b"hello\n".hex()]
 
 
+@pytest.mark.debug(step=False)
 def test_a_limit_that_is_reached_before_every_target_is_attached(recorder):
     result = script(recorder.guest, f"""
         begin survivor spins; echo $target
@@ -74,6 +75,7 @@ def test_a_limit_that_is_reached_before_every_target_is_attached(recorder):
     assert (trace.count, trace.end["reason"]) == (1, "max-insns")
 
 
+@pytest.mark.debug(step=False)
 def test_one_thread_alone(recorder):
     result = script(recorder.guest, f"""
         begin survivor threads
@@ -224,6 +226,7 @@ def test_sleepers_that_a_process_leaves_behind_begin_no_second_trace(guest, reco
     assert trace.end["status"] == 5
 
 
+@pytest.mark.debug
 def test_targets_that_cannot_be_recorded_are_refused(guest):
     def attempt(steps):
         return guest.run(f"""

@@ -109,6 +109,7 @@ def test_a_recursive_call_is_recorded_until_the_outermost_returns(recorder):
     assert (len(entries(trace, "descend")), len(entries(trace, "twice"))) == (6 + 3, 5 + 2)
 
 
+@pytest.mark.debug(step=False)
 @pytest.mark.parametrize("function", ["leap", "leap_over"])
 def test_a_longjmp_past_the_function_ends_its_stretch(recorder, function):
     trace = record(recorder, "leaps", "--start", function, "--module", "triggers")

@@ -69,6 +69,7 @@ def check_random_cases(guest, seed, count, timeout=300):
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_random_instructions_are_recorded_alike(guest):
     """These traces need not verify: a store that faults in the hardware may be half done."""
     check_random_cases(guest, seed=1, count=2000)
@@ -76,6 +77,7 @@ def test_random_instructions_are_recorded_alike(guest):
     assert_same_records(guest)
 
 
+@pytest.mark.debug
 def test_random_instructions_that_are_only_followed_give_the_same_results(guest):
     succeeded(guest.run("random_instructions 2 5000 >/tmp/cases && "
                         "random_instructions_run </tmp/cases >/tmp/alone.out"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TIMEOUT, TIPTOE
+from harness import ROOT, TIMEOUT, TIPTOE, succeeded
 from harness.arch import ARM64, X86_64
 
 # Ends what a test left running, and puts the module back if it was unloaded.
@@ -36,6 +36,8 @@ FIND_LEAKS = """
     modprobe tiptoe
     cat /sys/kernel/debug/kmemleak
 """
+
+COUNTERS = "/sys/kernel/debug/gcov"
 
 Kind = collections.namedtuple("Kind", "arch kernel cpu", defaults=["max"])
 
@@ -89,14 +91,22 @@ class Guest:
             self._log_start = (self._home / "console").stat().st_size
 
     def check_leaks(self):
-        """On the debug kernel, fails if memory has leaked since the boot. Reloads the module."""
+        """On the debug kernel, fails if memory has leaked since the boot. Reloads the module.
+
+        It also saves the module's gcov counters, which a reboot would lose too.
+        """
         if self.debug and self._process:
+            succeeded(self.run(["cp", "-rT", COUNTERS, self._home / "counters"]))
             result = self.run(FIND_LEAKS)
             if result.returncode != 0:
                 self._fail(f"cannot unload the module and look for leaks:\n{result.stderr}")
             if result.stdout:
                 self._fail("the kernel leaked memory, in this test or an earlier one:\n"
                            + result.stdout[:REPORT_LIMIT])
+
+    def saved_counters(self):
+        """The .gcda files that check_leaks() has saved, as a list for each boot."""
+        return [list(boot.rglob("*.gcda")) for boot in self._share.glob("guest-*/counters")]
 
     def stop(self):
         if self._process:

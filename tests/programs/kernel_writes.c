@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -142,4 +143,28 @@ static void remapped(void)
 	CHECK(sbrk(-3 * 4096L) && sbrk(3 * 4096L) && !heap[8192]);
 }
 
-SCENARIOS(SCENARIO(described), SCENARIO(undescribed), SCENARIO(selects), SCENARIO(remapped))
+#define BLOCK 0x10000L /* whole pages, whatever their size */
+
+/* The same for a mapping that grows back, one that is left behind, and a second view of one. */
+NAMED static void aliased(void)
+{
+	volatile char *page =
+		mmap(NULL, 2 * BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int segment = shmget(IPC_PRIVATE, BLOCK, 0600);
+	volatile char *one = shmat(segment, NULL, 0), *other = shmat(segment, NULL, 0);
+
+	CHECK(!shmctl(segment, IPC_RMID, NULL));
+	page[BLOCK] = 1;
+	CHECK(mremap((void *)page, 2 * BLOCK, BLOCK, 0) == page);
+	CHECK(mremap((void *)page, BLOCK, 2 * BLOCK, 0) == page && !page[BLOCK]);
+	*page = 2;
+	CHECK(mremap((void *)page, BLOCK, BLOCK, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL) !=
+	      MAP_FAILED);
+	CHECK(!*page && !madvise((void *)page, BLOCK, MADV_FREE));
+	*one = 3;
+	*other = 4;
+	CHECK(*one == 4);
+}
+
+SCENARIOS(SCENARIO(described), SCENARIO(undescribed), SCENARIO(selects), SCENARIO(remapped),
+	  SCENARIO(aliased))

@@ -111,6 +111,7 @@ def test_a_recording_inside_a_recording(recorder):
     assert result.returncode == 125 and "being recorded already" in result.stderr
 
 
+@pytest.mark.debug(step=False)
 @pytest.mark.stepped
 def test_a_32_bit_program_that_a_script_starts_runs_untraced(recorder):
     write_program(recorder.dir / "old", elf_32_bit(recorder.arch))

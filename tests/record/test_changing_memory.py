@@ -50,9 +50,13 @@ def test_a_call_that_the_table_lacks_is_marked(recorder):
 
 
 @pytest.mark.debug
-def test_memory_that_is_mapped_afresh_is_marked(recorder):
-    trace = recorder.same_as_untraced(["kernel_writes", "remapped"])
-    assert not [call for call in trace.calls() if call.get("undescribed")]
+@pytest.mark.parametrize("scenario, options", [("remapped", []), ("aliased", []),
+                                               ("aliased", ["--start", "aliased"])],
+                         ids=["remapped", "aliased", "aliased-from-trigger"])
+def test_memory_that_is_mapped_afresh_is_marked(recorder, scenario, options):
+    trace = recorder.same_as_untraced(["kernel_writes", scenario], *options)
+    assert [call["name"] for call in trace.calls() if call.get("undescribed")] == \
+        (["shmctl"] if scenario == "aliased" else [])
     assert "discarded" in {line["cause"] for line in trace.meta("clobber")}
 
 
