@@ -179,7 +179,7 @@ def fail_allocations(fault, percentages):
         has_failed() {{ grep -qvx 1000 $(printf '%s/times ' $knobs); }}
         echo 0 >/sys/kernel/debug/fail_page_alloc/min-order
         for knob in $knobs; do
-            echo $base >$knob/require-start
+            echo N >$knob/task-filter; echo $base >$knob/require-start
             printf '0xffff%012x' $((0x${{base#0xffff}} + size)) >$knob/require-end
             echo N >$knob/ignore-gfp-wait; echo 0 >$knob/verbose; echo 1000 >$knob/times
             echo {fault.random.choice(percentages)} >$knob/probability

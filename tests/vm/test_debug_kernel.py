@@ -35,7 +35,7 @@ def test_allocations_can_be_made_to_fail(guest, fault):
     result = guest.run(f"""
         set -e
         cd /sys/kernel/debug/{fault}
-        test -e require-start
+        echo 0 >require-start; echo 0xffffffffffffffff >require-end
         [ ! -e min-order ] || echo 0 >min-order
         echo N >ignore-gfp-wait; echo Y >task-filter; echo 0 >verbose; echo 100 >times
         echo 100 >probability
