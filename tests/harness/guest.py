@@ -96,7 +96,7 @@ class Guest:
         It also saves the module's gcov counters, which a reboot would lose too.
         """
         if self.debug and self._process:
-            succeeded(self.run(["cp", "-rT", COUNTERS, self._home / "counters"]))
+            self._save_counters()
             result = self.run(FIND_LEAKS)
             if result.returncode != 0:
                 self._fail(f"cannot unload the module and look for leaks:\n{result.stderr}")
@@ -105,7 +105,9 @@ class Guest:
                            + result.stdout[:REPORT_LIMIT])
 
     def saved_counters(self):
-        """The .gcda files that check_leaks() has saved, as a list for each boot."""
+        """The module's .gcda files up to now, as a list for each boot."""
+        if self._process:
+            self._save_counters()
         return [list(boot.rglob("*.gcda")) for boot in self._share.glob("guest-*/counters")]
 
     def stop(self):
@@ -113,6 +115,9 @@ class Guest:
             self._process.kill()
             self._process.communicate()
             self._process = None
+
+    def _save_counters(self):
+        succeeded(self.run(["cp", "-rT", COUNTERS, self._home / "counters"]))
 
     def _boot(self):
         if self._process:

@@ -39,7 +39,6 @@ def test_the_other_tests_have_called_every_function(guest, request):
     chosen = request.config.option
     if chosen.keyword not in ("", "arm64-debug") or chosen.file_or_dir:
         pytest.skip("only some tests were chosen")
-    guest.check_leaks()
     functions, lines = collections.Counter(), collections.Counter()
     for counters in guest.saved_counters():
         more_functions, more_lines = counts_in(counters)
