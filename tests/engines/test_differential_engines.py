@@ -111,6 +111,7 @@ def test_compiled_programs_are_recorded_alike(guest, name):
 
 
 @pytest.mark.matrix
+@pytest.mark.debug
 def test_return_addresses_are_signed_as_by_the_hardware(guest):
     summary = record(guest, "fast", "random_instructions_signed 5000")
     assert summary["instructions"] - summary["interpreted"] < 5000

@@ -18,9 +18,6 @@ RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
 
 REPORT_LIMIT = 20000
 
-# QEMU would sign the return address of every KASAN check, which is eight times slower.
-DEBUG_OPTIONS = ["--append", "arm64.nopauth"]
-
 # How many times longer the debug kernel is given for everything.
 DEBUG_SLOWDOWN = 10
 
@@ -130,8 +127,7 @@ class Guest:
         with open(self._home / "trouble", "wb") as trouble:
             self._process = subprocess.Popen(
                 [TIPTOE, "vm", "--writable", "--arch", self.arch, "--kernel", self.kernel,
-                 "--cpu", self.cpu, "--console-log", self._home / "console",
-                 *(DEBUG_OPTIONS if self.debug else []), "--", "sh"],
+                 "--cpu", self.cpu, "--console-log", self._home / "console", "--", "sh"],
                 cwd=self._share, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=trouble,
                 bufsize=0)
         programs = shlex.quote(str(self._home / "bin"))

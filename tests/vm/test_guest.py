@@ -25,8 +25,7 @@ def test_kernel_and_cpu_are_those_asked_for(guest):
     features = guest.run("grep -Em1 '^(Features|flags)' /proc/cpuinfo").stdout.split()
     modern = guest.arch.pick(arm64={"atomics", "paca", "sve", "mte"},
                              x86_64={"avx2", "xsave", "umip"})
-    turned_off = {"paca"} if guest.debug else set()
-    assert modern & set(features) == (modern - turned_off if guest.cpu == "max" else set())
+    assert modern & set(features) == (modern if guest.cpu == "max" else set())
 
 
 @pytest.mark.debug
