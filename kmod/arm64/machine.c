@@ -48,16 +48,19 @@ static void before_exclusive(struct a64_cpu *cpu, u64 addr)
 static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 {
 #ifdef CONFIG_ARM64_PTR_AUTH
-	register u64 x17 asm("x17") = *pointer;
-	register u64 x16 asm("x16") = modifier;
 	const struct ptrauth_key *key = &current->thread.keys_user.apia;
 	u64 low, high;
 
 	if (!(tiptoe_user_sctlr() & (key_b ? SCTLR_ELx_ENIB : SCTLR_ELx_ENIA)))
 		return false;
-	/* One block, so that no function can return while the wrong key is in. */
+	/*
+	 * One block, so that no function can return while the wrong key is in. It fills x16 and x17
+	 * itself: register variables would not survive the calls that KASAN adds.
+	 */
 	/* clang-format off */
-	asm volatile("	cbz %w[key_b], 1f\n"
+	asm volatile("	mov x16, %[modifier]\n"
+		     "	mov x17, %[pointer]\n"
+		     "	cbz %w[key_b], 1f\n"
 		     "	hint #10\n" /* pacib1716 */
 		     "	b 2f\n"
 		     "1:\n"
@@ -70,12 +73,12 @@ static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 		     __msr_s(SYS_APIAKEYLO_EL1, "%[low]")
 		     __msr_s(SYS_APIAKEYHI_EL1, "%[high]")
 		     "	isb\n"
-		     "2:\n"
-		     : "+r"(x17), [low] "=&r"(low), [high] "=&r"(high)
-		     : "r"(x16), [key_b] "r"((u32)key_b), [user_low] "r"(key->lo),
-		       [user_high] "r"(key->hi));
+		     "2:	mov %[pointer], x17\n"
+		     : [pointer] "+r"(*pointer), [low] "=&r"(low), [high] "=&r"(high)
+		     : [modifier] "r"(modifier), [key_b] "r"((u32)key_b), [user_low] "r"(key->lo),
+		       [user_high] "r"(key->hi)
+		     : "x16", "x17");
 	/* clang-format on */
-	*pointer = x17;
 	return true;
 #else
 	return false;

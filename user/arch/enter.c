@@ -35,12 +35,17 @@ uint64_t enter_return_address(void)
 /* It ends in a ret, because a br would need a landing pad. */
 static _Noreturn void jump(uint64_t pc, struct qbdt_state *state, uint64_t return_addr)
 {
+	const uint64_t *new_regs = state->regs;
+	const struct qbdt_vector *new_vectors = state->vectors;
+	uint64_t new_nzcv = (uint64_t)(state->nzcv & 15) << 28;
+
 	state->regs[LINK_SLOT] = return_addr ?: state->regs[LINK_SLOT];
 
+	/* Plain copies only: any call, even a sanitizer's, would overwrite these registers. */
 	register uint64_t target asm("x16") = pc;
-	register const uint64_t *regs asm("x17") = state->regs;
-	register const struct qbdt_vector *vectors asm("x1") = state->vectors;
-	register uint64_t nzcv asm("x2") = (uint64_t)(state->nzcv & 15) << 28;
+	register const uint64_t *regs asm("x17") = new_regs;
+	register const struct qbdt_vector *vectors asm("x1") = new_vectors;
+	register uint64_t nzcv asm("x2") = new_nzcv;
 
 	asm volatile(
 		".arch_extension simd\n"
