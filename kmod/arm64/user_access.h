@@ -67,6 +67,7 @@ static __always_inline bool a64_write(u64 addr, u32 size, u64 word)
 /*
  * Sixteen aligned bytes at once, which has no unprivileged form. An unprivileged load first shows
  * that the page and the tag are the target's; a page that is read-only to it is so to the kernel.
+ * Under software PAN, giving up the privilege also hides the target's pages, which the run needs.
  */
 static __always_inline bool a64_read_whole_pair(u64 addr, u64 *low, u64 *high)
 {
@@ -78,6 +79,7 @@ static __always_inline bool a64_read_whole_pair(u64 addr, u64 *low, u64 *high)
 	uaccess_enable_privileged();
 	USER_READ("ldp %[low], %[high], [%[addr]]", [low] "=r"(*low), [high] "=r"(*high));
 	uaccess_disable_privileged();
+	uaccess_ttbr0_enable();
 	return likely(!err);
 }
 
@@ -92,6 +94,7 @@ static __always_inline bool a64_write_whole_pair(u64 addr, u64 low, u64 high)
 	uaccess_enable_privileged();
 	USER_WRITE("stp %[low], %[high], [%[addr]]", [low] "r"(low), [high] "r"(high));
 	uaccess_disable_privileged();
+	uaccess_ttbr0_enable();
 	return likely(!err);
 }
 

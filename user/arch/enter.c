@@ -74,18 +74,23 @@ static _Noreturn void jump(uint64_t pc, struct qbdt_state *state, uint64_t retur
 #define ARITHMETIC_FLAGS 0x8d5
 #define SP_SLOT X86_SP_SLOT
 
-static __attribute__((naked)) void land(void)
+/*
+ * The landing is no function, as even a naked one may begin with a stack guard that overwrites rax.
+ * Inlining would make several of it.
+ */
+__attribute__((noinline)) uint64_t enter_return_address(void)
 {
-	asm("mov %%rax, %%rdi\n"
-	    "and $-16, %%rsp\n"
-	    "call %P0"
-	    :
-	    : "X"(come_back));
-}
+	uint64_t landing;
 
-uint64_t enter_return_address(void)
-{
-	return (uintptr_t)land;
+	asm("lea 1f(%%rip), %0\n"
+	    "jmp 2f\n"
+	    "1: mov %%rax, %%rdi\n"
+	    "and $-16, %%rsp\n"
+	    "call %P1\n"
+	    "2:"
+	    : "=r"(landing)
+	    : "X"(come_back));
+	return landing;
 }
 
 /* What it pushes last lies below the red zone, which code in mid-function may be using. */
