@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The assembly behind tiptoe_run_at() survives the code that a packager's CFLAGS add to functions."""
+"""The assembly behind tiptoe_run_at() survives the code that CFLAGS can add to functions."""
 import pytest
 
 from harness import ROOT, run, succeeded
