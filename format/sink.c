@@ -12,9 +12,16 @@
 /* Beside one block for each worker: one being filled, and one waiting. */
 #define SPARE_BLOCKS 2
 
+#define INDEX_BATCH 256
+
 struct block {
 	uint8_t *bytes;
 	size_t size;
+};
+
+/* All that is kept of a written block. The index's offsets are sums of these. */
+struct block_sizes {
+	uint32_t plain, packed;
 };
 
 struct compressor {
@@ -37,8 +44,7 @@ struct sink {
 
 	/* These belong to whoever has the block whose turn it is. */
 	_Atomic uint64_t file_size;
-	uint64_t stream_size;
-	struct disk_index_entry *index;
+	struct block_sizes *index;
 	size_t index_capacity;
 };
 
@@ -96,8 +102,6 @@ static void compressor_free(struct compressor *compressor)
 static int write_frame(struct sink *sink, uint64_t number, const void *frame, size_t frame_size,
 		       struct qbdt_error *error)
 {
-	size_t size = block_at(sink, number)->size;
-
 	if (number == sink->index_capacity) {
 		void *index = reallocarray(sink->index, 2 * number + 1, sizeof(*sink->index));
 
@@ -106,9 +110,7 @@ static int write_frame(struct sink *sink, uint64_t number, const void *frame, si
 		sink->index = index;
 		sink->index_capacity = 2 * number + 1;
 	}
-	sink->index[number] =
-		(struct disk_index_entry){ sink->stream_size, sink->file_size, size, frame_size };
-	sink->stream_size += size;
+	sink->index[number] = (struct block_sizes){ block_at(sink, number)->size, frame_size };
 	return write_all(sink, frame, frame_size, error);
 }
 
@@ -211,11 +213,33 @@ int qbdt_sink_flush(struct sink *sink, size_t size, struct qbdt_error *error)
 	return hand_over(sink, size, 0, error);
 }
 
+static int write_index(struct sink *sink, struct qbdt_error *error)
+{
+	uint64_t stream_offset = 0, file_offset = sizeof(struct disk_header);
+	struct disk_index_entry batch[INDEX_BATCH];
+
+	for (uint64_t number = 0; number < sink->written;) {
+		size_t count = 0;
+
+		while (count < INDEX_BATCH && number < sink->written) {
+			struct block_sizes sizes = sink->index[number++];
+
+			batch[count++] = (struct disk_index_entry){ stream_offset, file_offset,
+								    sizes.plain, sizes.packed };
+			stream_offset += sizes.plain;
+			file_offset += sizes.packed;
+		}
+		if (write_all(sink, batch, count * sizeof(*batch), error))
+			return -1;
+	}
+	return 0;
+}
+
 int qbdt_sink_finish(struct sink *sink, struct qbdt_error *error)
 {
 	struct disk_footer footer = { sink->file_size, sink->written, FOOTER_MAGIC };
 
-	if (write_all(sink, sink->index, sink->written * sizeof(*sink->index), error))
+	if (write_index(sink, error))
 		return -1;
 	return write_all(sink, &footer, sizeof(footer), error);
 }
@@ -238,7 +262,7 @@ uint64_t qbdt_sink_size_bound(struct sink *sink, size_t size)
 	pthread_mutex_lock(&sink->lock);
 	for (uint64_t number = sink->written; number < sink->submitted; number++)
 		bound += ZSTD_COMPRESSBOUND(block_at(sink, number)->size);
-	bound += sink->file_size + (sink->submitted + (size > 0)) * sizeof(*sink->index);
+	bound += sink->file_size + (sink->submitted + (size > 0)) * sizeof(struct disk_index_entry);
 	pthread_mutex_unlock(&sink->lock);
 	return bound + sizeof(struct disk_footer);
 }

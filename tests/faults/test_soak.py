@@ -21,6 +21,8 @@ SLOWEST_RATE = {"fast": 50_000, "step": 1000}
 LAPS = 2000
 FEWEST_PASSES = 8
 
+CROWD = 4  # as in churn.c
+
 STAGES = 10
 GROWTH_KB = {"daemon": 1024, "kernel": 512}
 KERNEL_MEMORY = "SUnreclaim|VmallocUsed|KernelStack|PageTables|Percpu"
@@ -62,6 +64,23 @@ def check_file(path, timeout):
                 lines[line["type"]].append(line)
     assert verdict["instructions"] == lines["end"][0]["counted"], path
     return verdict["instructions"], lines
+
+
+@pytest.mark.arch("arm64")
+def test_the_memory_of_finished_traces_is_given_back(guest):
+    result = script(guest, f"""
+        weigh_after() {{
+            until tiptoe status --json | grep -q "\\"files\\":$1,"; do sleep 0.1; done
+            until [ $(ls -l /proc/$daemon/fd | grep -c '\\.bin$') = 1 ]; do sleep 0.1; done
+            awk '/^RssAnon/ {{ print $2 }}' /proc/$daemon/status
+        }}
+        mkfifo /tmp/ask.$$
+        tiptoe record -- churn crowd </tmp/ask.$$ & daemon=$!
+        exec 4>/tmp/ask.$$
+        weigh_after 1; echo >&4; weigh_after {1 + CROWD}
+        exec 4>&-; wait $daemon""")
+    before, after = map(int, result.stdout.split())
+    assert after - before < GROWTH_KB["daemon"]
 
 
 @pytest.mark.slow

@@ -16,6 +16,8 @@
 #define LAPS_PER_EXEC 4
 #define CHILD_STATUS 42
 #define HOARD_STEP (64 << 10)
+#define CROWD 4
+#define CROWD_PASSES 200
 
 static atomic_int released;
 static atomic_ulong passes_done;
@@ -171,4 +173,26 @@ static void paced(void)
 	}
 }
 
-SCENARIOS(SCENARIO(runs), SCENARIO(hoards), SCENARIO(paced), SCENARIO(leave))
+/* After a byte of input: children that each fill a few blocks, and are all alive at once. */
+static void crowd(void)
+{
+	pid_t children[CROWD];
+	int status;
+
+	passes = CROWD_PASSES;
+	CHECK(getchar() != EOF);
+	for (int i = 0; i < CROWD; i++) {
+		CHECK((children[i] = fork()) >= 0);
+		if (!children[i]) {
+			crunch();
+			raise(SIGSTOP);
+			leave();
+		}
+		CHECK(waitpid(children[i], &status, WUNTRACED) > 0 && WIFSTOPPED(status));
+	}
+	for (int i = 0; i < CROWD; i++)
+		CHECK(!kill(children[i], SIGCONT) && waitpid(children[i], &status, 0) > 0);
+	CHECK(getchar() == EOF);
+}
+
+SCENARIOS(SCENARIO(runs), SCENARIO(hoards), SCENARIO(paced), SCENARIO(crowd), SCENARIO(leave))

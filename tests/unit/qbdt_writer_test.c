@@ -432,6 +432,20 @@ TEST(the_size_bound_holds_and_is_exact_after_a_flush)
 	assert_true(loose >= tight);
 }
 
+TEST(the_index_is_right_about_many_blocks)
+{
+	const int blocks = 600;
+	int instructions = 0;
+
+	for (int i = 0; i < blocks; i++)
+		assert_true(append_code(i * sizeof(nop), &nop) >= 0 && !qbdt_writer_flush(writer));
+	read_back();
+	for (const struct qbdt_record *record; (record = qbdt_reader_next(reader));)
+		instructions += record->kind == QBDT_INST;
+	assert_int_equal(instructions, blocks);
+	assert_int_equal(qbdt_reader_error(reader)->code, QBDT_OK);
+}
+
 #define CASE_OF_VERSION(name, version)                                   \
 	{                                                                \
 #name "_" #version, name, set_up, tear_down, &(uint32_t) \
@@ -462,6 +476,7 @@ int main(void)
 		CASE_OF_VERSION(calls_keep_what_their_version_holds, 8),
 		CASE_OF_VERSION(a_large_image_is_split, 9),
 		CASE(the_size_bound_holds_and_is_exact_after_a_flush),
+		CASE(the_index_is_right_about_many_blocks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -197,8 +197,8 @@ int tiptoe_wait(struct tiptoe_recorder *recorder, int *status);
 
 /*
  * Is "tiptoe record": makes the calling process the recorder, which takes over its signals, its
- * standard input and its standard output. Returns the status to exit with. There are no callbacks
- * and no figures, and tiptoe_stop() and tiptoe_force_anchor() do nothing.
+ * standard input, its standard output and malloc's settings. Returns the status to exit with. There
+ * are no callbacks and no figures, and tiptoe_stop() and tiptoe_force_anchor() do nothing.
  */
 int tiptoe_run(struct tiptoe_recorder *recorder);
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -25,6 +26,7 @@
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
 #define FIRST_PLAN_NS NS_PER_SECOND /* that --daemon waits for, to report a bad place */
 #define GRACE_MS 100 /* for a program that got the same Ctrl-C */
+#define LARGE_BUFFER (128 << 10) /* more than a chunk */
 
 struct recorder {
 	const struct record_options *options;
@@ -319,6 +321,8 @@ int record_run(const struct record_options *options, struct witness *witness, in
 
 	if (check_machine(options, arch))
 		return EXIT_OUR_FAILURE;
+	/* Left to adapt, malloc keeps the buffers of finished traces, megabytes for each. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER);
 	fill_standard_descriptors();
 	if (options->command)
 		status = program_find(options->command[0], &path) ?: program_check(path, arch);
