@@ -8,12 +8,14 @@ import pytest
 
 from harness import BUILD, REFERENCE, ROOT, run
 
-CASE = re.compile(r"^#.*|\bcmocka_unit_test\w*\(\s*(\w+)", re.MULTILINE)
+# A file may have macros of its own: CASE(name), and CASE_OF_X(name, 7) for a case called name_7.
+CASE = re.compile(r"^#.*|\b(?:cmocka_unit_test|CASE)\w*\(\s*(\w+)(?:, (\d+)\))?", re.MULTILINE)
 
 
 class Program(pytest.File):
     def collect(self):
-        for name in dict.fromkeys(filter(None, CASE.findall(self.path.read_text()))):
+        names = ("_".join(filter(None, parts)) for parts in CASE.findall(self.path.read_text()))
+        for name in dict.fromkeys(filter(None, names)):
             yield Case.from_parent(self, name=name)
         yield CleanExit.from_parent(self, name="exits_cleanly")
 
