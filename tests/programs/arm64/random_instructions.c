@@ -7,6 +7,7 @@
  */
 #include <stddef.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include "arm64/a64_run.h"
 #include "check.h"
@@ -67,6 +68,7 @@ static struct group {
 };
 
 static u64 seed, features;
+static bool keys_stay_on; /* before Linux 5.13, a process cannot turn them off */
 
 /* SplitMix64 */
 static u64 random64(void)
@@ -131,10 +133,21 @@ static u32 draw_code(const struct group *group)
 	return (code & ~group->mask) | group->pattern;
 }
 
+/* pac and aut as hints and on a register, ldraa and ldrab, and the branches. */
+static bool uses_a_key(u32 code)
+{
+	return a64_matches(code, 0xffffff3f, 0xd503211f) ||
+	       a64_matches(code, 0xffffff1f, 0xd503231f) ||
+	       a64_matches(code, 0xffffc000, 0xdac10000) ||
+	       a64_matches(code, 0xff200400, 0xf8200400) ||
+	       a64_matches(code, 0xfe1ff800, 0xd61f0800);
+}
+
 /* pacga and irg give a new answer in each process. With the keys off, QEMU skips xpaclri. */
 static bool is_repeatable(u32 code)
 {
-	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) && code != 0xd50320ff;
+	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) && code != 0xd50320ff &&
+	       !(keys_stay_on && uses_a_key(code));
 }
 
 static struct group *draw_group(void)
@@ -296,7 +309,9 @@ static void draw_case(const struct case_file *file, struct test_case *test)
 	test->load_x30 = with_offset(0x5800001e, 5, 19, offsetof(struct test_case, x30));
 	test->x30 = rn == 30 ? test->rn : rm == 30 ? test->rm : state->x[30];
 	test->fall_through = branch_to(file, &test->fall_through, EXIT_FELL_THROUGH);
-	test->landing_pad = pads[below(COUNT(pads))];
+	do
+		test->landing_pad = pads[below(COUNT(pads))];
+	while (!is_repeatable(test->landing_pad));
 	test->branch = branch_to(file, &test->branch, EXIT_BRANCHED);
 }
 
@@ -317,6 +332,7 @@ int main(int argc, char **argv)
 	count = strtoull(argv[2], NULL, 0);
 	CHECK(count <= MAX_CASES);
 	features = (u32)getauxval(AT_HWCAP) | getauxval(AT_HWCAP2) << 32;
+	keys_stay_on = features & HWCAP_PACA && prctl(PR_PAC_GET_ENABLED_KEYS, 0, 0, 0, 0) < 0;
 	size = sizeof(*file) + count * sizeof(file->cases[0]);
 	file = calloc(1, size);
 	CHECK(file);
