@@ -12,6 +12,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "hooks.h"
 #include "registers.h"
 
 #define MAX_THREADS 32768
@@ -36,6 +37,8 @@ struct thread {
 	struct tiptoe_call call;
 	enum phase phase;
 	__u32 missing_strings;
+	enum hook last_hook;
+	__u32 next_copy; /* after the last one that ran, or 0 */
 };
 
 struct space {
@@ -45,7 +48,10 @@ struct space {
 	bool awaits_leader; /* of a process that we attached to */
 };
 
+/* One for each copy of each hook, as another may run on the CPU before this one has finished. */
 struct scratch {
+	enum hook hook;
+	__u32 copy;
 	struct thread blank;
 	struct saved_registers registers;
 	__u64 last_id;
@@ -66,7 +72,7 @@ MAP(spaces, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct space);
 MAP(wanted, BPF_MAP_TYPE_HASH, MAX_THREADS, __u32, __u32); /* ids that count as live threads */
 MAP(adopted, BPF_MAP_TYPE_LRU_HASH, MAX_THREADS, __u32, __u64); /* spaces, by global pid */
 MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, 1, __u32, __u32);
-MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct scratch);
+MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, HOOKS *HOOK_COPIES, __u32, struct scratch);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -81,6 +87,7 @@ const volatile __u8 strings[TIPTOE_CALL_NUMBERS];
 
 bool is_launching; /* the recorder's next child is the program */
 bool is_attaching;
+bool has_stopped; /* the hooks go one by one, and the last would misread what they see */
 __u32 target_kind;
 __u32 wanted_uid;
 __u32 live_threads;
@@ -88,11 +95,27 @@ __u64 lost;
 
 char program_license[] SEC("license") = "GPL";
 
-static struct scratch *get_scratch(void)
+static struct scratch *get_scratch(enum hook hook, __u32 copy)
 {
-	__u32 zero = 0;
+	__u32 index = copy * HOOKS + hook;
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &index);
 
-	return bpf_map_lookup_elem(&scratches, &zero);
+	if (scratch) {
+		scratch->hook = hook;
+		scratch->copy = copy;
+	}
+	return scratch;
+}
+
+/* Whether an earlier copy of this hook has seen the same event. */
+static bool is_repeat(struct thread *thread, const struct scratch *scratch)
+{
+	bool repeat = thread->last_hook == scratch->hook && thread->next_copy &&
+		      thread->next_copy <= scratch->copy;
+
+	thread->last_hook = scratch->hook;
+	thread->next_copy = scratch->copy + 1;
+	return repeat;
 }
 
 static struct thread *current_thread(void)
@@ -138,16 +161,12 @@ static __always_inline void send(struct tiptoe_chunk *chunk, __u32 size)
 		__sync_fetch_and_add(&lost, 1);
 }
 
-static bool send_string(const struct thread *thread, __u32 arg, __u64 addr)
+static bool send_string(const struct thread *thread, struct scratch *scratch, __u32 arg, __u64 addr)
 {
-	struct scratch *scratch = get_scratch();
-	struct tiptoe_string *string;
+	struct tiptoe_string *string = (struct tiptoe_string *)scratch->string;
 	long length;
 	__u32 size;
 
-	if (!scratch)
-		return false;
-	string = (struct tiptoe_string *)scratch->string;
 	length = bpf_probe_read_user_str(string->text, TIPTOE_MAX_STRING + 1, (void *)addr);
 	if (length < 0)
 		return false;
@@ -167,20 +186,18 @@ static bool send_string(const struct thread *thread, __u32 arg, __u64 addr)
 }
 
 /* We cannot fault a page in, but the call will: what is missing on entry is tried again on exit. */
-static void send_strings(struct thread *thread)
+static void send_strings(struct thread *thread, struct scratch *scratch)
 {
 	for (__u32 arg = 0; arg < TIPTOE_CALL_ARGS; arg++)
 		if (thread->missing_strings & 1U << arg && thread->call.args[arg] &&
-		    send_string(thread, arg, thread->call.args[arg]))
+		    send_string(thread, scratch, arg, thread->call.args[arg]))
 			thread->missing_strings &= ~(1U << arg);
 }
 
-static const struct saved_registers *read_registers(__u64 saved_at)
+static const struct saved_registers *read_registers(struct scratch *scratch, __u64 saved_at)
 {
-	struct scratch *scratch = get_scratch();
-
-	if (!scratch || bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers),
-					      (void *)saved_at))
+	if (bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers),
+				  (void *)saved_at))
 		return NULL;
 	return &scratch->registers;
 }
@@ -223,7 +240,9 @@ static void begin_thread(struct thread *thread, struct scratch *scratch, bool sa
 	struct tiptoe_chunk *chunk = &thread->chunk;
 	struct space fresh = { .wait_status = KILLED_BY_UNKNOWN_SIGNAL }, *space;
 
-	chunk->thread = ++scratch->last_id << 16 | bpf_get_smp_processor_id();
+	chunk->thread = ((++scratch->last_id * HOOK_COPIES + scratch->copy) * HOOKS + scratch->hook)
+				<< 16 |
+			bpf_get_smp_processor_id();
 	chunk->start_ns = bpf_ktime_get_ns();
 	chunk->tid = chunk->end = chunk->flags = 0;
 	if (!same_space) {
@@ -345,14 +364,13 @@ static void join_process(struct thread *thread, struct scratch *scratch)
 }
 
 /* For a leader that dies without ever having made a call. */
-static void stop_awaiting_leader(void)
+static void stop_awaiting_leader(struct scratch *scratch)
 {
 	__u32 pid = bpf_get_current_pid_tgid() >> 32;
 	__u64 *listed = bpf_map_lookup_elem(&adopted, &pid);
 	struct space *space = listed ? bpf_map_lookup_elem(&spaces, listed) : NULL;
-	struct scratch *scratch = get_scratch();
 
-	if (!space || !scratch || !space->awaits_leader)
+	if (!space || !space->awaits_leader)
 		return;
 	space->awaits_leader = false;
 	if (*(volatile __u32 *)&space->threads)
@@ -364,26 +382,24 @@ static void stop_awaiting_leader(void)
 }
 
 /* Returns the calling thread if it is a target that we have not met before. */
-static struct thread *adopt(__u64 saved_at)
+static struct thread *adopt(struct scratch *scratch, __u64 saved_at)
 {
 	const struct saved_registers *registers;
 	__u64 task = bpf_get_current_task();
 	struct thread *thread = NULL;
-	struct scratch *scratch;
 
 	if (fits_rule())
 		__sync_fetch_and_add(&live_threads, 1);
 	else if (!take_if_wanted())
 		return NULL;
-	scratch = get_scratch();
-	registers = read_registers(saved_at);
-	if (scratch && registers && !is_32_bit(registers)) {
+	registers = read_registers(scratch, saved_at);
+	if (registers && !is_32_bit(registers)) {
 		bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY);
 		thread = bpf_map_lookup_elem(&threads, &task);
 		if (!thread)
 			__sync_fetch_and_add(&lost, 1);
 	}
-	if (!scratch || !thread) {
+	if (!thread) {
 		__sync_fetch_and_add(&live_threads, -1);
 		return NULL;
 	}
@@ -393,32 +409,31 @@ static struct thread *adopt(__u64 saved_at)
 }
 
 /* The calling thread if it is a target, which it may just have become or ceased to be. */
-static struct thread *target_thread(__u64 saved_at)
+static struct thread *target_thread(struct scratch *scratch, __u64 saved_at)
 {
 	struct thread *thread = current_thread();
 
 	if (!is_attaching)
 		return thread;
 	if (!thread)
-		return adopt(saved_at);
+		return adopt(scratch, saved_at);
 	if (target_kind != TIPTOE_TARGET_CGROUP || is_in_cgroup())
 		return thread;
 	forget_current(thread, TIPTOE_THREAD_LEFT_CGROUP);
 	return NULL;
 }
 
-SEC("raw_tp/sys_enter")
-int on_call_entry(struct bpf_raw_tracepoint_args *context)
+static __always_inline void on_call_entry(struct scratch *scratch, const __u64 *args)
 {
-	struct thread *thread = target_thread(context->args[0]);
+	struct thread *thread = target_thread(scratch, args[0]);
 	const struct saved_registers *registers;
 	struct space *space;
 
-	if (!thread || thread->phase == AWAITING_EXEC ||
-	    !(registers = read_registers(context->args[0])))
-		return 0;
-	begin_call(thread, registers, context->args[1]);
-	send_strings(thread);
+	if (!thread || is_repeat(thread, scratch) || thread->phase == AWAITING_EXEC ||
+	    !(registers = read_registers(scratch, args[0])))
+		return;
+	begin_call(thread, registers, args[1]);
+	send_strings(thread, scratch);
 	/* The threads that it kills may end before this one does. */
 	space = ends_group(&thread->call) ? bpf_map_lookup_elem(&spaces, &thread->chunk.space) :
 					    NULL;
@@ -426,18 +441,16 @@ int on_call_entry(struct bpf_raw_tracepoint_args *context)
 		space->wait_status = (thread->call.args[0] & 0xff) << 8;
 		space->group_exited = true;
 	}
-	return 0;
 }
 
 /* Only now do the registers show what kind of program it is. */
-static void finish_exec(struct thread *thread, const struct saved_registers *registers)
+static void finish_exec(struct thread *thread, struct scratch *scratch,
+			const struct saved_registers *registers)
 {
-	struct scratch *scratch = get_scratch();
-
 	thread->phase = IN_PROGRAM;
 	if (is_32_bit(registers)) {
 		forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
-	} else if (scratch) {
+	} else {
 		end_thread(thread, TIPTOE_THREAD_EXECED);
 		begin_thread(thread, scratch, false);
 	}
@@ -460,51 +473,46 @@ static bool wakes_only_to_die(long result)
 	return listed && !bpf_map_lookup_elem(&spaces, listed) && !current_thread();
 }
 
-SEC("raw_tp/sys_exit")
-int on_call_exit(struct bpf_raw_tracepoint_args *context)
+static __always_inline void on_call_exit(struct scratch *scratch, const __u64 *args)
 {
 	struct thread *thread =
-		wakes_only_to_die((long)context->args[1]) ? NULL : target_thread(context->args[0]);
+		wakes_only_to_die((long)args[1]) ? NULL : target_thread(scratch, args[0]);
 	const struct saved_registers *registers;
 	bool refused;
 
-	if (!thread || thread->phase == AWAITING_EXEC ||
-	    !(registers = read_registers(context->args[0])))
-		return 0;
+	if (!thread || is_repeat(thread, scratch) || thread->phase == AWAITING_EXEC ||
+	    !(registers = read_registers(scratch, args[0])))
+		return;
 	if (thread->phase == RETURNING_FROM_EXEC) {
-		finish_exec(thread, registers);
-		return 0;
+		finish_exec(thread, scratch, registers);
+		return;
 	}
 	if (thread->phase == RETURNING_FROM_CLONE) {
 		thread->phase = IN_PROGRAM;
-		return 0;
+		return;
 	}
 	refused = thread->phase == IN_PROGRAM;
 	if (thread->phase != IN_CALL)
 		begin_call(thread, registers, saved_number(registers));
-	send_strings(thread);
-	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0),
-		  context->args[1]);
-	return 0;
+	send_strings(thread, scratch);
+	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0), args[1]);
 }
 
-SEC("raw_tp/task_newtask")
-int on_new_task(struct bpf_raw_tracepoint_args *context)
+static __always_inline void on_new_task(struct scratch *scratch, const __u64 *args)
 {
-	bool same_space = context->args[1] & CLONE_THREAD;
+	bool same_space = args[1] & CLONE_THREAD;
 	struct thread *parent = current_thread(), *child;
-	struct scratch *scratch = get_scratch();
-	__u64 task = context->args[0];
+	__u64 task = args[0];
 
-	if (!scratch ||
-	    (parent ? !same_space && !follow_children : !is_launching || !is_recorder()))
-		return 0;
+	if (parent ? is_repeat(parent, scratch) || (!same_space && !follow_children) :
+		     !is_launching || !is_recorder())
+		return;
 	child = bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY) ?
 			NULL :
 			bpf_map_lookup_elem(&threads, &task);
 	if (!child) {
 		__sync_fetch_and_add(&lost, 1);
-		return 0;
+		return;
 	}
 	if (parent)
 		child->chunk = parent->chunk;
@@ -518,32 +526,48 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 		child->phase = AWAITING_EXEC;
 	begin_thread(child, scratch, same_space);
 	__sync_fetch_and_add(&live_threads, 1);
-	return 0;
 }
 
-SEC("raw_tp/sched_process_exec")
-int on_exec(void *context)
+/* This hook and the next leave nothing for a later copy to do. */
+static __always_inline void on_exec(struct scratch *scratch, const __u64 *args)
 {
 	struct thread *thread = current_thread();
 
 	if (!thread)
-		return 0;
+		return;
 	if (thread->phase == IN_CALL)
 		send_call(thread, 0, 0);
 	thread->phase = RETURNING_FROM_EXEC;
-	return 0;
 }
 
-SEC("raw_tp/sched_process_exit")
-int on_exit(void *context)
+static __always_inline void on_exit(struct scratch *scratch, const __u64 *args)
 {
 	struct thread *thread = current_thread();
 
 	if (thread)
 		forget_current(thread, TIPTOE_THREAD_EXITED);
 	else if (is_attaching && is_leader())
-		stop_awaiting_leader();
+		stop_awaiting_leader(scratch);
 	if (is_attaching && take_if_wanted())
 		__sync_fetch_and_add(&live_threads, -1);
-	return 0;
 }
+
+#define DEFINE_COPY(hook, tracepoint, handler, copy)                  \
+	SEC("raw_tp/" tracepoint)                                     \
+	int handler##_##copy(struct bpf_raw_tracepoint_args *context) \
+	{                                                             \
+		struct scratch *scratch = get_scratch(hook, copy);    \
+                                                                      \
+		if (scratch && !has_stopped)                          \
+			handler(scratch, context->args);              \
+		return 0;                                             \
+	}
+#define DEFINE_HOOK(...) \
+	DEFINE_COPY(__VA_ARGS__, 0) DEFINE_COPY(__VA_ARGS__, 1) DEFINE_COPY(__VA_ARGS__, 2)
+
+/* The daemon finds them in this order. */
+DEFINE_HOOK(HOOK_CALL_ENTRY, "sys_enter", on_call_entry)
+DEFINE_HOOK(HOOK_CALL_EXIT, "sys_exit", on_call_exit)
+DEFINE_HOOK(HOOK_NEW_TASK, "task_newtask", on_new_task)
+DEFINE_HOOK(HOOK_EXEC, "sched_process_exec", on_exec)
+DEFINE_HOOK(HOOK_EXIT, "sched_process_exit", on_exit)

@@ -80,6 +80,33 @@ def test_bpf_needs_no_module_and_follows_children(recorder):
     assert execed.end["status"] == 7
 
 
+def record_preempted(recorder, urgent_threads):
+    """Returns how many events were lost, and whether each thread's calls are the ones it made."""
+    result = succeeded(recorder.run(["preempted", str(urgent_threads)], "--syscalls-only",
+                                    "--buffer-size", "32m"))
+    trace = recorder.trace()
+    found = [(int(call["args"][1], 16), 2**64 - int(call["args"][0], 16), call.get("error"))
+             for call in trace.calls("close") if int(call["args"][0], 16) >= 2**63]
+    made = [(thread, n + 1, "EBADF")
+            for thread, count in enumerate(result.stdout.split()) for n in range(int(count))]
+    refused = [line for line in trace.meta("syscall") if "refused" in line]
+    return trace.end["lost"], sorted(found) == made and not refused
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("recorder", ["step"], indirect=True)
+def test_bpf_sees_the_calls_of_a_thread_that_preempts_it(recorder):
+    assert record_preempted(recorder, 1)[1]
+
+
+@pytest.mark.slow
+@pytest.mark.matrix
+@pytest.mark.parametrize("recorder", ["step"], indirect=True)
+def test_bpf_says_so_if_too_many_threads_preempt_it(recorder):
+    lost, is_exact = record_preempted(recorder, 12)
+    assert lost or is_exact
+
+
 def test_bpf_counts_what_it_drops(recorder):
     script = "kill -STOP $PPID; i=0; while [ $((i+=1)) -le 2000 ]; do kill -0 $$; done; " \
              "kill -CONT $PPID"

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* System calls alone, from the BPF program. */
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../bpf/hooks.h"
 #include "common/alloc.h"
 #include "record/attach.h"
 #include "record/program.h"
@@ -23,6 +26,11 @@ struct bpf_source {
 	struct syscalls_bpf *program;
 	struct ring_buffer *ring;
 	int count;
+	int copies; /* of each hook, that are loaded */
+	struct hook_copy {
+		struct bpf_program *program;
+		uint64_t skips;
+	} hooks[HOOKS][HOOK_COPIES];
 	bool failed;
 	bool stopped;
 	bool awaits_newcomers;
@@ -44,9 +52,36 @@ static uint32_t wait_status_of(const struct tiptoe_chunk *chunk)
 	return chunk->wait_status;
 }
 
+static uint64_t new_skips(struct hook_copy *copy)
+{
+	struct bpf_prog_info info = {};
+	uint64_t before = copy->skips;
+	uint32_t size = sizeof(info);
+
+	if (!bpf_obj_get_info_by_fd(bpf_program__fd(copy->program), &info, &size))
+		copy->skips = info.recursion_misses;
+	return copy->skips - before;
+}
+
+/* An event is missed if every copy is skipped. This is an upper bound: it may not be a target's. */
+static void count_missed(struct bpf_source *bpf)
+{
+	for (int hook = 0; hook < HOOKS && bpf->copies > 1; hook++) {
+		uint64_t fewest = UINT64_MAX;
+
+		for (int copy = 0; copy < bpf->copies; copy++) {
+			uint64_t skips = new_skips(&bpf->hooks[hook][copy]);
+
+			fewest = skips < fewest ? skips : fewest;
+		}
+		bpf->source.status.missed += fewest;
+	}
+}
+
 static void update_lost(struct bpf_source *bpf)
 {
-	bpf->source.status.lost = __atomic_load_n(&bpf->program->bss->lost, __ATOMIC_RELAXED);
+	bpf->source.status.lost = bpf->source.status.missed +
+				  __atomic_load_n(&bpf->program->bss->lost, __ATOMIC_RELAXED);
 }
 
 /* A negative result ends libbpf's loop, with this event taken. */
@@ -63,6 +98,8 @@ static int take_event(void *context, void *data, size_t size)
 		chunk = &last;
 	}
 	/* This may end a trace, long after the drain began. */
+	if (chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE)
+		count_missed(bpf);
 	update_lost(bpf);
 	bpf->failed = bpf->source.sink.consume(bpf->source.sink.context, chunk);
 	return ++bpf->count == CHUNKS_PER_DRAIN || bpf->failed ? -1 : 0;
@@ -77,6 +114,7 @@ static int drain(struct source *source)
 		     !__atomic_load_n(&bpf->program->bss->live_threads, __ATOMIC_ACQUIRE));
 
 	bpf->count = 0;
+	count_missed(bpf);
 	update_lost(bpf);
 	ring_buffer__consume(bpf->ring);
 	source->status.finished = over && bpf->count < CHUNKS_PER_DRAIN;
@@ -155,6 +193,7 @@ static int attach(struct source *source, struct tiptoe_target *target)
 
 static void stop(struct source *source)
 {
+	__atomic_store_n(&bpf_of(source)->program->bss->has_stopped, true, __ATOMIC_SEQ_CST);
 	syscalls_bpf__detach(bpf_of(source)->program);
 	bpf_of(source)->stopped = true;
 }
@@ -171,6 +210,23 @@ static void release(struct source *source)
 
 	ring_buffer__free(bpf->ring);
 	syscalls_bpf__destroy(bpf->program);
+}
+
+static int choose_copies(struct bpf_source *bpf)
+{
+	struct bpf_program *program = NULL;
+	struct utsname system;
+
+	uname(&system);
+	bpf->copies = strtol(system.release, NULL, 10) >= FIRST_PREEMPTING_LINUX ? HOOK_COPIES : 1;
+	for (int hook = 0; hook < HOOKS; hook++) {
+		for (int copy = 0; copy < HOOK_COPIES; copy++) {
+			program = bpf_object__next_program(bpf->program->obj, program);
+			bpf->hooks[hook][copy].program = program;
+			bpf_program__set_autoload(program, copy < bpf->copies);
+		}
+	}
+	return bpf_map__set_max_entries(bpf->program->maps.scratches, HOOKS * bpf->copies);
 }
 
 static int configure(struct syscalls_bpf *program, const struct record_options *options,
@@ -203,7 +259,7 @@ struct source *bpf_source_open(const struct record_options *options, const struc
 		libbpf_set_print(NULL);
 	bpf->source = (struct source){ .operations = &operations, .engine = "syscalls" };
 	bpf->program = syscalls_bpf__open();
-	if (bpf->program && !configure(bpf->program, options, arch) &&
+	if (bpf->program && !choose_copies(bpf) && !configure(bpf->program, options, arch) &&
 	    !syscalls_bpf__load(bpf->program) && !syscalls_bpf__attach(bpf->program))
 		bpf->ring = ring_buffer__new(bpf_map__fd(bpf->program->maps.events), take_event,
 					     bpf, NULL);

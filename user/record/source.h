@@ -12,6 +12,7 @@ struct source_status {
 	enum tiptoe_stop_reason stop_reason;
 	uint64_t waits;
 	uint64_t lost;
+	uint64_t missed; /* of those, what a preempted BPF program may not have seen */
 	struct tiptoe_counters counters;
 };
 

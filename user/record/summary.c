@@ -127,6 +127,7 @@ static void show_totals(const struct spaces *spaces)
 	const struct spaces_totals *totals = &spaces->totals;
 	const struct source *source = spaces->context.source;
 	uint64_t busy = source->status.counters.busy, fired = source->status.counters.hits;
+	uint64_t dropped = source->status.lost - source->status.missed;
 	char instructions[80] = "", stepped[32] = "", others[48] = "", hits[40] = "";
 
 	show_early_end(spaces_stop_reason(spaces));
@@ -134,10 +135,15 @@ static void show_totals(const struct spaces *spaces)
 		report_warning(
 			"%u 32-bit program%s ran untraced: tiptoe records 64-bit programs only",
 			totals->unfollowed, plural(totals->unfollowed));
-	if (source->status.lost)
+	if (dropped)
 		report_warning("%" PRIu64
 			       " event%s were lost; a larger --buffer-size would keep them",
-			       source->status.lost, plural(source->status.lost));
+			       dropped, plural(dropped));
+	if (source->status.missed)
+		report_warning(
+			"up to %" PRIu64
+			" event%s went unseen while the kernel had preempted the BPF program; a recording without --syscalls-only misses none",
+			source->status.missed, plural(source->status.missed));
 	if (busy)
 		report_warning("%" PRIu64
 			       " newcomer%s left to another recording, which had it first",

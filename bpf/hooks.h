@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Since Linux 7.0, a tracepoint's program can be preempted. Until it has finished, the kernel skips
+ * that program for every other task on the CPU. So each hook has copies, which run in turn, and the
+ * first that is not skipped does the work.
+ */
+#ifndef TIPTOE_BPF_HOOKS_H
+#define TIPTOE_BPF_HOOKS_H
+
+#define FIRST_PREEMPTING_LINUX 7
+#define HOOK_COPIES 3
+
+enum hook {
+	HOOK_CALL_ENTRY,
+	HOOK_CALL_EXIT,
+	HOOK_NEW_TASK,
+	HOOK_EXEC,
+	HOOK_EXIT,
+	HOOKS,
+};
+
+#endif
