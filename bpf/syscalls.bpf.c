@@ -92,6 +92,7 @@ __u32 target_kind;
 __u32 wanted_uid;
 __u32 live_threads;
 __u64 lost;
+bool saw_half_a_call; /* an entry without its exit, or the reverse */
 
 char program_license[] SEC("license") = "GPL";
 
@@ -194,12 +195,10 @@ static void send_strings(struct thread *thread, struct scratch *scratch)
 			thread->missing_strings &= ~(1U << arg);
 }
 
-static const struct saved_registers *read_registers(struct scratch *scratch, __u64 saved_at)
+static bool read_registers(struct scratch *scratch, __u64 saved_at)
 {
-	if (bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers),
-				  (void *)saved_at))
-		return NULL;
-	return &scratch->registers;
+	return !bpf_probe_read_kernel(&scratch->registers, sizeof(scratch->registers),
+				      (void *)saved_at);
 }
 
 static void begin_call(struct thread *thread, const struct saved_registers *registers, __u64 nr)
@@ -384,7 +383,6 @@ static void stop_awaiting_leader(struct scratch *scratch)
 /* Returns the calling thread if it is a target that we have not met before. */
 static struct thread *adopt(struct scratch *scratch, __u64 saved_at)
 {
-	const struct saved_registers *registers;
 	__u64 task = bpf_get_current_task();
 	struct thread *thread = NULL;
 
@@ -392,8 +390,7 @@ static struct thread *adopt(struct scratch *scratch, __u64 saved_at)
 		__sync_fetch_and_add(&live_threads, 1);
 	else if (!take_if_wanted())
 		return NULL;
-	registers = read_registers(scratch, saved_at);
-	if (registers && !is_32_bit(registers)) {
+	if (read_registers(scratch, saved_at) && !is_32_bit(&scratch->registers)) {
 		bpf_map_update_elem(&threads, &task, &scratch->blank, BPF_ANY);
 		thread = bpf_map_lookup_elem(&threads, &task);
 		if (!thread)
@@ -426,13 +423,14 @@ static struct thread *target_thread(struct scratch *scratch, __u64 saved_at)
 static __always_inline void on_call_entry(struct scratch *scratch, const __u64 *args)
 {
 	struct thread *thread = target_thread(scratch, args[0]);
-	const struct saved_registers *registers;
 	struct space *space;
 
 	if (!thread || is_repeat(thread, scratch) || thread->phase == AWAITING_EXEC ||
-	    !(registers = read_registers(scratch, args[0])))
+	    !read_registers(scratch, args[0]))
 		return;
-	begin_call(thread, registers, args[1]);
+	if (thread->phase == IN_CALL)
+		saw_half_a_call = true;
+	begin_call(thread, &scratch->registers, args[1]);
 	send_strings(thread, scratch);
 	/* The threads that it kills may end before this one does. */
 	space = ends_group(&thread->call) ? bpf_map_lookup_elem(&spaces, &thread->chunk.space) :
@@ -444,11 +442,10 @@ static __always_inline void on_call_entry(struct scratch *scratch, const __u64 *
 }
 
 /* Only now do the registers show what kind of program it is. */
-static void finish_exec(struct thread *thread, struct scratch *scratch,
-			const struct saved_registers *registers)
+static void finish_exec(struct thread *thread, struct scratch *scratch)
 {
 	thread->phase = IN_PROGRAM;
-	if (is_32_bit(registers)) {
+	if (is_32_bit(&scratch->registers)) {
 		forget_current(thread, TIPTOE_THREAD_EXECED_32_BIT);
 	} else {
 		end_thread(thread, TIPTOE_THREAD_EXECED);
@@ -477,14 +474,13 @@ static __always_inline void on_call_exit(struct scratch *scratch, const __u64 *a
 {
 	struct thread *thread =
 		wakes_only_to_die((long)args[1]) ? NULL : target_thread(scratch, args[0]);
-	const struct saved_registers *registers;
 	bool refused;
 
 	if (!thread || is_repeat(thread, scratch) || thread->phase == AWAITING_EXEC ||
-	    !(registers = read_registers(scratch, args[0])))
+	    !read_registers(scratch, args[0]))
 		return;
 	if (thread->phase == RETURNING_FROM_EXEC) {
-		finish_exec(thread, scratch, registers);
+		finish_exec(thread, scratch);
 		return;
 	}
 	if (thread->phase == RETURNING_FROM_CLONE) {
@@ -492,8 +488,10 @@ static __always_inline void on_call_exit(struct scratch *scratch, const __u64 *a
 		return;
 	}
 	refused = thread->phase == IN_PROGRAM;
+	if (refused)
+		saw_half_a_call = true;
 	if (thread->phase != IN_CALL)
-		begin_call(thread, registers, saved_number(registers));
+		begin_call(thread, &scratch->registers, saved_number(&scratch->registers));
 	send_strings(thread, scratch);
 	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0), args[1]);
 }

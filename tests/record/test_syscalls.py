@@ -96,14 +96,14 @@ def record_preempted(recorder, urgent_threads):
 @pytest.mark.matrix
 @pytest.mark.parametrize("recorder", ["step"], indirect=True)
 def test_bpf_sees_the_calls_of_a_thread_that_preempts_it(recorder):
-    assert record_preempted(recorder, 1)[1]
+    assert record_preempted(recorder, 1) == (0, True)
 
 
 @pytest.mark.slow
 @pytest.mark.matrix
 @pytest.mark.parametrize("recorder", ["step"], indirect=True)
 def test_bpf_says_so_if_too_many_threads_preempt_it(recorder):
-    lost, is_exact = record_preempted(recorder, 12)
+    lost, is_exact = record_preempted(recorder, 20)
     assert lost or is_exact
 
 

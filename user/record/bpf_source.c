@@ -31,6 +31,7 @@ struct bpf_source {
 		struct bpf_program *program;
 		uint64_t skips;
 	} hooks[HOOKS][HOOK_COPIES];
+	uint64_t unconfirmed; /* of the events that may have been missed */
 	bool failed;
 	bool stopped;
 	bool awaits_newcomers;
@@ -63,7 +64,10 @@ static uint64_t new_skips(struct hook_copy *copy)
 	return copy->skips - before;
 }
 
-/* An event is missed if every copy is skipped. This is an upper bound: it may not be a target's. */
+/*
+ * An event is missed if every copy is skipped, but the kernel says neither when each was nor for
+ * whom. Calls are so frequent that their bound counts only once a target's call has lacked a half.
+ */
 static void count_missed(struct bpf_source *bpf)
 {
 	for (int hook = 0; hook < HOOKS && bpf->copies > 1; hook++) {
@@ -74,7 +78,14 @@ static void count_missed(struct bpf_source *bpf)
 
 			fewest = skips < fewest ? skips : fewest;
 		}
-		bpf->source.status.missed += fewest;
+		if (hook == HOOK_CALL_ENTRY || hook == HOOK_CALL_EXIT)
+			bpf->unconfirmed += fewest;
+		else
+			bpf->source.status.missed += fewest;
+	}
+	if (__atomic_load_n(&bpf->program->bss->saw_half_a_call, __ATOMIC_RELAXED)) {
+		bpf->source.status.missed += bpf->unconfirmed;
+		bpf->unconfirmed = 0;
 	}
 }
 
