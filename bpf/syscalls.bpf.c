@@ -37,6 +37,7 @@ struct thread {
 	struct tiptoe_call call;
 	enum phase phase;
 	__u32 missing_strings;
+	__u32 global_pid; /* or 0 before it has run */
 	enum hook last_hook;
 	__u32 next_copy; /* after the last one that ran, or 0 */
 };
@@ -122,8 +123,20 @@ static bool is_repeat(struct thread *thread, const struct scratch *scratch)
 static struct thread *current_thread(void)
 {
 	__u64 task = bpf_get_current_task();
+	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
+	__u32 pid;
 
-	return bpf_map_lookup_elem(&threads, &task);
+	if (!thread)
+		return NULL;
+	pid = bpf_get_current_pid_tgid() >> 32;
+	if (!thread->global_pid)
+		thread->global_pid = pid;
+	if (thread->global_pid == pid)
+		return thread;
+	/* We missed a target's exit, and a stranger has its task_struct. */
+	bpf_map_delete_elem(&threads, &task);
+	__sync_fetch_and_add(&live_threads, -1);
+	return NULL;
 }
 
 /* A task in a nested pid namespace gets its global ids. */
@@ -428,7 +441,7 @@ static __always_inline void on_call_entry(struct scratch *scratch, const __u64 *
 	if (!thread || is_repeat(thread, scratch) || thread->phase == AWAITING_EXEC ||
 	    !read_registers(scratch, args[0]))
 		return;
-	if (thread->phase == IN_CALL)
+	if (thread->phase == IN_CALL || thread->phase == RETURNING_FROM_EXEC)
 		saw_half_a_call = true;
 	begin_call(thread, &scratch->registers, args[1]);
 	send_strings(thread, scratch);
@@ -535,6 +548,8 @@ static __always_inline void on_exec(struct scratch *scratch, const __u64 *args)
 		return;
 	if (thread->phase == IN_CALL)
 		send_call(thread, 0, 0);
+	else if (thread->phase == IN_PROGRAM)
+		saw_half_a_call = true;
 	thread->phase = RETURNING_FROM_EXEC;
 }
 
@@ -542,6 +557,9 @@ static __always_inline void on_exit(struct scratch *scratch, const __u64 *args)
 {
 	struct thread *thread = current_thread();
 
+	/* Unless a signal killed it, we missed its last call. */
+	if (thread && thread->phase == IN_PROGRAM)
+		saw_half_a_call = true;
 	if (thread)
 		forget_current(thread, TIPTOE_THREAD_EXITED);
 	else if (is_attaching && is_leader())

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <dirent.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -13,6 +14,7 @@
 
 #include "../../bpf/hooks.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "record/attach.h"
 #include "record/program.h"
 #include "syscalls.skel.h"
@@ -20,6 +22,7 @@
 #define DEFAULT_BUFFER (8 << 20)
 #define CHUNKS_PER_DRAIN 4096
 #define KERNEL_MINOR_BITS 20
+#define LAST_EVENT_WAIT_NS NS_PER_SECOND
 
 struct bpf_source {
 	struct source source;
@@ -33,7 +36,7 @@ struct bpf_source {
 	} hooks[HOOKS][HOOK_COPIES];
 	uint64_t unconfirmed; /* of the events that may have been missed */
 	bool failed;
-	bool stopped;
+	uint64_t stopped_ns; /* or 0 */
 	bool awaits_newcomers;
 };
 
@@ -66,7 +69,7 @@ static uint64_t new_skips(struct hook_copy *copy)
 
 /*
  * An event is missed if every copy is skipped, but the kernel says neither when each was nor for
- * whom. Calls are so frequent that their bound counts only once a target's call has lacked a half.
+ * whom. Calls are so frequent that their share counts only once a target's call has lacked a half.
  */
 static void count_missed(struct bpf_source *bpf)
 {
@@ -116,11 +119,25 @@ static int take_event(void *context, void *data, size_t size)
 	return ++bpf->count == CHUNKS_PER_DRAIN || bpf->failed ? -1 : 0;
 }
 
+/* A stop does not wait for a hook that is half way through an event, which hides all later ones. */
+static bool awaits_last_events(struct bpf_source *bpf)
+{
+	struct pollfd ring = { bpf_map__fd(bpf->program->maps.events), POLLIN, 0 };
+
+	if (!bpf->stopped_ns || poll(&ring, 1, 0) <= 0)
+		return false;
+	if (bpf->count || clock_ns() - bpf->stopped_ns < LAST_EVENT_WAIT_NS)
+		return true;
+	bpf->source.status.missed++;
+	update_lost(bpf);
+	return false;
+}
+
 static int drain(struct source *source)
 {
 	struct bpf_source *bpf = bpf_of(source);
 	/* Read first: a thread sends its last event before it leaves the count. */
-	bool over = bpf->stopped ||
+	bool over = bpf->stopped_ns ||
 		    (!bpf->awaits_newcomers &&
 		     !__atomic_load_n(&bpf->program->bss->live_threads, __ATOMIC_ACQUIRE));
 
@@ -128,7 +145,7 @@ static int drain(struct source *source)
 	count_missed(bpf);
 	update_lost(bpf);
 	ring_buffer__consume(bpf->ring);
-	source->status.finished = over && bpf->count < CHUNKS_PER_DRAIN;
+	source->status.finished = over && bpf->count < CHUNKS_PER_DRAIN && !awaits_last_events(bpf);
 	return bpf->failed ? -1 : bpf->count;
 }
 
@@ -206,7 +223,7 @@ static void stop(struct source *source)
 {
 	__atomic_store_n(&bpf_of(source)->program->bss->has_stopped, true, __ATOMIC_SEQ_CST);
 	syscalls_bpf__detach(bpf_of(source)->program);
-	bpf_of(source)->stopped = true;
+	bpf_of(source)->stopped_ns = clock_ns();
 }
 
 static int open_file(struct source *source, uint32_t file)

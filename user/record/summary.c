@@ -141,7 +141,7 @@ static void show_totals(const struct spaces *spaces)
 			       dropped, plural(dropped));
 	if (source->status.missed)
 		report_warning(
-			"up to %" PRIu64
+			"an estimated %" PRIu64
 			" event%s went unseen while the kernel had preempted the BPF program; a recording without --syscalls-only misses none",
 			source->status.missed, plural(source->status.missed));
 	if (busy)
