@@ -73,7 +73,7 @@ MAP(spaces, BPF_MAP_TYPE_HASH, MAX_THREADS, __u64, struct space);
 MAP(wanted, BPF_MAP_TYPE_HASH, MAX_THREADS, __u32, __u32); /* ids that count as live threads */
 MAP(adopted, BPF_MAP_TYPE_LRU_HASH, MAX_THREADS, __u32, __u64); /* spaces, by global pid */
 MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, 1, __u32, __u32);
-MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, HOOKS *HOOK_COPIES, __u32, struct scratch);
+MAP(scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct scratch); /* the daemon sizes it */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

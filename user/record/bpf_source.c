@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
@@ -79,7 +80,7 @@ static void count_missed(struct bpf_source *bpf)
 		for (int copy = 0; copy < bpf->copies; copy++) {
 			uint64_t skips = new_skips(&bpf->hooks[hook][copy]);
 
-			fewest = skips < fewest ? skips : fewest;
+			fewest = MIN(fewest, skips);
 		}
 		if (hook == HOOK_CALL_ENTRY || hook == HOOK_CALL_EXIT)
 			bpf->unconfirmed += fewest;
