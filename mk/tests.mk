@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-# What the tests run, and the tests. A tests/*/rules.mk can add rules and append to TEST_TARGETS,
-# TEST_ALL_TARGETS and TEST_PACKAGES.
+# What the tests run, and the tests. A tests/*/rules.mk can add rules and append to CHECK_TARGETS,
+# TEST_TARGETS, TEST_ALL_TARGETS and TEST_PACKAGES.
 
 TEST_PACKAGES := clang-format clang-tidy flake8 graphviz libcmocka-dev python3-pytest \
 	python3-pytest-xdist shellcheck sparse
@@ -17,7 +17,8 @@ program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
 programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
 program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
 
-TEST_TARGETS := all programs $(UNIT_TESTS)
+CHECK_TARGETS := host $(UNIT_TESTS)
+TEST_TARGETS := all programs
 TEST_ALL_TARGETS := all-guests
 
 $(eval $(call compile_rule,unit,host,$(CC) $(SANITIZERS)))
@@ -47,7 +48,7 @@ $(foreach arch,$(ARCHES),$(eval programs-$(arch): $(call programs,$(arch))) \
 include $(wildcard tests/*/rules.mk)
 
 .PHONY: programs $(ARCHES:%=programs-%)
-.PHONY: test-packages test-build test-all-build test test-all test-debug
+.PHONY: test-packages test-build test-all-build check test test-all test-debug
 
 programs: $(ARCHES:%=programs-%)
 
@@ -57,13 +58,18 @@ kernel-packages: | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
 test-packages: packages
 	$(Q)scripts/packages.sh $(TEST_PACKAGES)
 
-test-build: test-packages $(TEST_TARGETS) ## build what the tests need, to run pytest directly
+test-build: test-packages $(CHECK_TARGETS) $(TEST_TARGETS) ## build what the tests need, to run pytest directly
 
 test-all-build: test-build $(TEST_ALL_TARGETS)
 
 PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)') $(PYTEST_OPTIONS)
 # Two at a time. tests/conftest.py keeps each guest's tests together.
 IN_PARALLEL ?= --numprocesses 2 --dist loadgroup
+
+CHECK_DIRS := data export flow fuzz read recover released unit
+
+check: test-packages $(CHECK_TARGETS) ## run the unit tests, and those on stored or crafted traces
+	$(Q)$(PYTEST) $(IN_PARALLEL) --no-guest $(CHECK_DIRS:%=tests/%)
 
 test: test-build ## run the linters, the unit tests and the guest tests
 	$(Q)$(PYTEST) $(IN_PARALLEL)

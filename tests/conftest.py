@@ -32,6 +32,7 @@ def kind_of_guest(text):
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="every kernel and CPU, and slow tests")
+    parser.addoption("--no-guest", action="store_true", help="leave out the guest tests")
     parser.addoption("--guest", action="append", default=[], type=kind_of_guest,
                      metavar="[ARCH/]KERNEL[/CPU]",
                      help="only the guest tests, on this guest; may repeat")
@@ -91,7 +92,8 @@ def is_quick(item):
 
 def is_wanted(item, config):
     kind, slow = guest_of(item), has_mark(item, "slow")
-    if not applies(item) or slow and not config.getoption("all"):
+    if not applies(item) or slow and not config.getoption("all") or \
+            kind and config.getoption("no_guest"):
         return False
     if config.getoption("guest"):
         return kind in config.getoption("guest")

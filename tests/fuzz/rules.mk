@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The fuzz targets: under a seeded mutator for the tests, and under libFuzzer for `make fuzz`.
 
-TEST_TARGETS += $(BUILD)/unit/mutate
+CHECK_TARGETS += $(BUILD)/unit/mutate
 lint-clang-tidy: $(patsubst %.c,$(BUILD)/lint/%.tidy,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/unit/mutate: $(call objects,unit,$(wildcard tests/fuzz/*.c)) $(BUILD)/unit/tested.a

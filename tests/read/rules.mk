@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # A writer of sample traces, and tiptoe under the sanitizers for the tests that feed it bad files.
 
-TEST_TARGETS += $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe
+CHECK_TARGETS += $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe
 
 $(BUILD)/unit/write_sample: $(BUILD)/unit/tests/read/write_sample.o $(BUILD)/unit/tested.a
 $(BUILD)/unit/tiptoe: $(call objects,unit,$(filter user/cli/%,$(USER_SOURCES))) $(BUILD)/unit/tested.a
@@ -10,7 +10,7 @@ $(BUILD)/unit/write_sample $(BUILD)/unit/tiptoe:
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
 # Makes the long traces of the tests and of the benchmark, so it is built without sanitizers.
-TEST_TARGETS += $(BUILD)/host/repeat_trace
+CHECK_TARGETS += $(BUILD)/host/repeat_trace
 bench: $(BUILD)/host/repeat_trace
 
 $(BUILD)/host/tested.a: $(call objects,host,$(FORMAT_SOURCES) $(USER_SOURCES))
