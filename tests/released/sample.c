@@ -17,7 +17,7 @@ long call(long nr, long a, long b, long c, long d);
 long spawn(long flags, void *stack, void (*body)(void));
 void restorer(void);
 void done(void);
-void begin(long *stack);
+void begin(long *arguments);
 
 #ifdef __x86_64__
 __asm__(".globl _start; _start: mov %rsp, %rdi; call begin\n"
