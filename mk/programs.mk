@@ -23,7 +23,7 @@ VERSION := $(shell sed -n 's/.*TIPTOE_VERSION "\(.*\)"/\1/p' user/common/version
 SHARED_LIBRARIES := $(BUILD)/libqbdt.so.0 $(BUILD)/libtiptoe.so.0
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
-LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lm -pthread
+LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lresolv -lm -pthread
 GUEST_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
 	libutf8proc-dev libzstd-dev zlib1g-dev
 

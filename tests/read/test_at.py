@@ -97,3 +97,68 @@ def test_raw_bytes_are_saved_with_a_count_of_the_unknown(tmp_path):
 def test_bad_arguments_are_explained(tmp_path, arguments, cause):
     result = tiptoe("at", Trace().inst().save(tmp_path), *arguments)
     assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+
+
+def test_a_byte_that_the_next_read_contradicts_is_unknown(tmp_path):
+    path = Trace().store(b"abcd").inst().store(b"X").load(b"XbZ").inst().save(tmp_path)
+    assert memory(path, 1) == ("6162??64", "61626364")
+    assert memory(path, 3) == ("5862??64", "58626364")
+    assert memory(path, 4) == ("58625a64", None)
+
+
+def test_code_that_runs_is_a_read_too(tmp_path):
+    path = Trace().store(b"abcd", START + 8).inst().inst().save(tmp_path)
+    assert memory(path, 1, addr=START + 8) == ("????????", "61626364")
+
+
+def test_a_byte_that_concurrent_chunks_both_wrote_is_unknown_until_it_is_read(tmp_path):
+    trace = Trace().store(b"ab").thread(2, since=0, count=1).store(b"XY", DATA + 1)
+    path = trace.thread(1).inst().load(b"b", DATA + 1).inst().save(tmp_path)
+    assert memory(path, 2) == ("61??59??", "615859??")
+    assert memory(path, 4) == ("616259??", None)
+
+
+def test_what_a_concurrent_chunk_wrote_is_unknown_within_the_other(tmp_path):
+    trace = Trace().store(b"abcd").store(b"X").inst()
+    path = trace.thread(2, since=1, count=3).inst().store(b"Y", DATA + 1).inst().thread(1).inst() \
+        .save(tmp_path)
+    assert [memory(path, n)[0] for n in (2, 3, 5, 6)] == [
+        "58??6364", "??626364", "??596364", "58596364"]
+
+
+def test_a_read_that_races_a_write_settles_nothing(tmp_path):
+    trace = Trace().store(b"a").store(b"b").thread(2, since=1, count=1).load(b"a")
+    assert memory(trace.thread(1).inst().save(tmp_path), 3, 1)[0] == "??"
+
+
+def test_what_a_call_writes_is_unknown_while_other_threads_run_during_it(tmp_path):
+    trace = Trace().store(b"abcd").thread(2).inst().load(b"aX").thread(1)
+    path = trace.syscall(63, entries=[entry(2, DATA + 1, b"X")], since=1).inst().save(tmp_path)
+    assert [memory(path, n)[0] for n in (1, 4)] == ["61??6364", "61586364"]
+    assert objects("verify", path)[0]["rules"]["memory"]["excused"] == 1
+
+
+def test_memory_is_unknown_while_unrecorded_threads_run(tmp_path):
+    trace = Trace().store(b"ab").inst().event("unrecorded_threads").store(b"c", DATA + 2).inst()
+    path = trace.event("unrecorded_threads_end").load(b"a").inst().save(tmp_path)
+    assert [memory(path, n) for n in (1, 3, 5)] == [
+        ("6162????", None), ("????????", "616263??"), ("61??????", "616263??")]
+
+
+@pytest.mark.parametrize("reason, value", [("exit", "61"), ("max-insns", "??")])
+def test_a_limit_may_have_cut_off_a_concurrent_chunk(tmp_path, reason, value):
+    trace = Trace().inst().thread(2, since=0).store(b"a").inst()
+    assert memory(trace.save(tmp_path, reason=reason), 2, 1)[0] == value
+
+
+def test_freed_pages_can_turn_to_zeros_until_they_are_written(tmp_path):
+    trace = Trace().event("volatile", addr=hex(DATA), size=8192, cause="freed").load(b"a")
+    trace.store(b"b", DATA + 1).load(b"c", DATA + 2).load(b"d", DATA + 4096)
+    path = trace.inst().save(tmp_path)
+    assert (memory(path, 4)[0], memory(path, 4, 1, DATA + 4096)[0]) == ("??6263??", "??")
+
+
+def test_a_link_to_a_trace_leads_to_its_meta(tmp_path):
+    path = Trace().symbol("main", 0x1000).inst().save(tmp_path)
+    (tmp_path / "link").symlink_to(path.name)
+    assert objects("at", tmp_path / "link", 0)[0]["symbol"] == "main"

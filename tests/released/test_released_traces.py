@@ -6,6 +6,7 @@ The program is sample.c, or basename in the traces of version 8.
 """
 import json
 import lzma
+import re
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,16 @@ def test_a_released_trace_is_whole_and_reads_the_same(tiptoe, path):
             now = succeeded(tiptoe(*then["command"], "--json", cwd=path.parent)).stdout
             lines = [json.loads(line) for line in now.splitlines()]
             assert but_for_new_keys(lines, then["lines"]) == then["lines"], then["command"]
+
+
+@pytest.mark.parametrize("path", [path for path in TRACES if "threads" in path.name],
+                         ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_memory_that_concurrent_chunks_wrote_is_true_or_unknown(tiptoe, path):
+    """7a151e8 showed 18 of these bytes wrongly in the x86-64 trace."""
+    truth = path.with_suffix(".out").read_bytes().hex()
+    lines = map(json.loads, succeeded(tiptoe("dump", "--json", path)).stdout.splitlines())
+    write, = (line for line in lines if line["type"] == "syscall" and line["name"] == "write")
+    shown = json.loads(succeeded(tiptoe("at", "--json", path, write["n"], "--mem",
+                                        f"{write['args'][1]}/{len(truth) // 2}")).stdout)
+    assert re.fullmatch(shown["mem"][0]["value"].replace("?", "."), truth)
+    assert shown["mem"][0]["known"] > 0

@@ -2,8 +2,11 @@
 #include "common/lines.h"
 
 #include <inttypes.h>
+#include <resolv.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "common/alloc.h"
 #include "common/text.h"
@@ -50,6 +53,40 @@ json_t *line_text(const char *bytes, size_t size)
 json_t *line_string(const char *string)
 {
 	return line_text(string, strlen(string));
+}
+
+char *line_pack(const void *bytes, size_t size, int level)
+{
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+	size_t room = ZSTD_compressBound(size);
+	uint8_t *packed = xcalloc(room, 1);
+	char *text;
+
+	if (!context)
+		out_of_memory();
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, true);
+	size = ZSTD_compress2(context, packed, room, bytes, size);
+	if (ZSTD_isError(size))
+		out_of_memory();
+	room = (size + 2) / 3 * 4 + 1;
+	b64_ntop(packed, size, text = xcalloc(room, 1), room);
+	ZSTD_freeCCtx(context);
+	free(packed);
+	return text;
+}
+
+void *line_unpack(const char *text, size_t size)
+{
+	uint8_t *packed = xcalloc(strlen(text) + 1, 1), *bytes = xcalloc(size, 1);
+	int length = b64_pton(text, packed, strlen(text) + 1);
+
+	if (length < 0 || ZSTD_decompress(bytes, size, packed, length) != size) {
+		free(bytes);
+		bytes = NULL;
+	}
+	free(packed);
+	return bytes;
 }
 
 void line_write(FILE *meta, json_t *line)

@@ -38,10 +38,12 @@ static void take_addr_effect(void *context, const struct replay_item *item,
 
 static void take_addr(struct search *search, const struct replay_item *item, bool is_selected)
 {
+	static const struct ranges no_addresses;
 	const struct qbdt_inst *inst = inst_of(item);
 	struct addr_search *state = search->state;
 	uint64_t mask = search->trace->arch->address_mask;
 
+	search->trace->wanted_values = &no_addresses;
 	state->is_found = inst && overlaps(&state->loc, inst->pc, inst->code_size);
 	if (item->event)
 		effects_visit(search->trace, item, take_addr_effect, state);

@@ -12,6 +12,7 @@
 #include "data/memo.h"
 #include "data/words.h"
 #include "read/memory.h"
+#include "read/staleness.h"
 
 #define MAX_PATTERN 1024
 #define PIECE 4096 /* of an effect, at a time */
@@ -29,6 +30,7 @@ struct bytes_search {
 	size_t pattern_count, longest;
 	bool occurs[UINT8_MAX + 1]; /* in a pattern */
 	struct memory *memory;
+	struct staleness *staleness;
 	struct memo fetched[MEMOS]; /* the code that is in it already */
 
 	const struct replay_item *item;
@@ -53,6 +55,7 @@ static int begin_search(struct search *search)
 			state->occurs[state->patterns[i].bytes[at]] = true;
 	}
 	state->memory = memory_create(search->trace);
+	state->staleness = staleness_create(search->trace);
 	return 0;
 }
 
@@ -302,12 +305,15 @@ static void take_item(struct search *search, const struct replay_item *item, boo
 	state->is_code = false;
 	if (inst && inst->svc)
 		take_strings(search, item);
-	effects_visit(search->trace, item, take_effect, search);
+	staleness_visit(state->staleness, item, take_effect, search);
 }
 
 static void end_search(struct search *search)
 {
-	memory_destroy(((struct bytes_search *)search->state)->memory);
+	struct bytes_search *state = search->state;
+
+	staleness_destroy(state->staleness);
+	memory_destroy(state->memory);
 }
 
 const struct finder bytes_finder = { sizeof(struct bytes_search), true, begin_bytes, take_item,

@@ -33,9 +33,24 @@ struct cut_meta {
 	struct memory *believed; /* by a reader of the output; NULL unless threads race */
 };
 
+static void renumber_since(const struct cut_meta *meta, json_t *line)
+{
+	const struct selection *selection = meta->selection;
+	const uint64_t since = meta_get_number(line, "since");
+
+	if (selection->tid_count == 1)
+		json_object_del(line, "since");
+	if (meta_has(line, "since"))
+		json_put(line, "since",
+			 json_count(meta->has_holes || since < selection->from ?
+					    0 :
+					    since - selection->from));
+}
+
 /* Takes over @line. */
 static void write_at(struct cut_meta *meta, json_t *line, uint64_t tid)
 {
+	renumber_since(meta, line);
 	json_put(line, "n", json_count(meta->job->instructions));
 	json_put(line, "tid", json_count(tid));
 	line_write(meta->stream, line);
@@ -64,6 +79,7 @@ static void keep_if_lasting(struct cut_meta *meta, const struct meta_line *line)
 {
 	meta->has_volatiles |= line->type == META_VOLATILE;
 	if (line->type == META_VOLATILE || line->type == META_UNRECORDED_THREADS ||
+	    line->type == META_UNRECORDED_THREADS_END ||
 	    (line->type == META_CLOBBER && meta->has_volatiles &&
 	     !strcmp(meta_get_text(line->json, "cause"), "mapping")))
 		json_array_append_new(meta->waiting, json_copy(line->json));
@@ -199,21 +215,12 @@ static bool renumber_writer(const struct cut_meta *meta, const struct cut_thread
 	return true;
 }
 
-static void renumber_chunk(const struct cut_meta *meta, json_t *line)
+static void shorten_chunk(const struct cut_meta *meta, json_t *line)
 {
-	const struct selection *selection = meta->selection;
-	const uint64_t since = meta_get_number(line, "since");
-	const uint64_t room = selection->count - meta->job->instructions;
+	const uint64_t room = meta->selection->count - meta->job->instructions;
 
 	if (meta_get_number(line, "count") > room)
 		json_put(line, "count", json_count(room));
-	if (selection->tid_count == 1)
-		json_object_del(line, "since");
-	if (meta_has(line, "since"))
-		json_put(line, "since",
-			 json_count(meta->has_holes || since < selection->from ?
-					    0 :
-					    since - selection->from));
 }
 
 static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_t *line,
@@ -227,9 +234,10 @@ static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_
 	case META_WRITE:
 		return renumber_writer(meta, thread, line);
 	case META_CHUNK:
-		renumber_chunk(meta, line);
+		shorten_chunk(meta, line);
 		return is_ours;
 	case META_THREAD:
+	case META_THREAD_NAME:
 	case META_HIT:
 		return is_ours;
 	case META_THREAD_END:
@@ -250,6 +258,7 @@ static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_
 static bool take_event(struct cut_meta *meta, const struct replay_item *item, bool chosen)
 {
 	json_t *line = json_copy(item->event->json);
+	char *data;
 
 	follow_input(meta, item->event->n);
 	if (!is_kept(meta, item, line, chosen)) {
@@ -260,6 +269,9 @@ static bool take_event(struct cut_meta *meta, const struct replay_item *item, bo
 	meta->has_volatiles |= item->event->type == META_VOLATILE;
 	tell_unseen(meta, item->thread->tid);
 	write_at(meta, line, item->thread->tid);
+	data = meta_data_line(item->event);
+	fputs(data ?: "", meta->stream);
+	free(data);
 	return true;
 }
 
@@ -276,7 +288,7 @@ void cut_meta_take(struct cut_meta *meta, const struct replay_item *item, bool c
 			json_array_clear(((struct cut_thread *)item->thread->data)->resumes);
 		effects_visit(meta->job->trace, item, note_unseen, meta);
 	} else if (meta->believed) {
-		memory_apply(meta->believed, item);
+		effects_visit(meta->job->trace, item, memory_take_effect, meta->believed);
 	}
 }
 
@@ -335,18 +347,6 @@ static void write_head(struct cut_meta *meta)
 	line_write(meta->stream, head);
 }
 
-static bool threads_race(struct cut_meta *meta)
-{
-	bool found = false;
-
-	if (!meta->input.stream)
-		return true;
-	while (!found && meta_read(&meta->input, &meta->ahead, false))
-		found = meta->ahead.type == META_CHUNK && meta_has(meta->ahead.json, "since");
-	meta_rewind(&meta->input);
-	return found;
-}
-
 static int open_files(struct cut_meta *meta)
 {
 	struct export_job *job = meta->job;
@@ -392,7 +392,7 @@ int cut_meta_open(struct export_job *job, struct cut_meta **result)
 	meta->waiting = json_array();
 	if (open_files(meta))
 		return -1;
-	if (is_cut(meta) && threads_race(meta))
+	if (is_cut(meta) && replay_may_have_races(job->trace))
 		meta->believed = memory_create(job->trace);
 	if (meta->input.stream)
 		meta_read(&meta->input, &meta->ahead, false);

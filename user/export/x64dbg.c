@@ -11,6 +11,7 @@
 #include "common/alloc.h"
 #include "export/export.h"
 #include "read/memory.h"
+#include "read/staleness.h"
 #include "read/output.h"
 #include "read/x64dbg_blocks.h"
 #include "read/x64dbg_layout.h"
@@ -22,6 +23,7 @@ struct x64dbg {
 	const struct x64dbg_layout *layout;
 	size_t word_size;
 	struct memory *memory;
+	struct staleness *staleness;
 	uint8_t dump[X64DBG_CONTEXT_SIZE], last_dump[X64DBG_CONTEXT_SIZE];
 	uint64_t last_tid;
 	struct x64dbg_entry entries[X64DBG_MAX_ENTRIES];
@@ -120,7 +122,7 @@ static void gather_entries(struct export_job *job, const struct replay_item *ite
 	effects_visit(job->trace, item, apply_if_seen, out->memory);
 	for (size_t i = 0; i < out->entry_count; i++)
 		out->entries[i].before = read_entry(out, i);
-	memory_apply(out->memory, item);
+	staleness_visit(out->staleness, item, memory_take_effect, out->memory);
 	for (size_t i = 0; i < out->entry_count; i++) {
 		out->entries[i].after = read_entry(out, i);
 		out->filled += out->is_filled[i];
@@ -172,7 +174,8 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 	struct x64dbg *out = job->state;
 
 	if (!chosen || !record || record->kind != QBDT_INST) {
-		memory_apply(out->memory, item);
+		effects_visit_code(item, memory_take_effect, out->memory);
+		staleness_visit(out->staleness, item, memory_take_effect, out->memory);
 		return 0;
 	}
 	if (!record->inst.code_size)
@@ -197,6 +200,7 @@ static int begin(struct export_job *job)
 	uint32_t size;
 
 	out->memory = memory_create(job->trace);
+	out->staleness = staleness_create(job->trace);
 	if (arch->elf_machine != EM_386 && arch->elf_machine != EM_X86_64) {
 		report_error("x64dbg shows only x86 and x86-64, and %s is of %s", job->trace->path,
 			     arch->name);
@@ -228,7 +232,10 @@ static int end(struct export_job *job)
 
 static void release(struct export_job *job)
 {
-	memory_destroy(((struct x64dbg *)job->state)->memory);
+	struct x64dbg *out = job->state;
+
+	staleness_destroy(out->staleness);
+	memory_destroy(out->memory);
 }
 
 const struct export_format export_x64dbg = {

@@ -10,7 +10,7 @@
 #include "read/disassemble.h"
 #include "read/listing.h"
 #include "read/loc.h"
-#include "read/memory.h"
+#include "read/memory_at.h"
 
 #define DEFAULT_BYTES 64
 #define MAX_BYTES (64 << 20)
@@ -89,40 +89,33 @@ static int parse_places(struct at *at)
 	return report_hint("take it in several runs");
 }
 
-static void read_stretch(struct memory *memory, struct stretch *stretch)
-{
-	stretch->bytes = xcalloc(stretch->size, 1);
-	stretch->states = xcalloc(stretch->size, 1);
-	memory_read(memory, stretch->addr, stretch->size, stretch->bytes, stretch->states);
-	for (size_t i = 0; i < stretch->size; i++)
-		stretch->counts[stretch->states[i]]++;
-}
-
-/* Replays from the start, up to the same instruction again. */
+/* Comes back to the same instruction. */
 static int read_memory(struct at *at)
 {
-	const struct stretch *past = at->stretches + at->options->place_count;
-	struct memory *memory = memory_create(at->trace);
+	const size_t count = at->options->place_count;
+	struct memory_window *windows = xcalloc(count, sizeof(*windows));
 	const uint64_t n = at->item->record->n;
-	const struct qbdt_record *record;
+	bool is_read;
 
-	for (const struct stretch *stretch = at->stretches; stretch < past; stretch++)
-		memory_narrow(memory, stretch->addr, stretch->size);
-	replay_rewind(at->trace);
-	while ((at->item = replay_next(at->trace))) {
-		record = at->item->record;
-		if (record && record->n == n && record->kind == QBDT_INST)
-			break;
-		/* A system call's record comes ahead of its instruction, but has not run yet. */
-		if (!record || record->n < n || record->kind != QBDT_SVC ||
-		    meta_get_flag(at->item->syscall, "alone"))
-			memory_apply(memory, at->item);
+	for (size_t i = 0; i < count; i++)
+		windows[i] = (struct memory_window){
+			.addr = at->stretches[i].addr & at->trace->arch->address_mask,
+			.size = at->stretches[i].size,
+		};
+	is_read = memory_at(at->trace, at->item, windows, count);
+	for (size_t i = 0; i < count; i++) {
+		struct stretch *stretch = &at->stretches[i];
+
+		stretch->bytes = windows[i].bytes;
+		stretch->states = windows[i].states;
+		for (size_t j = 0; j < stretch->size; j++)
+			stretch->counts[stretch->states[j]]++;
 	}
-	for (struct stretch *stretch = at->stretches; stretch < past; stretch++)
-		read_stretch(memory, stretch);
-	memory_destroy(memory);
-	if (at->item)
-		return 0;
+	free(windows);
+	if (is_read && replay_skip_to(at->trace, n))
+		while ((at->item = replay_next(at->trace)))
+			if (at->item->record && at->item->record->kind == QBDT_INST)
+				return 0;
 	replay_report_problem(at->trace);
 	return -1;
 }

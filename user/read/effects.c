@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "uapi.h"
-
 struct visit {
 	const struct replay *trace;
 	const struct replay_item *item;
@@ -16,8 +14,10 @@ struct visit {
 static void tell(const struct visit *visit, enum effect_kind kind, uint64_t addr, uint64_t size,
 		 const void *value)
 {
-	const struct effect effect = { kind, addr & visit->trace->arch->address_mask, size, value,
-				       false };
+	const struct effect effect = { .kind = kind,
+				       .addr = addr & visit->trace->arch->address_mask,
+				       .size = size,
+				       .value = value };
 
 	visit->visitor(visit->context, visit->item, &effect);
 }
@@ -35,9 +35,11 @@ static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 		tell_anything(visit);
 	for (size_t i = 0; words && i < inst->access_count; i++)
 		visit->visitor(visit->context, visit->item,
-			       &(struct effect){ EFFECT_SEEN, words[i].addr,
-						 visit->trace->arch->word_size,
-						 (const uint8_t *)&words[i].before, true });
+			       &(struct effect){ .kind = EFFECT_SEEN,
+						 .addr = words[i].addr,
+						 .size = visit->trace->arch->word_size,
+						 .value = (const uint8_t *)&words[i].before,
+						 .is_nearby = true });
 	for (size_t i = 0; i < inst->access_count; i++) {
 		const struct qbdt_access *access = &inst->accesses[i];
 		const void *seen =
@@ -71,12 +73,24 @@ static void visit_record(const struct visit *visit, const struct qbdt_record *re
 	}
 }
 
+static void visit_write(const struct visit *visit, const struct meta_line *event)
+{
+	const struct ranges *wanted = visit->trace->wanted_values;
+	uint64_t addr = meta_get_number(event->json, "addr") & visit->trace->arch->address_mask;
+	size_t size = meta_written_size(event);
+	uint8_t *bytes = !wanted || ranges_overlap(wanted, addr, range_end(addr, size)) ?
+				 meta_written_bytes(event, &size) :
+				 NULL;
+
+	tell(visit, EFFECT_WRITE, addr, size, bytes);
+	free(bytes);
+}
+
 static void visit_event(const struct visit *visit, const struct meta_line *event)
 {
 	const json_t *json = event->json;
 	uint64_t addr = meta_get_number(json, "addr");
 	size_t size = meta_get_number(json, "size");
-	uint8_t *bytes;
 
 	switch (event->type) {
 	case META_RESUME:
@@ -86,9 +100,7 @@ static void visit_event(const struct visit *visit, const struct meta_line *event
 			tell_anything(visit);
 		break;
 	case META_WRITE:
-		bytes = meta_written_bytes(event, &size);
-		tell(visit, EFFECT_WRITE, addr, size, bytes);
-		free(bytes);
+		visit_write(visit, event);
 		break;
 	case META_CLOBBER:
 		if (!addr && size >= TIPTOE_ALL_MEMORY)
@@ -105,6 +117,18 @@ static void visit_event(const struct visit *visit, const struct meta_line *event
 	default:
 		break;
 	}
+}
+
+void effects_visit_code(const struct replay_item *item, effect_visitor *visit, void *context)
+{
+	const struct qbdt_record *record = item->record;
+
+	if (record && record->kind == QBDT_CODE)
+		visit(context, item,
+		      &(struct effect){ .kind = EFFECT_SEEN,
+					.addr = record->pc,
+					.size = record->code.size,
+					.value = record->code.data });
 }
 
 void effects_visit(const struct replay *trace, const struct replay_item *item,

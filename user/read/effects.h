@@ -4,6 +4,7 @@
 #define TIPTOE_EFFECTS_H
 
 #include "read/replay.h"
+#include "uapi.h"
 
 enum effect_kind {
 	EFFECT_IMAGE, /* memory before the first instruction */
@@ -12,6 +13,7 @@ enum effect_kind {
 	EFFECT_ANYTHING, /* any byte at all may have changed; it has no range */
 	EFFECT_VOLATILE, /* from now on, these bytes can change at any time */
 	EFFECT_NOT_VOLATILE,
+	EFFECT_STALE, /* these bytes may have changed; only from staleness_visit() */
 };
 
 struct effect {
@@ -19,6 +21,7 @@ struct effect {
 	uint64_t addr, size; /* without a tag */
 	const uint8_t *value;
 	bool is_nearby; /* seen in x64dbg's whole word, which a converter may have padded */
+	bool is_race; /* stale because of a recorded write whose true order is not known */
 };
 
 typedef void effect_visitor(void *context, const struct replay_item *item,
@@ -27,5 +30,15 @@ typedef void effect_visitor(void *context, const struct replay_item *item,
 /* Calls @visit for each of them, in order. */
 void effects_visit(const struct replay *trace, const struct replay_item *item,
 		   effect_visitor *visit, void *context);
+/* Visits what a CODE record shows, as EFFECT_SEEN. */
+void effects_visit_code(const struct replay_item *item, effect_visitor *visit, void *context);
+
+static inline struct range effect_range(const struct effect *effect)
+{
+	if (effect->kind == EFFECT_ANYTHING)
+		return (struct range){ .end = TIPTOE_ALL_MEMORY };
+	return (struct range){ .start = effect->addr,
+			       .end = range_end(effect->addr, effect->size) };
+}
 
 #endif

@@ -130,6 +130,13 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 	case META_UNRECORDED_THREADS:
 		print(DIM, "from here on, threads that are not recorded may write any memory");
 		break;
+	case META_UNRECORDED_THREADS_END:
+		print(DIM, "from here on, only recorded threads run");
+		break;
+	case META_THREAD_NAME:
+		print(PLAIN, "thread %" PRIu64 " is called ", line->tid);
+		print_quoted(meta_get_text(json, "name"), false);
+		break;
 	case META_THREAD_END:
 		print(BOLD, "thread %" PRIu64 " ends", line->tid);
 		break;
@@ -256,11 +263,23 @@ bool is_listed_event(const struct replay_item *item)
 	       record->kind == QBDT_RETVAL;
 }
 
+static void put_unpacked(json_t *object, const struct meta_line *line)
+{
+	size_t size;
+	uint8_t *bytes = meta_written_bytes(line, &size);
+
+	json_object_del(object, "packed");
+	json_put(object, "value", json_hex_bytes(bytes, size));
+	free(bytes);
+}
+
 void list_event(const struct listing *listing, const struct replay_item *item)
 {
 	json_t *object = item->event ? with_names(listing->trace, item->event->json) :
 				       record_json(listing, item->record);
 
+	if (listing->json && item->event && item->event->data_length)
+		put_unpacked(object, item->event);
 	if (!listed_as_json(listing, json_incref(object))) {
 		if (item->event)
 			print_meta_event(listing, item->event);

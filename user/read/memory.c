@@ -18,10 +18,8 @@ struct page {
 
 struct memory {
 	const struct replay *trace;
-	struct ranges wanted; /* none means all */
 	uint64_t epoch;
 	bool has_overflowed;
-	struct ranges volatiles;
 	struct radix pages;
 };
 
@@ -37,15 +35,33 @@ struct memory *memory_create(const struct replay *trace)
 void memory_destroy(struct memory *memory)
 {
 	radix_clear(&memory->pages);
-	ranges_free(&memory->wanted);
-	ranges_free(&memory->volatiles);
 	free(memory);
 }
 
-void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size)
+void memory_forget(struct memory *memory)
 {
-	addr &= memory->trace->arch->address_mask;
-	ranges_set(&memory->wanted, addr, range_end(addr, size), memory);
+	if (memory->pages.root)
+		radix_clear(&memory->pages);
+}
+
+static void outdate_in_page(void *context, void *page, uint64_t first, uint64_t last)
+{
+	(void)context;
+	((struct page *)page)->known &= ~radix_mask(first, last);
+}
+
+static void outdate(struct memory *memory, struct range range)
+{
+	struct page *page;
+
+	if (range.start >= range.end)
+		return;
+	if (!range.start && range.end >= TIPTOE_ALL_MEMORY)
+		memory->epoch++;
+	else if (radix_last(range.start, range.end) < range.end - 1)
+		radix_visit(&memory->pages, range.start, range.end - 1, outdate_in_page, NULL);
+	else if ((page = radix_page(&memory->pages, range.start, false)))
+		outdate_in_page(NULL, page, range.start, range.end - 1);
 }
 
 static void forget_in_page(void *context, void *item, uint64_t first, uint64_t last)
@@ -66,7 +82,7 @@ static void make_room(struct memory *memory)
 			       memory->trace->path, MAX_MIB);
 	}
 	memory->has_overflowed = true;
-	radix_clear(&memory->pages);
+	memory_forget(memory);
 }
 
 static bool store(struct memory *memory, const struct effect *effect)
@@ -74,8 +90,6 @@ static bool store(struct memory *memory, const struct effect *effect)
 	uint64_t first = effect->addr, end = range_end(first, effect->size);
 	bool is_news = false;
 
-	if (memory->wanted.count && !ranges_overlap(&memory->wanted, first, end))
-		return false;
 	if (!effect->value && first < end)
 		radix_visit(&memory->pages, first, end - 1, forget_in_page, NULL);
 	if (memory->pages.bytes > (size_t)MAX_MIB << 20)
@@ -109,29 +123,15 @@ bool memory_apply_effect(struct memory *memory, const struct effect *effect)
 {
 	if (effect->kind <= EFFECT_WRITE)
 		return store(memory, effect);
-	if (effect->kind == EFFECT_ANYTHING)
-		memory->epoch++;
-	else
-		ranges_set(&memory->volatiles, effect->addr, range_end(effect->addr, effect->size),
-			   effect->kind == EFFECT_VOLATILE ? memory : NULL);
+	if (effect->kind == EFFECT_ANYTHING || effect->kind == EFFECT_STALE)
+		outdate(memory, effect_range(effect));
 	return false;
 }
 
-static void apply_visited(void *memory, const struct replay_item *item, const struct effect *effect)
+void memory_take_effect(void *memory, const struct replay_item *item, const struct effect *effect)
 {
 	(void)item;
 	memory_apply_effect(memory, effect);
-}
-
-void memory_apply(struct memory *memory, const struct replay_item *item)
-{
-	const struct qbdt_record *record = item->record;
-
-	if (record && record->kind == QBDT_CODE)
-		store(memory, &(struct effect){ EFFECT_SEEN, record->pc, record->code.size,
-						record->code.data, false });
-	else
-		effects_visit(memory->trace, item, apply_visited, memory);
 }
 
 static enum byte_state state_of(const struct memory *memory, const struct page *page, uint64_t addr)
@@ -140,10 +140,7 @@ static enum byte_state state_of(const struct memory *memory, const struct page *
 
 	if (!page || !(page->seen & bit))
 		return BYTE_UNKNOWN;
-	if (page->epoch != memory->epoch || !(page->known & bit) ||
-	    (memory->volatiles.count && ranges_get(&memory->volatiles, addr)))
-		return BYTE_STALE;
-	return BYTE_KNOWN;
+	return page->epoch == memory->epoch && page->known & bit ? BYTE_KNOWN : BYTE_STALE;
 }
 
 size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *bytes,

@@ -17,20 +17,16 @@ struct memory;
 struct memory *memory_create(const struct replay *trace);
 void memory_destroy(struct memory *memory);
 
-/* Lets it ignore what happens outside these bytes, and those of any further calls. */
-void memory_narrow(struct memory *memory, uint64_t addr, uint64_t size);
-
 /*
- * Feed it every item from the start, of all threads. Before an instruction's item is applied,
- * memory is as it was before that instruction.
- */
-void memory_apply(struct memory *memory, const struct replay_item *item);
-
-/*
- * The same for one effect, from the caller's own effects_visit(). Returns whether it gave any byte
- * a value that the byte did not have, or was not known to have.
+ * Feed it every effect from the start, of all threads: those of staleness_visit() and, if code is
+ * wanted, of effects_visit_code(). Returns whether it gave any byte a value that the byte did not
+ * have, or was not known to have.
  */
 bool memory_apply_effect(struct memory *memory, const struct effect *effect);
+/* The same, as an effect_visitor. */
+void memory_take_effect(void *memory, const struct replay_item *item, const struct effect *effect);
+/* Makes every byte unknown. */
+void memory_forget(struct memory *memory);
 
 /*
  * Fills @bytes and, unless it is NULL, @states with an enum byte_state for each. Returns how many

@@ -2,10 +2,13 @@
 #include "read/meta.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/lines.h"
 #include "common/numbers.h"
 #include "common/text.h"
 
@@ -32,13 +35,15 @@ static const struct schema {
 	[META_SYSCALL] = { "syscall", { "n", "tid", "index" }, {} },
 	[META_SIGNAL] = { "signal", { "n", "tid", "signal" }, {} },
 	[META_RESUME] = { "resume", { "n", "tid", "pc" }, {} },
-	[META_WRITE] = { "write", { "n", "tid", "addr" }, { "value" } },
+	[META_WRITE] = { "write", { "n", "tid", "addr" }, {} },
 	[META_CLOBBER] = { "clobber", { "n", "tid", "addr", "size" }, {} },
 	[META_VOLATILE] = { "volatile", { "n", "tid", "addr", "size" }, {} },
 	[META_UNDECODED] = { "undecoded", { "n", "tid" }, {} },
 	[META_CHUNK] = { "chunk", { "n", "tid", "count" }, {} },
 	[META_HIT] = { "hit", { "n", "tid" }, {} },
 	[META_UNRECORDED_THREADS] = { "unrecorded_threads", { "n", "tid" }, {} },
+	[META_UNRECORDED_THREADS_END] = { "unrecorded_threads_end", { "n", "tid" }, {} },
+	[META_THREAD_NAME] = { "thread_name", { "n", "tid" }, { "name" } },
 };
 
 static bool is_hex(const char *text)
@@ -92,12 +97,47 @@ bool meta_lists(const json_t *object, const char *key, const char *text)
 	return false;
 }
 
+size_t meta_written_size(const struct meta_line *line)
+{
+	return line->data_length ? meta_get_number(line->json, "size") :
+				   json_string_length(json_object_get(line->json, "value")) / 2;
+}
+
+char *meta_data_line(const struct meta_line *line)
+{
+	char *text = line->data_length ? xcalloc(line->data_length + 1, 1) : NULL;
+
+	if (text && pread(fileno(line->file->stream), text, line->data_length,
+			  (off_t)line->data_offset) < 0)
+		*text = '\0';
+	return text;
+}
+
+static uint8_t *unpack(const struct meta_line *line, size_t size)
+{
+	char *text = meta_data_line(line);
+	json_t *data = json_loads(text, 0, NULL);
+	uint8_t *bytes = line_unpack(meta_get_text(data, "zstd"), size);
+
+	if (!bytes && !line->file->bad_data_offset) {
+		line->file->bad_data_offset = line->data_offset;
+		report_warning("the .meta is damaged at byte offset %" PRIu64
+			       ": what the kernel wrote there is unknown",
+			       line->data_offset);
+	}
+	json_decref(data);
+	free(text);
+	return bytes;
+}
+
 uint8_t *meta_written_bytes(const struct meta_line *line, size_t *size)
 {
 	const char *hex = meta_get_text(line->json, "value");
 	uint8_t *bytes;
 
-	*size = strlen(hex) / 2;
+	*size = meta_written_size(line);
+	if (line->data_length)
+		return unpack(line, *size);
 	bytes = xcalloc(*size, 1);
 	for (size_t i = 0; i < 2 * *size; i++)
 		bytes[i / 2] = bytes[i / 2] << 4 | ((hex[i] & 15) + (hex[i] > '9' ? 9 : 0));
@@ -149,10 +189,42 @@ static bool refuse_key(struct meta_file *file, const char *key)
 	return false;
 }
 
+/* Passes over a `data` line unread, but for its end: other line endings make it longer. */
+static bool skip_data(struct meta_file *file, struct meta_line *line)
+{
+	const uint64_t length = meta_get_number(line->json, "packed");
+	const uint64_t size = meta_get_number(line->json, "size");
+	ssize_t rest;
+
+	if (!length || length > 2 * LINE_MAX_PACKED)
+		return refuse_key(file, "packed");
+	if (!size || size > LINE_MAX_PACKED)
+		return refuse_key(file, "size");
+	if (fseeko(file->stream, (off_t)(file->next_offset + length - 1), SEEK_SET))
+		return refuse(file, strerror(errno));
+	rest = read_limited_line(file->stream, &file->text, &file->capacity, LINE_MAX_PACKED);
+	file->cut_short = !rest;
+	if (rest <= 0)
+		return refuse(file, "its data does not follow it");
+	line->data_offset = file->next_offset;
+	line->data_length = length - 1 + rest;
+	file->next_offset += line->data_length;
+	file->lines_skipped = 1;
+	return true;
+}
+
+static bool check_write(struct meta_file *file, struct meta_line *line)
+{
+	const char *value = json_string_value(json_object_get(line->json, "value"));
+
+	if (meta_has(line->json, "packed"))
+		return skip_data(file, line);
+	return (value && is_hex(value) && !(strlen(value) % 2)) || refuse_key(file, "value");
+}
+
 static bool check(struct meta_file *file, struct meta_line *line)
 {
 	const struct schema *schema = &schemas[line->type];
-	const char *value = meta_get_text(line->json, "value");
 
 	for (const char *const *key = schema->numbers; *key; key++)
 		if (!is_number(json_object_get(line->json, *key)))
@@ -160,8 +232,10 @@ static bool check(struct meta_file *file, struct meta_line *line)
 	for (const char *const *key = schema->texts; *key; key++)
 		if (!json_is_string(json_object_get(line->json, *key)))
 			return refuse_key(file, *key);
-	if (line->type == META_WRITE && (!is_hex(value) || strlen(value) % 2))
-		return refuse_key(file, "value");
+	line->file = file;
+	line->data_length = 0;
+	if (line->type == META_WRITE && !check_write(file, line))
+		return false;
 	if (!make_printable(line->json, 0))
 		return refuse(file, "it has an unprintable key or is nested too deeply");
 	line->n = meta_get_number(line->json, "n");
@@ -180,7 +254,8 @@ static size_t read_line(struct meta_file *file)
 	ssize_t length = read_limited_line(file->stream, &file->text, &file->capacity,
 					   (size_t)MAX_LINE_MIB << 20);
 
-	file->line_number++;
+	file->line_number += 1 + file->lines_skipped;
+	file->lines_skipped = 0;
 	file->offset = file->next_offset;
 	if (length < 0)
 		return refuse(file, errno == EFBIG ? "it is longer than 16 MiB" : strerror(errno));
@@ -193,8 +268,10 @@ static bool may_be_summary(const char *text)
 	/* These are most of a large file, as the recorder writes them. */
 	static const char syscall[] = "{\"type\":\"syscall\"", write[] = "{\"type\":\"write\"";
 
-	if (!strncmp(text, syscall, strlen(syscall)) || !strncmp(text, write, strlen(write)))
+	if (!strncmp(text, syscall, strlen(syscall)))
 		return false;
+	if (!strncmp(text, write, strlen(write)))
+		return strstr(text, "\"packed\"");
 	return strstr(text, "\"module\"") || strstr(text, "\"end\"") || strstr(text, "\"file\"") ||
 	       strstr(text, "\"meta\"");
 }
@@ -244,9 +321,12 @@ bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only
 		/* A mark is not worth parsing a long line for. */
 		bool marks = summary_only && mark_is_due(file) && length < MARK_SPACING / 16;
 
+		if (summary_only && !file->has_since)
+			file->has_since = strstr(file->text, "\"since\"");
 		if (strspn(file->text, " \t\r\n") == length ||
 		    (summary_only && !marks && !may_be_summary(file->text)))
 			continue;
+		file->cut_short = false;
 		if (has_too_many_values(file->text, length))
 			return refuse(file, "it has more than 500000 values");
 		line->json = json_loadb(file->text + start, length - start, 0, NULL);
@@ -254,7 +334,9 @@ bool meta_read(struct meta_file *file, struct meta_line *line, bool summary_only
 			file->cut_short = file->text[length - 1] != '\n';
 			refuse(file, "it is not a JSON object");
 		} else if (find_type(line) && check(file, line)) {
-			if (marks && line->type >= META_MAP)
+			/* Reading from a mark must meet the line of a concurrent chunk. */
+			if (marks &&
+			    (file->has_since ? line->type == META_CHUNK : line->type >= META_MAP))
 				add_mark(file, line->n);
 			if (!summary_only || line->type <= META_MAP)
 				return true;
@@ -276,6 +358,7 @@ struct meta_mark meta_mark_before(const struct meta_file *file, uint64_t n)
 void meta_go_to(struct meta_file *file, const struct meta_mark *mark)
 {
 	file->line_number = mark->lines_before;
+	file->lines_skipped = 0;
 	file->offset = file->next_offset = mark->offset;
 	file->last_n = mark->n;
 	file->problem[0] = 0;

@@ -33,6 +33,8 @@ enum meta_type {
 	META_CHUNK,
 	META_HIT,
 	META_UNRECORDED_THREADS,
+	META_UNRECORDED_THREADS_END,
+	META_THREAD_NAME,
 };
 
 /* A line. It has every key that its type needs, and all its text is printable. */
@@ -40,6 +42,8 @@ struct meta_line {
 	json_t *json; /* NULL for no line */
 	enum meta_type type;
 	uint64_t n, tid;
+	struct meta_file *file;
+	uint64_t data_offset, data_length; /* of the `data` line that goes with it, if one does */
 };
 
 /* A line from which reading can start. */
@@ -51,13 +55,15 @@ struct meta_file {
 	FILE *stream;
 	char *text;
 	size_t capacity;
-	uint64_t line_number;
+	uint64_t line_number, lines_skipped;
 	uint64_t offset, next_offset; /* of the last line and of the next */
 	uint64_t last_n;
 	struct meta_mark *marks; /* noted while reading for the summary */
 	size_t mark_count, mark_capacity;
 	char problem[80]; /* what is wrong with the last line, if anything */
 	bool cut_short; /* the problem is that the file ends in it */
+	bool has_since; /* in any line that was read for the summary */
+	uint64_t bad_data_offset; /* of the first `data` line that could not be unpacked, or 0 */
 };
 
 /*
@@ -85,7 +91,11 @@ const char *meta_get_text(const json_t *object, const char *key);
 /* Whether the array at @key holds the string @text. */
 bool meta_lists(const json_t *object, const char *key, const char *text);
 
-/* The bytes of a META_WRITE line, which the caller frees. */
+/* The rest take a META_WRITE line. */
+size_t meta_written_size(const struct meta_line *line);
+/* Its `data` line as it is in the file, or NULL if it has none. The caller frees it. */
+char *meta_data_line(const struct meta_line *line);
+/* The caller frees them. NULL, after a warning, if its `data` line is damaged. */
 uint8_t *meta_written_bytes(const struct meta_line *line, size_t *size);
 
 #endif

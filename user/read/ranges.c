@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 
@@ -58,6 +59,16 @@ bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
 	size_t index = first_ending_after(ranges, start);
 
 	return index < ranges->count && ranges->list[index].start < end;
+}
+
+struct range ranges_first_in(const struct ranges *ranges, uint64_t start, uint64_t end)
+{
+	size_t index = first_ending_after(ranges, start);
+
+	if (start >= end || index == ranges->count || ranges->list[index].start >= end)
+		return (struct range){};
+	return (struct range){ MAX(start, ranges->list[index].start),
+			       MIN(end, ranges->list[index].end), ranges->list[index].value };
 }
 
 void ranges_free(struct ranges *ranges)

@@ -23,7 +23,15 @@ struct ranges {
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value);
 void *ranges_search(const struct ranges *ranges, uint64_t addr);
 bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end);
+/* The first range that overlaps these addresses, cut down to them; its value is NULL if none does. */
+struct range ranges_first_in(const struct ranges *ranges, uint64_t start, uint64_t end);
 void ranges_free(struct ranges *ranges);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it assigns to @part */
+#define for_each_overlap(part, ranges, from, to)                   \
+	for (part = ranges_first_in(ranges, from, to); part.value; \
+	     part = ranges_first_in(ranges, part.end, to))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void *ranges_get(const struct ranges *ranges, uint64_t addr)
 {

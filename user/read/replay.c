@@ -7,7 +7,9 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -127,6 +129,21 @@ static const char *accept_meta(struct replay *trace)
 	return NULL;
 }
 
+/* Beside a link, or else beside the trace that it leads to. */
+static char *find_meta(const char *path)
+{
+	char *beside = xasprintf("%s" META_SUFFIX, path), *real;
+	struct stat link;
+
+	if (lstat(path, &link) || !S_ISLNK(link.st_mode) || !access(beside, F_OK) ||
+	    !(real = realpath(path, NULL)))
+		return beside;
+	free(beside);
+	beside = xasprintf("%s" META_SUFFIX, real);
+	free(real);
+	return beside;
+}
+
 static void open_meta(struct replay *trace, bool expects_cut)
 {
 	int fd = open(trace->meta_path, OPEN_FLAGS);
@@ -151,6 +168,7 @@ static void open_meta(struct replay *trace, bool expects_cut)
 			       "and needs 'tiptoe recover'",
 			       trace->meta_path);
 	trace->follows_outside = !strcmp(meta_get_text(trace->recording, "outside"), "follow");
+	trace->is_ordered = meta_get_flag(trace->recording, "ordered");
 	meta_rewind(&trace->meta);
 	read_ahead(trace);
 }
@@ -169,7 +187,8 @@ static struct replay *open_trace(const char *path, size_t thread_data_size, bool
 		.is_x64dbg = input.x64dbg,
 		.files = json_array(),
 		.input = input,
-		.meta_path = xasprintf("%s" META_SUFFIX, path),
+		.is_ordered = input.x64dbg,
+		.meta_path = find_meta(path),
 		.undecoded_n = UINT64_MAX,
 		.thread_data_size = thread_data_size,
 	};
@@ -237,6 +256,7 @@ static struct replay_thread *find_thread(struct replay *trace, uint64_t tid)
 	thread = xcalloc(1, sizeof(*thread) + trace->thread_data_size);
 	thread->tid = tid;
 	thread->data = thread + 1;
+	thread->since = NOT_CONCURRENT;
 	thread->arrival = ARRIVED_AT_START;
 	if (!tsearch(thread, &trace->threads_by_tid, compare_tids))
 		out_of_memory();
@@ -251,6 +271,29 @@ static inline struct replay_thread *thread_of(struct replay *trace, uint64_t tid
 	return find_thread(trace, tid);
 }
 
+static uint64_t since_of(const struct replay *trace, const json_t *line)
+{
+	return trace->meta.has_since && meta_has(line, "since") ? meta_get_number(line, "since") :
+								  NOT_CONCURRENT;
+}
+
+static void note_chunk(struct replay *trace, const struct meta_line *line)
+{
+	struct replay_thread *thread = thread_of(trace, line->tid);
+
+	thread->since = since_of(trace, line->json);
+	thread->chunk_end = line->n + meta_get_number(line->json, "count");
+}
+
+/* @line is the item's own, or NULL. */
+static void note_order(const struct replay *trace, struct replay_item *item, const json_t *line)
+{
+	/* QBDT alone says nothing about the order between threads. */
+	item->since = item->meta_covers || trace->is_ordered ? item->thread->since : 0;
+	if (line)
+		item->since = MIN(item->since, since_of(trace, line));
+}
+
 /* Takes the line ahead. Returns true if it is an event to give out, now in trace->event. */
 static bool take_line(struct replay *trace)
 {
@@ -262,6 +305,8 @@ static bool take_line(struct replay *trace)
 	trace->ahead.json = NULL;
 	if (type == META_MAP)
 		places_map_before(&trace->places, trace->meta.next_offset);
+	if (type == META_CHUNK)
+		note_chunk(trace, line);
 	if (type == META_UNDECODED)
 		trace->undecoded_n = line->n;
 	read_ahead(trace);
@@ -298,6 +343,7 @@ static const struct replay_item *give_record(struct replay *trace, const struct 
 
 	*item = (struct replay_item){
 		.record = record,
+		.since = NOT_CONCURRENT,
 		.undecoded = is_inst && record->n == trace->undecoded_n,
 		.meta_covers = trace->ahead.json || trace->meta_status == META_IS_WHOLE,
 	};
@@ -314,6 +360,11 @@ static const struct replay_item *give_record(struct replay *trace, const struct 
 	if ((record->kind == QBDT_SVC || (is_inst && record->inst.svc)) &&
 	    holds_syscall(trace, trace->syscalls - 1))
 		item->syscall = trace->syscall.json;
+	/* A chunk that is not concurrent may have no line. */
+	if (is_inst && record->n >= item->thread->chunk_end)
+		item->thread->since = NOT_CONCURRENT;
+	if (item->thread)
+		note_order(trace, item, item->syscall);
 	trace->waiting = NULL;
 	return item;
 }
@@ -339,6 +390,7 @@ const struct replay_item *replay_next(struct replay *trace)
 				.thread = thread_of(trace, trace->event.tid),
 				.meta_covers = true,
 			};
+			note_order(trace, &trace->item, trace->event.json);
 			arrival_note_event(&trace->item);
 			return &trace->item;
 		}
@@ -351,8 +403,10 @@ static void restart_threads(struct replay *trace)
 	struct replay_thread *thread;
 
 	trace->waiting = NULL;
-	for (thread = STAILQ_FIRST(&trace->threads); thread; thread = STAILQ_NEXT(thread, link))
+	STAILQ_FOREACH(thread, &trace->threads, link) {
 		thread->arrival = ARRIVED_AT_START;
+		thread->since = NOT_CONCURRENT;
+	}
 }
 
 /* Goes to a line before those of instruction @n, unless the line ahead is nearer. */
@@ -409,6 +463,11 @@ FILE *replay_reopen_meta(const struct replay *trace)
 	if (!stream)
 		report_error("cannot open %s again: %m", trace->meta_path);
 	return stream;
+}
+
+bool replay_may_have_races(const struct replay *trace)
+{
+	return trace->meta.has_since || (trace->meta_status != META_IS_WHOLE && !trace->is_ordered);
 }
 
 bool replay_has_instructions(const struct replay *trace)

@@ -18,6 +18,8 @@ enum arrival {
 	ARRIVED_FROM_UNSELECTED = 1 << 6, /* only from selection_next() */
 };
 
+#define NOT_CONCURRENT UINT64_MAX
+
 struct replay_thread {
 	uint64_t tid;
 	STAILQ_ENTRY(replay_thread) link;
@@ -28,6 +30,7 @@ struct replay_thread {
 	bool in_selection;
 	uint8_t last_code[QBDT_MAX_CODE], last_code_size; /* kept only where there is no .meta */
 	uint64_t last_pc;
+	uint64_t since, chunk_end;
 };
 
 enum meta_status {
@@ -45,6 +48,8 @@ struct replay_item {
 	json_t *syscall; /* the .meta line for an SVC record or its instruction, or NULL */
 	const struct x64dbg_entry *words; /* from x64dbg: the whole word of each access */
 	unsigned int arrival; /* of an instruction: enum arrival, or 0 if the one before led here */
+	/* Other threads' items from this instruction on may in truth have come later. */
+	uint64_t since; /* or NOT_CONCURRENT */
 	bool undecoded; /* the instruction may have made accesses that are not recorded */
 	bool meta_covers; /* the .meta has everything that happened up to here */
 };
@@ -55,12 +60,15 @@ struct replay {
 	const struct qbdt_header *header;
 	bool is_x64dbg; /* then @header is made up, and its version is x64dbg's */
 	bool follows_outside; /* what untraced code wrote is recorded */
+	bool is_ordered; /* its threads took turns */
 	struct places places; /* as they were at the last item */
 	STAILQ_HEAD(, replay_thread) threads; /* those met so far, in that order */
 
 	enum meta_status meta_status; /* final only after the last item */
 	json_t *recording, *ending; /* the .meta's first line and its "end"; may be NULL */
 	json_t *files; /* an array of its "file" lines */
+	/* If set, effects_visit() gives no value for a `write` line outside these addresses. */
+	const struct ranges *wanted_values;
 
 	/* The rest is replay.c's. */
 	struct input input;
@@ -111,6 +119,14 @@ const struct arch_syscall *replay_known_syscall(const struct replay *trace, uint
 
 /* The .meta from its start, for a second reader. Reports why not, and returns NULL. */
 FILE *replay_reopen_meta(const struct replay *trace);
+
+/* Whether any item may have a @since. */
+bool replay_may_have_races(const struct replay *trace);
+
+static inline uint64_t replay_item_n(const struct replay_item *item)
+{
+	return item->record ? item->record->n : item->event->n;
+}
 
 /* False for a file of system calls alone. */
 bool replay_has_instructions(const struct replay *trace);

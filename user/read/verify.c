@@ -6,9 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "read/effects.h"
+#include "read/memory.h"
 #include "read/output.h"
-#include "read/shadow.h"
+#include "read/staleness.h"
+
+/* An instruction, as a report names it. */
+struct spot {
+	uint64_t n, tid, pc;
+	struct module *module;
+};
 
 struct checked_thread {
 	bool is_running; /* it has run since it began, so its replayed state means something */
@@ -18,14 +24,12 @@ struct checked_thread {
 	bool was_moved; /* an event explains the next pc and the next anchors */
 	bool has_resume_pc;
 	uint64_t resume_pc;
-	bool is_concurrent;
-	uint64_t since, chunk_end;
 };
 
 struct checker {
 	struct replay *trace;
 	struct rule_result *rules;
-	struct shadow *shadow;
+	struct memory *written; /* as the recorded writes alone leave it */
 };
 
 static void violation(struct checker *checker, enum rule rule, const struct spot *spot,
@@ -65,18 +69,6 @@ static struct checked_thread *thread_of(const struct replay_item *item)
 	return item->thread->data;
 }
 
-static struct moment moment_of(const struct replay_item *item)
-{
-	const struct checked_thread *thread = thread_of(item);
-	struct moment when = { item->thread->tid, item->record ? item->record->n : item->event->n,
-			       thread->is_concurrent ? thread->since : NOT_CONCURRENT };
-
-	/* QBDT alone says nothing about the order between threads. */
-	if (!item->meta_covers)
-		when.since = 0;
-	return when;
-}
-
 static void check_flow(struct checker *checker, const struct replay_item *item)
 {
 	const struct qbdt_record *record = item->record;
@@ -104,29 +96,41 @@ static void check_flow(struct checker *checker, const struct replay_item *item)
 	thread->is_running = true;
 }
 
+static void check_read(struct checker *checker, const struct replay_item *item,
+		       const struct effect *read)
+{
+	struct rule_result *result = &checker->rules[RULE_MEMORY];
+	uint8_t bytes[QBDT_ENTRY_BYTES], states[QBDT_ENTRY_BYTES];
+	bool is_checked = false, is_excused = false;
+
+	memory_read(checker->written, read->addr, read->size, bytes, states);
+	for (size_t i = 0; i < read->size; i++) {
+		is_checked |= states[i] != BYTE_UNKNOWN;
+		if (states[i] == BYTE_UNKNOWN || bytes[i] == read->value[i])
+			continue;
+		/* x64dbg records neither the kernel's writes nor those of other threads. */
+		is_excused = states[i] == BYTE_STALE || checker->trace->is_x64dbg;
+		if (is_excused)
+			continue;
+		violation(checker, RULE_MEMORY, AT(checker, item->record),
+			  "it read 0x%02x at 0x%" PRIx64 ", where 0x%02x was last written",
+			  read->value[i], read->addr + i, bytes[i]);
+		break;
+	}
+	result->checked += is_checked;
+	result->excused += is_excused;
+}
+
 static void check_memory(void *context, const struct replay_item *item, const struct effect *effect)
 {
 	struct checker *checker = context;
-	struct shadow *shadow = checker->shadow;
-	struct moment when;
 
-	if (effect->is_nearby)
-		return;
-	if (effect->kind == EFFECT_IMAGE) {
-		shadow_load(shadow, effect->addr, effect->size, effect->value);
-		return;
-	}
-	when = moment_of(item);
-	if (effect->kind == EFFECT_SEEN)
-		shadow_read(shadow, &when, AT(checker, item->record), effect->addr, effect->size,
-			    effect->value);
-	else if (effect->kind == EFFECT_WRITE)
-		shadow_write(shadow, &when, effect->addr, effect->size, effect->value);
-	else if (effect->kind == EFFECT_ANYTHING)
-		shadow_forget(shadow, &when);
-	else
-		shadow_set_volatile(shadow, effect->addr, effect->size,
-				    effect->kind == EFFECT_VOLATILE);
+	if (effect->kind == EFFECT_ANYTHING)
+		memory_forget(checker->written);
+	else if (effect->kind != EFFECT_SEEN)
+		memory_apply_effect(checker->written, effect);
+	else if (!effect->is_nearby)
+		check_read(checker, item, effect);
 }
 
 /* Describes the first register in which the states differ. Returns false if there is none. */
@@ -193,9 +197,6 @@ static void check_record(struct checker *checker, const struct replay_item *item
 		violation(checker, RULE_STRUCTURE, AT(checker, record),
 			  "%s (byte offset %" PRIu64 ")", record->flaw, record->offset);
 	if (record->kind == QBDT_INST) {
-		/* A chunk that is not concurrent may have no line. */
-		if (record->n >= thread_of(item)->chunk_end)
-			thread_of(item)->is_concurrent = false;
 		check_flow(checker, item);
 	} else if (record->kind == QBDT_ANCHOR) {
 		check_anchor(checker, item);
@@ -208,7 +209,7 @@ static void check_record(struct checker *checker, const struct replay_item *item
 	}
 }
 
-static void note_event(struct checker *checker, const struct replay_item *item)
+static void note_event(const struct replay_item *item)
 {
 	const json_t *json = item->event->json;
 	struct checked_thread *thread = thread_of(item);
@@ -218,14 +219,6 @@ static void note_event(struct checker *checker, const struct replay_item *item)
 		/* Its tid may be given to another. */
 		*thread = (struct checked_thread){};
 		break;
-	case META_CHUNK:
-		thread->is_concurrent = meta_has(json, "since");
-		thread->since = meta_get_number(json, "since");
-		thread->chunk_end = item->event->n + meta_get_number(json, "count");
-		break;
-	case META_UNRECORDED_THREADS:
-		shadow_excuse_all(checker->shadow);
-		break;
 	case META_RESUME:
 		thread->was_moved = thread->has_resume_pc = true;
 		thread->resume_pc = meta_get_number(json, "pc");
@@ -233,32 +226,6 @@ static void note_event(struct checker *checker, const struct replay_item *item)
 	default:
 		break;
 	}
-}
-
-static void note_misread(void *context, const struct misread *misread)
-{
-	struct checker *checker = context;
-
-	violation(checker, RULE_MEMORY, &misread->spot,
-		  "it read 0x%02x at 0x%" PRIx64 ", where 0x%02x was last written", misread->read,
-		  misread->addr, misread->written);
-	checker->rules[RULE_MEMORY].violations += misread->times - 1;
-}
-
-static void conclude_memory(struct checker *checker)
-{
-	struct rule_result *result = &checker->rules[RULE_MEMORY];
-	struct shadow_totals totals = shadow_conclude(checker->shadow, note_misread, checker);
-
-	if (totals.was_full)
-		report_warning("the memory that %s touches does not fit in 768 MiB; reads of the "
-			       "rest are not checked",
-			       checker->trace->path);
-	result->checked = totals.checked;
-	/* A read across two pages can leave two misreads. */
-	if (result->violations > totals.disagreed)
-		result->violations = totals.disagreed;
-	result->excused = totals.disagreed - result->violations;
 }
 
 static void check_count(struct checker *checker)
@@ -308,6 +275,7 @@ int verify(const char *path, struct verdict *verdict)
 	struct checker checker = { .trace = trace, .rules = verdict->rules };
 	const struct qbdt_error *error;
 	const struct replay_item *item;
+	struct staleness *staleness;
 
 	if (!trace)
 		return -1;
@@ -315,19 +283,21 @@ int verify(const char *path, struct verdict *verdict)
 	for (int i = 0; i < RULES; i++)
 		verdict->rules[i].named = json_array();
 	choose_rules(trace, verdict->rules);
-	checker.shadow = shadow_create();
-	/* x64dbg records neither the kernel's writes nor those of threads that it is not stepping. */
-	if (trace->is_x64dbg)
-		shadow_excuse_all(checker.shadow);
+	checker.written = memory_create(trace);
+	staleness = staleness_create(trace);
 	while ((item = replay_next(trace))) {
 		if (item->record)
 			check_record(&checker, item);
 		else
-			note_event(&checker, item);
-		effects_visit(trace, item, check_memory, &checker);
+			note_event(item);
+		staleness_visit(staleness, item, check_memory, &checker);
 	}
-	conclude_memory(&checker);
-	shadow_destroy(checker.shadow);
+	staleness_destroy(staleness);
+	memory_destroy(checker.written);
+	if (trace->meta.bad_data_offset)
+		violation(&checker, RULE_STRUCTURE, NULL,
+			  "a data line of the .meta is damaged (byte offset %" PRIu64 ")",
+			  trace->meta.bad_data_offset);
 	check_count(&checker);
 
 	error = replay_error(trace);
