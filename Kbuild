@@ -2,7 +2,7 @@
 obj-m := tiptoe.o
 
 tiptoe-core := device recording ring stream thread step probes maps calls outputs regions \
-	space nudge targets plan questions replan aim scope breakpoints
+	space turn siblings identity nudge targets plan questions replan aim scope breakpoints
 tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
 
 ifeq ($(tiptoe-arch),)

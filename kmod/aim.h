@@ -61,7 +61,6 @@ struct tiptoe_aim {
 
 	bool has_asked_to_begin;
 	bool has_recorded;
-	bool has_told_of_threads;
 	bool has_paused; /* and that is not published yet */
 };
 

@@ -11,6 +11,8 @@
  *
  * tiptoe_arch_fetch()		reads TIPTOE_CODE_SIZE bytes in known code, with page faults off
  * tiptoe_arch_arm(), _disarm()	turn stepping on and off
+ * tiptoe_arch_step()		while armed: lets the prepared instruction run
+ * tiptoe_arch_gprs()		TIPTOE_ARCH_GPRS registers, as the records so far leave them
  * tiptoe_arch_cannot_step()	while disarmed: why not, as an enum tiptoe_cause, or 0
  * tiptoe_arch_met_uprobe()	in task work: whether a uprobe has made stepping unsafe for good
  * tiptoe_arch_lost_step()	while stepping: why instructions have run unseen, likewise
@@ -25,6 +27,7 @@
 
 #include "arch.h"
 
+struct tiptoe_span;
 struct tiptoe_thread;
 
 enum tiptoe_prepared {
@@ -62,6 +65,9 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 /* Records that instruction; @regs is NULL if it never returns. */
 struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
 						   struct pt_regs *regs);
+
+/* From the lowest to the highest byte that the prepared instruction would write. */
+struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread);
 
 /* The arguments and the stack, at the first instruction of a callee. */
 void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tiptoe_leave *leave);

@@ -50,6 +50,17 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define tiptoe_call_rcu_soon call_rcu
 #endif
 
+#if LINUX_BEFORE(6, 13)
+#define hrtimer_setup(timer, callback, clock, mode) \
+	(hrtimer_init(timer, clock, mode), (timer)->function = (callback))
+#endif
+
+#ifdef CONFIG_SMP
+#define tiptoe_task_on_cpu(task) READ_ONCE((task)->on_cpu)
+#else
+#define tiptoe_task_on_cpu(task) ((task) == current)
+#endif
+
 #ifndef MADV_DONTNEED_LOCKED
 #define MADV_DONTNEED_LOCKED 24
 #endif

@@ -56,7 +56,7 @@ static long start(struct file *file, const struct tiptoe_start __user *user_conf
 
 	if (get_user(size, &user_config->size))
 		return -EFAULT;
-	if (size < offsetofend(struct tiptoe_start, strings) || size > PAGE_SIZE)
+	if (size < sizeof(config) || size > PAGE_SIZE)
 		return -EINVAL;
 	err = copy_struct_from_user(&config, sizeof(config), user_config, size);
 	if (err)

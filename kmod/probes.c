@@ -8,6 +8,7 @@
 #include <linux/tracepoint.h>
 
 #include "compat.h"
+#include "regions.h"
 #include "replan.h"
 #include "step.h"
 
@@ -98,16 +99,45 @@ static struct tiptoe_thread *follow(struct tiptoe_thread *from, struct task_stru
 	return thread;
 }
 
+/* It may be gone before anyone looks. The daemon passes on what a lone parent's child writes. */
+static void note_sharer(struct tiptoe_thread *parent, bool is_thread, bool is_followed)
+{
+	struct tiptoe_space *space = parent->stream->space;
+
+	if (!is_thread)
+		set_bit(TIPTOE_SPACE_LENT_MEMORY, &space->flags);
+	if (!is_followed || tiptoe_thread_is_aimed(parent) ||
+	    (!is_thread && get_nr_threads(current) > 1))
+		atomic_inc(&space->escapes);
+}
+
+static void note_left_out(struct tiptoe_thread *parent, struct task_struct *child)
+{
+	struct tiptoe_left_out *record =
+		tiptoe_stream_spare(parent->stream) ?
+			tiptoe_stream_add(parent->stream, TIPTOE_RECORD_LEFT_OUT, sizeof(*record)) :
+			NULL;
+
+	if (record)
+		record->pid = task_tgid_nr_ns(child, parent->recording->pid_ns);
+	tiptoe_stream_commit(parent->stream);
+}
+
 /* Runs in the parent, before the child is first woken. */
 static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
-	bool same_space = same_thread_group(parent, child);
+	bool same_space = same_thread_group(parent, child), is_followed = false;
 
 	if (thread && thread->phase != TIPTOE_AWAITING_EXEC && !(child->flags & PF_KTHREAD) &&
 	    (same_space || tiptoe_recording_has(thread->recording, TIPTOE_FOLLOW_CHILDREN)) &&
 	    tiptoe_targets_allow(thread->recording, child))
-		follow(thread, child, same_space);
+		is_followed = follow(thread, child, same_space);
+	if (thread && !same_space &&
+	    !tiptoe_recording_has(thread->recording, TIPTOE_FOLLOW_CHILDREN))
+		note_left_out(thread, child);
+	if (thread && child->mm == parent->mm)
+		note_sharer(thread, same_space, is_followed);
 	if (thread)
 		tiptoe_thread_unclaim(thread);
 	tiptoe_targets_notice(child);
@@ -174,6 +204,10 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 
 	if (!thread || thread->phase == TIPTOE_AWAITING_EXEC)
 		return;
+	if (info != SEND_SIG_NOINFO && info != SEND_SIG_PRIV && is_fault(number, info) &&
+	    (number == SIGSEGV || number == SIGBUS))
+		tiptoe_regions_after_fault(thread, (unsigned long)info->si_addr,
+					   number == SIGSEGV && info->si_code == SEGV_MTESERR);
 	tiptoe_step_disarm(thread);
 	/* A call that is dispatched to the target's own handler passes neither tracepoint. */
 	if (thread->phase == TIPTOE_IN_CALL)
@@ -223,8 +257,18 @@ static void suspend_for(enum tiptoe_cause cause)
 static void on_switch(void *data, bool preempted, struct task_struct *previous,
 		      TIPTOE_SWITCH_PROBE_ARGS)
 {
+	struct tiptoe_thread *thread;
+
 	if (unlikely(task_is_traced(previous)))
 		suspend_for(TIPTOE_CAUSE_DEBUGGER);
+	/* Only its own system call can give a lone thread a sibling. */
+	if (get_nr_threads(previous) <= 1)
+		return;
+	rcu_read_lock();
+	thread = tiptoe_thread_find(previous);
+	if (thread)
+		tiptoe_step_leave_cpu(thread);
+	rcu_read_unlock();
 }
 
 /* Runs as pc moves to the abort handler. */
@@ -240,6 +284,29 @@ static void on_rseq_abort(void *data, unsigned long pc, unsigned long start, uns
 		tiptoe_step_follow_jump(thread);
 		tiptoe_thread_unclaim(thread);
 	}
+}
+
+/*
+ * Runs before the kernel emulates one of the three functions in x86-64's legacy page, and returns
+ * from it. The next trap would come only after the caller's next instruction.
+ */
+static void on_vsyscall(void *data, int nr)
+{
+	static const u8 sizes[][2] = { { 16, 8 }, { 8, 0 }, { 4, 4 } };
+	struct tiptoe_thread *thread = tiptoe_thread_claim();
+	struct tiptoe_call call;
+
+	if (thread && tiptoe_thread_armed(thread)) {
+		tiptoe_arch_next_call(&thread->arch, &call);
+		for (int i = 0; (u32)nr < ARRAY_SIZE(sizes) && i < ARRAY_SIZE(*sizes); i++)
+			if (call.args[i] && tiptoe_thread_keeps_memory(thread))
+				tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED,
+						  call.args[i], sizes[nr][i]);
+		thread->causes |= TIPTOE_CAUSE_VSYSCALL;
+		tiptoe_step_suspend(thread);
+	}
+	if (thread)
+		tiptoe_thread_unclaim(thread);
 }
 
 static struct probe {
@@ -258,6 +325,7 @@ static struct probe {
 	{ "signal_deliver", on_signal, true },
 	{ "cgroup_attach_task", on_cgroup_move, IS_ENABLED(CONFIG_CGROUPS) },
 	{ "rseq_ip_fixup", on_rseq_abort, IS_ENABLED(CONFIG_RSEQ) },
+	{ "emulate_vsyscall", on_vsyscall, IS_ENABLED(CONFIG_X86_VSYSCALL_EMULATION) },
 };
 
 static DEFINE_MUTEX(users_lock);

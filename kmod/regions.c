@@ -3,9 +3,11 @@
 
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/sched/task_stack.h>
 #include <linux/unistd.h>
 
 #define RSEQ_KERNEL_FIELDS 32
+#define TAG_GRANULE 16
 
 void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
 		       u64 size)
@@ -20,6 +22,25 @@ void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kin
 	region->kind = kind;
 	region->addr = untagged_addr(addr);
 	region->size = size;
+}
+
+void tiptoe_regions_after_fault(struct tiptoe_thread *thread, unsigned long addr, bool is_tag_fault)
+{
+	const u64 unit = is_tag_fault ? TAG_GRANULE : PAGE_SIZE;
+	const u64 start = round_down(untagged_addr(addr), unit), end = start + unit;
+	struct tiptoe_span stores;
+
+	if (!thread->stream->chunk || !tiptoe_thread_keeps_memory(thread) ||
+	    instruction_pointer(current_pt_regs()) != tiptoe_arch_pc(&thread->arch))
+		return;
+	stores = tiptoe_arch_store_span(thread);
+	if (stores.end <= start || stores.start >= end)
+		return;
+	if (stores.start < start)
+		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, stores.start,
+				  start - stores.start);
+	if (stores.end > end)
+		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, end, stores.end - end);
 }
 
 static void add_thread_words(struct tiptoe_stream *stream)
@@ -62,9 +83,7 @@ void tiptoe_regions_at_start(struct tiptoe_thread *thread)
 	struct tiptoe_stream *stream = thread->stream;
 
 	add_thread_words(stream);
-	if (READ_ONCE(thread->recording->targets.has_single_threads) ||
-	    test_bit(TIPTOE_SPACE_LOST_THREAD, &stream->space->flags))
-		tiptoe_region_add(stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
+	tiptoe_stream_note_siblings(stream);
 	if (thread->quiet || !test_and_set_bit(TIPTOE_SPACE_DESCRIBED, &stream->space->flags))
 		add_shared(stream, 0, TASK_SIZE);
 }

@@ -16,6 +16,10 @@ static inline void tiptoe_regions_lose_track(struct tiptoe_thread *thread)
 		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, 0, TIPTOE_ALL_MEMORY);
 }
 
+/* A store that faults at @addr may have written its other pages, or with tags its other granules. */
+void tiptoe_regions_after_fault(struct tiptoe_thread *thread, unsigned long addr,
+				bool is_tag_fault);
+
 /* From task work. */
 void tiptoe_regions_at_start(struct tiptoe_thread *thread);
 void tiptoe_regions_after_call(struct tiptoe_thread *thread);

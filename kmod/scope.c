@@ -185,14 +185,6 @@ static void enter_scope(struct tiptoe_thread *thread)
 	tiptoe_arch_sync(thread, current_pt_regs());
 }
 
-static void tell_of_threads(struct tiptoe_thread *thread)
-{
-	if (likely(thread->aim.has_told_of_threads || get_nr_threads(current) == 1))
-		return;
-	thread->aim.has_told_of_threads = true;
-	tiptoe_region_add(thread->stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
-}
-
 unsigned int tiptoe_scope_check(struct tiptoe_thread *thread, u64 pc)
 {
 	const struct tiptoe_code_range *range = tiptoe_maps_range_at(&thread->maps, pc);
@@ -210,7 +202,6 @@ unsigned int tiptoe_scope_check(struct tiptoe_thread *thread, u64 pc)
 			return TIPTOE_WANT_BEGIN;
 		if (aim->stage != TIPTOE_INSIDE)
 			enter_scope(thread);
-		tell_of_threads(thread);
 	} else if (aim->stage == TIPTOE_INSIDE && !leave_scope(thread, range, false)) {
 		return TIPTOE_WANT_LEAVE;
 	}

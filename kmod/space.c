@@ -19,6 +19,8 @@ struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
 	space->id = atomic64_inc_return(&recording->last_id);
 	space->parent_id = parent ? parent->id : 0;
 	space->exec_id = READ_ONCE(task->self_exec_id);
+	space->borrows_memory = parent && task != current && task->mm == current->mm;
+	tiptoe_turn_init(&space->turn);
 	/* The last reference goes in a softirq. */
 	xa_init_flags(&space->callees, XA_FLAGS_LOCK_BH);
 	return space;
@@ -28,6 +30,7 @@ void tiptoe_space_put(struct tiptoe_space *space)
 {
 	if (!space || !refcount_dec_and_test(&space->refs))
 		return;
+	tiptoe_turn_destroy(&space->turn);
 	tiptoe_plan_put(space->plan);
 	xa_destroy(&space->callees);
 	kfree(space);

@@ -6,6 +6,8 @@
 #include <linux/refcount.h>
 #include <linux/xarray.h>
 
+#include "turn.h"
+
 struct task_struct;
 struct tiptoe_plan;
 struct tiptoe_recording;
@@ -14,7 +16,8 @@ enum tiptoe_space_flag {
 	TIPTOE_SPACE_DESCRIBED, /* its shared mappings have been reported */
 	TIPTOE_SPACE_CHANGED_UNSEEN, /* its code is to be announced again */
 	TIPTOE_SPACE_ANNOUNCING, /* a lock, from looking at its mappings until the daemon answers */
-	TIPTOE_SPACE_LOST_THREAD, /* one runs on untraced */
+	TIPTOE_SPACE_LENT_MEMORY, /* to a child process */
+	TIPTOE_SPACE_TOLD_ARGUMENTS,
 };
 
 /* Each stream holds a reference. */
@@ -24,6 +27,9 @@ struct tiptoe_space {
 	u64 parent_id;
 	u64 exec_id; /* the kernel's own count of the process's execs */
 	unsigned long flags;
+	atomic_t escapes; /* times that a task began to run unrecorded beside its threads */
+	bool borrows_memory; /* its parent's */
+	struct tiptoe_turn turn;
 
 	/* Under the recording's lock. */
 	u64 instructions;

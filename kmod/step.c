@@ -6,6 +6,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
+#include "identity.h"
 #include "regions.h"
 #include "task_work.h"
 
@@ -18,6 +19,16 @@ void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread)
 	thread->in_new_signal_frame = false;
 	tiptoe_arch_signal_frame(current_pt_regs(), &addr, &size);
 	tiptoe_region_add(thread->stream, TIPTOE_REGION_SIGNAL_FRAME, addr, size);
+}
+
+static __always_inline bool may_run(struct tiptoe_thread *thread)
+{
+	if (likely(tiptoe_thread_takes_turns(thread)))
+		return likely(tiptoe_thread_has_turn(thread)) &&
+		       (likely(--thread->turn.credit > 0) || tiptoe_turn_renew(thread));
+	if (unlikely(tiptoe_thread_has_turn(thread)))
+		tiptoe_thread_escapes(thread);
+	return true;
 }
 
 /* Returns what task work must do before the instruction at pc can run, or 0. */
@@ -34,19 +45,23 @@ static unsigned int prepare(struct tiptoe_thread *thread, struct pt_regs *regs)
 			return TIPTOE_WANT_PUBLISH;
 		if (tiptoe_thread_is_aimed(thread) && (wants = tiptoe_aim_check(thread)))
 			return wants;
+		if (!may_run(thread))
+			return TIPTOE_WANT_TURN;
 	} while (tiptoe_arch_prepare(thread, regs, &wants) == TIPTOE_EMULATED);
 	return wants;
 }
 
-/* With @has_run, the prepared instruction is recorded first. */
-static __always_inline void advance(struct tiptoe_thread *thread, bool has_run)
+/* After a step, the prepared instruction is recorded first. */
+static __always_inline void advance(struct tiptoe_thread *thread)
 {
 	struct pt_regs *regs = current_pt_regs();
+	bool has_run;
 	u32 lost;
 
 	/* Newer kernels allow preemption here, which could abort an rseq section under our feet. */
 	preempt_disable();
 	pagefault_disable();
+	has_run = thread->phase == TIPTOE_STEPPING;
 	lost = has_run ? tiptoe_arch_lost_step(&thread->arch, regs) : 0;
 	if (likely(has_run && !lost)) {
 		tiptoe_arch_record(thread, regs);
@@ -59,6 +74,7 @@ static __always_inline void advance(struct tiptoe_thread *thread, bool has_run)
 	tiptoe_stream_commit(thread->stream);
 	if (likely(!thread->wants)) {
 		thread->phase = TIPTOE_STEPPING;
+		tiptoe_arch_step(regs);
 	} else {
 		thread->phase = TIPTOE_SYNCING;
 		tiptoe_step_suspend(thread);
@@ -69,7 +85,7 @@ static __always_inline void advance(struct tiptoe_thread *thread, bool has_run)
 
 void tiptoe_step_trap(struct tiptoe_thread *thread)
 {
-	advance(thread, thread->phase == TIPTOE_STEPPING);
+	advance(thread);
 }
 
 static int first_work(struct tiptoe_thread *thread)
@@ -79,10 +95,11 @@ static int first_work(struct tiptoe_thread *thread)
 	if (err)
 		return err;
 	tiptoe_maps_forget(&thread->maps);
-	if (!thread->quiet) {
+	if (!thread->quiet)
 		tiptoe_maps_report_program(thread);
+	tiptoe_report_arguments(thread);
+	if (!thread->quiet)
 		tiptoe_regions_at_start(thread);
-	}
 	return 0;
 }
 
@@ -90,7 +107,7 @@ static bool must_publish(const struct tiptoe_stream *stream, unsigned int wants)
 {
 	/* Work that adds a mapping or a question counts on a chunk that is not full. */
 	if (tiptoe_stream_may_put_off(stream))
-		return wants & ~TIPTOE_WANT_PUBLISH &&
+		return wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_TURN) &&
 		       tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM;
 	/* A call may block for ever, and what it wakes must come later in the trace. */
 	return wants & TIPTOE_WANT_CALL || tiptoe_stream_due(stream);
@@ -104,8 +121,10 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 
 	if (err)
 		return err;
-	if (!tiptoe_call_finish(thread))
+	if ((tiptoe_thread_takes_turns(thread) && !tiptoe_turn_take(thread)) ||
+	    !tiptoe_call_finish(thread))
 		return -EINTR;
+	tiptoe_report_name(thread);
 	if (must_publish(stream, wants) && !tiptoe_stream_publish(stream))
 		return -EINTR;
 	if (tiptoe_thread_is_aimed(thread) && (err = tiptoe_aim_work(thread, wants)))
@@ -113,7 +132,7 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 	if (wants & TIPTOE_WANT_CALL)
 		tiptoe_call_prepare(thread);
 	/* Whatever was wanted, the next trap fetches the instruction again. */
-	if (wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_AIM))
+	if (wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_AIM | TIPTOE_WANT_TURN))
 		tiptoe_maps_load_code(thread, tiptoe_arch_pc(&thread->arch));
 	return wants & TIPTOE_WANT_ARCH ? tiptoe_arch_work(thread) : 0;
 }
@@ -125,6 +144,7 @@ static void stand_back(struct tiptoe_thread *thread, u32 hindrance)
 		tiptoe_regions_lose_track(thread);
 		tiptoe_stream_commit(thread->stream);
 	}
+	tiptoe_thread_escapes(thread);
 	thread->causes |= hindrance;
 	thread->phase = hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
 }
@@ -143,6 +163,8 @@ static int resume(struct tiptoe_thread *thread, bool served)
 	u32 hindrance = tiptoe_arch_cannot_step(&thread->arch, regs);
 
 	if (served && tiptoe_aim_runs_natively(thread)) {
+		if (tiptoe_thread_has_turn(thread) || aim->stage == TIPTOE_AWAY)
+			tiptoe_thread_escapes(thread);
 		thread->phase = TIPTOE_NATIVE;
 		return tiptoe_breakpoints_enable(
 			&aim->breakpoints, aim->stage == TIPTOE_AWAY ? aim->away.return_addr : 0);
@@ -151,11 +173,16 @@ static int resume(struct tiptoe_thread *thread, bool served)
 	if (hindrance) {
 		stand_back(thread, hindrance);
 	} else if (TIPTOE_CAN_TRAP_FIRST) {
-		thread->phase = TIPTOE_SYNCING;
-		tiptoe_arch_arm(&thread->arch, regs);
+		/* Whoever stops a recording can then wait until none of its threads is armed. */
+		preempt_disable();
+		if (!tiptoe_recording_stopped(thread->recording)) {
+			thread->phase = TIPTOE_SYNCING;
+			tiptoe_arch_arm(&thread->arch, regs);
+		}
+		preempt_enable();
 	} else {
 		thread->stream->hurried |= !served;
-		advance(thread, false);
+		advance(thread);
 	}
 	return 0;
 }
@@ -183,17 +210,6 @@ static void leave(struct tiptoe_thread *thread, enum tiptoe_thread_end end)
 	tiptoe_thread_free(thread);
 }
 
-static void leave_to_uprobe(struct tiptoe_thread *thread)
-{
-	if (get_nr_threads(current) > 1) {
-		set_bit(TIPTOE_SPACE_LOST_THREAD, &thread->stream->space->flags);
-		if (!thread->stream->chunk && first_work(thread))
-			tiptoe_recording_stop(thread->recording, TIPTOE_STOP_NO_MEMORY);
-		tiptoe_region_add(thread->stream, TIPTOE_REGION_THREADS, 0, TIPTOE_ALL_MEMORY);
-	}
-	leave(thread, TIPTOE_THREAD_MET_UPROBE);
-}
-
 /* Also runs from signal delivery, ptrace stops and exit, so pc may still change after it. */
 static void work(struct callback_head *head)
 {
@@ -204,6 +220,8 @@ static void work(struct callback_head *head)
 		tiptoe_thread_free(thread);
 		return;
 	}
+	/* If it was preempted while armed. */
+	tiptoe_step_disarm(thread);
 	/* We may wait for the daemon, and it for a file that the work behind ours is to close. */
 	thread->has_given_way =
 		head->next && !thread->has_given_way && tiptoe_task_work_add(current, head);
@@ -211,7 +229,7 @@ static void work(struct callback_head *head)
 		return;
 	/* After giving way: a nudge that found no thread would adopt the task again. */
 	if (thread->phase == TIPTOE_SUSPENDED && tiptoe_arch_met_uprobe(&thread->arch)) {
-		leave_to_uprobe(thread);
+		leave(thread, TIPTOE_THREAD_MET_UPROBE);
 		return;
 	}
 	/* Its exec may have come between the choice of it as a target and its adoption. */
@@ -230,27 +248,60 @@ static void work(struct callback_head *head)
 	/* At once: until the thread is freed, one that has fired would fire again and again. */
 	if (tiptoe_recording_stopped(thread->recording))
 		tiptoe_breakpoints_release(&thread->aim.breakpoints);
+	preempt_disable();
 	thread->work_queued = false;
+	/* It was preempted since it prepared that step, and no work could be queued then. */
+	if (thread->phase == TIPTOE_STEPPING && tiptoe_thread_takes_turns(thread) &&
+	    !tiptoe_thread_has_turn(thread))
+		tiptoe_step_suspend(thread);
+	preempt_enable();
 	tiptoe_thread_unclaim(thread);
 }
 
-void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task)
+static void queue_work_once(struct tiptoe_thread *thread, struct task_struct *task)
 {
-	thread->phase = TIPTOE_SUSPENDED;
 	if (thread->work_queued)
 		return;
 	init_task_work(&thread->work, work);
 	thread->work_queued = tiptoe_task_work_add(task, &thread->work);
 }
 
+void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task)
+{
+	thread->phase = TIPTOE_SUSPENDED;
+	queue_work_once(thread, task);
+}
+
+/* It stays armed: a trap that the kernel has begun to handle would otherwise become a SIGTRAP. */
+void tiptoe_step_leave_cpu(struct tiptoe_thread *thread)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	if (tiptoe_thread_has_turn(thread) && tiptoe_thread_armed(thread)) {
+		if (TIPTOE_CAN_TRAP_FIRST && thread->phase == TIPTOE_STEPPING &&
+		    !tiptoe_arch_entered_call(&thread->arch, regs) &&
+		    !tiptoe_arch_lost_step(&thread->arch, regs) &&
+		    tiptoe_arch_retired(&thread->arch, regs)) {
+			tiptoe_arch_record(thread, regs);
+			tiptoe_stream_commit(thread->stream);
+			thread->phase = TIPTOE_SYNCING;
+		}
+		queue_work_once(thread, current);
+	}
+	tiptoe_turn_release(thread->stream);
+}
+
 void tiptoe_step_disarm(struct tiptoe_thread *thread)
 {
 	struct pt_regs *regs = current_pt_regs();
-	bool stepping = thread->phase == TIPTOE_STEPPING;
+	bool stepping;
 	u32 lost;
 
 	if (!tiptoe_thread_armed(thread))
 		return;
+	/* An instruction that has run must be recorded before another thread gets the turn. */
+	preempt_disable();
+	stepping = thread->phase == TIPTOE_STEPPING;
 	thread->phase = TIPTOE_SUSPENDED;
 	lost = stepping ? tiptoe_arch_lost_step(&thread->arch, regs) : 0;
 	thread->causes |= lost;
@@ -262,6 +313,7 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread)
 		tiptoe_stream_commit(thread->stream);
 	}
 	tiptoe_arch_disarm(&thread->arch, regs);
+	preempt_enable();
 }
 
 void tiptoe_step_suspend(struct tiptoe_thread *thread)
@@ -286,6 +338,8 @@ void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u
 		tiptoe_regions_lose_track(thread);
 	if (thread->phase == TIPTOE_IN_CALL)
 		tiptoe_call_abandon(thread);
+	if (end == TIPTOE_THREAD_EXITED)
+		tiptoe_report_name(thread);
 	tiptoe_stream_commit(thread->stream);
 	tiptoe_thread_end(thread, end, wait_status);
 }

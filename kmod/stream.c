@@ -9,6 +9,12 @@
 #define MAX_CHUNK SZ_64K
 #define MAX_CHUNK_AGE (HZ / 4)
 
+enum publishing {
+	BY_ITS_THREAD, /* which then begins a new chunk */
+	BY_A_SIBLING,
+	AT_THE_END, /* by anyone */
+};
+
 static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 {
 	struct tiptoe_recording *recording = stream->recording;
@@ -23,7 +29,7 @@ static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 	stream->chunks_since_state++;
 	stream->used = 0;
 	stream->instructions = 0;
-	tiptoe_stream_commit(stream);
+	stream->committed = stream->flushed = 0;
 }
 
 static void identify(struct tiptoe_stream *stream, struct task_struct *task)
@@ -115,6 +121,7 @@ static bool unlink_stream(struct tiptoe_stream *stream)
 	list_del_init(&stream->link);
 	stream->recording->stream_count--;
 	stream->closed = true;
+	tiptoe_turn_forget(stream);
 	space->ended = !--space->streams;
 	return space->ended;
 }
@@ -137,22 +144,58 @@ static void stamp(struct tiptoe_stream *stream, u32 instructions)
 	smp_store_release(&recording->chunks, recording->chunks + 1);
 }
 
-/* Only the thread itself may pass a false @last. Returns false if the ring is full. */
-static bool publish(struct tiptoe_stream *stream, bool last)
+static bool have_others_run(struct tiptoe_stream *stream)
 {
+	struct tiptoe_siblings now;
+	bool ran;
+
+	lockdep_assert_held(&stream->lock);
+	/* The daemon cannot tell. */
+	if (task_tgid_nr_ns(current, stream->recording->pid_ns) != stream->header.pid)
+		return stream->siblings.has_any;
+	ran = tiptoe_siblings_look(stream, &now);
+	stream->siblings = now;
+	return ran;
+}
+
+void tiptoe_stream_note_siblings(struct tiptoe_stream *stream)
+{
+	raw_spin_lock(&stream->lock);
+	have_others_run(stream);
+	raw_spin_unlock(&stream->lock);
+}
+
+bool tiptoe_stream_overtaken(struct tiptoe_stream *stream)
+{
+	struct tiptoe_siblings now;
+	bool overtaken;
+
+	raw_spin_lock(&stream->lock);
+	overtaken = (tiptoe_recording_has(stream->recording, TIPTOE_PARALLEL) &&
+		     READ_ONCE(stream->recording->chunks) != stream->header.since) ||
+		    tiptoe_siblings_look(stream, &now);
+	raw_spin_unlock(&stream->lock);
+	return overtaken;
+}
+
+/* Returns false if the ring is full. */
+static bool publish(struct tiptoe_stream *stream, enum publishing how)
+{
+	const bool last = how == AT_THE_END;
 	struct tiptoe_recording *recording = stream->recording;
 	struct tiptoe_chunk *header = &stream->header;
 	bool last_of_space = false;
-	u64 committed;
+	u64 committed, fresh;
 	u32 room;
 
 	raw_spin_lock(&stream->lock);
-	if (stream->closed) {
-		raw_spin_unlock(&stream->lock);
-		return last;
-	}
 	committed = smp_load_acquire(&stream->committed);
-	header->size = sizeof(*header) + (u32)committed;
+	fresh = committed - stream->flushed;
+	if (stream->closed || (how == BY_A_SIBLING && !fresh)) {
+		raw_spin_unlock(&stream->lock);
+		return how != BY_ITS_THREAD;
+	}
+	header->size = sizeof(*header) + (u32)fresh;
 	room = tiptoe_ring_room(&recording->rings);
 	if (room < header->size) {
 		raw_spin_unlock(&stream->lock);
@@ -161,11 +204,14 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 	}
 	room -= header->size;
 	header->end_ns = ktime_get_ns();
-	if (last && header->end == TIPTOE_THREAD_GOES_ON)
-		header->end = TIPTOE_THREAD_LET_GO;
+	header->flags = stream->space->borrows_memory ? TIPTOE_CHUNK_IN_PARENTS_MEMORY : 0;
+	if (have_others_run(stream))
+		header->flags |= TIPTOE_CHUNK_OTHERS_RAN;
+	if (last)
+		header->end = stream->end ?: TIPTOE_THREAD_LET_GO;
 
 	raw_spin_lock(&recording->lock);
-	stamp(stream, committed >> 32);
+	stamp(stream, fresh >> 32);
 	if (last)
 		last_of_space = unlink_stream(stream);
 	/* Set under the lock, so that COLLECT never reports the limit's chunk without its reason. */
@@ -173,9 +219,11 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 		cmpxchg(&recording->stop_reason, TIPTOE_RUNNING, TIPTOE_STOP_MAX_INSTRUCTIONS);
 	raw_spin_unlock(&recording->lock);
 
-	header->flags = last_of_space ? TIPTOE_CHUNK_LAST_OF_SPACE : 0;
-	tiptoe_ring_write(&recording->rings, header, stream->chunk);
-	if (!last)
+	header->flags |= last_of_space ? TIPTOE_CHUNK_LAST_OF_SPACE : 0;
+	tiptoe_ring_write(&recording->rings, header, stream->chunk + (u32)stream->flushed);
+	stream->flushed = committed;
+	header->start_ns = header->end_ns;
+	if (how == BY_ITS_THREAD)
 		begin_chunk(stream, header->end_ns);
 	raw_spin_unlock(&stream->lock);
 
@@ -191,17 +239,22 @@ static bool publish(struct tiptoe_stream *stream, bool last)
 bool tiptoe_stream_try_publish(struct tiptoe_stream *stream)
 {
 	tiptoe_stream_commit(stream);
-	return publish(stream, false);
+	return publish(stream, BY_ITS_THREAD);
 }
 
-static bool publish_waiting(struct tiptoe_stream *stream, unsigned int state)
+/* @stream is the calling thread's own, and @which that or a sibling's. */
+static bool publish_waiting(struct tiptoe_stream *stream, struct tiptoe_stream *which,
+			    unsigned int state)
 {
+	const enum publishing how = which == stream ? BY_ITS_THREAD : BY_A_SIBLING;
 	struct tiptoe_recording *recording = stream->recording;
 	long max_stall = msecs_to_jiffies(recording->config.max_stall_ms);
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	bool published;
 
-	if (tiptoe_stream_try_publish(stream))
+	if (how == BY_ITS_THREAD)
+		tiptoe_stream_commit(stream);
+	if (publish(which, how))
 		return true;
 	if (!stream->stalled) {
 		stream->stalled = true;
@@ -209,7 +262,7 @@ static bool publish_waiting(struct tiptoe_stream *stream, unsigned int state)
 		atomic64_inc(&recording->waits);
 	}
 	add_wait_queue(&recording->room_wait, &wait);
-	while (!(published = publish(stream, false)) && !tiptoe_recording_stopped(recording) &&
+	while (!(published = publish(which, how)) && !tiptoe_recording_stopped(recording) &&
 	       !signal_pending_state(state, current)) {
 		u64 chunks = READ_ONCE(recording->chunks);
 
@@ -222,18 +275,24 @@ static bool publish_waiting(struct tiptoe_stream *stream, unsigned int state)
 			stream->patience = max_stall;
 	}
 	remove_wait_queue(&recording->room_wait, &wait);
+	stream->stalled &= !published;
 	return published;
 }
 
 bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream)
 {
-	return publish_waiting(stream, TASK_KILLABLE | TASK_FREEZABLE);
+	return publish_waiting(stream, stream, TASK_KILLABLE | TASK_FREEZABLE);
+}
+
+bool tiptoe_stream_flush(struct tiptoe_stream *stream, struct tiptoe_stream *own)
+{
+	return publish_waiting(own, stream, TASK_KILLABLE | TASK_FREEZABLE);
 }
 
 bool tiptoe_stream_publish(struct tiptoe_stream *stream)
 {
 	if (tiptoe_stream_spare(stream) && !stream->hurried)
-		return publish_waiting(stream, TASK_INTERRUPTIBLE);
+		return publish_waiting(stream, stream, TASK_INTERRUPTIBLE);
 	return tiptoe_stream_publish_killable(stream);
 }
 
@@ -243,7 +302,7 @@ void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end,
 
 	raw_spin_lock(&stream->lock);
 	if (!stream->closed) {
-		stream->header.end = end;
+		stream->end = end;
 		stream->header.wait_status = wait_status;
 		raw_spin_lock(&recording->lock);
 		stream->ended = true;
@@ -251,7 +310,8 @@ void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end,
 		raw_spin_unlock(&recording->lock);
 	}
 	raw_spin_unlock(&stream->lock);
-	publish(stream, true);
+	tiptoe_turn_release(stream);
+	publish(stream, AT_THE_END);
 }
 
 static struct tiptoe_stream *get_stream_to_close(struct tiptoe_recording *recording)
@@ -274,7 +334,7 @@ void tiptoe_streams_collect(struct tiptoe_recording *recording)
 	bool fits = true;
 
 	while (fits && (stream = get_stream_to_close(recording))) {
-		fits = publish(stream, true);
+		fits = publish(stream, AT_THE_END);
 		tiptoe_stream_put(stream);
 		cond_resched();
 	}

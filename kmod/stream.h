@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A thread's records. It appends them to a private chunk without a lock, and publishes the chunk to
- * the ring of the CPU that it is on. Another task may publish only the last chunk, as far as it is
- * committed, so a recording can end without waiting for threads that are asleep or stopped.
+ * the ring of the CPU that it is on. Another task may publish it as far as it is committed, so
+ * neither the next turn nor the recording's end waits for a thread that is asleep or stopped.
  */
 #ifndef TIPTOE_STREAM_H
 #define TIPTOE_STREAM_H
@@ -11,6 +11,7 @@
 #include <linux/sizes.h>
 
 #include "recording.h"
+#include "siblings.h"
 #include "space.h"
 
 /* The most that one instruction adds, with its call and a state record on either side. */
@@ -38,7 +39,10 @@ struct tiptoe_stream {
 
 	u64 committed; /* @used, and @instructions in the high half */
 
-	raw_spinlock_t lock; /* publishing, @header and @closed */
+	raw_spinlock_t lock; /* publishing, and the next five */
+	enum tiptoe_thread_end end;
+	u64 flushed; /* as much of @committed as others have published */
+	struct tiptoe_siblings siblings; /* when the chunk began */
 	struct tiptoe_chunk header;
 	bool closed;
 
@@ -76,6 +80,14 @@ bool tiptoe_stream_publish(struct tiptoe_stream *stream);
 /* The same, but it waits on through any signal that is not fatal. */
 bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream);
 
+/* Likewise for what a sibling has committed, in the thread of @own. */
+bool tiptoe_stream_flush(struct tiptoe_stream *stream, struct tiptoe_stream *own);
+
+/* Before the thread's next recorded instruction: what its siblings did earlier does not count. */
+void tiptoe_stream_note_siblings(struct tiptoe_stream *stream);
+/* Whether the chunk is no longer in a known order with what other threads did. */
+bool tiptoe_stream_overtaken(struct tiptoe_stream *stream);
+
 /* Publishes the last chunks that fit: of ended streams, or of all once the recording stopped. */
 void tiptoe_streams_collect(struct tiptoe_recording *recording);
 
@@ -106,6 +118,10 @@ static inline void *tiptoe_stream_cursor(const struct tiptoe_stream *stream)
 
 static inline void tiptoe_stream_commit(struct tiptoe_stream *stream)
 {
+	/* Threads that have seen the stop run natively, and these records may hold what they wrote. */
+	smp_rmb();
+	if (unlikely(tiptoe_recording_stopped(stream->recording)))
+		return;
 	/* Pairs with the acquire in publish(), which may run in another task. */
 	smp_store_release(&stream->committed, (u64)stream->instructions << 32 | stream->used);
 }
@@ -155,12 +171,6 @@ static inline bool tiptoe_stream_may_put_off(const struct tiptoe_stream *stream)
 static inline bool tiptoe_stream_state_due(const struct tiptoe_stream *stream)
 {
 	return stream->chunks_since_state >= TIPTOE_CHUNKS_PER_STATE;
-}
-
-/* Whether another thread has published since this chunk began. */
-static inline bool tiptoe_stream_overtaken(const struct tiptoe_stream *stream)
-{
-	return READ_ONCE(stream->recording->chunks) != stream->header.since;
 }
 
 #endif

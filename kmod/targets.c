@@ -52,6 +52,16 @@ void tiptoe_targets_destroy(struct tiptoe_recording *recording)
 	put_pid(recording->targets.daemon);
 }
 
+void tiptoe_targets_stop_all(enum tiptoe_stop_reason reason)
+{
+	struct tiptoe_recording *recording;
+
+	mutex_lock(&recordings_lock);
+	list_for_each_entry(recording, &recordings, targets.link)
+		tiptoe_recording_stop(recording, reason);
+	mutex_unlock(&recordings_lock);
+}
+
 /* From here on, functions that take a task are called under RCU. */
 
 static bool has_rule(const struct tiptoe_recording *recording)
@@ -201,8 +211,6 @@ static int attach_by_id(struct tiptoe_recording *recording, struct tiptoe_target
 	struct task_struct *task;
 	int err = -ESRCH;
 
-	if (target->kind == TIPTOE_TARGET_THREAD)
-		WRITE_ONCE(recording->targets.has_single_threads, true);
 	rcu_read_lock();
 	task = pid_task(find_pid_ns(target->id, recording->pid_ns), PIDTYPE_PID);
 	if (task && target->kind == TIPTOE_TARGET_THREAD)

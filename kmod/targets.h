@@ -15,7 +15,6 @@ struct tiptoe_recording;
 struct tiptoe_targets {
 	struct list_head link; /* among the open recordings */
 	struct pid *daemon;
-	bool has_single_threads; /* whose siblings are left alone */
 	bool by_rule; /* set once, after @cgroup or else @uid */
 	u64 cgroup; /* its id, which is never 0 */
 	kuid_t uid;
@@ -27,6 +26,9 @@ void tiptoe_targets_init(struct tiptoe_recording *recording);
 void tiptoe_targets_open(struct tiptoe_recording *recording);
 void tiptoe_targets_close(struct tiptoe_recording *recording);
 void tiptoe_targets_destroy(struct tiptoe_recording *recording);
+
+/* Stops every recording that has a daemon. */
+void tiptoe_targets_stop_all(enum tiptoe_stop_reason reason);
 
 long tiptoe_targets_attach(struct tiptoe_recording *recording,
 			   struct tiptoe_target __user *user_target);

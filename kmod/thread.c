@@ -131,6 +131,8 @@ void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end,
 	hash_del_rcu(&thread->hash_link);
 	raw_spin_unlock(&threads_lock);
 	thread->phase = TIPTOE_ENDED;
+	if (end == TIPTOE_THREAD_LEFT_CGROUP || end == TIPTOE_THREAD_MET_UPROBE)
+		tiptoe_thread_escapes(thread);
 	tiptoe_stream_end(thread->stream, end, wait_status);
 	tiptoe_aim_end(thread);
 	if (!thread->work_queued)
@@ -162,12 +164,29 @@ void tiptoe_thread_unclaim(struct tiptoe_thread *thread)
 {
 	if (thread->work_queued || tiptoe_thread_armed(thread))
 		return;
+	if (thread->phase == TIPTOE_IN_CALL)
+		tiptoe_turn_begin_call(thread->stream);
+	else
+		tiptoe_turn_release(thread->stream);
 	rcu_read_lock();
 	/* A full barrier. Either we see the stop, or tiptoe_threads_let_go() sees us parked. */
 	atomic_xchg(&thread->parking, PARKED);
 	if (tiptoe_recording_stopped(thread->recording))
 		tiptoe_thread_let_go(thread);
 	rcu_read_unlock();
+}
+
+bool tiptoe_threads_any_armed(void)
+{
+	struct tiptoe_thread *thread;
+	bool found = false;
+	int bucket;
+
+	rcu_read_lock();
+	hash_for_each_rcu(threads, bucket, thread, hash_link)
+		found |= data_race(tiptoe_thread_armed(thread));
+	rcu_read_unlock();
+	return found;
 }
 
 void tiptoe_threads_let_go(struct tiptoe_recording *recording)

@@ -9,7 +9,7 @@
 #ifndef TIPTOE_THREAD_H
 #define TIPTOE_THREAD_H
 
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/workqueue.h>
 
 #include "aim.h"
@@ -39,6 +39,7 @@ enum tiptoe_want {
 	TIPTOE_WANT_AIM = 1 << 5, /* a new plan, or to run natively */
 	TIPTOE_WANT_BEGIN = 1 << 6,
 	TIPTOE_WANT_LEAVE = 1 << 7,
+	TIPTOE_WANT_TURN = 1 << 8,
 };
 
 struct tiptoe_thread {
@@ -54,10 +55,12 @@ struct tiptoe_thread {
 	bool in_new_signal_frame;
 	bool work_queued; /* or running */
 	bool has_given_way; /* that work, to the kernel's own */
+	char name[TASK_COMM_LEN]; /* as last reported */
 	atomic_t parking;
 	struct callback_head work;
 	struct rcu_head rcu;
 	struct work_struct free_work;
+	struct tiptoe_thread_turn turn;
 	struct tiptoe_thread_maps maps;
 	struct tiptoe_thread_call call;
 	struct tiptoe_aim aim;
@@ -96,6 +99,8 @@ void tiptoe_thread_let_go(struct tiptoe_thread *thread);
 /* Ends the parked threads of a stopped recording. The others end themselves. */
 void tiptoe_threads_let_go(struct tiptoe_recording *recording);
 
+bool tiptoe_threads_any_armed(void);
+
 /* Waits until the threads that have ended have given up their debug registers. */
 void tiptoe_threads_flush(void);
 
@@ -108,6 +113,25 @@ static inline bool tiptoe_thread_is_aimed(const struct tiptoe_thread *thread)
 static inline bool tiptoe_thread_keeps_memory(const struct tiptoe_thread *thread)
 {
 	return !thread->quiet || thread->aim.stage == TIPTOE_OUTSIDE;
+}
+
+static inline bool tiptoe_thread_takes_turns(const struct tiptoe_thread *thread)
+{
+	return tiptoe_thread_keeps_memory(thread) &&
+	       !tiptoe_recording_has(thread->recording, TIPTOE_PARALLEL);
+}
+
+static inline bool tiptoe_thread_has_turn(const struct tiptoe_thread *thread)
+{
+	return READ_ONCE(thread->stream->space->turn.holder) == thread->stream;
+}
+
+/* The thread's writes are no longer recorded. Any context. */
+static inline void tiptoe_thread_escapes(struct tiptoe_thread *thread)
+{
+	if (get_nr_threads(thread->task) > 1)
+		atomic_inc(&thread->stream->space->escapes);
+	tiptoe_turn_release(thread->stream);
 }
 
 static inline bool tiptoe_thread_armed(const struct tiptoe_thread *thread)

@@ -17,8 +17,8 @@
 #define TIPTOE_DEVICE "/dev/tiptoe"
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
-#define TIPTOE_ABI_MAJOR 1
-#define TIPTOE_ABI_MINOR 3
+#define TIPTOE_ABI_MAJOR 2
+#define TIPTOE_ABI_MINOR 1
 
 struct tiptoe_version {
 	__u32 major;
@@ -78,7 +78,8 @@ struct tiptoe_output {
 #define TIPTOE_RUN_OUTSIDE (1 << 4) /* calls that leave the scope run natively */
 #define TIPTOE_ALL_CALLS (1 << 5) /* system calls of threads that are not being recorded, too */
 #define TIPTOE_ASK_BEFORE_FIRST (1 << 6) /* see TIPTOE_ASK_TO_BEGIN */
-#define TIPTOE_FLAGS ((1 << 7) - 1)
+#define TIPTOE_PARALLEL (1 << 7) /* a process's threads take no turns, and their chunks overlap */
+#define TIPTOE_FLAGS ((1 << 8) - 1)
 
 struct tiptoe_start {
 	__u32 size; /* of this struct; a longer one must have a tail of zeros */
@@ -91,7 +92,6 @@ struct tiptoe_start {
 	__u32 reserved;
 	__u8 strings[TIPTOE_CALL_NUMBERS]; /* by call number: bit N if argument N is a C string */
 
-	/* From ABI 1.1 on; @size may end before them. */
 	__u64 skip_hits;
 	__u64 max_hits; /* 0 for no limit */
 };
@@ -105,6 +105,9 @@ enum tiptoe_stop_reason {
 	TIPTOE_STOP_MAX_HITS,
 	TIPTOE_STOP_NO_DEBUG_REGISTERS,
 	TIPTOE_STOP_POINT_REACHED, /* a stop point, in a recording without triggers */
+	TIPTOE_STOP_EXCLUSIVE, /* a store-exclusive that cannot be emulated keeps failing */
+	TIPTOE_STOP_KPROBES_OFF,
+	TIPTOE_STOP_WATCHPOINT, /* QEMU would hang if the next instruction were stepped */
 };
 
 struct tiptoe_status {
@@ -244,6 +247,10 @@ enum tiptoe_thread_end {
 #define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)
 #define TIPTOE_CHUNK_LEAVES_STRANGERS (1 << 1) /* from BPF: threads that it has not met live on */
 
+#define TIPTOE_CHUNK_OTHERS_RAN \
+	(1 << 2) /* meanwhile, tasks that are not recorded, in this memory */
+#define TIPTOE_CHUNK_IN_PARENTS_MEMORY (1 << 3) /* as after vfork() */
+
 /* A run of one thread's records. A space is one process between two execs. */
 struct tiptoe_chunk {
 	__u32 size; /* with this header */
@@ -280,6 +287,9 @@ enum tiptoe_record_type {
 	TIPTOE_RECORD_WRITES,
 	TIPTOE_RECORD_HIT,
 	TIPTOE_RECORD_PAUSE, /* only a header: the thread is no longer being recorded */
+	TIPTOE_RECORD_ARGUMENTS, /* a struct tiptoe_string: those of a forked or execed process */
+	TIPTOE_RECORD_NAME,
+	TIPTOE_RECORD_LEFT_OUT,
 };
 
 struct tiptoe_record {
@@ -332,6 +342,7 @@ enum tiptoe_cause {
 	TIPTOE_CAUSE_TRIGGER = 1 << 7, /* a stretch begins */
 	TIPTOE_CAUSE_SCOPE = 1 << 8, /* back from outside it */
 	TIPTOE_CAUSE_UNSTEPPED = 1 << 9, /* instructions have run without a trap */
+	TIPTOE_CAUSE_VSYSCALL = 1 << 10, /* the kernel has emulated a function, and returned */
 };
 
 /* All registers before the next instruction. With no cause, earlier records should agree. */
@@ -367,6 +378,18 @@ struct tiptoe_string {
 	__u16 length;
 	__u64 addr;
 	char text[];
+};
+
+/* The thread's name, from now on. */
+struct tiptoe_name {
+	struct tiptoe_record record;
+	char text[20]; /* ends in NUL */
+};
+
+/* The thread has forked a child that is not followed. */
+struct tiptoe_left_out {
+	struct tiptoe_record record;
+	__u32 pid;
 };
 
 #define TIPTOE_CALL_RETURNED (1 << 0)
@@ -411,7 +434,6 @@ enum tiptoe_region_kind {
 	TIPTOE_REGION_KERNEL, /* from now on, the kernel may write it */
 	TIPTOE_REGION_DISCARDED,
 	TIPTOE_REGION_UNRECORDED, /* the thread ran, and its writes are not known */
-	TIPTOE_REGION_THREADS, /* from now on, threads that are not recorded may write it */
 	TIPTOE_REGION_UNMAPPED, /* for TIPTOE_ASK_PLAN: what was announced here is gone */
 };
 

@@ -20,6 +20,7 @@
 
 #define TIPTOE_CODE_SIZE AARCH64_INSN_SIZE
 #define TIPTOE_CODE_ALIGNMENT AARCH64_INSN_SIZE
+#define TIPTOE_ARCH_GPRS 32
 #define TIPTOE_PUSHED_BY_CALL 0
 #define TIPTOE_CAN_TRAP_FIRST true
 #define TIPTOE_BREAKPOINT_SIZE AARCH64_INSN_SIZE
@@ -49,6 +50,7 @@ struct tiptoe_arch_thread {
 	unsigned int stores_seen; /* to its granule, before it ran */
 	u64 fault_addr; /* that an emulated store could not write */
 	bool fault_is_final; /* task work could not mend it */
+	u32 hopeless_stores; /* store-exclusives in a row that were left to fail in the hardware */
 
 	struct tiptoe_workspace *workspace;
 	struct tiptoe_interpreter *interpreter; /* NULL on the step engine */
@@ -84,6 +86,11 @@ static inline unsigned int tiptoe_arch_watch_size(u64 addr, unsigned int size)
 static inline int tiptoe_arch_call_number(struct pt_regs *regs)
 {
 	return syscall_get_nr(current, regs);
+}
+
+static inline const u64 *tiptoe_arch_gprs(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.x;
 }
 
 static inline u64 tiptoe_arch_sp(const struct tiptoe_arch_thread *arch)
@@ -124,6 +131,13 @@ static inline void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_re
 {
 	regs->pstate &= ~DBG_SPSR_SS;
 	set_thread_flag(TIF_SINGLESTEP);
+}
+
+/* The kernel does this too, but we may be preempted first, and would take it to have run. */
+static inline void tiptoe_arch_step(struct pt_regs *regs)
+{
+	if (likely(test_thread_flag(TIF_SINGLESTEP)))
+		regs->pstate |= DBG_SPSR_SS;
 }
 
 static inline void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs)

@@ -13,6 +13,7 @@
 #include <linux/moduleparam.h>
 #include <linux/sched/task_stack.h>
 
+#include "kprobes_switch.h"
 #include "step.h"
 #include "unlisted.h"
 
@@ -158,15 +159,20 @@ int tiptoe_hook_set(enum tiptoe_hook hook)
 		unset_step_hook();
 	else if (active)
 		unregister_kprobe(&probe);
+	tiptoe_kprobes_switch_unwatch();
 	active = TIPTOE_HOOK_NONE;
 	WRITE_ONCE(has_fired, false);
 	if (!hook)
 		return 0;
-	if (hook == TIPTOE_HOOK_STEP)
+	if (hook == TIPTOE_HOOK_STEP) {
 		err = set_step_hook();
-	else
+	} else {
+		tiptoe_kprobes_switch_watch();
 		err = set_probe(tiptoe_hook_name(hook),
 				hook == TIPTOE_HOOK_FAULT ? on_fault : on_signal);
+	}
+	if (err)
+		tiptoe_kprobes_switch_unwatch();
 	if (!err)
 		active = hook;
 	return err;

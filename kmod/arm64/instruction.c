@@ -13,6 +13,7 @@
 #include "vectors.h"
 
 #define SVC_CODE 0xd4000001
+#define MAX_HOPELESS_STORES 1000
 #define MAX_RECORD                                                                            \
 	(sizeof(struct tiptoe_instruction) + TIPTOE_GPRS * sizeof(u64) +                      \
 	 sizeof(struct a64_vectors) + A64_MAX_ACCESSES * (sizeof(struct tiptoe_access) + 8) + \
@@ -34,6 +35,7 @@ struct tiptoe_workspace {
 	struct tiptoe_instruction *instruction; /* being written, up to @cursor */
 	void *cursor;
 	struct sve_pair *sve; /* allocated on first use */
+	struct tiptoe_span stores;
 };
 
 static struct a64_regs *a64_regs_of(struct pt_regs *regs)
@@ -208,6 +210,36 @@ static bool add_decoded_accesses(struct tiptoe_arch_thread *arch, struct a64_sta
 	return a64_accesses(arch->code, &before, after, &arch->workspace->sink);
 }
 
+static void widen_stores(struct a64_sink *sink, bool write, u64 addr, u32 size, const void *value)
+{
+	struct tiptoe_span *span = &container_of(sink, struct tiptoe_workspace, sink)->stores;
+
+	if (!write)
+		return;
+	span->start = min_t(u64, span->start, untagged_addr(addr));
+	span->end = max_t(u64, span->end, untagged_addr(addr) + size);
+}
+
+/* A copy or a set that is interrupted has moved its registers on. */
+struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread)
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	struct tiptoe_workspace *workspace = arch->workspace;
+	struct a64_state before = { &arch->regs, arch->vectors };
+	struct a64_state after = { a64_regs_of(current_pt_regs()), arch->vectors };
+
+	if (!arch->has_code || !(arch->class & A64_MEMORY) ||
+	    (arch->class & A64_SVE_MEMORY && !(workspace->sve && workspace->sve->has_before)))
+		return (struct tiptoe_span){};
+	if (arch->class & A64_SVE_MEMORY)
+		before.sve = after.sve = &workspace->sve->before;
+	workspace->stores = (struct tiptoe_span){ U64_MAX, 0 };
+	workspace->sink.access = widen_stores;
+	a64_accesses(arch->code, &before, &after, &workspace->sink);
+	workspace->sink.access = add_access;
+	return workspace->stores.end ? workspace->stores : (struct tiptoe_span){};
+}
+
 /* The hardware found code where we could not, such as in a page that userfaultfd supplies. */
 static void fetch_late(struct tiptoe_arch_thread *arch)
 {
@@ -313,7 +345,7 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 		sync_at(thread, regs, pc);
 	if (!prepared)
 		arch->code = SVC_CODE;
-	arch->monitor.size = 0;
+	arch->monitor.size = arch->hopeless_stores = 0;
 	return pc;
 }
 
@@ -330,6 +362,15 @@ void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tip
 	if (get_user(leave->slots[1], (u64 __user *)u64_to_user_ptr(frame.sp)))
 		leave->slots[1] = 0;
 	pagefault_enable();
+}
+
+/* The trap after its load has cleared the monitor, so the target would try for ever. */
+static void count_hopeless_store(struct tiptoe_thread *thread, unsigned int *wants)
+{
+	if (++thread->arch.hopeless_stores < MAX_HOPELESS_STORES)
+		return;
+	tiptoe_recording_stop(thread->recording, TIPTOE_STOP_EXCLUSIVE);
+	*wants = TIPTOE_WANT_RETURN;
 }
 
 static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs *regs,
@@ -357,6 +398,10 @@ static enum tiptoe_prepared emulate(struct tiptoe_thread *thread, struct pt_regs
 	local_irq_restore(flags);
 	if (outcome == TIPTOE_ATOMIC_FAULTED)
 		*wants = TIPTOE_WANT_ARCH;
+	else if (outcome != TIPTOE_ATOMIC_FOR_HARDWARE)
+		arch->hopeless_stores = 0;
+	else if (!*wants && arch->class & A64_STORE_EXCLUSIVE && arch->monitor.size)
+		count_hopeless_store(thread, wants);
 	if (outcome == TIPTOE_ATOMIC_FAULTED || outcome == TIPTOE_ATOMIC_FOR_HARDWARE)
 		return TIPTOE_PREPARED;
 

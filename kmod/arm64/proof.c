@@ -6,6 +6,7 @@
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
 #include "hook.h"
+#include "kprobes_switch.h"
 #include "probes.h"
 #include "thread.h"
 
@@ -14,7 +15,7 @@ static enum tiptoe_hook on_trial, proven;
 
 bool tiptoe_arch_hook_is_proven(void)
 {
-	return READ_ONCE(proven);
+	return READ_ONCE(proven) && !tiptoe_kprobes_are_off();
 }
 
 int tiptoe_arch_hook(void)

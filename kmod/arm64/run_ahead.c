@@ -236,6 +236,7 @@ enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *r
 	if (outcome == TIPTOE_RAN_NOTHING)
 		return outcome;
 	interpreter->empty_runs = 0;
+	thread->turn.credit -= TIPTOE_TURN_PERIOD;
 	if (is_aimed)
 		tiptoe_aim_ran(thread, interpreter->last_pc,
 			       tiptoe_branch_flow(interpreter->last_code));

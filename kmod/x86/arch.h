@@ -20,6 +20,7 @@
 
 #define TIPTOE_CODE_SIZE 16
 #define TIPTOE_CODE_ALIGNMENT 1
+#define TIPTOE_ARCH_GPRS 16
 #define TIPTOE_PUSHED_BY_CALL 8
 #define TIPTOE_CAN_TRAP_FIRST false
 #define TIPTOE_BREAKPOINT_SIZE sizeof(long)
@@ -80,6 +81,15 @@ static inline bool tiptoe_arch_hook_is_proven(void)
 static inline bool tiptoe_arch_met_uprobe(const struct tiptoe_arch_thread *arch)
 {
 	return false;
+}
+
+static inline void tiptoe_arch_step(struct pt_regs *regs)
+{
+}
+
+static inline const u64 *tiptoe_arch_gprs(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.slots;
 }
 
 static inline u64 tiptoe_arch_sp(const struct tiptoe_arch_thread *arch)

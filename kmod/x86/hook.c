@@ -11,6 +11,8 @@
 #include "trap_flag.h"
 #include "xstate.h"
 
+#define HYPERVISOR_LEAF 0x40000000
+
 static int on_exception(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct die_args *args = data;
@@ -67,8 +69,17 @@ static struct notifier_block before_uprobes = { .notifier_call = on_breakpoint,
 						.priority = INT_MAX };
 static struct notifier_block after_uprobes = { .notifier_call = on_exception };
 
+static bool is_under_qemu(void)
+{
+	u32 leaves, name[3];
+
+	cpuid(HYPERVISOR_LEAF, &leaves, &name[0], &name[1], &name[2]);
+	return boot_cpu_has(X86_FEATURE_HYPERVISOR) && !memcmp(name, "TCGTCGTCGTCG", sizeof(name));
+}
+
 int tiptoe_arch_hook(void)
 {
+	tiptoe_is_under_qemu = is_under_qemu();
 	tiptoe_xstate_init();
 	return register_die_notifier(&before_uprobes) ?: register_die_notifier(&after_uprobes);
 }

@@ -15,6 +15,8 @@
 
 #define MAX_SS_LOADS 64
 
+bool tiptoe_is_under_qemu __read_mostly;
+
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 {
 	arch->workspace = kvzalloc(sizeof(*arch->workspace), GFP_KERNEL | __GFP_NOWARN);
@@ -126,6 +128,14 @@ static noinline bool look_past_ss_loads(struct tiptoe_thread *thread)
 	return apply_plan(thread, first);
 }
 
+/* QEMU's emulator runs a stepped instruction that hits one again and again, with interrupts off. */
+static noinline unsigned int give_up_at_watchpoint(struct tiptoe_thread *thread)
+{
+	tiptoe_stream_commit(thread->stream);
+	tiptoe_recording_stop(thread->recording, TIPTOE_STOP_WATCHPOINT);
+	return TIPTOE_WANT_RETURN;
+}
+
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
 					 unsigned int *wants)
 {
@@ -150,6 +160,8 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 		*wants = TIPTOE_WANT_ARCH;
 	else if (unlikely(x86_is_call(next)) && !thread->call.prepared)
 		*wants = TIPTOE_WANT_CALL;
+	else if (unlikely(tiptoe_is_under_qemu && tiptoe_operands_hit_watchpoint(next)))
+		*wants = give_up_at_watchpoint(thread);
 	if (unlikely(*wants))
 		return TIPTOE_PREPARED;
 	next->asked_at = workspace->ss_load.asked_at = U64_MAX;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "operands.h"
 
+#include <asm/debugreg.h>
 #include <asm/fpu/xstate.h>
 #include <asm/msr.h>
 
 #include "compat.h"
 #include "peek.h"
+#include "thread.h"
 #include "xstate.h"
 
 #define PIECE 16
@@ -147,6 +149,50 @@ const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 			absent = span;
 	}
 	return absent;
+}
+
+static u64 end_of(const struct x86_prepared *prepared, const struct x86_span *span)
+{
+	return span->addr + (is_area(&prepared->plan.operands[span->operand]) ?
+				     tiptoe_xstate_size() :
+				     span->size);
+}
+
+struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread)
+{
+	const struct x86_prepared *next = &thread->arch.workspace->next;
+	struct tiptoe_span stores = { U64_MAX, 0 };
+
+	for (const struct x86_span *span = next->spans; span < next->spans + next->span_count;
+	     span++) {
+		if (!is_write(&next->plan.operands[span->operand]))
+			continue;
+		stores.start = min(stores.start, span->addr);
+		stores.end = max(stores.end, end_of(next, span));
+	}
+	return stores.end ? stores : (struct tiptoe_span){};
+}
+
+bool tiptoe_operands_hit_watchpoint(const struct x86_prepared *prepared)
+{
+	unsigned long control = __this_cpu_read(cpu_dr7);
+
+	for (int i = 0; control & DR_GLOBAL_ENABLE_MASK && i < HBP_NUM; i++) {
+		unsigned long kind = control >> (DR_CONTROL_SHIFT + i * DR_CONTROL_SIZE), start,
+			      size;
+
+		if (!(control >> i * DR_ENABLE_SIZE & DR_GLOBAL_ENABLE) || !(kind & DR_RW_READ))
+			continue;
+		get_debugreg(start, i);
+		size = (const u8[]){ 1, 2, 8, 4 }[kind >> 2 & 3];
+		for (const struct x86_span *span = prepared->spans;
+		     span < prepared->spans + prepared->span_count; span++)
+			if (span->addr < start + size && start < end_of(prepared, span) &&
+			    ((kind & DR_RW_READ) == DR_RW_READ ||
+			     is_write(&prepared->plan.operands[span->operand])))
+				return true;
+	}
+	return false;
 }
 
 /* Returns an access without a value, which has room for one, or NULL. */

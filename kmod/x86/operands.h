@@ -19,6 +19,9 @@ struct x86_sink {
 const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 					       struct x86_prepared *prepared);
 
+/* With preemption off, once the spans are there. */
+bool tiptoe_operands_hit_watchpoint(const struct x86_prepared *prepared);
+
 /* After it, while arch->regs are still those before. */
 void tiptoe_operands_record(struct tiptoe_arch_thread *arch, const struct x86_prepared *prepared,
 			    const struct x86_registers *after, struct x86_sink *sink);

@@ -39,6 +39,15 @@ u64 tiptoe_xstate_features(void)
 	return features;
 }
 
+u32 tiptoe_xstate_size(void)
+{
+	u32 size = FIRST_PART;
+
+	for (int i = XFEATURE_YMM; i < FEATURES; i++)
+		size = max(size, parts[i].offset + parts[i].size);
+	return size;
+}
+
 struct x86_part tiptoe_xstate_part(unsigned int feature, u64 layout)
 {
 	u32 offset = FIRST_PART;

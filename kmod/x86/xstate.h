@@ -18,6 +18,9 @@ void tiptoe_xstate_init(void);
 /* The features that the xsave instructions know of; none on a CPU without them. */
 u64 tiptoe_xstate_features(void);
 
+/* Of an area that holds them all. */
+u32 tiptoe_xstate_size(void);
+
 /* Where @feature, from 2 on, is in an area whose header has the compaction word @layout. */
 struct x86_part tiptoe_xstate_part(unsigned int feature, u64 layout);
 

@@ -27,6 +27,7 @@ enum key {
 	KEY_BUFFER_SIZE,
 	KEY_MAX_STALL,
 	KEY_NO_CHILDREN,
+	KEY_PARALLEL,
 	KEY_SYSCALLS_ONLY,
 	KEY_JSON,
 	KEY_UID,
@@ -61,11 +62,14 @@ static const struct argp_option known_options[] = {
 	{ "max-stall", KEY_MAX_STALL, "TIME", 0,
 	  "Let the program go if it waits this long for room (default: 30s)", 0 },
 	{ "no-children", KEY_NO_CHILDREN, NULL, 0, "Leave child processes alone", 0 },
+	{ "parallel", KEY_PARALLEL, NULL, 0,
+	  "Let a process's threads run at once, and give up their exact order", 0 },
 	{ "syscalls-only", KEY_SYSCALLS_ONLY, NULL, 0,
 	  "Record only system calls, with BPF and without the module", 0 },
 	{ "json", KEY_JSON, NULL, 0, "Print the summary as JSON, on standard error", 0 },
 	{ "daemon", KEY_DAEMON, NULL, 0, "Go to the background once recording has begun", 0 },
-	{ "run-as", KEY_RUN_AS, "USER", 0, "Run PROGRAM as USER", 0 },
+	{ "run-as", KEY_RUN_AS, "USER", 0,
+	  "Run PROGRAM as USER (default: who ran sudo, or else root)", 0 },
 
 	{ NULL, 0, NULL, 0, "Targets that run already:", 1 },
 	{ "pid", KEY_PID, "N,...", 0, "These processes", 0 },
@@ -159,6 +163,8 @@ static uint64_t flag_of(int key)
 	switch (key) {
 	case KEY_NO_CHILDREN:
 		return TIPTOE_OPTION_NO_CHILDREN;
+	case KEY_PARALLEL:
+		return TIPTOE_OPTION_PARALLEL;
 	case KEY_SYSCALLS_ONLY:
 		return TIPTOE_OPTION_SYSCALLS_ONLY;
 	case KEY_SNAPSHOT:

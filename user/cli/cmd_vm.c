@@ -42,7 +42,7 @@ static int cmd_vm(int argc, char **argv)
 	struct arguments arguments = {};
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-	return vm_run(&arguments.options, arguments.command);
+	return vm_run(&arguments.options, arguments.command, &(bool){ false });
 }
 
 DEFINE_VERB(vm, EXIT_OUR_FAILURE, "run a command in a guest that has the module loaded");

@@ -82,7 +82,7 @@ static int share_program(const char *given, struct vm_options *guest, char **nam
 }
 
 static int run_guest(const struct tiptoe_options *options, const struct vm_options *guest,
-		     char *const passed_on[], char *program)
+		     char *const passed_on[], char *program, bool *has_ended)
 {
 	size_t option_count = count_of(passed_on), word_count = count_of(options->command);
 	char *output = xasprintf("--output=" VM_OUTPUT_DIR "/%s", basename(options->output));
@@ -97,7 +97,7 @@ static int run_guest(const struct tiptoe_options *options, const struct vm_optio
 	*next++ = "--";
 	memcpy(next, options->command, word_count * sizeof(*next));
 	*next = program;
-	status = vm_run(guest, command);
+	status = vm_run(guest, command, has_ended);
 	free(command);
 	free(shown);
 	free(output);
@@ -168,6 +168,23 @@ static int move_traces(const char *scratch, const char *output)
 	return result;
 }
 
+/* Before they are moved, while the output's name can only be this recording's. */
+static void tell_what_is_left(const char *scratch, const char *output)
+{
+	char *path = xasprintf("%s/%s", scratch, basename(output));
+	struct stat status;
+
+	if (lstat(path, &status)) {
+		report_warning("the guest was stopped before it had written a trace");
+	} else {
+		report_warning(
+			"the guest was stopped before its recorder had finished, so %s is cut short",
+			output);
+		report_hint("'tiptoe recover %s' makes a whole trace of what was written", output);
+	}
+	free(path);
+}
+
 /* QEMU inherits the descriptor, so the directory stays ours whatever happens to its name. */
 static int make_scratch(char *path)
 {
@@ -195,16 +212,20 @@ int record_in_guest(const struct tiptoe_options *options, struct vm_options *gue
 		status = EXIT_OUR_FAILURE;
 	if (!status) {
 		char *held = xasprintf("/proc/self/fd/%d/.", fd);
+		bool has_ended;
 
 		guest->output_dir = held;
 		guest->program_dir = program_dir;
-		status = run_guest(options, guest, passed_on, program);
+		status = run_guest(options, guest, passed_on, program, &has_ended);
+		if (!has_ended && status != EXIT_OUR_FAILURE)
+			tell_what_is_left(held, options->output);
 		if (move_traces(held, options->output)) {
 			report_hint("the traces are still in %s", scratch);
 			status = EXIT_OUR_FAILURE;
 		} else {
 			directory_empty(held);
 			rmdir(scratch);
+			output_sync_directory(options->output);
 		}
 		free(held);
 		close(fd);

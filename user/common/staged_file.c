@@ -162,12 +162,26 @@ int staged_file_resume(struct staged_file *file)
 	return file->stream ? 0 : refuse_output(file->path, strerror(errno));
 }
 
+/* Or a crash could leave an empty file in place of the earlier one. */
+static int sync_temporary(const struct staged_file *file)
+{
+	int fd = open(file->temporary, O_WRONLY | O_CLOEXEC);
+	int error = fd < 0 || (fsync(fd) && errno != EINVAL) ? errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	return error ? refuse_output(file->path, strerror(error)) : 0;
+}
+
 int staged_files_commit(void)
 {
 	int result = 0;
 
 	for (struct staged_file *file = files; file && !result; file = file->next)
 		result = staged_file_park(file);
+	for (struct staged_file *file = files; file && !result; file = file->next)
+		if (file->temporary)
+			result = sync_temporary(file);
 	/* The first one opened comes last, so that its companions are there when it is. */
 	for (struct staged_file *file = files; file && !result; file = file->next)
 		if (file->is_removal ? unlink(file->path) :

@@ -169,10 +169,16 @@ static int end(struct export_job *job)
 {
 	struct perfetto *perfetto = job->state;
 	const char *program = job->trace->header->module.name;
+	const struct replay_thread *thread;
 	json_t *last;
 
 	tracker_finish(perfetto->tracker);
 	perfetto->tracker = NULL;
+	STAILQ_FOREACH(thread, &job->trace->threads, link)
+		if (*thread->name && selection_has_thread(&job->options->selection, thread->tid))
+			write_event(job, new_event(job, "M", thread->tid, NULL,
+						   json_string("thread_name"), NULL,
+						   json_pack("{ss}", "name", thread->name)));
 	last = new_event(job, "M", perfetto->pid, NULL, json_string("process_name"), NULL,
 			 json_pack("{so}", "name",
 				   export_text(basename(*program ? program : job->trace->path))));

@@ -139,7 +139,8 @@ static void add_lists(json_t *info, const struct replay *trace)
 		const struct thread_totals *own = thread->data;
 
 		json_array_append_new(threads,
-				      json_pack("{so so so}", "tid", json_count(thread->tid),
+				      json_pack("{so ss* so so}", "tid", json_count(thread->tid),
+						"name", *thread->name ? thread->name : NULL,
 						"instructions", json_count(own->instructions),
 						"syscalls", json_count(own->syscalls)));
 	}
@@ -210,6 +211,8 @@ static void print_recording(const json_t *recording)
 		print_tab(VALUE_COLUMN, 1);
 		print_argument(json_is_string(argument) ? json_string_value(argument) : "");
 	}
+	if (meta_get_flag(recording, "command_truncated"))
+		print(DIM, " ...");
 	print_newline();
 	ROW("Recorded", "%s, pid %" PRIu64 ", Linux %s, tiptoe %s, engine %s",
 	    meta_get_text(recording, "started"), meta_get_number(recording, "pid"),
@@ -273,6 +276,8 @@ static void print_thread(const json_t *thread)
 {
 	print(PLAIN, "%-14" PRIu64 "  %12" PRIu64 "  %12" PRIu64, meta_get_number(thread, "tid"),
 	      meta_get_number(thread, "instructions"), meta_get_number(thread, "syscalls"));
+	if (meta_has(thread, "name"))
+		print(PLAIN, "  %s", meta_get_text(thread, "name"));
 }
 
 static void print_module(const json_t *module)

@@ -148,6 +148,7 @@ enum tiptoe_option_flag {
 	TIPTOE_OPTION_ALL_SYSCALLS = 1 << 4,
 	TIPTOE_OPTION_DAEMON = 1 << 5, /* these two are for tiptoe_run() alone */
 	TIPTOE_OPTION_JSON = 1 << 6,
+	TIPTOE_OPTION_PARALLEL = 1 << 7,
 };
 
 struct tiptoe_options {

@@ -45,7 +45,7 @@ static unsigned int arrival_by(const json_t *resume)
 		{ "restart", ARRIVED_BY_KERNEL },	 { "rseq", ARRIVED_BY_KERNEL },
 		{ "debugger", ARRIVED_BY_KERNEL },	 { "trigger", ARRIVED_AFTER_GAP },
 		{ "debugger-steps", ARRIVED_AFTER_GAP }, { "outside", ARRIVED_AFTER_GAP },
-		{ "unstepped", ARRIVED_AFTER_GAP },
+		{ "unstepped", ARRIVED_AFTER_GAP },	 { "vsyscall", ARRIVED_FROM_UNTRACED },
 	};
 	unsigned int arrival = 0;
 

@@ -133,10 +133,6 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 	case META_UNRECORDED_THREADS_END:
 		print(DIM, "from here on, only recorded threads run");
 		break;
-	case META_THREAD_NAME:
-		print(PLAIN, "thread %" PRIu64 " is called ", line->tid);
-		print_quoted(meta_get_text(json, "name"), false);
-		break;
 	case META_THREAD_END:
 		print(BOLD, "thread %" PRIu64 " ends", line->tid);
 		break;
@@ -255,7 +251,8 @@ bool is_listed_event(const struct replay_item *item)
 	const struct qbdt_record *record = item->record;
 
 	if (item->event)
-		return item->event->type != META_THREAD && item->event->type != META_CHUNK;
+		return item->event->type != META_THREAD && item->event->type != META_CHUNK &&
+		       item->event->type != META_THREAD_NAME;
 	if (record->kind == QBDT_EVENT)
 		return record->event.type == QBDT_XFER_CALL ||
 		       record->event.type == QBDT_XFER_RETURN;

@@ -104,6 +104,9 @@ char *describe_ending(const struct replay *trace)
 		{ "saved", "was saved on SIGUSR2, and the recording went on" },
 		{ "no-debug-registers", "no debug register was free for the trigger" },
 		{ "cut", "was cut here by tiptoe export" },
+		{ "exclusive", "a store-exclusive could never succeed while it was recorded" },
+		{ "kprobes-off", "kprobes were switched off" },
+		{ "watchpoint", "the next instruction hits a watchpoint, which QEMU cannot step" },
 		{ "no-memory", "the module ran out of memory" },
 	};
 	const char *reason = meta_get_text(trace->ending, "reason");

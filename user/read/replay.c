@@ -307,6 +307,9 @@ static bool take_line(struct replay *trace)
 		places_map_before(&trace->places, trace->meta.next_offset);
 	if (type == META_CHUNK)
 		note_chunk(trace, line);
+	if (type == META_THREAD_NAME && strlen(meta_get_text(line->json, "name")) < MAX_THREAD_NAME)
+		snprintf(thread_of(trace, line->tid)->name, MAX_THREAD_NAME, "%s",
+			 meta_get_text(line->json, "name"));
 	if (type == META_UNDECODED)
 		trace->undecoded_n = line->n;
 	read_ahead(trace);

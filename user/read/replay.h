@@ -19,11 +19,13 @@ enum arrival {
 };
 
 #define NOT_CONCURRENT UINT64_MAX
+#define MAX_THREAD_NAME 64
 
 struct replay_thread {
 	uint64_t tid;
 	STAILQ_ENTRY(replay_thread) link;
 	void *data; /* the command's own, zeroed at first */
+	char name[MAX_THREAD_NAME]; /* printable; "" if it is not known */
 
 	/* The rest is for replay.c and selection.c. */
 	unsigned int arrival;

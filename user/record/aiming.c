@@ -10,6 +10,8 @@
 struct aimed_thread {
 	uint64_t id;
 	struct outside outside;
+	struct tiptoe_chunk last_chunk; /* its header, as it was passed on */
+	bool is_recorded;
 };
 
 struct aimed_process {
@@ -20,7 +22,11 @@ struct aimed_process {
 	bool has_begun;
 	uint64_t held; /* instructions that the module has counted, and we have yet to pass on */
 	struct bytes header_map; /* of the module that the trace is to be named for */
+	struct bytes arguments;
+	struct omitted threads_left_out; /* which count only if some of the process is recorded */
 	void *threads;
+	struct aimed_thread *last_thread; /* whose records may be held back */
+	uint64_t counted; /* by the module */
 };
 
 /* One chunk on its way through. */
@@ -46,6 +52,7 @@ static void free_process(void *node)
 	loaded_destroy(&process->loaded);
 	callees_forget(&process->callees);
 	free(process->header_map.data);
+	free(process->arguments.data);
 	free(process);
 }
 
@@ -67,9 +74,10 @@ static void begin(struct passage *passage)
 {
 	struct aimed_process *process = passage->process;
 
-	if (!process->has_begun)
-		bytes_append(&passage->aiming->out, process->header_map.data,
-			     process->header_map.size);
+	if (process->has_begun)
+		return;
+	bytes_append(&passage->aiming->out, process->header_map.data, process->header_map.size);
+	bytes_append(&passage->aiming->out, process->arguments.data, process->arguments.size);
 	process->has_begun = true;
 }
 
@@ -158,12 +166,9 @@ static void take_leave(struct passage *passage, const struct tiptoe_leave *origi
 
 static void take_region(struct passage *passage, const struct tiptoe_region *region)
 {
-	const struct locations *locations = &passage->aiming->options->locations;
-
 	if (region->kind == TIPTOE_REGION_UNMAPPED)
 		loaded_unmap(&passage->process->loaded, region->addr, region->addr + region->size);
-	else if (region->kind != TIPTOE_REGION_THREADS || locations_have_trigger(locations) ||
-		 locations_have_scope(locations) || passage->aiming->options->task_count)
+	else
 		pass(passage, &region->record);
 }
 
@@ -189,7 +194,17 @@ static const struct tiptoe_question *take(struct passage *passage,
 			pass(passage, record);
 		}
 		return question->kind == TIPTOE_ASK_ACCESSES ? NULL : question;
+	case TIPTOE_RECORD_ARGUMENTS:
+		bytes_append(&passage->process->arguments, record, record->size);
+		return NULL;
+	case TIPTOE_RECORD_LEFT_OUT:
+		omissions_add(passage->aiming->omissions, LEFT_OUT_CHILD,
+			      ((const struct tiptoe_left_out *)record)->pid);
+		return NULL;
 	case TIPTOE_RECORD_HIT:
+		passage->thread->is_recorded = true;
+		begin(passage);
+		break;
 	case TIPTOE_RECORD_STRING:
 	case TIPTOE_RECORD_CALL:
 		begin(passage);
@@ -210,6 +225,40 @@ static int answer_question(struct passage *passage, const struct tiptoe_question
 	return answer(passage, (struct tiptoe_answer){});
 }
 
+/* Another thread's records come next, and may read what this one wrote. */
+static int flush_thread(struct aiming *aiming, struct aimed_process *process,
+			struct aimed_thread *thread)
+{
+	if (outside_is_empty(&thread->outside))
+		return 0;
+	chunk_begin(&aiming->out, &thread->last_chunk);
+	process->held -= thread->outside.held.size > 0;
+	outside_flush(&thread->outside, &aiming->out);
+	chunk_in(&aiming->out)->space_instructions = process->counted - process->held;
+	return aiming->next.consume(aiming->next.context, chunk_in(&aiming->out));
+}
+
+static void end_thread(struct aiming *aiming, struct aimed_process *process,
+		       struct aimed_thread *thread, const struct tiptoe_chunk *chunk)
+{
+	const bool is_last = chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE;
+
+	/* After an exec, the new program has its own chance. */
+	if (chunk->end != TIPTOE_THREAD_EXECED && !thread->is_recorded)
+		omitted_add(&process->threads_left_out, chunk->tid);
+	if (is_last && process->has_begun)
+		omissions_add_all(aiming->omissions, LEFT_OUT_THREAD, &process->threads_left_out);
+	else if (is_last && chunk->end != TIPTOE_THREAD_EXECED)
+		omissions_add(aiming->omissions, LEFT_OUT_PROCESS, chunk->pid);
+	process->last_thread = NULL;
+	tree_remove(&process->threads, thread);
+	free_thread(thread);
+	if (is_last) {
+		tree_remove(&aiming->processes, process);
+		free_process(process);
+	}
+}
+
 static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 {
 	struct aiming *aiming = context;
@@ -223,7 +272,15 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	bool ends = chunk->end != TIPTOE_THREAD_GOES_ON;
 	int result = 0;
 
+	if (process->last_thread && process->last_thread != thread &&
+	    flush_thread(aiming, process, process->last_thread))
+		return -1;
+	process->last_thread = thread;
+	process->counted = chunk->space_instructions;
 	chunk_begin(&aiming->out, chunk);
+	if (!outside_is_empty(&thread->outside))
+		chunk_in(&aiming->out)->flags |= thread->last_chunk.flags & TIPTOE_CHUNK_OTHERS_RAN;
+	thread->last_chunk = *chunk_in(&aiming->out);
 	process->held -= thread->outside.held.size > 0;
 	for_each_record(record, chunk) {
 		if (record->type != TIPTOE_RECORD_INSTRUCTION)
@@ -234,30 +291,27 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 			break;
 	}
 	if (ends)
-		outside_end(&thread->outside, &aiming->out);
+		(chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE ? outside_end : outside_flush)(
+			&thread->outside, &aiming->out);
 	process->held += thread->outside.held.size > 0;
 	chunk_in(&aiming->out)->space_instructions -= process->held;
-	if (process->has_begun && (ends || aiming->out.size > sizeof(*chunk)))
+	if (process->has_begun && (ends || aiming->out.size > sizeof(*chunk) ||
+				   (thread->is_recorded && chunk->flags & TIPTOE_CHUNK_OTHERS_RAN)))
 		result = aiming->next.consume(aiming->next.context, chunk_in(&aiming->out));
 	if (!result && question && !ends)
 		result = answer_question(&passage, question);
-	if (ends) {
-		tree_remove(&process->threads, thread);
-		free_thread(thread);
-	}
-	if (chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE) {
-		tree_remove(&aiming->processes, process);
-		free_process(process);
-	}
+	if (ends)
+		end_thread(aiming, process, thread, chunk);
 	return result;
 }
 
 void aiming_init(struct aiming *aiming, const struct record_options *options, struct source *source,
-		 struct image_cache *images)
+		 struct image_cache *images, struct omissions *omissions)
 {
 	*aiming = (struct aiming){ .options = options,
 				   .source = source,
 				   .images = images,
+				   .omissions = omissions,
 				   .next = source->sink,
 				   .planner.locations = &options->locations };
 	source->sink = (struct chunk_sink){ add_chunk, aiming };

@@ -7,6 +7,7 @@
 #define TIPTOE_AIMING_H
 
 #include "record/image_cache.h"
+#include "record/omissions.h"
 #include "record/planner.h"
 #include "record/source.h"
 
@@ -14,6 +15,7 @@ struct aiming {
 	const struct record_options *options;
 	struct source *source;
 	struct image_cache *images;
+	struct omissions *omissions;
 	struct chunk_sink next;
 	struct planner planner;
 	void *processes; /* a tree */
@@ -23,7 +25,7 @@ struct aiming {
 
 /* Puts itself between @source and the sink that it had. */
 void aiming_init(struct aiming *aiming, const struct record_options *options, struct source *source,
-		 struct image_cache *images);
+		 struct image_cache *images, struct omissions *omissions);
 void aiming_destroy(struct aiming *aiming);
 
 /* A struct tiptoe_leave that is passed on has these in place of what the module put there. */

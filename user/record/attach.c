@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "record/attach.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -10,8 +11,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/map.h"
 #include "common/numbers.h"
 #include "record/android.h"
+
+#define NOBODY 65534
 
 int user_find(const char *option, const char *text, struct user *user)
 {
@@ -30,6 +34,57 @@ int user_find(const char *option, const char *text, struct user *user)
 		return 0;
 	report_error("%s: there is no user '%s'", option, text);
 	return report_hint("give a name from /etc/passwd, or a number");
+}
+
+bool user_behind_root(struct user *user)
+{
+	const char *uid = getenv("SUDO_UID") ?: getenv("PKEXEC_UID") ?: getenv("DOAS_USER");
+	const char *gid = getenv("SUDO_GID");
+
+	/* One that cannot be found must not mean root. */
+	*user = (struct user){ .uid = NOBODY, .gid = NOBODY };
+	if (!uid || !*uid || geteuid())
+		return false;
+	if (!user_find("the user who ran sudo", uid, user) && !user->name && gid)
+		user->gid = strtoul(gid, NULL, 10);
+	return user->uid;
+}
+
+static bool is_named(const struct record_options *options, uint32_t tid, uint32_t pid)
+{
+	for (size_t i = 0; i < options->task_count; i++)
+		if (options->tasks[i].kind == TIPTOE_TARGET_THREAD ?
+			    options->tasks[i].id == tid :
+			    process_of_thread(options->tasks[i].id) == pid)
+			return true;
+	return false;
+}
+
+void attach_note_siblings(const struct record_options *options, struct omissions *omissions)
+{
+	struct map seen = {};
+
+	for (size_t i = 0; i < options->task_count; i++) {
+		uint32_t pid = process_of_thread(options->tasks[i].id);
+		char *path = xasprintf("/proc/%u/task", pid);
+		DIR *threads =
+			options->tasks[i].kind == TIPTOE_TARGET_THREAD && !map_get(&seen, pid) ?
+				opendir(path) :
+				NULL;
+
+		for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+			uint32_t tid = strtoul(entry->d_name, NULL, 10);
+
+			if (tid && !is_named(options, tid, pid))
+				omissions_add(omissions, LEFT_OUT_SIBLING, tid);
+		}
+		if (threads) {
+			*map_slot(&seen, pid) = omissions;
+			closedir(threads);
+		}
+		free(path);
+	}
+	map_free(&seen, NULL);
 }
 
 uint32_t process_of_thread(uint32_t tid)

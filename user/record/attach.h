@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "record/omissions.h"
 #include "record/source.h"
 
 struct user {
@@ -24,6 +25,12 @@ bool attach_needs_directory(const struct record_options *options);
 char *cgroup_root(void);
 
 /* The process that thread @tid belongs to, or 0. */
+/* Whether sudo, doas or pkexec started us for a user other than root, and if so for whom. */
+bool user_behind_root(struct user *user);
+
+/* Notes the threads that share a process with one of --tid, and are not recorded themselves. */
+void attach_note_siblings(const struct record_options *options, struct omissions *omissions);
+
 uint32_t process_of_thread(uint32_t tid);
 
 #endif

@@ -13,6 +13,9 @@
 #define MAP_NAMES_TRACE (1 << 6) /* the file's header is to describe this module */
 #define MAP_HAS_IMAGE (1 << 7) /* @file is the id of a kept image */
 
+/* And to a struct tiptoe_memory. */
+#define MEMORY_OF_FOLLOWED_CODE (1 << 7)
+
 /* Takes a chunk, which lasts only for the call. Reports a failure and returns -1. */
 struct chunk_sink {
 	int (*consume)(void *context, const struct tiptoe_chunk *chunk);
@@ -56,7 +59,13 @@ static inline struct tiptoe_chunk *chunk_in(struct bytes *bytes)
 static inline void chunk_make_partial(struct tiptoe_chunk *chunk)
 {
 	chunk->end = TIPTOE_THREAD_GOES_ON;
-	chunk->flags = 0;
+	chunk->flags &= TIPTOE_CHUNK_OTHERS_RAN | TIPTOE_CHUNK_IN_PARENTS_MEMORY;
+}
+
+/* Whether the memory can go on changing, and has not just changed once. */
+static inline bool region_is_lasting(const struct tiptoe_region *region)
+{
+	return region->kind == TIPTOE_REGION_SHARED || region->kind == TIPTOE_REGION_KERNEL;
 }
 
 static inline const struct tiptoe_record *record_after(const struct tiptoe_record *record)

@@ -17,6 +17,7 @@ struct kept_chunk {
 struct kept_thread {
 	uint64_t id;
 	struct tiptoe_state state; /* after its dropped records, if it has a size */
+	struct tiptoe_name name; /* likewise */
 	uint64_t written_in; /* the last writing that has had that state */
 };
 
@@ -34,6 +35,8 @@ static struct tiptoe_region span_of(const struct tiptoe_record *record)
 
 	if (record->type == TIPTOE_RECORD_REGION)
 		return *(const struct tiptoe_region *)record;
+	if (record->type != TIPTOE_RECORD_MAP)
+		return (struct tiptoe_region){};
 	return (struct tiptoe_region){ .addr = map->start, .size = map->end - map->start };
 }
 
@@ -42,8 +45,7 @@ static bool replaces(const struct tiptoe_record *new, const struct tiptoe_record
 	struct tiptoe_region outer = span_of(new), inner = span_of(old);
 
 	return new->type == old->type &&
-	       (outer.kind == inner.kind ||
-		(outer.kind == TIPTOE_REGION_REMAPPED && inner.kind != TIPTOE_REGION_THREADS)) &&
+	       (outer.kind == inner.kind || outer.kind == TIPTOE_REGION_REMAPPED) &&
 	       outer.addr <= inner.addr &&inner.addr + inner.size <= outer.addr + outer.size;
 }
 
@@ -78,13 +80,17 @@ static void apply(struct tiptoe_state *state, const struct tiptoe_instruction *i
 static void drop_record(struct kept_process *process, struct kept_thread *thread,
 			const struct tiptoe_record *record)
 {
-	uint32_t kind = record->type == TIPTOE_RECORD_REGION ? span_of(record).kind : UINT32_MAX;
-	bool stands = record->type == TIPTOE_RECORD_MAP || kind == TIPTOE_REGION_SHARED ||
-		      kind == TIPTOE_REGION_KERNEL || kind == TIPTOE_REGION_THREADS;
+	const struct tiptoe_region *region =
+		record->type == TIPTOE_RECORD_REGION ? (const void *)record : NULL;
+	bool stands = record->type == TIPTOE_RECORD_MAP ||
+		      record->type == TIPTOE_RECORD_ARGUMENTS ||
+		      (region && region_is_lasting(region));
 
 	if (record->type == TIPTOE_RECORD_STATE)
 		thread->state = *(const struct tiptoe_state *)record;
-	if (stands || kind == TIPTOE_REGION_REMAPPED)
+	if (record->type == TIPTOE_RECORD_NAME)
+		thread->name = *(const struct tiptoe_name *)record;
+	if (stands || (region && region->kind == TIPTOE_REGION_REMAPPED))
 		remove_replaced(&process->standing, record);
 	if (stands)
 		bytes_append(&process->standing, record, record->size);
@@ -153,6 +159,7 @@ static int write_past(struct last *last, struct kept_process *process,
 	chunk_begin(&last->scratch, chunk);
 	if (chunk == &STAILQ_FIRST(&process->chunks)->chunk)
 		bytes_append(&last->scratch, process->standing.data, process->standing.size);
+	bytes_append(&last->scratch, &thread->name, thread->name.record.size);
 	bytes_append(&last->scratch, &thread->state, thread->state.record.size);
 	chunk_make_partial(chunk_in(&last->scratch));
 	return spaces_add_chunk(spaces, chunk_in(&last->scratch));

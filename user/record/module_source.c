@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "record/call_outputs.h"
 #include "record/code_questions.h"
 #include "record/hook_proof.h"
@@ -19,6 +20,9 @@
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)
 #define MAX_ATTEMPTS 8
+/* The caller has signals and --duration to attend to. */
+#define LONGEST_DRAIN_NS (50 * NS_PER_MS)
+#define CHUNKS_PER_CLOCK 4
 #define MODPROBE "/sbin/modprobe"
 
 struct ring {
@@ -102,6 +106,7 @@ static uint32_t flags_for(const struct record_options *options, const struct arc
 	       (runs_ahead(options, arch) ? TIPTOE_RUN_AHEAD : 0) |
 	       (record_is_aimed(options) ? TIPTOE_AIMED : 0) |
 	       (locations_have_trigger(&options->locations) ? TIPTOE_TRIGGERED : 0) |
+	       (options->parallel ? TIPTOE_PARALLEL : 0) |
 	       (options->run_outside ? TIPTOE_RUN_OUTSIDE : 0) |
 	       (options->all_syscalls ? TIPTOE_ALL_CALLS : 0) |
 	       (options->snapshot ? TIPTOE_ASK_BEFORE_FIRST : 0);
@@ -196,7 +201,7 @@ static int drain(struct source *source)
 {
 	struct module_source *module = module_of(source);
 	struct tiptoe_status status;
-	uint64_t bytes = 0;
+	uint64_t bytes = 0, until_ns = clock_ns() + LONGEST_DRAIN_NS;
 	int count = 0;
 
 	if (ioctl(source->poll_fd, TIPTOE_IOC_COLLECT, &status))
@@ -222,7 +227,8 @@ static int drain(struct source *source)
 		__atomic_store_n(&module->tails[module->last_ring].bytes, ring->tail,
 				 __ATOMIC_RELEASE);
 		module->next_sequence++;
-		count++;
+		if (!(++count % CHUNKS_PER_CLOCK) && clock_ns() > until_ns)
+			break;
 	}
 	source->status.finished = !status.streams && module->next_sequence == status.chunks &&
 				  (!module->awaits_newcomers || status.stop_reason);

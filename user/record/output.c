@@ -152,6 +152,19 @@ int output_move(const char *from, const char *path)
 	return result;
 }
 
+void output_sync_directory(const char *path)
+{
+	int parent = trusted_path_open_parent(path);
+	int fd = parent < 0 ? -1 : openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
+	if (parent >= 0)
+		close(parent);
+}
+
 int output_create(const char *path, FILE **meta)
 {
 	int fd = output_keep_old(path) ?: output_create_file(path), meta_fd;

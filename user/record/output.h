@@ -27,6 +27,9 @@ int output_replace_file(const char *path);
 /* Makes the file at @from private, and renames it. */
 int output_move(const char *from, const char *path);
 
+/* Makes the names beside @path last, where the file system can. Reports nothing. */
+void output_sync_directory(const char *path);
+
 /* Creates @path and PATH.meta, readable by their owner alone. Returns the trace's descriptor. */
 int output_create(const char *path, FILE **meta);
 

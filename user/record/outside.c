@@ -55,7 +55,8 @@ static void end_run(struct gathering *gathering)
 
 		size = sizeof(*memory) + padded(rest);
 		memory = bytes_append(&gathering->overflow, NULL, size);
-		*memory = (struct tiptoe_memory){ { TIPTOE_RECORD_MEMORY, 0, size },
+		*memory = (struct tiptoe_memory){ { TIPTOE_RECORD_MEMORY, MEMORY_OF_FOLLOWED_CODE,
+						    size },
 						  rest,
 						  gathering->addr + fitting };
 		memcpy(memory->bytes, gathering->run + fitting, rest);
@@ -214,6 +215,11 @@ void outside_add(struct outside *outside, const struct tiptoe_record *record, st
 			     &outside->held :
 			     out,
 		     record, record->size);
+}
+
+void outside_flush(struct outside *outside, struct bytes *out)
+{
+	flush(outside, out);
 }
 
 void outside_end(struct outside *outside, struct bytes *out)

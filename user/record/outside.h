@@ -19,8 +19,14 @@ struct outside {
 	struct block **recent;
 };
 
-/* Both add what is ready to the chunk in @out. Writes that no instruction follows are dropped. */
+static inline bool outside_is_empty(const struct outside *outside)
+{
+	return !outside->held.size && !outside->blocks;
+}
+
+/* These add what is ready to the chunk in @out. The last drops writes that nothing will read. */
 void outside_add(struct outside *outside, const struct tiptoe_record *record, struct bytes *out);
+void outside_flush(struct outside *outside, struct bytes *out);
 void outside_end(struct outside *outside, struct bytes *out);
 
 void outside_destroy(struct outside *outside);

@@ -33,7 +33,10 @@ void pipeline_init(struct pipeline *pipeline, const struct record_options *optio
 		source->sink = (struct chunk_sink){ witness->see_chunk, witness };
 	}
 	if (record_is_aimed(options))
-		aiming_init(&pipeline->aiming, options, source, &pipeline->images);
+		aiming_init(&pipeline->aiming, options, source, &pipeline->images,
+			    &pipeline->spaces.omissions);
+	else if (source->has_instructions)
+		borrowed_init(&pipeline->borrowed, source);
 }
 
 int pipeline_save(struct pipeline *pipeline)
@@ -73,6 +76,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	free(pipeline->spaces.context.failure);
 	budget_destroy(&pipeline->budget);
 	last_destroy(&pipeline->last);
+	borrowed_destroy(&pipeline->borrowed);
 	aiming_destroy(&pipeline->aiming);
 	image_cache_destroy(&pipeline->images);
 }

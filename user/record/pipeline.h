@@ -4,11 +4,13 @@
 #define TIPTOE_PIPELINE_H
 
 #include "record/aiming.h"
+#include "record/borrowed.h"
 #include "record/budget.h"
 #include "record/last.h"
 
 /* In the order that chunks pass them. A stage that is not in use stays zeroed. */
 struct pipeline {
+	struct borrowed borrowed;
 	struct aiming aiming;
 	struct last last;
 	struct budget budget;

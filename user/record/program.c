@@ -178,6 +178,12 @@ int program_start(const char *path, char *const arguments[], struct source *sour
 	if (size != sizeof(failure))
 		return 0;
 	waitpid(*pid, NULL, 0);
+	if (failure.in_exec && failure.error == EACCES && setting->user) {
+		report_error("cannot run %s as uid %u: %s", path, setting->user->uid,
+			     strerror(EACCES));
+		report_hint("let that user run it, or give --run-as root");
+		return EXIT_CANNOT_RUN;
+	}
 	if (failure.in_exec)
 		return cannot_run(path, failure.error);
 	if (failure.error == EBUSY) {

@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -26,6 +27,8 @@
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
 #define FIRST_PLAN_NS NS_PER_SECOND /* that --daemon waits for, to report a bad place */
 #define GRACE_MS 100 /* for a program that got the same Ctrl-C */
+/* One recorder works for any number of targets, which would otherwise crowd it off the CPUs. */
+#define RECORDER_NICENESS (-20)
 #define LARGE_BUFFER (128 << 10) /* more than a chunk */
 
 struct recorder {
@@ -217,8 +220,11 @@ static void leave_registry(struct recorder *recorder, bool succeeded)
 
 static int record_until_the_end(struct recorder *recorder)
 {
-	int failed = drain_until_finished(recorder);
+	const int niceness = getpriority(PRIO_PROCESS, 0);
+	int failed;
 
+	setpriority(PRIO_PROCESS, 0, MIN(niceness, RECORDER_NICENESS));
+	failed = drain_until_finished(recorder);
 	if (recorder->shows_progress)
 		summary_clear_progress();
 	/* It has yet to run an instruction, and nobody wants it to run unwatched. */
@@ -230,6 +236,7 @@ static int record_until_the_end(struct recorder *recorder)
 		recorder->source->operations->stop(recorder->source);
 	}
 	failed |= pipeline_finish(&recorder->pipeline);
+	setpriority(PRIO_PROCESS, 0, niceness);
 	tell_witness(recorder);
 	return failed ?: summary_show(&recorder->pipeline, recorder->pid);
 }
@@ -247,10 +254,15 @@ static int begin(struct recorder *recorder, const char *path, struct program_set
 	if (path) {
 		struct program_setting own = *setting;
 
-		own.user = options->run_as ? &user : NULL;
+		if (options->run_as ? user.uid != geteuid() : user_behind_root(&user))
+			own.user = &user;
+		if (own.user && !options->run_as && !options->json)
+			report_note("running %s as uid %u; --run-as root runs it as root", path,
+				    user.uid);
 		return program_start(path, options->command, recorder->source, &own,
 				     &recorder->pid);
 	}
+	attach_note_siblings(options, &recorder->pipeline.spaces.omissions);
 	/* An earlier recording is moved aside only for one that can begin. */
 	if (attach_targets(options, recorder->source) ||
 	    (is_directory && output_prepare_directory(options->output)))

@@ -36,6 +36,7 @@ struct record_options {
 	bool run_ahead; /* the fast engine, where there is one */
 	bool must_run_ahead;
 	bool follow_children;
+	bool parallel;
 	bool syscalls_only;
 	bool in_background;
 	bool json;

@@ -2,17 +2,17 @@
 /* Turns the kernel's records into QBDT and .meta lines. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 #include "common/lines.h"
 #include "record/call_outputs.h"
 #include "record/snapshot.h"
 #include "record/transfers.h"
-#include "record/write_line.h"
 
 static const char *const cause_names[] = {
 	"start",    "signal",	      "sigreturn", "restart",	      "rseq",
-	"debugger", "debugger-steps", "trigger",   [9] = "unstepped",
+	"debugger", "debugger-steps", "trigger",   [9] = "unstepped", "vsyscall",
 };
 
 static const struct {
@@ -57,9 +57,26 @@ static json_t *take_strings(const struct space *space, struct space_thread *thre
 	return strings;
 }
 
+/* For what the thread's last call did to memory, if other threads have run since it began. */
+static uint64_t call_since(const struct space *space, const struct space_thread *thread)
+{
+	const bool is_over = thread->has_run && thread->last_n > thread->last_call.n;
+	const bool has_instruction = thread->has_run && thread->last_n == thread->last_call.n;
+
+	if (!thread->last_call.since || is_over || !space->context->source->has_instructions ||
+	    thread->last_call.since - 1 + has_instruction >= space->n)
+		return NO_INSTRUCTION;
+	return thread->last_call.since - 1;
+}
+
+static json_t *since_json(uint64_t since)
+{
+	return since == NO_INSTRUCTION ? NULL : line_number(since);
+}
+
 /* Writes the line for the thread's pending call, and returns its SVC record. */
 static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
-							   struct space_thread *thread)
+							   struct space_thread *thread, bool wrote)
 {
 	struct tiptoe_call *call = &thread->call;
 	bool returned = call->record.flags & TIPTOE_CALL_RETURNED;
@@ -67,8 +84,13 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 	struct qbdt_svc svc = { .number = (uint32_t)call->nr };
 
 	memcpy(svc.args, call->args, sizeof(svc.args));
+	thread->last_call.n = space->n;
+	thread->last_call.since =
+		1 + MAX(thread->paused_n, thread->has_run ? thread->last_n + 1 : 0);
+	if (undescribed)
+		omissions_add(space->context->omissions, GAP_UNDESCRIBED, svc.number);
 	space_event(space, thread, "syscall",
-		    json_pack("{so so so so* so* so so* so* so*}", "index",
+		    json_pack("{so so so so* so* so so* so* so* so*}", "index",
 			      line_number(space->calls++), "nr", line_number(svc.number), "time_ns",
 			      space_time(space, call->enter_ns), "result",
 			      returned ? line_hex(call->result) : NULL, "duration_ns",
@@ -76,8 +98,9 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 			      "strings", take_strings(space, thread), "undescribed",
 			      undescribed ? json_true() : NULL, "refused",
 			      call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL,
-			      "alone",
-			      call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL));
+			      "alone", call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL,
+			      "since",
+			      wrote || undescribed ? since_json(call_since(space, thread)) : NULL));
 	call->record.size = 0;
 	return svc;
 }
@@ -90,7 +113,7 @@ static int add_call(struct space *space, struct space_thread *thread,
 	thread->call = *call;
 	if (space->context->source->has_instructions && !(call->record.flags & TIPTOE_CALL_ALONE))
 		return 0;
-	record.svc = take_call(space, thread);
+	record.svc = take_call(space, thread, false);
 	return space_append(space, thread, &record);
 }
 
@@ -142,6 +165,13 @@ show_instruction(struct space *space, struct space_thread *thread, const struct 
 			&(struct qbdt_record){ .kind = QBDT_INST, .pc = inst->pc, .inst = *inst });
 }
 
+static __attribute__((noinline)) void note_undecoded(struct space *space,
+						     const struct space_thread *thread)
+{
+	space_event(space, thread, "undecoded", json_object());
+	omissions_add(space->context->omissions, GAP_UNDECODED, thread->tid);
+}
+
 static inline __attribute__((always_inline)) int
 add_instruction(struct space *space, struct space_thread *thread,
 		const struct tiptoe_instruction *from, const bool has_long_code)
@@ -176,11 +206,11 @@ add_instruction(struct space *space, struct space_thread *thread,
 		inst.hint = branch_hint(space->context, &from->code);
 	}
 	if (thread->call.record.size) {
-		svc = take_call(space, thread);
+		svc = take_call(space, thread, inst.access_count);
 		inst.svc = &svc;
 	}
 	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
-		space_event(space, thread, "undecoded", json_object());
+		note_undecoded(space, thread);
 	if (space->context->witness)
 		show_instruction(space, thread, &inst);
 	result = qbdt_writer_append(space->writer, &inst);
@@ -204,6 +234,10 @@ static int add_state(struct space *space, struct space_thread *thread,
 		return -1;
 	if (from->causes & TIPTOE_CAUSE_TRIGGER)
 		thread->open_call_count = thread->is_outside = false;
+	if (from->causes & TIPTOE_CAUSE_UNSTEPPED)
+		omissions_add(space->context->omissions, GAP_UNSTEPPED, thread->tid);
+	if (from->causes & (TIPTOE_CAUSE_DEBUGGER | TIPTOE_CAUSE_DEBUGGER_STEPS))
+		omissions_add(space->context->omissions, GAP_DEBUGGER, thread->tid);
 	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
 	if (unexplained && (thread->has_run || unexplained != TIPTOE_CAUSE_TRIGGER)) {
 		json_t *causes = json_array();
@@ -235,19 +269,26 @@ static void add_signal(struct space *space, struct space_thread *thread,
 static void add_memory(struct space *space, struct space_thread *thread,
 		       const struct tiptoe_memory *memory)
 {
+	const struct write_keys keys = {
+		.n = space->n,
+		.tid = thread->tid,
+		.by = thread->has_run ? thread->last_n : NO_INSTRUCTION,
+		.since = memory->record.flags & MEMORY_OF_FOLLOWED_CODE ? NO_INSTRUCTION :
+									  call_since(space, thread),
+	};
 	struct witness *witness = space_witness(space);
 
 	if (witness)
 		witness->see_write(witness, space, thread, memory);
-	write_line(space->meta, space->n, thread->tid, thread->has_run ? &thread->last_n : NULL,
-		   memory);
+	write_lines_add(&space->writes, space->meta, &keys, memory);
 }
 
-static void note_unrecorded_threads(struct space *space, const struct space_thread *thread)
+static void add_name(struct space *space, const struct space_thread *thread,
+		     const struct tiptoe_name *name)
 {
-	if (!space->has_unrecorded_threads)
-		space_event(space, thread, "unrecorded_threads", json_object());
-	space->has_unrecorded_threads = true;
+	space_event(space, thread, "thread_name",
+		    json_pack("{so}", "name",
+			      line_text(name->text, strnlen(name->text, sizeof(name->text)))));
 }
 
 static void add_hit(struct space *space, const struct space_thread *thread,
@@ -269,15 +310,18 @@ static int add_snapshot(struct space *space, const struct tiptoe_question *quest
 static void add_region(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_region *region)
 {
-	if (region->kind == TIPTOE_REGION_THREADS)
-		note_unrecorded_threads(space, thread);
 	/* Before the first instruction nothing is known, but for a snapshot, which is newer. */
-	else if (region->kind < ARRAY_SIZE(region_lines) &&
-		 (space->n || region->kind != TIPTOE_REGION_UNRECORDED))
-		space_event(space, thread, region_lines[region->kind].type,
-			    json_pack("{so so ss}", "addr", line_hex(region->addr), "size",
-				      line_number(region->size), "cause",
-				      region_lines[region->kind].cause));
+	if (region->kind >= ARRAY_SIZE(region_lines) ||
+	    (!space->n && region->kind == TIPTOE_REGION_UNRECORDED))
+		return;
+	/* That of a new hit comes after whatever other threads did. */
+	space_event(space, thread, region_lines[region->kind].type,
+		    json_pack("{so so ss so*}", "addr", line_hex(region->addr), "size",
+			      line_number(region->size), "cause", region_lines[region->kind].cause,
+			      "since",
+			      region->size < TIPTOE_ALL_MEMORY ?
+				      since_json(call_since(space, thread)) :
+				      NULL));
 }
 
 static void add_map(struct space *space, const struct tiptoe_map *map)
@@ -294,7 +338,18 @@ static void add_map(struct space *space, const struct tiptoe_map *map)
 static __attribute__((noinline)) int
 add_other_record(struct space *space, struct space_thread *thread, const void *record)
 {
-	switch (((const struct tiptoe_record *)record)->type) {
+	const uint8_t type = ((const struct tiptoe_record *)record)->type;
+
+	if (type != TIPTOE_RECORD_MEMORY)
+		write_lines_flush(&space->writes, space->meta);
+	switch (type) {
+	case TIPTOE_RECORD_NAME:
+		add_name(space, thread, record);
+		break;
+	case TIPTOE_RECORD_LEFT_OUT:
+		omissions_add(space->context->omissions, LEFT_OUT_CHILD,
+			      ((const struct tiptoe_left_out *)record)->pid);
+		break;
 	case TIPTOE_RECORD_STATE:
 		return add_state(space, thread, record);
 	case TIPTOE_RECORD_CALL:

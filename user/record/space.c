@@ -45,30 +45,54 @@ void space_event(struct space *space, const struct space_thread *thread, const c
 				 line_number(thread->tid));
 
 	json_object_update_new(line, keys);
+	write_lines_flush(&space->writes, space->meta);
 	line_write(space->meta, line);
+}
+
+/* A child has its own, which only the module can tell. */
+static json_t *describe_command(const struct space *space, const struct tiptoe_chunk *first,
+				bool *is_truncated)
+{
+	const struct tiptoe_string *own = NULL;
+	json_t *command = json_array();
+
+	for_each_record(record, first)
+		if (record->type == TIPTOE_RECORD_ARGUMENTS)
+			own = (const void *)record;
+	*is_truncated = own && own->record.flags & TIPTOE_STRING_TRUNCATED;
+	for (size_t at = 0, length; own && at < own->length; at += length + 1) {
+		length = strnlen(own->text + at, own->length - at);
+		json_array_append_new(command, line_text(own->text + at, length));
+	}
+	for (char **argument = space->context->options->command;
+	     !first->parent_space && argument && *argument; argument++)
+		json_array_append_new(command, line_string(*argument));
+	return command;
 }
 
 static void write_first_line(struct space *space, const struct tiptoe_chunk *first,
 			     uint64_t module_base)
 {
 	const struct space_context *context = space->context;
-	json_t *command = json_array();
+	const bool is_ordered = context->source->has_instructions && !context->options->parallel;
+	bool is_truncated;
+	json_t *command = describe_command(space, first, &is_truncated);
 	const char *outside = NULL;
 	struct utsname system;
 
 	if (locations_have_scope(&context->options->locations))
 		outside = context->options->run_outside ? "run" : "follow";
 	uname(&system);
-	for (char **argument = context->options->command; argument && *argument; argument++)
-		json_array_append_new(command, line_string(*argument));
 	line_write(space->meta,
-		   json_pack("{ss si ss ss ss so so so so so ss so ss*}", "type", "meta", "version",
-			     META_VERSION, "tiptoe", TIPTOE_VERSION, "arch", context->arch->name,
-			     "engine", context->source->engine, "pid", line_number(first->pid),
-			     "parent_pid", line_number(first->parent_pid), "command", command,
-			     "kernel", line_string(system.release), "cpu", native_describe_cpu(),
-			     "started", context->started, "module_base", line_hex(module_base),
-			     "outside", outside));
+		   json_pack("{ss si ss ss ss so so so so so ss so ss* so* so*}", "type", "meta",
+			     "version", META_VERSION, "tiptoe", TIPTOE_VERSION, "arch",
+			     context->arch->name, "engine", context->source->engine, "pid",
+			     line_number(first->pid), "parent_pid", line_number(first->parent_pid),
+			     "command", command, "kernel", line_string(system.release), "cpu",
+			     native_describe_cpu(), "started", context->started, "module_base",
+			     line_hex(module_base), "outside", outside, "ordered",
+			     is_ordered ? json_true() : NULL, "command_truncated",
+			     is_truncated ? json_true() : NULL));
 }
 
 static const struct tiptoe_map *header_map(const struct tiptoe_chunk *first)
@@ -120,6 +144,7 @@ struct space *space_open(struct space_context *context, char *path,
 	space->dropped = context->dropped;
 	space->context = context;
 	space->path = path;
+	space->writes.level = context->options->zstd_level;
 	space->fd = output_create(path, &space->meta);
 	if (space->fd >= 0 && !open_writer(space, first))
 		return space;
@@ -196,7 +221,9 @@ static uint64_t concurrent_since(const struct space *space, const struct space_t
 static void note_chunk(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_chunk *chunk)
 {
-	uint64_t since = concurrent_since(space, thread, chunk);
+	uint64_t since = space->context->options->parallel ?
+				 concurrent_since(space, thread, chunk) :
+				 space->n;
 	size_t index = space->chunks++ % RECENT_CHUNKS;
 
 	space->recent[index].sequence = chunk->sequence;
@@ -211,6 +238,21 @@ static void note_chunk(struct space *space, const struct space_thread *thread,
 			      "start_ns", space_time(space, chunk->start_ns), "end_ns",
 			      space_time(space, chunk->end_ns), "since",
 			      since < space->n ? line_number(since) : NULL));
+}
+
+static void note_other_threads(struct space *space, const struct space_thread *thread,
+			       const struct tiptoe_chunk *chunk)
+{
+	const bool ran = chunk->flags & TIPTOE_CHUNK_OTHERS_RAN;
+
+	/* Only a chunk with instructions speaks for the time in which the recorded threads ran. */
+	if (ran == space->others_run || (!ran && !chunk->instructions))
+		return;
+	space->others_run = ran;
+	space_event(space, thread, ran ? "unrecorded_threads" : "unrecorded_threads_end",
+		    json_object());
+	if (ran)
+		omissions_add(space->context->omissions, GAP_UNRECORDED_THREADS, space->pid);
 }
 
 int space_append(struct space *space, struct space_thread *thread, const struct qbdt_record *record)
@@ -237,13 +279,25 @@ int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
 		return 0;
 	}
 	thread = get_thread(space, chunk);
+	/* Nothing follows a process's last chunk, and nothing is known before its first. */
+	if (chunk->instructions || (space->n && chunk->end == TIPTOE_THREAD_GOES_ON))
+		note_other_threads(space, thread, chunk);
 	if (chunk->instructions)
 		note_chunk(space, thread, chunk);
 	if (space_add_records(space, thread, chunk))
 		return -1;
+	thread->paused_n = space->n;
 	if (chunk->end != TIPTOE_THREAD_GOES_ON)
 		end_thread(space, thread, chunk);
 	return ferror(space->meta) ? cannot_write(space, ".meta", strerror(errno)) : 0;
+}
+
+static int flush_meta(struct space *space)
+{
+	if (fflush(space->meta))
+		return cannot_write(space, ".meta", strerror(errno));
+	space->meta_size = ftello(space->meta);
+	return 0;
 }
 
 int space_flush(struct space *space)
@@ -251,8 +305,9 @@ int space_flush(struct space *space)
 	if (!space->unflushed)
 		return 0;
 	space->unflushed = false;
-	if (fflush(space->meta))
-		return cannot_write(space, ".meta", strerror(errno));
+	write_lines_flush(&space->writes, space->meta);
+	if (flush_meta(space))
+		return -1;
 	return qbdt_writer_flush(space->writer) ? space_writer_failed(space) : 0;
 }
 
@@ -261,12 +316,11 @@ int space_secure(struct space *space)
 {
 	bool has_grown = qbdt_writer_totals(space->writer).file_size != space->secured_size;
 
+	write_lines_flush(&space->writes, space->meta);
 	if (space->n != space->secured_n)
 		line_write(space->meta,
 			   json_pack("{ss so}", "type", "progress", "n", line_number(space->n)));
-	if (fflush(space->meta))
-		return cannot_write(space, ".meta", strerror(errno));
-	if (space->is_waiting && !has_grown && space_flush(space))
+	if (flush_meta(space) || (space->is_waiting && !has_grown && space_flush(space)))
 		return -1;
 	space->is_waiting = space->unflushed;
 	space->secured_size = qbdt_writer_totals(space->writer).file_size;
@@ -329,10 +383,12 @@ json_t *space_finish(struct space *space, json_t *cut_short)
 			       describe_end(space, cut_short));
 	if (space->context->options->last)
 		json_object_set_new(line, "dropped", line_number(space->dropped));
+	write_lines_flush(&space->writes, space->meta);
 	/* An "end" would vouch for the lines that a failed write has lost. */
 	if (!ferror(space->meta))
 		line_write(space->meta, json_incref(line));
 	space->has_end_line = !fflush(space->meta) && !ferror(space->meta);
+	space->meta_size = ftello(space->meta);
 	if (!failed)
 		return line;
 	if (!already_failed)
@@ -351,6 +407,7 @@ static int close_meta(struct space *space)
 		return result;
 	if (result && !space->has_end_line)
 		failure_line_write(fd, space->context->failure ?: report_last_error());
+	syncer_add(space->context->syncer, fd);
 	close(fd);
 	return result;
 }
@@ -360,10 +417,13 @@ int space_close(struct space *space)
 	int result = space->meta ? close_meta(space) : 0;
 
 	qbdt_writer_close(space->writer);
+	if (space->fd >= 0)
+		syncer_add(space->context->syncer, space->fd);
 	if (space->fd >= 0 && close(space->fd))
 		result = cannot_write(space, "", strerror(errno));
 	tdestroy(space->threads, free_thread);
 	modules_destroy(&space->modules);
+	free(space->writes.pending.data);
 	free(space->path);
 	free(space);
 	return result;

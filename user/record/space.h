@@ -7,6 +7,9 @@
 
 #include "record/image_cache.h"
 #include "record/modules.h"
+#include "record/omissions.h"
+#include "record/syncer.h"
+#include "record/write_lines.h"
 #include "record/source.h"
 #include "record/witness.h"
 
@@ -21,6 +24,8 @@ struct space_context {
 	struct source *source;
 	struct image_cache *images;
 	struct witness *witness; /* or NULL */
+	struct omissions *omissions;
+	struct syncer *syncer;
 	uint32_t named_pid; /* whose trace gets the output's own name, or 0 for the first to run */
 	char *failure; /* why the recorder is giving up, or NULL */
 	uint64_t dropped; /* by --last, before the next trace that is opened */
@@ -37,6 +42,11 @@ struct space_thread {
 	uint32_t tid;
 	bool has_run;
 	uint64_t last_n; /* of its last instruction */
+	uint64_t paused_n; /* where its last chunk ended */
+	/* Its last call began one before @since, which is 0 if there was none, and ended at @n. */
+	struct {
+		uint64_t since, n;
+	} last_call;
 	struct tiptoe_call call; /* awaits its instruction, if its record has a size */
 	struct tiptoe_string *strings[TIPTOE_CALL_ARGS];
 	struct tiptoe_signal last_signal; /* if no handler took it */
@@ -58,9 +68,12 @@ struct space {
 	int fd;
 	struct qbdt_writer *writer;
 	FILE *meta;
+	uint64_t meta_size; /* when it was last flushed */
+	struct write_lines writes;
 	struct modules modules;
 	bool first_map_taken; /* by space_open(), from a record that is still to be added */
-	bool has_snapshot, has_unrecorded_threads;
+	bool has_snapshot;
+	bool others_run; /* threads that are not recorded */
 	uint32_t pid;
 	void *threads; /* a tsearch() tree of struct space_thread */
 	uint64_t n; /* instructions so far */

@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/lines.h"
 #include "common/tree.h"
+#include "common/report.h"
 #include "record/output.h"
 
 #define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
@@ -29,6 +30,8 @@ void spaces_init(struct spaces *spaces, const struct space_context *context, con
 				   .output = output,
 				   .is_directory = is_directory,
 				   .early_files = json_array() };
+	spaces->context.omissions = &spaces->omissions;
+	spaces->context.syncer = &spaces->syncer;
 	if (context->start_ns)
 		return;
 	spaces->context.start_ns = clock_ns();
@@ -95,14 +98,15 @@ static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk
 
 static void update_sizes(struct spaces *spaces, struct space *space)
 {
-	uint64_t written = qbdt_writer_totals(space->writer).file_size;
+	uint64_t written = qbdt_writer_totals(space->writer).file_size + space->meta_size;
 	uint64_t bound;
 
 	spaces->totals.bytes += written - space->written;
 	space->written = written;
 	if (!spaces->context.options->max_bytes)
 		return;
-	bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) + LAST_LINES;
+	bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) +
+		2 * space->writes.pending.size + LAST_LINES;
 	spaces->size_bound += bound - space->size_bound;
 	space->size_bound = bound;
 }
@@ -122,6 +126,12 @@ const char *spaces_stop_reason(const struct spaces *spaces)
 		return "no-debug-registers";
 	case TIPTOE_STOP_POINT_REACHED:
 		return "stop";
+	case TIPTOE_STOP_EXCLUSIVE:
+		return "exclusive";
+	case TIPTOE_STOP_KPROBES_OFF:
+		return "kprobes-off";
+	case TIPTOE_STOP_WATCHPOINT:
+		return "watchpoint";
 	default:
 		return spaces->stop_reason;
 	}
@@ -141,7 +151,6 @@ static int finish_space(struct spaces *spaces, struct space *space)
 	tree_remove(&spaces->open, space);
 	update_sizes(spaces, space);
 	spaces->totals.interpreted += space->interpreted;
-	spaces->totals.unfollowed += space->end == TIPTOE_THREAD_EXECED_32_BIT;
 	if (space == spaces->first) {
 		spaces->first_end = end;
 		return result;
@@ -156,7 +165,12 @@ int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	struct space *space = tree_find(&spaces->open, chunk->space);
 	uint64_t calls;
 
-	spaces->totals.met_uprobes += chunk->end == TIPTOE_THREAD_MET_UPROBE;
+	if (chunk->end == TIPTOE_THREAD_MET_UPROBE)
+		omissions_add(&spaces->omissions, LEFT_OUT_UPROBE, chunk->tid);
+	else if (chunk->end == TIPTOE_THREAD_LEFT_CGROUP)
+		omissions_add(&spaces->omissions, LEFT_OUT_CGROUP, chunk->tid);
+	else if (chunk->end == TIPTOE_THREAD_EXECED_32_BIT)
+		omissions_add(&spaces->omissions, LEFT_OUT_32_BIT, chunk->pid);
 	/* A process that was killed before it began, or the child that became our program. */
 	if (!space && chunk->size == sizeof(*chunk))
 		return 0;
@@ -206,14 +220,34 @@ int spaces_secure(struct spaces *spaces)
 	return flush_each(spaces, space_secure);
 }
 
+/* The directory holds their names. */
+static int sync_files(struct spaces *spaces)
+{
+	char *member = spaces->is_directory ? output_member_path(spaces->output, 0, 1) :
+					      xstrdup(spaces->output);
+	int error = syncer_finish(&spaces->syncer);
+
+	if (spaces->totals.files)
+		output_sync_directory(member);
+	free(member);
+	if (!error)
+		return 0;
+	report_error("cannot write %s to the disk: %s", spaces->output, strerror(error));
+	return report_hint("'tiptoe verify' says whether the traces are whole");
+}
+
 int spaces_finish(struct spaces *spaces)
 {
 	int result = 0;
 
 	while (spaces->open)
 		result |= finish_space(spaces, tree_any(spaces->open));
-	if (spaces->first)
+	if (spaces->first) {
+		spaces->first->meta_size = ftello(spaces->first->meta);
+		update_sizes(spaces, spaces->first);
 		result |= space_close(spaces->first);
+	}
+	result |= sync_files(spaces);
 	spaces->first = NULL;
 	tdestroy(spaces->pids, free);
 	json_decref(spaces->early_files);

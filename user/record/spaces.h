@@ -12,10 +12,8 @@ struct spaces_totals {
 	uint64_t instructions;
 	uint64_t calls;
 	uint64_t interpreted; /* in the traces that are finished */
-	uint64_t bytes;
+	uint64_t bytes; /* of the traces and their .meta files */
 	unsigned int files;
-	unsigned int unfollowed; /* 32-bit programs */
-	unsigned int met_uprobes; /* threads */
 };
 
 struct spaces {
@@ -25,6 +23,8 @@ struct spaces {
 	uint64_t size_bound; /* of all files, if they were finished now; only with --max-bytes */
 	const char *stop_reason; /* why we asked the source to stop */
 	struct spaces_totals totals;
+	struct omissions omissions;
+	struct syncer syncer;
 	json_t *first_end; /* the first trace's `end` line */
 
 	uint64_t first_id; /* the space that has the output's own name; 0 until there is one */

@@ -23,6 +23,10 @@ static const struct {
 	{ "interrupted", "it was interrupted", false },
 	{ "stalled", "the program waited for the recorder longer than --max-stall", true },
 	{ "no-memory", "the kernel ran out of memory", true },
+	{ "exclusive", "a store-exclusive could never succeed while it was recorded", true },
+	{ "kprobes-off", "kprobes were switched off", true },
+	{ "watchpoint", "an instruction hits a watchpoint, and QEMU hangs if that is stepped",
+	  true },
 };
 
 static uint64_t elapsed_ns(const struct spaces *spaces)
@@ -97,20 +101,20 @@ static void show_json(const struct spaces *spaces, pid_t pid)
 	const struct source *source = spaces->context.source;
 	const struct spaces_totals *totals = &spaces->totals;
 
-	line_write(stderr,
-		   json_pack("{ss so so* ss so so so so si so so so so so ss* sO*}", "type",
-			     "summary", "output",
-			     line_string(spaces->context.options->output_shown), "pid",
-			     pid ? line_number(pid) : NULL, "engine", source->engine,
-			     "instructions", line_number(totals->instructions), "interpreted",
-			     line_number(totals->interpreted), "syscalls",
-			     line_number(totals->calls), "bytes", line_number(totals->bytes),
-			     "files", totals->files, "time_ns", line_number(elapsed_ns(spaces)),
-			     "waits", line_number(source->status.waits), "lost",
-			     line_number(source->status.lost), "hits",
-			     line_number(source->status.counters.hits), "busy",
-			     line_number(source->status.counters.busy), "stopped",
-			     spaces_stop_reason(spaces), "end", spaces->first_end));
+	json_t *summary = json_pack(
+		"{ss so so* ss so so so so si so so so so so ss* sO*}", "type", "summary", "output",
+		line_string(spaces->context.options->output_shown), "pid",
+		pid ? line_number(pid) : NULL, "engine", source->engine, "instructions",
+		line_number(totals->instructions), "interpreted", line_number(totals->interpreted),
+		"syscalls", line_number(totals->calls), "bytes", line_number(totals->bytes),
+		"files", totals->files, "time_ns", line_number(elapsed_ns(spaces)), "waits",
+		line_number(source->status.waits), "lost", line_number(source->status.lost), "hits",
+		line_number(source->status.counters.hits), "busy",
+		line_number(source->status.counters.busy), "stopped", spaces_stop_reason(spaces),
+		"end", spaces->first_end);
+
+	json_object_update_new(summary, omissions_json(&spaces->omissions, spaces->context.arch));
+	line_write(stderr, summary);
 }
 
 static void show_early_end(const char *reason)
@@ -131,10 +135,7 @@ static void show_totals(const struct spaces *spaces)
 	char instructions[80] = "", stepped[32] = "", others[48] = "", hits[40] = "";
 
 	show_early_end(spaces_stop_reason(spaces));
-	if (totals->unfollowed)
-		report_warning(
-			"%u 32-bit program%s ran untraced: tiptoe records 64-bit programs only",
-			totals->unfollowed, plural(totals->unfollowed));
+	omissions_report(&spaces->omissions, spaces->context.arch);
 	if (dropped)
 		report_warning("%" PRIu64
 			       " event%s were lost; a larger --buffer-size would keep them",
@@ -175,7 +176,7 @@ static const char *why_nothing(const struct pipeline *pipeline)
 	const struct record_options *options = spaces->context.options;
 	uint64_t hits = spaces->context.source->status.counters.hits;
 
-	if (spaces->totals.met_uprobes)
+	if (spaces->omissions.all[LEFT_OUT_UPROBE].count)
 		return "the target cannot be stepped";
 	if (pipeline->aiming.plans && locations_have_trigger(&options->locations) &&
 	    hits <= options->skip_hits)
@@ -203,11 +204,8 @@ int summary_show(const struct pipeline *pipeline, pid_t pid)
 			"a --start takes one, and with --outside run so do a --stop and the return, %s, which debuggers and perf share; 'tiptoe doctor' counts the free ones",
 			spaces->context.arch->debug_registers);
 	}
-	if (spaces->totals.met_uprobes && (is_empty || !spaces->context.options->json)) {
-		report_warning("%u thread%s met a uprobe, and went on untraced",
-			       spaces->totals.met_uprobes, plural(spaces->totals.met_uprobes));
-		report_hint("remove the uprobes from the target's code, and start it again");
-	}
+	if (is_empty)
+		omissions_report(&spaces->omissions, spaces->context.arch);
 	if (is_empty && source->status.stop_reason > TIPTOE_STOP_MAX_INSTRUCTIONS)
 		show_early_end(spaces_stop_reason(spaces));
 	if (is_empty)

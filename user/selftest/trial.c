@@ -71,6 +71,10 @@ static pid_t start(const char *const arguments[], const struct streams *streams)
 	dup2(streams->input[0], STDIN_FILENO);
 	dup2(streams->output[1], STDOUT_FILENO);
 	dup2(streams->errors, STDERR_FILENO);
+	/* The programs that it records are this one, which may be root's alone. */
+	unsetenv("SUDO_UID");
+	unsetenv("PKEXEC_UID");
+	unsetenv("DOAS_USER");
 	execv(SELF, (char *const *)arguments);
 	report_error("cannot run %s: %m", SELF);
 	_exit(EXIT_CANNOT_RUN);

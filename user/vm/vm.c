@@ -288,7 +288,7 @@ static void fill_standard_streams(void)
 	close(fd);
 }
 
-int vm_run(const struct vm_options *options, char *const command[])
+int vm_run(const struct vm_options *options, char *const command[], bool *has_ended)
 {
 	struct guest *guest = xcalloc(1, sizeof(*guest));
 	struct vm_options settled = *options;
@@ -321,6 +321,7 @@ int vm_run(const struct vm_options *options, char *const command[])
 	if (options->console_log)
 		close(guest->console.log_fd);
 out:
+	*has_ended = guest->status >= 0;
 	free(guest->directory);
 	free(guest);
 	return status;

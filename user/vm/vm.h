@@ -39,7 +39,8 @@ struct vm_options {
 /*
  * Returns the exit status of @command, or one of exit_status.h after saying why. It takes over
  * SIGINT, SIGTERM and SIGHUP, which it passes to the command, and SIGALRM, SIGPIPE and SIGTTIN.
+ * *@has_ended is false if the guest stopped before the command did.
  */
-int vm_run(const struct vm_options *options, char *const command[]);
+int vm_run(const struct vm_options *options, char *const command[], bool *has_ended);
 
 #endif

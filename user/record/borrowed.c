@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+#include "record/borrowed.h"
+
+#include <stdlib.h>
+
+#include "common/tree.h"
+#include "export/dirt.h"
+#include "record/call_outputs.h"
+
+struct parent {
+	uint64_t space;
+	struct dirt written;
+};
+
+static void add_range(struct dirt *written, uint64_t addr, uint64_t size)
+{
+	addr %= TIPTOE_ALL_MEMORY;
+	dirt_add(written, addr, addr + size);
+}
+
+static void add_instruction(struct dirt *written, const struct tiptoe_instruction *instruction)
+{
+	const struct tiptoe_access *access =
+		(const void *)(instruction->values + __builtin_popcount(instruction->changed_gprs) +
+			       (size_t)2 * __builtin_popcount(instruction->changed_vectors));
+
+	if (instruction->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
+		add_range(written, 0, TIPTOE_ALL_MEMORY);
+	for (; (const void *)access < (const void *)record_after(&instruction->record);
+	     access = access_after(access))
+		if (access->flags & TIPTOE_ACCESS_WRITE)
+			add_range(written, access->addr, access->size);
+}
+
+static void add_record(struct dirt *written, const struct tiptoe_record *record)
+{
+	const struct tiptoe_memory *memory = (const void *)record;
+	const struct tiptoe_region *region = (const void *)record;
+
+	if (record->type == TIPTOE_RECORD_INSTRUCTION)
+		add_instruction(written, (const void *)record);
+	else if (record->type == TIPTOE_RECORD_MEMORY)
+		add_range(written, memory->addr, memory->size);
+	else if (record->type == TIPTOE_RECORD_REGION && !region_is_lasting(region))
+		add_range(written, region->addr, region->size);
+	else if (record->type == TIPTOE_RECORD_CALL && !call_is_described((const void *)record))
+		add_range(written, 0, TIPTOE_ALL_MEMORY);
+}
+
+static void note_child(struct borrowed *borrowed, const struct tiptoe_chunk *chunk)
+{
+	struct dirt written = {};
+	struct parent *parent;
+
+	for_each_record(record, chunk)
+		add_record(&written, record);
+	if (chunk->end == TIPTOE_THREAD_LEFT_CGROUP || chunk->end == TIPTOE_THREAD_MET_UPROBE)
+		add_range(&written, 0, TIPTOE_ALL_MEMORY);
+	for (size_t i = 0; i < written.count; i++) {
+		parent = tree_get(&borrowed->parents, chunk->parent_space, sizeof(*parent));
+		dirt_add(&parent->written, written.list[i].start, written.list[i].end);
+	}
+}
+
+static int pass(struct borrowed *borrowed, const struct tiptoe_chunk *chunk)
+{
+	if (chunk->flags & TIPTOE_CHUNK_IN_PARENTS_MEMORY)
+		note_child(borrowed, chunk);
+	return borrowed->next.consume(borrowed->next.context, chunk);
+}
+
+/* In a chunk of its own, ahead of the parent's next. */
+static int tell_parent(struct borrowed *borrowed, struct parent *parent,
+		       const struct tiptoe_chunk *next)
+{
+	struct bytes out = {};
+	int result;
+
+	chunk_begin(&out, next);
+	for (const struct range *range = parent->written.list;
+	     range < parent->written.list + parent->written.count; range++) {
+		const struct tiptoe_region region = { { TIPTOE_RECORD_REGION, 0, sizeof(region) },
+						      TIPTOE_REGION_UNRECORDED,
+						      range->start,
+						      range->end - range->start };
+
+		bytes_append(&out, &region, sizeof(region));
+	}
+	chunk_make_partial(chunk_in(&out));
+	chunk_in(&out)->space_instructions -= next->instructions;
+	tree_remove(&borrowed->parents, parent);
+	free(parent);
+	result = pass(borrowed, chunk_in(&out));
+	free(out.data);
+	return result;
+}
+
+static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
+{
+	struct borrowed *borrowed = context;
+	struct parent *parent = tree_find(&borrowed->parents, chunk->space);
+
+	return (parent ? tell_parent(borrowed, parent, chunk) : 0) ?: pass(borrowed, chunk);
+}
+
+void borrowed_init(struct borrowed *borrowed, struct source *source)
+{
+	*borrowed = (struct borrowed){ .next = source->sink };
+	source->sink = (struct chunk_sink){ add_chunk, borrowed };
+}
+
+void borrowed_destroy(struct borrowed *borrowed)
+{
+	tdestroy(borrowed->parents, free);
+}
