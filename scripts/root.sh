@@ -8,8 +8,8 @@
 . "$(dirname "$0")/lib.sh"
 
 PACKAGES=(
-	base-passwd bash busybox-static coreutils dash grep gzip kmod libc-bin libc6-dbg mount
-	gdb-minimal luajit openssl python3 sed sqlite3 strace util-linux valgrind xz-utils
+	age base-passwd bash busybox-static coreutils dash grep gzip kmod libc-bin libc6-dbg mount
+	gdb-minimal luajit openssl python3 ripgrep sed sqlite3 strace util-linux valgrind xz-utils
 )
 
 build() {
