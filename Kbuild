@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := tiptoe.o
 
-tiptoe-core := device recording ring stream thread step probes maps calls outputs regions \
+tiptoe-core := device recording ring stream thread step probes maps calls outputs written \
+	files async foreign regions \
 	space turn siblings identity nudge targets plan questions replan aim scope breakpoints
 tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
 

@@ -7,6 +7,7 @@
 #include <linux/timekeeping.h>
 #include <linux/uaccess.h>
 
+#include "async.h"
 #include "regions.h"
 #include "replan.h"
 
@@ -67,7 +68,10 @@ void tiptoe_call_prepare(struct tiptoe_thread *thread)
 {
 	tiptoe_arch_next_call(&thread->arch, &thread->call.record);
 	capture_strings(thread, strings_of(thread));
-	tiptoe_outputs_prepare(thread);
+	if (tiptoe_thread_keeps_memory(thread)) {
+		tiptoe_outputs_prepare(thread);
+		tiptoe_async_prepare(thread);
+	}
 	thread->call.old_break = READ_ONCE(current->mm->brk);
 	thread->call.prepared = true;
 }
@@ -104,6 +108,7 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 	call->nr = tiptoe_arch_call_number(regs);
 	call->enter_ns = ktime_get_mono_fast_ns();
 	tiptoe_outputs_enter(thread);
+	tiptoe_file_enter(&thread->call.file, call);
 	if (!thread->call.was_native && !(is_unprepared && thread->call.alone))
 		return;
 	/* No work has run for this call. What it faults in is read afterwards. */
@@ -144,6 +149,10 @@ void tiptoe_call_exit(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_thread_call *call = &thread->call;
 
 	complete_record(call, regs);
+	tiptoe_file_exit(&call->file, &call->record);
+	if (call->record.result == -ERESTART_RESTARTBLOCK &&
+	    call->record.nr != __NR_restart_syscall)
+		call->interrupted = call->record;
 	call->instruction = call->alone ? NULL : add_call(thread, regs);
 	call->unsent = call->alone && is_wanted(thread);
 	call->unfinished = call->unsent || (call->admitted && !call->alone);
@@ -186,6 +195,9 @@ bool tiptoe_call_finish(struct tiptoe_thread *thread)
 	if (call->unfinished)
 		return false;
 	tiptoe_regions_after_call(thread);
+	tiptoe_async_finish(thread);
+	if (thread->stream->instructions <= !call->alone)
+		tiptoe_foreign_report(thread);
 	/* Keeps the time spent in the call out of the next chunk, whose order is then known better. */
 	if (tiptoe_stream_overtaken(thread->stream))
 		tiptoe_stream_try_publish(thread->stream);

@@ -5,6 +5,7 @@
 
 #include <linux/errno.h>
 
+#include "files.h"
 #include "uapi.h"
 
 struct pt_regs;
@@ -24,7 +25,10 @@ struct tiptoe_thread_call {
 	struct tiptoe_instruction *instruction; /* uncommitted, so that writes can be added */
 	u64 bytes_recorded;
 	unsigned long old_break;
-	u32 socklen; /* the buffer size that the call overwrites */
+	u32 least_length, most_length; /* of those that the call overwrites, such as a socklen_t */
+	u32 submissions; /* that io_uring_enter() was seen to find */
+	struct tiptoe_call_file file;
+	struct tiptoe_call interrupted; /* what restart_syscall() goes on with, if it has a size */
 	u32 descriptors; /* how far select() looks, whatever it is told */
 };
 

@@ -7,7 +7,9 @@
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/prctl.h>
 #include <linux/sched/coredump.h>
+#include <linux/unistd.h>
 #include <linux/version.h>
 
 #define LINUX_BEFORE(major, minor) (LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
@@ -63,6 +65,32 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 
 #ifndef MADV_DONTNEED_LOCKED
 #define MADV_DONTNEED_LOCKED 24
+#endif
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#endif
+
+#ifndef VM_DROPPABLE
+#define VM_DROPPABLE VM_NONE
+#endif
+
+#ifndef VM_SHADOW_STACK
+#define VM_SHADOW_STACK VM_NONE
+#endif
+
+#ifndef __NR_map_shadow_stack
+#define __NR_map_shadow_stack 453
+#endif
+
+#ifndef PR_SET_SHADOW_STACK_STATUS
+#define PR_SET_SHADOW_STACK_STATUS 75
+#endif
+
+#if LINUX_BEFORE(7, 2)
+#define tiptoe_robust_list() (current->robust_list)
+#else
+#define tiptoe_robust_list() (current->futex.robust_list)
 #endif
 
 #ifndef TASK_SIZE_MAX
@@ -207,6 +235,11 @@ typedef typeof(__builtin_choose_expr(
 #ifdef CONFIG_X86
 #if LINUX_BEFORE(6, 1)
 #error "on x86-64, tiptoe needs Linux 6.1 or later"
+#endif
+
+#include <asm/prctl.h>
+#ifndef ARCH_SHSTK_ENABLE
+#define ARCH_SHSTK_ENABLE 0x5001
 #endif
 
 #if LINUX_BEFORE(6, 16)

@@ -1,37 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a system call wrote: read back, with the target's own rights, where the daemon's table says. */
+/* Where a system call wrote, by the daemon's table. */
 #include <linux/fdtable.h>
-#include <linux/poll.h>
-#include <linux/sched/signal.h>
+#include <linux/nospec.h>
 #include <linux/slab.h>
 #include <linux/socket.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
 
 #include "calls.h"
-#include "thread.h"
+#include "regions.h"
+#include "written.h"
 
-#define PIECE 16
-#define MAX_MEMORY_RECORD SZ_16K
+#define for_each_output(output, recording, nr)                              \
+	for (output = (recording)->outputs + (recording)->first_output[nr]; \
+	     output < (recording)->outputs + (recording)->first_output[(nr) + 1]; output++)
 
-/* One pass over a call's outputs. A later pass skips the bytes that earlier ones recorded. */
 struct walk {
-	struct tiptoe_thread *thread;
-	u64 skip;
-	u32 pieces_left;
-	bool interrupted;
+	struct tiptoe_written written;
+	const struct tiptoe_call *call; /* for its number and arguments */
+	s64 result;
+	bool has_faulted; /* so it wrote any part of what it had room for */
+	bool is_in_doubt; /* the output at hand */
 };
+
+static bool is_valid_operand(struct tiptoe_operand operand)
+{
+	return operand.arg <= TIPTOE_OPERAND_RESULT &&
+	       (!operand.width || operand.width == 4 || operand.width == 8);
+}
 
 static bool is_valid(const struct tiptoe_output *output)
 {
-	return output->kind < TIPTOE_OUTPUT_KINDS && output->pointer < TIPTOE_CALL_ARGS &&
-	       output->count < TIPTOE_CALL_ARGS && output->selector < TIPTOE_CALL_ARGS &&
-	       output->size <= SZ_64K && !output->reserved;
+	for (int i = 0; i < TIPTOE_SELECTORS; i++)
+		if (!is_valid_operand(output->selectors[i].operand) ||
+		    output->selectors[i].reserved)
+			return false;
+	return output->nr < TIPTOE_CALL_NUMBERS && output->kind < TIPTOE_OUTPUT_KINDS &&
+	       !(output->flags & ~TIPTOE_OUTPUT_FLAGS) && output->size <= TIPTOE_MAX_ELEMENT &&
+	       output->stride <= TIPTOE_MAX_ELEMENT && is_valid_operand(output->pointer) &&
+	       is_valid_operand(output->count);
 }
 
 int tiptoe_outputs_load(struct tiptoe_recording *recording)
 {
-	u32 count = recording->config.output_count;
+	u32 count = recording->config.output_count, nr = 0;
 	struct tiptoe_output *outputs;
 
 	if (count > TIPTOE_MAX_OUTPUTS)
@@ -41,26 +53,15 @@ int tiptoe_outputs_load(struct tiptoe_recording *recording)
 	if (IS_ERR(outputs))
 		return PTR_ERR(outputs);
 	recording->outputs = outputs;
-	for (u32 i = 0; i < count; i++)
-		if (!is_valid(&outputs[i]))
+	for (u32 i = 0; i < count; i++) {
+		if (!is_valid(&outputs[i]) || outputs[i].nr < nr)
 			return -EINVAL;
+		while (nr < outputs[i].nr)
+			recording->first_output[++nr] = i;
+	}
+	while (nr < TIPTOE_CALL_NUMBERS)
+		recording->first_output[++nr] = count;
 	return 0;
-}
-
-/* The first output after @previous (NULL to begin) that is about the thread's call. */
-static const struct tiptoe_output *next_output(const struct tiptoe_thread *thread,
-					       const struct tiptoe_output *previous)
-{
-	const struct tiptoe_recording *recording = thread->recording;
-	const struct tiptoe_output *end = recording->outputs + recording->config.output_count;
-	const struct tiptoe_output *output = previous ? previous + 1 : recording->outputs;
-	const struct tiptoe_call *call = &thread->call.record;
-
-	for (; output < end; output++)
-		if (output->nr == call->nr && call->args[output->pointer] &&
-		    (call->args[output->selector] & output->mask) == output->value)
-			return output;
-	return NULL;
 }
 
 static u32 user_u32(u64 addr)
@@ -70,17 +71,72 @@ static u32 user_u32(u64 addr)
 	return get_user(value, (u32 __user *)u64_to_user_ptr(addr)) ? 0 : value;
 }
 
+static u64 evaluate(const struct walk *walk, struct tiptoe_operand operand)
+{
+	u64 base = operand.arg < TIPTOE_CALL_ARGS ? walk->call->args[operand.arg] : walk->result;
+	u64 value = base + operand.offset;
+
+	if (!base || !operand.width)
+		return base ? value : 0;
+	if (operand.width == sizeof(u32))
+		return user_u32(value);
+	return get_user(value, (u64 __user *)u64_to_user_ptr(value)) ? 0 : value;
+}
+
+/* Its address, or 0 if it is not about this call. */
+static u64 address_of(const struct walk *walk, const struct tiptoe_output *output)
+{
+	for (int i = 0; i < TIPTOE_SELECTORS; i++)
+		if (!tiptoe_selects(&output->selectors[i],
+				    evaluate(walk, output->selectors[i].operand)))
+			return 0;
+	return evaluate(walk, output->pointer);
+}
+
+static void note_name_lengths(struct tiptoe_thread_call *call, u64 addr, u32 count)
+{
+	call->least_length = U32_MAX;
+	call->most_length = 0;
+	for (u32 i = 0; i < min_t(u32, count, UIO_MAXIOV); i++, addr += sizeof(struct mmsghdr)) {
+		u32 length = user_u32(addr + offsetof(struct user_msghdr, msg_namelen));
+
+		call->least_length = min(call->least_length, length);
+		call->most_length = max(call->most_length, length);
+	}
+}
+
+static u64 size_on_entry(const struct walk *walk, const struct tiptoe_output *output)
+{
+	u64 count = output->kind == TIPTOE_OUTPUT_ARRAY ? evaluate(walk, output->count) : 1;
+
+	return min_t(u64, count, BIT_ULL(35)) * output->size;
+}
+
 void tiptoe_outputs_prepare(struct tiptoe_thread *thread)
 {
-	const struct tiptoe_output *output = NULL;
-	const __u64 *args = thread->call.record.args;
+	struct tiptoe_thread_call *call = &thread->call;
+	const struct walk walk = { .call = &call->record };
+	const struct tiptoe_output *output;
+	u32 nr = call->record.nr;
 
-	while ((output = next_output(thread, output))) {
-		if (output->kind == TIPTOE_OUTPUT_SOCKLEN)
-			thread->call.socklen = user_u32(args[output->count]);
+	if (nr >= TIPTOE_CALL_NUMBERS)
+		return;
+	nr = array_index_nospec(nr, TIPTOE_CALL_NUMBERS);
+	for_each_output(output, thread->recording, nr)
+	{
+		u64 addr = address_of(&walk, output);
+
+		if (!addr)
+			continue;
+		if (output->when & TIPTOE_ON_ENTRY)
+			tiptoe_region_add_waiting(thread->stream, TIPTOE_REGION_KERNEL, addr,
+						  size_on_entry(&walk, output));
+		if (output->kind == TIPTOE_OUTPUT_SOCKLEN || output->kind == TIPTOE_OUTPUT_CONSUMED)
+			call->least_length = call->most_length = evaluate(&walk, output->count);
 		else if (output->kind == TIPTOE_OUTPUT_MSGHDR)
-			thread->call.socklen = user_u32(args[output->pointer] +
-							offsetof(struct user_msghdr, msg_namelen));
+			note_name_lengths(call, addr, 1);
+		else if (output->kind == TIPTOE_OUTPUT_MMSGHDR)
+			note_name_lengths(call, addr, evaluate(&walk, output->count));
 	}
 }
 
@@ -91,72 +147,44 @@ void tiptoe_outputs_enter(struct tiptoe_thread *thread)
 	rcu_read_unlock();
 }
 
-/* Returns how many bytes it added to the call's instruction, or -EFAULT. */
-static long add_to_instruction(struct walk *walk, u64 addr, u64 size)
+/* Returns false if there is no use in going on. */
+static bool wrote(struct walk *walk, u64 addr, u64 size)
 {
-	struct tiptoe_instruction *instruction = walk->thread->call.instruction;
-	struct tiptoe_stream *stream = walk->thread->stream;
-	struct tiptoe_access *access = tiptoe_stream_cursor(stream);
-	u32 spare = tiptoe_stream_spare(stream), record_size;
-
-	if (!instruction || (void *)instruction + instruction->record.size != access ||
-	    spare < sizeof(*access) + PIECE)
-		return 0;
-	size = min_t(u64, size, walk->pieces_left * PIECE);
-	size = min_t(u64, size, round_down(spare - sizeof(*access), PIECE));
-	if (!size)
-		return 0;
-	record_size = sizeof(*access) + ALIGN(size, 8);
-	memset(access, 0, record_size);
-	if (copy_from_user(access->value, u64_to_user_ptr(addr), size))
-		return -EFAULT;
-	access->addr = addr;
-	access->size = size;
-	access->flags = TIPTOE_ACCESS_WRITE;
-	instruction->record.size += record_size;
-	stream->used += record_size;
-	walk->pieces_left -= DIV_ROUND_UP(size, PIECE);
-	return size;
+	if (!walk->is_in_doubt)
+		return tiptoe_wrote(&walk->written, addr, size);
+	tiptoe_may_have_written(&walk->written, addr, size);
+	return !walk->written.interrupted;
 }
 
-/* Likewise, in a record of its own. Returns 0 if it could not wait for room. */
-static long add_own_record(struct walk *walk, u64 addr, u64 size)
+static void wrote_elements(struct walk *walk, const struct tiptoe_output *output, u64 addr,
+			   u64 count)
 {
-	struct tiptoe_stream *stream = walk->thread->stream;
-	struct tiptoe_memory *memory;
-
-	walk->thread->call.instruction = NULL;
-	if (tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM + SZ_1K && !tiptoe_stream_publish(stream))
-		return 0;
-	size = min_t(u64, size, MAX_MEMORY_RECORD);
-	size = min_t(u64, size, tiptoe_stream_room(stream) - TIPTOE_FULL_ROOM);
-	memory = tiptoe_stream_add(stream, TIPTOE_RECORD_MEMORY, sizeof(*memory) + size);
-	if (copy_from_user(memory->bytes, u64_to_user_ptr(addr), size)) {
-		tiptoe_stream_trim(stream, &memory->record, 0);
-		return -EFAULT;
-	}
-	memory->addr = addr;
-	memory->size = size;
-	return size;
+	count = min_t(u64, count, U32_MAX);
+	if (!count || !output->size)
+		return;
+	if (!output->stride || walk->is_in_doubt)
+		wrote(walk, addr, (count - 1) * (output->stride ?: output->size) + output->size);
+	else
+		while (count-- && wrote(walk, addr, output->size))
+			addr += output->stride;
 }
 
-static void wrote(struct walk *walk, u64 addr, u64 size)
+/* @size bytes of data came into a buffer of @room. */
+static void wrote_data(struct walk *walk, u64 addr, u64 size, u64 room)
 {
-	u64 done = min(walk->skip, size);
+	const struct tiptoe_call_file *file = &walk->written.thread->call.file;
+	const u64 piece = min_t(u64, room - size, file->piece);
+	const enum tiptoe_data data = file->data;
 
-	walk->skip -= done;
-	while (done < size && !walk->interrupted) {
-		long added = add_to_instruction(walk, addr + done, size - done) ?:
-				     add_own_record(walk, addr + done, size - done);
-
-		/* Another thread has unmapped the buffer. */
-		if (added < 0)
-			added = size - done;
-		done += added;
-		walk->thread->call.bytes_recorded += added;
-		walk->interrupted = !added || fatal_signal_pending(current);
-		cond_resched();
+	if (data == TIPTOE_DATA_NOT_COPIED)
+		return;
+	if (walk->has_faulted || data == TIPTOE_DATA_IN_DOUBT) {
+		tiptoe_may_have_written(&walk->written, addr, walk->has_faulted ? room : size);
+		return;
 	}
+	wrote(walk, addr, size);
+	if (data == TIPTOE_DATA_IN_BLOCKS || tiptoe_writable_size(addr + size, piece) < piece)
+		tiptoe_may_have_written(&walk->written, addr + size, room - size);
 }
 
 static void wrote_iovec(struct walk *walk, u64 vector, u64 count, u64 size)
@@ -164,19 +192,43 @@ static void wrote_iovec(struct walk *walk, u64 vector, u64 count, u64 size)
 	const struct iovec __user *user_iovec = u64_to_user_ptr(vector);
 	struct iovec iovec;
 
-	for (u64 i = 0; size && i < min_t(u64, count, UIO_MAXIOV); i++) {
+	for (u64 i = 0; i < min_t(u64, count, UIO_MAXIOV) && !walk->written.interrupted; i++) {
+		u64 part;
+
 		if (copy_from_user(&iovec, user_iovec + i, sizeof(iovec)))
 			return;
-		iovec.iov_len = min_t(u64, iovec.iov_len, size);
-		wrote(walk, (unsigned long)iovec.iov_base, iovec.iov_len);
-		size -= iovec.iov_len;
+		part = min_t(u64, iovec.iov_len, size);
+		wrote_data(walk, (unsigned long)iovec.iov_base, part, iovec.iov_len);
+		size -= part;
 	}
 }
 
-static void wrote_sized(struct walk *walk, u64 addr, u64 socklen_addr)
+static void wrote_name(struct walk *walk, u64 addr, u32 length)
 {
-	wrote(walk, socklen_addr, sizeof(u32));
-	wrote(walk, addr, min(walk->thread->call.socklen, user_u32(socklen_addr)));
+	const struct tiptoe_thread_call *call = &walk->written.thread->call;
+	u32 least = min(call->least_length, length), most = min(call->most_length, length);
+
+	wrote(walk, addr, walk->has_faulted ? call->most_length : least);
+	if (most > least)
+		tiptoe_may_have_written(&walk->written, addr + least, most - least);
+}
+
+/* The padding between control messages is left alone. */
+static void wrote_control(struct walk *walk, u64 addr, u64 size)
+{
+	if (walk->has_faulted) {
+		wrote(walk, addr, size);
+		return;
+	}
+	while (size >= sizeof(struct cmsghdr)) {
+		u64 length = clamp_t(u64, user_u32(addr), sizeof(struct cmsghdr), size);
+
+		if (!wrote(walk, addr, length))
+			return;
+		length = min_t(u64, CMSG_ALIGN(length), size);
+		addr += length;
+		size -= length;
+	}
 }
 
 static void wrote_message(struct walk *walk, u64 addr, u64 size)
@@ -187,40 +239,67 @@ static void wrote_message(struct walk *walk, u64 addr, u64 size)
 		return;
 	wrote(walk, addr + offsetof(struct user_msghdr, msg_controllen),
 	      sizeof(header.msg_controllen) + sizeof(header.msg_flags));
-	if (header.msg_name)
-		wrote_sized(walk, (unsigned long)header.msg_name,
-			    addr + offsetof(struct user_msghdr, msg_namelen));
-	wrote(walk, (unsigned long)header.msg_control, min_t(u64, header.msg_controllen, INT_MAX));
+	if (header.msg_name) {
+		wrote(walk, addr + offsetof(struct user_msghdr, msg_namelen),
+		      sizeof(header.msg_namelen));
+		wrote_name(walk, (unsigned long)header.msg_name, header.msg_namelen);
+	}
+	wrote_control(walk, (unsigned long)header.msg_control,
+		      min_t(u64, header.msg_controllen, INT_MAX));
 	wrote_iovec(walk, (unsigned long)header.msg_iov, header.msg_iovlen, size);
 }
 
-static void walk_output(struct walk *walk, const struct tiptoe_output *output)
+static void wrote_messages(struct walk *walk, u64 addr, u32 count)
 {
-	const struct tiptoe_call *call = &walk->thread->call.record;
-	u64 addr = call->args[output->pointer], count = call->args[output->count];
-	u64 result = max_t(s64, call->result, 0);
+	count = min_t(u32, count, UIO_MAXIOV);
+	for (; count-- && !walk->written.interrupted; addr += sizeof(struct mmsghdr)) {
+		u64 length = addr + offsetof(struct mmsghdr, msg_len);
 
+		wrote(walk, length, sizeof(u32));
+		wrote_message(walk, addr, user_u32(length));
+	}
+}
+
+static void walk_output(struct walk *walk, const struct tiptoe_output *output, u64 addr)
+{
+	const struct tiptoe_thread_call *call = &walk->written.thread->call;
+	u64 count = evaluate(walk, output->count);
+	u64 result = walk->has_faulted ? U32_MAX : max_t(s64, walk->result, 0);
+
+	walk->is_in_doubt = walk->has_faulted || output->flags & TIPTOE_OUTPUT_MAYBE ||
+			    (output->flags & TIPTOE_OUTPUT_IF_FITS && result > count);
 	switch (output->kind) {
 	case TIPTOE_OUTPUT_FIXED:
 		wrote(walk, addr, output->size);
 		break;
-	case TIPTOE_OUTPUT_RESULT:
-		wrote(walk, addr, min3(result, count, (u64)U32_MAX) * output->size);
-		break;
 	case TIPTOE_OUTPUT_ARRAY:
-		wrote(walk, addr, (u64)(u32)count * output->size);
+		wrote_elements(walk, output, addr, (u32)count);
 		break;
-	case TIPTOE_OUTPUT_BITS:
-		count = min_t(u32, count, walk->thread->call.descriptors);
+	case TIPTOE_OUTPUT_RESULT:
+		if (output->flags & TIPTOE_OUTPUT_DATA)
+			wrote_data(walk, addr, min(result, count), count);
+		else
+			wrote_elements(walk, output, addr, min(result, count));
+		break;
+	case TIPTOE_OUTPUT_PAGES:
+		wrote_elements(walk, output, addr, PAGE_ALIGN(count) >> PAGE_SHIFT);
+		break;
+	case TIPTOE_OUTPUT_FD_SET:
+		count = min_t(u32, count, call->descriptors);
 		wrote(walk, addr, BITS_TO_LONGS(count) * sizeof(long));
 		break;
-	case TIPTOE_OUTPUT_POLLFD:
-		count = min_t(u64, (u32)count, rlimit(RLIMIT_NOFILE));
-		for (; count-- && !walk->interrupted; addr += sizeof(struct pollfd))
-			wrote(walk, addr + offsetof(struct pollfd, revents), sizeof(short));
+	case TIPTOE_OUTPUT_NODES:
+		count = min_t(u64, count - 1, PAGE_SIZE * BITS_PER_BYTE);
+		wrote(walk, addr, BITS_TO_LONGS(count) * sizeof(long));
 		break;
 	case TIPTOE_OUTPUT_SOCKLEN:
-		wrote_sized(walk, addr, count);
+		wrote_elements(walk, output, addr,
+			       walk->is_in_doubt ? call->most_length :
+						   min_t(u32, count, call->most_length));
+		break;
+	case TIPTOE_OUTPUT_CONSUMED:
+		if ((u32)count > call->most_length)
+			wrote(walk, addr + call->most_length, (u32)count - call->most_length);
 		break;
 	case TIPTOE_OUTPUT_IOVEC:
 		wrote_iovec(walk, addr, count, result);
@@ -228,26 +307,71 @@ static void walk_output(struct walk *walk, const struct tiptoe_output *output)
 	case TIPTOE_OUTPUT_MSGHDR:
 		wrote_message(walk, addr, result);
 		break;
+	case TIPTOE_OUTPUT_MMSGHDR:
+		wrote_messages(walk, addr, walk->has_faulted ? 1 : result);
+		break;
 	}
 }
 
 static unsigned int outcome(long result)
 {
+	if (result == -EFAULT)
+		return TIPTOE_ON_ENTRY - 1;
 	if (result == -EINTR || tiptoe_call_will_restart(result))
 		return TIPTOE_ON_INTERRUPTED;
 	if (result < 0)
-		return 0;
+		return TIPTOE_ON_FAILURE;
 	return result ? TIPTOE_ON_POSITIVE : TIPTOE_ON_ZERO;
+}
+
+static void walk_table(struct walk *walk)
+{
+	const struct tiptoe_output *output;
+	u32 nr = walk->call->nr;
+
+	if (nr >= TIPTOE_CALL_NUMBERS)
+		return;
+	nr = array_index_nospec(nr, TIPTOE_CALL_NUMBERS);
+	for_each_output(output, walk->written.thread->recording, nr)
+	{
+		u64 addr = output->when & outcome(walk->result) ? address_of(walk, output) : 0;
+
+		if (addr)
+			walk_output(walk, output, addr);
+	}
+}
+
+/* No table can tell that the process at the other end is the caller. */
+static void walk_own_memory(struct walk *walk)
+{
+	const struct tiptoe_call_file *file = &walk->written.thread->call.file;
+	const __u64 *args = walk->call->args;
+
+	if (walk->result <= 0)
+		return;
+	if (file->is_own_memory)
+		wrote(walk, file->position, walk->result);
+	else if (walk->call->nr == __NR_process_vm_writev && tiptoe_foreign_is_self(args[0]))
+		wrote_iovec(walk, args[3], args[4], walk->result);
 }
 
 bool tiptoe_outputs_record(struct tiptoe_thread *thread)
 {
-	struct walk walk = { thread, thread->call.bytes_recorded, TIPTOE_MAX_PIECES };
-	unsigned int when = outcome(thread->call.record.result);
-	const struct tiptoe_output *output = NULL;
+	const struct tiptoe_thread_call *call = &thread->call;
+	struct walk walk = { .written = tiptoe_written_begin(thread),
+			     .call = &call->record,
+			     .result = call->record.result,
+			     .has_faulted = call->record.result == -EFAULT };
 
-	while (when && (output = next_output(thread, output)))
-		if (output->when & when)
-			walk_output(&walk, output);
-	return !walk.interrupted;
+	if (call->record.nr == __NR_restart_syscall) {
+		walk.call = &call->interrupted;
+		/* It was interrupted before the recording began. */
+		if (!call->interrupted.record.size) {
+			tiptoe_regions_lose_track(thread);
+			return true;
+		}
+	}
+	walk_own_memory(&walk);
+	walk_table(&walk);
+	return !walk.written.interrupted;
 }

@@ -33,6 +33,7 @@ static void on_call_entry(void *data, struct pt_regs *regs, long nr)
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 
 	note_seen(&has_seen_entry);
+	tiptoe_foreign_enter(regs, thread && tiptoe_thread_keeps_memory(thread));
 	note_call(thread, regs);
 	if (!thread)
 		return;
@@ -60,6 +61,7 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 	int nr = tiptoe_arch_call_number(regs);
 
 	note_seen(&has_seen_exit);
+	tiptoe_foreign_exit(regs, result);
 	note_call(thread, regs);
 	if (unlikely(may_change_uid(nr)))
 		tiptoe_targets_notice(current);

@@ -3,8 +3,13 @@
 
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/prctl.h>
 #include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <linux/uio.h>
 #include <linux/unistd.h>
+
+#include "async.h"
 
 #define RSEQ_KERNEL_FIELDS 32
 #define TAG_GRANULE 16
@@ -22,6 +27,14 @@ void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kin
 	region->kind = kind;
 	region->addr = untagged_addr(addr);
 	region->size = size;
+}
+
+void tiptoe_region_add_waiting(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
+			       u64 size)
+{
+	if (tiptoe_stream_room(stream) >= TIPTOE_FULL_ROOM ||
+	    tiptoe_stream_publish_killable(stream))
+		tiptoe_region_add(stream, kind, addr, size);
 }
 
 void tiptoe_regions_after_fault(struct tiptoe_thread *thread, unsigned long addr, bool is_tag_fault)
@@ -55,25 +68,42 @@ static void add_thread_words(struct tiptoe_stream *stream)
 #endif
 }
 
-/* Past what fits in the chunk, the last region covers all the rest. */
-static void add_shared(struct tiptoe_stream *stream, unsigned long start, unsigned long end)
+/* Returns whether it is volatile, and then @kind says why. */
+static bool examine(struct tiptoe_space *space, const struct vm_area_struct *vma,
+		    enum tiptoe_region_kind *kind)
+{
+	const unsigned long kernels =
+		VM_IO | VM_PFNMAP | VM_MIXEDMAP | VM_DROPPABLE | VM_SHADOW_STACK;
+
+	if (vma->vm_flags & VM_SHADOW_STACK)
+		set_bit(TIPTOE_SPACE_HAS_SHADOW_STACKS, &space->flags);
+	/* Not VM_SHARED, which a mapping of a file that was opened read-only lacks. */
+	if (vma->vm_flags & (VM_MAYSHARE | kernels)) {
+		*kind = vma->vm_flags & VM_MAYSHARE ? TIPTOE_REGION_SHARED : TIPTOE_REGION_KERNEL;
+		return true;
+	}
+	*kind = TIPTOE_REGION_FILE;
+	return vma->vm_file && !tiptoe_foreign_watch_file(&space->foreign, vma->vm_file);
+}
+
+static void add_volatile(struct tiptoe_stream *stream, unsigned long start, unsigned long end)
 {
 	struct mm_struct *mm = current->mm;
+	enum tiptoe_region_kind kind;
 	struct vm_area_struct *vma;
 
 	if (mmap_read_lock_killable(mm))
 		return;
-	for (; start < end && (vma = find_vma(mm, start)) && vma->vm_start < end;
-	     start = vma->vm_end) {
-		if (!(vma->vm_flags & VM_SHARED))
+	while (start < end && (vma = find_vma(mm, start)) && vma->vm_start < end) {
+		const unsigned long from = max(start, vma->vm_start);
+
+		start = min(end, vma->vm_end);
+		if (!examine(stream->space, vma, &kind))
 			continue;
-		if (!tiptoe_stream_spare(stream)) {
-			tiptoe_region_add(stream, TIPTOE_REGION_SHARED, vma->vm_start,
-					  end - vma->vm_start);
-			break;
-		}
-		tiptoe_region_add(stream, TIPTOE_REGION_SHARED, vma->vm_start,
-				  vma->vm_end - vma->vm_start);
+		mmap_read_unlock(mm);
+		tiptoe_region_add_waiting(stream, kind, from, start - from);
+		if (mmap_read_lock_killable(mm))
+			return;
 	}
 	mmap_read_unlock(mm);
 }
@@ -81,17 +111,24 @@ static void add_shared(struct tiptoe_stream *stream, unsigned long start, unsign
 void tiptoe_regions_at_start(struct tiptoe_thread *thread)
 {
 	struct tiptoe_stream *stream = thread->stream;
+	struct tiptoe_space *space = stream->space;
+	const bool is_first = !test_and_set_bit(TIPTOE_SPACE_DESCRIBED, &space->flags);
 
 	add_thread_words(stream);
 	tiptoe_stream_note_siblings(stream);
-	if (thread->quiet || !test_and_set_bit(TIPTOE_SPACE_DESCRIBED, &stream->space->flags))
-		add_shared(stream, 0, TASK_SIZE);
+	if (is_first)
+		tiptoe_foreign_watch(&space->foreign);
+	if (is_first || thread->quiet || test_bit(TIPTOE_SPACE_HAS_SHADOW_STACKS, &space->flags))
+		add_volatile(stream, 0, TASK_SIZE);
+	if (is_first || thread->quiet)
+		tiptoe_async_at_start(thread);
+	tiptoe_foreign_report(thread);
 }
 
 static void add_mapped(struct tiptoe_stream *stream, unsigned long addr, unsigned long size)
 {
 	tiptoe_region_add(stream, TIPTOE_REGION_REMAPPED, addr, size);
-	add_shared(stream, addr, addr + size);
+	add_volatile(stream, addr, addr + size);
 }
 
 static unsigned long mapping_size(unsigned long addr)
@@ -107,49 +144,100 @@ static unsigned long mapping_size(unsigned long addr)
 	return size;
 }
 
+static void add_discarded(struct tiptoe_stream *stream, u64 addr, u64 size)
+{
+	tiptoe_region_add_waiting(stream, TIPTOE_REGION_DISCARDED, addr, PAGE_ALIGN(size));
+}
+
+/* Even a call that fails has advised what came before the cause, and all around a hole. */
 static void add_advised(struct tiptoe_stream *stream, u64 addr, u64 size, int advice)
 {
-	/* Freed pages turn to zeros whenever the kernel likes. */
+	if (!PAGE_ALIGNED(addr) || size > TASK_SIZE)
+		return;
 	if (advice == MADV_FREE)
-		tiptoe_region_add(stream, TIPTOE_REGION_KERNEL, addr, size);
-	else if (advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_REMOVE)
-		tiptoe_region_add(stream, TIPTOE_REGION_DISCARDED, addr, size);
+		tiptoe_region_add_waiting(stream, TIPTOE_REGION_FREED, addr, PAGE_ALIGN(size));
+	else if (advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED ||
+		 advice == MADV_REMOVE || advice == MADV_GUARD_INSTALL)
+		add_discarded(stream, addr, size);
+}
+
+/* The kernel takes such advice only for the caller's own memory. */
+static void add_advised_vector(struct tiptoe_stream *stream, const __u64 *args)
+{
+	const struct iovec __user *vector = u64_to_user_ptr(args[1]);
+	struct iovec iovec;
+
+	for (u64 i = 0; i < min_t(u64, args[2], UIO_MAXIOV); i++)
+		if (!copy_from_user(&iovec, vector + i, sizeof(iovec)))
+			add_advised(stream, (unsigned long)iovec.iov_base, iovec.iov_len, args[3]);
+}
+
+static void add_remapped(struct tiptoe_stream *stream, u64 new_addr, const __u64 *args)
+{
+	const u64 old_size = PAGE_ALIGN(args[1]), new_size = PAGE_ALIGN(args[2]);
+
+	if (new_addr != untagged_addr(args[0])) {
+		add_discarded(stream, args[0], old_size);
+		add_mapped(stream, new_addr, new_size);
+	} else if (new_size > old_size) {
+		add_mapped(stream, new_addr + old_size, new_size - old_size);
+	} else {
+		add_discarded(stream, new_addr + new_size, old_size - new_size);
+	}
+}
+
+static void add_break(struct tiptoe_stream *stream, u64 old_end, u64 new_end)
+{
+	if (new_end > old_end)
+		add_mapped(stream, old_end, new_end - old_end);
+	else
+		add_discarded(stream, new_end, old_end - new_end);
+}
+
+static bool enables_shadow_stack(const struct tiptoe_call *call)
+{
+#ifdef __NR_arch_prctl
+	return call->nr == __NR_arch_prctl && (u32)call->args[0] == ARCH_SHSTK_ENABLE;
+#else
+	return call->nr == __NR_prctl && (u32)call->args[0] == PR_SET_SHADOW_STACK_STATUS;
+#endif
 }
 
 void tiptoe_regions_after_call(struct tiptoe_thread *thread)
 {
 	const struct tiptoe_call *call = &thread->call.record;
-	unsigned long old_break = thread->call.old_break;
 	struct tiptoe_stream *stream = thread->stream;
 	const __u64 *args = call->args;
+	u64 addr;
 
+	if (call->nr == __NR_madvise)
+		add_advised(stream, args[0], args[1], args[2]);
+	else if (call->nr == __NR_process_madvise)
+		add_advised_vector(stream, args);
 	if (IS_ERR_VALUE(call->result))
 		return;
+	if (enables_shadow_stack(call))
+		add_volatile(stream, 0, TASK_SIZE);
 	switch (call->nr) {
 	case __NR_mmap:
+	case __NR_map_shadow_stack:
 		add_mapped(stream, call->result, PAGE_ALIGN(args[1]));
 		break;
 	case __NR_shmat:
 		add_mapped(stream, call->result, mapping_size(call->result));
 		break;
+	case __NR_io_setup:
+		if (!get_user(addr, (u64 __user *)u64_to_user_ptr(args[1])))
+			add_mapped(stream, addr, mapping_size(addr));
+		break;
 	case __NR_mremap:
-		/* The old range is reported if it is mapped again. In place, the contents stay. */
-		if (call->result != untagged_addr(args[0]))
-			add_mapped(stream, call->result, PAGE_ALIGN(args[2]));
-		else if (PAGE_ALIGN(args[2]) > PAGE_ALIGN(args[1]))
-			add_mapped(stream, call->result + PAGE_ALIGN(args[1]),
-				   PAGE_ALIGN(args[2]) - PAGE_ALIGN(args[1]));
-		if (args[3] & MREMAP_DONTUNMAP)
-			tiptoe_region_add(stream, TIPTOE_REGION_DISCARDED, args[0],
-					  PAGE_ALIGN(args[1]));
+		add_remapped(stream, call->result, args);
+		break;
+	case __NR_munmap:
+		add_discarded(stream, args[0], args[1]);
 		break;
 	case __NR_brk:
-		if (PAGE_ALIGN(call->result) > PAGE_ALIGN(old_break))
-			add_mapped(stream, PAGE_ALIGN(old_break),
-				   PAGE_ALIGN(call->result) - PAGE_ALIGN(old_break));
-		break;
-	case __NR_madvise:
-		add_advised(stream, args[0], PAGE_ALIGN(args[1]), args[2]);
+		add_break(stream, PAGE_ALIGN(thread->call.old_break), PAGE_ALIGN(call->result));
 		break;
 	case __NR_rseq:
 	case __NR_set_tid_address:

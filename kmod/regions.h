@@ -20,7 +20,9 @@ static inline void tiptoe_regions_lose_track(struct tiptoe_thread *thread)
 void tiptoe_regions_after_fault(struct tiptoe_thread *thread, unsigned long addr,
 				bool is_tag_fault);
 
-/* From task work. */
+/* The rest are for task work. This one waits for room, and gives up only if the thread is ending. */
+void tiptoe_region_add_waiting(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
+			       u64 size);
 void tiptoe_regions_at_start(struct tiptoe_thread *thread);
 void tiptoe_regions_after_call(struct tiptoe_thread *thread);
 

@@ -25,7 +25,9 @@ static void look_at_process(const struct tiptoe_stream *stream, struct task_stru
 	struct task_struct *task;
 
 	for_each_thread(process, task) {
-		if (READ_ONCE(task->mm) != current->mm || READ_ONCE(task->flags) & PF_EXITING ||
+		/* What io_uring's workers may write is marked when it is submitted. */
+		if (READ_ONCE(task->mm) != current->mm ||
+		    READ_ONCE(task->flags) & (PF_EXITING | PF_IO_WORKER) ||
 		    is_recorded(stream, task))
 			continue;
 		/* Its parent is woken from vfork() just before it lets go of the memory. */

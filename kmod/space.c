@@ -23,6 +23,8 @@ struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
 	tiptoe_turn_init(&space->turn);
 	/* The last reference goes in a softirq. */
 	xa_init_flags(&space->callees, XA_FLAGS_LOCK_BH);
+	xa_init_flags(&space->io_urings, XA_FLAGS_LOCK_BH);
+	tiptoe_foreign_init(&space->foreign);
 	return space;
 }
 
@@ -33,5 +35,7 @@ void tiptoe_space_put(struct tiptoe_space *space)
 	tiptoe_turn_destroy(&space->turn);
 	tiptoe_plan_put(space->plan);
 	xa_destroy(&space->callees);
-	kfree(space);
+	xa_destroy(&space->io_urings);
+	tiptoe_foreign_destroy(&space->foreign);
+	kfree_rcu(space, rcu);
 }

@@ -6,6 +6,7 @@
 #include <linux/refcount.h>
 #include <linux/xarray.h>
 
+#include "foreign.h"
 #include "turn.h"
 
 struct task_struct;
@@ -18,6 +19,8 @@ enum tiptoe_space_flag {
 	TIPTOE_SPACE_ANNOUNCING, /* a lock, from looking at its mappings until the daemon answers */
 	TIPTOE_SPACE_LENT_MEMORY, /* to a child process */
 	TIPTOE_SPACE_TOLD_ARGUMENTS,
+	TIPTOE_SPACE_HAS_SHADOW_STACKS, /* the kernel maps one for each new thread */
+	TIPTOE_SPACE_ALL_VOLATILE,
 };
 
 /* Each stream holds a reference. */
@@ -30,6 +33,10 @@ struct tiptoe_space {
 	atomic_t escapes; /* times that a task began to run unrecorded beside its threads */
 	bool borrows_memory; /* its parent's */
 	struct tiptoe_turn turn;
+	struct tiptoe_foreign foreign;
+	struct xarray io_urings; /* their layouts, by the address of the file */
+	atomic_t io_uring_count;
+	struct rcu_head rcu;
 
 	/* Under the recording's lock. */
 	u64 instructions;

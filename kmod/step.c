@@ -127,6 +127,8 @@ static int serve(struct tiptoe_thread *thread, unsigned int wants)
 	tiptoe_report_name(thread);
 	if (must_publish(stream, wants) && !tiptoe_stream_publish(stream))
 		return -EINTR;
+	if (!stream->instructions && tiptoe_thread_keeps_memory(thread))
+		tiptoe_foreign_report(thread);
 	if (tiptoe_thread_is_aimed(thread) && (err = tiptoe_aim_work(thread, wants)))
 		return err;
 	if (wants & TIPTOE_WANT_CALL)

@@ -205,7 +205,8 @@ static bool publish(struct tiptoe_stream *stream, enum publishing how)
 	room -= header->size;
 	header->end_ns = ktime_get_ns();
 	header->flags = stream->space->borrows_memory ? TIPTOE_CHUNK_IN_PARENTS_MEMORY : 0;
-	if (have_others_run(stream))
+	if (have_others_run(stream) ||
+	    (fresh >> 32 && tiptoe_foreign_pending(&stream->space->foreign)))
 		header->flags |= TIPTOE_CHUNK_OTHERS_RAN;
 	if (last)
 		header->end = stream->end ?: TIPTOE_THREAD_LET_GO;

@@ -17,8 +17,8 @@
 #define TIPTOE_DEVICE "/dev/tiptoe"
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
-#define TIPTOE_ABI_MAJOR 2
-#define TIPTOE_ABI_MINOR 1
+#define TIPTOE_ABI_MAJOR 3
+#define TIPTOE_ABI_MINOR 0
 
 struct tiptoe_version {
 	__u32 major;
@@ -33,16 +33,43 @@ struct tiptoe_version {
 #define TIPTOE_MAX_OUTPUTS 1024
 #define TIPTOE_MAX_STRING 4096
 
-/* Where a call writes. The buffer is argument @pointer; `count` is the value of argument @count. */
+#define TIPTOE_OPERAND_RESULT TIPTOE_CALL_ARGS
+
+/* Argument @arg plus @offset, or the @width bytes (4 or 8) there. If the argument is 0, so is this. */
+struct tiptoe_operand {
+	__u8 arg;
+	__u8 width;
+	__u16 offset;
+};
+
+/* True if (operand & @mask) is from @low to @high, and so when it is all zeros. */
+struct tiptoe_selector {
+	struct tiptoe_operand operand;
+	__u32 reserved;
+	__u64 mask;
+	__u64 low;
+	__u64 high;
+};
+
+static inline int tiptoe_selects(const struct tiptoe_selector *selector, __u64 value)
+{
+	return (value & selector->mask) >= selector->low &&
+	       (value & selector->mask) <= selector->high;
+}
+
+/* What a call writes at @pointer. Elements have @size bytes, and are @stride apart unless that is 0. */
 enum tiptoe_output_kind {
-	TIPTOE_OUTPUT_FIXED, /* @size bytes */
-	TIPTOE_OUTPUT_RESULT, /* as many elements of @size as the result says, at most `count` */
-	TIPTOE_OUTPUT_ARRAY, /* `count` elements of @size */
-	TIPTOE_OUTPUT_BITS, /* a set of `count` bits, in whole longs */
-	TIPTOE_OUTPUT_POLLFD, /* revents of `count` struct pollfd */
-	TIPTOE_OUTPUT_SOCKLEN, /* the socklen_t at `count`, and as many bytes as it allowed */
-	TIPTOE_OUTPUT_IOVEC, /* the result, in bytes, over `count` struct iovec */
+	TIPTOE_OUTPUT_FIXED, /* one element */
+	TIPTOE_OUTPUT_ARRAY, /* @count elements */
+	TIPTOE_OUTPUT_RESULT, /* as many as the result says, at most @count */
+	TIPTOE_OUTPUT_PAGES, /* one for each page in @count bytes */
+	TIPTOE_OUTPUT_FD_SET, /* @count bits, in whole longs */
+	TIPTOE_OUTPUT_NODES, /* likewise, for one bit less */
+	TIPTOE_OUTPUT_SOCKLEN, /* the lesser of @count before the call and after it */
+	TIPTOE_OUTPUT_CONSUMED, /* from @count before the call to @count after it */
+	TIPTOE_OUTPUT_IOVEC, /* the result, in bytes, over @count struct iovec */
 	TIPTOE_OUTPUT_MSGHDR, /* all that recvmsg() fills */
+	TIPTOE_OUTPUT_MMSGHDR, /* likewise for recvmmsg() */
 	TIPTOE_OUTPUT_KINDS
 };
 
@@ -50,19 +77,29 @@ enum tiptoe_output_when {
 	TIPTOE_ON_ZERO = 1 << 0,
 	TIPTOE_ON_POSITIVE = 1 << 1,
 	TIPTOE_ON_INTERRUPTED = 1 << 2, /* EINTR, or about to be restarted */
+	TIPTOE_ON_FAILURE = 1 << 3, /* after EFAULT, any output may be written in part */
+	TIPTOE_ON_ENTRY = 1 << 4, /* and at any later time: it becomes volatile */
 };
 
+#define TIPTOE_OUTPUT_MAYBE (1 << 0) /* some of it, or none: it becomes unknown */
+#define TIPTOE_OUTPUT_IF_FITS (1 << 1) /* likewise, if the result is above @count */
+#define TIPTOE_OUTPUT_DATA (1 << 2) /* from the descriptor in argument 0 */
+#define TIPTOE_OUTPUT_FLAGS ((1 << 3) - 1)
+
+#define TIPTOE_MAX_ELEMENT (1 << 20)
+#define TIPTOE_SELECTORS 2
+
+/* The table is in rising order of @nr. Of two outputs that overlap, the later counts. */
 struct tiptoe_output {
 	__u16 nr;
 	__u8 kind;
 	__u8 when;
-	__u8 pointer;
-	__u8 count;
-	__u8 selector; /* applies only if (this argument & @mask) == @value */
-	__u8 reserved;
-	__u32 mask;
-	__u32 value;
+	__u32 flags;
 	__u32 size;
+	__u32 stride;
+	struct tiptoe_operand pointer;
+	struct tiptoe_operand count;
+	struct tiptoe_selector selectors[TIPTOE_SELECTORS];
 };
 
 /* Starting and ending. */
@@ -396,6 +433,7 @@ struct tiptoe_left_out {
 #define TIPTOE_CALL_REFUSED (1 << 1) /* seccomp or a debugger answered in its place */
 #define TIPTOE_CALL_ALONE (1 << 2) /* its instruction is not recorded */
 #define TIPTOE_CALL_RESTARTS (1 << 3) /* it may run again, without its strings being sent again */
+#define TIPTOE_CALL_HAS_OFFSET (1 << 4)
 
 /* The system call that the next instruction record made. The BPF program makes these too. */
 struct tiptoe_call {
@@ -406,6 +444,7 @@ struct tiptoe_call {
 	__u64 result;
 	__u64 enter_ns;
 	__u64 exit_ns;
+	__u64 offset; /* the file's position before the call */
 };
 
 /* More of what the thread's last call wrote. */
@@ -429,10 +468,13 @@ struct tiptoe_signal {
 
 enum tiptoe_region_kind {
 	TIPTOE_REGION_SIGNAL_FRAME,
-	TIPTOE_REGION_REMAPPED, /* also ends the two kinds that follow */
+	TIPTOE_REGION_REMAPPED, /* also ends the four kinds that follow, unless they are all memory */
 	TIPTOE_REGION_SHARED, /* from now on, other processes may write it */
 	TIPTOE_REGION_KERNEL, /* from now on, the kernel may write it */
+	TIPTOE_REGION_FREED, /* a page may turn to zeros, until the process writes it */
+	TIPTOE_REGION_FILE, /* likewise, it may follow the file beneath it */
 	TIPTOE_REGION_DISCARDED,
+	TIPTOE_REGION_CALL, /* the thread's last call may have written it */
 	TIPTOE_REGION_UNRECORDED, /* the thread ran, and its writes are not known */
 	TIPTOE_REGION_UNMAPPED, /* for TIPTOE_ASK_PLAN: what was announced here is gone */
 };

@@ -15,7 +15,7 @@
 		REFUSED(ioctl(fd, TIPTOE_IOC_START, &bad), error); \
 	} while (0)
 
-static const struct tiptoe_output bad_output = { .pointer = TIPTOE_CALL_ARGS };
+static const struct tiptoe_output bad_output = { .pointer.arg = TIPTOE_OPERAND_RESULT + 1 };
 static struct tiptoe_start good = {
 	.size = sizeof(good),
 	.ring_size = TIPTOE_MIN_RING,

@@ -109,9 +109,8 @@ static void described(void)
 
 static void undescribed(void)
 {
-	volatile unsigned char resident = 0xaa;
-
-	CHECK(!mincore(arena, 1, (unsigned char *)&resident) && resident != 0xaa);
+	CHECK(!getsockopt(socket(AF_UNIX, SOCK_DGRAM, 0), SOL_SOCKET, SO_GET_FILTER, slot(),
+			  SLOT_WITH(socklen_t, 0)));
 }
 
 /* As is often done, it names a limit in place of the highest descriptor. */

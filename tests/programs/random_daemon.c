@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -57,6 +58,12 @@ static bool request(unsigned long number, const void *argument)
 	return taken;
 }
 
+static struct tiptoe_operand any_operand(void)
+{
+	return (struct tiptoe_operand){ mostly(below(TIPTOE_OPERAND_RESULT + 1)),
+					ONE_OF(0, 0, 0, 4, 8), ONE_OF(0, 0, 8, 4095) };
+}
+
 static bool start_at_random(void)
 {
 	struct tiptoe_output outputs[OUTPUTS];
@@ -75,12 +82,15 @@ static bool start_at_random(void)
 
 	for (int i = 0; i < OUTPUTS; i++)
 		outputs[i] = (struct tiptoe_output){
-			.nr = ONE_OF(SYS_getppid, SYS_getppid, SYS_getppid, SYS_mmap, SYS_wait4),
+			.nr = mostly(i < OUTPUTS / 3 ? MIN(SYS_getppid, SYS_wait4) :
+						       MAX(SYS_getppid, SYS_wait4)),
 			.kind = mostly(below(TIPTOE_OUTPUT_KINDS)),
 			.when = below(256),
-			.pointer = mostly(below(TIPTOE_CALL_ARGS)),
-			.count = mostly(below(TIPTOE_CALL_ARGS)),
-			.selector = mostly(0),
+			.flags = mostly(below(TIPTOE_OUTPUT_FLAGS + 1)),
+			.pointer = any_operand(),
+			.count = any_operand(),
+			.selectors = { { .operand = any_operand(), .mask = below(2) } },
+			.stride = mostly(ONE_OF(0, 0, 1, 64)),
 			.size = mostly(ONE_OF(0, 1, 8, 24, 5000, 1 << 16)),
 		};
 	for (int nr = 0; nr < TIPTOE_CALL_NUMBERS; nr++)

@@ -136,7 +136,7 @@ def test_system_calls_alone(tmp_path):
 def test_system_calls_have_the_kernels_names(tmp_path):
     text = Path("/usr/include/asm-generic/unistd.h").read_text()
     defined = re.findall(r"#define __NR_(\w+) (\d+)", text)
-    names = {int(nr): name for name, nr in defined if int(nr) <= 462 and not re.search(
+    names = {int(nr): name for name, nr in defined if not re.search(
         "time64$|^sync_file_range2$|^arch_specific|^syscalls$|^riscv", name)}
     trace = Trace(anchored=False)
     for nr in names:

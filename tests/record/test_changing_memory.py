@@ -32,7 +32,7 @@ def test_the_recorded_writes_rebuild_every_buffer(recorder):
     assert [len(value) for value in written("pread64")] == [200_000]
     assert len(written("getrandom")[-1]) == 37
     assert len(written("recvfrom")[0]) == 3 + 4 + 8
-    assert len(written("recvmsg")[0]) == 8 + 4 + 4 + 4 + 32 + 5
+    assert len(written("recvmsg")[0]) == 8 + 4 + 4 + 4 + 28 + 5
     assert not [call["name"] for call in trace.calls() if call.get("undescribed")]
 
 
@@ -46,7 +46,7 @@ def test_select_writes_no_further_than_the_table_of_descriptors(recorder):
 
 def test_a_call_that_the_table_lacks_is_marked(recorder):
     trace = recorder.same_as_untraced(["kernel_writes", "undescribed"])
-    assert [call["name"] for call in trace.calls() if call.get("undescribed")] == ["mincore"]
+    assert [call["name"] for call in trace.calls() if call.get("undescribed")] == ["getsockopt"]
 
 
 @pytest.mark.debug
@@ -55,8 +55,7 @@ def test_a_call_that_the_table_lacks_is_marked(recorder):
                          ids=["remapped", "aliased", "aliased-from-trigger"])
 def test_memory_that_is_mapped_afresh_is_marked(recorder, scenario, options):
     trace = recorder.same_as_untraced(["kernel_writes", scenario], *options)
-    assert [call["name"] for call in trace.calls() if call.get("undescribed")] == \
-        (["shmctl"] if scenario == "aliased" else [])
+    assert not [call["name"] for call in trace.calls() if call.get("undescribed")]
     assert "discarded" in {line["cause"] for line in trace.meta("clobber")}
 
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The system calls as of Linux 6.12, for syscalls.c to expand. arch.h explains the letters.
+ * The system calls as of Linux 7.3, for syscalls.c to expand. arch.h explains the letters.
  *
  * SHARED(name, number on arm64, number on x86-64, arguments, result)
  * X86_64(name, number, arguments, result)
@@ -323,6 +323,16 @@ SHARED("lsm_get_self_attr", 459, 459, "ippx", 'l')
 SHARED("lsm_set_self_attr", 460, 460, "ipix", 'l')
 SHARED("lsm_list_modules", 461, 461, "ppx", 'l')
 SHARED("mseal", 462, 462, "pux", 'l')
+SHARED("setxattrat", 463, 463, "dsxspu", 'l')
+SHARED("getxattrat", 464, 464, "dsxspu", 'l')
+SHARED("listxattrat", 465, 465, "dsxpu", 'l')
+SHARED("removexattrat", 466, 466, "dsxs", 'l')
+SHARED("open_tree_attr", 467, 467, "dsxpu", 'l')
+SHARED("file_getattr", 468, 468, "dspux", 'l')
+SHARED("file_setattr", 469, 469, "dspux", 'l')
+SHARED("listns", 470, 470, "ppux", 'l')
+SHARED("rseq_slice_yield", 471, 471, "", 'l')
+SHARED("fchroot", 472, 472, "ix", 'l')
 
 X86_64("open", 2, "sxo", 'l')
 X86_64("stat", 4, "sp", 'l')
@@ -381,3 +391,4 @@ X86_64("futimesat", 261, "dsp", 'l')
 X86_64("signalfd", 282, "ipu", 'l')
 X86_64("eventfd", 284, "i", 'l')
 X86_64("uretprobe", 335, "", 'l')
+X86_64("uprobe", 336, "", 'l')

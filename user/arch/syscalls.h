@@ -5,7 +5,7 @@
 
 #include "arch/arch.h"
 
-#define SYSCALL_NUMBERS 463
+#define SYSCALL_NUMBERS 473
 
 extern const struct arch_syscall arm64_syscalls[SYSCALL_NUMBERS];
 extern const struct arch_syscall x86_64_syscalls[SYSCALL_NUMBERS];

@@ -22,7 +22,7 @@ static void check_abi(struct diagnosis *diagnosis, int fd)
 		found_missing(diagnosis, STOPS_INSTRUCTIONS,
 			      TIPTOE_DEVICE " is not its device: %m");
 		found_cure(diagnosis, "remove that file, then unload the module and load it again");
-	} else if (loaded.major != TIPTOE_ABI_MAJOR || loaded.minor < TIPTOE_ABI_MINOR) {
+	} else if (loaded.major != TIPTOE_ABI_MAJOR || (int)loaded.minor < TIPTOE_ABI_MINOR) {
 		found_missing(diagnosis, STOPS_INSTRUCTIONS,
 			      "the loaded one has ABI %u.%u, but this program needs %u.%u",
 			      loaded.major, loaded.minor, TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR);

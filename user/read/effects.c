@@ -27,6 +27,14 @@ static void tell_anything(const struct visit *visit)
 	tell(visit, EFFECT_ANYTHING, 0, 0, NULL);
 }
 
+static void tell_unknown(const struct visit *visit, uint64_t addr, uint64_t size)
+{
+	if (!addr && size >= TIPTOE_ALL_MEMORY)
+		tell_anything(visit);
+	else
+		tell(visit, EFFECT_WRITE, addr, size, NULL);
+}
+
 static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 {
 	const struct x64dbg_entry *words = visit->item->words;
@@ -103,15 +111,12 @@ static void visit_event(const struct visit *visit, const struct meta_line *event
 		visit_write(visit, event);
 		break;
 	case META_CLOBBER:
-		if (!addr && size >= TIPTOE_ALL_MEMORY)
-			tell_anything(visit);
-		else
-			tell(visit, EFFECT_WRITE, addr, size, NULL);
+		tell_unknown(visit, addr, size);
 		if (!strcmp(meta_get_text(json, "cause"), "mapping"))
 			tell(visit, EFFECT_NOT_VOLATILE, addr, size, NULL);
 		break;
 	case META_VOLATILE:
-		tell(visit, EFFECT_WRITE, addr, size, NULL);
+		tell_unknown(visit, addr, size);
 		tell(visit, EFFECT_VOLATILE, addr, size, NULL);
 		break;
 	default:

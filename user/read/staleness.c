@@ -16,6 +16,7 @@ struct staleness {
 	struct ranges volatiles;
 	struct ranges freed; /* volatile until their page is written */
 	bool others_run; /* threads that are not recorded */
+	bool is_all_volatile; /* whatever is mapped later */
 	uint64_t cut_off;
 
 	/* Of the effect at hand. */
@@ -64,7 +65,7 @@ static void add_volatile(struct staleness *staleness, const struct effect *effec
 	const uint64_t end = range_end(effect->addr, effect->size);
 	struct range part;
 
-	if (staleness->others_run) {
+	if (staleness->others_run || staleness->is_all_volatile) {
 		add_stale(staleness, effect->addr, effect->size, false);
 		return;
 	}
@@ -86,11 +87,13 @@ static void tell_stale(const struct staleness *staleness)
 static void set_volatile(struct staleness *staleness, const struct effect *effect)
 {
 	const uint64_t end = range_end(effect->addr, effect->size);
+	const char *cause = meta_get_text(staleness->item->event->json, "cause");
 
 	if (effect->kind == EFFECT_NOT_VOLATILE) {
 		ranges_set(&staleness->volatiles, effect->addr, end, NULL);
 		ranges_set(&staleness->freed, effect->addr, end, NULL);
-	} else if (strcmp(meta_get_text(staleness->item->event->json, "cause"), "freed") != 0) {
+	} else if (strcmp(cause, "freed") != 0 && strcmp(cause, "file") != 0) {
+		staleness->is_all_volatile |= !effect->addr && effect->size >= TIPTOE_ALL_MEMORY;
 		ranges_set(&staleness->volatiles, effect->addr, end, staleness);
 	} else {
 		ranges_set(&staleness->freed, effect->addr, end, staleness);

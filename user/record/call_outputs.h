@@ -7,10 +7,13 @@
 
 #include "uapi.h"
 
-extern const struct tiptoe_output call_outputs[];
-extern const unsigned int call_output_count;
+/* Fills in the module's table, of at most TIPTOE_MAX_OUTPUTS, and returns its length. */
+unsigned int call_outputs_list(struct tiptoe_output *outputs);
 
-/* Whether @call_outputs accounts for all that this call can have written. */
+/* Whether that table and the module account for all that this call can have written. */
 bool call_is_described(const struct tiptoe_call *call);
+
+/* Whether call @nr, or some use of it, is described or is known to be beyond that. */
+bool call_is_listed(int nr);
 
 #endif

@@ -65,7 +65,7 @@ static inline void chunk_make_partial(struct tiptoe_chunk *chunk)
 /* Whether the memory can go on changing, and has not just changed once. */
 static inline bool region_is_lasting(const struct tiptoe_region *region)
 {
-	return region->kind == TIPTOE_REGION_SHARED || region->kind == TIPTOE_REGION_KERNEL;
+	return region->kind >= TIPTOE_REGION_SHARED && region->kind <= TIPTOE_REGION_FILE;
 }
 
 static inline const struct tiptoe_record *record_after(const struct tiptoe_record *record)

@@ -116,13 +116,14 @@ static int start(struct module_source *module, const struct record_options *opti
 		 const struct arch *arch)
 {
 	uint64_t share = ALL_RINGS_BUDGET / get_nprocs_conf();
+	struct tiptoe_output *outputs = xcalloc(TIPTOE_MAX_OUTPUTS, sizeof(*outputs));
 	struct tiptoe_start config = {
 		.size = sizeof(config),
 		.flags = flags_for(options, arch),
 		.max_stall_ms = options->max_stall_ms,
 		.max_instructions = options->max_instructions,
-		.outputs = (uintptr_t)call_outputs,
-		.output_count = call_output_count,
+		.outputs = (uintptr_t)outputs,
+		.output_count = call_outputs_list(outputs),
 		.skip_hits = options->skip_hits,
 		.max_hits = options->max_hits,
 	};
@@ -132,6 +133,7 @@ static int start(struct module_source *module, const struct record_options *opti
 	for (int nr = 0; nr < TIPTOE_CALL_NUMBERS; nr++)
 		config.strings[nr] = arch_syscall_strings(arch, nr);
 	module->ring_count = ioctl(module->source.poll_fd, TIPTOE_IOC_START, &config);
+	free(outputs);
 	if (module->ring_count > 0)
 		return 0;
 	module->ring_count = 0;

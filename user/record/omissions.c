@@ -23,6 +23,8 @@ static const struct {
 			   "a debugger stopped or stepped a thread, and may have changed memory" },
 	[GAP_UNRECORDED_THREADS] = { "unrecorded-threads", "pids", "time", "times",
 				     "threads that are not recorded ran, and memory is unknown there" },
+	[GAP_ALL_VOLATILE] = { "asynchronous", "pids", "process", "processes",
+			       "can be written anywhere by asynchronous I/O or another process, so memory is unknown" },
 	[LEFT_OUT_CHILD] = { "no-children", "pids", "child", "children", "ran untraced" },
 	[LEFT_OUT_SIBLING] = { "not-named", "tids", "other thread", "other threads",
 			       "ran untraced" },

@@ -16,6 +16,7 @@ enum omission {
 	GAP_UNSTEPPED,
 	GAP_DEBUGGER,
 	GAP_UNRECORDED_THREADS,
+	GAP_ALL_VOLATILE,
 	LEFT_OUT_CHILD,
 	LEFT_OUT_SIBLING,
 	LEFT_OUT_THREAD, /* it never reached the trigger or the scope */

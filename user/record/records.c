@@ -23,6 +23,9 @@ static const struct {
 	[TIPTOE_REGION_DISCARDED] = { "clobber", "discarded" },
 	[TIPTOE_REGION_SHARED] = { "volatile", "shared" },
 	[TIPTOE_REGION_KERNEL] = { "volatile", "kernel" },
+	[TIPTOE_REGION_FREED] = { "volatile", "freed" },
+	[TIPTOE_REGION_FILE] = { "volatile", "file" },
+	[TIPTOE_REGION_CALL] = { "clobber", "syscall" },
 	[TIPTOE_REGION_UNRECORDED] = { "clobber", "unrecorded" },
 };
 
@@ -89,18 +92,20 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 		1 + MAX(thread->paused_n, thread->has_run ? thread->last_n + 1 : 0);
 	if (undescribed)
 		omissions_add(space->context->omissions, GAP_UNDESCRIBED, svc.number);
-	space_event(space, thread, "syscall",
-		    json_pack("{so so so so* so* so so* so* so* so*}", "index",
-			      line_number(space->calls++), "nr", line_number(svc.number), "time_ns",
-			      space_time(space, call->enter_ns), "result",
-			      returned ? line_hex(call->result) : NULL, "duration_ns",
-			      returned ? line_number(call->exit_ns - call->enter_ns) : NULL,
-			      "strings", take_strings(space, thread), "undescribed",
-			      undescribed ? json_true() : NULL, "refused",
-			      call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL,
-			      "alone", call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL,
-			      "since",
-			      wrote || undescribed ? since_json(call_since(space, thread)) : NULL));
+	space_event(
+		space, thread, "syscall",
+		json_pack("{so so so so* so* so* so so* so* so* so*}", "index",
+			  line_number(space->calls++), "nr", line_number(svc.number), "time_ns",
+			  space_time(space, call->enter_ns), "result",
+			  returned ? line_hex(call->result) : NULL, "duration_ns",
+			  returned ? line_number(call->exit_ns - call->enter_ns) : NULL, "offset",
+			  call->record.flags & TIPTOE_CALL_HAS_OFFSET ? line_number(call->offset) :
+									NULL,
+			  "strings", take_strings(space, thread), "undescribed",
+			  undescribed ? json_true() : NULL, "refused",
+			  call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL, "alone",
+			  call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL, "since",
+			  wrote || undescribed ? since_json(call_since(space, thread)) : NULL));
 	call->record.size = 0;
 	return svc;
 }
@@ -307,12 +312,32 @@ static int add_snapshot(struct space *space, const struct tiptoe_question *quest
 	return snapshot_write(space->writer, space->pid);
 }
 
+/* Returns false if the trace knows already. */
+static bool update_volatiles(struct space *space, const struct tiptoe_region *region)
+{
+	const uint64_t end = range_end(region->addr, region->size);
+	struct range known;
+
+	if (region->kind == TIPTOE_REGION_REMAPPED)
+		ranges_set(&space->volatiles, region->addr, end, NULL);
+	if (region->kind != TIPTOE_REGION_SHARED && region->kind != TIPTOE_REGION_KERNEL)
+		return true;
+	known = ranges_first_in(&space->volatiles, region->addr, end);
+	if (known.value && known.start == region->addr && known.end == end)
+		return false;
+	ranges_set(&space->volatiles, region->addr, end, space);
+	if (region->size >= TIPTOE_ALL_MEMORY)
+		omissions_add(space->context->omissions, GAP_ALL_VOLATILE, space->pid);
+	return true;
+}
+
 static void add_region(struct space *space, const struct space_thread *thread,
 		       const struct tiptoe_region *region)
 {
 	/* Before the first instruction nothing is known, but for a snapshot, which is newer. */
 	if (region->kind >= ARRAY_SIZE(region_lines) ||
-	    (!space->n && region->kind == TIPTOE_REGION_UNRECORDED))
+	    (!space->n && region->kind == TIPTOE_REGION_UNRECORDED) ||
+	    !update_volatiles(space, region))
 		return;
 	/* That of a new hit comes after whatever other threads did. */
 	space_event(space, thread, region_lines[region->kind].type,

@@ -423,6 +423,7 @@ int space_close(struct space *space)
 		result = cannot_write(space, "", strerror(errno));
 	tdestroy(space->threads, free_thread);
 	modules_destroy(&space->modules);
+	ranges_free(&space->volatiles);
 	free(space->writes.pending.data);
 	free(space->path);
 	free(space);

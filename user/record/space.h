@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "read/ranges.h"
 #include "record/image_cache.h"
 #include "record/modules.h"
 #include "record/omissions.h"
@@ -71,6 +72,7 @@ struct space {
 	uint64_t meta_size; /* when it was last flushed */
 	struct write_lines writes;
 	struct modules modules;
+	struct ranges volatiles; /* the module reports them again and again */
 	bool first_map_taken; /* by space_open(), from a record that is still to be added */
 	bool has_snapshot;
 	bool others_run; /* threads that are not recorded */
