@@ -160,11 +160,14 @@ scale() {
 
 # With --last the daemon encodes nothing, and leaves the CPUs to the threads.
 threads() {
-	local one
-	record --last 1 -- busy 1 1 4000000 0
-	one=$seconds
-	record --last 1 -- busy 2 1 4000000 0
-	printf 'Two busy threads are recorded at %.2f times the rate of one\n' "$(calculate "2 * $one / $seconds")"
+	local count parallel
+	for count in 1 4; do
+		record --parallel --last 1 -- busy $count 1 $((4000000 / count)) 0
+		parallel=$seconds
+		record --last 1 -- busy $count 1 $((4000000 / count)) 0
+		printf 'Busy threads: %d. In turns %.2f s, with --parallel %.2f s: %.2f times as long\n' \
+			$count "$seconds" "$parallel" "$(calculate "$seconds / $parallel")"
+	done
 }
 
 least() {

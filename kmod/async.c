@@ -14,7 +14,7 @@
 #include "regions.h"
 
 #define MAX_IO_URINGS 4096
-#define MAX_AIO_REQUESTS 65536
+#define MAX_MARKS 65536 /* for one call */
 
 /* Older kernels' headers lack some of io_uring's numbers, so all that matter are here. */
 enum {
@@ -58,17 +58,25 @@ union ring_layout {
 	unsigned long bits;
 };
 
-static void mark(struct tiptoe_stream *stream, u64 addr, u64 size)
+static bool is_all_marked(const struct tiptoe_thread *thread)
 {
-	if (addr)
-		tiptoe_region_add_waiting(stream, TIPTOE_REGION_KERNEL, addr,
-					  min_t(u64, size, INT_MAX));
+	return test_bit(TIPTOE_SPACE_ALL_VOLATILE, &thread->stream->space->flags);
 }
 
-static void mark_all(struct tiptoe_stream *stream)
+static void mark_all(struct tiptoe_thread *thread)
 {
-	if (!test_and_set_bit(TIPTOE_SPACE_ALL_VOLATILE, &stream->space->flags))
-		tiptoe_region_add_waiting(stream, TIPTOE_REGION_KERNEL, 0, TIPTOE_ALL_MEMORY);
+	if (!test_and_set_bit(TIPTOE_SPACE_ALL_VOLATILE, &thread->stream->space->flags))
+		tiptoe_region_add_waiting(thread->stream, TIPTOE_REGION_KERNEL, 0,
+					  TIPTOE_ALL_MEMORY);
+}
+
+static void mark(struct tiptoe_thread *thread, u64 addr, u64 size)
+{
+	if (++thread->call.marks > MAX_MARKS)
+		mark_all(thread);
+	else if (addr)
+		tiptoe_region_add_waiting(thread->stream, TIPTOE_REGION_KERNEL, addr,
+					  min_t(u64, size, INT_MAX));
 }
 
 static bool fetch(void *to, u64 addr, size_t size)
@@ -77,34 +85,35 @@ static bool fetch(void *to, u64 addr, size_t size)
 	return !fatal_signal_pending(current) && !copy_from_user(to, u64_to_user_ptr(addr), size);
 }
 
-static void mark_iovec(struct tiptoe_stream *stream, u64 addr, u64 count)
+static void mark_iovec(struct tiptoe_thread *thread, u64 addr, u64 count)
 {
 	struct iovec iovec;
 
-	for (count = min_t(u64, count, UIO_MAXIOV); count-- && fetch(&iovec, addr, sizeof(iovec));
+	for (count = min_t(u64, count, UIO_MAXIOV);
+	     count-- && !is_all_marked(thread) && fetch(&iovec, addr, sizeof(iovec));
 	     addr += sizeof(iovec))
-		mark(stream, (unsigned long)iovec.iov_base, iovec.iov_len);
+		mark(thread, (unsigned long)iovec.iov_base, iovec.iov_len);
 }
 
-static void mark_message(struct tiptoe_stream *stream, u64 addr)
+static void mark_message(struct tiptoe_thread *thread, u64 addr)
 {
 	struct user_msghdr header;
 
 	if (!fetch(&header, addr, sizeof(header)))
 		return;
-	mark(stream, addr, sizeof(header));
-	mark(stream, (unsigned long)header.msg_name, (u32)header.msg_namelen);
-	mark(stream, (unsigned long)header.msg_control, header.msg_controllen);
-	mark_iovec(stream, (unsigned long)header.msg_iov, header.msg_iovlen);
+	mark(thread, addr, sizeof(header));
+	mark(thread, (unsigned long)header.msg_name, (u32)header.msg_namelen);
+	mark(thread, (unsigned long)header.msg_control, header.msg_controllen);
+	mark_iovec(thread, (unsigned long)header.msg_iov, header.msg_iovlen);
 }
 
-static void mark_aio(struct tiptoe_stream *stream, u64 list, s64 count)
+static void mark_aio(struct tiptoe_thread *thread, u64 list, s64 count)
 {
 	struct iocb request;
 	u64 addr;
 
-	if (count > MAX_AIO_REQUESTS) {
-		mark_all(stream);
+	if (count > MAX_MARKS) {
+		mark_all(thread);
 		return;
 	}
 	for (; count-- > 0 && fetch(&addr, list, sizeof(addr)) &&
@@ -112,61 +121,61 @@ static void mark_aio(struct tiptoe_stream *stream, u64 list, s64 count)
 	     list += sizeof(addr)) {
 		/* io_submit() stores 0 there. */
 		if (request.aio_key)
-			mark(stream, addr + offsetof(struct iocb, aio_key),
+			mark(thread, addr + offsetof(struct iocb, aio_key),
 			     sizeof(request.aio_key));
 		if (request.aio_lio_opcode == IOCB_CMD_PREAD)
-			mark(stream, request.aio_buf, request.aio_nbytes);
+			mark(thread, request.aio_buf, request.aio_nbytes);
 		else if (request.aio_lio_opcode == IOCB_CMD_PREADV)
-			mark_iovec(stream, request.aio_buf, request.aio_nbytes);
+			mark_iovec(thread, request.aio_buf, request.aio_nbytes);
 	}
 }
 
-static void mark_submission(struct tiptoe_stream *stream, const struct io_uring_sqe *sqe)
+static void mark_submission(struct tiptoe_thread *thread, const struct io_uring_sqe *sqe)
 {
 	switch (sqe->flags & IOSQE_BUFFER_SELECT ? OP_FIRST_UNKNOWN : sqe->opcode) {
 	case OP_READ:
 	case OP_READ_FIXED:
 	case OP_RECV:
-		mark(stream, sqe->addr, sqe->len);
+		mark(thread, sqe->addr, sqe->len);
 		break;
 	case OP_READV:
 	case OP_READV_FIXED:
-		mark_iovec(stream, sqe->addr, sqe->len);
+		mark_iovec(thread, sqe->addr, sqe->len);
 		break;
 	case OP_RECVMSG:
-		mark_message(stream, sqe->addr);
+		mark_message(thread, sqe->addr);
 		break;
 	case OP_ACCEPT:
-		mark(stream, sqe->addr, sizeof(struct sockaddr_storage));
-		mark(stream, sqe->addr2, sizeof(int));
+		mark(thread, sqe->addr, sizeof(struct sockaddr_storage));
+		mark(thread, sqe->addr2, sizeof(int));
 		break;
 	case OP_FILES_UPDATE:
-		mark(stream, sqe->addr, (u64)sqe->len * sizeof(int));
+		mark(thread, sqe->addr, (u64)sqe->len * sizeof(int));
 		break;
 	case OP_STATX:
-		mark(stream, sqe->addr2, sizeof(struct statx));
+		mark(thread, sqe->addr2, sizeof(struct statx));
 		break;
 	case OP_MADVISE:
-		mark(stream, sqe->addr, PAGE_ALIGN(sqe->off ?: sqe->len));
+		mark(thread, sqe->addr, PAGE_ALIGN(sqe->off ?: sqe->len));
 		break;
 	case OP_FGETXATTR:
 	case OP_GETXATTR:
-		mark(stream, sqe->addr2, sqe->len);
+		mark(thread, sqe->addr2, sqe->len);
 		break;
 	case OP_WAITID:
-		mark(stream, sqe->addr2, sizeof(siginfo_t));
+		mark(thread, sqe->addr2, sizeof(siginfo_t));
 		break;
 	case OP_EPOLL_WAIT:
-		mark(stream, sqe->addr, (u64)sqe->len * sizeof(struct epoll_event));
+		mark(thread, sqe->addr, (u64)sqe->len * sizeof(struct epoll_event));
 		break;
 	case OP_PIPE:
-		mark(stream, sqe->addr, sizeof(int[2]));
+		mark(thread, sqe->addr, sizeof(int[2]));
 		break;
 	case OP_URING_CMD:
 	case OP_READ_MULTISHOT:
 	case OP_RECV_ZC:
 	case OP_FIRST_UNKNOWN ... U8_MAX:
-		mark_all(stream);
+		mark_all(thread);
 	}
 }
 
@@ -205,9 +214,9 @@ static bool find_queue(const struct file *file, u64 *ring, u64 *entries)
 }
 
 /* Returns how many of the first @limit entries in the queue it has seen. */
-static u32 mark_submissions(struct tiptoe_stream *stream, const struct file *file, u32 limit)
+static u32 mark_submissions(struct tiptoe_thread *thread, const struct file *file, u32 limit)
 {
-	void *stored = xa_load(&stream->space->io_urings, key_of(file));
+	void *stored = xa_load(&thread->stream->space->io_urings, key_of(file));
 	const union ring_layout layout = { .bits = xa_to_value(stored) };
 	const u32 mask = (1U << layout.entries_shift) - 1;
 	u32 head, tail, seen = 0;
@@ -224,14 +233,14 @@ static u32 mark_submissions(struct tiptoe_stream *stream, const struct file *fil
 		if ((layout.array && !fetch(&index, ring + layout.array + index * 4ULL, 4)) ||
 		    !fetch(&sqe, entries + ((u64)index << layout.entry_shift), sizeof(sqe)))
 			break;
-		mark_submission(stream, &sqe);
+		mark_submission(thread, &sqe);
 	}
 	return seen;
 }
 
-static void note_io_uring(struct tiptoe_stream *stream, const struct file *file, u64 params_addr)
+static void note_io_uring(struct tiptoe_thread *thread, const struct file *file, u64 params_addr)
 {
-	struct tiptoe_space *space = stream->space;
+	struct tiptoe_space *space = thread->stream->space;
 	union ring_layout layout = { .bits = 0 };
 	struct io_uring_params params;
 
@@ -241,7 +250,7 @@ static void note_io_uring(struct tiptoe_stream *stream, const struct file *file,
 	    params.sq_entries - 1 > U16_MAX || (params.sq_off.head | params.sq_off.tail) >> 10 ||
 	    (!xa_load(&space->io_urings, key_of(file)) &&
 	     atomic_inc_return(&space->io_uring_count) > MAX_IO_URINGS)) {
-		mark_all(stream);
+		mark_all(thread);
 		return;
 	}
 	layout.array = params.flags & SETUP_NO_SQARRAY ? 0 : params.sq_off.array;
@@ -251,11 +260,11 @@ static void note_io_uring(struct tiptoe_stream *stream, const struct file *file,
 	layout.entry_shift = params.flags & SETUP_SQE128 ? 7 : 6;
 	if (xa_is_err(xa_store_bh(&space->io_urings, key_of(file), xa_mk_value(layout.bits),
 				  GFP_KERNEL | __GFP_NOWARN)))
-		mark_all(stream);
+		mark_all(thread);
 }
 
 /* As a thread exits, the kernel sets FUTEX_OWNER_DIED in each of these. Bit 0 of a link means PI. */
-static void mark_robust_futexes(struct tiptoe_stream *stream)
+static void mark_robust_futexes(struct tiptoe_thread *thread)
 {
 #ifdef CONFIG_FUTEX
 	const u64 list = (unsigned long)tiptoe_robust_list();
@@ -266,10 +275,10 @@ static void mark_robust_futexes(struct tiptoe_stream *stream)
 		return;
 	entry = (unsigned long)head.list_op_pending & ~1UL;
 	if (entry)
-		mark(stream, entry + head.futex_offset, sizeof(u32));
+		mark(thread, entry + head.futex_offset, sizeof(u32));
 	entry = (unsigned long)head.list.next;
 	for (int i = 0; (entry &= ~1UL) != list && i < ROBUST_LIST_LIMIT; i++) {
-		mark(stream, entry + head.futex_offset, sizeof(u32));
+		mark(thread, entry + head.futex_offset, sizeof(u32));
 		if (!fetch(&entry, entry, sizeof(entry)))
 			break;
 	}
@@ -291,7 +300,7 @@ void tiptoe_async_at_start(struct tiptoe_thread *thread)
 	rcu_read_unlock();
 #endif
 	if (is_in_use)
-		mark_all(thread->stream);
+		mark_all(thread);
 }
 
 void tiptoe_async_prepare(struct tiptoe_thread *thread)
@@ -300,14 +309,14 @@ void tiptoe_async_prepare(struct tiptoe_thread *thread)
 	const __u64 *args = call->record.args;
 	const struct file *file;
 
-	call->submissions = 0;
+	call->submissions = call->marks = 0;
 	if (call->record.nr == __NR_exit)
-		mark_robust_futexes(thread->stream);
+		mark_robust_futexes(thread);
 	else if (call->record.nr == __NR_io_submit)
-		mark_aio(thread->stream, args[2], args[1]);
+		mark_aio(thread, args[2], args[1]);
 	else if (call->record.nr == __NR_io_uring_enter && (u32)args[1] &&
 		 !(args[3] & ENTER_REGISTERED_RING) && (file = file_behind(args[0])))
-		call->submissions = mark_submissions(thread->stream, file, args[1]);
+		call->submissions = mark_submissions(thread, file, args[1]);
 }
 
 void tiptoe_async_finish(struct tiptoe_thread *thread)
@@ -317,9 +326,9 @@ void tiptoe_async_finish(struct tiptoe_thread *thread)
 	if (IS_ERR_VALUE(call->result))
 		return;
 	if (call->nr == __NR_io_uring_setup)
-		note_io_uring(thread->stream, file_behind(call->result), call->args[1]);
+		note_io_uring(thread, file_behind(call->result), call->args[1]);
 	else if ((call->nr == __NR_io_uring_enter && call->result > thread->call.submissions) ||
 		 (call->nr == __NR_io_uring_register &&
 		  (call->args[1] & INT_MAX) == REGISTER_RESIZE_RINGS))
-		mark_all(thread->stream);
+		mark_all(thread);
 }

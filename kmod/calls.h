@@ -27,6 +27,7 @@ struct tiptoe_thread_call {
 	unsigned long old_break;
 	u32 least_length, most_length; /* of those that the call overwrites, such as a socklen_t */
 	u32 submissions; /* that io_uring_enter() was seen to find */
+	u32 marks; /* of buffers that it may fill later */
 	struct tiptoe_call_file file;
 	struct tiptoe_call interrupted; /* what restart_syscall() goes on with, if it has a size */
 	u32 descriptors; /* how far select() looks, whatever it is told */

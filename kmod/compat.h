@@ -33,6 +33,10 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 
 	return vma && vma->vm_start <= addr ? vma : NULL;
 }
+
+#define tiptoe_task_state(task) READ_ONCE((task)->state)
+#else
+#define tiptoe_task_state(task) READ_ONCE((task)->__state)
 #endif
 
 #if LINUX_BEFORE(5, 17)
@@ -119,6 +123,10 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 /* From 6.7, a mapping of a file on overlayfs has the path of the file beneath, and this helper. */
 #if LINUX_BEFORE(6, 7)
 #define file_user_path(file) (&(file)->f_path)
+#define tiptoe_mtime_ns(inode) timespec64_to_ns(&(inode)->i_mtime)
+#else
+#define tiptoe_mtime_ns(inode) \
+	(inode_get_mtime_sec(inode) * NSEC_PER_SEC + inode_get_mtime_nsec(inode))
 #endif
 
 /* 6.4 made vhost's workers threads of their user's process. */

@@ -9,12 +9,13 @@
 #include <linux/ptrace.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
+#include <linux/user_namespace.h>
 
 #include "regions.h"
 
 #define FILTER_BITS 16
 #define MAX_WATCHED_FILES 65536
-#define REPORTED 1UL /* in a value of @files, beneath the size */
+#define REPORTED 1UL /* in a value of @files, beneath the stamp */
 
 #define for_each_watched(foreign) list_for_each_entry_rcu(foreign, &watched, link)
 
@@ -64,9 +65,11 @@ static unsigned long key_of(const struct inode *inode)
 	return (unsigned long)inode / sizeof(*inode);
 }
 
-static unsigned long size_bits(struct file *file)
+static unsigned long stamp_of(struct file *file)
 {
-	return (i_size_read(file_inode(file)) & (LONG_MAX >> 1)) << 1;
+	const struct inode *inode = file_inode(file);
+
+	return hash_64(hash_64(i_size_read(inode), 32) ^ tiptoe_mtime_ns(inode), 32) * 2UL;
 }
 
 static bool store(struct tiptoe_foreign *foreign, struct file *file, unsigned long reported)
@@ -76,7 +79,7 @@ static bool store(struct tiptoe_foreign *foreign, struct file *file, unsigned lo
 	if (!xa_load(&foreign->files, key) &&
 	    !atomic_add_unless(&foreign->file_count, 1, MAX_WATCHED_FILES))
 		return false;
-	return !xa_is_err(xa_store_bh(&foreign->files, key, xa_mk_value(size_bits(file) | reported),
+	return !xa_is_err(xa_store_bh(&foreign->files, key, xa_mk_value(stamp_of(file) | reported),
 				      GFP_NOWAIT | __GFP_NOWARN));
 }
 
@@ -224,9 +227,14 @@ bool tiptoe_foreign_is_self(pid_t pid)
 static bool may_reach(struct task_struct *task)
 {
 	const struct cred *theirs = __task_cred(task), *own = current_cred();
+	const struct user_namespace *namespace = theirs->user_ns;
 
-	return uid_eq(own->uid, theirs->uid) || theirs->user_ns != own->user_ns ||
-	       cap_raised(own->cap_effective, CAP_SYS_PTRACE);
+	if (uid_eq(own->uid, theirs->uid) && uid_eq(own->uid, theirs->euid))
+		return true;
+	for (; namespace && namespace != own->user_ns; namespace = namespace->parent)
+		if (namespace->parent == own->user_ns && uid_eq(namespace->owner, own->euid))
+			return true;
+	return namespace && cap_raised(own->cap_effective, CAP_SYS_PTRACE);
 }
 
 static void note_vector(struct tiptoe_foreign *foreign, u64 vector, u64 count)
@@ -304,7 +312,7 @@ void tiptoe_foreign_exit(struct pt_regs *regs, long result)
 
 	if (result < 0 || list_empty(&watched) || tiptoe_arch_is_32_bit(current))
 		return;
-	/* It leaves no file to look at, so each process checks the sizes of its own. */
+	/* It leaves no file to look at, so each process checks the stamps of its own. */
 	if (nr == __NR_truncate)
 		atomic_inc(&truncations);
 	get_arguments(regs, args);
@@ -318,11 +326,11 @@ void tiptoe_foreign_exit(struct pt_regs *regs, long result)
 	fput(file);
 }
 
-static bool has_shrunk(struct tiptoe_foreign *foreign, struct file *file)
+static bool has_new_stamp(struct tiptoe_foreign *foreign, struct file *file)
 {
 	void *value = xa_load(&foreign->files, key_of(mapped_inode(file)));
 
-	return value && (xa_to_value(value) & ~REPORTED) > size_bits(file);
+	return value && (xa_to_value(value) & ~REPORTED) != stamp_of(file);
 }
 
 static void report_files(struct tiptoe_stream *stream, const struct tiptoe_foreign_notes *notes)
@@ -345,7 +353,7 @@ static void report_files(struct tiptoe_stream *stream, const struct tiptoe_forei
 			continue;
 		if (is_noted(notes, mapped_inode(vma->vm_file)))
 			store(foreign, vma->vm_file, REPORTED);
-		else if (!has_shrunk(foreign, vma->vm_file))
+		else if (!has_new_stamp(foreign, vma->vm_file))
 			continue;
 		mmap_read_unlock(mm);
 		tiptoe_region_add_waiting(stream, TIPTOE_REGION_FILE, start, end - start);
@@ -362,18 +370,23 @@ void tiptoe_foreign_report(struct tiptoe_thread *thread)
 	const unsigned int seen = atomic_read(&truncations);
 	const bool was_truncated = READ_ONCE(foreign->truncations) != seen;
 	struct tiptoe_foreign_notes notes;
+	bool has_notes;
 
-	if (likely(!tiptoe_foreign_pending(foreign) && !was_truncated))
+	if (likely(!READ_ONCE(foreign->is_pending) && !was_truncated))
 		return;
 	WRITE_ONCE(foreign->truncations, seen);
 	/* Without turns, a sibling may be in the middle of a chunk. */
 	if (!tiptoe_thread_takes_turns(thread) && get_nr_threads(current) > 1 &&
-	    tiptoe_foreign_pending(foreign))
+	    READ_ONCE(foreign->is_pending))
 		atomic_inc(&stream->space->escapes);
 	raw_spin_lock(&foreign->lock);
 	notes = foreign->notes;
+	has_notes = foreign->is_pending;
+	atomic_add(has_notes, &foreign->reporters);
+	WRITE_ONCE(stream->is_reporting, has_notes);
 	foreign->notes.span_count = foreign->notes.file_count = 0;
-	WRITE_ONCE(foreign->is_pending, false);
+	/* Pairs with the acquire in tiptoe_foreign_pending(). */
+	smp_store_release(&foreign->is_pending, false);
 	raw_spin_unlock(&foreign->lock);
 
 	for (u32 i = 0; i < notes.span_count; i++)
@@ -381,4 +394,10 @@ void tiptoe_foreign_report(struct tiptoe_thread *thread)
 					  notes.spans[i].end - notes.spans[i].start);
 	if (notes.file_count || was_truncated)
 		report_files(stream, &notes);
+	if (!has_notes)
+		return;
+	/* A sibling may have taken the turn meanwhile, and would not publish these for us. */
+	tiptoe_stream_publish_killable(stream);
+	WRITE_ONCE(stream->is_reporting, false);
+	atomic_dec(&foreign->reporters);
 }

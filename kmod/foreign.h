@@ -33,9 +33,11 @@ struct tiptoe_foreign_notes {
 struct tiptoe_foreign {
 	struct list_head link; /* under RCU, once it is watched */
 	const struct mm_struct *mm;
-	struct xarray files; /* by the inode's address: its size, and whether it is reported */
+	struct xarray files; /* by the inode's address: a stamp, and whether it is reported */
 	atomic_t file_count;
 	unsigned int truncations; /* by anyone, as of the last report */
+
+	atomic_t reporters; /* threads that have taken notes, and have yet to publish them */
 
 	raw_spinlock_t lock; /* innermost, for the rest */
 	bool is_pending;
@@ -59,9 +61,12 @@ void tiptoe_foreign_exit(struct pt_regs *regs, long result);
 /* Whether process @pid has the caller's memory. */
 bool tiptoe_foreign_is_self(pid_t pid);
 
-static inline bool tiptoe_foreign_pending(const struct tiptoe_foreign *foreign)
+/* Whether there are notes that the daemon lacks, other than those of a stream that @is_reporting. */
+static inline bool tiptoe_foreign_pending(const struct tiptoe_foreign *foreign, bool is_reporting)
 {
-	return READ_ONCE(foreign->is_pending);
+	/* Pairs with the release in tiptoe_foreign_report(), which has counted itself by then. */
+	return smp_load_acquire(&foreign->is_pending) ||
+	       atomic_read(&foreign->reporters) > is_reporting;
 }
 
 #endif

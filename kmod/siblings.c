@@ -36,9 +36,11 @@ static void look_at_process(const struct tiptoe_stream *stream, struct task_stru
 		now->has_any = true;
 		now->is_running |= tiptoe_task_on_cpu(task);
 		smp_rmb(); /* the scheduler counts a switch before it clears that */
-		/* One that has yet to run adds nothing: it may be about to be followed. */
+		/* One that is still being made may be about to be followed. */
+		if (tiptoe_task_state(task) == TASK_NEW)
+			continue;
 		now->hash += hash_64((unsigned long)task, 63) *
-			     (READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw));
+			     (READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw) + 1);
 	}
 }
 
@@ -53,7 +55,7 @@ bool tiptoe_siblings_look(const struct tiptoe_stream *stream, struct tiptoe_sibl
 	if (!current->mm)
 		return then->has_any;
 	/* Readers of /proc count as users too, and cost only a needless search. */
-	is_shared = atomic_read(&current->mm->mm_users) > get_nr_threads(current);
+	is_shared = atomic_read(&current->mm->mm_users) > atomic_read(&current->signal->live);
 	if (then->has_looked && !then->has_any && then->escapes == now->escapes &&
 	    !tiptoe_recording_has(stream->recording, TIPTOE_AIMED) &&
 	    !test_bit(TIPTOE_SPACE_LENT_MEMORY, &stream->space->flags))

@@ -288,7 +288,10 @@ void tiptoe_step_leave_cpu(struct tiptoe_thread *thread)
 			tiptoe_stream_commit(thread->stream);
 			thread->phase = TIPTOE_SYNCING;
 		}
-		queue_work_once(thread, current);
+		/* In a call, that work would keep it from being parked. The call's exit suspends it. */
+		if (thread->phase != TIPTOE_STEPPING ||
+		    !tiptoe_arch_entered_call(&thread->arch, regs))
+			queue_work_once(thread, current);
 	}
 	tiptoe_turn_release(thread->stream);
 }
@@ -342,6 +345,10 @@ void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u
 		tiptoe_call_abandon(thread);
 	if (end == TIPTOE_THREAD_EXITED)
 		tiptoe_report_name(thread);
+	/* It may have come and gone between two looks at it. */
+	if (end == TIPTOE_THREAD_EXITED && !tiptoe_thread_keeps_memory(thread) &&
+	    !(READ_ONCE(current->signal->flags) & SIGNAL_GROUP_EXIT))
+		tiptoe_thread_escapes(thread);
 	tiptoe_stream_commit(thread->stream);
 	tiptoe_thread_end(thread, end, wait_status);
 }

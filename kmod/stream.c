@@ -206,7 +206,8 @@ static bool publish(struct tiptoe_stream *stream, enum publishing how)
 	header->end_ns = ktime_get_ns();
 	header->flags = stream->space->borrows_memory ? TIPTOE_CHUNK_IN_PARENTS_MEMORY : 0;
 	if (have_others_run(stream) ||
-	    (fresh >> 32 && tiptoe_foreign_pending(&stream->space->foreign)))
+	    (fresh >> 32 &&
+	     tiptoe_foreign_pending(&stream->space->foreign, READ_ONCE(stream->is_reporting))))
 		header->flags |= TIPTOE_CHUNK_OTHERS_RAN;
 	if (last)
 		header->end = stream->end ?: TIPTOE_THREAD_LET_GO;

@@ -32,6 +32,7 @@ struct tiptoe_stream {
 	long patience; /* jiffies that it may yet wait for room; valid while @stalled */
 	bool stalled;
 	bool hurried; /* a signal waits, but the thread cannot take it before it has prepared a step */
+	bool is_reporting; /* foreign writes; whoever publishes reads this */
 	u32 chunks_since_state;
 	long unanswered; /* jiffies that it has waited since an answer last came */
 	u32 answers_seen;

@@ -126,6 +126,16 @@ static inline bool tiptoe_thread_has_turn(const struct tiptoe_thread *thread)
 	return READ_ONCE(thread->stream->space->turn.holder) == thread->stream;
 }
 
+/* Whether it has the turn, and every other task in its memory waits for that. */
+static inline bool tiptoe_thread_runs_alone(const struct tiptoe_thread *thread)
+{
+	const struct tiptoe_siblings *siblings = &thread->stream->siblings;
+
+	return tiptoe_thread_has_turn(thread) &&
+	       data_race(siblings->has_looked && !siblings->has_any &&
+			 siblings->escapes == atomic_read(&thread->stream->space->escapes));
+}
+
 /* The thread's writes are no longer recorded. Any context. */
 static inline void tiptoe_thread_escapes(struct tiptoe_thread *thread)
 {

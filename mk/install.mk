@@ -50,7 +50,7 @@ install: host man $(INSTALL_GUESTS:%=guest-%) ## install under PREFIX, and DESTD
 	$(Q)$(call fill,packaging/libtiptoe.3.in,$(PREFIX)/share/man/man3/libtiptoe.3)
 	$(Q)$(call fill,packaging/completion.bash,$(PREFIX)/share/bash-completion/completions/tiptoe)
 	$(Q)$(call fill,packaging/tiptoe@.service.in,$(PREFIX)/lib/systemd/system/tiptoe@.service)
-	$(Q)$(call put,644,README.md,$(DOC_DIR))
+	$(Q)$(call put,644,README.md CHANGELOG.md,$(DOC_DIR))
 	$(Q)$(call put,644,docs/*.md,$(DOC_DIR)/docs)
 	$(Q)$(call put,644,docs/images/*,$(DOC_DIR)/docs/images)
 	$(Q)$(call put,644,examples/*.c,$(DOC_DIR)/examples)

@@ -102,6 +102,8 @@ static __always_inline bool apply_plan(struct tiptoe_thread *thread, struct x86_
 	if (!prepared->length && !(prepared->plan.flags & TIPTOE_X86_NO_LENGTH))
 		prepared->length = prepared->plan.length;
 	prepared->span_count = 0;
+	prepared->runs_alone = unlikely(prepared->plan.flags & TIPTOE_X86_LOCKED) &&
+			       tiptoe_thread_runs_alone(thread);
 	absent = prepared->plan.operand_count ? tiptoe_operands_prepare(&thread->arch, prepared) :
 						NULL;
 	if (likely(!absent) || prepared != &workspace->next ||

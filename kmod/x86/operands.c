@@ -262,7 +262,7 @@ static bool take_from_memory(const struct x86_prepared *prepared, const struct x
 	const u8 *old = prepared->old + span->old_at;
 
 	if (unlikely(prepared->plan.flags & TIPTOE_X86_LOCKED) &&
-	    !tiptoe_is_private(span->addr, span->size))
+	    !tiptoe_is_private(span->addr, span->size, prepared->runs_alone))
 		return false;
 	if (write)
 		return tiptoe_peek(span->addr, value, span->size);

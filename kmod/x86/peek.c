@@ -98,14 +98,14 @@ bool tiptoe_peek(u64 addr, void *to, u32 size)
 	return copied;
 }
 
-bool tiptoe_is_private(u64 addr, u32 size)
+bool tiptoe_is_private(u64 addr, u32 size, bool runs_alone)
 {
 	unsigned long flags;
 	bool is_private;
 
 	local_irq_save(flags);
 	is_private = pages_are(is_anonymous, untagged_addr(addr), size) &&
-		     atomic_read(&current->mm->mm_users) == 1;
+		     (runs_alone || atomic_read(&current->mm->mm_users) == 1);
 	local_irq_restore(flags);
 	return is_private;
 }

@@ -9,7 +9,7 @@
 bool tiptoe_peek(u64 addr, void *to, u32 size);
 
 /* Whether nothing but the calling thread can write there. */
-bool tiptoe_is_private(u64 addr, u32 size);
+bool tiptoe_is_private(u64 addr, u32 size, bool runs_alone);
 
 /* From task work: makes the bytes readable, if their mapping has @rights and is no device's. */
 void tiptoe_fault_in(u64 addr, u32 size, unsigned long rights);

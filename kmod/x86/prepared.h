@@ -39,6 +39,7 @@ struct x86_prepared {
 	u64 asked_at; /* the daemon has been asked about this pc, and is not asked again */
 
 	u32 span_count;
+	bool runs_alone; /* no sibling can write between the looks at its operands */
 	struct x86_span spans[X86_MAX_SPANS];
 	u8 old[TIPTOE_X86_MAX_OPERANDS * TIPTOE_X86_MAX_OPERAND]; /* what memory held */
 };

@@ -322,6 +322,26 @@ static void sleeping_sibling(void)
 	alone();
 }
 
-SCENARIOS(SCENARIO(lock_spin_and_race), SCENARIO(crowd), SCENARIO(fault_served_by_sibling),
-	  SCENARIO(stopped_sibling), SCENARIO(frozen_sibling), SCENARIO(real_time),
-	  SCENARIO(long_call), SCENARIO(busy_sibling), SCENARIO(sleeping_sibling))
+static void *store_and_leave(void *byte)
+{
+	*(volatile char *)byte = 2;
+	return NULL;
+}
+
+/* The sibling's whole life may fall between two of this thread's system calls. */
+NAMED static void brief_sibling(void)
+{
+	static volatile char byte;
+	pthread_t thread;
+
+	for (int i = 0; i < 20; i++) {
+		byte = 1;
+		CHECK(!pthread_create(&thread, NULL, store_and_leave, (void *)&byte));
+		CHECK(!pthread_join(thread, NULL) && byte == 2);
+	}
+}
+
+SCENARIOS(SCENARIO(brief_sibling), SCENARIO(lock_spin_and_race), SCENARIO(crowd),
+	  SCENARIO(fault_served_by_sibling), SCENARIO(stopped_sibling), SCENARIO(frozen_sibling),
+	  SCENARIO(real_time), SCENARIO(long_call), SCENARIO(busy_sibling),
+	  SCENARIO(sleeping_sibling))

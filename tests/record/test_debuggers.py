@@ -73,10 +73,12 @@ def test_a_seccomp_filter_gives_a_debugger_no_extra_stop(recorder):
         b"stopped by 31\n%d untouched\n" % (1000 + recorder.arch.call_number("read"))
 
 
+@pytest.mark.stepped
 def test_a_debuggers_watchpoint_sees_every_store(recorder):
-    if "QEMU TCG" in recorder.guest.run(["cat", "/proc/cpuinfo"]).stdout:
-        pytest.skip("on QEMU's x86-64 CPU, a step that hits a watchpoint hangs the kernel")
     trace = recorder.same_as_untraced(["debuggers", "parent_watches_child"])
+    # On QEMU's x86-64 CPU, a step that hits a watchpoint would hang the kernel.
+    is_emulated = "QEMU TCG" in recorder.guest.run(["cat", "/proc/cpuinfo"]).stdout
+    assert trace.summary.get("stopped") == ("watchpoint" if is_emulated else None)
     assert re.findall(rb": (\d)", trace.output) == \
         recorder.arch.pick(arm64=[b"0", b"1", b"2"], x86_64=[b"1", b"2", b"3"])
 

@@ -108,3 +108,10 @@ def test_memory_is_unknown_only_while_unrecorded_threads_run(recorder, scenario,
     assert [gap["cause"] for gap in trace.summary["gaps"]] == ["unrecorded-threads"][:value == "??"]
     assert [(left["cause"], left["count"]) for left in trace.summary["left_out"]] == \
         [("not-reached", 1)]
+
+
+@pytest.mark.parametrize("cpus", ["0", "0-1"])
+def test_a_sibling_that_comes_and_goes_is_noticed(recorder, cpus):
+    succeeded(recorder.guest.run(["taskset", "-c", cpus, *recorder.words(
+        ["turns", "brief_sibling"], "--start", "brief_sibling")]))
+    assert recorder.trace().meta("unrecorded_threads")

@@ -82,7 +82,7 @@ def test_a_32_bit_call_is_not_taken_for_a_64_bit_one(recorder, routine, number, 
 def test_a_call_into_the_vsyscall_page(recorder):
     trace, said = record_odd(recorder, "vsyscall")
     if "result" in said:
-        assert_whole_or_marked(trace, PROGRAM, "vsyscall")
+        assert_whole(trace, PROGRAM, "vsyscall")
     else:
         assert trace.instructions_in("vsyscall")[-1]["target"]["pc"] == hex(said["pc"])
 

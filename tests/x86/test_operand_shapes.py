@@ -178,8 +178,8 @@ def test_an_instruction_may_change_the_next(recorder):
     assert (trace.said["call"]["result"], in_code_page(trace)[1]["text"]) == (2, "mov eax, 2")
 
 
-def stored_counts(recorder, scenario):
-    trace = recorder.same_as_untraced(["locked", scenario])
+def stored_counts(recorder, scenario, *options):
+    trace = recorder.same_as_untraced(["locked", scenario], *options)
     assert trace.output == b"4000\n"
     counter = recorder.arch.address_of("locked", "counter")
     return [value and int.from_bytes(value, "little")
@@ -187,12 +187,12 @@ def stored_counts(recorder, scenario):
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("scenario", ["xadd", "cmpxchg"])
+@pytest.mark.parametrize("scenario", ["xadd", "cmpxchg", "add"])
 def test_four_threads_store_each_count_once(recorder, scenario):
     assert sorted(stored_counts(recorder, scenario)) == list(range(1, 4001))
 
 
 def test_a_contended_sum_that_no_register_shows_is_not_guessed(recorder):
-    counts = stored_counts(recorder, "add")
+    counts = stored_counts(recorder, "add", "--parallel")
     known = [count for count in counts if count is not None]
     assert len(counts) == 4000 and len(known) == len(set(known))

@@ -122,5 +122,16 @@ static void ten_additions(void)
 		add_exclusive(&counter);
 }
 
-SCENARIOS(SCENARIO(contended), SCENARIO(ten_additions), SCENARIO(branches),
-	  SCENARIO(changed_and_changed_back))
+/* The architecture lets such a store succeed, and QEMU does. */
+static void narrower_store(void)
+{
+	long value;
+	int failed;
+
+	__asm__ volatile("1: ldxr %0, %2\n add %0, %0, #1\n stxr %w1, %w0, %2\n cbnz %w1, 1b"
+			 : "=&r"(value), "=&r"(failed), "+Q"(counter));
+	printf("%ld\n", counter);
+}
+
+SCENARIOS(SCENARIO(narrower_store), SCENARIO(contended), SCENARIO(ten_additions),
+	  SCENARIO(branches), SCENARIO(changed_and_changed_back))

@@ -56,7 +56,7 @@ ODD(old_getpid, "mov $20, %eax; int $0x80; mov %rax, %rdx; mov $39, %eax; syscal
 ODD(old_uname, "push %rbx; movq $-1, (%rdi); mov %edi, %ebx; mov $122, %eax; int $0x80;"
 	       "mov (%rdi), %eax; pop %rbx")
 /* time(), in a page that the kernel either emulates or forbids. */
-ODD(vsyscall, "xor %edi, %edi; mov $0xffffffffff600400, %rax; call *%rax;" TWO_INCREMENTS)
+ODD(vsyscall, "mov $0xffffffffff600400, %rax; call *%rax;" TWO_INCREMENTS)
 
 static char selector;
 
