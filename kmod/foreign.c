@@ -342,7 +342,7 @@ static void report_files(struct tiptoe_stream *stream, const struct tiptoe_forei
 
 	/* Those that are still mapped are stored again. */
 	for (u32 i = 0; i < min_t(u32, notes->file_count, TIPTOE_FOREIGN_NOTES); i++)
-		if (xa_erase_bh(&foreign->files, key_of(notes->files[i])))
+		if (xa_store_bh(&foreign->files, key_of(notes->files[i]), NULL, 0))
 			atomic_dec(&foreign->file_count);
 	if (mmap_read_lock_killable(mm))
 		return;
