@@ -82,8 +82,7 @@ static bool has_left(const struct tiptoe_recording *recording, struct task_struc
 	       !fits_rule(&recording->targets, task);
 }
 
-/* Anyone's daemon: two that recorded each other would wait for each other. */
-static bool is_daemon(struct task_struct *task)
+static bool is_daemon_process(struct task_struct *task)
 {
 	struct tiptoe_recording *recording;
 
@@ -91,6 +90,31 @@ static bool is_daemon(struct task_struct *task)
 		if (recording->targets.daemon == task_tgid(task))
 			return true;
 	return false;
+}
+
+/* Whether neither @task nor its @parent has had an exec since the fork. */
+static bool runs_parents_code(struct task_struct *task, struct task_struct *parent)
+{
+	const u64 at_fork = READ_ONCE(task->parent_exec_id);
+
+	return READ_ONCE(task->self_exec_id) == at_fork &&
+	       READ_ONCE(parent->self_exec_id) == at_fork;
+}
+
+/*
+ * Anyone's daemon: two that recorded each other would wait for each other. A daemon also waits for
+ * its parser, a child and a grandchild that run its own code.
+ */
+static bool is_daemon(struct task_struct *task)
+{
+	for (int generation = 0; !is_daemon_process(task); generation++) {
+		struct task_struct *parent = rcu_dereference(task->real_parent);
+
+		if (generation == 2 || !runs_parents_code(task, parent))
+			return false;
+		task = parent;
+	}
+	return true;
 }
 
 /* Returns why @task can be no target, or 0. */

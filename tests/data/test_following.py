@@ -215,7 +215,7 @@ def test_x86_an_instruction_without_a_model_is_not_guessed(tmp_path):
     assert kinds(path, 1, "ax") == ["unmodelled"]
 
 
-@pytest.mark.parametrize("name", ["x0", " X0 ", "$x0", "w0/4", "X0/0x2"])
+@pytest.mark.parametrize("name", ["x0", " X0 ", "$x0", "w0/4", "X0:0x2"])
 def test_registers_as_people_type_them(tmp_path, name):
     assert kinds(loaded(from_file()).inst().save(tmp_path), 3, name) == ["syscall"]
 
@@ -226,7 +226,7 @@ def test_registers_as_people_type_them(tmp_path, name):
     ((10**9, "x0"), "no instruction 1000000000"),
     ((0, "x31"), "name a register"),
     ((0, "rax"), "name a register"),
-    ((0, "x0/9"), "from 1 to 8"),
+    ((0, "x0:9"), "from 1 to 8"),
     ((0, "0x10/1G"), "0x10/1G"),
     (("x0", 0), "N"),
     ((0,), "REG|LOC"),

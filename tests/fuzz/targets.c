@@ -101,7 +101,7 @@ static bool read_place(const char *path)
 	return is_watch;
 }
 
-/* A file that the target has mapped, which the recorder reads as root. */
+/* A file that the target has mapped. */
 static bool read_image(const char *path)
 {
 	struct image image = { .wants_all_slots = true };
@@ -109,7 +109,7 @@ static bool read_image(const char *path)
 	uint64_t addr = 0;
 	bool has_names;
 
-	image_read_mapped(&image, fd, MAPPED_OFFSET);
+	image_read_file(&image, fd, MAPPED_OFFSET, image_open_debug_file, NULL);
 	close(fd);
 	image_address_of(&image, MAPPED_OFFSET, &addr);
 	image_symbol_at(&image, addr);

@@ -120,7 +120,7 @@ def test_names_from_a_list_stay_text(tmp_path):
 @pytest.mark.parametrize("contents, cause", [
     (b"10 a\nmain 20\n", "line 2 of list: it does not begin with a hexadecimal address "
                          "(byte offset 5)"),
-    (b"10\n", "no name"), (b"", "no names"), ("10 a".encode("utf-16"), "UTF-16"),
+    (b"10\n", "no name"), (b"", "no names"), ("10 a".encode("utf-16-le"), "UTF-16"),
     (b"10 " + b"a" * 70000, "longer than 64 KiB"), (b"\x7fELF\2\1", "not a sound ELF")],
     ids=["address", "name", "empty", "UTF-16", "long", "ELF"])
 def test_a_bad_list_is_refused(tmp_path, contents, cause):

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "cli/read_options.h"
-#include "cli/values.h"
 #include "cli/verbs.h"
 #include "common/alloc.h"
 #include "read/at.h"
@@ -14,9 +13,10 @@ enum {
 
 static const char doc[] =
 	"Show the registers and memory before instruction N.\v"
-	"LOC is 0xADDRESS, a symbol, MODULE:symbol, MODULE+0xOFFSET, or a register such as sp or "
-	"x0+0x10. A byte that the trace has not shown by then is ??. With --tid or --module, the "
-	"instruction is the first such one from N on.\n\n"
+	"N may be end or end-10. With --tid or --module, the instruction is the first such one "
+	"from N on. LOC is 0xADDRESS, a symbol, MODULE:symbol, MODULE+0xOFFSET, a disassembler's "
+	"name such as sub_38F0, or a register such as sp or x0+0x10. A byte that the trace has "
+	"not shown by then is ??.\n\n"
 	"Exits 0, or 2 if FILE cannot be read as far as N.";
 
 static const struct argp_option at_options[] = {
@@ -59,7 +59,7 @@ static int cmd_at(int argc, char **argv)
 
 	options.json = common.json;
 	options.selection = common.selection;
-	options.selection.from = value_count("N", common.arguments[0], 0, INT64_MAX);
+	options.selection.from = read_instruction_number("N", common.arguments[0], common.path);
 	result = at_show(common.path, &options);
 	free(options.places);
 	return output_end(result ? EXIT_TROUBLE : 0);

@@ -81,7 +81,9 @@ static const struct argp_option known_options[] = {
 	  0 },
 
 	{ NULL, 0, NULL, 0,
-	  "What to record; LOC is 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET:", 2 },
+	  "What to record; LOC is 0xADDRESS, SYMBOL, MODULE:SYMBOL, MODULE+0xOFFSET, or a "
+	  "disassembler's name such as sub_38F0:",
+	  2 },
 	{ "module", KEY_PLACE + TIPTOE_PLACE_MODULE, "MODULE", 0,
 	  "Only this file's code; [anon] is all code without a file", 0 },
 	{ "range", KEY_PLACE + TIPTOE_PLACE_RANGE, "LOC..LOC", 0, "Only this code", 0 },

@@ -59,7 +59,7 @@ int question_ask(int argc, char **argv, const char *doc,
 	struct read_options common = read_syntax_parse(argc, argv, &syntax, &question);
 
 	question.path = common.path;
-	question.n = value_count("N", common.arguments[0], 0, INT64_MAX);
+	question.n = read_instruction_number("N", common.arguments[0], common.path);
 	question.value = common.arguments[1];
 	question.json = common.json;
 	question.selection = common.selection;

@@ -7,8 +7,9 @@
 
 /* For the end of their help. */
 #define QUESTION_DOC                                                                              \
-	"The value is what REG or the memory at LOC holds before instruction N. /BYTES gives "    \
-	"its size, which is otherwise the register's, or a pointer's. --tid, --module, --from "   \
+	"The value is what REG or the memory at LOC holds before instruction N, which may be "    \
+	"end. x3:4 is a register's first 4 bytes, and x3/16 is the memory that it points to. "    \
+	"Without /BYTES, memory has a symbol's size or a pointer's. --tid, --module, --from "     \
 	"and --count choose the steps to list; the value is followed through the others too.\n\n" \
 	"Exits 0, or 2 on trouble."
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/values.h"
 #include "cli/verbs.h"
@@ -31,12 +33,14 @@ static const struct {
 	    "Take more names from the target's files, copied under DIR", 0 } },
 	{ 0,
 	  { "symbols", OPTION_SYMBOLS, "MODULE=FILE", 0,
-	    "Take names from an ELF file, or from lines of address and name; may repeat", 0 } },
+	    "Take names from an ELF file, or from a disassembler's or a linker's list; may repeat",
+	    0 } },
 	{ 0,
 	  { "cpu", OPTION_CPU, "WORDS", 0,
 	    "The x86 processor, if the trace does not say: intel or amd, no-lzcnt, no-tzcnt", 0 } },
 	{ SELECT_STRETCH,
-	  { "from", OPTION_FROM, "N", 0, "Start at instruction N; the first is 0", 0 } },
+	  { "from", OPTION_FROM, "N", 0,
+	    "Start at instruction N; the first is 0, and the last is end", 0 } },
 	{ SELECT_STRETCH, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
 	{ SELECT_THREADS, { "tid", OPTION_TID, "N", 0, "Only this thread; may repeat", 0 } },
 	{ SELECT_MODULES,
@@ -48,6 +52,7 @@ struct parsing {
 	const struct read_syntax *syntax;
 	struct read_options *options;
 	void *child_input;
+	const char *from;
 };
 
 static error_t take_argument(const struct parsing *parsing, const struct argp_state *state,
@@ -96,7 +101,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		parsing->options->json = true;
 		return 0;
 	case OPTION_FROM:
-		selection->from = value_count("--from", argument, 0, INT64_MAX);
+		parsing->from = argument;
 		return 0;
 	case OPTION_COUNT:
 		selection->count = value_count("--count", argument, 0, INT64_MAX);
@@ -123,6 +128,46 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
+/* Its instructions, or its system calls if it has none. Seeking leaves an index for the command. */
+static uint64_t count_positions(const char *path)
+{
+	const struct qbdt_record *record;
+	struct input input;
+	uint64_t count;
+
+	if (input_open(&input, path))
+		exit(EXIT_TROUBLE);
+	input_seek(&input, INT64_MAX);
+	count = input_tell(&input);
+	if (!count) {
+		input_rewind(&input);
+		while ((record = input_next(&input)))
+			count += record->kind == QBDT_SVC;
+	}
+	input_close(&input);
+	return count;
+}
+
+uint64_t read_instruction_number(const char *option, const char *text, const char *path)
+{
+	const char *rest = text + strspn(text, " ");
+	uint64_t back = 0, count;
+
+	if (strncasecmp(rest, "end", strlen("end")) != 0)
+		return value_count(option, text, 0, INT64_MAX);
+	rest += strlen("end");
+	rest += strspn(rest, " ");
+	if (*rest)
+		back = value_count(option, *rest == '-' ? rest + 1 : text, 0, INT64_MAX);
+	count = count_positions(path);
+	if (back < count)
+		return count - 1 - back;
+	report_error("%s: '%s' is before the start of %s, which has %" PRIu64 " instructions",
+		     option, text, path, count);
+	report_hint("the first is 0");
+	exit(EXIT_TROUBLE);
+}
+
 struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
 				      void *own_input)
 {
@@ -135,7 +180,7 @@ struct read_options read_syntax_parse(int argc, char **argv, const struct read_s
 				   .args_doc = syntax->usage ? syntax->usage : "FILE",
 				   .doc = syntax->doc,
 				   .children = children };
-	struct parsing parsing = { syntax, &result, own_input };
+	struct parsing parsing = { syntax, &result, own_input, NULL };
 
 	for (size_t i = 0, count = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (!(shared_options[i].needs & ~syntax->selects))
@@ -145,6 +190,9 @@ struct read_options read_syntax_parse(int argc, char **argv, const struct read_s
 	result.selection.modules = xcalloc(argc, sizeof(*result.selection.modules));
 	if (argp_parse(&argp, argc, argv, 0, NULL, &parsing))
 		exit(EXIT_TROUBLE);
+	if (parsing.from)
+		result.selection.from =
+			read_instruction_number("--from", parsing.from, result.path);
 	output_begin();
 	return result;
 }

@@ -42,4 +42,7 @@ struct read_options {
 struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
 				      void *own_input);
 
+/* A count, "end" for the last instruction of the trace at @path, or "end-N". Otherwise it exits. */
+uint64_t read_instruction_number(const char *option, const char *text, const char *path);
+
 #endif

@@ -74,10 +74,3 @@ bool parse_size(const char *text, uint64_t *value)
 	return unit && !rest[1] &&
 	       !__builtin_mul_overflow(*value, UINT64_C(1) << 10 * (unit - units + 1), value);
 }
-
-char *find_module_colon(char *text)
-{
-	char *colon = strchr(text, ':');
-
-	return colon && colon[1] != ':' ? colon : NULL;
-}

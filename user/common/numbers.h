@@ -17,12 +17,6 @@ ssize_t read_limited_line(FILE *stream, char **text, size_t *capacity, size_t li
 /* Cuts the spaces off the end of @text, and returns where it begins after any. */
 char *trim(char *text);
 
-/* What Ghidra adds to the addresses of a library. */
-#define GHIDRA_BASE 0x100000
-
-/* The colon after a module's name, which is not one of C++'s pairs; or NULL. */
-char *find_module_colon(char *text);
-
 /* Whether all of @text is a hexadecimal number of 64 bits, with 0x or without. */
 bool parse_hex(const char *text, uint64_t *value);
 

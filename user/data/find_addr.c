@@ -8,22 +8,28 @@
 
 struct addr_search {
 	struct loc loc;
+	const struct places *places;
 	bool is_found;
 };
 
 static int begin_addr(struct search *search)
 {
-	struct loc *loc = &((struct addr_search *)search->state)->loc;
+	struct addr_search *state = search->state;
+	struct replay *trace = search->trace;
 
-	if (loc_parse_sized(search->trace, search->what, INT64_MAX, loc))
+	if (loc_has_register(trace->arch, search->what) ?
+		    loc_parse_before(trace, search->selection, search->what, INT64_MAX,
+				     &state->loc) :
+		    loc_parse_sized(trace, search->what, INT64_MAX, &state->loc))
 		return -1;
-	loc->size = MAX(loc->size, 1);
+	state->loc.size = MAX(state->loc.size, 1);
+	state->places = &trace->places;
 	return 0;
 }
 
-static bool overlaps(const struct loc *loc, uint64_t addr, uint64_t size)
+static bool overlaps(const struct addr_search *state, uint64_t addr, uint64_t size)
 {
-	return addr - loc->addr < loc->size || loc->addr - addr < size;
+	return loc_overlaps(&state->loc, state->places, addr, size);
 }
 
 static void take_addr_effect(void *context, const struct replay_item *item,
@@ -33,7 +39,7 @@ static void take_addr_effect(void *context, const struct replay_item *item,
 
 	(void)item;
 	state->is_found |=
-		effect->kind == EFFECT_WRITE && overlaps(&state->loc, effect->addr, effect->size);
+		effect->kind == EFFECT_WRITE && overlaps(state, effect->addr, effect->size);
 }
 
 static void take_addr(struct search *search, const struct replay_item *item, bool is_selected)
@@ -44,12 +50,12 @@ static void take_addr(struct search *search, const struct replay_item *item, boo
 	uint64_t mask = search->trace->arch->address_mask;
 
 	search->trace->wanted_values = &no_addresses;
-	state->is_found = inst && overlaps(&state->loc, inst->pc, inst->code_size);
+	state->is_found = inst && overlaps(state, inst->pc, inst->code_size);
 	if (item->event)
 		effects_visit(search->trace, item, take_addr_effect, state);
 	for (size_t i = 0; inst && i < inst->access_count; i++)
-		state->is_found |= overlaps(&state->loc, inst->accesses[i].addr & mask,
-					    inst->accesses[i].size);
+		state->is_found |=
+			overlaps(state, inst->accesses[i].addr & mask, inst->accesses[i].size);
 	if (state->is_found && is_selected)
 		find_show_item(search, item);
 }

@@ -1,40 +1,23 @@
 // SPDX-License-Identifier: MIT
-/*
- * --crypto. A long trace holds any 32 bits by chance, so signs count only in a burst: enough
- * different ones, each soon after the last.
- */
-#include <inttypes.h>
+/* --crypto: the signs of algorithms in each instruction. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "common/alloc.h"
-#include "data/find.h"
+#include "data/crypto_places.h"
 #include "data/memo.h"
 #include "data/signatures.h"
 #include "data/words.h"
 #include "read/disassemble.h"
 
-#define BURST_GAP 20000 /* instructions */
 #define FILTER_BITS 20
 #define GUESSES 256
 #define MAX_BYTE_TABLES 2
-#define NAME_COLUMN 10
-#define EVIDENCE_COLUMN 26
 
 struct word {
 	uint64_t value;
 	uint16_t signature, index;
-};
-
-/* What has been seen of a signature. */
-struct tally {
-	uint64_t start, latest; /* of the burst */
-	unsigned int different;
-	uint8_t seen[MAX_SIGNATURE_WORDS / 8];
-
-	json_t *place; /* of the instruction that first made a burst count, or NULL */
-	uint64_t first, last;
 };
 
 /* A loaded byte says where a table would have to begin to hold it. */
@@ -49,9 +32,8 @@ struct byte_table {
 };
 
 struct crypto_search {
-	const struct search *search;
 	const struct qbdt_record *record;
-	struct tally *tallies;
+	struct crypto_places *places;
 	struct word *words; /* in order */
 	size_t word_count, word_capacity;
 	uint8_t filter[(1 << FILTER_BITS) / 8];
@@ -86,8 +68,7 @@ static int begin_crypto(struct search *search)
 	uint64_t words[MAX_SIGNATURE_WORDS];
 	uint8_t bytes[256];
 
-	state->search = search;
-	state->tallies = xcalloc(signature_count, sizeof(*state->tallies));
+	state->places = crypto_places_new(search);
 	for (size_t i = 0; i < signature_count; i++) {
 		for (size_t at = signature_words(&signatures[i], words); at--;) {
 			add_word(state, (struct word){ words[at], i, at });
@@ -105,32 +86,6 @@ static int begin_crypto(struct search *search)
 	return 0;
 }
 
-/* For an instruction, which counts each time, @index is negative. */
-static void count_sign(struct crypto_search *state, size_t signature, int index)
-{
-	struct tally *tally = &state->tallies[signature];
-	uint64_t n = state->record->n;
-
-	if (!tally->different || n - tally->latest > BURST_GAP) {
-		memset(tally->seen, 0, sizeof(tally->seen));
-		tally->different = 0;
-		tally->start = n;
-	}
-	tally->latest = n;
-	if (index < 0 || !(tally->seen[index / 8] >> index % 8 & 1))
-		tally->different += tally->different < signatures[signature].needed;
-	if (index >= 0)
-		tally->seen[index / 8] |= 1U << index % 8;
-	if (tally->different < signatures[signature].needed)
-		return;
-	tally->last = n;
-	if (!tally->place) {
-		tally->first = tally->start;
-		tally->place = json_pack("{so}", "n", json_count(n));
-		put_instruction(&state->search->listing, tally->place, state->record);
-	}
-}
-
 /* Returns whether @value is in any signature. */
 static bool see_word(struct crypto_search *state, uint64_t value, enum sighting where)
 {
@@ -146,7 +101,8 @@ static bool see_word(struct crypto_search *state, uint64_t value, enum sighting 
 		word--;
 	for (; word < end && word->value == value; word++)
 		if (signatures[word->signature].sightings & where)
-			count_sign(state, word->signature, word->index);
+			crypto_places_add(state->places, state->record, word->signature,
+					  word->index);
 	return true;
 }
 
@@ -175,7 +131,7 @@ static void see_byte(struct crypto_search *state, struct byte_table *table, uint
 	for (size_t i = 0; i < ARRAY_SIZE(guess->seen); i++)
 		different += __builtin_popcountll(guess->seen[i]);
 	if (different >= signatures[table->signature].needed / 2)
-		count_sign(state, table->signature, index);
+		crypto_places_add(state->places, state->record, table->signature, index);
 }
 
 static void see_access(struct crypto_search *state, const struct qbdt_access *access)
@@ -240,7 +196,7 @@ static void see_code(struct crypto_search *state, const struct arch *arch,
 	if (is_new)
 		memo->value = signature_of(arch, inst);
 	if (memo->value)
-		count_sign(state, memo->value - 1, -1);
+		crypto_places_add(state->places, state->record, memo->value - 1, -1);
 }
 
 static void take_crypto(struct search *search, const struct replay_item *item, bool is_selected)
@@ -270,63 +226,11 @@ static void take_crypto(struct search *search, const struct replay_item *item, b
 		see_access(state, &inst->accesses[i]);
 }
 
-static void print_algorithm(const json_t *object)
-{
-	const json_t *evidence;
-	size_t i;
-
-	print(DIM, "%*" PRIu64, NAME_COLUMN - 2, meta_get_number(object, "n"));
-	print(BOLD, "  %s", meta_get_text(object, "algorithm"));
-	print_tab(EVIDENCE_COLUMN, 2);
-	json_array_foreach(json_object_get(object, "evidence"), i, evidence)
-		print(PLAIN, "%s%s", i ? ", " : "by its ", json_string_value(evidence));
-	print(PLAIN, ", from %" PRIu64 " to %" PRIu64, meta_get_number(object, "first"),
-	      meta_get_number(object, "last"));
-	print_place_of(object);
-	print_newline();
-}
-
-/* Joins the tallies from *@at on that are of one algorithm. NULL if none of them counted. */
-static json_t *join_tallies(const struct crypto_search *state, size_t *at)
-{
-	const char *name = signatures[*at].algorithm;
-	json_t *object = json_pack("{ss ss s[]}", "type", "crypto", "algorithm", name, "evidence");
-	uint64_t first = UINT64_MAX, last = 0;
-
-	for (; *at < signature_count && !strcmp(signatures[*at].algorithm, name); ++*at) {
-		const struct tally *tally = &state->tallies[*at];
-
-		if (!tally->place)
-			continue;
-		if (!meta_lists(object, "evidence", signatures[*at].evidence))
-			json_array_append_new(json_object_get(object, "evidence"),
-					      json_string(signatures[*at].evidence));
-		if (first == UINT64_MAX)
-			json_object_update(object, tally->place);
-		first = MIN(first, tally->first);
-		last = MAX(last, tally->last);
-		json_decref(tally->place);
-	}
-	json_put(object, "first", json_count(first));
-	json_put(object, "last", json_count(last));
-	if (first != UINT64_MAX)
-		return object;
-	json_decref(object);
-	return NULL;
-}
-
 static void end_crypto(struct search *search)
 {
 	struct crypto_search *state = search->state;
 
-	for (size_t at = 0; at < signature_count;) {
-		json_t *object = join_tallies(state, &at);
-
-		if (object && find_count(search))
-			search->json ? print_json(json_incref(object)) : print_algorithm(object);
-		json_decref(object);
-	}
-	free(state->tallies);
+	crypto_places_finish(state->places);
 	free(state->words);
 }
 

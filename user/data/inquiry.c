@@ -15,6 +15,7 @@
 #define MAX_VALUE_BYTES (256 << 20)
 #define WORTH_A_SEEK 50000
 
+/* REG, REG:BYTES, or REG/BYTES for a register that holds no address. */
 static int parse_register_size(struct inquiry *inquiry, const struct named_register *reg,
 			       char *size)
 {
@@ -24,26 +25,40 @@ static int parse_register_size(struct inquiry *inquiry, const struct named_regis
 	    (parse_size(trim(size), &inquiry->size) && inquiry->size && inquiry->size <= reg->size))
 		return 0;
 	report_error("%s has no first '%s' bytes", reg->name, size);
-	return report_hint("give a number from 1 to %" PRIu64 " after the slash", reg->size);
+	return report_hint("give a number from 1 to %" PRIu64, reg->size);
 }
 
 static int parse_value(struct inquiry *inquiry)
 {
-	const struct replay *trace = inquiry->steps->trace;
-	char *text = xstrdup(inquiry->question->value), *slash = strchr(text, '/');
+	struct replay *trace = inquiry->steps->trace;
+	const char *value = inquiry->question->value;
+	char *text = xstrdup(value), *size = strpbrk(text, "/:");
+	const bool is_memory = size && *size == '/' && loc_has_register(trace->arch, value);
+	struct selection moment = SELECTION_OF_ALL;
 	struct named_register reg;
+	uint64_t bytes = 0;
+	bool is_register;
 	struct loc loc;
 	int result;
 
-	if (slash)
-		*slash++ = '\0';
-	if (register_called(trace->arch, trim(text), &reg)) {
-		result = parse_register_size(inquiry, &reg, slash);
-	} else if (!(result = loc_parse_sized(trace, inquiry->question->value, MAX_VALUE_BYTES,
-					      &loc))) {
+	if (size)
+		*size++ = '\0';
+	is_register = register_called(trace->arch, trim(text), &reg);
+	moment.from = inquiry->question->n;
+	if (is_register && !is_memory) {
+		result = parse_register_size(inquiry, &reg, size);
+	} else if (is_register && parse_size(trim(size), &bytes) && bytes && bytes <= reg.size) {
+		report_error(
+			"'%s' could be a part of the register, or the memory that it points to",
+			value);
+		result = report_hint("give %s:%" PRIu64
+				     " for the register's first bytes, or %s+0/%" PRIu64
+				     " for the memory",
+				     reg.name, bytes, reg.name, bytes);
+	} else if (!(result = loc_parse_before(trace, moment, value, MAX_VALUE_BYTES, &loc))) {
 		inquiry->cell = memory_cell(loc.addr);
-		inquiry->size = loc.size ? MIN(loc.size, MAX_VALUE_BYTES) : trace->arch->word_size;
-	} else {
+		inquiry->size = loc.size ?: trace->arch->word_size;
+	} else if (!strpbrk(value, "/:!+-")) {
 		report_hint("or name a register of %s, such as %s or %s0", trace->arch->name,
 			    trace->arch->reg_names[0], trace->arch->vector_prefix);
 	}

@@ -121,6 +121,11 @@ bool register_called(const struct arch *arch, const char *name, struct named_reg
 	return arch != &arch_arm64 && x86_register(name, reg);
 }
 
+bool register_is_address(const struct arch *arch, const struct named_register *reg)
+{
+	return reg->cell < CELL_FLAGS && reg->size == arch->word_size;
+}
+
 bool register_holding(const struct arch *arch, uint64_t cell, struct named_register *reg)
 {
 	if (cell < CELL_FLAGS && arch->reg_names[cell / 8]) {

@@ -16,6 +16,9 @@ struct named_register {
 /* Takes any of a register's usual names, such as w0, lr, q3, al or nzcv, in either case. */
 bool register_called(const struct arch *arch, const char *name, struct named_register *reg);
 
+/* Whether it is a whole general register. */
+bool register_is_address(const struct arch *arch, const struct named_register *reg);
+
 /* The whole register that holds @cell. Returns false if there is none. */
 bool register_holding(const struct arch *arch, uint64_t cell, struct named_register *reg);
 

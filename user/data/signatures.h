@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define MAX_SIGNATURE_WORDS 1024
+#define MAX_EVIDENCE 16
 
 /* Where a word was met. */
 enum sighting {
@@ -32,7 +33,7 @@ struct signature {
 	uint64_t parameter;
 };
 
-/* Those of one algorithm are together. */
+/* Those of one algorithm are together, and are at most MAX_EVIDENCE. */
 extern const struct signature signatures[];
 extern const size_t signature_count;
 

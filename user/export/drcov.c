@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 #include "export/export.h"
@@ -30,6 +31,7 @@ struct drcov {
 
 	/* The last instruction's home. */
 	const struct module *module;
+	struct range mapped;
 	uint64_t base;
 	size_t row;
 	bool is_unplaced;
@@ -47,15 +49,20 @@ struct disk_block {
 };
 
 /* Takes over @path. Returns MAX_ROWS if the table is full. */
-static size_t row_for(struct drcov *drcov, json_t *path, uint64_t base)
+static size_t row_for(struct drcov *drcov, json_t *path, const struct module *module, uint64_t base)
 {
-	const json_t *known = json_object_get(drcov->rows_by_path, json_string_value(path));
+	/* A file that was replaced is another, though its path is the same. */
+	char *key = xasprintf("%s %s", module ? meta_get_text(module->json, "build_id") : "",
+			      json_string_value(path));
+	const json_t *known = json_object_get(drcov->rows_by_path, key);
 
+	if (!known && drcov->row_count < MAX_ROWS)
+		json_put(drcov->rows_by_path, key, json_count(drcov->row_count));
+	free(key);
 	if (known || drcov->row_count == MAX_ROWS) {
 		json_decref(path);
 		return known ? (size_t)json_integer_value(known) : MAX_ROWS;
 	}
-	json_put(drcov->rows_by_path, json_string_value(path), json_count(drcov->row_count));
 	drcov->rows =
 		xgrow(drcov->rows, &drcov->capacity, drcov->row_count + 1, sizeof(struct row));
 	drcov->rows[drcov->row_count] = (struct row){ path, base, 0 };
@@ -69,35 +76,54 @@ static json_t *path_of(const struct export_job *job, const struct module *module
 	if (!module && job->options->has_base && base == job->options->base)
 		return export_text(*program ? program : "program");
 	/* Code without a file has a row for each place. */
-	if (!module || !strcmp(module->name, "[anon]"))
+	if (!module || module->is_anonymous)
 		return json_sprintf("%s@0x%" PRIx64, module ? module->name : "[unknown]", base);
-	if (*meta_get_text(module->json, "path"))
-		return json_string(meta_get_text(module->json, "path"));
-	return json_string(module->name);
+	return json_string(*module->path ? module->path : module->name);
+}
+
+/* The .meta gives one module, with the base 0, for all code that has neither a file nor ELF's form. */
+static struct range home_in(const struct module *module, const struct range *mapped, uint64_t pc)
+{
+	const uint64_t base = meta_get_number(module->json, "base");
+	const uint64_t start = mapped->start + ((pc - mapped->start) & -ROW_SPAN);
+
+	if (module->is_anonymous && !base)
+		return (struct range){ .start = start, .end = mapped->end };
+	return (struct range){ .start = base,
+			       .end = meta_get_number(module->json, "end") ?: mapped->end };
 }
 
 static void find_home(struct export_job *job, uint64_t pc)
 {
 	const struct export_options *options = job->options;
-	const struct module *module = ranges_get(&job->trace->places.mapped, pc);
+	const struct places *places = &job->trace->places;
+	const bool is_program = options->has_base && pc - options->base < PROGRAM_SPAN;
+	const struct module *module = is_program ? NULL : ranges_get(&places->mapped, pc);
+	const struct range *mapped =
+		module ? &places->mapped.list[places->mapped.last_found] : NULL;
 	struct drcov *drcov = job->state;
-	uint64_t base = drcov->base;
+	struct range home = {};
 
-	if (module && (module != drcov->module || !drcov->row_count))
-		base = meta_get_number(module->json, "base");
-	drcov->is_unplaced = false;
-	if (options->has_base && pc - options->base < PROGRAM_SPAN) {
-		module = NULL;
-		base = options->base;
-	} else if (!module || pc - base >= ROW_SPAN) {
-		module = NULL;
-		base = pc & -ROW_SPAN;
-		drcov->is_unplaced = true;
+	if (module && module == drcov->module && mapped->start == drcov->mapped.start &&
+	    mapped->end == drcov->mapped.end && pc - drcov->base < ROW_SPAN)
+		return;
+	if (module) {
+		home = home_in(module, mapped, pc);
+		drcov->mapped = *mapped;
 	}
-	if (!drcov->row_count || module != drcov->module || base != drcov->base)
-		drcov->row = row_for(drcov, path_of(job, module, base), base);
+	drcov->is_unplaced = !is_program && (!module || pc - home.start >= ROW_SPAN);
+	if (is_program || drcov->is_unplaced) {
+		module = NULL;
+		home.start = home.end = is_program ? options->base : pc & -ROW_SPAN;
+	}
+	if (!drcov->row_count || module != drcov->module || home.start != drcov->base)
+		drcov->row = row_for(drcov, path_of(job, module, home.start), module, home.start);
 	drcov->module = module;
-	drcov->base = base;
+	drcov->base = home.start;
+	/* A row reaches the end of its file if the .meta gives that, and else the end of its code. */
+	if (drcov->row < MAX_ROWS && home.end - home.start < ROW_SPAN)
+		drcov->rows[drcov->row].size =
+			MAX(drcov->rows[drcov->row].size, home.end - home.start);
 }
 
 static void close_block(struct drcov *drcov, struct block *block)
@@ -174,26 +200,6 @@ static void write_blocks(void *stream, void *page, uint64_t first, uint64_t last
 	}
 }
 
-/* A row reaches the end of its file if the .meta gives that, and else the end of its code. */
-static void stretch_rows(const struct export_job *job)
-{
-	const struct ranges *mapped = &job->trace->places.mapped;
-	struct drcov *drcov = job->state;
-
-	for (size_t i = 0; i < mapped->count; i++) {
-		const struct module *module = mapped->list[i].value;
-		uint64_t base = meta_get_number(module->json, "base");
-		uint64_t size =
-			(meta_get_number(module->json, "end") ?: mapped->list[i].end) - base;
-		json_t *path = path_of(job, module, base);
-		const json_t *id = json_object_get(drcov->rows_by_path, json_string_value(path));
-
-		if (id && size < ROW_SPAN && size > drcov->rows[json_integer_value(id)].size)
-			drcov->rows[json_integer_value(id)].size = size;
-		json_decref(path);
-	}
-}
-
 static int end(struct export_job *job)
 {
 	struct drcov *drcov = job->state;
@@ -202,7 +208,6 @@ static int end(struct export_job *job)
 
 	STAILQ_FOREACH(thread, &job->trace->threads, link)
 		close_block(drcov, thread->data);
-	stretch_rows(job);
 	fprintf(stream,
 		"DRCOV VERSION: 2\n"
 		"DRCOV FLAVOR: drcov\n"

@@ -144,18 +144,32 @@ static int write_line(struct tenet *tenet, struct tenet_thread *thread, const ui
 	return 0;
 }
 
-/* The viewer has one module open: the first that --module names, or else the program. */
-static void write_base_line(const struct export_job *job, FILE *stream)
+/* The viewer has one module open: the first that --module names, or else the header's. */
+static const struct module *module_to_view(const struct export_job *job, uint64_t pc)
 {
 	const struct selection *selection = &job->options->selection;
+	const struct places *places = &job->trace->places;
+	const struct module *running = ranges_get(&places->mapped, pc);
+	const struct module *module =
+		selection->module_count ? places_module_called(places, selection->modules[0]) :
+					  places_header_module(places, &job->trace->header->module);
+
+	if (!module)
+		return NULL;
+	if (running && running->file == module->file)
+		return running;
+	for (const struct module *again = module; again; again = STAILQ_NEXT(again, link))
+		if (again->file == module->file && module_is_loaded(places, again))
+			return again;
+	return module;
+}
+
+static void write_base_line(const struct export_job *job, uint64_t pc, FILE *stream)
+{
+	const struct module *module = module_to_view(job, pc);
 	const struct tenet *tenet = job->state;
-	const struct module *module;
 	uint64_t base;
 
-	STAILQ_FOREACH(module, &job->trace->places.modules, link)
-		if (selection->module_count ? module_is_called(module, selection->modules[0]) :
-					      meta_get_flag(module->json, "main"))
-			break;
 	if (!module)
 		return;
 	base = meta_get_number(module->json, "base");
@@ -210,7 +224,7 @@ static int take_inst(struct export_job *job, const struct replay_item *item)
 			job->instructions ? open_further_file(job, item->thread->tid) : job->file;
 		if (!thread->file)
 			return -1;
-		write_base_line(job, thread->file->stream);
+		write_base_line(job, item->record->pc, thread->file->stream);
 	}
 	note_outcome(job->trace->arch, thread, item->record);
 	return write_line(job->state, thread, item->record->before->regs, item->record->pc,

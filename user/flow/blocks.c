@@ -145,12 +145,13 @@ static bool is_in_function(struct builder *builder, const struct frame *frame, u
 	const struct walk *walk = &builder->options->walk;
 	struct frame here;
 
-	if (!walk->function_text || frame_is_function(frame, walk->function.addr))
+	if (!walk->function_text || frame_is_function(frame, walk_function_in(walk, frame->module)))
 		return true;
 	/* Code can have a symbol but no frame, if it was reached by a jump that was no call. */
 	here.pc = pc;
 	here.module = ranges_get(&walk->trace->places.mapped, pc);
-	return pc != walk->function.addr && frame_is_function(&here, walk->function.addr);
+	return pc != walk_function_in(walk, here.module) &&
+	       frame_is_function(&here, walk_function_in(walk, here.module));
 }
 
 static bool visit(void *context, const struct replay_item *item, struct frame *frame,

@@ -61,7 +61,8 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	struct graph_node *node;
 	bool has_edge;
 
-	if (!is_within && walk->function_text && !frame_is_function(frame, walk->function.addr))
+	if (!is_within && walk->function_text &&
+	    !frame_is_function(frame, walk_function_in(walk, frame->module)))
 		return;
 	frame->mark = WITHIN_FUNCTION;
 	builder->met_function = true;

@@ -183,7 +183,8 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 
 	frame->mark = caller ? caller->mark : 0;
 	level = (uint32_t)frame->mark;
-	if (!walk->function_text || frame_is_function(frame, walk->function.addr)) {
+	if (!walk->function_text ||
+	    frame_is_function(frame, walk_function_in(walk, frame->module))) {
 		frame->mark |= WITHIN_FUNCTION;
 		calls->met_function = true;
 	}

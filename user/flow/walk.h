@@ -34,6 +34,12 @@ bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit
 /* Reports a problem with the trace, or that --function was never met, and returns -1 then. */
 int walk_check(const struct walk *walk, bool met_function);
 
+/* Where --function is for code that runs in @module now. */
+static inline uint64_t walk_function_in(const struct walk *walk, const struct module *module)
+{
+	return loc_address_in(&walk->function, &walk->trace->places, module);
+}
+
 /* Whether it is a call into a chosen module, or out of one. */
 bool walk_has_call(const struct walk *walk, const struct frame *frame);
 

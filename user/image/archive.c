@@ -3,11 +3,12 @@
 
 #include <limits.h>
 #include <minizip/unzip.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "common/alloc.h"
 
-static bool current_member_holds(unzFile zip, uint64_t offset, struct archive_member *member)
+static bool current_member_holds(unzFile zip, size_t size, uint64_t offset,
+				 struct archive_member *member)
 {
 	unz_file_info64 info;
 	char name[PATH_MAX] = "";
@@ -18,23 +19,33 @@ static bool current_member_holds(unzFile zip, uint64_t offset, struct archive_me
 	member->offset = unzGetCurrentFileZStreamPos64(zip);
 	member->size = info.uncompressed_size;
 	unzCloseCurrentFile(zip);
-	if (offset - member->offset >= member->size)
+	if (offset - member->offset >= member->size || member->offset > size ||
+	    member->size > size - member->offset)
 		return false;
 	member->name = xstrdup(name);
 	return true;
 }
 
-bool archive_find(int fd, uint64_t offset, struct archive_member *member)
+static void *open_memory(void *size, const void *bytes, int mode)
 {
-	char *path = xasprintf("/proc/self/fd/%d", fd);
-	unzFile zip = unzOpen64(path);
+	(void)mode;
+	return fmemopen((void *)bytes, *(size_t *)size, "r");
+}
+
+bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_member *member)
+{
+	zlib_filefunc64_def functions;
+	unzFile zip;
 	int status;
 
-	free(path);
+	fill_fopen64_filefunc(&functions);
+	functions.zopen64_file = open_memory;
+	functions.opaque = &size;
+	zip = unzOpen2_64(bytes, &functions);
 	if (!zip)
 		return false;
 	status = unzGoToFirstFile(zip);
-	while (status == UNZ_OK && !current_member_holds(zip, offset, member))
+	while (status == UNZ_OK && !current_member_holds(zip, size, offset, member))
 		status = unzGoToNextFile(zip);
 	unzClose(zip);
 	return status == UNZ_OK;

@@ -4,6 +4,7 @@
 #define TIPTOE_ARCHIVE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct archive_member {
@@ -11,7 +12,7 @@ struct archive_member {
 	uint64_t offset, size;
 };
 
-/* Finds the uncompressed member that holds byte @offset of the open file @fd. */
-bool archive_find(int fd, uint64_t offset, struct archive_member *member);
+/* Finds the uncompressed member that holds byte @offset of the @size @bytes, and lies in them. */
+bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_member *member);
 
 #endif

@@ -1,39 +1,42 @@
 // SPDX-License-Identifier: MIT
-#include "image/symbols.h"
-
-#include <fcntl.h>
-#include <stdio.h>
+/* The functions and variables that an ELF file defines. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
 
-#include "arch/arch.h"
 #include "common/alloc.h"
+#include "image/elf_file.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug/.build-id"
-#define MAX_NAME 1024
-#define MAX_NAMES (256 << 20)
-#define STUB_ALIGNMENT 8
+struct symbol_table {
+	Elf *elf;
+	Elf_Data *symbols, *strings;
+};
 
 /* Among aliases, memcpy is better than __memcpy, and that is better than a local __GI_memcpy. */
 static uint32_t rank_of(const char *name, size_t length, const GElf_Sym *symbol)
 {
-	uint32_t underscores = strspn(name, "_");
+	uint32_t underscores = 0;
 
+	while (underscores < 7 && name[underscores] == '_')
+		underscores++;
 	return (uint32_t)!symbol->st_size << 30 |
-	       (uint32_t)(GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 29 |
-	       (underscores < 7 ? underscores : 7) << 16 | length;
+	       (uint32_t)(GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 29 | underscores << 16 |
+	       length;
 }
 
-/* Adds @name without its version, and sets *@at to where. Returns the length, or 0 if it did not. */
-static size_t add_name(struct image *image, const char *name, const char *suffix, uint32_t *at)
+/* Without its version. */
+static size_t plain_length(const char *name)
 {
-	size_t length = strchrnul(name, '@') - name, total;
+	size_t length = strnlen(name, MAX_NAME);
+	const char *version = memchr(name, '@', length);
 
-	length = length < MAX_NAME ? length : MAX_NAME;
-	total = length + strlen(suffix) + 1;
-	if (!length || image->names_size + total > MAX_NAMES)
+	return version ? (size_t)(version - name) : length;
+}
+
+size_t image_add_name(struct image *image, const char *name, const char *suffix, uint32_t *at)
+{
+	size_t length = plain_length(name), total = length + strlen(suffix) + 1;
+
+	if (!length || image->names_size + total > MAX_NAMES_SIZE)
 		return 0;
 	image->names = xgrow(image->names, &image->names_capacity, image->names_size + total, 1);
 	memcpy(mempcpy(image->names + image->names_size, name, length), suffix, total - length);
@@ -49,18 +52,19 @@ static enum symbol_kind kind_of(const GElf_Sym *symbol)
 	return GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? SYMBOL_RESOLVER : SYMBOL_FUNCTION;
 }
 
-static void add_symbol(struct image *image, const char *name, const char *suffix,
-		       const GElf_Sym *symbol, uint64_t size)
+void image_add_symbol(struct image *image, const char *name, const char *suffix,
+		      const GElf_Sym *symbol, uint64_t size)
 {
 	struct image_symbol added = { .addr = symbol->st_value,
 				      .size = size,
 				      .kind = kind_of(symbol),
 				      .is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL };
-	size_t length = add_name(image, name, suffix, &added.name);
+	size_t length = image_add_name(image, name, suffix, &added.name);
 
 	if (!length)
 		return;
-	added.rank = rank_of(name, length, symbol);
+	/* A function that is one jump looks like a stub, but its own name is better. */
+	added.rank = rank_of(name, length, symbol) | (uint32_t) !!*suffix << 31;
 	image->definitions = xgrow(image->definitions, &image->definition_capacity,
 				   image->definition_count + 1, sizeof(added));
 	image->definitions[image->definition_count++] = added;
@@ -73,196 +77,165 @@ static bool is_untyped_entry(const GElf_Sym *symbol, const char *name)
 	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL || !strcmp(name, "_start"));
 }
 
-static bool is_code_or_data(Elf *elf, const GElf_Sym *symbol, const char *name, GElf_Shdr *section)
+static const struct segment *segment_at(const struct image *image, uint64_t addr)
 {
-	int type = GELF_ST_TYPE(symbol->st_info);
-
-	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT &&
-	    !is_untyped_entry(symbol, name))
-		return false;
-	return gelf_getshdr(elf_getscn(elf, symbol->st_shndx), section) &&
-	       section->sh_flags & (type == STT_OBJECT ? SHF_ALLOC : SHF_EXECINSTR) &&
-	       symbol->st_value - section->sh_addr < section->sh_size;
-}
-
-static void read_symbol_table(struct image *image, Elf *elf, Elf_Scn *table, size_t strings)
-{
-	Elf_Data *data = elf_getdata(table, NULL);
-	GElf_Shdr section;
-	GElf_Sym symbol;
-
-	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
-		uint64_t size = symbol.st_size;
-		const char *name = elf_strptr(elf, strings, symbol.st_name);
-
-		if (!name || !is_code_or_data(elf, &symbol, name, &section))
-			continue;
-		if (!size && kind_of(&symbol) != SYMBOL_DATA)
-			size = section.sh_addr + section.sh_size - symbol.st_value;
-		add_symbol(image, name, "", &symbol, size);
-	}
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
-{
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names))
-		return NULL;
-	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, header)) {
-		const char *name = elf_strptr(elf, names, header->sh_name);
-
-		if (name && !strcmp(name, wanted))
-			return section;
-	}
+	for (size_t i = image->segment_count; i--;)
+		if (addr - image->segments[i].addr < image->segments[i].size)
+			return &image->segments[i];
 	return NULL;
 }
 
-static void read_slots(struct image *image, Elf *elf, const struct arch *arch, const char *section)
+/* How much of its section of code lies from @symbol on, or 0 if the headers show no such section. */
+static uint64_t rest_of_section(const struct symbol_table *table, const GElf_Sym *symbol)
 {
-	GElf_Shdr header, symbols_header = {};
-	Elf_Data *relocations = elf_getdata(find_section(elf, section, &header), NULL);
-	Elf_Data *symbols = elf_getdata(find_section(elf, ".dynsym", &symbols_header), NULL);
-	GElf_Rela relocation;
+	GElf_Shdr section;
+
+	if (!gelf_getshdr(elf_getscn(table->elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section.sh_addr >= section.sh_size)
+		return 0;
+	return section.sh_addr + section.sh_size - symbol->st_value;
+}
+
+static void add_definition(struct image *image, const struct symbol_table *table,
+			   const GElf_Sym *symbol, const char *name)
+{
+	const struct segment *segment = segment_at(image, symbol->st_value);
+	const int type = GELF_ST_TYPE(symbol->st_info);
+	const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+	uint64_t rest;
+
+	if (!segment || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return;
+	if (type == STT_OBJECT || (is_function && symbol->st_size)) {
+		image_add_symbol(image, name, "", symbol, symbol->st_size);
+		return;
+	}
+	if (!is_function && (!segment->executable || !is_untyped_entry(symbol, name)))
+		return;
+	/* Without a section, nothing says where it ends. */
+	rest = rest_of_section(table, symbol);
+	if (rest || is_function || !elf_getscn(table->elf, symbol->st_shndx))
+		image_add_symbol(image, name, "", symbol, symbol->st_size ?: rest ?: 1);
+}
+
+static void add_definitions(struct image *image, const struct symbol_table *table, size_t count)
+{
 	GElf_Sym symbol;
 
-	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
-		uint64_t type = GELF_R_TYPE(relocation.r_info);
-		struct slot slot = { .addr = relocation.r_offset };
-		const char *name;
+	for (int i = 1; (size_t)i < count && gelf_getsym(table->symbols, i, &symbol); i++) {
+		const char *name = elf_string_at(table->strings, symbol.st_name);
 
-		if (type == arch->relocations.resolved && relocation.r_addend)
-			slot.resolver = relocation.r_addend;
-		else if ((type != arch->relocations.jump_slot && type != arch->relocations.global &&
-			  type != arch->relocations.absolute) ||
-			 !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) ||
-			 !(name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name)) ||
-			 !add_name(image, name, "", &slot.name))
-			continue;
-		image->slots = xgrow(image->slots, &image->slot_capacity, image->slot_count + 1,
-				     sizeof(slot));
-		image->slots[image->slot_count++] = slot;
+		if (name)
+			add_definition(image, table, &symbol, name);
 	}
 }
 
-static int compare_slots(const void *left, const void *right)
+/* A table that was shifted begins otherwise, and its names are the tails of others. */
+static bool is_well_formed(const struct symbol_table *table)
 {
-	const struct slot *a = left, *b = right;
+	const char *strings = table->strings ? table->strings->d_buf : NULL;
+	size_t named = 0, tails = 0;
+	GElf_Sym symbol;
 
-	return (a->addr > b->addr) - (a->addr < b->addr);
-}
-
-static void widen_plt(struct image *image, const GElf_Shdr *part)
-{
-	uint64_t end = MAX(image->plt + image->plt_size, part->sh_addr + part->sh_size);
-
-	image->plt = image->plt_size ? MIN(image->plt, part->sh_addr) : part->sh_addr;
-	image->plt_size = end - image->plt;
-}
-
-/* Stubs have no symbols. Each is named after the slot that it jumps through, and ends at the next. */
-static void read_stubs(struct image *image, Elf *elf, const struct arch *arch, const char *section)
-{
-	GElf_Sym stub = { .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC) };
-	GElf_Shdr header = {};
-	Elf_Data *code = elf_getdata(find_section(elf, section, &header), NULL);
-	char name[MAX_NAME + 1];
-
-	if (!code || !code->d_buf)
-		return;
-	widen_plt(image, &header);
-	for (size_t end = code->d_size, at = end & -STUB_ALIGNMENT; at;) {
-		struct slot *slot;
-
-		at -= STUB_ALIGNMENT;
-		stub.st_value = header.sh_addr + at;
-		stub.st_size = end - at;
-		slot = (struct slot *)image_slot_at(
-			image,
-			arch->stub_slot(stub.st_value, (char *)code->d_buf + at, stub.st_size));
-		if (!slot)
-			continue;
-		slot->stub = stub.st_value;
-		end = at;
-		if (slot->resolver)
-			continue;
-		/* Adding a name may move the others. */
-		snprintf(name, sizeof(name), "%s", image->names + slot->name);
-		add_symbol(image, name, "@plt", &stub, stub.st_size);
+	if (!strings || !table->strings->d_size || *strings ||
+	    !gelf_getsym(table->symbols, 0, &symbol) || symbol.st_name || symbol.st_value ||
+	    symbol.st_info || symbol.st_size)
+		return false;
+	for (int i = 1; gelf_getsym(table->symbols, i, &symbol); i++) {
+		named += !!symbol.st_name;
+		tails += symbol.st_name &&
+			 (symbol.st_name >= table->strings->d_size || strings[symbol.st_name - 1]);
 	}
+	return named && tails <= named / 2;
 }
 
-static void read_imports(struct image *image, Elf *elf)
-{
-	static const char *const stub_sections[] = { ".plt", ".plt.got", ".plt.sec" };
-	GElf_Ehdr file;
-	GElf_Shdr header;
-	const struct arch *arch =
-		gelf_getehdr(elf, &file) ? arch_by_elf_machine(file.e_machine) : NULL;
-
-	if (!arch)
-		return;
-	read_slots(image, elf, arch, ".rela.plt");
-	/* Those stubs use the slots of functions whose address is taken too. */
-	if (image->wants_all_slots || find_section(elf, ".plt.got", &header))
-		read_slots(image, elf, arch, ".rela.dyn");
-	if (!image->slot_count)
-		return;
-	qsort(image->slots, image->slot_count, sizeof(*image->slots), compare_slots);
-	for (size_t i = 0; i < ARRAY_SIZE(stub_sections); i++)
-		read_stubs(image, elf, arch, stub_sections[i]);
-}
-
-static void read_soname(struct image *image, Elf *elf)
-{
-	GElf_Shdr header = {};
-	Elf_Data *entries = elf_getdata(find_section(elf, ".dynamic", &header), NULL);
-	const char *name;
-	GElf_Dyn entry;
-
-	for (int i = 0; entries && !image->soname && gelf_getdyn(entries, i, &entry); i++)
-		if (entry.d_tag == DT_SONAME &&
-		    (name = elf_strptr(elf, header.sh_link, entry.d_un.d_val)))
-			image->soname = xstrdup(name);
-}
-
-/* Returns whether there was a table of that type. */
-static bool read_symbols(struct image *image, Elf *elf, GElf_Word type)
+static bool find_symtab(Elf *elf, struct symbol_table *table)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
 	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header)) {
-		if (header.sh_type == type) {
-			read_symbol_table(image, elf, section, header.sh_link);
-			return true;
-		}
+		if (header.sh_type != SHT_SYMTAB)
+			continue;
+		*table =
+			(struct symbol_table){ elf, elf_getdata(section, NULL),
+					       elf_getdata(elf_getscn(elf, header.sh_link), NULL) };
+		return is_well_formed(table);
 	}
 	return false;
 }
 
-static bool read_debug_symbols(struct image *image)
+static int compare_names(const void *left, const void *right, void *names)
 {
-	char id[2 * MAX_BUILD_ID + 1], *path;
-	bool found;
-	Elf *elf;
-	int fd;
+	return strcmp((char *)names + ((const struct image_symbol *)left)->name,
+		      (char *)names + ((const struct image_symbol *)right)->name);
+}
 
-	if (image->build_id_size < 2)
-		return false;
-	for (size_t i = 0; i < image->build_id_size; i++)
-		snprintf(id + 2 * i, 3, "%02x", image->build_id[i]);
-	path = xasprintf(DEBUG_DIRECTORY "/%.2s/%s.debug", id, id + 2);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	free(path);
-	if (fd < 0)
-		return false;
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	found = read_symbols(image, elf, SHT_SYMTAB);
-	elf_end(elf);
-	close(fd);
-	return found;
+/* The first of the @count definitions, which are sorted by name, that is not before @wanted. */
+static size_t first_named(const struct image *image, size_t count,
+			  const struct image_symbol *wanted)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (compare_names(&image->definitions[middle], wanted, image->names) < 0)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+/*
+ * Drops those after the first @exported definitions that repeat one of them. If any puts an
+ * exported function elsewhere than the loader does, it drops them all.
+ */
+static void reconcile(struct image *image, size_t exported)
+{
+	struct image_symbol *all = image->definitions;
+	size_t kept = exported;
+
+	qsort_r(all, exported, sizeof(*all), compare_names, image->names);
+	for (size_t i = exported; i < image->definition_count; i++) {
+		size_t at = all[i].is_local ? exported : first_named(image, exported, &all[i]);
+		bool is_exported = false, agrees = false;
+
+		for (; at < exported && !compare_names(&all[at], &all[i], image->names); at++) {
+			is_exported = true;
+			agrees |= all[at].addr == all[i].addr;
+		}
+		if (is_exported && !agrees && all[i].kind == SYMBOL_FUNCTION) {
+			kept = exported;
+			break;
+		}
+		if (!agrees)
+			all[kept++] = all[i];
+	}
+	image->definition_count = kept;
+}
+
+void elf_read_symbols(const struct elf_file *file, Elf *debug)
+{
+	struct image *image = file->image;
+	struct symbol_table table;
+	size_t exported;
+
+	/* That file is the machine's own, and has every name. */
+	if (find_symtab(debug, &table)) {
+		add_definitions(image, &table, SIZE_MAX);
+		return;
+	}
+	table = (struct symbol_table){ file->elf, file->dynamic.symbols, file->dynamic.strings };
+	add_definitions(image, &table, elf_count_dynamic_symbols(file));
+	exported = image->definition_count;
+	if (!find_symtab(file->elf, &table))
+		return;
+	add_definitions(image, &table, SIZE_MAX);
+	if (exported)
+		reconcile(image, exported);
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -275,7 +248,7 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 /* Leaves one symbol for each address, and none that overlaps the next. */
-static void sort_symbols(struct image *image)
+void image_sort_symbols(struct image *image)
 {
 	size_t kept = 0;
 
@@ -296,21 +269,4 @@ static void sort_symbols(struct image *image)
 		image->symbols[++kept] = image->symbols[i];
 	}
 	image->symbol_count = kept + 1;
-}
-
-void image_read_symbols(struct image *image, Elf *elf)
-{
-	if (!read_symbols(image, elf, SHT_SYMTAB) && !read_debug_symbols(image))
-		read_symbols(image, elf, SHT_DYNSYM);
-	read_imports(image, elf);
-	read_soname(image, elf);
-	sort_symbols(image);
-}
-
-const struct slot *image_slot_at(const struct image *image, uint64_t addr)
-{
-	if (!image->slot_count)
-		return NULL;
-	return bsearch(&(struct slot){ .addr = addr }, image->slots, image->slot_count,
-		       sizeof(*image->slots), compare_slots);
 }

@@ -52,33 +52,15 @@ static int find_inst(struct at *at)
 	return report_hint("they are numbered from 0");
 }
 
-/* @text with its value in place of a register at its start. The caller frees it. */
-static char *with_register(const struct at *at, const char *text)
-{
-	const char *name = text + strspn(text, " ");
-	const size_t length = strcspn(name, "+/ ");
-
-	for (size_t slot = 0; slot < QBDT_MAX_SLOTS; slot++) {
-		const char *known = at->trace->arch->reg_names[slot];
-
-		if (known && strlen(known) == length && !strncasecmp(name, known, length))
-			return xasprintf("0x%" PRIx64 "%s", at->item->record->before->regs[slot],
-					 name + length);
-	}
-	return xstrdup(text);
-}
-
 static int parse_places(struct at *at)
 {
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < at->options->place_count; i++) {
-		char *text = with_register(at, at->options->places[i]);
 		struct loc loc;
-		int result = loc_parse_sized(at->trace, text, MAX_BYTES, &loc);
 
-		free(text);
-		if (result)
+		if (loc_parse_at(at->trace, at->item->record, at->options->places[i], MAX_BYTES,
+				 &loc))
 			return -1;
 		at->stretches[i].addr = loc.addr;
 		total += at->stretches[i].size = loc.size ? loc.size : DEFAULT_BYTES;

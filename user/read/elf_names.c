@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "read/elf_names.h"
 
-#include <gelf.h>
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,6 @@
 
 struct elf_names {
 	struct image image;
-	unsigned int machine;
 	char build_id[2 * MAX_BUILD_ID + 1];
 };
 
@@ -26,13 +25,8 @@ bool elf_names_is_elf(int fd)
 struct elf_names *elf_names_read(int fd)
 {
 	struct elf_names *names = xcalloc(1, sizeof(*names));
-	GElf_Ehdr header;
-	Elf *elf;
 
-	image_read_file(&names->image, fd);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	names->machine = gelf_getehdr(elf, &header) ? header.e_machine : 0;
-	elf_end(elf);
+	image_read_file(&names->image, fd, 0, image_open_debug_file, NULL);
 	for (size_t i = 0; i < names->image.build_id_size; i++)
 		snprintf(names->build_id + 2 * i, 3, "%02x", names->image.build_id[i]);
 	return names;
@@ -46,7 +40,7 @@ void elf_names_free(struct elf_names *names)
 
 unsigned int elf_names_machine(const struct elf_names *names)
 {
-	return names->machine;
+	return names->image.machine;
 }
 
 const char *elf_names_build_id(const struct elf_names *names)

@@ -5,9 +5,11 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 #include "common/library_calls.h"
+#include "common/numbers.h"
 #include "read/demangle.h"
 #include "read/output.h"
 
@@ -26,6 +28,18 @@ static void free_module(void *item)
 	free(module);
 }
 
+static void leave_alone(void *item)
+{
+	(void)item;
+}
+
+void places_keep(struct places *places, void *memory)
+{
+	places->kept =
+		xgrow(places->kept, &places->kept_capacity, places->kept_count + 1, sizeof(memory));
+	places->kept[places->kept_count++] = memory;
+}
+
 void places_free(struct places *places)
 {
 	struct symbol *symbol;
@@ -36,6 +50,10 @@ void places_free(struct places *places)
 		free(symbol->mangled);
 		free(symbol);
 	}
+	while (places->kept_count)
+		free(places->kept[--places->kept_count]);
+	free(places->kept);
+	tdestroy(places->files, leave_alone);
 	tdestroy(places->modules_by_id, free_module);
 	ranges_free(&places->mapped);
 	free(places->mappings);
@@ -56,6 +74,28 @@ static struct module *module_by_id(const struct places *places, uint64_t id)
 	return found ? *found : NULL;
 }
 
+static int compare_files(const void *left, const void *right)
+{
+	const struct module *a = left, *b = right;
+
+	return strcmp(a->name, b->name)		?:
+		       strcmp(a->path, b->path) ?:
+						  strcmp(meta_get_text(a->json, "build_id"),
+							 meta_get_text(b->json, "build_id"));
+}
+
+static const struct module *file_of(struct places *places, struct module *module)
+{
+	struct module **first;
+
+	if (module->is_anonymous && !meta_has(module->json, "build_id"))
+		return module;
+	first = tsearch(module, &places->files, compare_files);
+	if (!first)
+		out_of_memory();
+	return *first;
+}
+
 static void note_length(struct places *places, size_t length)
 {
 	if (length > places->longest_name)
@@ -73,6 +113,12 @@ static struct module *add_module(struct places *places, json_t *json)
 	module->json = json_incref(json);
 	module->name = meta_get_text(json, "name");
 	module->slide = meta_get_number(json, "slide");
+	module->path = meta_get_text(json, "path");
+	module->start = module->end = meta_get_number(json, "base") - module->slide;
+	if (meta_has(json, "end"))
+		module->end = meta_get_number(json, "end") - module->slide;
+	module->is_anonymous = !strcmp(module->name, ANONYMOUS_CODE);
+	module->file = file_of(places, module);
 	if (!tsearch(module, &places->modules_by_id, compare_ids))
 		out_of_memory();
 	STAILQ_INSERT_TAIL(&places->modules, module, link);
@@ -124,6 +170,16 @@ void places_settle(struct places *places)
 
 static void add_mapping(struct places *places, struct mapping mapping)
 {
+	struct module *module = mapping.module;
+
+	if (module && mapping.start < mapping.end) {
+		const uint64_t start = mapping.start - module->slide;
+
+		module->code_start = module->code_end ? MIN(module->code_start, start) : start;
+		module->code_end = MAX(module->code_end, mapping.end - module->slide);
+		if (!meta_has(module->json, "end"))
+			module->end = module->code_end;
+	}
 	places->mappings = xgrow(places->mappings, &places->mapping_capacity,
 				 places->mapping_count + 1, sizeof(mapping));
 	places->mappings[places->mapping_count++] = mapping;
@@ -131,7 +187,7 @@ static void add_mapping(struct places *places, struct mapping mapping)
 
 void places_map_always(struct places *places, struct module *module, uint64_t start, uint64_t end)
 {
-	add_mapping(places, (struct mapping){ 0, start, end, module });
+	add_mapping(places, (struct mapping){ .start = start, .end = end, .module = module });
 }
 
 static bool is_before(const struct mapping *mapping, uint64_t line_offset)
@@ -142,15 +198,21 @@ static bool is_before(const struct mapping *mapping, uint64_t line_offset)
 void places_map_before(struct places *places, uint64_t line_offset)
 {
 	size_t count = places->mappings_applied;
+	struct module *module;
 
-	if (count && !is_before(&places->mappings[count - 1], line_offset))
+	if (count && !is_before(&places->mappings[count - 1], line_offset)) {
 		count = places->mapped.count = 0;
+		STAILQ_FOREACH(module, &places->modules, link)
+			module->last_mapping = NULL;
+	}
 	for (; count < places->mapping_count; count++) {
 		const struct mapping *mapping = &places->mappings[count];
 
 		if (!is_before(mapping, line_offset))
 			break;
 		ranges_set(&places->mapped, mapping->start, mapping->end, mapping->module);
+		if (mapping->module)
+			mapping->module->last_mapping = mapping;
 	}
 	places->mappings_applied = count;
 }
@@ -168,7 +230,8 @@ void places_learn(struct places *places, const struct meta_line *line, uint64_t 
 	else if (line->type == META_MAP)
 		add_mapping(places,
 			    (struct mapping){ line_offset, meta_get_number(line->json, "start"),
-					      meta_get_number(line->json, "end"), module });
+					      meta_get_number(line->json, "end"), module,
+					      meta_get_flag(line->json, "unloaded") });
 }
 
 void places_learn_header(struct places *places, const struct qbdt_module *module)
@@ -202,20 +265,58 @@ struct place places_find(const struct places *places, uint64_t addr)
 	return place_in(ranges_get(&places->mapped, addr), addr);
 }
 
-bool module_is_called(const struct module *module, const char *name)
+static enum fit module_fit(const struct module *module, const char *name)
 {
-	/* Only the last part counts: /lib and /usr/lib are often one directory. */
-	return !strcasecmp(module->name, basename(name)) ||
-	       !strcasecmp(basename(meta_get_text(module->json, "path")), basename(name));
+	const enum fit by_path =
+		match_module(module->path, meta_get_text(module->json, "soname"), name);
+	const enum fit by_name =
+		strchr(name, '/') ? FITS_NOT : match_module(module->name, NULL, name);
+
+	return MAX(by_path, by_name);
 }
 
 struct module *places_module_called(const struct places *places, const char *name)
 {
-	struct module *module = STAILQ_FIRST(&places->modules);
+	char *copy = xstrdup(name);
+	struct module *module, *first = NULL;
+	enum fit best = FITS_LOOSELY;
 
-	while (module && !module_is_called(module, name))
-		module = STAILQ_NEXT(module, link);
+	name = trim(copy);
+	STAILQ_FOREACH(module, &places->modules, link)
+		best = module_fit(module, name) == FITS ? FITS : best;
+	STAILQ_FOREACH(module, &places->modules, link) {
+		module->is_named = module_fit(module, name) == best;
+		first = module->is_named && !first ? module : first;
+	}
+	free(copy);
+	return first;
+}
+
+struct module *places_header_module(const struct places *places, const struct qbdt_module *header)
+{
+	struct module *module;
+
+	STAILQ_FOREACH(module, &places->modules, link)
+		if (meta_get_number(module->json, "base") == header->base && *header->name)
+			break;
 	return module;
+}
+
+static bool is_covered(const struct places *places, const struct module *module, uint64_t addr)
+{
+	const struct module *owner = ranges_get(&places->mapped, addr);
+
+	return owner && owner != module && !owner->is_anonymous;
+}
+
+bool module_is_loaded(const struct places *places, const struct module *module)
+{
+	const struct mapping *last = module->last_mapping;
+
+	/* [anon] is many mappings, so the fate of one says nothing. */
+	return last && !last->is_unloaded &&
+	       (module->is_anonymous || (!is_covered(places, module, last->start) &&
+					 !is_covered(places, module, last->end - 1)));
 }
 
 /* Version 7 has no room for a wide id, so the callee's symbol names it, or its PLT stub's. */

@@ -8,6 +8,7 @@
 #include "qbdt.h"
 #include "read/meta.h"
 #include "read/ranges.h"
+#include "symbols/match.h"
 
 struct symbol {
 	SLIST_ENTRY(symbol) link;
@@ -22,8 +23,15 @@ struct symbol {
 struct module {
 	uint64_t id;
 	json_t *json; /* as a .meta line has it */
-	const char *name;
+	const char *name, *path;
 	uint64_t slide;
+	uint64_t start, end; /* ELF addresses: of all of it, or of as much as is known */
+	uint64_t code_start, code_end; /* of what is ever mapped as code */
+	const struct module *file; /* the first that was loaded from the same file */
+	const struct mapping *last_mapping; /* so far, or NULL */
+	bool is_anonymous;
+	bool is_named; /* by the last places_module_called() */
+	bool is_selected; /* by --module */
 	struct ranges symbols;
 	uint64_t instructions; /* for whoever counts them */
 	STAILQ_ENTRY(module) link;
@@ -33,17 +41,20 @@ struct mapping {
 	uint64_t line_offset; /* in the .meta */
 	uint64_t start, end;
 	struct module *module;
+	bool is_unloaded; /* the module has gone, though its addresses keep their names */
 };
 
 struct places {
 	STAILQ_HEAD(, module) modules;
-	void *modules_by_id;
+	void *modules_by_id, *files;
 	SLIST_HEAD(, symbol) symbols;
 	size_t symbol_count;
 	struct mapping *mappings; /* of the whole trace, in order */
 	size_t mapping_count, mapping_capacity, mappings_applied;
 	struct ranges mapped; /* now */
 	size_t longest_name; /* of a module and one of its symbols together */
+	void **kept;
+	size_t kept_count, kept_capacity;
 };
 
 struct place {
@@ -79,11 +90,17 @@ struct place places_find(const struct places *places, uint64_t addr);
 /* For an address that was in @module, which may be NULL or unmapped since. */
 struct place place_in(struct module *module, uint64_t addr);
 
-/* Whether a user who typed @name, a file name or a path, means @module. */
-bool module_is_called(const struct module *module, const char *name);
-
-/* The first such module, or NULL. */
+/* Sets @is_named in the modules that a user who typed @name means. Returns the first, or NULL. */
 struct module *places_module_called(const struct places *places, const char *name);
+
+/* The one that a trace's header describes: its first in scope, or else the program. May be NULL. */
+struct module *places_header_module(const struct places *places, const struct qbdt_module *header);
+
+/* Whether its code has been mapped, and neither unloaded nor covered by another file's since. */
+bool module_is_loaded(const struct places *places, const struct module *module);
+
+/* Frees @memory when @places is freed. */
+void places_keep(struct places *places, void *memory);
 
 /* Adds "loc" and "symbol" to @object, as far as they are known. */
 void place_to_json(const struct place *place, json_t *object);

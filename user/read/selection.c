@@ -7,9 +7,14 @@
 
 int selection_begin(struct selection *selection, const struct replay *trace)
 {
-	for (size_t i = 0; i < selection->module_count; i++)
-		if (!replay_module_called(trace, selection->modules[i]))
+	for (size_t i = 0; i < selection->module_count; i++) {
+		struct module *module = replay_module_called(trace, selection->modules[i]);
+
+		if (!module)
 			return -1;
+		for (; module; module = STAILQ_NEXT(module, link))
+			module->is_selected |= module->is_named;
+	}
 	if (selection->from || selection->count != UINT64_MAX)
 		selection->by_syscall = !replay_has_instructions(trace);
 	return 0;
@@ -25,23 +30,13 @@ bool selection_has_thread(const struct selection *selection, uint64_t tid)
 
 bool selection_has_module(const struct selection *selection, const struct module *module)
 {
-	for (size_t i = 0; module && i < selection->module_count; i++)
-		if (module_is_called(module, selection->modules[i]))
-			return true;
-	return !selection->module_count;
+	return !selection->module_count || (module && module->is_selected);
 }
 
-static bool has_pc(struct selection *selection, const struct replay *trace, uint64_t pc)
+static bool has_pc(const struct selection *selection, const struct replay *trace, uint64_t pc)
 {
-	const struct module *module;
-
-	if (!selection->module_count)
-		return true;
-	module = ranges_get(&trace->places.mapped, pc);
-	if (module != selection->last_module)
-		selection->last_module_is_chosen = selection_has_module(selection, module);
-	selection->last_module = module;
-	return selection->last_module_is_chosen;
+	return !selection->module_count ||
+	       selection_has_module(selection, ranges_get(&trace->places.mapped, pc));
 }
 
 bool selection_is_full(const struct selection *selection)

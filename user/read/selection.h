@@ -17,8 +17,6 @@ struct selection {
 	/* The rest is selection.c's. */
 	bool by_syscall, has_skipped;
 	uint64_t taken, syscalls;
-	const struct module *last_module;
-	bool last_module_is_chosen;
 	struct replay_item item;
 };
 

@@ -185,10 +185,9 @@ static int apply_file(struct replay *trace, const struct source *source)
 
 	/* A library that was loaded again is another module. A pipe cannot be read again. */
 	for (struct module *again = module; (again = STAILQ_NEXT(again, link));) {
-		if (!module_is_called(again, source->module) ||
+		if (!again->is_named || (again->is_anonymous && again->file != module->file) ||
 		    strcmp(meta_get_text(again->json, "build_id"),
-			   meta_get_text(module->json, "build_id")) != 0 ||
-		    !strcmp(again->name, "[anon]"))
+			   meta_get_text(module->json, "build_id")) != 0)
 			continue;
 		for (size_t i = 0; i < count; i++)
 			places_add_symbol(&trace->places, again,

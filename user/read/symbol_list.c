@@ -1,204 +1,270 @@
 // SPDX-License-Identifier: MIT
+/* Finds out what a list's addresses are relative to, and how far each of its names reaches. */
 #include "read/symbol_list.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "common/alloc.h"
-#include "common/numbers.h"
-#include "common/text.h"
-#include "read/loc.h"
-
-#define MAX_LINE_KIB 64
-#define MAX_FILE_MIB 64
-#define MAX_NAMES 1000000
-#define SEPARATORS " \t,"
+#include "common/report.h"
+#include "read/name_list.h"
+#include "symbols/loc_syntax.h"
 
 /* The last name reaches this far where the trace does not say how large its module is. */
 #define LAST_SIZE 4096
+#define MAX_WITNESSES 32
+#define ENOUGH_WITNESSES 3
+#define MANY_FUNCTIONS 32
+#define ENOUGH_INSTRUCTIONS 1000000
 
-struct listed_name {
-	uint64_t addr, size;
-	size_t serial;
-	char *text;
+static bool is_code(const struct module *module, uint64_t addr)
+{
+	return addr >= module->code_start && addr < module->code_end;
+}
+
+static bool fits(const struct module *module, const struct listed_name *name, uint64_t addr)
+{
+	return is_code(module, addr) || (name->kind != NAME_OF_CODE && !module->is_anonymous &&
+					 addr >= module->start && addr < module->end);
+}
+
+/* How well the list suits the module, if @shift is taken off its addresses. */
+struct reading {
+	uint64_t shift;
+	size_t fitting; /* names that lie in the module */
+	size_t known, agreeing; /* of some names that the trace has too, those at the same place */
+	const struct listed_name *disagreeing;
 };
 
-struct list {
-	struct listed_name *names;
-	size_t count, capacity;
-};
-
-static char *unquoted(char *text)
+static void compare_with_trace(const struct name_list *list, const struct symbol *symbol,
+			       struct reading *reading)
 {
-	size_t length = strlen(text);
+	const struct listed_name *other = NULL;
 
-	if (length < 2 || text[0] != '"' || text[length - 1] != '"')
-		return text;
-	text[length - 1] = 0;
-	return text + 1;
-}
-
-/* Cuts off the first field of *@line. */
-static char *take_field(char **line)
-{
-	char *field = *line, *end = field + strcspn(field, SEPARATORS);
-
-	*line = end + strspn(end, SEPARATORS);
-	*end = 0;
-	return unquoted(field);
-}
-
-static bool begins_with_type(const char *text)
-{
-	return (isalpha((unsigned char)text[0]) || text[0] == '?') && text[1] == ' ';
-}
-
-/* Returns what is wrong with @line, or NULL. */
-static const char *take_line(struct list *list, char *line)
-{
-	struct listed_name name = { .serial = list->count };
-	size_t digits;
-
-	/* nm gives no address for what a file imports. */
-	if (!*line || strchr("#;", *line) || (strchr("Uwv", *line) && begins_with_type(line)))
-		return NULL;
-	if (!parse_hex(take_field(&line), &name.addr))
-		return "it does not begin with a hexadecimal address";
-	digits = strspn(line, "0123456789abcdef");
-	if (digits >= 8 && line[digits] == ' ' && begins_with_type(line + digits + 1))
-		parse_hex(take_field(&line), &name.size);
-	if (begins_with_type(line))
-		take_field(&line);
-	line = unquoted(line);
-	if (!*line)
-		return "it has no name after its address";
-	if (list->count == MAX_NAMES)
-		return "the file has more than a million names";
-	name.text = text_escape(line, strlen(line));
-	list->names = xgrow(list->names, &list->capacity, list->count + 1, sizeof(name));
-	list->names[list->count++] = name;
-	return NULL;
-}
-
-static int read_list(struct list *list, const char *path, FILE *stream)
-{
-	uint64_t number = 0, offset = 0;
-	const char *problem = NULL;
-	size_t capacity = 0;
-	char *text = NULL;
-	ssize_t length = 0;
-
-	while (!problem) {
-		number++;
-		offset += length;
-		length = read_limited_line(stream, &text, &capacity, MAX_LINE_KIB << 10);
-		if (!length)
-			break;
-		if (length < 0)
-			problem = errno == EFBIG ? "it is longer than 64 KiB" : strerror(errno);
-		else if (offset > MAX_FILE_MIB << 20)
-			problem = "the file is larger than 64 MiB";
-		else if (strlen(text) != (size_t)length)
-			problem = "it has a NUL: the file is binary or UTF-16, not UTF-8";
-		else
-			problem = take_line(
-				list, trim(text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3)));
-	}
-	free(text);
-	if (!problem && list->count)
-		return 0;
-	if (problem)
-		report_error("cannot read line %" PRIu64 " of %s: %s (byte offset %" PRIu64 ")",
-			     number, path, problem, offset);
-	else
-		report_error("%s has no names in it", path);
-	return report_hint("give an ELF file, or lines such as '0x1a40 check_key'");
-}
-
-static int compare_names(const void *left, const void *right)
-{
-	const struct listed_name *a = left, *b = right;
-
-	if (a->addr != b->addr)
-		return a->addr < b->addr ? -1 : 1;
-	return a->serial < b->serial ? -1 : 1;
-}
-
-/* The ELF addresses of all of @module that is ever mapped as code. */
-static struct range extent_of(const struct places *places, const struct module *module)
-{
-	struct range extent = { .start = UINT64_MAX };
-
-	for (size_t i = 0; i < places->mapping_count; i++) {
-		const struct mapping *mapping = &places->mappings[i];
-
-		if (mapping->module != module || mapping->start >= mapping->end)
+	for (const struct listed_name *name = list->names; name < list->names + list->count;
+	     name++) {
+		if (strcmp(name->text, symbol->mangled ?: symbol->name) != 0)
 			continue;
-		if (mapping->start - module->slide < extent.start)
-			extent.start = mapping->start - module->slide;
-		if (mapping->end - module->slide > extent.end)
-			extent.end = mapping->end - module->slide;
+		if (name->addr - reading->shift == symbol->addr) {
+			reading->agreeing++;
+			reading->known++;
+			return;
+		}
+		other = name;
 	}
-	return extent;
+	reading->known += !!other;
+	reading->disagreeing = other ?: reading->disagreeing;
 }
 
-/* Returns whether any name lies in @extent. One without a size reaches to the next. */
-static bool give_names(struct places *places, struct module *module, struct list *list,
-		       const struct range *extent)
+static struct reading try_shift(const struct places *places, const struct name_list *list,
+				uint64_t shift)
 {
-	bool fits = false;
+	struct reading reading = { .shift = shift };
+	const struct symbol *symbol;
+	size_t left = MAX_WITNESSES;
 
+	for (size_t i = 0; i < list->count; i++)
+		reading.fitting += fits(list->module, &list->names[i], list->names[i].addr - shift);
+	for (symbol = SLIST_FIRST(&places->symbols); symbol && left;
+	     symbol = SLIST_NEXT(symbol, link)) {
+		if (symbol->module != list->module)
+			continue;
+		compare_with_trace(list, symbol, &reading);
+		left--;
+	}
+	return reading;
+}
+
+/* nm -t d writes them so. They show by lying outside the code, or by having no letter among many. */
+static bool has_decimal_addresses(const struct name_list *list, const struct reading *hex)
+{
+	size_t functions = 0, outside = 0;
+
+	for (const struct listed_name *name = list->names; name < list->names + list->count;
+	     name++) {
+		const uint64_t addr = digits_as_decimal(name->addr);
+
+		if (addr == UINT64_MAX ||
+		    (name->kind != NAME_OF_DATA && !fits(list->module, name, addr)))
+			return false;
+		functions += name->kind == NAME_OF_CODE;
+		outside += name->kind == NAME_OF_CODE && !is_code(list->module, name->addr);
+	}
+	return !hex->agreeing &&
+	       (outside || functions >= MANY_FUNCTIONS ||
+		(!hex->fitting && list->count > 1 && list->names->kind != NAME_OF_DATA));
+}
+
+/* Replaces *@reading if Ghidra's is the better. Returns -1 after reporting that nothing decides. */
+static int consider_ghidra(const struct places *places, const struct name_list *list,
+			   const char *path, struct reading *reading)
+{
+	const struct module *module = list->module;
+	const struct listed_name *first = list->names;
+	struct reading shifted;
+
+	if (module->start || module->is_anonymous || list->has_elf_addresses ||
+	    first->addr < GHIDRA_BASE || reading->agreeing)
+		return 0;
+	shifted = try_shift(places, list, GHIDRA_BASE);
+	if (!shifted.fitting)
+		return 0;
+	if (!list->is_ghidras && !shifted.agreeing && reading->fitting) {
+		if (!list->has_quoted_addresses && shifted.fitting <= reading->fitting)
+			return 0;
+		report_error("cannot read line %zu of %s: 0x%" PRIx64
+			     " may be an ELF address in %s, or Ghidra's for 0x%" PRIx64,
+			     first->line, path, first->addr, module->name,
+			     first->addr - GHIDRA_BASE);
+		return report_hint(
+			"put a header above it: Address,Name for the one, or Location,Name for Ghidra's");
+	}
+	if (!list->is_ghidras)
+		report_note(
+			"the addresses in %s are taken for Ghidra's, so the first is %s+0x%" PRIx64,
+			path, module->name, first->addr - GHIDRA_BASE);
+	*reading = shifted;
+	return 0;
+}
+
+static int choose_reading(const struct places *places, const struct name_list *list,
+			  const char *path, struct reading *reading)
+{
+	const struct module *module = list->module;
+	const uint64_t base = meta_get_number(module->json, "base");
+
+	/* A debugger, or a database that was rebased, gives run-time addresses. */
+	*reading = try_shift(places, list,
+			     list->names[list->count / 2].addr >= base && base >= module->slide ?
+				     module->slide :
+				     0);
+	if (!reading->shift && consider_ghidra(places, list, path, reading))
+		return -1;
+	if (!reading->shift && has_decimal_addresses(list, reading)) {
+		report_error(
+			"cannot read line %zu of %s: its address and the others suit %s only if they are decimal",
+			list->names->line, path, module->name);
+		return report_hint("write them in hexadecimal");
+	}
+	if (reading->known < ENOUGH_WITNESSES || reading->agreeing)
+		return 0;
+	report_error(
+		"cannot read line %zu of %s: the trace has %s elsewhere, and so each other name that both have",
+		reading->disagreeing->line, path, reading->disagreeing->text);
+	return report_hint("give a list of the very build that ran, with ELF addresses");
+}
+
+static int compare_address(const void *key, const void *element)
+{
+	const uint64_t addr = *(const uint64_t *)key;
+	const struct listed_name *name = element;
+
+	return (addr > name->addr) - (addr < name->addr);
+}
+
+/* Whether two of the names in .text were called, and nothing ran into any from the code before. */
+static bool are_functions(const struct replay *trace, const struct name_list *list)
+{
+	const uint64_t text = meta_get_number(list->module->json, "text");
+	const uint64_t size = meta_get_number(list->module->json, "text_size");
+	bool has_two = false, is_refuted = false, was_call = false;
+	const struct listed_name *called = NULL, *name;
+	const struct qbdt_record *record;
+	uint64_t next = 0, tid = 0;
+	struct input input;
+
+	if (input_open(&input, trace->path))
+		return false;
+	while (!is_refuted && (record = input_next(&input)) &&
+	       !(has_two && record->n > ENOUGH_INSTRUCTIONS)) {
+		const uint64_t addr = record->pc - list->module->slide;
+		enum qbdt_hint hint;
+
+		if (record->kind != QBDT_INST || !record->inst.code_size)
+			continue;
+		if (record->tid == tid && addr - text < size &&
+		    (name = bsearch(&addr, list->names, list->count, sizeof(*name),
+				    compare_address))) {
+			is_refuted = record->pc == next;
+			has_two |= was_call && called && called != name;
+			called = was_call ? name : called;
+		}
+		tid = record->tid;
+		hint = trace->arch->branch_hint(record->inst.code, record->inst.code_size);
+		next = hint ? 0 : record->pc + record->inst.code_size;
+		was_call = hint == QBDT_HINT_CALL;
+	}
+	input_close(&input);
+	return has_two && !is_refuted;
+}
+
+/* One without a size reaches to the next. A variable is kept from reaching over code. */
+static uint64_t size_of(const struct module *module, const struct listed_name *name,
+			const struct listed_name *next)
+{
+	uint64_t end = is_code(module, name->addr) ? module->code_end :
+		       module->code_end		   ? name->addr :
+						     range_end(name->addr, LAST_SIZE);
+
+	if (name->size)
+		return name->size;
+	if (next && (!is_code(module, name->addr) || next->addr < end))
+		end = next->addr;
+	if (name->kind == NAME_OF_DATA && (!next || next->kind != NAME_OF_DATA))
+		return 0;
+	return (name->limit > name->addr ? MIN(end, name->limit) : end) - name->addr;
+}
+
+static void give_names(struct places *places, struct module *module, const struct name_list *list)
+{
 	for (size_t i = 0, next = 0; i < list->count; i++) {
 		const struct listed_name *name = &list->names[i];
-		bool is_code = name->addr >= extent->start && name->addr < extent->end;
-		uint64_t size = is_code ? extent->end - name->addr : extent->end ? 0 : LAST_SIZE;
 
 		while (next < list->count && list->names[next].addr <= name->addr)
 			next++;
-		if (next < list->count && (!is_code || list->names[next].addr < extent->end))
-			size = list->names[next].addr - name->addr;
-		places_add_symbol(places, module, name->text, name->addr,
-				  name->size ? name->size : size);
-		fits |= is_code;
+		places_add_symbol(
+			places, module, name->text, name->addr,
+			size_of(module, name, next < list->count ? &list->names[next] : NULL));
 	}
-	return fits;
 }
 
-static void use_list(struct replay *trace, struct module *module, const char *path,
-		     struct list *list)
+static int use_list(struct replay *trace, struct module *module, const char *path,
+		    struct name_list *list)
 {
-	const struct range extent = extent_of(&trace->places, module);
-	const uint64_t base = meta_get_number(module->json, "base");
-	const struct listed_name *first = list->names, *last = first + list->count - 1;
+	struct reading reading;
 
-	qsort(list->names, list->count, sizeof(*list->names), compare_names);
-	/* A debugger, or a database that was rebased, gives run-time addresses. */
-	if (first->addr >= base && base >= module->slide)
-		for (size_t i = 0; i < list->count; i++)
-			list->names[i].addr -= module->slide;
-	if (give_names(&trace->places, module, list, &extent))
-		return;
-	if (trace->is_x64dbg) {
-		places_map_always(&trace->places, module, first->addr,
-				  range_end(last->addr, LAST_SIZE));
-		return;
+	if (list->line_of_guess && !are_functions(trace, list)) {
+		report_error("cannot read line %zu of %s: " UNLISTED_SEGMENT
+			     ", and the trace's calls do not show that to be .text",
+			     list->line_of_guess, path);
+		return report_hint(
+			"export the map with its segments, or copy the Functions window");
 	}
-	report_warning("no address in %s lies in the code of %s", path, module->name);
-	loc_hint_at_miss(&(struct loc){ .addr = first->addr + module->slide, .module = module });
+	if (choose_reading(&trace->places, list, path, &reading))
+		return -1;
+	for (size_t i = 0; i < list->count; i++) {
+		list->names[i].addr -= reading.shift;
+		list->names[i].limit -= list->names[i].limit ? reading.shift : 0;
+	}
+	give_names(&trace->places, module, list);
+	if (list->unplaced)
+		report_warning(
+			"%zu names in %s are left out, as it does not say where their segments start",
+			list->unplaced, path);
+	if (!reading.fitting && trace->is_x64dbg)
+		places_map_always(&trace->places, module, list->names->addr,
+				  range_end(list->names[list->count - 1].addr, LAST_SIZE));
+	else if (!reading.fitting)
+		report_warning("no address in %s lies in the code of %s", path, module->name);
+	return 0;
 }
 
 int symbol_list_read(struct replay *trace, struct module *module, const char *path, FILE *stream)
 {
-	struct list list = {};
-	int result = read_list(&list, path, stream);
+	struct name_list list = { .module = module };
+	int result = name_list_read(&list, path, stream) ?: use_list(trace, module, path, &list);
 
-	if (list.count && !result)
-		use_list(trace, module, path, &list);
-	for (size_t i = 0; i < list.count; i++)
-		free(list.names[i].text);
-	free(list.names);
+	name_list_free(&list);
 	return result;
 }

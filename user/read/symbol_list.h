@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Names from a text file with lines of ADDRESS [SIZE] [TYPE] NAME, as nm and scripts write them. */
+/* Names from a text file, as disassemblers, linkers, binutils and people write them. */
 #ifndef TIPTOE_SYMBOL_LIST_H
 #define TIPTOE_SYMBOL_LIST_H
 

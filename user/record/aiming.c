@@ -50,7 +50,7 @@ static void free_process(void *node)
 
 	tdestroy(process->threads, free_thread);
 	loaded_destroy(&process->loaded);
-	callees_forget(&process->callees);
+	callees_destroy(&process->callees);
 	free(process->header_map.data);
 	free(process->arguments.data);
 	free(process);
@@ -161,6 +161,7 @@ static void take_leave(struct passage *passage, const struct tiptoe_leave *origi
 					  &leave, 0);
 	LEAVE_FUNCTION(&leave) = library_call_index(callee.function);
 	LEAVE_CALLEE(&leave) = callee.addr;
+	LEAVE_IMPORT(&leave) = (uintptr_t)callee.import;
 	pass(passage, &leave.question.record);
 }
 

@@ -31,5 +31,6 @@ void aiming_destroy(struct aiming *aiming);
 /* A struct tiptoe_leave that is passed on has these in place of what the module put there. */
 #define LEAVE_FUNCTION(leave) ((leave)->question.kind) /* a library_call_index() */
 #define LEAVE_CALLEE(leave) ((leave)->slots[0])
+#define LEAVE_IMPORT(leave) ((leave)->slots[1]) /* a struct lazy_import's address, or 0 */
 
 #endif

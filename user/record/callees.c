@@ -3,11 +3,11 @@
 
 #include <search.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 
 #include "common/alloc.h"
 #include "common/jni_calls.h"
 #include "common/tree.h"
+#include "record/peek.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
@@ -42,9 +42,7 @@ static const struct library_call *function_of_slot(const struct image *image,
 
 static bool peek(uint32_t pid, uint64_t addr, void *to, size_t size)
 {
-	struct iovec ours = { to, size }, theirs = { (void *)(addr & ADDRESS_MASK), size };
-
-	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+	return peek_target(pid, addr & ADDRESS_MASK, to, size) == size;
 }
 
 static bool holds(uint32_t pid, uint64_t addr, uint64_t target)
@@ -133,32 +131,60 @@ static bool identify_by_stub(const struct loaded *loaded, const struct tiptoe_le
 	const struct slot *slot;
 	uint64_t slide;
 
-	if (!file ||
-	    leave->site - file->placement.slide - file->image->plt >= file->image->plt_size)
+	if (!file)
 		return false;
 	slide = file->placement.slide;
-	slot = image_slot_at(file->image, leave->slots[0] - slide);
-	callee->is_unbound = !slot;
-	slot = slot ?: image_slot_at(file->image, leave->slots[1] - slide);
-	if (slot)
-		callee->function = function_of_slot(file->image, slot);
-	if (slot && slot->stub && callee->is_unbound)
+	callee->is_unbound = file->image->plt_got &&
+			     leave->slots[0] - slide == file->image->plt_got + GOT_RESOLVER;
+	slot = image_slot_at(file->image, leave->slots[callee->is_unbound] - slide);
+	if (!slot || !(callee->is_unbound || leave->site - slide - slot->stub < LONGEST_STUB))
+		return false;
+	callee->function = function_of_slot(file->image, slot);
+	if (slot->stub && callee->is_unbound)
 		callee->addr = slide + slot->stub;
 	return true;
+}
+
+/* The same for a first call through a stub that no file describes. */
+static bool identify_by_loader(struct callees *callees, const struct tiptoe_leave *leave,
+			       uint32_t pid, struct callee *callee)
+{
+	const struct lazy_import *import;
+
+	if (pid)
+		callee->is_unbound |= lazy_imports_learn(&callees->imports, leave, pid);
+	import = lazy_import_at(&callees->imports, leave->slots[1]);
+	if (!import || import->resolver_slot != leave->slots[0])
+		return false;
+	*callee = (struct callee){ import->stub ?: leave->target, library_call_named(import->name),
+				   true, import->stub ? import : NULL };
+	return true;
+}
+
+static const struct library_call *function_of_import(const struct callees *callees,
+						     const struct tiptoe_leave *leave)
+{
+	const struct lazy_import *import = lazy_import_at(&callees->imports, leave->slots[0]);
+
+	return import && leave->site - import->stub < LONGEST_STUB ?
+		       library_call_named(import->name) :
+		       NULL;
 }
 
 struct callee callees_identify(struct callees *callees, const struct loaded *loaded,
 			       const struct tiptoe_leave *leave, uint32_t pid)
 {
 	struct callee callee = { .addr = leave->target }, *known;
-	bool by_stub = identify_by_stub(loaded, leave, &callee);
+	bool by_stub = identify_by_stub(loaded, leave, &callee) ||
+		       identify_by_loader(callees, leave, pid, &callee);
 	const struct bound_slot *bound;
 
 	known = tree_find(&callees->by_address, leave->target);
 	/* The module asks only once about an address, however it is reached later. */
 	if (!known && pid && !callee.is_unbound) {
 		if (!by_stub) {
-			callee.function = search(loaded, leave, pid);
+			callee.function =
+				search(loaded, leave, pid) ?: function_of_import(callees, leave);
 			note_slots(callees, loaded, leave, pid);
 		}
 		known = xcalloc(1, sizeof(*known));
@@ -175,5 +201,11 @@ void callees_forget(struct callees *callees)
 {
 	tdestroy(callees->by_address, free);
 	tdestroy(callees->by_slot, free);
-	*callees = (struct callees){};
+	callees->by_address = callees->by_slot = NULL;
+}
+
+void callees_destroy(struct callees *callees)
+{
+	callees_forget(callees);
+	lazy_imports_destroy(&callees->imports);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "record/image_cache.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,7 +60,8 @@ void image_cache_init(struct image_cache *cache, bool wants_all_slots)
 	TAILQ_INIT(&cache->entries);
 }
 
-static struct cached_image *find_or_read(struct image_cache *cache, int fd, uint64_t offset)
+static struct cached_image *find_or_read(struct image_cache *cache, int fd,
+					 const struct tiptoe_map *map)
 {
 	struct identity identity = identify(fd);
 	struct cached_image *entry;
@@ -67,7 +69,7 @@ static struct cached_image *find_or_read(struct image_cache *cache, int fd, uint
 	TAILQ_FOREACH(entry, &cache->entries, link)
 		if (!memcmp(&entry->identity, &identity, sizeof(identity)) &&
 		    (!entry->image.member ||
-		     offset - entry->image.member_offset < entry->image.member_size))
+		     map->offset - entry->image.member_offset < entry->image.member_size))
 			break;
 	if (entry) {
 		TAILQ_REMOVE(&cache->entries, entry, link);
@@ -79,7 +81,7 @@ static struct cached_image *find_or_read(struct image_cache *cache, int fd, uint
 		if (fd == IMAGE_VDSO)
 			image_read_vdso(&entry->image);
 		else if (fd >= 0)
-			image_read_mapped(&entry->image, fd, offset);
+			parser_read(&cache->parser, &entry->image, fd, map->offset, map->path);
 	}
 	TAILQ_INSERT_HEAD(&cache->entries, entry, link);
 	return entry;
@@ -96,7 +98,7 @@ const struct image *image_cache_get(struct image_cache *cache, struct source *so
 		int fd = source->operations->open_file(source, map->file);
 
 		entry = find_or_read(cache, map->record.flags & TIPTOE_MAP_VDSO ? IMAGE_VDSO : fd,
-				     map->offset);
+				     map);
 		if (fd >= 0)
 			close(fd);
 	}
@@ -122,6 +124,30 @@ const struct image *image_cache_keep(struct image_cache *cache, struct source *s
 	return &entry->image;
 }
 
+/* The path is the target's to choose, so nothing is opened until it is known to be that file. */
+int image_cache_reopen(const struct image *image, const char *path)
+{
+	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
+	const struct identity identity = identify(handle);
+
+	if (handle < 0)
+		return -1;
+	if (!memcmp(&((const struct cached_image *)image)->identity, &identity, sizeof(identity))) {
+		char *link = xasprintf("/proc/self/fd/%d", handle);
+
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		free(link);
+	}
+	close(handle);
+	return fd;
+}
+
+const struct image *image_cache_hold(const struct image *image)
+{
+	((struct cached_image *)image)->users++;
+	return image;
+}
+
 void image_cache_put(const struct image *image)
 {
 	((struct cached_image *)image)->users--;
@@ -133,4 +159,5 @@ void image_cache_destroy(struct image_cache *cache)
 		cache->kept[i]->users--;
 	free(cache->kept);
 	drop_unused(cache, 0);
+	parser_stop(&cache->parser);
 }

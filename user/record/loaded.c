@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "record/loaded.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,42 +8,9 @@
 #include "read/demangle.h"
 #include "record/modules.h"
 
-/* Whether @name is the end of @path, from a slash on. */
-static bool ends_path(const char *path, const char *name)
-{
-	size_t length = strlen(name), path_length = strlen(path);
-	const char *tail = path + path_length - length;
-
-	return length <= path_length && !strcmp(tail, name) && (tail == path || tail[-1] == '/');
-}
-
-static bool is_but_for_case_or_version(const char *own, const char *name)
-{
-	size_t length = strlen(name);
-
-	return own && !strncasecmp(own, name, length) &&
-	       (!own[length] || (own[length] == '.' && isdigit((unsigned char)own[length + 1])));
-}
-
-static enum fit module_fit(const struct loaded_file *file, const char *name)
-{
-	const char *soname = file->image->soname;
-	char *real = strchr(name, '/') ? realpath(name, NULL) : NULL;
-	bool same_file = real && !strcmp(real, file->path);
-
-	free(real);
-	if (same_file || ends_path(file->path, name) || (soname && !strcmp(soname, name)))
-		return FITS;
-	if (is_but_for_case_or_version(basename(file->path), name) ||
-	    is_but_for_case_or_version(soname, name))
-		return FITS_LOOSELY;
-	return FITS_NOT;
-}
-
 /* A C++ name fits with or without its parameters. @word is a part that mangling leaves whole. */
 static bool is_called(const char *own, const char *name, const char *word)
 {
-	size_t length = strlen(name);
 	char *demangled;
 	bool fits;
 
@@ -52,9 +18,7 @@ static bool is_called(const char *own, const char *name, const char *word)
 		return true;
 	if (own[0] != '_' || own[1] != 'Z' || !strstr(own, word) || !(demangled = demangle(own)))
 		return false;
-	/* gcc moves a function's rare paths out of it, under its name with a suffix. */
-	fits = !strncmp(demangled, name, length) &&
-	       (!demangled[length] || (demangled[length] == '(' && !strstr(own, ".cold")));
+	fits = match_demangled(demangled, name);
 	free(demangled);
 	return fits;
 }
@@ -72,17 +36,10 @@ static void add_candidate(struct match *match, const struct image_symbol *symbol
 		match->candidates[match->count++] = symbol;
 }
 
-/* It is mapped before the libraries, and has private copies of many of their functions. */
-static bool is_loader(const struct loaded_file *file)
-{
-	return !strncmp(basename(file->path), "ld-", 3) ||
-	       !strncmp(basename(file->path), "linker", 6);
-}
-
 static void match_symbol(struct match *match, const struct loaded_file *file, const char *name)
 {
 	const struct image *image = file->image;
-	char *word = xasprintf("%.*s", (int)strcspn(name, ":<(~"), name);
+	char *word = xasprintf("%.*s", (int)strcspn(name, ":<(~["), name);
 
 	for (size_t i = 0; i < image->definition_count; i++) {
 		const struct image_symbol *symbol = &image->definitions[i];
@@ -93,7 +50,7 @@ static void match_symbol(struct match *match, const struct loaded_file *file, co
 			add_candidate(match, symbol, FITS_IN_PROGRAM);
 		else if (!symbol->is_local)
 			add_candidate(match, symbol, FITS);
-		else if (match->module || !is_loader(file))
+		else if (match->module || !path_is_loader(file->path))
 			add_candidate(match, symbol, FITS_LOOSELY);
 	}
 	free(word);
@@ -102,10 +59,54 @@ static void match_symbol(struct match *match, const struct loaded_file *file, co
 static void match_location(struct match *match, const struct loaded_file *file,
 			   const struct location *location)
 {
-	if (location->module)
-		match->module = module_fit(file, location->module);
-	if (location->symbol && (match->module || !location->module || location->is_either))
-		match_symbol(match, file, location->symbol);
+	if (location->syntax.module)
+		match->module =
+			match_module(file->path, file->image->soname, location->syntax.module);
+	if (location->syntax.symbol &&
+	    (match->module || !location->syntax.module || location->syntax.is_either))
+		match_symbol(match, file, location->syntax.symbol);
+}
+
+static void remove_files(struct loaded *loaded, uint64_t start, uint64_t end,
+			 bool (*is_gone)(const struct loaded_file *, uint64_t start, uint64_t end))
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < loaded->count; i++) {
+		struct loaded_file *file = &loaded->files[i];
+
+		if (!is_gone(file, start, end)) {
+			loaded->files[kept++] = *file;
+			continue;
+		}
+		free(file->map);
+		free(file->path);
+		free(file->matches);
+	}
+	loaded->count = kept;
+}
+
+/* A program that wants huge pages puts a copy of its code in the place of the code. */
+static bool is_unmapped(const struct loaded_file *file, uint64_t start, uint64_t end)
+{
+	const uint64_t slide = file->placement.slide;
+
+	return file->map->start >= start && file->map->start < end &&
+	       !image_code_around(file->image, start - slide, end - slide);
+}
+
+static bool is_displaced(const struct loaded_file *file, uint64_t start, uint64_t end)
+{
+	return (file->map->start >= start && file->map->start < end) ||
+	       image_has_code_at(file->image, start - file->placement.slide);
+}
+
+const struct loaded_file *loaded_program(const struct loaded *loaded)
+{
+	for (size_t i = 0; i < loaded->count; i++)
+		if (loaded->files[i].map->record.flags & TIPTOE_MAP_PROGRAM)
+			return &loaded->files[i];
+	return NULL;
 }
 
 const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_map *map,
@@ -113,12 +114,15 @@ const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_
 {
 	struct qbdt_module placement = module_placement(map, image);
 	struct loaded_file *file;
+	bool is_program;
 
 	for (size_t i = 0; i < loaded->count; i++)
 		if (loaded->files[i].image == image &&
 		    loaded->files[i].placement.slide == placement.slide)
 			return NULL;
-	loaded_unmap(loaded, map->start, map->end);
+	remove_files(loaded, map->start, map->end,
+		     module_has_no_file(map, image) ? is_unmapped : is_displaced);
+	is_program = module_is_program(map, image, loaded_program(loaded));
 	loaded->files = xgrow(loaded->files, &loaded->capacity, loaded->count + 1, sizeof(*file));
 	file = &loaded->files[loaded->count++];
 	*file = (struct loaded_file){
@@ -130,6 +134,8 @@ const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_
 		.matches = xcalloc(locations->count, sizeof(*file->matches)),
 	};
 	file->placement.name = file->path;
+	file->map->record.flags &= ~TIPTOE_MAP_PROGRAM;
+	file->map->record.flags |= is_program ? TIPTOE_MAP_PROGRAM : 0;
 	for (size_t i = 0; i < locations->count; i++)
 		match_location(&file->matches[i], file, &locations->all[i]);
 	return file;
@@ -137,20 +143,7 @@ const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_
 
 void loaded_unmap(struct loaded *loaded, uint64_t start, uint64_t end)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < loaded->count; i++) {
-		struct loaded_file *file = &loaded->files[i];
-
-		if (file->map->start < start || file->map->start >= end) {
-			loaded->files[kept++] = *file;
-			continue;
-		}
-		free(file->map);
-		free(file->path);
-		free(file->matches);
-	}
-	loaded->count = kept;
+	remove_files(loaded, start, end, is_unmapped);
 }
 
 bool loaded_part(const struct loaded_file *file, size_t index, uint64_t *addr, uint64_t *size)
@@ -179,6 +172,6 @@ const struct loaded_file *loaded_file_at(const struct loaded *loaded, uint64_t a
 
 void loaded_destroy(struct loaded *loaded)
 {
-	loaded_unmap(loaded, 0, UINT64_MAX);
+	remove_files(loaded, 0, UINT64_MAX, is_displaced);
 	free(loaded->files);
 }

@@ -6,16 +6,9 @@
 #include "image/image.h"
 #include "qbdt.h"
 #include "record/location.h"
+#include "symbols/match.h"
 
 #define MAX_CANDIDATES 8
-
-/* Higher is better. */
-enum fit {
-	FITS_NOT,
-	FITS_LOOSELY, /* a module but for its letter case or version; a library's local symbol */
-	FITS,
-	FITS_IN_PROGRAM, /* a symbol of the main program */
-};
 
 /* What one file has of one location. */
 struct match {
@@ -25,8 +18,7 @@ struct match {
 };
 
 struct loaded_file {
-	struct tiptoe_map
-		*map; /* its first mapping; the file is gone when that one's first page is */
+	struct tiptoe_map *map; /* its first mapping, with TIPTOE_MAP_PROGRAM if it is that */
 	const struct image *image;
 	struct qbdt_module placement;
 	char *path; /* with the member, for one in an archive */
@@ -42,7 +34,12 @@ struct loaded {
 /* @image must outlive @loaded. Returns the file if it is new, until the next change; else NULL. */
 const struct loaded_file *loaded_add(struct loaded *loaded, const struct tiptoe_map *map,
 				     const struct image *image, const struct locations *locations);
+
+/* A file is gone when its first mapping's first page is, unless that befalls its code alone. */
 void loaded_unmap(struct loaded *loaded, uint64_t start, uint64_t end);
+
+/* NULL if it is not loaded. */
+const struct loaded_file *loaded_program(const struct loaded *loaded);
 const struct loaded_file *loaded_file_at(const struct loaded *loaded, uint64_t addr);
 
 /* Gives the file's part number @index, if it has one. Other files may lie between its parts. */

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "record/location.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/alloc.h"
 #include "common/numbers.h"
+#include "symbols/match.h"
 
 #define MAX_LOCATIONS 1024
 #define MAX_WATCH (TIPTOE_MAX_POINTS * sizeof(uint64_t))
@@ -33,51 +33,32 @@ static int check_count(const struct locations *locations)
 	return report_hint("name fewer and larger ones");
 }
 
-static int not_a_location(const struct location *location)
+static int parse_place(struct location *location, const char *text)
 {
-	report_error("%s: '%s' is not a place", location->option, location->text);
-	return report_hint("give 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET");
-}
+	struct loc_syntax *syntax = &location->syntax;
+	const char *problem = loc_syntax_parse(text, syntax);
 
-static int parse_place(struct location *location, char *text)
-{
-	char *plus = strrchr(text, '+'), *colon;
-	bool has_offset = plus && parse_hex(trim(plus + 1), &location->offset);
-	uint64_t addr;
-
-	if (has_offset)
-		*plus = '\0';
-	text = trim(text);
-	colon = find_module_colon(text);
-	/* No symbol starts with a digit, so "add" is a name and "4005d0" is not. */
-	if (isdigit((unsigned char)*text) && !colon && parse_hex(text, &addr)) {
-		location->offset += addr;
-		return 0;
+	if (problem) {
+		report_error("%s: '%s' is not a place: %s", location->option, location->text,
+			     problem);
+		return report_hint("give 0xADDRESS, SYMBOL, MODULE:SYMBOL or MODULE+0xOFFSET");
 	}
-	if (colon) {
-		*colon = '\0';
-		location->module = xstrdup(trim(text));
-		text = trim(colon + 1);
-	} else if (has_offset) {
-		location->module = xstrdup(text);
-		location->is_either = true;
+	/* That is how a listing shows the run-time address of code without a file. */
+	if (syntax->module && !strcasecmp(syntax->module, ANONYMOUS_CODE) &&
+	    (syntax->is_either || !syntax->symbol)) {
+		loc_syntax_free(syntax);
+		*syntax = (struct loc_syntax){ .offset = syntax->offset };
 	}
-	location->symbol = xstrdup(text);
-	if (!*text || !strncasecmp(text, "0x", 2) || (colon && !*location->module))
-		return not_a_location(location);
 	return 0;
 }
 
-/* A path has slashes too, but its last part goes on to a symbol or an offset. */
 static int cut_size(struct location *location, char *text)
 {
-	char *slash = strrchr(text, '/');
+	const char *size = loc_cut_size(text);
 
-	if (!slash || strpbrk(slash, "+:"))
+	if (!size)
 		return 0;
-	*slash = '\0';
-	if (parse_size(trim(slash + 1), &location->size) && location->size &&
-	    location->size <= MAX_WATCH)
+	if (parse_size(size, &location->size) && location->size && location->size <= MAX_WATCH)
 		return 0;
 	report_error("%s: the size in '%s' must be from 1 to %zu bytes", location->option,
 		     location->text, MAX_WATCH);
@@ -109,8 +90,8 @@ int locations_add_module(struct locations *locations, bool excludes, const char 
 	struct location *location = add(locations, LOCATION_MODULE, option, text);
 
 	location->excludes = excludes;
-	location->module = xstrdup(location->text);
-	if (*location->module)
+	location->syntax.module = xstrdup(location->text);
+	if (*location->syntax.module)
 		return check_count(locations);
 	report_error("%s: the module's name is empty", option);
 	return report_hint("give a file name such as libfoo.so, a path, or " ANONYMOUS_CODE);
@@ -151,11 +132,12 @@ struct locations locations_copy(const struct locations *locations)
 
 	for (size_t i = 0; i < copy.count; i++) {
 		struct location *location = &copy.all[i];
+		struct loc_syntax *syntax = &location->syntax;
 
 		*location = locations->all[i];
 		location->text = xstrdup(location->text);
-		location->module = location->module ? xstrdup(location->module) : NULL;
-		location->symbol = location->symbol ? xstrdup(location->symbol) : NULL;
+		syntax->module = syntax->module ? xstrdup(syntax->module) : NULL;
+		syntax->symbol = syntax->symbol ? xstrdup(syntax->symbol) : NULL;
 	}
 	return copy;
 }
@@ -164,8 +146,7 @@ void locations_destroy(struct locations *locations)
 {
 	for (size_t i = 0; i < locations->count; i++) {
 		free(locations->all[i].text);
-		free(locations->all[i].module);
-		free(locations->all[i].symbol);
+		loc_syntax_free(&locations->all[i].syntax);
 	}
 	free(locations->all);
 }

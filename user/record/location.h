@@ -7,9 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "symbols/loc_syntax.h"
 #include "uapi.h"
-
-#define ANONYMOUS_CODE "[anon]"
 
 enum location_use {
 	LOCATION_START = TIPTOE_POINT_START,
@@ -17,24 +16,17 @@ enum location_use {
 	LOCATION_WRITE = TIPTOE_POINT_WRITE,
 	LOCATION_READ = TIPTOE_POINT_READ,
 	LOCATION_ACCESS = TIPTOE_POINT_ACCESS,
-	LOCATION_MODULE, /* all of @module */
+	LOCATION_MODULE, /* all of the module */
 	LOCATION_FROM, /* the next location is the range's end */
 	LOCATION_TO,
 };
 
-/*
- * @offset from @symbol, from @module's ELF address 0, or with neither from run-time address 0.
- * NAME+OFFSET could mean either, so it has NAME as both, and @is_either.
- */
 struct location {
 	enum location_use use;
 	bool excludes;
 	const char *option;
 	char *text;
-	char *module;
-	char *symbol;
-	bool is_either;
-	uint64_t offset;
+	struct loc_syntax syntax;
 	uint64_t size; /* of a watch; 0 for the symbol's own */
 };
 

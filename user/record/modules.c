@@ -3,32 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/lines.h"
 #include "common/tree.h"
+#include "record/code_module.h"
 #include "record/image_cache.h"
-
-struct code_module {
-	unsigned int id;
-	unsigned int ranges;
-	const struct image *image;
-	uint64_t slide;
-	char *path;
-	const char *name;
-	bool *named; /* for each symbol of the image */
-	void *given_names; /* a tree */
-};
-
-struct given_name {
-	uint64_t addr;
-	const char *name;
-};
-
-struct code_range {
-	uint64_t start, end;
-	struct code_module *module;
-};
+#include "symbols/match.h"
 
 struct qbdt_module module_placement(const struct tiptoe_map *map, const struct image *image)
 {
@@ -50,30 +33,39 @@ char *module_path(const struct tiptoe_map *map, const struct image *image)
 	return image->member ? xasprintf("%s!/%s", map->path, image->member) : xstrdup(map->path);
 }
 
+bool module_has_no_file(const struct tiptoe_map *map, const struct image *image)
+{
+	return !(map->record.flags & (TIPTOE_MAP_ON_DISK | TIPTOE_MAP_VDSO)) &&
+	       !image->segment_count;
+}
+
+bool module_is_program(const struct tiptoe_map *map, const struct image *image, bool has_program)
+{
+	if (map->record.flags & TIPTOE_MAP_PROGRAM)
+		return image->role != IMAGE_STANDALONE;
+	return image->role == IMAGE_PROGRAM && !has_program;
+}
+
 static const char *name_of(const struct tiptoe_map *map, const char *path)
 {
 	if (map->record.flags & TIPTOE_MAP_VDSO)
 		return "[vdso]";
 	if (map->record.flags & TIPTOE_MAP_ON_DISK && map->path[0])
 		return basename(path);
-	return "[anon]";
+	return ANONYMOUS_CODE;
 }
 
-static struct code_module *get_module(struct modules *modules, const struct tiptoe_map *map,
-				      const struct image *image, FILE *meta, uint64_t n)
+struct code_module *modules_add(struct modules *modules, const struct tiptoe_map *map,
+				const struct image *image, FILE *meta, uint64_t n)
 {
-	struct qbdt_module placement = module_placement(map, image);
-	struct code_module *module;
+	const struct qbdt_module placement = module_placement(map, image);
+	struct code_module *module = xcalloc(1, sizeof(*module));
+	/* The stage that names the trace has seen every file, and has set the flag by them. */
+	const bool is_program =
+		module_is_program(map, image,
+				  modules->has_program || map->record.flags & MAP_NAMES_TRACE) &&
+		!(modules->has_program && module_has_no_file(map, image));
 
-	for (size_t i = 0; i < modules->count; i++) {
-		module = modules->all[i];
-		if (module->image == image && module->slide == placement.slide &&
-		    (image->segment_count || !strcmp(module->path, map->path))) {
-			image_cache_put(image);
-			return module;
-		}
-	}
-	module = xcalloc(1, sizeof(*module));
 	module->id = modules->next_id++;
 	module->image = image;
 	module->slide = placement.slide;
@@ -82,9 +74,10 @@ static struct code_module *get_module(struct modules *modules, const struct tipt
 	module->named = xcalloc(image->symbol_count, sizeof(*module->named));
 	modules->all = xgrow(modules->all, &modules->capacity, modules->count + 1, sizeof(void *));
 	modules->all[modules->count++] = module;
+	modules->has_program |= is_program;
 
 	line_write(meta,
-		   json_pack("{ss so si so so so so* so so* sb}", "type", "module", "n",
+		   json_pack("{ss so si so so so so* so so* so* so* so* sb}", "type", "module", "n",
 			     line_number(n), "id", module->id, "name", line_string(module->name),
 			     "path", line_string(module->path), "base", line_hex(placement.base),
 			     "end", image->segment_count ? line_hex(placement.end) : NULL, "slide",
@@ -92,8 +85,33 @@ static struct code_module *get_module(struct modules *modules, const struct tipt
 			     image->build_id_size ?
 				     line_bytes(image->build_id, image->build_id_size) :
 				     NULL,
-			     "main", map->record.flags & TIPTOE_MAP_PROGRAM));
+			     "soname", image->soname ? line_string(image->soname) : NULL, "text",
+			     image->text_size ? line_hex(image->text) : NULL, "text_size",
+			     image->text_size ? line_number(image->text_size) : NULL, "main",
+			     is_program));
 	return module;
+}
+
+static struct code_module *get_module(struct modules *modules, const struct tiptoe_map *map,
+				      const struct image *image, FILE *meta, uint64_t n)
+{
+	const uint64_t slide = module_placement(map, image).slide;
+	struct code_module *found = NULL;
+
+	for (size_t i = 0; i < modules->count; i++) {
+		struct code_module *module = modules->all[i];
+
+		if (module->image != image || module->is_retired)
+			continue;
+		if (module->slide != slide)
+			module->needs_line |= image->segment_count;
+		else if (image->segment_count || !strcmp(module->path, map->path))
+			found = module;
+	}
+	if (!found)
+		return modules_add(modules, map, image, meta, n);
+	image_cache_put(image);
+	return found;
 }
 
 static void drop_unmapped(struct modules *modules)
@@ -159,85 +177,77 @@ static void replace_ranges(struct modules *modules, size_t first, struct code_ra
 	}
 }
 
-void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
-		     const struct image *image, FILE *meta, uint64_t n)
-{
-	struct code_module *module = get_module(modules, map, image, meta, n);
-	size_t first = range_after(modules, map->start);
-
-	if (first < modules->range_count && modules->ranges[first].module == module &&
-	    modules->ranges[first].start <= map->start && modules->ranges[first].end >= map->end)
-		return;
-	line_write(meta,
-		   json_pack("{ss so si so so}", "type", "map", "n", line_number(n), "module",
-			     module->id, "start", line_hex(map->start), "end", line_hex(map->end)));
-	replace_ranges(modules, first, (struct code_range){ map->start, map->end, module });
-	drop_unmapped(modules);
-}
-
-static struct code_module *module_at(const struct modules *modules, uint64_t pc)
+const struct code_range *modules_range_at(const struct modules *modules, uint64_t pc)
 {
 	size_t index = range_after(modules, pc);
 
 	if (index == modules->range_count || modules->ranges[index].start > pc)
 		return NULL;
-	return modules->ranges[index].module;
+	return &modules->ranges[index];
 }
 
-static void write_symbol(const struct code_module *module, const char *name, uint64_t addr,
-			 uint64_t size, FILE *meta, uint64_t n)
+struct code_module *modules_at(const struct modules *modules, uint64_t pc)
 {
-	line_write(meta, json_pack("{ss so si so so so}", "type", "symbol", "n", line_number(n),
-				   "module", module->id, "name", line_string(name), "addr",
-				   line_hex(addr), "size", line_number(size)));
+	const struct code_range *range = modules_range_at(modules, pc);
+
+	return range ? range->module : NULL;
 }
 
-void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+static void write_map(struct code_range range, bool is_unloaded, FILE *meta, uint64_t n)
 {
-	struct code_module *module = module_at(modules, pc);
-	const struct image_symbol *symbol =
-		module ? image_symbol_at(module->image, pc - module->slide) : NULL;
+	line_write(meta,
+		   json_pack("{ss so si so so so*}", "type", "map", "n", line_number(n), "module",
+			     range.module->id, "start", line_hex(range.start), "end",
+			     line_hex(range.end), "unloaded", is_unloaded ? json_true() : NULL));
+	range.module->needs_line = range.module->is_unloaded = is_unloaded;
+}
 
-	if (!symbol || module->named[symbol - module->image->symbols])
+void modules_set_range(struct modules *modules, struct code_range range, FILE *meta, uint64_t n)
+{
+	size_t first = range_after(modules, range.start);
+	const struct code_range *old =
+		first < modules->range_count ? &modules->ranges[first] : NULL;
+
+	if (old && old->module == range.module && old->start <= range.start &&
+	    old->end >= range.end && !range.module->needs_line)
 		return;
-	module->named[symbol - module->image->symbols] = true;
-	write_symbol(module, module->image->names + symbol->name, symbol->addr, symbol->size, meta,
-		     n);
+	/* The writer tells of new code by its bytes, and another module's may be the same. */
+	if (old && old->start < range.end && range.module->image->symbol_count &&
+	    (old->module != range.module || old->end < range.end))
+		modules_check_again(modules);
+	write_map(range, false, meta, n);
+	replace_ranges(modules, first, range);
+	drop_unmapped(modules);
 }
 
-void modules_name_code(struct modules *modules, uint64_t pc, const char *name, FILE *meta,
-		       uint64_t n)
+void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
+		     const struct image *image, FILE *meta, uint64_t n)
 {
-	struct code_module *module = module_at(modules, pc);
-	struct given_name *given =
-		module ? tree_get(&module->given_names, pc - module->slide, sizeof(*given)) : NULL;
+	const struct code_range range = { map->start, map->end,
+					  get_module(modules, map, image, meta, n) };
 
-	if (!given || given->name)
-		return;
-	given->name = name;
-	write_symbol(module, name, given->addr, 0, meta, n);
+	if (!copies_note_map(modules, range, module_has_no_file(map, range.module->image), meta, n))
+		modules_set_range(modules, range, meta, n);
 }
 
-struct code_place modules_place(const struct modules *modules, uint64_t pc)
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, FILE *meta, uint64_t n)
 {
-	const struct code_module *module = module_at(modules, pc);
-	const struct image_symbol *symbol;
-	struct code_place place = {};
+	const uint64_t end = start + roundup(size, getpagesize());
 
-	if (!module)
-		return place;
-	place.module = module->name;
-	place.offset = pc - module->slide;
-	symbol = image_symbol_at(module->image, place.offset);
-	if (symbol) {
-		place.symbol = module->image->names + symbol->name;
-		place.symbol_offset = place.offset - symbol->addr;
+	for (size_t i = range_after(modules, start);
+	     i < modules->range_count && modules->ranges[i].start < end; i++) {
+		const struct code_module *module = modules->ranges[i].module;
+
+		if (module->image->segment_count && start <= module->slide + module->image->start &&
+		    module->slide + module->image->end <= end && !module->is_unloaded)
+			write_map(modules->ranges[i], true, meta, n);
 	}
-	return place;
 }
 
 void modules_destroy(struct modules *modules)
 {
+	copies_destroy(modules);
+	free(modules->checked);
 	for (size_t i = 0; i < modules->count; i++)
 		modules->all[i]->ranges = 0;
 	drop_unmapped(modules);

@@ -9,6 +9,8 @@
 #include "qbdt.h"
 #include "uapi.h"
 
+#define CHECKED_PCS 16384
+
 /* Starts zeroed. */
 struct modules {
 	struct code_module **all; /* those that are mapped */
@@ -16,6 +18,10 @@ struct modules {
 	unsigned int next_id;
 	struct code_range *ranges; /* by address */
 	size_t range_count, range_capacity;
+	bool has_program;
+	struct code_copy *copies;
+	size_t copy_count, copy_capacity;
+	uint64_t *checked; /* CHECKED_PCS recent ones; NULL until an address changes hands */
 };
 
 /* Where @image is loaded, given one of its mappings. */
@@ -24,16 +30,34 @@ struct qbdt_module module_placement(const struct tiptoe_map *map, const struct i
 /* The file's path; for a member of an archive, ARCHIVE!/MEMBER. The caller frees it. */
 char *module_path(const struct tiptoe_map *map, const struct image *image);
 
+/* Anonymous memory, or a file that is neither on disk nor ELF. */
+bool module_has_no_file(const struct tiptoe_map *map, const struct image *image);
+
+/* The kernel takes the loader for the program, if the program is only its argument. */
+bool module_is_program(const struct tiptoe_map *map, const struct image *image, bool has_program);
+
 /* Takes over the caller's reference to @image. */
 void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 		     const struct image *image, FILE *meta, uint64_t n);
 
+/* After munmap(): says so of each module that lay wholly in those pages. */
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, FILE *meta, uint64_t n);
+
+/* Whether an instruction at @pc needs modules_check_code(), even if the trace has had its bytes. */
+static inline bool modules_want_code(const struct modules *modules, uint64_t pc)
+{
+	return modules->checked && modules->checked[pc % CHECKED_PCS] != pc;
+}
+
+void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size,
+			FILE *meta, uint64_t n);
+
 /* Names the function at @pc, if this is the first time that it runs. */
 void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n);
 
-/* Gives the function at @pc a name that its file does not, if it has none such yet. */
-void modules_name_code(struct modules *modules, uint64_t pc, const char *name, FILE *meta,
-		       uint64_t n);
+/* Gives the code at @pc a name that its file does not, if it has none such yet. @size may be 0. */
+void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name,
+		       FILE *meta, uint64_t n);
 
 /* As the lines have it. The names last until the next mapping, and may be NULL. */
 struct code_place {

@@ -100,12 +100,17 @@ static void mark_scope(struct drawing *drawing, const struct location *location,
 static void mark_module(struct drawing *drawing, const struct location *location,
 			const struct loaded_file *file)
 {
-	unsigned int kinds =
-		file->map->record.flags & TIPTOE_MAP_ON_DISK ? TIPTOE_ZONE_FILE_CODE : ANY_CODE;
+	const struct image *image = file->image;
 	struct place part = { .file = file };
 
+	/* While a file is loaded, whatever lies in the place of its code may be a copy of that. */
 	for (size_t i = 0; loaded_part(file, i, &part.addr, &part.size); i++)
-		mark_scope(drawing, location, &part, kinds);
+		mark_scope(
+			drawing, location, &part,
+			file->map->record.flags & TIPTOE_MAP_ON_DISK &&
+					!(image->segment_count && image->segments[i].executable) ?
+				TIPTOE_ZONE_FILE_CODE :
+				ANY_CODE);
 }
 
 static int mark_range(struct drawing *drawing, const struct location *to, const struct place *start,
@@ -122,8 +127,8 @@ static int mark_range(struct drawing *drawing, const struct location *to, const 
 
 static bool is_anonymous_code(const struct location *location)
 {
-	return location->use == LOCATION_MODULE && location->module &&
-	       !strcasecmp(location->module, ANONYMOUS_CODE);
+	return location->use == LOCATION_MODULE && location->syntax.module &&
+	       !strcasecmp(location->syntax.module, ANONYMOUS_CODE);
 }
 
 /* @previous is what the location before it came to. */
@@ -186,6 +191,7 @@ int planner_plan(struct planner *planner, const struct loaded *loaded, bool has_
 	for (size_t i = 0; i < loaded->count; i++)
 		mark(&drawing, loaded->files[i].map->start, loaded->files[i].map->start + 1,
 		     TIPTOE_ZONE_WATCHED);
+	plan->scoped = plan->scoped ?: loaded_program(loaded);
 	if (!drawing.has_inclusion)
 		plan->flags |= TIPTOE_PLAN_IN_REACH;
 	if (!result)
@@ -207,23 +213,29 @@ void planner_note_file(struct planner *planner, const struct loaded_file *file)
 
 static void report_missing(const struct planner *planner, const struct location *location)
 {
-	struct suggestions near = { .wanted = location->module ? basename(location->module) :
-								 location->symbol };
+	struct suggestions near = { .wanted = location->syntax.module ?
+						      basename(location->syntax.module) :
+						      location->syntax.symbol };
 
 	if (is_anonymous_code(location))
 		report_warning("%s: no code without a file was ever mapped", location->option);
-	else if (location->is_either)
+	else if (location->syntax.shown_as && !location->syntax.module)
+		report_warning(
+			"%s: %s is neither a symbol nor in the first --module or else the program; give MODULE:%s",
+			location->option, location->syntax.symbol, location->text);
+	else if (location->syntax.is_either)
 		report_warning("%s: %s was never loaded, and is no symbol of what was",
-			       location->option, location->module);
-	else if (location->module)
-		report_warning("%s: %s was never loaded", location->option, location->module);
+			       location->option, location->syntax.module);
+	else if (location->syntax.module)
+		report_warning("%s: %s was never loaded", location->option,
+			       location->syntax.module);
 	else
 		report_warning("%s: nothing that was loaded has a symbol '%s'", location->option,
-			       location->symbol);
+			       location->syntax.symbol);
 	for (size_t i = 0; i < planner->seen_count; i++) {
-		if (location->module)
+		if (location->syntax.module)
 			suggest_name(&near, planner->seen[i].name);
-		if (!location->module || location->is_either)
+		if (!location->syntax.module || location->syntax.is_either)
 			suggest_symbols(&near, planner->seen[i].image);
 	}
 	suggestions_report(&near);

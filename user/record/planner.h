@@ -20,7 +20,8 @@ struct plan {
 	struct tiptoe_point points[TIPTOE_MAX_POINTS];
 	struct tiptoe_zone *zones; /* the caller frees them */
 	uint32_t point_count, zone_count, flags;
-	const struct loaded_file *scoped; /* the first file that is named as in scope, or NULL */
+	const struct loaded_file
+		*scoped; /* the first that is named as in scope, or the program, or NULL */
 };
 
 void planner_note_file(struct planner *planner, const struct loaded_file *file);

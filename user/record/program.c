@@ -73,20 +73,23 @@ int program_find(const char *name, char **path)
 	return EXIT_NOT_FOUND;
 }
 
+/*
+ * Only e_ident and e_machine, which lie at fixed places, so nothing is parsed. The kernel goes by the
+ * machine, and a packer may have spoilt the rest.
+ */
 static bool read_elf_header(const char *path, GElf_Ehdr *header)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	bool is_elf;
-	Elf *elf;
+	ssize_t size = fd < 0 ? 0 : read(fd, header, sizeof(*header));
 
-	if (fd < 0)
+	if (fd >= 0)
+		close(fd);
+	if (size < (ssize_t)sizeof(Elf32_Ehdr) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	is_elf = gelf_getehdr(elf, header);
-	elf_end(elf);
-	close(fd);
-	return is_elf;
+	if (size == sizeof(*header) && arch_by_elf_machine(header->e_machine) &&
+	    header->e_phentsize == sizeof(Elf64_Phdr))
+		header->e_ident[EI_CLASS] = ELFCLASS64;
+	return true;
 }
 
 bool process_is_32_bit(uint32_t pid)

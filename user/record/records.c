@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "common/alloc.h"
 #include "common/lines.h"
@@ -116,6 +117,8 @@ static int add_call(struct space *space, struct space_thread *thread,
 	struct qbdt_record record = { .kind = QBDT_SVC, .pc = call->pc };
 
 	thread->call = *call;
+	if (call->nr == SYS_munmap && call->record.flags & TIPTOE_CALL_RETURNED && !call->result)
+		modules_unmap(&space->modules, call->args[0], call->args[1], space->meta, space->n);
 	if (space->context->source->has_instructions && !(call->record.flags & TIPTOE_CALL_ALONE))
 		return 0;
 	record.svc = take_call(space, thread, false);
@@ -216,6 +219,9 @@ add_instruction(struct space *space, struct space_thread *thread,
 	}
 	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
 		note_undecoded(space, thread);
+	if (modules_want_code(&space->modules, from->pc))
+		modules_check_code(&space->modules, from->pc, inst.code, inst.code_size,
+				   space->meta, space->n);
 	if (space->context->witness)
 		show_instruction(space, thread, &inst);
 	result = qbdt_writer_append(space->writer, &inst);
@@ -349,15 +355,19 @@ static void add_region(struct space *space, const struct space_thread *thread,
 				      NULL));
 }
 
-static void add_map(struct space *space, const struct tiptoe_map *map)
+static int add_map(struct space *space, const struct tiptoe_map *map)
 {
-	if (space->first_map_taken)
+	const struct image *image;
+
+	if (space->first_map_taken) {
 		space->first_map_taken = false;
-	else
-		modules_add_map(
-			&space->modules, map,
-			image_cache_get(space->context->images, space->context->source, map),
-			space->meta, space->n);
+		return 0;
+	}
+	image = image_cache_get(space->context->images, space->context->source, map);
+	modules_add_map(&space->modules, map, image, space->meta, space->n);
+	return space->loader_base_end && space->modules.has_program ?
+		       space_name_for_program(space, map, image) :
+		       0;
 }
 
 static __attribute__((noinline)) int
@@ -387,8 +397,7 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 		add_hit(space, thread, record);
 		break;
 	case TIPTOE_RECORD_MAP:
-		add_map(space, record);
-		break;
+		return add_map(space, record);
 	case TIPTOE_RECORD_STRING:
 		keep_string(thread, record);
 		break;

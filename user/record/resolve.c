@@ -7,13 +7,14 @@
 
 #include "arch/arch.h"
 #include "common/alloc.h"
-#include "common/numbers.h"
 #include "record/suggest.h"
 
 #define USER_ADDRESS_BITS 48
+#define LARGEST_FILE (UINT64_C(1) << 32)
 
 struct search {
 	const struct loaded *loaded;
+	const struct locations *locations;
 	const struct location *location;
 	size_t index;
 	struct resolved *resolved;
@@ -58,7 +59,7 @@ static int find_modules(struct search *search)
 	if (are_one_file(resolved))
 		return 0;
 	report_error("%s: '%s' could be any of these:", search->location->option,
-		     search->location->module);
+		     search->location->syntax.module);
 	for (unsigned int i = 0; i < resolved->count; i++)
 		report_note("  %s", resolved->places[i].file->path);
 	return report_hint("give enough of its path to tell them apart");
@@ -89,7 +90,7 @@ static bool are_versions(const struct loaded_file *file, const struct match *mat
 static int report_candidates(const struct search *search, const struct resolved *files)
 {
 	report_error("%s: '%s' could be any of these:", search->location->option,
-		     search->location->symbol);
+		     search->location->syntax.symbol);
 	for (unsigned int i = 0; i < files->count; i++) {
 		const struct loaded_file *file = files->places[i].file;
 		const struct match *match = &file->matches[search->index];
@@ -104,22 +105,24 @@ static int report_candidates(const struct search *search, const struct resolved 
 
 static int report_no_symbol(const struct location *location, const struct loaded_file *file)
 {
-	struct suggestions near = { .wanted = location->symbol };
+	struct suggestions near = { .wanted = location->syntax.symbol };
 
-	report_error("%s: %s has no symbol '%s'", location->option, file->path, location->symbol);
+	report_error("%s: %s has no symbol '%s'", location->option, file->path,
+		     location->syntax.symbol);
 	suggest_symbols(&near, file->image);
 	if (!suggestions_report(&near))
-		report_hint("if it is stripped, give an offset, as in %s+0x1234", location->module);
+		report_hint("if it is stripped, give an offset, as in %s+0x1234",
+			    location->syntax.module);
 	return -1;
 }
 
 static int report_resolver(const struct location *location, const struct loaded_file *file)
 {
-	char *prefix = xasprintf("__%s_", location->symbol);
+	char *prefix = xasprintf("__%s_", location->syntax.symbol);
 	struct suggestions near = { .wanted = prefix };
 
 	report_error("%s: %s in %s only picks the real function for this CPU, at load time",
-		     location->option, location->symbol, basename(file->path));
+		     location->option, location->syntax.symbol, basename(file->path));
 	suggest_symbols(&near, file->image);
 	suggestions_report(&near);
 	free(prefix);
@@ -147,8 +150,8 @@ static int find_symbols(struct search *search)
 			if (symbol->kind == SYMBOL_RESOLVER && location_is_point(location))
 				return report_resolver(location, file);
 			add_place(search, file,
-				  file->placement.slide + symbol->addr + location->offset,
-				  location->offset ? 0 : symbol->size);
+				  file->placement.slide + symbol->addr + location->syntax.offset,
+				  location->syntax.offset ? 0 : symbol->size);
 		}
 	}
 	return 0;
@@ -188,35 +191,80 @@ static int check_place(const struct location *location, const struct place *plac
 	return report_hint("their addresses are multiples of %u", alignment);
 }
 
+/* The files that the user has open in a disassembler, for all we know. */
+static int find_default_files(struct search *search)
+{
+	const struct loaded_file *program = loaded_program(search->loaded);
+
+	for (size_t i = 0; i < search->locations->count; i++) {
+		const struct location *scope = &search->locations->all[i];
+
+		if (scope->use == LOCATION_MODULE && !scope->excludes)
+			return find_modules(&(struct search){ search->loaded, search->locations,
+							      scope, i, search->resolved });
+	}
+	if (program)
+		add_place(search, program, 0, 0);
+	return 0;
+}
+
+/* For sub_38F0 and its kin. Without a module, a library that has such a symbol may be yet to come. */
+static int find_shown(struct search *search)
+{
+	const struct location *location = search->location;
+	const struct loc_syntax *syntax = &location->syntax;
+	struct resolved files;
+
+	if (!syntax->module && find_default_files(search))
+		return -1;
+	files = *search->resolved;
+	search->resolved->count = 0;
+	for (unsigned int i = 0; i < files.count; i++) {
+		const struct loaded_file *file = files.places[i].file;
+		uint64_t addr;
+		bool is_within = loc_shown_in(syntax, file->image->start, file->image->end, &addr);
+
+		if (syntax->module || (is_within && suits(location, file->image, addr)))
+			add_place(search, file, file->placement.slide + addr + syntax->offset, 0);
+	}
+	/* A database that was rebased shows run-time addresses. */
+	if (!syntax->module && !search->resolved->count && syntax->shown >= LARGEST_FILE)
+		add_place(search, NULL, syntax->shown + syntax->offset, 0);
+	return 0;
+}
+
 static int find(struct search *search)
 {
 	const struct location *location = search->location;
 	struct resolved *resolved = search->resolved;
 
-	if (!location->module && !location->symbol) {
-		add_place(search, NULL, location->offset, 0);
+	if (!location->syntax.module && !location->syntax.symbol) {
+		add_place(search, NULL, location->syntax.offset, 0);
 		return 0;
 	}
-	if (location->module && find_modules(search))
+	if (location->syntax.module && find_modules(search))
 		return -1;
-	if (location->is_either && resolved->count) {
+	if ((location->syntax.is_either || !location->syntax.symbol) && resolved->count) {
 		for (unsigned int i = 0; i < resolved->count; i++) {
 			struct place *place = &resolved->places[i];
 
-			place->addr = place->file->placement.slide + location->offset;
+			place->addr = place->file->placement.slide + location->syntax.offset;
 			place->size = 0;
 		}
 		return 0;
 	}
-	if (!location->module || location->is_either)
+	if (!location->syntax.module || location->syntax.is_either)
 		find_definers(search);
-	return location->symbol ? find_symbols(search) : 0;
+	if (location->syntax.shown_as &&
+	    !(resolved->count && resolved->places[0].file->matches[search->index].count))
+		return find_shown(search);
+	return location->syntax.symbol ? find_symbols(search) : 0;
 }
 
 int resolve(const struct loaded *loaded, const struct locations *locations, size_t index,
 	    struct resolved *resolved)
 {
-	struct search search = { loaded, &locations->all[index], index, resolved };
+	struct search search = { loaded, locations, &locations->all[index], index, resolved };
 
 	resolved->count = 0;
 	if (find(&search))

@@ -2,6 +2,7 @@
 #include "record/space.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -84,15 +85,15 @@ static void write_first_line(struct space *space, const struct tiptoe_chunk *fir
 		outside = context->options->run_outside ? "run" : "follow";
 	uname(&system);
 	line_write(space->meta,
-		   json_pack("{ss si ss ss ss so so so so so ss so ss* so* so*}", "type", "meta",
+		   json_pack("{ss si ss ss ss so so so so so ss ss* so* so* so}", "type", "meta",
 			     "version", META_VERSION, "tiptoe", TIPTOE_VERSION, "arch",
 			     context->arch->name, "engine", context->source->engine, "pid",
 			     line_number(first->pid), "parent_pid", line_number(first->parent_pid),
 			     "command", command, "kernel", line_string(system.release), "cpu",
-			     native_describe_cpu(), "started", context->started, "module_base",
-			     line_hex(module_base), "outside", outside, "ordered",
-			     is_ordered ? json_true() : NULL, "command_truncated",
-			     is_truncated ? json_true() : NULL));
+			     native_describe_cpu(), "started", context->started, "outside", outside,
+			     "ordered", is_ordered ? json_true() : NULL, "command_truncated",
+			     is_truncated ? json_true() : NULL, "module_base",
+			     line_hex(module_base)));
 }
 
 static const struct tiptoe_map *header_map(const struct tiptoe_chunk *first)
@@ -127,11 +128,39 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 		options.module = module_placement(map, image);
 	options.module.name = path;
 	write_first_line(space, first, options.module.base);
+	if (map && map->record.flags & TIPTOE_MAP_PROGRAM &&
+	    !module_is_program(map, image, false)) {
+		space->loader_base_end = ftello(space->meta) - (off_t)strlen("}\n");
+		space->loader_base_digits = snprintf(NULL, 0, "%" PRIx64, options.module.base);
+	}
 	if (map)
 		modules_add_map(&space->modules, map, image, space->meta, 0);
 	space->writer = qbdt_writer_open(space->fd, &options, &error);
 	free(path);
 	return space->writer ? 0 : cannot_write(space, "", error.message);
+}
+
+/* The loader was run, and has mapped the program. Its base ends the first line, and is overwritten. */
+int space_name_for_program(struct space *space, const struct tiptoe_map *map,
+			   const struct image *image)
+{
+	struct qbdt_module module = module_placement(map, image);
+	const int room = space->loader_base_digits + 1;
+	const off_t at = space->loader_base_end - room;
+	char text[2 * sizeof(module.base) + 2], *path;
+	int length = snprintf(text, sizeof(text), "%" PRIx64 "\"", module.base), failed;
+
+	space->loader_base_end = 0;
+	if (length > room)
+		return 0;
+	memset(text + length, ' ', room - length);
+	/* A failure leaves the stream's flag set, or the loader in both files. */
+	if (fflush(space->meta) || pwrite(fileno(space->meta), text, room, at) != room)
+		return 0;
+	module.name = path = module_path(map, image);
+	failed = qbdt_writer_set_module(space->writer, &module);
+	free(path);
+	return failed;
 }
 
 struct space *space_open(struct space_context *context, char *path,

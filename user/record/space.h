@@ -74,6 +74,8 @@ struct space {
 	struct modules modules;
 	struct ranges volatiles; /* the module reports them again and again */
 	bool first_map_taken; /* by space_open(), from a record that is still to be added */
+	off_t loader_base_end; /* in the .meta, while the header names the loader for the program */
+	int loader_base_digits;
 	bool has_snapshot;
 	bool others_run; /* threads that are not recorded */
 	uint32_t pid;
@@ -122,6 +124,8 @@ int space_close(struct space *space);
 
 /* For records.c and transfers.c. */
 int space_writer_failed(const struct space *space);
+int space_name_for_program(struct space *space, const struct tiptoe_map *map,
+			   const struct image *image);
 void space_forget_strings(struct space_thread *thread);
 int space_append(struct space *space, struct space_thread *thread,
 		 const struct qbdt_record *record);

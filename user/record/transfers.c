@@ -6,6 +6,7 @@
 
 #include "common/library_calls.h"
 #include "record/aiming.h"
+#include "record/lazy_import.h"
 
 static void add_strings(struct qbdt_call *call, const struct library_call *function,
 			struct tiptoe_string *const strings[])
@@ -68,6 +69,7 @@ int transfer_leave(struct space *space, struct space_thread *thread,
 		   const struct tiptoe_leave *leave)
 {
 	const struct library_call *function = library_call_at(LEAVE_FUNCTION(leave));
+	const struct lazy_import *import = (const void *)(uintptr_t)LEAVE_IMPORT(leave);
 	int failed;
 
 	if (!thread->has_run)
@@ -76,8 +78,15 @@ int transfer_leave(struct space *space, struct space_thread *thread,
 	modules_note_code(&space->modules, leave->target, space->meta, space->n);
 	/* Most have no id that fits, and a runtime's own name for them, if any, is another. */
 	if (library_call_is_jni(function))
-		modules_name_code(&space->modules, leave->target, function->name, space->meta,
+		modules_name_code(&space->modules, leave->target, 0, function->name, space->meta,
 				  space->n);
+	if (import) {
+		char *name = xasprintf("%s" STUB_SUFFIX, import->name);
+
+		modules_name_code(&space->modules, import->stub, USUAL_STUB, name, space->meta,
+				  space->n);
+		free(name);
+	}
 	failed = function && add_library_call(space, thread, leave, function);
 	space_forget_strings(thread);
 	return failed ? -1 : add_event(space, thread, QBDT_XFER_CALL, leave->target, leave->site);

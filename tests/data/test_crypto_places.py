@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: MIT
+"""find --crypto names each place where an algorithm ran."""
+import os
+import shutil
+
+import pytest
+
+from answers import crafted, find
+from harness import ROOT, run, succeeded, tiptoe
+
+AESE = 0x4e284820
+
+
+def ran_at(directory, offsets, names=()):
+    trace = crafted.Trace()
+    for name in names:
+        trace.symbol(*name)
+    for offset in offsets:
+        trace.anchor(crafted.BASE + offset)
+        for _ in range(4):
+            trace.inst(AESE)
+    return trace.save(directory)
+
+
+def test_each_function_is_listed_once(tmp_path):
+    path = ran_at(tmp_path, [0x1000, 0x1010, 0x1000, 0x5000, 0x5100, 0x9000],
+                  [("hash", 0x1000, 16), ("encrypt", 0x1010, 16)])
+    assert [(line.get("symbol") or line["loc"], line["first"], line["last"])
+            for line in find(path, "--crypto")] == [
+        ("hash+0xc", 0, 11), ("encrypt+0xc", 4, 7), ("demo+0x500c", 12, 19), ("demo+0x900c", 20, 23)]
+
+
+def test_the_list_is_bounded(tmp_path):
+    path = ran_at(tmp_path, range(0, 300 * 0x1000, 0x1000))
+    result = succeeded(tiptoe("find", path, "--crypto"))
+    assert len(result.stdout.splitlines()) == 11 and "246 more places" in result.stdout
+    assert "--from 1024" in result.stderr
+    assert len(find(path, "--crypto")) == 256
+    assert len(find(path, "--crypto", "--from", 1024)) == 44
+    assert len(tiptoe("find", path, "--crypto", "--limit", 20).stdout.splitlines()) == 20
+
+
+@pytest.mark.slow
+def test_a_go_programs_cipher_is_not_hidden_by_its_map_hash(guest):
+    shutil.copy(ROOT / "tests/data/encrypts.go", guest.dir)
+    succeeded(run("go", "build", "encrypts.go", cwd=guest.dir, env={
+        **os.environ, "GOARCH": guest.arch.pick(arm64="arm64", x86_64="amd64"),
+        "GOCACHE": str(guest.dir / "cache")}))
+    succeeded(guest.run("tiptoe record -- ./encrypts", timeout=280))
+    functions = [line["symbol"] for line in find(guest.dir / "trace.bin", "--crypto")
+                 if line["algorithm"] == "AES"]
+    assert "hash" in functions[0] and any("encryptBlockAsm" in name for name in functions)

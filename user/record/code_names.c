@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/* The symbol lines of an address space. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/lines.h"
+#include "common/tree.h"
+#include "record/code_module.h"
+#include "record/image_cache.h"
+#include "symbols/match.h"
+
+struct given_name {
+	uint64_t addr, size;
+	char name[];
+};
+
+static void write_symbol(const struct code_module *module, const char *name, uint64_t addr,
+			 uint64_t size, FILE *meta, uint64_t n)
+{
+	line_write(meta, json_pack("{ss so si so so so}", "type", "symbol", "n", line_number(n),
+				   "module", module->id, "name", line_string(name), "addr",
+				   line_hex(addr), "size", line_number(size)));
+}
+
+/* Returns whether there is one. */
+static bool name_function(struct code_module *module, uint64_t pc, FILE *meta, uint64_t n)
+{
+	const struct image_symbol *symbol = image_symbol_at(module->image, pc - module->slide);
+
+	if (symbol && !module->named[symbol - module->image->symbols]) {
+		module->named[symbol - module->image->symbols] = true;
+		write_symbol(module, module->image->names + symbol->name, symbol->addr,
+			     symbol->size, meta, n);
+	}
+	return symbol;
+}
+
+void modules_check_again(struct modules *modules)
+{
+	free(modules->checked);
+	modules->checked = xcalloc(CHECKED_PCS, sizeof(*modules->checked));
+}
+
+void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size,
+			FILE *meta, uint64_t n)
+{
+	struct code_module *module;
+
+	copies_check(modules, pc, code, size, meta, n);
+	module = modules_at(modules, pc);
+	if (module)
+		name_function(module, pc, meta, n);
+	modules->checked[pc % CHECKED_PCS] = pc;
+}
+
+/* Names hold for all of a module's life, so code that takes the place of named code gets another. */
+static struct code_module *retire(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+{
+	struct code_range range = *modules_range_at(modules, pc);
+	struct tiptoe_map *map = xcalloc(1, sizeof(*map) + strlen(range.module->path) + 1);
+
+	memcpy(map->path, range.module->path, strlen(range.module->path));
+	range.module->is_retired = true;
+	range.module = modules_add(modules, map, image_cache_hold(range.module->image), meta, n);
+	free(map);
+	modules_set_range(modules, range, meta, n);
+	return range.module;
+}
+
+static bool is_anonymous(const struct code_module *module)
+{
+	return !module->image->segment_count && !strcmp(module->name, ANONYMOUS_CODE);
+}
+
+void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+{
+	struct code_module *module = modules_at(modules, pc);
+	const struct given_name *stub;
+
+	if (!module || name_function(module, pc, meta, n))
+		return;
+	/* A stub is named after it has run, so its code has changed. */
+	stub = tree_find(&module->given_names, pc - module->slide);
+	if (stub && stub->size && is_anonymous(module))
+		retire(modules, pc, meta, n);
+}
+
+void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name,
+		       FILE *meta, uint64_t n)
+{
+	struct code_module *module = modules_at(modules, pc);
+	struct given_name *given =
+		module ? tree_find(&module->given_names, pc - module->slide) : NULL;
+
+	if (!module || (given && (!size || !strcmp(given->name, name) || !is_anonymous(module))))
+		return;
+	if (given)
+		module = retire(modules, pc, meta, n);
+	given = tree_get(&module->given_names, pc - module->slide,
+			 sizeof(*given) + strlen(name) + 1);
+	given->size = size;
+	memcpy(given->name, name, strlen(name));
+	write_symbol(module, name, given->addr, size, meta, n);
+}
+
+struct code_place modules_place(const struct modules *modules, uint64_t pc)
+{
+	const struct code_module *module = modules_at(modules, pc);
+	const struct image_symbol *symbol;
+	struct code_place place = {};
+
+	if (!module)
+		return place;
+	place.module = module->name;
+	place.offset = pc - module->slide;
+	symbol = image_symbol_at(module->image, place.offset);
+	if (symbol) {
+		place.symbol = module->image->names + symbol->name;
+		place.symbol_offset = place.offset - symbol->addr;
+	}
+	return place;
+}
