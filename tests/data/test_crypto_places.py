@@ -49,4 +49,6 @@ def test_a_go_programs_cipher_is_not_hidden_by_its_map_hash(guest):
     succeeded(guest.run("tiptoe record -- ./encrypts", timeout=280))
     functions = [line["symbol"] for line in find(guest.dir / "trace.bin", "--crypto")
                  if line["algorithm"] == "AES"]
-    assert "hash" in functions[0] and any("encryptBlockAsm" in name for name in functions)
+    assert "hash" in functions[0]
+    for function in "expandKeyAsm", "encryptBlockAsm":
+        assert any(function in name for name in functions)

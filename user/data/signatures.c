@@ -173,7 +173,8 @@ static size_t forward_crc32_table(uint64_t *words, uint64_t polynomial)
 		WORDS(name, "polynomial", 1, IN_CODE, as_text)
 
 const struct signature signatures[] = {
-	INSTRUCTIONS("AES", "aese aesd aesenc aesdec vaesenc vaesdec"),
+	INSTRUCTIONS("AES",
+		     "aese aesd aesenc aesdec aeskeygenassist vaesenc vaesdec vaeskeygenassist"),
 	BYTE_TABLE("AES", "S-box", aes_box, false),
 	BYTE_TABLE("AES", "inverse S-box", aes_box, true),
 	COMPUTED("AES", "S-box", 32, IN_MEMORY, aes_box_words, false),

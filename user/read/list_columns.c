@@ -11,6 +11,8 @@
 #define MAX_FIELDS 32
 #define DELIMITERS "\t,;"
 #define NO_ADDRESS "it does not begin with a hexadecimal address"
+#define UNKNOWN_COLUMNS \
+	"it has more columns than an address and a name, in no layout that tiptoe knows"
 
 struct row {
 	char *fields[MAX_FIELDS];
@@ -194,6 +196,10 @@ static const char *take_bare_row(struct name_list *list, char *line, char delimi
 	while (at < row.count && !is_number(row.fields[at]))
 		at++;
 	if (!is_number(row.fields[0]) && at < row.count && at <= 2) {
+		/* The letter may be a flag. */
+		if (strlen(row.fields[0]) == 1 && at + 1 < row.count &&
+		    strlen(row.fields[at + 1]) > 1 && !is_number(row.fields[at + 1]))
+			return "its name may be before its address or after; add a header such as Flag,Address,Name";
 		name.text = row.fields[0];
 		parse_address(row.fields[at], &name.addr);
 		/* Its functions have a segment before the address, and a length after it. */
@@ -215,6 +221,13 @@ static bool begins_with_type(const char *text)
 	return (isalpha((unsigned char)text[0]) || text[0] == '?') && text[1] == ' ';
 }
 
+static bool ends_with_line_number(const char *text)
+{
+	const char *colon = strrchr(text, ':');
+
+	return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
+}
+
 /* [SIZE] TYPE NAME, and with -l a tab and a place in the source. */
 static const char *take_nm(struct name_list *list, struct listed_name name, char *rest)
 {
@@ -226,6 +239,8 @@ static const char *take_nm(struct name_list *list, struct listed_name name, char
 		return NULL;
 	*(gap ?: strchrnul(rest, '\t')) = '\0';
 	*strchrnul(rest, '\t') = '\0';
+	if (begins_with_type(rest) || ends_with_line_number(rest))
+		return UNKNOWN_COLUMNS;
 	name.text = without_version(rest);
 	name.kind = strchr("Tti", type)		  ? NAME_OF_CODE :
 		    strchr("BbDdRrVvGgSsu", type) ? NAME_OF_DATA :
@@ -254,7 +269,7 @@ static void cut_comment(char *text)
 static const char *take_plain(struct name_list *list, char *line)
 {
 	const bool is_quoted = *(line = trim(line)) == '"';
-	const char *after = line + strcspn(line, " " DELIMITERS), *sized;
+	const char *after = is_quoted ? strchrnul(line + 1, '"') : line, *sized;
 	struct listed_name name = {};
 	char *rest = line;
 
@@ -262,6 +277,7 @@ static const char *take_plain(struct name_list *list, char *line)
 	if (strchr("Uwv", *line) && begins_with_type(line))
 		return NULL;
 	list->has_quoted_addresses |= is_quoted;
+	after += strcspn(after, " " DELIMITERS);
 	after += strspn(after, " ");
 	if (*after && strchr(DELIMITERS, *after) && !begins_with_type(after))
 		return take_bare_row(list, line, *after);
@@ -289,7 +305,7 @@ static const char *take_plain(struct name_list *list, char *line)
 	}
 	cut_comment(rest);
 	if (has_further_columns(rest))
-		return "it has more columns than an address and a name, in no layout that tiptoe knows";
+		return UNKNOWN_COLUMNS;
 	return name_list_add(list, name);
 }
 

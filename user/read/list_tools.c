@@ -57,6 +57,8 @@ static const char *take_objdump(struct name_list *list, char *line)
 	if (starts_with(name.text, ".hidden ") || starts_with(name.text, ".protected ") ||
 	    starts_with(name.text, ".internal ") || starts_with(name.text, "0x"))
 		take_word(&name.text);
+	if (strchr(name.text, '\t'))
+		return "it has more columns than objdump prints";
 	without_version(name.text);
 	return name_list_add(list, name);
 }

@@ -163,13 +163,13 @@ static int compare_address(const void *key, const void *element)
 	return (addr > name->addr) - (addr < name->addr);
 }
 
-/* Whether two of the names in .text were called, and nothing ran into any from the code before. */
+/* Whether two names in .text were entered, one by a call, and none from the code just before it. */
 static bool are_functions(const struct replay *trace, const struct name_list *list)
 {
 	const uint64_t text = meta_get_number(list->module->json, "text");
 	const uint64_t size = meta_get_number(list->module->json, "text_size");
-	bool has_two = false, is_refuted = false, was_call = false;
-	const struct listed_name *called = NULL, *name;
+	bool has_two = false, has_call = false, is_refuted = false, was_call = false;
+	const struct listed_name *entered = NULL, *name;
 	const struct qbdt_record *record;
 	uint64_t next = 0, tid = 0;
 	struct input input;
@@ -177,7 +177,7 @@ static bool are_functions(const struct replay *trace, const struct name_list *li
 	if (input_open(&input, trace->path))
 		return false;
 	while (!is_refuted && (record = input_next(&input)) &&
-	       !(has_two && record->n > ENOUGH_INSTRUCTIONS)) {
+	       !(has_two && has_call && record->n > ENOUGH_INSTRUCTIONS)) {
 		const uint64_t addr = record->pc - list->module->slide;
 		enum qbdt_hint hint;
 
@@ -187,8 +187,9 @@ static bool are_functions(const struct replay *trace, const struct name_list *li
 		    (name = bsearch(&addr, list->names, list->count, sizeof(*name),
 				    compare_address))) {
 			is_refuted = record->pc == next;
-			has_two |= was_call && called && called != name;
-			called = was_call ? name : called;
+			has_two |= entered && entered != name;
+			has_call |= was_call;
+			entered = name;
 		}
 		tid = record->tid;
 		hint = trace->arch->branch_hint(record->inst.code, record->inst.code_size);
@@ -196,7 +197,7 @@ static bool are_functions(const struct replay *trace, const struct name_list *li
 		was_call = hint == QBDT_HINT_CALL;
 	}
 	input_close(&input);
-	return has_two && !is_refuted;
+	return has_two && has_call && !is_refuted;
 }
 
 /* One without a size reaches to the next. A variable is kept from reaching over code. */
