@@ -27,7 +27,8 @@ def test_each_function_is_listed_once(tmp_path):
                   [("hash", 0x1000, 16), ("encrypt", 0x1010, 16)])
     assert [(line.get("symbol") or line["loc"], line["first"], line["last"])
             for line in find(path, "--crypto")] == [
-        ("hash+0xc", 0, 11), ("encrypt+0xc", 4, 7), ("demo+0x500c", 12, 19), ("demo+0x900c", 20, 23)]
+        ("hash+0xc", 0, 11), ("encrypt+0xc", 4, 7),
+        ("demo+0x500c", 12, 19), ("demo+0x900c", 20, 23)]
 
 
 def test_the_list_is_bounded(tmp_path):

@@ -61,7 +61,7 @@ def test_code_that_is_moved_keeps_its_names_and_other_code_does_not(recorder, sc
     assert [line["loc"].partition("+")[0] for line in ran] == [PROGRAM] * 3 + ["[anon]"]
     assert arguments_of(trace, "triple") == [1, 2, 3]
 
-    result = succeeded(tiptoe("export", trace.path, "--format", "drcov", "-o", recorder.dir / "cov"))
+    result = succeeded(tiptoe("export", trace.path, "--format=drcov", "-o", recorder.dir / "cov"))
     rows, blocks = read_drcov(recorder.dir / "cov")
     (number, (base, _, name)), = (row for row in enumerate(rows) if "@" in row[1][2])
     assert (hex(base), name) == (ran[3]["pc"], "[anon]@" + ran[3]["pc"])
@@ -69,8 +69,9 @@ def test_code_that_is_moved_keeps_its_names_and_other_code_does_not(recorder, sc
     assert "warning" not in result.stderr
 
 
-@pytest.mark.parametrize("lie", [elf.remove, pytest.param(elf.shift_offsets, marks=pytest.mark.slow)],
-                         ids=lambda lie: lie.__name__)
+@pytest.mark.parametrize(
+    "lie", [elf.remove, pytest.param(elf.shift_offsets, marks=pytest.mark.slow)],
+    ids=lambda lie: lie.__name__)
 def test_a_library_without_true_section_headers(recorder, lie):
     elf.spoil(library(recorder, "bare", "-Wl,-soname,libinner.so.1"), lie)
     trace, _ = record(recorder, "load ./libbare.so bare", "--module", "libinner.so",
@@ -88,11 +89,12 @@ def test_a_program_that_is_the_loaders_argument(recorder):
         trace = recorder.trace()
         main, = (module for module in trace.info["modules"] if module["main"])
         assert trace.info["module"]["path"] == main["path"] == str(path)
-        assert trace.info["module"]["base"] == trace.info["recording"]["module_base"] == main["base"]
+        assert trace.info["module"]["base"] == main["base"]
+        assert trace.info["recording"]["module_base"] == main["base"]
         assert not options or modules(trace) == {"t"} and entries(trace, "triple")
         if recorder.arch == "arm64":
-            text = tiptoe("export", trace.path, "--format=tenet-text", "--count=1", "-o", "-").stdout
-            assert text.splitlines()[0] == "slide=" + main["base"]
+            result = tiptoe("export", trace.path, "--format=tenet-text", "--count=1", "-o", "-")
+            assert result.stdout.splitlines()[0] == "slide=" + main["base"]
 
 
 @pytest.mark.parametrize("spelling", [

@@ -55,4 +55,4 @@ def test_a_packed_program_is_recorded_whole(recorder):
     trace = record(recorder, "packed")
     names = {call.get("symbol", "") for call in calls(trace)}
     assert names & {"fopen", "fopen64"} and not any("_dl_runtime" in name for name in names)
-    assert "SHA-256" in succeeded(tiptoe("find", trace.path, "--crypto", "--module", "[anon]")).stdout
+    assert "SHA-256" in succeeded(tiptoe("find", trace.path, "--crypto", "--module=[anon]")).stdout

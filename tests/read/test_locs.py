@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The spellings of a LOC, a module and an instruction's number, and what they mean at each moment."""
-import json
-
+"""The spellings of a LOC, a module and an instruction's number, and their meaning at each moment."""
 import pytest
 
 from crafted import BASE, BL_PLUS_256, DATA, RET, START, Trace, objects, sanitized
@@ -27,6 +25,10 @@ def address(path, n, text, *options):
     return int(state["mem"][0]["addr"], 16)
 
 
+def dumped(*args):
+    return [line["n"] for line in objects("dump", *args) if line["type"] == "inst"]
+
+
 def refusal(*args):
     result = sanitized(*args)
     assert (result.returncode, result.stdout) == (2, "") and "hint: " in result.stderr
@@ -45,11 +47,13 @@ def simple(tmp_path_factory):
 
 @pytest.mark.parametrize("text, expected", [
     ("38F0h", BASE + 0x38f0), ("sub_38F0", BASE + 0x38f0), ("FUN_001038f0", BASE + 0x38f0),
-    ("FUN_000038f0", BASE + 0x38f0), ("loc_38F0+1Ah", BASE + 0x390a), ("fcn.000038f0", BASE + 0x38f0),
+    ("FUN_000038f0", BASE + 0x38f0), ("loc_38F0+1Ah", BASE + 0x390a),
+    ("fcn.000038f0", BASE + 0x38f0),
     (".text:00000000000038F0", BASE + 0x38f0), (f"sub_{HERE + 8:X}", HERE + 8),
     (f"{HERE + 8:X}h", HERE + 8), ("libfoo.so!0x38f0", THERE + 0x38f0),
     ("libfoo.so:38f0", THERE + 0x38f0), ("libfoo.so+38F0h", THERE + 0x38f0),
-    ("libfoo.so!FUN_001038f0", THERE + 0x38f0), ("base.apk!/lib/libfoo.so!sub_38F0", THERE + 0x38f0),
+    ("libfoo.so!FUN_001038f0", THERE + 0x38f0),
+    ("base.apk!/lib/libfoo.so!sub_38F0", THERE + 0x38f0),
     ("libfoo.so+0x38f0-4", THERE + 0x38ec), ("libc-2.31.so+0x10", HERE + 0x10),
     ("sub_add", BASE + 0x20), ("demo!sub_add-0x10", BASE + 0x10),
     ("github.com/a/b.(*T).Run", BASE + 0x40), ("tag[abi:cxx11]+4", BASE + 0x64),
@@ -93,18 +97,19 @@ def test_a_register_with_a_size_is_memory_or_is_refused(simple, command):
     ("/aarch64-linux-gnu/libc.so.6", False), ("libc", False), ("c.so.6", False), ("", False)])
 def test_each_name_of_a_module(simple, text, is_found):
     result = tiptoe("dump", simple, "--module", text)
-    assert (result.returncode, "libc-2.31.so+0x0" in result.stdout) == (0 if is_found else 2, is_found)
+    assert result.returncode == (0 if is_found else 2)
+    assert ("libc-2.31.so+0x0" in result.stdout) == is_found
 
 
 def test_an_exact_name_of_a_module_wins(tmp_path):
     trace = load(Trace().inst(), 1, "/lib/libz.so.1", HERE).anchor(HERE).inst()
     path = load(trace, 2, "/opt/libz.so", THERE).anchor(THERE).inst().save(tmp_path)
-    assert [x["n"] for x in objects("dump", path, "--module", "libz.so") if x["type"] == "inst"] == [2]
+    assert dumped(path, "--module", "libz.so") == [2]
 
 
 def test_the_end(simple):
     assert [objects("at", simple, n)[0]["n"] for n in ("end", "end-1", " END - 3")] == [3, 2, 0]
-    assert [x["n"] for x in objects("dump", simple, "--from=end-1") if x["type"] == "inst"] == [2, 3]
+    assert dumped(simple, "--from=end-1") == [2, 3]
     assert "before the start" in tiptoe("at", simple, "end-4").stderr
     assert "whole number" in tiptoe("at", simple, "end+1").stderr
 
@@ -161,4 +166,4 @@ def test_a_function_follows_the_module(in_turn):
 
 
 def test_a_question_at_the_end(simple):
-    assert json.loads(tiptoe("origin", simple, "end", "x3", "--json").stdout.splitlines()[0])["n"] == 3
+    assert objects("origin", simple, "end", "x3")[0]["n"] == 3

@@ -89,7 +89,8 @@ def test_what_linkers_write(tmp_path, linker):
 def test_what_cannot_be_read_rightly_is_refused(library, tmp_path, command, cause):
     path = trace_of(tmp_path, [0], size=0x20000 + max(
         at for name, at in places_in(library).items() if name in FUNCTIONS) + 0x100)
-    assert re.search(r"line \d+ of .*" + cause, refusal(path, ARM64.tool(*command.split(), library)))
+    message = refusal(path, ARM64.tool(*command.split(), library))
+    assert re.search(r"line \d+ of .*" + cause, message)
 
 
 # `add` is 352 bytes at 0x3060, and the method 7,860 bytes at 0x38f0. None of these was saved by
@@ -182,7 +183,7 @@ def test_what_is_in_doubt_is_refused(tmp_path, text, line, cause):
 
 def test_calls_show_that_an_unlisted_segment_is_text(tmp_path):
     def publics(*offsets):
-        return " Address  Publics by Value\n" + "".join(f" 0004:{at:016X}  f{at:x}\n" for at in offsets)
+        return "Publics by Value\n" + "".join(f" 0004:{at:016X}  f{at:x}\n" for at in offsets)
 
     trace = Trace()
     trace.lines[1].update(text="0x3000", text_size=0x5000)
