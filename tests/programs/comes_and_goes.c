@@ -8,6 +8,9 @@
 #include "check.h"
 
 #define LARGEST_PAGE 0x10000
+#ifdef __clang__
+#define noipa noinline
+#endif
 #define OWN_PAGES(name) __attribute__((noipa, aligned(LARGEST_PAGE), section("moving." #name)))
 
 static void *library, *function, *blocker;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The spellings of a LOC, a module and an instruction's number, and their meaning at each moment."""
+"""The spellings of a LOC, a module and an instruction's number at each moment."""
 import pytest
 
 from crafted import BASE, BL_PLUS_256, DATA, RET, START, Trace, objects, sanitized
@@ -167,3 +167,9 @@ def test_a_function_follows_the_module(in_turn):
 
 def test_a_question_at_the_end(simple):
     assert objects("origin", simple, "end", "x3")[0]["n"] == 3
+
+
+def test_a_link_to_a_trace_has_its_names(simple, tmp_path):
+    (tmp_path / "first").symlink_to(simple)
+    (tmp_path / "second").symlink_to("first")
+    assert address(tmp_path / "second", 3, "sub_add") == BASE + 0x20
