@@ -33,6 +33,9 @@ static void look_at_process(const struct tiptoe_stream *stream, struct task_stru
 		/* Its parent is woken from vfork() just before it lets go of the memory. */
 		if (task->in_execve && !same_thread_group(task, current))
 			continue;
+		/* Until then, the parent is in the kernel. */
+		if (current->vfork_done && task == rcu_access_pointer(current->real_parent))
+			continue;
 		now->has_any = true;
 		now->is_running |= tiptoe_task_on_cpu(task);
 		smp_rmb(); /* the scheduler counts a switch before it clears that */

@@ -308,8 +308,11 @@ int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
 		return 0;
 	}
 	thread = get_thread(space, chunk);
-	/* Nothing follows a process's last chunk, and nothing is known before its first. */
-	if (chunk->instructions || (space->n && chunk->end == TIPTOE_THREAD_GOES_ON))
+	/* Nothing is known before a process's first chunk, and nothing follows its last call. */
+	if (chunk->end == TIPTOE_THREAD_GOES_ON ?
+		    chunk->instructions || space->n :
+		    chunk->instructions > (chunk->end == TIPTOE_THREAD_EXITED ||
+					   chunk->end == TIPTOE_THREAD_EXECED))
 		note_other_threads(space, thread, chunk);
 	if (chunk->instructions)
 		note_chunk(space, thread, chunk);
