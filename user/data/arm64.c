@@ -194,6 +194,7 @@ static bool simd_or_float(const struct decoding *d)
 		return arm64_float(d);
 	if (!arm64_crypto(d) && (bit(d, 31) || (!arm64_simd_move(d) && !arm64_simd(d))))
 		return false;
+	arm64_drop_cancelled(d);
 	/* Only smov and umov write a general register. */
 	if (!matches(d, 0xbfe0ec00, 0x0e002c00))
 		arm64_end_vector(d, number_at(d, RD));

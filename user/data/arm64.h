@@ -38,6 +38,9 @@ bool arm64_simd_move(const struct decoding *d);
 bool arm64_sve(const struct decoding *d);
 bool arm64_sve_memory(const struct decoding *d);
 
+/* After the flows of a vector instruction: where its inputs cancel, makes the result a constant. */
+void arm64_drop_cancelled(const struct decoding *d);
+
 bool arm64_condition_holds(const struct decoding *d, unsigned int condition);
 
 /* The flags that @condition tests flow into @to. */

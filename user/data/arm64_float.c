@@ -63,7 +63,7 @@ bool arm64_float(const struct decoding *d)
 		return convert(d, size);
 	if (field(d, 11, 10) == 3) {
 		flow_copy(d->out, to, arm64_condition_holds(d, condition) ? n : m, size);
-		arm64_condition_flows(d, condition, to, size);
+		arm64_condition_flows(d, condition, to, n == m ? 0 : size);
 		return end_float(d);
 	}
 	if (bit(d, 10)) {

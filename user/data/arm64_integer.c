@@ -139,8 +139,9 @@ bool arm64_immediate(const struct decoding *d)
 			addend(d, to, x_or_sp_at(d, RN), size, 0, bit(d, 29));
 		return end_sum(d, to);
 	case 3:
-		if (bit(d, 22)) { /* smax and its kin */
-			flow_mix(d->out, x_at(d, RD), size, x_at(d, RN), size);
+		if (bit(d, 22)) { /* smax and its kin; umin with 0 is 0 */
+			flow_mix(d->out, x_at(d, RD), size, x_at(d, RN),
+				 field(d, 19, 10) == 0x300 ? 0 : size);
 			return end_register(d, x_at(d, RD));
 		}
 		addend(d, to, x_or_sp_at(d, RN), size, 0, false); /* addg, subg */
@@ -158,6 +159,19 @@ bool arm64_immediate(const struct decoding *d)
 	}
 }
 
+/* Whether the operands cancel, or the zero register alone settles the result. */
+static bool is_fixed(const struct decoding *d)
+{
+	enum logic logic = field(d, 30, 29);
+	bool inverts = bit(d, 21);
+
+	if (x_at(d, RN) == x_at(d, RM) && !field(d, 15, 10) && (logic == EOR || inverts))
+		return true;
+	if (logic == ORR)
+		return inverts && x_at(d, RM) == CELL_ZERO;
+	return logic != EOR && (x_at(d, RN) == CELL_ZERO || (!inverts && x_at(d, RM) == CELL_ZERO));
+}
+
 static bool logical_register(const struct decoding *d)
 {
 	enum logic logic = field(d, 30, 29);
@@ -166,13 +180,15 @@ static bool logical_register(const struct decoding *d)
 	uint64_t values[] = { x_value(d, RN), x_value(d, RM) };
 	uint8_t decisive = logic == ORR ? 0xff : 0;
 
+	if (is_fixed(d))
+		return end_logic(d, x_at(d, RD));
 	if (logic == ORR && n == CELL_ZERO && !bit(d, 21)) {
 		flow_shifted(d->out, FLOW_COPY, to, m, size, field(d, 23, 22), amount);
 	} else if (logic != EOR && !amount) {
 		flow_gated(d->out, to, size, (struct bits){ n, (uint8_t *)&values[0], decisive },
 			   (struct bits){ m, (uint8_t *)&values[1],
 					  bit(d, 21) ? ~decisive : decisive });
-	} else if (n != m || amount) {
+	} else {
 		if (n == CELL_ZERO && bit(d, 21)) /* The zeros that it shifts in become ones. */
 			flow_new(d->out, FLOW_CONSTANT, to, amount >= 8 ? size : 0);
 		flow_bytewise(d->out, to, n, size);
@@ -202,7 +218,10 @@ static bool add_shifted(const struct decoding *d)
 static bool add_extended(const struct decoding *d)
 {
 	uint64_t to = bit(d, 29) ? x_at(d, RD) : x_or_sp_at(d, RD);
+	bool is_whole = 1U << field(d, 14, 13) >= size_of(d) && !field(d, 12, 10);
 
+	if (bit(d, 30) && x_or_sp_at(d, RN) == x_at(d, RM) && is_whole)
+		return end_sum(d, to);
 	addend(d, to, x_or_sp_at(d, RN), size_of(d), 0, bit(d, 29));
 	addend(d, to, x_at(d, RM), 1U << field(d, 14, 13), 0, bit(d, 29));
 	return end_sum(d, to);
@@ -244,6 +263,8 @@ static bool conditional_select(const struct decoding *d)
 	unsigned int size = size_of(d), condition = field(d, 15, 12);
 	uint64_t to = x_at(d, RD);
 	bool is_cset = !bit(d, 30) && x_at(d, RN) == CELL_ZERO && x_at(d, RM) == CELL_ZERO;
+	bool is_moot = x_at(d, RN) == x_at(d, RM) && bit(d, 30) == bit(d, 10) &&
+		       (!bit(d, 30) || x_at(d, RN) == CELL_ZERO);
 
 	if (arm64_condition_holds(d, condition))
 		flow_copy(d->out, to, x_at(d, RN), size);
@@ -253,7 +274,8 @@ static bool conditional_select(const struct decoding *d)
 		     bit(d, 30) ? FLOW_BYTEWISE :
 				  FLOW_COPY,
 		     to, size, x_at(d, RM), size);
-	arm64_condition_flows(d, condition, to, is_cset ? 1 : size);
+	if (!is_moot)
+		arm64_condition_flows(d, condition, to, is_cset ? 1 : size);
 	return end_register(d, to);
 }
 
@@ -265,6 +287,17 @@ static bool mix_both(const struct decoding *d, unsigned int size, unsigned int n
 	return end_register(d, x_at(d, RD));
 }
 
+/* How many bytes of @factor count: none if the other one is a zero, which settles the result. */
+static unsigned int factor_size(const struct decoding *d, enum operand factor, enum operand other,
+				unsigned int size)
+{
+	unsigned int unused = 64 - 8 * size;
+
+	if (x_at(d, other) == CELL_ZERO)
+		return 0;
+	return x_value(d, other) << unused || !(x_value(d, factor) << unused) ? size : 0;
+}
+
 static bool two_sources(const struct decoding *d)
 {
 	unsigned int size = size_of(d), opcode = field(d, 15, 10);
@@ -272,11 +305,15 @@ static bool two_sources(const struct decoding *d)
 
 	switch (opcode) {
 	case 0: /* subp */
-		addend(d, to, x_or_sp_at(d, RN), 7, 0, bit(d, 29));
-		addend(d, to, x_or_sp_at(d, RM), 7, 0, bit(d, 29));
+		size = number_at(d, RN) == number_at(d, RM) ? 0 : 7;
+		addend(d, to, x_or_sp_at(d, RN), size, 0, bit(d, 29));
+		addend(d, to, x_or_sp_at(d, RM), size, 0, bit(d, 29));
 		return end_sum(d, to);
 	case 2 ... 3: /* division */
-	case 24 ... 27: /* smax and its kin */
+	case 27: /* umin */
+		return mix_both(d, size, factor_size(d, RN, RM, size),
+				factor_size(d, RM, RN, size));
+	case 24 ... 26: /* smax and its kin */
 		return mix_both(d, size, size, size);
 	case 4: /* irg */
 		flow_copy(d->out, x_or_sp_at(d, RD), x_or_sp_at(d, RN), 7);
@@ -287,6 +324,8 @@ static bool two_sources(const struct decoding *d)
 		flow_bytewise(d->out, to, x_at(d, RM), 8);
 		return end_register(d, to);
 	case 8 ... 11:
+		if (x_at(d, RN) == CELL_ZERO)
+			return end_register(d, to);
 		flow_shifted(d->out, FLOW_BYTEWISE, to, x_at(d, RN), size, opcode - 8,
 			     x_value(d, RM) % (size * 8));
 		flow_mix(d->out, to, size, x_at(d, RM), 1);
@@ -296,6 +335,8 @@ static bool two_sources(const struct decoding *d)
 		flow_mix(d->out, to + 4, 4, x_or_sp_at(d, RM), 8);
 		return end_register(d, to);
 	case 16 ... 23: /* crc32 */
+		if (opcode % 4 == 2 && x_at(d, RN) == x_at(d, RM))
+			return end_register(d, to);
 		return mix_both(d, 4, 4, 1U << opcode % 4);
 	default:
 		return false;
@@ -329,9 +370,9 @@ static bool multiply(const struct decoding *d)
 	uint64_t to = x_at(d, RD);
 
 	if (form == 2)
-		return mix_both(d, 8, 8, 8);
-	addend(d, to, x_at(d, RN), size, 0, false);
-	addend(d, to, x_at(d, RM), size, 0, false);
+		return mix_both(d, 8, factor_size(d, RN, RM, 8), factor_size(d, RM, RN, 8));
+	addend(d, to, x_at(d, RN), factor_size(d, RN, RM, size), 0, false);
+	addend(d, to, x_at(d, RM), factor_size(d, RM, RN, size), 0, false);
 	addend(d, to, x_at(d, RA), size_of(d), 0, false);
 	return form != 3 && end_register(d, to);
 }
@@ -348,8 +389,9 @@ bool arm64_register(const struct decoding *d)
 	case 0:
 		return with_carry_or_flags(d);
 	case 2:
-		arm64_conditional_compare(d, x_at(d, RN), bit(d, 11) ? CELL_ZERO : x_at(d, RM),
-					  size_of(d));
+		arm64_conditional_compare(
+			d, x_at(d, RN), bit(d, 11) ? CELL_ZERO : x_at(d, RM),
+			bit(d, 30) && !bit(d, 11) && x_at(d, RN) == x_at(d, RM) ? 0 : size_of(d));
 		return true;
 	case 4:
 		return conditional_select(d);

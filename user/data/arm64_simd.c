@@ -188,6 +188,9 @@ static bool shift(const struct decoding *d)
 		return takes_wide(d, narrowing(d, lane), RN);
 	if (opcode == 2 || opcode == 6)
 		takes_whole(d, same(d, lane), RD);
+	/* usra, srshr and srsra by a lane's whole width leave nothing of it. */
+	if (field(d, 22, 16) == lane * 8 && (bit(d, 29) ? opcode == 2 : (opcode | 2) == 6))
+		return true;
 	return takes_whole(d, same(d, lane), RN);
 }
 

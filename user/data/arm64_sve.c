@@ -311,6 +311,13 @@ static bool move(const struct decoding *d)
 	return true;
 }
 
+/* lsr by a lane's whole width. */
+static bool shifts_all_out(const struct decoding *d)
+{
+	return matches(d, 0xff27fc00, 0x04209400) &&
+	       __builtin_popcount(field(d, 23, 22) << 2 | field(d, 20, 19)) == 1;
+}
+
 bool arm64_sve(const struct decoding *d)
 {
 	const struct form *form;
@@ -324,6 +331,11 @@ bool arm64_sve(const struct decoding *d)
 		return apply(d, &(struct form){ "", PD | S22, bit(d, 4) ? PD : 0, PN | PG4, 1 });
 	if (move(d))
 		return true;
+	if (shifts_all_out(d))
+		return apply(d, &(struct form){ "", ZD, 0, 0, 1 });
 	form = find_form(d);
-	return form && apply(d, form);
+	if (!form || !apply(d, form))
+		return false;
+	arm64_drop_cancelled(d);
+	return true;
 }

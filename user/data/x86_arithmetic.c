@@ -43,7 +43,8 @@ static void flags_may_stay(const struct x86_step *s, unsigned int flags)
 
 static bool cancels(const struct x86_step *s)
 {
-	return s->detail & CANCELS && s->operands[0].cell == s->operands[1].cell;
+	return s->detail & CANCELS &&
+	       s->operands[s->count - 2].cell == s->operands[s->count - 1].cell;
 }
 
 static bool end_with_flags(const struct x86_step *s)
@@ -231,6 +232,17 @@ static void flags_from_all(const struct x86_step *s, unsigned int first, unsigne
 	flags_may_stay(s, ALL & ~defined);
 }
 
+/* Whether @other is a zero, so that its product with @factor does not depend on @factor. */
+static bool is_absorbed(const struct x86_step *s, const struct x86_operand *factor,
+			const struct x86_operand *other)
+{
+	uint64_t zero = 0, value = 0;
+
+	if (factor->size > 8 || other->size > 8 || !x86_value(s, other, &zero) || zero)
+		return false;
+	return other->cell == CELL_ZERO || (x86_value(s, factor, &value) && value);
+}
+
 /* The one-operand mul and imul, or div and idiv if the detail is set. */
 static bool accumulator(const struct x86_step *s)
 {
@@ -241,6 +253,8 @@ static bool accumulator(const struct x86_step *s)
 	if (by->size == 1)
 		high.cell = low.cell + 1;
 	for (unsigned int i = 0; i < (s->detail ? 3 : 2); i++) {
+		if (!s->detail && is_absorbed(s, inputs[i], inputs[!i]))
+			continue;
 		flow(s->out, s->detail ? FLOW_MIX : FLOW_CARRY, low.cell, by->size, inputs[i]->cell,
 		     by->size);
 		flow_mix(s->out, high.cell, by->size, inputs[i]->cell, by->size);
@@ -252,23 +266,26 @@ static bool accumulator(const struct x86_step *s)
 
 static bool multiply(const struct x86_step *s)
 {
-	const struct x86_operand *to = &s->operands[0];
+	const struct x86_operand *to = &s->operands[0], *factors = to + (s->count == 3);
 
 	if (s->count == 1)
 		return accumulator(s);
-	for (unsigned int i = s->count - 2; i < s->count; i++)
-		flow(s->out, FLOW_CARRY, to->cell, to->size, s->operands[i].cell, to->size);
+	for (unsigned int i = 0; i < 2; i++)
+		if (!is_absorbed(s, &factors[i], &factors[!i]))
+			flow(s->out, FLOW_CARRY, to->cell, to->size, factors[i].cell, to->size);
 	flags_from_all(s, s->count - 2, CF | OF);
 	return x86_end(s, to);
 }
 
 static bool multiply_wide(const struct x86_step *s)
 {
-	for (unsigned int i = 0; i < 2; i++) {
-		const struct x86_operand *to = &s->operands[i];
+	const struct x86_operand factors[] = { s->operands[2],
+					       x86_register(DX, s->operands[0].size) };
 
-		flow_mix(s->out, to->cell, to->size, s->operands[2].cell, to->size);
-		flow_mix(s->out, to->cell, to->size, x86_cell(DX), to->size);
+	for (const struct x86_operand *to = s->operands; to < s->operands + 2; to++) {
+		for (unsigned int i = 0; i < 2; i++)
+			if (!is_absorbed(s, &factors[i], &factors[!i]))
+				flow_mix(s->out, to->cell, to->size, factors[i].cell, to->size);
 		x86_end(s, to);
 	}
 	return true;
@@ -331,6 +348,9 @@ static bool scramble(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0];
 
+	/* crc32 begins by XORing the two. */
+	if (s->detail & READS_DESTINATION && to->cell == to[1].cell && to[1].size == 4)
+		return x86_end(s, to);
 	for (unsigned int i = !(s->detail & READS_DESTINATION); i < s->count; i++)
 		flow_mix(s->out, to->cell, to->size, s->operands[i].cell, s->operands[i].size);
 	if (s->detail & SETS_FLAGS)
@@ -381,8 +401,7 @@ const struct x86_row x86_arithmetic_rows[] = {
 	{ "and", and_or, 0 },
 	{ "test", and_or, ONLY_FLAGS },
 	{ "or", and_or, IS_OR },
-	{ "xor", bytewise, CANCELS },
-	{ "andn", bytewise, 0 },
+	{ "xor andn", bytewise, CANCELS },
 	{ "not", invert, 0 },
 	{ "shl sal", shift, SHIFT_LEFT },
 	{ "shr", shift, SHIFT_RIGHT },

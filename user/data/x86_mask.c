@@ -41,9 +41,12 @@ const struct x86_row x86_masked_rows[] = {
 static bool compare_lanes(const struct x86_step *s)
 {
 	const unsigned int group = 8 * lane_of(s), width = first(s)->size;
+	/* vpcmp's predicates 3 and 7 are false and true. */
+	const bool is_foregone = s->detail & CANCELS && (first(s)->cell == second(s)->cell ||
+							 (s->count == 4 && immediate(s) % 4 == 3));
 
 	for (unsigned int at = 0; at < width; at += group) {
-		for (unsigned int i = 0; i < 2; i++)
+		for (unsigned int i = 0; i < 2 && !is_foregone; i++)
 			flow_mix(s->out, to_cell(s) + at / group, 1, first(s)[i].cell + at,
 				 MIN(group, width));
 		if (s->mask != CELL_ZERO)
@@ -60,6 +63,8 @@ static bool move_mask(const struct x86_step *s)
 
 static bool combine_masks(const struct x86_step *s)
 {
+	if (s->detail & CANCELS && s->operands[1].cell == s->operands[2].cell)
+		return end(s);
 	for (unsigned int i = 1; i < s->count; i++)
 		flow_bytewise(s->out, to_cell(s), s->operands[i].cell, lane_of(s));
 	return end(s);
@@ -80,12 +85,13 @@ static bool test_masks(const struct x86_step *s)
 }
 
 /* clang-format off */
-#define OF_SIZE(letter, size)                                                              \
-	{ "pcmp" letter " pcmpu" letter " pcmpeq" letter " pcmpgt" letter " ptestm" letter \
-	  " ptestnm" letter, compare_lanes, size },                                        \
-	{ "kmov" letter, move_mask, size },                                                \
-	{ "kand" letter " kandn" letter " kor" letter " kxor" letter " kxnor" letter       \
-	  " knot" letter, combine_masks, size },                                           \
+#define OF_SIZE(letter, size)                                                               \
+	{ "pcmp" letter " pcmpu" letter " pcmpeq" letter " pcmpgt" letter,                  \
+	  compare_lanes, (size) | CANCELS },                                                \
+	{ "ptestm" letter " ptestnm" letter, compare_lanes, size },                         \
+	{ "kmov" letter, move_mask, size },                                                 \
+	{ "kand" letter " kor" letter " knot" letter, combine_masks, size },                \
+	{ "kandn" letter " kxor" letter " kxnor" letter, combine_masks, (size) | CANCELS }, \
 	{ "kortest" letter " ktest" letter, test_masks, size }
 /* clang-format on */
 

@@ -21,7 +21,8 @@ static bool move_if(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0];
 
-	x86_condition_flows(s, to->cell, to->size);
+	if (to->cell != s->operands[1].cell)
+		x86_condition_flows(s, to->cell, to->size);
 	return copy(s, to, &s->operands[x86_condition_holds(s)], false);
 }
 

@@ -76,6 +76,61 @@ static bool scalar(const struct x86_step *s)
 	return merge(s, 0, CELL_ZERO, lane_of(s));
 }
 
+/* Whether the predicate of cmpps and its kin is always true or always false, even of a NaN. */
+static bool is_foregone(const struct x86_step *s)
+{
+	const uint16_t always = 0x8800, of_equals = 0x5522;
+	const uint8_t predicate = ((const uint8_t *)s->inst->code)[s->inst->code_size - 1];
+
+	return (always | (first(s)->cell == second(s)->cell ? of_equals : 0)) >>
+		       predicate % (s->has_vex ? 16 : 8) &
+	       1;
+}
+
+static bool compare_packed(const struct x86_step *s)
+{
+	return is_foregone(s) ? end(s) : lanewise(s);
+}
+
+static bool compare_scalar(const struct x86_step *s)
+{
+	if (!is_foregone(s))
+		return scalar(s);
+	flow_new(s->out, FLOW_CONSTANT, to_cell(s), lane_of(s));
+	return merge(s, 0, CELL_ZERO, lane_of(s));
+}
+
+/* The immediate's halves choose the lanes to multiply and those that get the sum. */
+static bool dot_product(const struct x86_step *s)
+{
+	unsigned int lanes = s->detail & HIGH ? 3 : 15;
+
+	return immediate(s) & lanes && immediate(s) >> 4 & lanes ? lanewise(s) : end(s);
+}
+
+/* The immediate is a truth table, which may ignore some of the three inputs. */
+static bool ternary_logic(const struct x86_step *s)
+{
+	unsigned int twins[3] = {}; /* for each input, the bits of a row's number that it sets */
+
+	for (unsigned int i = 0; i < 3; i++)
+		for (unsigned int j = 0; j < 3; j++)
+			twins[i] |= s->operands[i].cell == s->operands[j].cell ? 4 >> j : 0;
+	for (unsigned int i = 0; i < 3; i++) {
+		bool matters = false;
+
+		for (unsigned int set = 0; set < 8; set++) {
+			unsigned int row = (set & 1 ? twins[0] : 0) | (set & 2 ? twins[1] : 0) |
+					   (set & 4 ? twins[2] : 0);
+
+			matters |= (immediate(s) >> row ^ immediate(s) >> (row ^ twins[i])) & 1;
+		}
+		if (matters)
+			flow_bytewise(s->out, to_cell(s), s->operands[i].cell, width_of(s));
+	}
+	return end(s);
+}
+
 /* The scalar fused multiply-adds. */
 static bool fused(const struct x86_step *s)
 {
@@ -189,12 +244,13 @@ const struct x86_row x86_vector_rows[] = {
 	{ "pbroadcastd broadcastss", broadcast, 4 },
 	{ "pbroadcastq broadcastsd", broadcast, 8 },
 	{ "broadcasti128 broadcastf128", broadcast, 16 },
-	{ "pxor pxord pxorq xorps xorpd pandn andnps andnpd psubb pcmpeqb pcmpgtb", lanewise,
-	  1 | CANCELS },
-	{ "pand andps andpd por orps orpd paddb pminub pmaxub pminsb pmaxsb pavgb paddusb psubusb "
-	  "paddsb psubsb psignb pandd pandq pord porq",
+	{ "pxor pxord pxorq xorps xorpd pandn pandnd pandnq andnps andnpd psubb psubusb psubsb "
+	  "pcmpeqb pcmpgtb",
+	  lanewise, 1 | CANCELS },
+	{ "pand andps andpd por orps orpd paddb pminub pmaxub pminsb pmaxsb pavgb paddusb "
+	  "paddsb psignb pandd pandq pord porq",
 	  lanewise, 1 },
-	{ "pternlogd pternlogq", lanewise, 1 | ACCUMULATES },
+	{ "pternlogd pternlogq", ternary_logic, 0 },
 	{ "pabsb", lanewise, 1 | UNARY },
 	{ "pabsw", lanewise, 2 | UNARY },
 	{ "paddw pmullw", lanewise, 2 | CARRIES },
@@ -203,17 +259,16 @@ const struct x86_row x86_vector_rows[] = {
 	{ "psubw", lanewise, 2 | CARRIES | CANCELS },
 	{ "psubd", lanewise, 4 | CARRIES | CANCELS },
 	{ "psubq", lanewise, 8 | CARRIES | CANCELS },
-	{ "pcmpeqw pcmpgtw", lanewise, 2 | CANCELS },
-	{ "pcmpeqd pcmpgtd", lanewise, 4 | CANCELS },
-	{ "pcmpeqq pcmpgtq", lanewise, 8 | CANCELS },
+	{ "pcmpeqw pcmpgtw psubsw psubusw", lanewise, 2 | CANCELS },
+	{ "pcmpeqd pcmpgtd psrlvd", lanewise, 4 | CANCELS },
+	{ "pcmpeqq pcmpgtq psadbw psrlvq", lanewise, 8 | CANCELS },
 	{ "pminsw pmaxsw pminuw pmaxuw pmulhw pmulhuw pmaddubsw pmulhrsw pavgw psignw paddsw "
-	  "paddusw psubsw psubusw",
+	  "paddusw",
 	  lanewise, 2 },
-	{ "pminsd pmaxsd pminud pmaxud pmaddwd addps subps mulps divps minps maxps cmpps "
-	  "addsubps psignd psllvd psrlvd psravd",
+	{ "pminsd pmaxsd pminud pmaxud pmaddwd addps subps mulps divps minps maxps "
+	  "addsubps psignd psllvd psravd",
 	  lanewise, 4 },
-	{ "pmuludq pmuldq psadbw addpd subpd mulpd divpd minpd maxpd cmppd addsubpd psllvq psrlvq",
-	  lanewise, 8 },
+	{ "pmuludq pmuldq addpd subpd mulpd divpd minpd maxpd addsubpd psllvq", lanewise, 8 },
 	{ "cvtdq2ps cvtps2dq cvttps2dq sqrtps rcpps rsqrtps roundps pabsd", lanewise, 4 | UNARY },
 	{ "sqrtpd roundpd", lanewise, 8 | UNARY },
 	{ FUSED("ps") ORDERS("fmaddsub", "ps") ORDERS("fmsubadd", "ps"), lanewise,
@@ -222,8 +277,14 @@ const struct x86_row x86_vector_rows[] = {
 	  8 | ACCUMULATES },
 	{ FUSED("ss"), fused, 4 },
 	{ FUSED("sd"), fused, 8 },
-	{ "phaddw phaddd phaddsw phsubw phsubd phsubsw haddps haddpd hsubps hsubpd dpps dppd mpsadbw",
+	{ "phaddw phaddd phaddsw phsubw phsubd phsubsw haddps haddpd hsubps hsubpd mpsadbw",
 	  lanewise, 16 },
+	{ "dpps", dot_product, 16 },
+	{ "dppd", dot_product, 16 | HIGH },
+	{ "cmpps", compare_packed, 4 },
+	{ "cmppd", compare_packed, 8 },
+	{ "cmpss", compare_scalar, 4 },
+	{ "cmpsd", compare_scalar, 8 },
 	{ "pcmpistri", compare_strings, 0 },
 	{ "pcmpistrm", compare_strings, HIGH },
 	{ "pcmpestri", compare_strings, 8 },
@@ -233,8 +294,8 @@ const struct x86_row x86_vector_rows[] = {
 	  lanewise, 16 },
 	{ "aesimc aeskeygenassist", lanewise, 16 | UNARY },
 	{ "sha256rnds2", sha256_rounds, 16 },
-	{ "addss subss mulss divss minss maxss cmpss", scalar, 4 },
-	{ "addsd subsd mulsd divsd minsd maxsd cmpsd", scalar, 8 },
+	{ "addss subss mulss divss minss maxss", scalar, 4 },
+	{ "addsd subsd mulsd divsd minsd maxsd", scalar, 8 },
 	{ "sqrtss rcpss rsqrtss roundss cvtsi2ss cvtsd2ss", scalar, 4 | UNARY },
 	{ "sqrtsd roundsd cvtsi2sd cvtss2sd", scalar, 8 | UNARY },
 	{ "cvtss2si cvttss2si", to_integer, 4 },

@@ -173,6 +173,12 @@ bool run_again(u8 *cells, u8 *result)
 	return true;
 }
 
+/* SVE's bsl1n and bsl2n of one register, and its dup of a lane that may be past the end. */
+static bool is_coarse(void)
+{
+	return (trial.code & 0xff20fc00) == 0x04203c00 || (trial.code & 0xff20fc00) == 0x05202000;
+}
+
 static bool check(const struct group *group)
 {
 	char code[16];
@@ -185,15 +191,43 @@ static bool check(const struct group *group)
 	snprintf(code, sizeof(code), "%08x", trial.code);
 	/* Whether a compare-and-swap stores, or a first-fault load goes on, is not data. */
 	return check_flows(code, (trial.code & 0x3f207c00) != 0x08207c00 &&
-					 group->setup != SPECULATIVE_LANES);
+					 group->setup != SPECULATIVE_LANES) &&
+	       (is_coarse() || check_constant(code));
+}
+
+/* The same, with the registers that its pattern leaves open often equal, or the zero register. */
+static struct group with_twins(const struct group *group, char pattern[33])
+{
+	static const unsigned int fields[] = { RD, RN, RA, RM };
+	struct group twins = *group;
+	unsigned int length = 0, shared = noise() % 32;
+
+	for (const char *c = group->pattern; *c; c++)
+		if (*c != ' ')
+			pattern[length++] = *c;
+	pattern[length] = '\0';
+	for (size_t i = 0; i < 4 && group->setup == PLAIN; i++) {
+		char *bits = pattern + 27 - fields[i];
+		unsigned int number = noise() % 4 ? shared : REG_31;
+
+		if (strspn(bits, ".") < 5 || noise() % 4 < (fields[i] == RA ? 3 : 1))
+			continue;
+		for (unsigned int at = 0; at < 5; at++)
+			bits[at] = number >> (4 - at) & 1 ? '1' : '0';
+	}
+	twins.pattern = pattern;
+	return twins;
 }
 
 static bool test_family(const struct family *family, u32 vl, unsigned long trials)
 {
 	unsigned long ran = 0, modelled = 0, wrong = 0;
+	char pattern[33];
 
 	for (unsigned long i = 0; ran < trials && i < trials * MAX_REFUSALS_PER_TRIAL; i++) {
-		if (!run_trial(&family->group, vl, &trial))
+		struct group group = i % 2 ? family->group : with_twins(&family->group, pattern);
+
+		if (!run_trial(&group, vl, &trial))
 			continue;
 		if (find_flows(++ran % 4)) {
 			modelled++;

@@ -6,11 +6,12 @@
 #include <string.h>
 
 #define PROBES 3
+#define CONSTANT_PROBES 1000
 
 uint8_t before[CELLS], after[CELLS];
 struct flows flows;
 
-static uint64_t noise(void)
+uint64_t noise(void)
 {
 	static uint64_t state = 1;
 
@@ -81,6 +82,51 @@ static bool check_dependence(const char *code, uint64_t cell)
 	}
 	return !run_again(changed, result) || result[cell] == after[cell] ||
 	       fail(code, "depends on something else", cell);
+}
+
+/* Random bytes seldom make two registers equal, or one zero or small. */
+static void fill_with_extremes(uint8_t *cells)
+{
+	static const uint64_t words[] = {
+		0, UINT64_MAX, 1, 7, 0x0101010101010101, 0x8080808080808080, 0x3c3c3c3c3c3c3c3c,
+	};
+
+	fill_with_noise(cells);
+	for (size_t at = 0, kind = 0; at < CELL_MEMORY; at += sizeof(uint64_t)) {
+		if (at < CELL_VECTORS || at % MAX_VECTOR_BYTES == 0)
+			kind = noise() % 10;
+		if (kind < sizeof(words) / sizeof(*words))
+			memcpy(cells + at, &words[kind], sizeof(uint64_t));
+	}
+}
+
+/* Flags may be undefined, and a trace lacks the predicates. */
+static bool is_result(uint64_t cell)
+{
+	return is_checked(cell) && cell - CELL_FLAGS >= FLAG_COUNT && cell < CELL_PREDICATES;
+}
+
+bool check_constant(const char *code)
+{
+	static uint8_t changed[CELLS], result[CELLS];
+	const struct flow *f, *end = flows.list + flows.count, *dependent = NULL;
+
+	for (f = flows.list; f < end; f++) {
+		if (f->to >= CELL_MEMORY || f->from >= CELL_MEMORY)
+			return true;
+		if (f->kind < FLOW_ADDRESS && is_result(f->to))
+			dependent = f;
+	}
+	for (unsigned int i = 0; dependent && i < CONSTANT_PROBES; i++) {
+		fill_with_extremes(changed);
+		if (!run_again(changed, result))
+			return true;
+		for (f = flows.list; f < end; f++)
+			for (uint64_t cell = f->to; cell < f->to + f->size; cell++)
+				if (result[cell] != after[cell] && is_result(cell))
+					return true;
+	}
+	return !dependent || fail(code, "never changes, but has an input", dependent->to);
 }
 
 bool check_flows(const char *code, bool probes)

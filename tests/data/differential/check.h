@@ -3,7 +3,8 @@
  * Holds the flows of an instruction to what a CPU does with it:
  *  - every cell that changed is written,
  *  - a copy equals its source, and padding is zero,
- *  - a written cell keeps its value when all that it is not said to depend on is changed.
+ *  - a written cell keeps its value when all that it is not said to depend on is changed,
+ *  - a result that is the same whatever the registers hold depends on none of them.
  */
 #ifndef CHECK_H
 #define CHECK_H
@@ -19,6 +20,7 @@
 extern uint8_t before[CELLS], after[CELLS];
 extern struct flows flows;
 
+uint64_t noise(void);
 void fill_with_noise(uint8_t *cells);
 
 /* Moves the flows' memory to where @before has it. False if some is outside the data. */
@@ -26,6 +28,9 @@ bool rebase_flows(void);
 
 /* Says what is wrong with @code, and returns false. The third check needs @probes. */
 bool check_flows(const char *code, bool probes);
+
+/* Likewise for the fourth. */
+bool check_constant(const char *code);
 
 /* Each architecture supplies these. */
 bool is_checked(uint64_t cell);

@@ -120,6 +120,7 @@ static void draw_code(uint8_t *code)
 		"c4.1..", "c4.2..", "c4.2f.",	"c4.3..",   "c4.37.",	"c4.27.",
 	};
 	const char *start = starts[below(sizeof(starts) / sizeof(starts[0]))];
+	const unsigned int twin = below(8);
 
 	for (size_t i = 0; i < QBDT_MAX_CODE; i++)
 		code[i] = below(4) ? below(256) : below(8);
@@ -131,6 +132,13 @@ static void draw_code(uint8_t *code)
 	}
 	code[strlen(start) / 2] = below(256);
 	code[strlen(start) / 2 + 1] = below(256) | (below(2) ? 0xc0 : 0);
+	if (below(4))
+		return;
+	/* One register as all the operands, but for what a prefix adds to some. */
+	code[strlen(start) / 2 + 1] = 0xc0 | twin << 3 | twin;
+	if (start[0] == 'c')
+		code[strlen(start) / 2 - 1] = (code[strlen(start) / 2 - 1] & 0x87) | (15 - twin)
+											     << 3;
 }
 
 static void draw_state(struct qbdt_state *state)
@@ -151,7 +159,7 @@ static void draw_state(struct qbdt_state *state)
 static bool is_safe(const cs_insn *insn)
 {
 	if (!strncmp(insn->mnemonic, "int", 3) || strstr(insn->mnemonic, "ldmxcsr") ||
-	    insn->id == X86_INS_FLDCW)
+	    insn->id == X86_INS_FLDCW || insn->mnemonic[0] == 'k')
 		return false;
 	return arch_x86_64.control(insn->address, insn->bytes, insn->size).kind == CONTROL_NONE &&
 	       insn->detail->x86.opcode[0] != POPF;
@@ -170,6 +178,13 @@ static void prepare(void)
 	    mmap(DATA, DATA_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0) != DATA ||
 	    mmap(CODE, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0) != CODE)
 		err(2, "cannot prepare to run instructions");
+}
+
+/* A vector shifted by itself or searched for in itself, and a bswap that no manual defines. */
+static bool is_coarse(const cs_insn *insn)
+{
+	return strstr(insn->mnemonic, "psrl") || strstr(insn->mnemonic, "str") ||
+	       insn->id == X86_INS_BSWAP;
 }
 
 /* Returns whether it ran. */
@@ -193,7 +208,8 @@ static bool try(const cs_insn *insn, unsigned long *wrong)
 	snprintf(text, sizeof(text), "%s %s (%02x %02x %02x)", insn->mnemonic, insn->op_str,
 		 insn->bytes[0], insn->bytes[1], insn->bytes[2]);
 	/* Whether cmpxchg stores is not data. */
-	*wrong += !check_flows(text, insn->id != X86_INS_CMPXCHG);
+	*wrong += !check_flows(text, insn->id != X86_INS_CMPXCHG) ||
+		  (!is_coarse(insn) && !check_constant(text));
 	return true;
 }
 
