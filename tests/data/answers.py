@@ -9,6 +9,27 @@ from harness import ROOT, tiptoe
 sys.path.append(str(ROOT / "tests" / "read"))
 import crafted  # noqa: E402, F401
 import crafted_x64dbg  # noqa: E402, F401
+from crafted import DATA, LOAD, Trace, entry  # noqa: E402
+
+WORD = b"password"
+NUMBER = int.from_bytes(WORD, "little")
+
+
+def loaded(trace, value=WORD, addr=DATA):
+    return trace.inst(LOAD, regs={0: int.from_bytes(value, "little")},
+                      entries=[entry(1, addr, value)])
+
+
+def opened(name="key", flags=0):
+    return Trace().syscall(56, -100, DATA, flags, result=3, strings=[{"arg": 1, "text": name}])
+
+
+def from_file(name="key"):
+    return opened(name).syscall(63, 3, DATA, 8, result=8, entries=[entry(2, DATA, WORD)])
+
+
+def kinds(path, *question):
+    return [source["kind"] for source in ask("origin", path, *question)["source"]]
 
 
 def find(*args):

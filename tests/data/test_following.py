@@ -7,28 +7,13 @@ import struct
 
 import pytest
 
-from answers import ask, crafted, crafted_x64dbg, ties
-from crafted import DATA, LOAD, START, STORE, Trace, entry, sanitized
+from answers import (NUMBER, WORD, ask, crafted, crafted_x64dbg, from_file, kinds, loaded, opened,
+                     ties)
+from crafted import DATA, START, STORE, Trace, entry, sanitized
 from crafted_x64dbg import CODE, HEAP, STACK, Recording
 
 MOV_X2_X0, MOV_X0_5, ADD_X0_X0_X2 = 0xaa0003e2, 0xd28000a0, 0x8b020000
 MRS_COUNTER, CBZ_X0, SMSTART = 0xd53be040, 0xb4000020, 0xd503477f
-WORD = b"password"
-NUMBER = int.from_bytes(WORD, "little")
-
-
-def loaded(trace, value=WORD, addr=DATA):
-    return trace.inst(LOAD, regs={0: int.from_bytes(value, "little")},
-                      entries=[entry(1, addr, value)])
-
-
-def from_file(name="key"):
-    trace = Trace().syscall(56, -100, DATA, result=3, strings=[{"arg": 1, "text": name}])
-    return trace.syscall(63, 3, DATA, 8, result=8, entries=[entry(2, DATA, WORD)])
-
-
-def kinds(path, *question):
-    return [source["kind"] for source in ask("origin", path, *question)["source"]]
 
 
 def test_before_and_after_an_instruction(tmp_path, tiptoe):
@@ -44,14 +29,6 @@ def test_a_tag_does_not_hide_memory(tmp_path):
     assert ties(ask("origin", path, 3, "x0")["source"], "offset") == {at: {at} for at in range(8)}
 
 
-def test_an_inherited_descriptor_is_counted_from_the_start(tmp_path):
-    trace = Trace()
-    for _ in range(2):
-        trace.syscall(63, 0, DATA, 8, result=8, entries=[entry(2, DATA, WORD)])
-    source, = ask("origin", trace.inst().save(tmp_path), 2, hex(DATA))["source"]
-    assert (source["fd"], source["offset"], source["n"], "file" in source) == (0, 8, 1, False)
-
-
 def test_calls_out_of_scope_move_a_file_on_and_a_gap_loses_it(tmp_path):
     trace = from_file().inst(crafted.BR_X1).raw(struct.pack("<BB6xQQ", 3, 3, 0x1000, START + 8))
     trace.lines[0]["outside"] = "follow"
@@ -60,8 +37,8 @@ def test_calls_out_of_scope_move_a_file_on_and_a_gap_loses_it(tmp_path):
     trace.event("clobber", addr="0x0", size=2**56, cause="unrecorded")
     path = trace.syscall(63, 3, DATA, 8, result=8, entries=[entry(2, DATA, WORD)]).save(tmp_path)
     sources = [ask("origin", path, n, hex(DATA), "--after")["source"][0] for n in (3, 4)]
-    assert [(source.get("file"), source["offset"]) for source in sources] == \
-        [("key", 108), (None, 0)]
+    assert [(source.get("file"), source.get("offset")) for source in sources] == \
+        [("key", 108), (None, None)]
 
 
 def test_memory_that_nothing_wrote_is_the_file_s_if_it_is_in_its_image(tmp_path):
@@ -139,15 +116,16 @@ def test_taint_names_branches_and_system_calls_and_stops_when_it_is_gone(tmp_pat
     assert [step["n"] for step in ask("taint", path, 2, hex(DATA), "--count", 2)["step"]] == [2, 3]
 
 
-def test_a_long_value_is_tied_in_parts(tmp_path):
-    trace = from_file().event("write", by=1, addr=hex(DATA + 8), value="ab" * 992)
+def test_a_long_read_is_one_source(tmp_path):
+    trace = opened().syscall(63, 3, DATA, 1000, result=1000, entries=[entry(2, DATA, WORD)])
+    trace.event("write", by=1, addr=hex(DATA + 8), value="ab" * 992)
     source, = ask("origin", trace.inst().save(tmp_path), 1, f"{DATA:#x}/1000", "--after")["source"]
     assert (source["bytes"], source["offset"], source["size"]) == ([[0, 999]], 0, 1000)
 
 
 def test_a_trail_longer_than_memory_holds_goes_through_a_temporary_file(tmp_path, tiptoe):
     trace = loaded(from_file()).inst(MOV_X2_X0, regs={2: NUMBER})
-    start, count = len(trace.records), 100_000
+    start, count = len(trace.records), 400_000
     trace.inst(ADD_X0_X0_X2)
     trace.records += trace.records[start:] * (count - 1)
     trace.n += count - 1

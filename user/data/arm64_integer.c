@@ -33,6 +33,16 @@ static void addend(const struct decoding *d, uint64_t to, uint64_t from, unsigne
 		flags_from(d, from, MIN(size, room));
 }
 
+/* The same for an operand that counts once and whole. */
+static void term(const struct decoding *d, uint64_t to, uint64_t from, bool is_subtracted,
+		 bool sets)
+{
+	size_t first = d->out->count;
+
+	addend(d, to, from, size_of(d), 0, sets);
+	flows_describe(d->out, first, is_subtracted ? DETAIL_SUBTRACTED : DETAIL_ADDED);
+}
+
 static bool end_sum(const struct decoding *d, uint64_t to)
 {
 	if (bit(d, 29))
@@ -136,7 +146,7 @@ bool arm64_immediate(const struct decoding *d)
 		if (!field(d, 21, 10) && !bit(d, 29))
 			flow_copy(d->out, to, x_or_sp_at(d, RN), size);
 		else
-			addend(d, to, x_or_sp_at(d, RN), size, 0, bit(d, 29));
+			term(d, to, x_or_sp_at(d, RN), false, bit(d, 29));
 		return end_sum(d, to);
 	case 3:
 		if (bit(d, 22)) { /* smax and its kin; umin with 0 is 0 */
@@ -184,6 +194,9 @@ static bool logical_register(const struct decoding *d)
 		return end_logic(d, x_at(d, RD));
 	if (logic == ORR && n == CELL_ZERO && !bit(d, 21)) {
 		flow_shifted(d->out, FLOW_COPY, to, m, size, field(d, 23, 22), amount);
+	} else if (logic == ORR && n == CELL_ZERO && !amount) { /* mvn is -1 - m. */
+		flow_bytewise(d->out, to, m, size);
+		flows_describe(d->out, 0, DETAIL_SUBTRACTED);
 	} else if (logic != EOR && !amount) {
 		flow_gated(d->out, to, size, (struct bits){ n, (uint8_t *)&values[0], decisive },
 			   (struct bits){ m, (uint8_t *)&values[1],
@@ -204,8 +217,10 @@ static bool add_shifted(const struct decoding *d)
 
 	if (bit(d, 30) && n == m && !amount)
 		return end_sum(d, to);
-	addend(d, to, n, size, 0, bit(d, 29));
-	if (field(d, 23, 22) == SHIFT_LEFT) {
+	term(d, to, n, false, bit(d, 29));
+	if (!amount) {
+		term(d, to, m, bit(d, 30), bit(d, 29));
+	} else if (field(d, 23, 22) == SHIFT_LEFT) {
 		addend(d, to, m, size, amount, bit(d, 29));
 	} else {
 		addend(d, to, m + amount / 8, size - amount / 8, 0, bit(d, 29));
@@ -222,8 +237,11 @@ static bool add_extended(const struct decoding *d)
 
 	if (bit(d, 30) && x_or_sp_at(d, RN) == x_at(d, RM) && is_whole)
 		return end_sum(d, to);
-	addend(d, to, x_or_sp_at(d, RN), size_of(d), 0, bit(d, 29));
-	addend(d, to, x_at(d, RM), 1U << field(d, 14, 13), 0, bit(d, 29));
+	term(d, to, x_or_sp_at(d, RN), false, bit(d, 29));
+	if (is_whole)
+		term(d, to, x_at(d, RM), bit(d, 30), bit(d, 29));
+	else
+		addend(d, to, x_at(d, RM), 1U << field(d, 14, 13), 0, bit(d, 29));
 	return end_sum(d, to);
 }
 
@@ -268,12 +286,10 @@ static bool conditional_select(const struct decoding *d)
 
 	if (arm64_condition_holds(d, condition))
 		flow_copy(d->out, to, x_at(d, RN), size);
+	else if (bit(d, 10))
+		term(d, to, x_at(d, RM), bit(d, 30), false);
 	else
-		flow(d->out,
-		     bit(d, 10) ? FLOW_CARRY :
-		     bit(d, 30) ? FLOW_BYTEWISE :
-				  FLOW_COPY,
-		     to, size, x_at(d, RM), size);
+		flow(d->out, bit(d, 30) ? FLOW_BYTEWISE : FLOW_COPY, to, size, x_at(d, RM), size);
 	if (!is_moot)
 		arm64_condition_flows(d, condition, to, is_cset ? 1 : size);
 	return end_register(d, to);
@@ -359,7 +375,9 @@ static bool one_source(const struct decoding *d)
 			flow_bytewise(d->out, to + i, n + size - 1 - i, 1);
 	else if (opcode < 4)
 		flow_reversed(d->out, to, n, size, MIN(1U << opcode, size), 1);
-	else /* counts of bits, and abs */
+	else if (opcode == 4 || opcode == 6) /* clz, ctz */
+		flow_zero_count(d->out, to, n, size, x_value(d, RN), opcode == 4);
+	else /* other counts of bits, and abs */
 		flow_mix(d->out, to, opcode == 8 ? size : 1, n, size);
 	return end_register(d, to);
 }
@@ -373,7 +391,7 @@ static bool multiply(const struct decoding *d)
 		return mix_both(d, 8, factor_size(d, RN, RM, 8), factor_size(d, RM, RN, 8));
 	addend(d, to, x_at(d, RN), factor_size(d, RN, RM, size), 0, false);
 	addend(d, to, x_at(d, RM), factor_size(d, RM, RN, size), 0, false);
-	addend(d, to, x_at(d, RA), size_of(d), 0, false);
+	term(d, to, x_at(d, RA), false, false);
 	return form != 3 && end_register(d, to);
 }
 

@@ -60,7 +60,7 @@ static bool end_access(const struct decoding *d, bool writes_back)
 
 	address_from(d, base, 8);
 	if (writes_back)
-		flow(d->out, FLOW_CARRY, base, 8, base, 8);
+		flow_term(d->out, DETAIL_ADDED, base, base, 8);
 	return true;
 }
 

@@ -324,7 +324,7 @@ bool arm64_sve(const struct decoding *d)
 
 	learn_length(d);
 	if (matches(d, 0xffa0f000, 0x04205000)) { /* addvl, addpl */
-		flow(d->out, FLOW_CARRY, x_or_sp_at(d, RD), 8, x_or_sp_at(d, RM), 8);
+		flow_term(d->out, DETAIL_ADDED, x_or_sp_at(d, RD), x_or_sp_at(d, RM), 8);
 		return true;
 	}
 	if (matches(d, 0xff3fc200, 0x25104000)) /* brka and brkb, which merge if bit 4 is set */

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "data/flows.h"
+#include "data/values.h"
 
 /* A system call that has returned. */
 struct call {
@@ -17,29 +18,29 @@ struct call {
 };
 
 struct file_position {
-	uint32_t file; /* an id from 1; 0 if there is no file */
+	uint32_t file; /* a descriptor's id, from 1; 0 if there is none */
+	uint8_t detail; /* enum flow_detail: what @offset is */
 	uint64_t offset;
 };
 
-struct opened_file {
-	char *path; /* printable, as it was opened; NULL if the trace does not show that */
-	uint32_t fd;
-	uint64_t position;
-};
+struct descriptors;
 
-/* Starts zeroed. */
-struct descriptors {
-	struct opened_file *files; /* by id, less 1 */
-	size_t file_count, file_capacity;
-	uint32_t *ids; /* by descriptor */
-	size_t id_capacity;
-};
+/* @values is for the arguments that calls have in memory. */
+struct descriptors *descriptors_create(struct values *values);
+void descriptors_destroy(struct descriptors *all);
 
 /* Takes in @call. Returns where the bytes that it read or mapped begin. */
 struct file_position descriptors_follow(struct descriptors *all, const struct call *call);
 
 /* After system calls that are not recorded, any descriptor may stand for anything. */
 void descriptors_forget(struct descriptors *all);
-void descriptors_free(struct descriptors *all);
+
+/* While threads run unrecorded, that holds at every moment. */
+void descriptors_set_unrecorded_threads(struct descriptors *all, bool are_running);
+
+/* Calls that come later in the trace can still change these answers. */
+uint32_t descriptors_number(const struct descriptors *all, uint32_t id);
+const char *descriptors_path(const struct descriptors *all, uint32_t id); /* or NULL */
+bool descriptors_has_offset(const struct descriptors *all, struct file_position position);
 
 #endif

@@ -7,7 +7,7 @@
 #include "common/alloc.h"
 
 #define MAX_FINDINGS (1 << 19)
-#define MIN_LISTED 40
+#define MAX_LINES 20 /* where they are summed up */
 
 static bool begins_register(uint64_t cell)
 {
@@ -15,46 +15,41 @@ static bool begins_register(uint64_t cell)
 	       cell % (cell % CELL_MEMORY < CELL_VECTORS ? 8 : MAX_VECTOR_BYTES) == 0;
 }
 
-static bool is_uniform(const struct finding *finding)
+static uint64_t whole_label(const struct finding *finding)
 {
-	return finding->first_label == finding->last_label;
+	return label_of_all(finding->run.label, finding->run.size);
 }
 
-static bool steps_by_byte(const struct finding *finding)
+/* Adds @next to @last if it goes on from there: as the same bytes, one to one, or else @loosely. */
+static bool extend(struct findings *findings, struct finding *last, const struct finding *next,
+		   bool loosely)
 {
-	return finding->run.size == 1 || !is_uniform(finding);
-}
-
-/* Adds @next to @last if it goes on from there: as the same parts of the value, or one to one. */
-static bool extend(const struct findings *findings, struct finding *last,
-		   const struct finding *next)
-{
-	bool is_same = next->first_label == last->last_label;
-	bool is_next = next->first_label == last->last_label << 1 &&
-		       __builtin_popcount(label_parts(next->first_label)) == 1;
+	const uint64_t how = LABEL_COPIED | LABEL_COMPUTED | LABEL_UNCERTAIN;
 
 	if (last->kind != next->kind || last->n != next->n || !last->run.size ||
 	    last->run.cell + last->run.size != next->run.cell || begins_register(next->run.cell) ||
-	    last->source.file != next->source.file ||
+	    last->is_zeros != next->is_zeros || last->source.file != next->source.file ||
+	    last->source.detail != next->source.detail ||
 	    (last->source.file && last->source.offset + last->run.size != next->source.offset))
 		return false;
-	if (!findings->has_wide_parts) {
-		is_same &= is_uniform(last) && is_uniform(next);
-		is_next &= steps_by_byte(last) && steps_by_byte(next);
+	if (label_continues(&last->run.label, last->run.size, next->run.label, next->run.size)) {
+		last->run.size += next->run.size;
+		return true;
 	}
-	if (!is_same && !is_next)
-		return false;
-	last->run.size += next->run.size;
-	last->run.label |= next->run.label;
-	last->last_label = next->last_label;
-	return true;
+	return loosely && !((last->run.label ^ next->run.label) & how) &&
+	       marks_join(&findings->inquiry->marks, &last->run, &next->run);
 }
 
 /* An instruction in a loop gives the same constant, or takes the same branch, again and again. */
-static struct finding *earlier_finding(struct findings *findings, enum finding_kind kind,
-				       uint64_t pc)
+static bool repeats(enum finding_kind kind)
 {
-	const uint64_t key = pc << 4 | kind;
+	return kind == FROM_UNMODELLED || (kind >= FROM_CPU && kind <= FROM_PADDING) ||
+	       (kind >= TO_UNRECORDED && kind <= TO_BRANCH);
+}
+
+static struct finding *earlier_finding(struct findings *findings, const struct finding *finding)
+{
+	const uint64_t key = finding->pc << 4 | finding->kind;
 	const uintptr_t number = (uintptr_t)map_get(&findings->by_pc, key);
 
 	if (number)
@@ -64,67 +59,63 @@ static struct finding *earlier_finding(struct findings *findings, enum finding_k
 	return NULL;
 }
 
-void findings_add(struct findings *findings, enum finding_kind kind, const struct step *step,
-		  const struct run *run, struct file_position source)
+void findings_add(struct findings *findings, const struct finding *finding)
 {
-	uint64_t n = step ? step->n : NO_INSTRUCTION;
-	bool repeats = kind == TO_BRANCH || kind == FROM_CONSTANT || kind == FROM_PADDING ||
-		       kind == FROM_CPU || kind == FROM_UNMODELLED;
 	struct finding *earlier =
-		repeats && step ? earlier_finding(findings, kind, step->pc) : NULL;
-	const struct finding finding = {
-		.kind = kind,
-		.run = { run->cell, repeats ? 0 : run->size, run->label },
-		.first_label = run->label,
-		.last_label = run->label,
-		.source = source,
-		.n = n,
-		.last_n = n,
-		.times = 1,
-	};
+		repeats(finding->kind) ? earlier_finding(findings, finding) : NULL;
+	struct finding *added;
 
 	if (earlier) {
-		earlier->times += earlier->last_n != n;
-		earlier->last_n = n;
-		earlier->n = MIN(earlier->n, n);
-		earlier->run.label |= run->label;
+		earlier->times += earlier->last_n != finding->n;
+		earlier->last_n = finding->n;
+		earlier->n = MIN(earlier->n, finding->n);
+		earlier->run.label = labels_union(&findings->inquiry->marks.labels,
+						  earlier->run.label, whole_label(finding));
 		return;
 	}
-	if (findings->count && extend(findings, &findings->list[findings->count - 1], &finding))
+	if (findings->count && extend(findings, &findings->list[findings->count - 1], finding,
+				      findings->count > MAX_FINDINGS / 2))
 		return;
 	if (findings->count == MAX_FINDINGS) {
 		findings->unlisted++;
 		return;
 	}
 	findings->list =
-		xgrow(findings->list, &findings->capacity, findings->count + 1, sizeof(finding));
-	findings->list[findings->count++] = finding;
+		xgrow(findings->list, &findings->capacity, findings->count + 1, sizeof(*finding));
+	added = &findings->list[findings->count++];
+	*added = *finding;
+	added->last_n = added->n;
+	added->times = 1;
+	if (repeats(finding->kind))
+		added->run = (struct run){ finding->run.cell, 0, whole_label(finding) };
 }
 
 struct leftovers {
-	struct findings *findings;
-	enum finding_kind kind;
+	run_visitor *visit;
+	void *context;
 };
 
-static void add_leftover(void *context, const struct run *run)
+static void split_leftover(void *context, const struct run *run)
 {
 	const struct leftovers *leftovers = context;
 	struct run piece = *run;
 
-	/* One register at a time. */
 	for (uint64_t end = run->cell + run->size; piece.cell < end; piece.cell += piece.size) {
-		piece.size = piece.cell < CELL_THREADS ? MIN(end, CELL_THREADS) - piece.cell : 1;
+		piece.label = label_from(run->label, piece.cell - run->cell);
+		piece.size = piece.cell < CELL_THREADS ? end - piece.cell : 1;
 		while (piece.cell + piece.size < end && !begins_register(piece.cell + piece.size))
 			piece.size++;
-		findings_add(leftovers->findings, leftovers->kind, NULL, &piece,
-			     (struct file_position){});
+		leftovers->visit(leftovers->context, &piece);
 	}
 }
 
-void findings_add_marks(struct findings *findings, struct inquiry *inquiry, enum finding_kind kind)
+void findings_visit_marks(struct findings *findings, run_visitor *visit, void *context)
 {
-	marks_visit(&inquiry->marks, 0, UINT64_MAX / 2, add_leftover,
-		    &(struct leftovers){ findings, kind });
+	struct leftovers leftovers = { visit, context };
+	struct marks *marks = &findings->inquiry->marks;
+
+	marks_visit(marks, 0, CELL_OFFSETS, split_leftover, &leftovers);
+	marks_visit(marks, CELL_THREADS, UINT64_MAX / 2, split_leftover, &leftovers);
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -132,78 +123,158 @@ static int compare(uint64_t a, uint64_t b)
 	return a < b ? -1 : a > b;
 }
 
-static int by_n(const void *left, const void *right)
+static int by_place(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return a->n != b->n ? compare(a->n, b->n) : compare(a->run.cell, b->run.cell);
+	return compare(a->kind, b->kind)   ?:
+		       compare(a->n, b->n) ?:
+					     compare(a->run.cell, b->run.cell);
 }
 
-static int by_kind(const void *left, const void *right)
+static bool is_address(const struct finding *finding)
+{
+	return finding->kind == FROM_ALLOCATOR || finding->source.detail == DETAIL_NEW_ADDRESS;
+}
+
+/* What a program takes in comes first, and what it has in itself comes last. */
+static unsigned int rank_of(const struct finding *finding)
+{
+	const unsigned int kinds = TO_END + 1, computed = !label_is_copy(finding->run.label);
+	const bool is_input = finding->kind == FROM_SYSCALL && finding->source.detail;
+
+	if (finding->kind >= TO_SYSCALL)
+		return finding->kind;
+	if (is_address(finding))
+		return 2 * (kinds + 1) + computed;
+	if (finding->kind >= FROM_CONSTANT)
+		return 2 * (kinds + 2) + 2 * finding->kind + computed;
+	return computed * (kinds + 1) + (is_input ? 0 : 1 + finding->kind);
+}
+
+static uint64_t first_byte(const struct findings *findings, const struct finding *finding)
+{
+	struct span spans[LABEL_MAX_SPANS];
+
+	labels_spans(&findings->inquiry->marks.labels, finding->run.label, spans);
+	return spans[0].first;
+}
+
+static int by_rank(const void *left, const void *right, void *findings)
+{
+	const struct finding *a = left, *b = right;
+	const int nearness =
+		a->kind < TO_SYSCALL ? compare(b->n + 1, a->n + 1) : compare(a->n, b->n);
+
+	return compare(rank_of(a), rank_of(b))					 ?:
+		       nearness							 ?:
+		       compare(first_byte(findings, a), first_byte(findings, b)) ?:
+										   by_place(a, b);
+}
+
+static int by_group(const void *left, const void *right, void *findings)
 {
 	const struct finding *a = left, *b = right;
 
-	return a->kind != b->kind ? compare(a->kind, b->kind) : by_n(a, b);
+	return compare(a->group, b->group) ?: by_rank(a, b, findings);
 }
 
-static int by_part(const void *left, const void *right)
-{
-	const struct finding *a = left, *b = right;
-	int order = compare(__builtin_ctz(label_parts(a->run.label)),
-			    __builtin_ctz(label_parts(b->run.label)));
-
-	return a->kind == b->kind && a->n == b->n && order ? order : by_kind(a, b);
-}
-
-static void sort(struct findings *findings, int (*order)(const void *, const void *))
-{
-	if (findings->count)
-		qsort(findings->list, findings->count, sizeof(*findings->list), order);
-}
-
-void findings_choose(struct findings *findings, uint64_t limit)
+/* A long read comes in pieces, and going backwards the later ones come first. */
+static void join_neighbours(struct findings *findings, uint64_t limit)
 {
 	size_t kept = 0;
-	uint64_t of_kind = 0;
 
-	sort(findings, by_kind);
-	for (size_t i = 0; i < findings->count; i++) {
-		struct finding *next = &findings->list[i];
-		struct finding *last = kept ? &findings->list[kept - 1] : NULL;
+	for (size_t start = 0, end = 0; start < findings->count; start = end) {
+		const size_t first = kept;
 
-		of_kind = last && last->kind == next->kind ? of_kind : 0;
-		/* A long read comes in pieces, and going backwards the later ones come first. */
-		if (last && extend(findings, last, next))
-			continue;
-		if (of_kind++ < MAX(limit, MIN_LISTED))
-			findings->list[kept++] = *next;
-		else
-			findings->unlisted++;
+		while (end < findings->count &&
+		       findings->list[end].kind == findings->list[start].kind)
+			end++;
+		for (size_t i = start; i < end; i++)
+			if (kept == first || !extend(findings, &findings->list[kept - 1],
+						     &findings->list[i], end - start > limit))
+				findings->list[kept++] = findings->list[i];
 	}
 	findings->count = kept;
-	sort(findings, by_n);
 }
 
-uint64_t findings_wanted(const struct findings *findings)
+static uint64_t group_of(const struct finding *finding)
 {
-	return findings->described < findings->count ? findings->list[findings->described].n :
-						       NO_INSTRUCTION;
+	uint64_t within = finding->kind == FROM_SYSCALL && !is_address(finding) ? finding->n : 0;
+
+	if (finding->source.file)
+		within = finding->source.file | UINT64_C(1) << 48;
+	return within << 8 | rank_of(finding) << 1 | !!(finding->run.label & LABEL_UNCERTAIN);
 }
 
-void findings_describe(struct findings *findings, const struct inquiry *inquiry,
-		       const struct qbdt_record *record)
+/* Each group is the findings from one place, or of one kind. */
+static void sum_up(struct findings *findings)
 {
-	while (findings_wanted(findings) == record->n) {
-		struct finding *finding = &findings->list[findings->described++];
+	struct finding *list = findings->list;
+	size_t kept = 0, largest = MAX_LINES, lines;
 
-		finding->json = json_object();
-		put_instruction(&inquiry->listing, finding->json, record);
+	for (size_t i = 0; i < findings->count; i++)
+		list[i].group = group_of(&list[i]);
+	qsort_r(list, findings->count, sizeof(*list), by_group, findings);
+	for (size_t start = 0, end = 0; start < findings->count; start = end) {
+		const bool is_minor =
+			!label_is_copy(list[start].run.label) &&
+			(is_address(&list[start]) || list[start].kind >= FROM_CONSTANT);
+
+		while (end < findings->count && list[end].group == list[start].group)
+			end++;
+		list[start].others = end - start - 1;
+		list[start].group = is_minor ? UINT64_MAX : end - start;
 	}
+	/* The largest groups are summed up first, until the rest fit. */
+	do {
+		lines = 0;
+		for (size_t i = 0; i < findings->count; i += list[i].others + 1)
+			lines += list[i].group > largest ? 1 : list[i].others + 1;
+	} while (lines > MAX_LINES && --largest);
+	for (size_t i = 0; i < findings->count; i++) {
+		struct finding *sum = &list[kept++];
+
+		*sum = list[i];
+		if (sum->group <= largest)
+			sum->others = 0;
+		if (sum->others)
+			sum->run = (struct run){ sum->run.cell, 0, whole_label(sum) };
+		for (size_t j = 0; j < sum->others; j++)
+			sum->run.label = labels_union(&findings->inquiry->marks.labels,
+						      sum->run.label, whole_label(&list[++i]));
+		findings->has_sums |= sum->others;
+	}
+	findings->count = kept;
 }
 
-void findings_sort_for_reading(struct findings *findings)
+void findings_choose(struct findings *findings)
 {
-	sort(findings, by_part);
+	const struct question *question = findings->inquiry->question;
+	const uint64_t limit =
+		question->lists_all ? UINT64_MAX : MAX(question->limit, DEFAULT_LIMIT);
+	uint64_t of_kind[TO_END + 1] = {};
+	size_t kept = 0;
+	bool sums_up;
+
+	if (!findings->count)
+		return;
+	sums_up = !question->json && limit == DEFAULT_LIMIT && findings->list->kind < TO_SYSCALL;
+	qsort(findings->list, findings->count, sizeof(*findings->list), by_place);
+	join_neighbours(findings, UINT64_MAX);
+	join_neighbours(findings, sums_up ? MAX_LINES : limit);
+	if (sums_up)
+		sum_up(findings);
+	qsort_r(findings->list, findings->count, sizeof(*findings->list), by_rank, findings);
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = &findings->list[i];
+
+		if (sums_up ? kept < MAX_LINES : of_kind[finding->kind]++ < limit)
+			findings->list[kept++] = *finding;
+		else
+			findings->unlisted += 1 + finding->others;
+	}
+	findings->count = kept;
 }
 
 void findings_free(struct findings *findings)

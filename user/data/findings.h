@@ -6,64 +6,60 @@
 #include "common/map.h"
 #include "data/inquiry.h"
 
-#define NO_INSTRUCTION UINT64_MAX
-
-/* In the order in which they are listed. */
+/* In the order in which they are listed, other things being equal. */
 enum finding_kind {
 	FROM_SYSCALL,
 	FROM_MAPPING,
+	FROM_IMAGE,
 	FROM_START,
 	FROM_UNMODELLED,
 	FROM_UNRECORDED,
 	FROM_SIGNAL,
 	FROM_CPU,
+	FROM_ALLOCATOR,
 	FROM_CONSTANT,
 	FROM_PADDING,
 	TO_SYSCALL,
+	TO_UNRECORDED,
+	TO_STACK,
 	TO_BRANCH,
 	TO_END,
 };
 
 struct finding {
 	enum finding_kind kind;
-	struct run run;
-	uint64_t first_label, last_label; /* of the run's ends; @run.label is that of them all */
-	uint64_t last_n; /* that counted towards @times */
-	struct file_position source;
-	uint64_t n;
+	struct run run; /* its size is 0 if it has no one place */
+	struct file_position source; /* its detail may be that of any flow */
+	bool is_zeros; /* for FROM_START: those that exec puts after a file's contents */
+	uint64_t n, pc; /* @n may be NO_INSTRUCTION */
 	uint64_t times; /* that this instruction did so, @n being the first */
-	json_t *json; /* begun by findings_describe() */
+	uint64_t last_n; /* that counted towards @times */
+	uint64_t group; /* the same for those of a kind that can be summed up together */
+	uint64_t others; /* that it sums up besides itself */
+	json_t *json; /* about the instruction */
 };
 
 /* Starts zeroed, but for the first member. */
 struct findings {
-	bool has_wide_parts; /* of more than a byte */
+	struct inquiry *inquiry;
 	struct finding *list;
 	size_t count, capacity;
 	uint64_t unlisted;
+	bool has_sums;
 	struct map by_pc; /* for the findings that repeat, one more than their index */
-	size_t described;
 };
 
-/* @step is NULL for FROM_START and TO_END. */
-void findings_add(struct findings *findings, enum finding_kind kind, const struct step *step,
-		  const struct run *run, struct file_position source);
+/* @finding has its members up to @pc. */
+void findings_add(struct findings *findings, const struct finding *finding);
 
-/* Adds all that is still marked. */
-void findings_add_marks(struct findings *findings, struct inquiry *inquiry, enum finding_kind kind);
+/* Passes on all that is still marked, a register at a time. */
+void findings_visit_marks(struct findings *findings, run_visitor *visit, void *context);
 
-/* After the last addition: keeps the first of each kind, and puts them in the order of their @n. */
-void findings_choose(struct findings *findings, uint64_t limit);
+/* After the last addition: keeps those that are to be listed, in that order. */
+void findings_choose(struct findings *findings);
 
-/* The next instruction that findings_describe() needs, or NO_INSTRUCTION. */
-uint64_t findings_wanted(const struct findings *findings);
-void findings_describe(struct findings *findings, const struct inquiry *inquiry,
-		       const struct qbdt_record *record);
-
-/* By kind, by instruction and by part of the value. findings_print() does it. */
-void findings_sort_for_reading(struct findings *findings);
-
-void findings_print(struct findings *findings, const struct inquiry *inquiry, const char *title);
+/* Prints the whole answer; the inquiry's steps must be in order. Returns -1 after an error. */
+int findings_print(struct findings *findings, const char *title);
 void findings_free(struct findings *findings);
 
 #endif

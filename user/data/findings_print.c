@@ -1,29 +1,57 @@
 // SPDX-License-Identifier: MIT
 /* A finding is made into JSON, and its text from that. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/alloc.h"
 #include "data/findings.h"
 
 #define PARTS_COLUMN 2
 #define TEXT_COLUMN 16
 
 static const struct {
-	const char *name, *words;
+	const char *name, *words, *several;
 } kinds[] = {
 	[FROM_SYSCALL] = { "syscall", "what the kernel gave" },
 	[FROM_MAPPING] = { "mapping", "newly mapped memory" },
+	[FROM_IMAGE] = { "image", "the contents of the program or its loader" },
 	[FROM_START] = { "initial", "what was there before anything recorded wrote it" },
-	[FROM_UNMODELLED] = { "unmodelled", "an instruction that is not modelled" },
+	[FROM_UNMODELLED] = { "unmodelled", "an instruction that is not modelled",
+			      "instructions that are not modelled" },
 	[FROM_UNRECORDED] = { "unrecorded", "something that is not recorded" },
 	[FROM_SIGNAL] = { "signal", "what the kernel set for a signal" },
 	[FROM_CPU] = { "cpu", "the processor's own state" },
-	[FROM_CONSTANT] = { "constant", "a constant" },
+	[FROM_ALLOCATOR] = { "allocator", "an address from the allocator" },
+	[FROM_CONSTANT] = { "constant", "a constant", "constants" },
 	[FROM_PADDING] = { "zero", "zeros that fill out a result" },
 	[TO_SYSCALL] = { "syscall", "a system call" },
+	[TO_UNRECORDED] = { "unrecorded", "here" },
+	[TO_STACK] = { "stack", "the stack pointer" },
 	[TO_BRANCH] = { "branch", "a branch" },
 	[TO_END] = { "end", "what is left at the end" },
 };
+
+static const struct {
+	const char *name, *words;
+} causes[] = {
+	[DETAIL_RACE] = { "race", "a race between threads" },
+	[DETAIL_CHANGED] = { "changed", "memory that changed unrecorded" },
+	[DETAIL_GAP] = { "gap", "memory that may have changed unrecorded" },
+	[DETAIL_STALE] = { "stale", "memory that may have changed unrecorded" },
+	[DETAIL_SYSCALL] = { "syscall", "memory that a system call may have written" },
+};
+
+static bool has_cause(const struct finding *finding)
+{
+	return (finding->kind == FROM_UNRECORDED || finding->kind == TO_UNRECORDED) &&
+	       finding->source.detail;
+}
+
+static bool is_gap(const struct finding *finding)
+{
+	return finding->kind == FROM_UNRECORDED && finding->source.detail == DETAIL_GAP;
+}
 
 /* The file whose loaded image holds @addr. A module's "end" takes in its data. */
 static struct module *image_at(const struct places *places, uint64_t addr)
@@ -37,76 +65,83 @@ static struct module *image_at(const struct places *places, uint64_t addr)
 	return module && module->name[0] != '[' ? module : NULL;
 }
 
-static void put_file(const struct inquiry *inquiry, const struct finding *finding, json_t *object)
+static void put_file(const struct inquiry *inquiry, struct file_position source, json_t *object)
 {
-	uint64_t addr = finding->run.cell - CELL_MEMORY;
-	struct module *module = NULL;
+	const struct descriptors *all = inquiry->steps->descriptors;
 
-	if (finding->source.file) {
-		const struct opened_file *file =
-			&inquiry->steps->descriptors.files[finding->source.file - 1];
+	if (descriptors_path(all, source.file))
+		json_put(object, "file", json_string(descriptors_path(all, source.file)));
+	json_put(object, "fd", json_count(descriptors_number(all, source.file)));
+	if (descriptors_has_offset(all, source))
+		json_put(object, "offset", json_count(source.offset));
+	else if (source.detail == DETAIL_INDEX)
+		json_put(object, "index", json_count(source.offset));
+}
 
-		if (file->path)
-			json_put(object, "file", json_string(file->path));
-		json_put(object, "fd", json_count(file->fd));
-		json_put(object, "offset", json_count(finding->source.offset));
-	}
-	if (finding->kind == FROM_START && finding->run.cell < CELL_THREADS)
-		module = image_at(&inquiry->steps->trace->places, addr);
-	if (module) {
-		const char *path = meta_get_text(module->json, "path");
+static void put_module(const struct inquiry *inquiry, const struct finding *finding, json_t *object)
+{
+	const uint64_t addr = finding->run.cell - CELL_MEMORY;
+	struct module *module = image_at(&inquiry->steps->trace->places, addr);
+	const char *path = module ? meta_get_text(module->json, "path") : NULL;
 
-		json_put(object, "kind", json_string("image"));
+	if (!module)
+		return;
+	if (finding->kind == FROM_IMAGE)
 		json_put(object, "file", json_string(*path ? path : module->name));
-		json_put(
-			object, "loc",
-			json_sprintf("%s+0x%" PRIx64, module->name, place_in(module, addr).offset));
-	}
+	if (finding->is_zeros)
+		json_put(object, "zeros", json_true());
+	/* Where there is an instruction, "loc" is that one's. */
+	json_put(object, meta_has(object, "pc") ? "data_loc" : "loc",
+		 json_sprintf("%s+0x%" PRIx64, module->name, place_in(module, addr).offset));
 }
 
 /* Runs of the value's bytes, each as its first and last. */
-static json_t *bytes_json(const struct inquiry *inquiry, uint64_t parts)
+static json_t *bytes_json(const struct inquiry *inquiry, const struct run *run)
 {
+	struct span spans[LABEL_MAX_SPANS];
+	size_t count =
+		labels_spans(&inquiry->marks.labels, label_of_all(run->label, run->size), spans);
 	json_t *array = json_array();
 
-	while (parts) {
-		uint64_t rest = parts & (parts + (parts & -parts)), first = __builtin_ctzll(parts);
-		uint64_t end = (first + __builtin_popcountll(parts ^ rest)) * inquiry->part_size;
-
-		json_array_append_new(array,
-				      json_pack("[oo]", json_count(first * inquiry->part_size),
-						json_count(MIN(end, inquiry->size) - 1)));
-		parts = rest;
-	}
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(array, json_pack("[oo]", json_count(spans[i].first),
+						       json_count(spans[i].last)));
 	return array;
-}
-
-/* Whether its first byte goes with the first of those of the value alone, and so on. */
-static bool is_one_to_one(const struct inquiry *inquiry, const struct finding *finding)
-{
-	return inquiry->part_size == 1 &&
-	       __builtin_popcount(label_parts(finding->last_label)) == 1 &&
-	       (uint64_t)__builtin_popcount(label_parts(finding->run.label)) == finding->run.size;
 }
 
 static json_t *finding_json(const struct inquiry *inquiry, const struct finding *finding)
 {
+	const struct run *run = &finding->run;
 	json_t *object =
 		json_pack("{ss ss}", "type", finding->kind < TO_SYSCALL ? "source" : "sink", "kind",
 			  kinds[finding->kind].name);
 
-	json_put(object, "bytes", bytes_json(inquiry, label_parts(finding->run.label)));
-	json_put(object, "copied", json_boolean(label_is_copy(finding->run.label)));
-	json_put(object, "one_to_one", json_boolean(is_one_to_one(inquiry, finding)));
+	json_put(object, "bytes", bytes_json(inquiry, run));
+	json_put(object, "copied", json_boolean(label_is_copy(run->label)));
+	json_put(object, "one_to_one",
+		 json_boolean(run->label & LABEL_ASCENDS ||
+			      (run->size == 1 && label_is_one_byte(run->label))));
+	json_put(object, "inexact", json_boolean(run->label & LABEL_INEXACT));
+	json_put(object, "uncertain", json_boolean(run->label & LABEL_UNCERTAIN));
+	if (has_cause(finding))
+		json_put(object, "cause", json_string(causes[finding->source.detail].name));
 	if (finding->n != NO_INSTRUCTION) {
 		json_put(object, "n", json_count(finding->n));
 		json_put(object, "times", json_count(finding->times));
 	}
-	if (finding->run.size)
-		inquiry_put_cells(inquiry, object, finding->run.cell, finding->run.size);
-	if (finding->json)
+	if (run->size)
+		inquiry_put_cells(inquiry, object, run->cell, run->size);
+	/* A gap is no instruction, unless it is a system call. */
+	if (finding->json && !is_gap(finding))
 		json_object_update(object, finding->json);
-	put_file(inquiry, finding, object);
+	else if (meta_has(finding->json, "syscall"))
+		json_object_set(object, "syscall", json_object_get(finding->json, "syscall"));
+	if (finding->source.file)
+		put_file(inquiry, finding->source, object);
+	if (run->size && run->cell < CELL_THREADS &&
+	    (finding->kind == FROM_IMAGE || finding->kind == FROM_START ||
+	     finding->kind == FROM_UNRECORDED))
+		put_module(inquiry, finding, object);
 	return object;
 }
 
@@ -118,11 +153,13 @@ static void print_span(uint64_t first, uint64_t size)
 		print(PLAIN, "bytes %" PRIu64 "-%" PRIu64, first, first + size - 1);
 }
 
-static void print_bytes(const json_t *spans)
+static void print_bytes(const json_t *object)
 {
-	const json_t *span;
+	const json_t *spans = json_object_get(object, "bytes"), *span;
 	size_t i;
 
+	if (meta_get_flag(object, "inexact"))
+		print(YELLOW, "some of ");
 	json_array_foreach(spans, i, span) {
 		uint64_t first = json_integer_value(json_array_get(span, 0));
 		uint64_t last = json_integer_value(json_array_get(span, 1));
@@ -136,78 +173,186 @@ static void print_bytes(const json_t *spans)
 	}
 }
 
+static void print_file(const json_t *object)
+{
+	if (meta_has(object, "file"))
+		print_quoted(meta_get_text(object, "file"), false);
+	else
+		print(PLAIN, "descriptor %" PRIu64, meta_get_number(object, "fd"));
+}
+
+static void print_sum(const struct finding *finding, const json_t *object)
+{
+	print(PLAIN, "%" PRIu64 " ", finding->others + 1);
+	if (finding->kind == FROM_ALLOCATOR || finding->source.detail == DETAIL_NEW_ADDRESS) {
+		print(PLAIN, "parts of addresses from the allocator or the kernel");
+	} else if (kinds[finding->kind].several) {
+		print(PLAIN, "%s", kinds[finding->kind].several);
+	} else if (finding->source.file) {
+		print(PLAIN, "parts of ");
+		print_file(object);
+	} else {
+		print(PLAIN, "parts of %s", kinds[finding->kind].words);
+	}
+	if (meta_has(object, "pc"))
+		print(PLAIN, ", the nearest");
+}
+
 static void print_what(const struct finding *finding, const json_t *object)
 {
-	uint64_t size = meta_get_number(object, "size");
+	const char *loc = meta_get_text(object, meta_has(object, "pc") ? "data_loc" : "loc");
+	const uint64_t size = meta_get_number(object, "size");
 
-	if (meta_has(object, "offset")) {
-		print_span(meta_get_number(object, "offset"), size);
-		print(PLAIN, " of ");
-		if (meta_has(object, "file"))
-			print_quoted(meta_get_text(object, "file"), false);
-		else
-			print(PLAIN, "descriptor %" PRIu64, meta_get_number(object, "fd"));
+	if (meta_has(object, "offset") || meta_has(object, "index")) {
+		print_span(finding->source.offset, size);
+		print(PLAIN, meta_has(object, "offset") ? " of " : " of what one call got from ");
+		print_file(object);
 		return;
 	}
-	if (meta_has(object, "file")) {
-		print(PLAIN, "the file's contents at %s/%" PRIu64, meta_get_text(object, "loc"),
-		      size);
+	if (finding->kind == FROM_IMAGE || finding->is_zeros) {
+		print(PLAIN, "%s at %s/%" PRIu64,
+		      finding->is_zeros ? "the zeros that it was loaded with" :
+					  "the file's contents",
+		      loc, size);
 		return;
 	}
 	if (meta_has(object, "addr")) {
-		print(PLAIN, "%s/%" PRIu64 ", ", meta_get_text(object, "addr"), size);
+		print(PLAIN, "%s/%" PRIu64 ", ", *loc ? loc : meta_get_text(object, "addr"), size);
 	} else if (meta_has(object, "reg")) {
 		print_span(meta_get_number(object, "byte"), size);
 		print(PLAIN, " of %s, ", meta_get_text(object, "reg"));
 	}
-	print(PLAIN, "%s", kinds[finding->kind].words);
+	if (meta_has(object, "fd")) {
+		print(PLAIN, "data from ");
+		print_file(object);
+	} else {
+		print(PLAIN, "%s",
+		      has_cause(finding) ? causes[finding->source.detail].words :
+					   kinds[finding->kind].words);
+	}
 }
 
-static void print_finding(const struct finding *finding, const json_t *object)
+static void print_instruction(const struct finding *finding, const json_t *object)
 {
-	bool copied = meta_get_flag(object, "copied"), is_source = finding->kind < TO_SYSCALL;
-	bool is_before = finding->kind == FROM_UNRECORDED || finding->kind == FROM_SIGNAL;
+	const bool is_before =
+		finding->kind == FROM_SIGNAL ||
+		(finding->kind == FROM_UNRECORDED && finding->source.detail != DETAIL_SYSCALL);
 
-	print_tab(PARTS_COLUMN, 0);
-	print_bytes(json_object_get(object, "bytes"));
-	print_tab(TEXT_COLUMN, 2);
-	if (finding->kind == TO_BRANCH)
-		print(GREEN, "deciding ");
-	else if (!copied && finding->run.size > 1 && meta_get_flag(object, "one_to_one"))
-		print(GREEN, "computed one to one %s ", is_source ? "from" : "into");
-	else
-		print(GREEN, "%s %s ", copied ? "copied" : "computed", is_source ? "from" : "into");
-	print_what(finding, object);
-	if (meta_has(object, "syscall") && !is_before) {
+	if (is_gap(finding) && finding->n != NO_INSTRUCTION) {
+		print(PLAIN, "; the last gap is ");
+		print(MAGENTA, "%s", meta_get_text(object, "syscall"));
+		print(PLAIN, "%s %" PRIu64, meta_has(object, "syscall") ? " at" : "before",
+		      finding->n);
+	} else if (meta_has(object, "syscall") && !is_before) {
 		print(PLAIN, ": ");
 		print(MAGENTA, "%s", meta_get_text(object, "syscall"));
 		print(PLAIN, " at %" PRIu64, finding->n);
 	} else if (meta_has(object, "pc")) {
-		print(PLAIN, is_before ? ", seen at %" PRIu64 : " at %" PRIu64, finding->n);
+		print(PLAIN, "%s at %" PRIu64, is_before && !finding->others ? ", seen" : "",
+		      finding->n);
 		if (finding->times > 1)
 			print(PLAIN, " (%" PRIu64 " times)", finding->times);
 		print(PLAIN, ": %s", meta_get_text(object, "text"));
 		print_place_of(object);
 	}
+}
+
+static void print_finding(const struct finding *finding, const json_t *object)
+{
+	bool copied = meta_get_flag(object, "copied"), is_source = finding->kind < TO_SYSCALL;
+
+	print_tab(PARTS_COLUMN, 0);
+	print_bytes(object);
+	print_tab(TEXT_COLUMN, 2);
+	if (finding->kind == TO_BRANCH)
+		print(GREEN, "deciding ");
+	else if (finding->kind == TO_UNRECORDED)
+		print(YELLOW, "perhaps lost in ");
+	else if (!copied && finding->run.size > 1 && meta_get_flag(object, "one_to_one"))
+		print(GREEN, "computed one to one %s ", is_source ? "from" : "into");
+	else
+		print(GREEN, "%s %s ", copied ? "copied" : "computed", is_source ? "from" : "into");
+	if (finding->others)
+		print_sum(finding, object);
+	else
+		print_what(finding, object);
+	print_instruction(finding, object);
+	if (meta_get_flag(object, "uncertain"))
+		print(YELLOW, "  (unless rewritten unrecorded)");
 	print_newline();
 }
 
-void findings_print(struct findings *findings, const struct inquiry *inquiry, const char *title)
+static int by_n(const void *left, const void *right)
 {
-	if (!inquiry->question->json) {
+	const struct finding *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return a->n < b->n ? -1 : a->n > b->n;
+}
+
+/* One pass fetches the instructions of both. */
+static void print_steps_and_describe(struct findings *findings)
+{
+	struct finding **waiting = xcalloc(findings->count + 1, sizeof(void *)), **next = waiting;
+	struct inquiry *inquiry = findings->inquiry;
+
+	for (size_t i = 0; i < findings->count; i++)
+		waiting[i] = &findings->list[i];
+	qsort(waiting, findings->count, sizeof(void *), by_n);
+	for (size_t listed = 0; !output_failed();) {
+		const uint64_t step =
+			listed < inquiry->kept_count ? inquiry->kept[listed].n : NO_INSTRUCTION;
+		const uint64_t n = *next ? MIN(step, (*next)->n) : step;
+		const struct replay_item *item =
+			n == NO_INSTRUCTION ? NULL : inquiry_revisit(inquiry, n);
+
+		if (!item)
+			break;
+		for (; *next && (*next)->n == n; next++) {
+			(*next)->json = json_object();
+			put_instruction(&inquiry->listing, (*next)->json, item->record);
+		}
+		if (n == step)
+			inquiry_print_step(inquiry, item, &inquiry->kept[listed++]);
+	}
+	free(waiting);
+}
+
+int findings_print(struct findings *findings, const char *title)
+{
+	struct inquiry *inquiry = findings->inquiry;
+	const bool json = inquiry->question->json;
+
+	if (values_have_failed(inquiry->steps->values))
+		return -1;
+	if (inquiry->marks.is_full) {
+		report_error("the value is spread over more memory than can be followed");
+		return report_hint("ask about fewer bytes%s",
+				   inquiry->question->follows_addresses ?
+					   ", or leave out --addresses" :
+					   ", or nearer to the instruction of interest");
+	}
+	inquiry_print_value(inquiry);
+	print_steps_and_describe(findings);
+	inquiry_revisit(inquiry, inquiry->question->n); /* for the modules as they were then */
+	if (!json) {
 		print_newline();
 		print(BOLD, "%s%s", title, findings->count || findings->unlisted ? "" : " nothing");
 		print_newline();
 	}
-	findings_sort_for_reading(findings);
 	for (size_t i = 0; i < findings->count; i++) {
 		json_t *object = finding_json(inquiry, &findings->list[i]);
 
-		if (inquiry->question->json) {
+		if (json) {
 			print_json(object);
 		} else {
 			print_finding(&findings->list[i], object);
 			json_decref(object);
 		}
 	}
+	if (findings->has_sums && !findings->unlisted) {
+		print(DIM, "  --all lists each of them");
+		print_newline();
+	}
+	inquiry_print_summary(inquiry, findings->unlisted);
+	return 0;
 }

@@ -98,6 +98,19 @@ void flow_reversed(struct flows *flows, uint64_t to, uint64_t from, unsigned int
 	}
 }
 
+void flow_zero_count(struct flows *flows, uint64_t to, uint64_t from, unsigned int size,
+		     uint64_t value, bool leading)
+{
+	unsigned int first = 0, end = size;
+
+	value &= UINT64_MAX >> (64 - 8 * size);
+	if (value && leading)
+		first = (63 - __builtin_clzll(value)) / 8;
+	else if (value)
+		end = __builtin_ctzll(value) / 8 + 1;
+	flow_mix(flows, to, 1, from + first, end - first);
+}
+
 static bool decides(const struct bits *operand, unsigned int byte)
 {
 	return operand->bytes && operand->bytes[byte] == operand->decisive;

@@ -24,6 +24,7 @@ enum cell {
 	CELL_FLAGS = QBDT_MAX_SLOTS * 8,
 	CELL_BRANCH = CELL_FLAGS + 8, /* the choice of the next instruction */
 	CELL_KERNEL, /* what a system call is given */
+	CELL_STACK, /* how far the stack pointer moves */
 	CELL_THREAD_POINTER = CELL_FLAGS + 16,
 	CELL_RESULT = CELL_FLAGS + 24, /* for a decoder's own use; no flow is left with it */
 	CELL_ZERO = 512, /* reads as zeros and keeps nothing, up to CELL_VECTORS */
@@ -46,11 +47,35 @@ enum flow_kind {
 	FLOW_CONSTANT,
 	FLOW_PADDING, /* zeros around a narrower result */
 	FLOW_CPU, /* a counter, a random number or a system register */
-	FLOW_SYSCALL, /* if @from_size is not 0, it is a file's id and @from an offset there */
+	FLOW_ALLOCATOR, /* the result of malloc or one of its kin */
+	FLOW_SYSCALL, /* if @from_size is not 0, it is a descriptor's id */
 	FLOW_MAPPING, /* likewise */
 	FLOW_SIGNAL,
 	FLOW_UNRECORDED,
 	FLOW_UNMODELLED,
+};
+
+enum flow_detail {
+	DETAIL_NONE,
+	DETAIL_ADDED, /* the result, or what the flags describe, is this operand plus the others */
+	DETAIL_SUBTRACTED,
+
+	/* For a copy of cells to themselves. */
+	DETAIL_UNCERTAIN, /* something unrecorded may have written the same value */
+	DETAIL_RACE, /* another thread may have read them, earlier in the file */
+
+	/* For FLOW_UNRECORDED, as is DETAIL_RACE. The old value may have stayed or gone elsewhere. */
+	DETAIL_CHANGED, /* a read contradicts it */
+	DETAIL_GAP, /* @from is the instruction at the last gap */
+	DETAIL_STALE,
+	DETAIL_SYSCALL, /* that of the step may have written it */
+
+	/* For FLOW_SYSCALL and FLOW_MAPPING. */
+	DETAIL_NEW_ADDRESS,
+	DETAIL_RANDOM,
+	DETAIL_INDEX, /* @from counts the bytes of this call's data */
+	DETAIL_OFFSET, /* @from is an offset in the file */
+	DETAIL_INFERRED_OFFSET,
 };
 
 struct flow {
@@ -58,6 +83,7 @@ struct flow {
 	uint64_t from;
 	uint32_t from_size;
 	uint8_t kind; /* enum flow_kind */
+	uint8_t detail; /* enum flow_detail */
 };
 
 #define MAX_FLOWS 4096
@@ -99,7 +125,24 @@ static inline void flow(struct flows *flows, enum flow_kind kind, uint64_t to, u
 	if (!size || is_zero_cell(to) || flows->count == MAX_FLOWS ||
 	    (!is_source(kind) && (!from_size || is_zero_cell(from))))
 		return;
-	flows->list[flows->count++] = (struct flow){ to, size, from, from_size, kind };
+	flows->list[flows->count++] = (struct flow){ to, size, from, from_size, kind, DETAIL_NONE };
+}
+
+/* Gives a detail to the flows from number @first on. */
+static inline void flows_describe(struct flows *flows, size_t first, enum flow_detail detail)
+{
+	for (size_t i = first; i < flows->count; i++)
+		flows->list[i].detail = detail;
+}
+
+/* An operand of a sum of @size bytes, unshifted and as wide. */
+static inline void flow_term(struct flows *flows, enum flow_detail sign, uint64_t to, uint64_t from,
+			     uint64_t size)
+{
+	size_t first = flows->count;
+
+	flow(flows, FLOW_CARRY, to, size, from, size);
+	flows_describe(flows, first, sign);
 }
 
 static inline void flow_copy(struct flows *flows, uint64_t to, uint64_t from, uint64_t size)
@@ -163,6 +206,10 @@ void flow_extended(struct flows *flows, uint64_t to, unsigned int size, uint64_t
 /* Reverses the order of the elements within each container. */
 void flow_reversed(struct flows *flows, uint64_t to, uint64_t from, unsigned int size,
 		   unsigned int container, unsigned int element);
+
+/* A count of the zeros at one end of @value, which is at @from. It stops at the first bit set. */
+void flow_zero_count(struct flows *flows, uint64_t to, uint64_t from, unsigned int size,
+		     uint64_t value, bool leading);
 
 /* An operand of a bitwise operation. @bytes is NULL if its value is not known. */
 struct bits {

@@ -15,6 +15,9 @@
 #define MAX_VALUE_BYTES (256 << 20)
 #define WORTH_A_SEEK 50000
 
+/* Instructions before the value, which may show the vector length or an array of buffers. */
+#define RUN_UP 20000
+
 static int parse_register_size(struct inquiry *inquiry, const struct named_register *reg,
 			       char *size)
 {
@@ -58,19 +61,30 @@ int inquiry_begin(struct inquiry *inquiry, const struct question *question)
 	if (!inquiry->steps)
 		return -1;
 	listing_init(&inquiry->listing, inquiry->steps->trace, question->json, false);
-	marks_init(&inquiry->marks, question->follows_addresses);
-	if (!parse_value(inquiry)) {
-		inquiry->part_size = howmany(inquiry->size, LABEL_PARTS);
+	marks_init(&inquiry->marks);
+	inquiry->steps->follows_addresses = question->follows_addresses;
+	if (!parse_value(inquiry))
 		return 0;
-	}
 	inquiry_end(inquiry);
 	return -1;
 }
 
 void inquiry_end(struct inquiry *inquiry)
 {
+	while (inquiry->kept_count)
+		free(inquiry->kept[--inquiry->kept_count].cells);
+	free(inquiry->kept);
 	marks_free(&inquiry->marks);
 	steps_close(inquiry->steps);
+}
+
+void inquiry_follow_pointers(struct inquiry *inquiry, enum sp_inputs sp_inputs)
+{
+	struct steps *steps = inquiry->steps;
+	const bool is_sp = inquiry->cell == reg_cell(steps->trace->arch->sp_slot);
+
+	steps->pointers = pointers_create(steps->trace, steps->values, steps->follows_addresses,
+					  is_sp ? SP_TAKES_ALL : sp_inputs);
 }
 
 static void note_register(struct inquiry *inquiry, const struct qbdt_state *state)
@@ -84,69 +98,152 @@ static void note_register(struct inquiry *inquiry, const struct qbdt_state *stat
 		 at / MAX_VECTOR_BYTES < inquiry->steps->trace->arch->vector_count &&
 		 inquiry->steps->trace->header->flags & QBDT_HAS_FPR)
 		from = &state->vectors[at / MAX_VECTOR_BYTES];
-	inquiry->has_contents = from;
+	inquiry->read = from ? UINT64_MAX : 0;
 	if (from)
 		memcpy(inquiry->contents, from, inquiry->size);
 }
 
-static void mark_value(struct inquiry *inquiry)
+static void note_reads(struct inquiry *inquiry, const struct qbdt_inst *inst)
 {
-	uint64_t cell = absolute_cell(inquiry->thread, inquiry->cell), label = 1;
+	for (const struct qbdt_access *access = inst->accesses;
+	     access < inst->accesses + inst->access_count; access++) {
+		for (uint64_t i = 0;
+		     access->direction == QBDT_READ && access->value && i < access->size; i++) {
+			const uint64_t at = memory_cell(access->addr + i) - inquiry->cell;
 
-	for (uint64_t at = 0; at < inquiry->size; at += inquiry->part_size, label <<= 1)
-		marks_add(&inquiry->marks,
-			  &(struct run){ cell + at, MIN(inquiry->part_size, inquiry->size - at),
-					 label });
-	if (inquiry->cell >= CELL_MEMORY && inquiry->size <= MAX_SHOWN_VALUE)
-		inquiry->has_contents =
-			recent_get(inquiry->steps->recent, inquiry->cell - CELL_MEMORY,
-				   inquiry->size, inquiry->contents);
-	inquiry->is_marked = true;
+			if (at >= MIN(inquiry->size, MAX_SHOWN_VALUE))
+				continue;
+			inquiry->contents[at] = ((const uint8_t *)access->value)[i];
+			inquiry->read |= UINT64_C(1) << at;
+		}
+	}
 }
 
-static bool writes_value(const struct inquiry *inquiry, const struct flows *flows)
+static void note_instruction(struct inquiry *inquiry, const struct replay_item *item)
 {
-	for (const struct flow *f = flows->list; f < flows->list + flows->count; f++)
-		if (f->to < inquiry->cell + inquiry->size && inquiry->cell < f->to + f->size)
-			return true;
-	return false;
-}
-
-bool inquiry_reaches(struct inquiry *inquiry, const struct step *step,
-		     const struct replay_item *item)
-{
-	const struct question *question = inquiry->question;
 	struct qbdt_state after;
 
-	if (step->is_instruction && step->n == question->n) {
-		inquiry->thread = step->thread;
-		inquiry->has_passed = true;
-		inquiry->is_overwritten = writes_value(inquiry, step->flows);
-		if (item->record->before && question->after)
-			model_state_after(item->record, &after);
-		if (item->record->before)
-			note_register(inquiry, question->after ? &after : item->record->before);
+	inquiry->thread = steps_thread(inquiry->steps, item);
+	inquiry->since = item->since;
+	if (inquiry->cell >= CELL_MEMORY && !inquiry->question->after)
+		note_reads(inquiry, &item->record->inst);
+	if (inquiry->cell >= CELL_MEMORY || !item->record->before)
+		return;
+	model_state_after(item->record, &after);
+	note_register(inquiry, inquiry->question->after ? &after : item->record->before);
+}
+
+static void watch_memory(struct inquiry *inquiry)
+{
+	struct lookahead *ahead = &inquiry->steps->ahead;
+	const struct replay_item *item;
+
+	*ahead = (struct lookahead){ .addr = inquiry->cell - CELL_MEMORY,
+				     .size = inquiry->size,
+				     .n = inquiry->question->n,
+				     .after = inquiry->question->after };
+	if (!replay_may_have_races(inquiry->steps->trace) ||
+	    !(item = inquiry_revisit(inquiry, ahead->n)))
+		return;
+	ahead->tid = item->thread->tid;
+	ahead->since = item->since;
+	ahead->may_race = true;
+}
+
+static void note_memory(struct inquiry *inquiry)
+{
+	struct steps *steps = inquiry->steps;
+	uint64_t size = inquiry->size;
+	const uint64_t addr = steps->ahead.addr;
+
+	for (uint64_t at = 0; at < size && size <= MAX_SHOWN_VALUE; at++)
+		if (!(inquiry->read >> at & 1) &&
+		    values_get(steps->values, addr + at, 1, inquiry->contents + at))
+			inquiry->seen |= UINT64_C(1) << at;
+	/* Only its first read tells a file's data from the zeros that follow. */
+	lookahead_begin(&steps->ahead, steps->values,
+			program_image_at(&steps->image, addr + size - 1, &size) == INITIAL_ZEROS);
+}
+
+int inquiry_reach(struct inquiry *inquiry, step_visitor *visit, void *context)
+{
+	const struct question *question = inquiry->question;
+	struct steps *steps = inquiry->steps;
+	const struct replay_item *item;
+	bool has_passed = false;
+
+	if (inquiry->cell >= CELL_MEMORY)
+		watch_memory(inquiry);
+	steps_begin(steps);
+	while ((item = steps_peek(steps)) &&
+	       (!has_passed || steps_completes(steps, item, question->n))) {
+		const uint64_t n = replay_item_n(item);
+
+		if (n == question->n && item->record && item->record->kind == QBDT_INST) {
+			note_instruction(inquiry, item);
+			has_passed = true;
+			if (!question->after)
+				break;
+		}
+		steps->skims = !visit && n + RUN_UP < question->n;
+		if (!steps_take(steps, visit, context))
+			return -1;
+		if (steps->skims)
+			steps_skim(steps, question->n - RUN_UP);
 	}
-	/* What a system call wrote may follow it, in steps that bear its number. */
-	if (!inquiry->has_passed || (question->after && step->n == question->n))
-		return false;
-	mark_value(inquiry);
+	if (!item && (values_have_failed(steps->values) || replay_report_problem(steps->trace)))
+		return -1;
+	if (!has_passed) {
+		report_error("%s has no instruction %" PRIu64 ": it has %" PRIu64
+			     ", numbered from 0",
+			     steps->trace->path, question->n, replay_tell(steps->trace));
+		return report_hint("'tiptoe find' and 'tiptoe dump' show the numbers");
+	}
+	if (inquiry->cell >= CELL_MEMORY)
+		note_memory(inquiry);
+	return 0;
+}
+
+void inquiry_pass(struct inquiry *inquiry, const struct step *step)
+{
+	const struct flows *flows = step->flows;
+
+	if (!step->is_instruction || step->n != inquiry->question->n)
+		return;
+	for (const struct flow *f = flows->list; f < flows->list + flows->count; f++)
+		inquiry->is_overwritten |=
+			f->to < inquiry->cell + inquiry->size && inquiry->cell < f->to + f->size;
+}
+
+void inquiry_look_ahead(struct inquiry *inquiry, bool to_end)
+{
+	struct steps *steps = inquiry->steps;
+
+	steps->skims = true;
+	while ((to_end || lookahead_waits(&steps->ahead)) && steps_peek(steps)) {
+		steps_take(steps, NULL, NULL);
+		if (to_end || lookahead_waits(&steps->ahead))
+			steps_skim(steps, NO_INSTRUCTION);
+	}
+}
+
+bool inquiry_has_contents(const struct inquiry *inquiry)
+{
+	uint64_t size;
+
+	for (uint64_t at = 0; at < inquiry->size; at++)
+		if (at == MAX_SHOWN_VALUE ||
+		    (!(inquiry->read >> at & 1) &&
+		     (!(inquiry->seen >> at & 1) ||
+		      lookahead_verdict(&inquiry->steps->ahead, at, &size) > VERDICT_UNCERTAIN)))
+			return false;
 	return true;
 }
 
-int inquiry_reaches_end(struct inquiry *inquiry)
+struct run inquiry_run(const struct inquiry *inquiry, uint64_t offset, uint64_t size)
 {
-	const struct replay *trace = inquiry->steps->trace;
-
-	if (replay_report_problem(trace))
-		return -1;
-	if (inquiry->has_passed) {
-		mark_value(inquiry);
-		return 0;
-	}
-	report_error("%s has no instruction %" PRIu64 ": it has %" PRIu64 ", numbered from 0",
-		     trace->path, inquiry->question->n, replay_tell(trace));
-	return report_hint("'tiptoe find' and 'tiptoe dump' show the numbers");
+	return (struct run){ absolute_cell(inquiry->thread, inquiry->cell) + offset, size,
+			     label_from(LABEL_COPIED | LABEL_ASCENDS, offset) };
 }
 
 const struct replay_item *inquiry_revisit(struct inquiry *inquiry, uint64_t n)
@@ -167,166 +264,4 @@ void inquiry_count(struct inquiry *inquiry, const struct step *step)
 	inquiry->gaps += step->follows_gap;
 	if (step->is_unmodelled && (!inquiry->unmodelled++ || step->n < inquiry->first_unmodelled))
 		inquiry->first_unmodelled = step->n;
-}
-
-void inquiry_put_cells(const struct inquiry *inquiry, json_t *object, uint64_t cell, uint64_t size)
-{
-	uint64_t own = (cell - CELL_THREADS) % CELL_MEMORY;
-	struct named_register reg;
-
-	if (cell < CELL_THREADS) {
-		json_put(object, "addr", json_hex(cell - CELL_MEMORY));
-	} else if (register_holding(inquiry->steps->trace->arch, own, &reg)) {
-		json_put(object, "reg", json_string(reg.name));
-		json_put(object, "byte", json_count(own - reg.cell));
-		json_put(object, "tid",
-			 json_count(steps_tid(inquiry->steps,
-					      (cell - CELL_THREADS) / CELLS_PER_THREAD)));
-	}
-	json_put(object, "size", json_count(size));
-}
-
-static int by_cell(const void *left, const void *right)
-{
-	const struct run *a = left, *b = right;
-
-	return a->cell < b->cell ? -1 : a->cell > b->cell;
-}
-
-/* Where the register that holds @cell ends. 0 if that is no register, and no memory either. */
-static uint64_t end_of_place(const struct inquiry *inquiry, uint64_t cell)
-{
-	uint64_t own = (cell - CELL_THREADS) % CELL_MEMORY;
-	struct named_register reg;
-
-	if (cell < CELL_THREADS)
-		return CELL_THREADS;
-	if (!register_holding(inquiry->steps->trace->arch, own, &reg))
-		return 0;
-	return cell - own + reg.cell + reg.size;
-}
-
-json_t *inquiry_runs_json(const struct inquiry *inquiry, const struct runs *runs)
-{
-	json_t *array = json_array();
-
-	if (runs->count)
-		qsort(runs->list, runs->count, sizeof(*runs->list), by_cell);
-	for (size_t i = 0; i < runs->count;) {
-		uint64_t start = runs->list[i].cell, end = start + runs->list[i].size;
-		uint64_t limit = end_of_place(inquiry, start);
-
-		for (i++; i < runs->count && runs->list[i].cell <= MIN(end, limit - 1); i++)
-			end = MAX(end, runs->list[i].cell + runs->list[i].size);
-		if (limit) {
-			json_array_append_new(array, json_object());
-			inquiry_put_cells(inquiry,
-					  json_array_get(array, json_array_size(array) - 1), start,
-					  end - start);
-		}
-	}
-	return array;
-}
-
-void inquiry_print_value(const struct inquiry *inquiry)
-{
-	const struct question *question = inquiry->question;
-	json_t *object =
-		listed_object("value", question->n, steps_tid(inquiry->steps, inquiry->thread));
-
-	inquiry_put_cells(inquiry, object, absolute_cell(inquiry->thread, inquiry->cell),
-			  inquiry->size);
-	json_put(object, "after", json_boolean(question->after));
-	json_put(object, "value",
-		 json_hex_bytes(inquiry->has_contents ? inquiry->contents : NULL, inquiry->size));
-	if (question->json) {
-		print_json(object);
-		return;
-	}
-	if (meta_has(object, "reg"))
-		print(BOLD, "%s", meta_get_text(object, "reg"));
-	else
-		print(BOLD, "%s", meta_get_text(object, "addr"));
-	print(PLAIN, ", %" PRIu64 " byte%s, %s instruction %" PRIu64, inquiry->size,
-	      inquiry->size == 1 ? "" : "s", question->after ? "after" : "before", question->n);
-	for (size_t i = 0; inquiry->has_contents && i < inquiry->size; i++)
-		print(PLAIN, "%s %02x", i ? "" : ":", inquiry->contents[i]);
-	print_newline();
-	if (inquiry->is_overwritten && !question->after) {
-		print(YELLOW, "That instruction writes it. --after asks about what it wrote.");
-		print_newline();
-	}
-	json_decref(object);
-}
-
-void inquiry_print_step(struct inquiry *inquiry, const struct replay_item *item, json_t *from,
-			json_t *to)
-{
-	const struct qbdt_record *record = item->record;
-
-	inquiry->listed_count++;
-	if (inquiry->question->json) {
-		json_t *object = listed_object("step", record->n, record->tid);
-
-		put_instruction(&inquiry->listing, object, record);
-		json_put(object, "from", from);
-		json_put(object, "to", to);
-		print_json(object);
-		return;
-	}
-	if (inquiry->listed_thread && inquiry->listed_thread != item->thread)
-		list_thread_switch(&inquiry->listing, record->n, record->tid);
-	inquiry->listed_thread = item->thread;
-	show_instruction(&inquiry->listing, item);
-}
-
-static void print_note(bool applies, const char *format, uint64_t a, uint64_t b)
-{
-	if (!applies)
-		return;
-	print(YELLOW, format, a, b);
-	print_newline();
-}
-
-int inquiry_print_summary(const struct inquiry *inquiry, uint64_t unlisted_findings)
-{
-	uint64_t unlisted = inquiry->step_count - inquiry->listed_count;
-
-	if (inquiry->marks.is_full) {
-		output_flush();
-		report_error("the value is spread over more memory than can be followed");
-		return report_hint("ask about fewer bytes%s",
-				   inquiry->question->follows_addresses ?
-					   ", or leave out --addresses" :
-					   ", or nearer to the instruction of interest");
-	}
-	if (inquiry->question->json) {
-		json_t *object = json_pack("{ss}", "type", "summary");
-
-		json_put(object, "steps", json_count(inquiry->step_count));
-		json_put(object, "unlisted", json_count(unlisted + unlisted_findings));
-		json_put(object, "unmodelled", json_count(inquiry->unmodelled));
-		if (inquiry->unmodelled)
-			json_put(object, "first_unmodelled", json_count(inquiry->first_unmodelled));
-		json_put(object, "gaps", json_count(inquiry->gaps));
-		json_put(object, "blurred", json_boolean(inquiry->marks.is_blurred));
-		print_json(object);
-		return 0;
-	}
-	print_note(unlisted_findings, "  and %" PRIu64 " more, which a larger --limit lists",
-		   unlisted_findings, 0);
-	print_note(unlisted, "Steps listed: %" PRIu64 " of %" PRIu64 ". --limit lists more.",
-		   inquiry->listed_count, inquiry->step_count);
-	print_note(inquiry->unmodelled,
-		   "Instructions on the way that are not modelled: %" PRIu64
-		   ", the first at %" PRIu64 ". What they moved is not followed.",
-		   inquiry->unmodelled, inquiry->first_unmodelled);
-	print_note(inquiry->gaps,
-		   "Stretches on the way that are not recorded: %" PRIu64
-		   ". What they moved is not followed.",
-		   inquiry->gaps, 0);
-	print_note(inquiry->marks.is_blurred,
-		   "To save memory, some bytes are tied to more of the value than they need be.", 0,
-		   0);
-	return 0;
 }

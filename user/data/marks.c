@@ -13,14 +13,13 @@
 
 struct page {
 	uint64_t marked;
-	uint64_t label; /* of them all, unless there are @labels */
+	uint64_t label; /* as of a run that begins with the page, unless there are @labels */
 	uint64_t *labels;
 };
 
-void marks_init(struct marks *marks, bool follows_addresses)
+void marks_init(struct marks *marks)
 {
-	*marks = (struct marks){ .follows_addresses = follows_addresses,
-				 .pages.page_size = sizeof(struct page) };
+	*marks = (struct marks){ .pages.page_size = sizeof(struct page) };
 }
 
 static void remove_in_page(void *context, void *item, uint64_t first, uint64_t last)
@@ -51,6 +50,7 @@ void marks_free(struct marks *marks)
 {
 	radix_visit(&marks->pages, 0, UINT64_MAX, free_labels, NULL);
 	radix_clear(&marks->pages);
+	labels_free(&marks->labels);
 	free(marks->used.list);
 	free(marks->made.list);
 }
@@ -77,24 +77,61 @@ void marks_remove(struct marks *marks, uint64_t cell, uint64_t size)
 	visit_pages(marks, cell, size, remove_in_page, marks);
 }
 
+static inline uint64_t label_at(uint64_t label, unsigned int i)
+{
+	return label_from(label, i) & ~(uint64_t)LABEL_ASCENDS;
+}
+
+/* One label for the cells from the first in @mask to the last. */
+static uint64_t label_over(uint64_t label, uint64_t mask)
+{
+	const unsigned int first = __builtin_ctzll(mask);
+
+	return label_of_all(label_from(label, first), 64 - __builtin_clzll(mask) - first);
+}
+
+/* Whether one label can serve the page's marked cells and the new ones. If so, sets it. */
+static bool shares_label(struct page *page, uint64_t mask, uint64_t label)
+{
+	const bool is_single = !(page->marked & (page->marked - 1));
+	const unsigned int old = __builtin_ctzll(page->marked), new = __builtin_ctzll(mask);
+
+	if (page->label == label)
+		return true;
+	/* A lone cell may be the first of a copy that is made byte by byte. */
+	if (!(mask & (mask - 1)) && label_is_one_byte(label_at(label, new)))
+		label = (label_at(label, new) | LABEL_ASCENDS) - new *LABEL_STEP;
+	if (page->label != label &&
+	    (!is_single || label_at(page->label, old) != label_at(label, old)))
+		return false;
+	page->label = label;
+	return true;
+}
+
 static void add_in_page(struct marks *marks, struct page *page, uint64_t mask, uint64_t label)
 {
-	if (!page->labels && page->marked && page->label != label) {
-		if (marks->label_bytes < MAX_LABEL_BYTES) {
-			page->labels = xcalloc(1, LABELS_SIZE);
-			marks->label_bytes += LABELS_SIZE;
-			for (unsigned int i = 0; i < RADIX_PAGE_BYTES; i++)
-				page->labels[i] = page->label;
-		} else {
-			marks->is_blurred = true;
-			label |= page->label;
-		}
+	if (!page->marked) {
+		page->label = label;
+	} else if (page->labels || shares_label(page, mask, label)) {
+		/* The loop below has all that is left to do. */
+	} else if (marks->label_bytes < MAX_LABEL_BYTES) {
+		page->labels = xcalloc(1, LABELS_SIZE);
+		marks->label_bytes += LABELS_SIZE;
+		for (unsigned int i = 0; i < RADIX_PAGE_BYTES; i++)
+			page->labels[i] = label_at(page->label, i);
+	} else {
+		marks->is_blurred = true;
+		page->label = labels_union(&marks->labels, label_over(page->label, page->marked),
+					   label_over(label, mask)) |
+			      LABEL_INEXACT;
 	}
-	page->label = label;
 	for (uint64_t rest = page->labels ? mask : 0; rest; rest &= rest - 1) {
 		unsigned int i = __builtin_ctzll(rest);
 
-		page->labels[i] = label | (page->marked >> i & 1 ? page->labels[i] : 0);
+		page->labels[i] =
+			page->marked >> i & 1 ?
+				labels_union(&marks->labels, page->labels[i], label_at(label, i)) :
+				label_at(label, i);
 	}
 	marks->count += __builtin_popcountll(mask & ~page->marked);
 	page->marked |= mask;
@@ -110,7 +147,7 @@ void marks_add(struct marks *marks, const struct run *run)
 		}
 		last = radix_last(first, end);
 		add_in_page(marks, radix_page(&marks->pages, first, true), radix_mask(first, last),
-			    run->label);
+			    label_from(run->label, first - first % RADIX_PAGE_BYTES - run->cell));
 	}
 }
 
@@ -129,9 +166,10 @@ static void gather_in_page(void *context, void *item, uint64_t first, uint64_t l
 	for (uint64_t rest = page->marked & radix_mask(first, last); rest; rest &= rest - 1) {
 		unsigned int i = __builtin_ctzll(rest);
 		uint64_t cell = first - first % RADIX_PAGE_BYTES + i;
-		uint64_t label = page->labels ? page->labels[i] : page->label;
+		uint64_t label = page->labels ? page->labels[i] : label_at(page->label, i);
 
-		if (run->size && run->cell + run->size == cell && run->label == label) {
+		if (run->size && run->cell + run->size == cell &&
+		    label_continues(&run->label, run->size, label, 1)) {
 			run->size++;
 			continue;
 		}
@@ -157,12 +195,26 @@ void marks_visit(struct marks *marks, uint64_t cell, uint64_t size, run_visitor 
 	visit_runs(marks, cell, size, visit, context);
 }
 
+bool marks_join(struct marks *marks, struct run *run, const struct run *next)
+{
+	if (run->cell + run->size != next->cell)
+		return false;
+	run->label = labels_union(&marks->labels, label_of_all(run->label, run->size),
+				  label_of_all(next->label, next->size));
+	run->size += next->size;
+	return true;
+}
+
 static void append(struct marks *marks, struct runs *runs, struct run run)
 {
 	struct run *last = runs->count ? &runs->list[runs->count - 1] : NULL;
 
-	if (last && last->cell == run.cell && last->size == run.size) {
-		last->label |= run.label;
+	if (last && last->cell == run.cell && last->size == run.size &&
+	    !((last->label | run.label) & LABEL_ASCENDS)) {
+		last->label = labels_union(&marks->labels, last->label, run.label);
+	} else if (last && runs->count > MAX_RUNS / 2 && marks_join(marks, last, &run)) {
+		marks->is_blurred |= runs == &marks->made;
+		last->label |= runs == &marks->made ? LABEL_INEXACT : 0;
 	} else if (runs->count == MAX_RUNS) {
 		marks->is_full = true;
 	} else {
@@ -179,30 +231,49 @@ struct crossing {
 	const struct flow *flow;
 	uint64_t near, far, far_size;
 	bool backwards;
-	void (*found)(void *context, const struct flow *source, const struct run *run);
+	flow_visitor *found;
 	void *context;
 };
+
+static void arrive(const struct crossing *c, uint64_t start, uint64_t end, uint64_t label)
+{
+	end = MIN(end, c->far_size);
+	if (start < end)
+		append(c->marks, &c->marks->made,
+		       (struct run){ c->far + start, end - start, label });
+}
 
 static void cross(void *context, const struct run *run)
 {
 	const struct crossing *c = context;
 	uint64_t start = run->cell - c->near, end = start + run->size, label = run->label;
-	enum flow_kind kind = c->flow->kind;
+	const struct flow *f = c->flow;
 
 	append(c->marks, &c->marks->used, *run);
-	if (is_source(kind)) {
-		c->found(c->context, c->flow, run);
+	if (is_source(f->kind) || (f->detail == DETAIL_RACE && !c->backwards))
+		c->found(c->context, f, run);
+	if (is_source(f->kind))
 		return;
+	if (f->kind != FLOW_COPY)
+		label = (label & ~(uint64_t)LABEL_COPIED) | LABEL_COMPUTED;
+	else if (f->detail == DETAIL_UNCERTAIN)
+		label |= LABEL_UNCERTAIN;
+	if (f->kind <= FLOW_BYTEWISE) {
+		arrive(c, start, end, label);
+	} else if (f->kind != FLOW_CARRY) {
+		arrive(c, 0, UINT64_MAX, label_of_all(label, run->size));
+	} else if (!(label & LABEL_ASCENDS)) {
+		arrive(c, c->backwards ? 0 : start, c->backwards ? end : UINT64_MAX, label);
+	} else {
+		for (uint64_t at = start; at < end; at++)
+			arrive(c, c->backwards ? 0 : at, c->backwards ? at + 1 : UINT64_MAX,
+			       label_at(label, at - start));
 	}
-	if (kind != FLOW_COPY)
-		label = (uint64_t)label_parts(label) << LABEL_PARTS;
-	if (kind >= FLOW_MIX || (kind == FLOW_CARRY && c->backwards))
-		start = 0;
-	if (kind >= FLOW_MIX || (kind == FLOW_CARRY && !c->backwards) || end > c->far_size)
-		end = c->far_size;
-	if (start < end)
-		append(c->marks, &c->marks->made,
-		       (struct run){ c->far + start, end - start, label });
+}
+
+static bool loses_value(const struct flow *f)
+{
+	return f->kind == FLOW_UNRECORDED && f->detail;
 }
 
 static bool take_step(struct marks *marks, const struct step *step, struct crossing *c)
@@ -214,15 +285,15 @@ static bool take_step(struct marks *marks, const struct step *step, struct cross
 		uint64_t to = absolute_cell(step->thread, f->to);
 		uint64_t from = absolute_cell(step->thread, f->from);
 		uint64_t from_size = f->kind <= FLOW_BYTEWISE ? f->size : f->from_size;
+		bool from_to = c->backwards || loses_value(f);
 
-		if ((f->kind == FLOW_ADDRESS && !marks->follows_addresses) ||
-		    (is_source(f->kind) && !c->backwards))
+		if (is_source(f->kind) && !from_to)
 			continue;
 		c->flow = f;
-		c->near = c->backwards ? to : from;
-		c->far = c->backwards ? from : to;
-		c->far_size = c->backwards ? from_size : f->size;
-		visit_runs(marks, c->near, c->backwards ? f->size : from_size, cross, c);
+		c->near = from_to ? to : from;
+		c->far = from_to ? from : to;
+		c->far_size = from_to ? from_size : f->size;
+		visit_runs(marks, c->near, from_to ? f->size : from_size, cross, c);
 	}
 	for (f = first; f < end && (marks->used.count || !c->backwards); f++)
 		if (f->kind != FLOW_ADDRESS)
@@ -232,14 +303,14 @@ static bool take_step(struct marks *marks, const struct step *step, struct cross
 	return marks->used.count;
 }
 
-bool marks_step_forwards(struct marks *marks, const struct step *step)
+bool marks_step_forwards(struct marks *marks, const struct step *step, flow_visitor *found,
+			 void *context)
 {
-	return take_step(marks, step, &(struct crossing){ .marks = marks });
+	return take_step(marks, step,
+			 &(struct crossing){ .marks = marks, .found = found, .context = context });
 }
 
-bool marks_step_backwards(struct marks *marks, const struct step *step,
-			  void (*found)(void *context, const struct flow *source,
-					const struct run *run),
+bool marks_step_backwards(struct marks *marks, const struct step *step, flow_visitor *found,
 			  void *context)
 {
 	struct crossing crossing = {

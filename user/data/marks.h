@@ -3,24 +3,9 @@
 #ifndef TIPTOE_MARKS_H
 #define TIPTOE_MARKS_H
 
+#include "data/labels.h"
 #include "data/steps.h"
 #include "read/radix.h"
-
-/*
- * A label ties a cell to parts of the value in question: to part N by copies alone if bit N is
- * set, and through a computation if bit LABEL_PARTS + N is. A cell without one is not followed.
- */
-#define LABEL_PARTS 32
-
-static inline uint32_t label_parts(uint64_t label)
-{
-	return label | label >> LABEL_PARTS;
-}
-
-static inline bool label_is_copy(uint64_t label)
-{
-	return !(label >> LABEL_PARTS);
-}
 
 /* Cells here are absolute; see absolute_cell(). */
 struct run {
@@ -35,7 +20,7 @@ struct runs {
 /* Starts with marks_init(). */
 struct marks {
 	uint64_t count; /* of cells */
-	bool follows_addresses;
+	struct labels labels;
 	bool is_blurred; /* for want of memory, neighbouring cells have shared their labels */
 	bool is_full; /* for want of memory, cells have been lost */
 
@@ -47,7 +32,7 @@ struct marks {
 	size_t label_bytes;
 };
 
-void marks_init(struct marks *marks, bool follows_addresses);
+void marks_init(struct marks *marks);
 void marks_free(struct marks *marks);
 
 void marks_add(struct marks *marks, const struct run *run);
@@ -59,13 +44,18 @@ typedef void run_visitor(void *context, const struct run *run);
 void marks_visit(struct marks *marks, uint64_t cell, uint64_t size, run_visitor *visit,
 		 void *context);
 
-/* Each returns whether the step had to do with a marked cell. */
-bool marks_step_forwards(struct marks *marks, const struct step *step);
+/* Adds @next to @run if it goes on from there, but no longer says which cell has which byte. */
+bool marks_join(struct marks *marks, struct run *run, const struct run *next);
 
-/* @found gets the marked cells that a source among the flows wrote. */
-bool marks_step_backwards(struct marks *marks, const struct step *step,
-			  void (*found)(void *context, const struct flow *source,
-					const struct run *run),
+typedef void flow_visitor(void *context, const struct flow *flow, const struct run *run);
+
+/*
+ * Each returns whether the step had to do with a marked cell. Forwards, @found gets the marked
+ * cells whose value may have gone elsewhere unseen; backwards, those that a source wrote.
+ */
+bool marks_step_forwards(struct marks *marks, const struct step *step, flow_visitor *found,
+			 void *context);
+bool marks_step_backwards(struct marks *marks, const struct step *step, flow_visitor *found,
 			  void *context);
 
 #endif

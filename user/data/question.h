@@ -5,13 +5,17 @@
 
 #include "read/selection.h"
 
+#define DEFAULT_LIMIT 40
+
 struct question {
 	const char *path;
 	uint64_t n;
 	const char *value; /* REG or LOC, with or without /BYTES */
 	bool after; /* instruction @n, instead of before it */
 	bool follows_addresses;
-	uint64_t limit; /* on each list in the answer */
+	uint64_t limit; /* on the steps, and on the findings of each kind */
+	bool fits_screen; /* no limit was given, and the answer is text */
+	bool lists_all; /* of the findings */
 	bool json;
 	struct selection selection; /* of the steps to list */
 };

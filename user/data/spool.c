@@ -3,11 +3,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "common/alloc.h"
+#include "data/scratch.h"
 
 #define SEGMENT_BYTES (1 << 20)
 #define MAX_NUMBER_BYTES 10
@@ -21,18 +20,19 @@ enum {
 	IS_SELECTED = 2,
 	IS_UNMODELLED = 4,
 	FOLLOWS_GAP = 8,
-	FLAG_BITS = 4
+	JUMPS = 16, /* it is not the next instruction of the same thread */
+	FLAG_BITS = 5
 };
 
 struct spool {
-	FILE *file;
-	const char *directory;
+	struct scratch file;
 	uint32_t *sizes; /* of the segments in the file */
 	size_t segment_count, segment_capacity;
-	off_t file_size;
+	uint64_t file_size;
 
 	/* Numbers that rise are kept as differences from these, so that a loop repeats exactly. */
-	uint64_t n, addr;
+	uint64_t n, pc, thread;
+	uint64_t cells[2]; /* the last of memory, and the last beyond it */
 	size_t used;
 	uint8_t raw[RAW_BYTES];
 	uint8_t packed[PACKED_BYTES];
@@ -41,39 +41,14 @@ struct spool {
 
 struct spool *spool_create(void)
 {
-	struct spool *spool = xcalloc(1, sizeof(*spool));
-
-	spool->directory = getenv("TMPDIR");
-	if (!spool->directory || !*spool->directory)
-		spool->directory = "/tmp";
-	return spool;
+	return xcalloc(1, sizeof(struct spool));
 }
 
 void spool_destroy(struct spool *spool)
 {
-	if (spool->file)
-		fclose(spool->file);
+	scratch_close(&spool->file);
 	free(spool->sizes);
 	free(spool);
-}
-
-static int report_failure(const struct spool *spool)
-{
-	report_error("cannot keep a temporary file in %s: %s", spool->directory, strerror(errno));
-	return report_hint("set TMPDIR to a directory with room for a few bytes an instruction");
-}
-
-static int open_file(struct spool *spool)
-{
-	char *path = xasprintf("%s/tiptoe-XXXXXX", spool->directory);
-	int fd = mkstemp(path), error = errno;
-
-	if (fd >= 0)
-		unlink(path);
-	free(path);
-	errno = error;
-	spool->file = fd < 0 ? NULL : fdopen(fd, "w+");
-	return spool->file ? 0 : -1;
 }
 
 static int write_segment(struct spool *spool)
@@ -83,9 +58,8 @@ static int write_segment(struct spool *spool)
 
 	if (ZSTD_isError(size))
 		out_of_memory();
-	if ((!spool->file && open_file(spool)) ||
-	    fwrite(spool->packed, size, 1, spool->file) != 1 || fflush(spool->file))
-		return report_failure(spool);
+	if (scratch_write(&spool->file, spool->packed, size, spool->file_size))
+		return -1;
 	spool->sizes = xgrow(spool->sizes, &spool->segment_capacity, spool->segment_count + 1,
 			     sizeof(*spool->sizes));
 	spool->sizes[spool->segment_count++] = size;
@@ -99,17 +73,17 @@ static int read_segment(struct spool *spool)
 	size_t size = spool->sizes[--spool->segment_count];
 
 	spool->file_size -= size;
+	if (scratch_read(&spool->file, spool->packed, size, spool->file_size))
+		return -1;
 	errno = EIO;
-	if (pread(fileno(spool->file), spool->packed, size, spool->file_size) != (ssize_t)size)
-		return report_failure(spool);
 	spool->used = ZSTD_decompress(spool->raw, sizeof(spool->raw), spool->packed, size);
-	return ZSTD_isError(spool->used) ? report_failure(spool) : 0;
+	return ZSTD_isError(spool->used) ? scratch_fail(&spool->file) : 0;
 }
 
 /* Seven bits a byte, to be read from the end: the top bit is set if more bytes come before. */
 static inline uint8_t *put(uint8_t *at, uint64_t value)
 {
-	unsigned int shift = (63 - __builtin_clzll(value | 1)) / 7 * 7;
+	unsigned int shift = value < 0x80 ? 0 : (63 - __builtin_clzll(value)) / 7 * 7;
 
 	*at++ = value >> shift;
 	while (shift)
@@ -130,28 +104,41 @@ static inline uint64_t get(const uint8_t **at)
 	}
 }
 
+/* Small on either side of 0. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
 static inline uint8_t *put_cell(struct spool *spool, uint8_t *at, uint64_t cell)
 {
-	int64_t distance = cell - spool->addr;
+	const unsigned int area = cell >= CELL_OFFSETS;
+	const uint64_t distance = cell - spool->cells[area];
 
 	if (cell < CELL_MEMORY)
 		return put(at, cell << 1);
-	spool->addr = cell;
-	return put(at, (distance < 0 ? (uint64_t)~distance << 2 | 2 : (uint64_t)distance << 2) | 1);
+	spool->cells[area] = cell;
+	return put(at, zigzag(distance) << 2 | area << 1 | 1);
 }
 
 static inline uint64_t get_cell(struct spool *spool, const uint8_t **at)
 {
-	uint64_t value = get(at), cell = spool->addr;
+	uint64_t value = get(at), *last = &spool->cells[value >> 1 & 1], cell = *last;
 
 	if (!(value & 1))
 		return value >> 1;
-	spool->addr -= value & 2 ? ~(value >> 2) : value >> 2;
+	*last -= unzigzag(value >> 2);
 	return cell;
 }
 
 int spool_push(struct spool *spool, const struct step *step)
 {
+	const bool jumps = step->n != spool->n + 1 || step->thread != spool->thread;
 	const struct flows *flows = step->flows;
 	uint8_t *at;
 
@@ -161,14 +148,20 @@ int spool_push(struct spool *spool, const struct step *step)
 	for (const struct flow *f = flows->list; f < flows->list + flows->count; f++) {
 		at = put_cell(spool, at, f->to);
 		at = is_source(f->kind) ? put(at, f->from) : put_cell(spool, at, f->from);
-		at = put(put(at, f->size), f->from_size);
-		*at++ = f->kind;
+		if (f->from_size != f->size)
+			at = put(at, f->from_size);
+		at = put(at, f->size << 1 | (f->from_size != f->size));
+		*at++ = f->kind | f->detail << 4;
 	}
-	at = put(put(put(at, step->pc), step->thread), step->n - spool->n);
+	if (jumps)
+		at = put(put(at, spool->thread), step->n - spool->n);
+	at = put(at, zigzag(step->pc - spool->pc));
 	at = put(at, flows->count << FLAG_BITS | (step->is_instruction ? IS_INSTRUCTION : 0) |
 			     (step->is_selected ? IS_SELECTED : 0) |
 			     (step->is_unmodelled ? IS_UNMODELLED : 0) |
-			     (step->follows_gap ? FOLLOWS_GAP : 0));
+			     (step->follows_gap ? FOLLOWS_GAP : 0) | (jumps ? JUMPS : 0));
+	spool->pc = step->pc;
+	spool->thread = step->thread;
 	spool->n = step->n;
 	spool->used = at - spool->raw;
 	return 0;
@@ -186,21 +179,26 @@ int spool_pop(struct spool *spool, struct step *step)
 	at = spool->raw + spool->used;
 	head = get(&at);
 	*step = (struct step){ .n = spool->n,
+			       .pc = spool->pc,
+			       .thread = spool->thread,
 			       .is_instruction = head & IS_INSTRUCTION,
 			       .is_selected = head & IS_SELECTED,
 			       .is_unmodelled = head & IS_UNMODELLED,
 			       .follows_gap = head & FOLLOWS_GAP,
 			       .flows = &spool->flows };
-	spool->n -= get(&at);
-	step->thread = get(&at);
-	step->pc = get(&at);
+	spool->pc -= unzigzag(get(&at));
+	spool->n -= head & JUMPS ? get(&at) : 1;
+	if (head & JUMPS)
+		spool->thread = get(&at);
 	spool->flows.count = head >> FLAG_BITS;
 	for (size_t i = spool->flows.count; i--;) {
 		struct flow *f = &spool->flows.list[i];
 
-		f->kind = *--at;
-		f->from_size = get(&at);
+		f->detail = *--at >> 4;
+		f->kind = *at % 16;
 		f->size = get(&at);
+		f->from_size = f->size & 1 ? get(&at) : f->size >> 1;
+		f->size >>= 1;
 		f->from = is_source(f->kind) ? get(&at) : get_cell(spool, &at);
 		f->to = get_cell(spool, &at);
 	}

@@ -4,13 +4,17 @@
 #define TIPTOE_STEPS_H
 
 #include "data/descriptors.h"
-#include "data/recent.h"
+#include "data/lookahead.h"
+#include "data/pointers.h"
+#include "data/program_image.h"
 #include "read/selection.h"
 
 /* Above memory, each thread has CELL_MEMORY cells for its registers, and as many for each copy. */
 #define CELL_THREADS (UINT64_C(1) << 58)
 #define SAVED_STATES 7
 #define CELLS_PER_THREAD ((SAVED_STATES + 1) * (uint64_t)CELL_MEMORY)
+
+#define NO_INSTRUCTION UINT64_MAX
 
 struct step {
 	uint64_t n, pc; /* of the instruction; otherwise of the one to blame, or the next one */
@@ -27,16 +31,29 @@ static inline uint64_t absolute_cell(uint64_t thread, uint64_t cell)
 	return cell < CELL_MEMORY ? CELL_THREADS + thread * CELLS_PER_THREAD + cell : cell;
 }
 
-/* Gets the item that the step comes from. Returns false to end the walk. */
+/* Gets the item that the step comes from. Returns false to end the walk after that item. */
 typedef bool step_visitor(void *context, const struct step *step, const struct replay_item *item);
 
 struct steps {
 	struct replay *trace;
 	struct selection selection;
-	struct descriptors descriptors;
-	struct recent *recent; /* at an instruction's step, memory before it */
+	struct descriptors *descriptors;
+	struct values *values; /* at an instruction's step, memory before it */
+	struct program_image image;
 
-	/* The rest is steps.c's. */
+	/* The caller sets these. */
+	struct pointers *pointers; /* may be NULL; steps_close() frees it */
+	struct lookahead ahead; /* its @size is 0 if there is none */
+	bool follows_addresses;
+	bool skims; /* quicker: instructions give no steps, and memory is kept only for @ahead */
+
+	/* The rest is for the steps*.c files. */
+	const struct replay_item *next;
+	struct staleness *staleness;
+	struct effect *effects; /* of an instruction, that wait for its step */
+	size_t effect_count, effect_capacity, effects_before_read;
+	uint64_t last_gap;
+	bool others_run, may_race;
 	uint64_t *tids;
 	size_t thread_count, thread_capacity;
 	step_visitor *visit;
@@ -49,9 +66,22 @@ struct steps {
 struct steps *steps_open(const char *path, const struct selection *selection);
 void steps_close(struct steps *steps);
 
-/* From where the trace is. Returns true if it reached the end. */
-bool steps_walk(struct steps *steps, step_visitor *visit, void *context);
+/* Call it once, before the rest. */
+void steps_begin(struct steps *steps);
 
+/* The item that is next to be taken. NULL at the end, or after a failure of @values. */
+const struct replay_item *steps_peek(struct steps *steps);
+
+/* While it @skims: passes over instructions before number @n that make no difference. */
+void steps_skim(struct steps *steps, uint64_t n);
+
+/* Takes it. @visit may be NULL. Returns false if it has asked to end the walk. */
+bool steps_take(struct steps *steps, step_visitor *visit, void *context);
+
+/* Whether @item only completes the effects of instruction @n, the last that was taken. */
+bool steps_completes(struct steps *steps, const struct replay_item *item, uint64_t n);
+
+uint64_t steps_thread(struct steps *steps, const struct replay_item *item);
 uint64_t steps_tid(const struct steps *steps, uint64_t thread);
 
 #endif

@@ -19,7 +19,6 @@
 struct decoded_operand {
 	struct x86_operand operand;
 	bool is_memory, is_relative, has_segment;
-	unsigned int scale;
 };
 
 struct decoded {
@@ -159,8 +158,8 @@ static bool decode_operand(csh capstone, const cs_x86_op *op, struct decoded_ope
 {
 	struct x86_operand *operand = &to->operand;
 
-	*to = (struct decoded_operand){ .operand = { CELL_ZERO, op->size, 0, CELL_ZERO,
-						     CELL_ZERO } };
+	*to = (struct decoded_operand){ .operand = { CELL_ZERO, op->size, 0, CELL_ZERO, CELL_ZERO,
+						     1 } };
 	if (op->type == X86_OP_REG)
 		return register_cell(capstone, op->reg, &operand->cell);
 	if (op->type == X86_OP_IMM) {
@@ -170,7 +169,7 @@ static bool decode_operand(csh capstone, const cs_x86_op *op, struct decoded_ope
 	to->is_memory = true;
 	to->is_relative = op->mem.base == X86_REG_RIP;
 	to->has_segment = op->mem.segment == X86_REG_FS || op->mem.segment == X86_REG_GS;
-	to->scale = op->mem.scale;
+	operand->scale = op->mem.scale;
 	operand->value = op->mem.disp;
 	return op->size <= ZMM && register_cell(capstone, op->mem.base, &operand->base) &&
 	       register_cell(capstone, op->mem.index, &operand->index) &&
@@ -263,7 +262,7 @@ static bool locate(const struct x86_step *s, const struct decoded_operand *from,
 		   struct x86_operand *operand)
 {
 	uint64_t addr = operand->value + register_value(s, operand->base) +
-			register_value(s, operand->index) * from->scale;
+			register_value(s, operand->index) * operand->scale;
 	uint64_t sp = s->before->regs[X86_SP_SLOT];
 
 	if (from->is_relative)

@@ -45,6 +45,7 @@ struct x86_operand {
 	unsigned int size;
 	uint64_t value; /* of an immediate */
 	uint64_t base, index; /* the cells of an address's registers, or CELL_ZERO */
+	unsigned int scale;
 };
 
 struct x86_step {

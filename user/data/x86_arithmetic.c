@@ -20,6 +20,7 @@ enum {
 	CANCELS = 1 << 2, /* with the same operand twice, the result does not depend on it */
 	KEEPS_CARRY = 1 << 3,
 	IS_OR = 1 << 4,
+	SUBTRACTS = 1 << 5, /* its last operand */
 };
 
 static void flags_from(const struct x86_step *s, unsigned int flags, uint64_t cell,
@@ -63,8 +64,15 @@ static void addend(const struct x86_step *s, uint64_t cell, unsigned int size)
 
 static bool add(const struct x86_step *s)
 {
-	for (unsigned int i = 0; i < s->count && !cancels(s); i++)
+	for (unsigned int i = 0; i < s->count && !cancels(s); i++) {
+		const bool is_subtracted = s->detail & SUBTRACTS && i == s->count - 1;
+		const size_t first = s->out->count;
+
 		addend(s, s->operands[i].cell, s->operands[i].size);
+		if (!(s->detail & WITH_CARRY))
+			flows_describe(s->out, first,
+				       is_subtracted ? DETAIL_SUBTRACTED : DETAIL_ADDED);
+	}
 	if (s->detail & WITH_CARRY)
 		addend(s, CELL_FLAGS + FLAG_C, 1);
 	return end_with_flags(s);
@@ -163,6 +171,7 @@ static bool bytewise(const struct x86_step *s)
 static bool invert(const struct x86_step *s)
 {
 	flow_bytewise(s->out, s->operands[0].cell, s->operands[0].cell, s->operands[0].size);
+	flows_describe(s->out, 0, DETAIL_SUBTRACTED);
 	return x86_end(s, &s->operands[0]);
 }
 
@@ -320,16 +329,25 @@ static bool test_bit(const struct x86_step *s)
 	return x86_end(s, in);
 }
 
-/* A count of bits. With the detail set it is bsf or bsr, which may leave the destination. */
+enum {
+	COUNTS_LEADING = 1 << 0,
+	COUNTS_TRAILING = 1 << 1,
+	MAY_LEAVE = 1 << 2, /* the destination as it was */
+};
+
 static bool count_bits(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0], *from = &s->operands[1];
 	uint64_t value = 0;
+	const bool has_bit = from->size <= 8 && x86_value(s, from, &value) && value;
 
 	if (from->size != to->size) /* A stray prefix has misled Capstone. */
 		return false;
 	flags_from_all(s, 1, ZF);
-	if (s->detail && (from->size > 8 || !x86_value(s, from, &value) || !value)) {
+	if (s->detail && has_bit) {
+		flow_zero_count(s->out, to->cell, from->cell, from->size, value,
+				s->detail & COUNTS_LEADING);
+	} else if (s->detail & MAY_LEAVE) {
 		flow_bytewise(s->out, to->cell, to->cell, to->size == 4 ? 8 : to->size);
 		flow_mix(s->out, to->cell, to->size == 4 ? 8 : to->size, from->cell, from->size);
 	} else {
@@ -387,9 +405,10 @@ static bool decimal(const struct x86_step *s)
 }
 
 const struct x86_row x86_arithmetic_rows[] = {
-	{ "add neg", add, 0 },
-	{ "sub", add, CANCELS },
-	{ "cmp", add, CANCELS | ONLY_FLAGS },
+	{ "add", add, 0 },
+	{ "neg", add, SUBTRACTS },
+	{ "sub", add, SUBTRACTS | CANCELS },
+	{ "cmp", add, SUBTRACTS | CANCELS | ONLY_FLAGS },
 	{ "adc", add, WITH_CARRY },
 	{ "sbb", add, WITH_CARRY | CANCELS },
 	{ "inc dec", add, KEEPS_CARRY },
@@ -420,8 +439,11 @@ const struct x86_row x86_arithmetic_rows[] = {
 	{ "mulx", multiply_wide, 0 },
 	{ "bt", test_bit, ONLY_FLAGS },
 	{ "btc btr bts", test_bit, 0 },
-	{ "bsf bsr", count_bits, true },
-	{ "lzcnt tzcnt popcnt", count_bits, false },
+	{ "bsf", count_bits, COUNTS_TRAILING | MAY_LEAVE },
+	{ "bsr", count_bits, COUNTS_LEADING | MAY_LEAVE },
+	{ "tzcnt", count_bits, COUNTS_TRAILING },
+	{ "lzcnt", count_bits, COUNTS_LEADING },
+	{ "popcnt", count_bits, 0 },
 	{ "blsi blsr blsmsk bextr bzhi", scramble, SETS_FLAGS },
 	{ "pdep pext", scramble, 0 },
 	{ "crc32", scramble, READS_DESTINATION },

@@ -56,7 +56,11 @@ static bool load_address(const struct x86_step *s)
 	const struct x86_operand *to = &s->operands[0], *from = &s->operands[1];
 
 	flow(s->out, FLOW_CARRY, to->cell, to->size, from->base, MIN(to->size, s->address_size));
+	if (to->size <= s->address_size)
+		flows_describe(s->out, 0, DETAIL_ADDED);
 	flow(s->out, FLOW_CARRY, to->cell, to->size, from->index, MIN(to->size, s->address_size));
+	if (to->size <= s->address_size && from->scale == 1)
+		flows_describe(s->out, 0, DETAIL_ADDED);
 	return x86_end(s, to);
 }
 
@@ -93,7 +97,7 @@ static bool count_on(const struct x86_step *s, unsigned int number, unsigned int
 {
 	struct x86_operand reg = x86_register(number, size);
 
-	flow(s->out, FLOW_CARRY, reg.cell, size, reg.cell, size);
+	flow_term(s->out, DETAIL_ADDED, reg.cell, reg.cell, size);
 	return x86_end(s, &reg);
 }
 
@@ -186,7 +190,7 @@ static bool leave(const struct x86_step *s)
 {
 	struct x86_operand sp = x86_register(SP, s->word), bp = x86_register(BP, s->word);
 
-	flow(s->out, FLOW_CARRY, sp.cell, s->word, bp.cell, s->word);
+	flow_term(s->out, DETAIL_ADDED, sp.cell, bp.cell, s->word);
 	flow_copy(s->out, bp.cell, memory_cell(value_of(s, BP)), s->word);
 	flow(s->out, FLOW_ADDRESS, bp.cell, s->word, bp.cell, s->word);
 	return s->stack_size == s->word && x86_end(s, &sp) && x86_end(s, &bp);
@@ -197,7 +201,7 @@ static bool enter(const struct x86_step *s)
 {
 	struct x86_operand bp = x86_register(BP, s->word);
 
-	flow(s->out, FLOW_CARRY, bp.cell, s->word, x86_cell(SP), s->word);
+	flow_term(s->out, DETAIL_ADDED, bp.cell, x86_cell(SP), s->word);
 	return !(s->operands[1].value % 32) && s->stack_size == s->word &&
 	       push_at(s, &bp, -s->stack_size) && x86_end(s, &bp) && count_on(s, SP, s->word);
 }

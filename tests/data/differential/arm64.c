@@ -219,13 +219,14 @@ static struct group with_twins(const struct group *group, char pattern[33])
 	return twins;
 }
 
-static bool test_family(const struct family *family, u32 vl, unsigned long trials)
+static bool test_family(const struct family *family, u32 vl, unsigned long trials, bool has_twins)
 {
 	unsigned long ran = 0, modelled = 0, wrong = 0;
 	char pattern[33];
 
 	for (unsigned long i = 0; ran < trials && i < trials * MAX_REFUSALS_PER_TRIAL; i++) {
-		struct group group = i % 2 ? family->group : with_twins(&family->group, pattern);
+		struct group group =
+			has_twins ? with_twins(&family->group, pattern) : family->group;
 
 		if (!run_trial(&group, vl, &trial))
 			continue;
@@ -257,13 +258,15 @@ int main(int argc, char **argv)
 	seed_trials(strtoull(argv[3], NULL, 0));
 	accesses.sink = (struct a64_sink){ .access = note_access, .zva_size = cpu_zva_size() };
 	for (size_t i = 0; i < sizeof(families) / sizeof(families[0]); i++)
-		good &= test_family(&families[i], vl, trials);
+		good &= test_family(&families[i], vl, trials, false);
 	for (const struct group *group = parts[0].groups; group->name; group++) {
 		bool is_sve = strstr(group->name, "sve") || group->setup >= LANES;
 
 		if (group->outcomes != 1 << NO_ACCESS)
 			good &= test_family(&(struct family){ *group, is_sve ? 0 : 60 }, vl,
-					    trials / 2);
+					    trials / 2, false);
 	}
+	for (size_t i = 0; i < sizeof(families) / sizeof(families[0]); i++)
+		good &= test_family(&(struct family){ families[i].group, 0 }, vl, trials, true);
 	return !good;
 }
