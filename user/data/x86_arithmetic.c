@@ -20,6 +20,7 @@ enum {
 	CANCELS = 1 << 2, /* with the same operand twice, the result does not depend on it */
 	KEEPS_CARRY = 1 << 3,
 	IS_OR = 1 << 4,
+	SUBTRACTS = 1 << 5, /* its last operand */
 };
 
 static void flags_from(const struct x86_step *s, unsigned int flags, uint64_t cell,
@@ -43,7 +44,8 @@ static void flags_may_stay(const struct x86_step *s, unsigned int flags)
 
 static bool cancels(const struct x86_step *s)
 {
-	return s->detail & CANCELS && s->operands[0].cell == s->operands[1].cell;
+	return s->detail & CANCELS &&
+	       s->operands[s->count - 2].cell == s->operands[s->count - 1].cell;
 }
 
 static bool end_with_flags(const struct x86_step *s)
@@ -62,8 +64,15 @@ static void addend(const struct x86_step *s, uint64_t cell, unsigned int size)
 
 static bool add(const struct x86_step *s)
 {
-	for (unsigned int i = 0; i < s->count && !cancels(s); i++)
+	for (unsigned int i = 0; i < s->count && !cancels(s); i++) {
+		const bool is_subtracted = s->detail & SUBTRACTS && i == s->count - 1;
+		const size_t first = s->out->count;
+
 		addend(s, s->operands[i].cell, s->operands[i].size);
+		if (!(s->detail & WITH_CARRY))
+			flows_describe(s->out, first,
+				       is_subtracted ? DETAIL_SUBTRACTED : DETAIL_ADDED);
+	}
 	if (s->detail & WITH_CARRY)
 		addend(s, CELL_FLAGS + FLAG_C, 1);
 	return end_with_flags(s);
@@ -162,6 +171,7 @@ static bool bytewise(const struct x86_step *s)
 static bool invert(const struct x86_step *s)
 {
 	flow_bytewise(s->out, s->operands[0].cell, s->operands[0].cell, s->operands[0].size);
+	flows_describe(s->out, 0, DETAIL_SUBTRACTED);
 	return x86_end(s, &s->operands[0]);
 }
 
@@ -231,6 +241,17 @@ static void flags_from_all(const struct x86_step *s, unsigned int first, unsigne
 	flags_may_stay(s, ALL & ~defined);
 }
 
+/* Whether @other is a zero, so that its product with @factor does not depend on @factor. */
+static bool is_absorbed(const struct x86_step *s, const struct x86_operand *factor,
+			const struct x86_operand *other)
+{
+	uint64_t zero = 0, value = 0;
+
+	if (factor->size > 8 || other->size > 8 || !x86_value(s, other, &zero) || zero)
+		return false;
+	return other->cell == CELL_ZERO || (x86_value(s, factor, &value) && value);
+}
+
 /* The one-operand mul and imul, or div and idiv if the detail is set. */
 static bool accumulator(const struct x86_step *s)
 {
@@ -241,6 +262,8 @@ static bool accumulator(const struct x86_step *s)
 	if (by->size == 1)
 		high.cell = low.cell + 1;
 	for (unsigned int i = 0; i < (s->detail ? 3 : 2); i++) {
+		if (!s->detail && is_absorbed(s, inputs[i], inputs[!i]))
+			continue;
 		flow(s->out, s->detail ? FLOW_MIX : FLOW_CARRY, low.cell, by->size, inputs[i]->cell,
 		     by->size);
 		flow_mix(s->out, high.cell, by->size, inputs[i]->cell, by->size);
@@ -252,23 +275,26 @@ static bool accumulator(const struct x86_step *s)
 
 static bool multiply(const struct x86_step *s)
 {
-	const struct x86_operand *to = &s->operands[0];
+	const struct x86_operand *to = &s->operands[0], *factors = to + (s->count == 3);
 
 	if (s->count == 1)
 		return accumulator(s);
-	for (unsigned int i = s->count - 2; i < s->count; i++)
-		flow(s->out, FLOW_CARRY, to->cell, to->size, s->operands[i].cell, to->size);
+	for (unsigned int i = 0; i < 2; i++)
+		if (!is_absorbed(s, &factors[i], &factors[!i]))
+			flow(s->out, FLOW_CARRY, to->cell, to->size, factors[i].cell, to->size);
 	flags_from_all(s, s->count - 2, CF | OF);
 	return x86_end(s, to);
 }
 
 static bool multiply_wide(const struct x86_step *s)
 {
-	for (unsigned int i = 0; i < 2; i++) {
-		const struct x86_operand *to = &s->operands[i];
+	const struct x86_operand factors[] = { s->operands[2],
+					       x86_register(DX, s->operands[0].size) };
 
-		flow_mix(s->out, to->cell, to->size, s->operands[2].cell, to->size);
-		flow_mix(s->out, to->cell, to->size, x86_cell(DX), to->size);
+	for (const struct x86_operand *to = s->operands; to < s->operands + 2; to++) {
+		for (unsigned int i = 0; i < 2; i++)
+			if (!is_absorbed(s, &factors[i], &factors[!i]))
+				flow_mix(s->out, to->cell, to->size, factors[i].cell, to->size);
 		x86_end(s, to);
 	}
 	return true;
@@ -303,16 +329,25 @@ static bool test_bit(const struct x86_step *s)
 	return x86_end(s, in);
 }
 
-/* A count of bits. With the detail set it is bsf or bsr, which may leave the destination. */
+enum {
+	COUNTS_LEADING = 1 << 0,
+	COUNTS_TRAILING = 1 << 1,
+	MAY_LEAVE = 1 << 2, /* the destination as it was */
+};
+
 static bool count_bits(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0], *from = &s->operands[1];
 	uint64_t value = 0;
+	const bool has_bit = from->size <= 8 && x86_value(s, from, &value) && value;
 
 	if (from->size != to->size) /* A stray prefix has misled Capstone. */
 		return false;
 	flags_from_all(s, 1, ZF);
-	if (s->detail && (from->size > 8 || !x86_value(s, from, &value) || !value)) {
+	if (s->detail && has_bit) {
+		flow_zero_count(s->out, to->cell, from->cell, from->size, value,
+				s->detail & COUNTS_LEADING);
+	} else if (s->detail & MAY_LEAVE) {
 		flow_bytewise(s->out, to->cell, to->cell, to->size == 4 ? 8 : to->size);
 		flow_mix(s->out, to->cell, to->size == 4 ? 8 : to->size, from->cell, from->size);
 	} else {
@@ -331,6 +366,9 @@ static bool scramble(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0];
 
+	/* crc32 begins by XORing the two. */
+	if (s->detail & READS_DESTINATION && to->cell == to[1].cell && to[1].size == 4)
+		return x86_end(s, to);
 	for (unsigned int i = !(s->detail & READS_DESTINATION); i < s->count; i++)
 		flow_mix(s->out, to->cell, to->size, s->operands[i].cell, s->operands[i].size);
 	if (s->detail & SETS_FLAGS)
@@ -367,9 +405,10 @@ static bool decimal(const struct x86_step *s)
 }
 
 const struct x86_row x86_arithmetic_rows[] = {
-	{ "add neg", add, 0 },
-	{ "sub", add, CANCELS },
-	{ "cmp", add, CANCELS | ONLY_FLAGS },
+	{ "add", add, 0 },
+	{ "neg", add, SUBTRACTS },
+	{ "sub", add, SUBTRACTS | CANCELS },
+	{ "cmp", add, SUBTRACTS | CANCELS | ONLY_FLAGS },
 	{ "adc", add, WITH_CARRY },
 	{ "sbb", add, WITH_CARRY | CANCELS },
 	{ "inc dec", add, KEEPS_CARRY },
@@ -381,8 +420,7 @@ const struct x86_row x86_arithmetic_rows[] = {
 	{ "and", and_or, 0 },
 	{ "test", and_or, ONLY_FLAGS },
 	{ "or", and_or, IS_OR },
-	{ "xor", bytewise, CANCELS },
-	{ "andn", bytewise, 0 },
+	{ "xor andn", bytewise, CANCELS },
 	{ "not", invert, 0 },
 	{ "shl sal", shift, SHIFT_LEFT },
 	{ "shr", shift, SHIFT_RIGHT },
@@ -401,8 +439,11 @@ const struct x86_row x86_arithmetic_rows[] = {
 	{ "mulx", multiply_wide, 0 },
 	{ "bt", test_bit, ONLY_FLAGS },
 	{ "btc btr bts", test_bit, 0 },
-	{ "bsf bsr", count_bits, true },
-	{ "lzcnt tzcnt popcnt", count_bits, false },
+	{ "bsf", count_bits, COUNTS_TRAILING | MAY_LEAVE },
+	{ "bsr", count_bits, COUNTS_LEADING | MAY_LEAVE },
+	{ "tzcnt", count_bits, COUNTS_TRAILING },
+	{ "lzcnt", count_bits, COUNTS_LEADING },
+	{ "popcnt", count_bits, 0 },
 	{ "blsi blsr blsmsk bextr bzhi", scramble, SETS_FLAGS },
 	{ "pdep pext", scramble, 0 },
 	{ "crc32", scramble, READS_DESTINATION },
