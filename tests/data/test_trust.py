@@ -167,7 +167,7 @@ def test_a_result_that_cannot_depend_on_its_input_is_a_constant(tmp_path, word, 
 def test_a_search_owes_nothing_to_the_bytes_past_its_match(tmp_path):
     trace = opened().syscall(READ, 3, DATA, 8, result=8, entries=[entry(2, DATA, b"junk!\1\0\0")])
     source = last_source(loaded(trace, b"junk!\1\0\0").inst(CLZ_X0_X0, regs={0: 23}), tmp_path,
-                         "x0/1")
+                         "x0:1")
     assert (source["offset"], source["size"]) == (5, 3)
 
 

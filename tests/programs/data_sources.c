@@ -87,13 +87,14 @@ static void mappings(void)
 /* Whatever was allocated before decides where the line is, but not how long it is. */
 static void lengths(void)
 {
+	static char *volatile earlier, *volatile start, *volatile end;
 	FILE *file = fopen("line", "r");
-	char *text = NULL, *volatile start, *volatile end;
+	char *text = NULL;
 	unsigned char size;
 	size_t capacity;
 
 	CHECK(pread(in, &size, 1, 77) == 1);
-	start = malloc(size);
+	CHECK((earlier = malloc(size)));
 	CHECK(getline(&text, &capacity, file) > 0);
 	start = strdup(text);
 	deliver_word("strlen", strlen(start));
@@ -110,7 +111,7 @@ static NAMED void on_stack(const unsigned char *request)
 
 	memcpy(first, request + 4, 3);
 	deliver("alloca", first, 3);
-	memcpy(second, "plain", 5);
+	memset(second, 1, 5);
 	deliver("array", second, 5);
 }
 

@@ -11,19 +11,18 @@
 #define TEXT_COLUMN 16
 
 static const struct {
-	const char *name, *words, *several;
+	const char *name, *words;
 } kinds[] = {
 	[FROM_SYSCALL] = { "syscall", "what the kernel gave" },
 	[FROM_MAPPING] = { "mapping", "newly mapped memory" },
 	[FROM_IMAGE] = { "image", "the contents of the program or its loader" },
 	[FROM_START] = { "initial", "what was there before anything recorded wrote it" },
-	[FROM_UNMODELLED] = { "unmodelled", "an instruction that is not modelled",
-			      "instructions that are not modelled" },
+	[FROM_UNMODELLED] = { "unmodelled", "an instruction that is not modelled" },
 	[FROM_UNRECORDED] = { "unrecorded", "something that is not recorded" },
 	[FROM_SIGNAL] = { "signal", "what the kernel set for a signal" },
 	[FROM_CPU] = { "cpu", "the processor's own state" },
 	[FROM_ALLOCATOR] = { "allocator", "an address from the allocator" },
-	[FROM_CONSTANT] = { "constant", "a constant", "constants" },
+	[FROM_CONSTANT] = { "constant", "a constant" },
 	[FROM_PADDING] = { "zero", "zeros that fill out a result" },
 	[TO_SYSCALL] = { "syscall", "a system call" },
 	[TO_UNRECORDED] = { "unrecorded", "here" },
@@ -186,8 +185,10 @@ static void print_sum(const struct finding *finding, const json_t *object)
 	print(PLAIN, "%" PRIu64 " ", finding->others + 1);
 	if (finding->kind == FROM_ALLOCATOR || finding->source.detail == DETAIL_NEW_ADDRESS) {
 		print(PLAIN, "parts of addresses from the allocator or the kernel");
-	} else if (kinds[finding->kind].several) {
-		print(PLAIN, "%s", kinds[finding->kind].several);
+	} else if (finding->kind == FROM_CONSTANT) {
+		print(PLAIN, "constants");
+	} else if (finding->kind == FROM_UNMODELLED) {
+		print(PLAIN, "instructions that are not modelled");
 	} else if (finding->source.file) {
 		print(PLAIN, "parts of ");
 		print_file(object);

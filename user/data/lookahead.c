@@ -14,7 +14,7 @@
 
 static uint64_t writer_of(const struct replay_item *item)
 {
-	return item->event && item->event->type == META_WRITE ?
+	return !item->record && item->event->type == META_WRITE ?
 		       meta_get_number(item->event->json, "by") :
 		       replay_item_n(item);
 }
@@ -63,16 +63,14 @@ static void take_later(struct lookahead *ahead, struct values *values,
 	for (uint64_t addr = range.start; addr < range.end && (races || ahead->waiting); addr++) {
 		uint8_t *state = &ahead->states[addr - ahead->addr], old = *state, byte;
 
-		if (races)
-			*state = VERDICT_RACED;
-		else if (!(old & WAITS))
+		if (!races && !(old & WAITS))
 			continue;
+		if (races || (effect->kind == EFFECT_STALE && effect->is_race && old != WAITS))
+			*state = VERDICT_RACED;
 		else if (effect->kind == EFFECT_SEEN && values_get(values, addr, 1, &byte))
 			*state = byte != effect->value[addr - effect->addr]   ? VERDICT_CHANGED :
 				 old == WAITS && !contradicts(values, effect) ? VERDICT_SOUND :
 										VERDICT_UNCERTAIN;
-		else if (effect->kind == EFFECT_STALE && effect->is_race && old != WAITS)
-			*state = VERDICT_RACED;
 		else if (old == WAITS || effect->kind == EFFECT_WRITE)
 			*state = old & ~WAITS;
 		ahead->waiting -= old & WAITS && !(*state & WAITS);

@@ -337,7 +337,7 @@ bool steps_take(struct steps *steps, step_visitor *visit, void *context)
 
 bool steps_completes(struct steps *steps, const struct replay_item *item, uint64_t n)
 {
-	const json_t *json = item->event ? item->event->json : NULL;
+	const json_t *json = item->record ? NULL : item->event->json;
 
 	if (item->record && is_transfer(item->record))
 		return steps->trace->follows_outside;

@@ -158,8 +158,11 @@ static bool decode_operand(csh capstone, const cs_x86_op *op, struct decoded_ope
 {
 	struct x86_operand *operand = &to->operand;
 
-	*to = (struct decoded_operand){ .operand = { CELL_ZERO, op->size, 0, CELL_ZERO, CELL_ZERO,
-						     1 } };
+	*to = (struct decoded_operand){ .operand = { .cell = CELL_ZERO,
+						     .base = CELL_ZERO,
+						     .index = CELL_ZERO,
+						     .scale = 1,
+						     .size = op->size } };
 	if (op->type == X86_OP_REG)
 		return register_cell(capstone, op->reg, &operand->cell);
 	if (op->type == X86_OP_IMM) {

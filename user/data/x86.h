@@ -42,10 +42,10 @@ enum {
 
 struct x86_operand {
 	uint64_t cell; /* CELL_ZERO for an immediate */
-	unsigned int size;
 	uint64_t value; /* of an immediate */
 	uint64_t base, index; /* the cells of an address's registers, or CELL_ZERO */
 	unsigned int scale;
+	unsigned int size;
 };
 
 struct x86_step {
