@@ -3,7 +3,8 @@
 
 #include <limits.h>
 #include <minizip/unzip.h>
-#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 
@@ -26,22 +27,67 @@ static bool current_member_holds(unzFile zip, size_t size, uint64_t offset,
 	return true;
 }
 
-static void *open_memory(void *size, const void *bytes, int mode)
+/* Not fmemopen(): after the padding that aligns a member, minizip may seek past the end. */
+struct memory_file {
+	const char *bytes;
+	uint64_t size, at;
+};
+
+static void *open_memory(void *file, const void *path, int mode)
 {
-	(void)mode;
-	return fmemopen((void *)bytes, *(size_t *)size, "r");
+	(void)path, (void)mode;
+	return file;
+}
+
+static uLong read_memory(void *opaque, void *stream, void *to, uLong size)
+{
+	struct memory_file *file = stream;
+
+	(void)opaque;
+	if (file->at >= file->size)
+		return 0;
+	size = MIN(size, file->size - file->at);
+	memcpy(to, file->bytes + file->at, size);
+	file->at += size;
+	return size;
+}
+
+static ZPOS64_T tell_memory(void *opaque, void *stream)
+{
+	(void)opaque;
+	return ((struct memory_file *)stream)->at;
+}
+
+static long seek_memory(void *opaque, void *stream, ZPOS64_T offset, int origin)
+{
+	struct memory_file *file = stream;
+
+	(void)opaque;
+	if (origin != ZLIB_FILEFUNC_SEEK_SET)
+		offset += origin == ZLIB_FILEFUNC_SEEK_END ? file->size : file->at;
+	file->at = offset;
+	return 0;
+}
+
+static int do_nothing(void *opaque, void *stream)
+{
+	(void)opaque, (void)stream;
+	return 0;
 }
 
 bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_member *member)
 {
-	zlib_filefunc64_def functions;
-	unzFile zip;
+	struct memory_file file = { bytes, size, 0 };
+	zlib_filefunc64_def functions = { .zopen64_file = open_memory,
+					  .zread_file = read_memory,
+					  .ztell64_file = tell_memory,
+					  .zseek64_file = seek_memory,
+					  .zclose_file = do_nothing,
+					  .zerror_file = do_nothing,
+					  .opaque = &file };
+	unzFile zip = unzOpen2_64("", &functions);
 	int status;
 
-	fill_fopen64_filefunc(&functions);
-	functions.zopen64_file = open_memory;
-	functions.opaque = &size;
-	zip = unzOpen2_64(bytes, &functions);
 	if (!zip)
 		return false;
 	status = unzGoToFirstFile(zip);
