@@ -3,7 +3,8 @@ obj-m := tiptoe.o
 
 tiptoe-core := device recording ring stream thread step probes maps calls outputs written \
 	files async foreign regions \
-	space turn siblings identity nudge targets plan questions replan aim scope breakpoints
+	space turn siblings identity nudge targets plan questions replan aim scope breakpoints \
+	activation stacks
 tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
 
 ifeq ($(tiptoe-arch),)

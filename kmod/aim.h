@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Which of a thread's instructions an aimed recording takes. aim.c begins and ends stretches,
- * scope.c leaves and enters the scope within one, and replan.c keeps the thread's plan current.
+ * stacks.c tells when their calls are over, scope.c leaves and enters the scope within one, and
+ * replan.c keeps the thread's plan current.
  */
 #ifndef TIPTOE_AIM_H
 #define TIPTOE_AIM_H
 
 #include "breakpoints.h"
-#include "frames.h"
+#include "stacks.h"
 
 struct tiptoe_thread;
 
 enum tiptoe_stage {
-	TIPTOE_WAITING, /* natively, for a trigger or for the scope to be mapped */
+	TIPTOE_WAITING, /* for a trigger or for the scope to be mapped; natively, if stacks.c allows */
 	TIPTOE_APPROACHING, /* followed; a stretch has begun, but not yet reached the scope */
 	TIPTOE_INSIDE, /* recorded */
 	TIPTOE_OUTSIDE, /* followed, and its writes are kept */
@@ -30,9 +31,8 @@ struct tiptoe_aim {
 	struct tiptoe_span mapped, unmapped; /* by the last call, and not yet announced */
 	struct tiptoe_breakpoints breakpoints;
 
-	/* The interpreter runs on while pc is in the window, and past branches below this sp. */
-	struct tiptoe_span window;
-	u64 deep_sp;
+	struct tiptoe_span window; /* the interpreter runs on while pc is in it */
+	struct tiptoe_stacks stacks;
 
 	struct {
 		u64 pc, target;
@@ -42,21 +42,21 @@ struct tiptoe_aim {
 	/* By a debug register. A signal may take the thread elsewhere before we see it there. */
 	bool woken, woken_by_access;
 	u64 woken_pc;
+	bool has_accessed; /* watched data, while it was followed */
 
 	/* An instruction that is stepped only so that its debug register does not fire again. */
 	struct {
 		u64 pc, sp;
 		u32 linger; /* further steps, to get through an exclusive pair */
+		u64 pair_pc; /* the start point within that pair */
+		bool retries; /* the pair has failed, so its next pass is no hit */
 		bool now;
 	} passing;
 
 	/* The stretch. */
-	u64 hit; /* its number, or 0 if no trigger began it */
-	struct tiptoe_frames frames;
+	u64 hit; /* that began it, or 0 */
 	struct tiptoe_frame away;
-	bool on_signal_stack;
 	bool has_run;
-	bool has_returned;
 	bool introduced;
 
 	bool has_asked_to_begin;
@@ -69,6 +69,9 @@ unsigned int tiptoe_aim_check(struct tiptoe_thread *thread);
 
 /* After the instruction at @pc. The interpreter reports only the last of a run. Any context. */
 void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow);
+
+/* With the accesses of an instruction that was stepped but not recorded. Any context. */
+void tiptoe_aim_accessed(struct tiptoe_thread *thread, const void *from, const void *end);
 
 /* From a debug exception. */
 void tiptoe_aim_wake(struct tiptoe_thread *thread, u64 pc, bool by_access);

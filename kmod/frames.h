@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Tells when the function in which a trigger fired has returned, from its branches and its stack
- * pointer alone. The trigger may be anywhere in it. Only that function's own calls are remembered:
- * whatever happens deeper in the stack cannot end it.
+ * Tells when the function in which a trigger fired has returned, from the branches on its own stack.
+ * The trigger may be anywhere in it. Only that function's own calls are remembered: whatever happens
+ * deeper in the stack cannot end it.
  */
 #ifndef TIPTOE_FRAMES_H
 #define TIPTOE_FRAMES_H
@@ -15,8 +15,23 @@ enum tiptoe_flow {
 	TIPTOE_FLOW_RETURN,
 	TIPTOE_FLOW_INDIRECT_JUMP,
 	TIPTOE_FLOW_JUMP,
-	TIPTOE_FLOW_EXCLUSIVE_OPEN, /* a load-exclusive, or a store-exclusive that failed */
+	TIPTOE_FLOW_EXCLUSIVE_OPEN,
+	TIPTOE_FLOW_EXCLUSIVE_FAILED,
 	TIPTOE_FLOW_EXCLUSIVE_DONE,
+};
+
+static __always_inline bool tiptoe_flow_changes_frame(enum tiptoe_flow flow)
+{
+	return flow >= TIPTOE_FLOW_CALL && flow <= TIPTOE_FLOW_INDIRECT_JUMP;
+}
+
+/* What an instruction does with sp, other than arithmetic and moves to or from the frame pointer. */
+enum tiptoe_sp_use {
+	TIPTOE_SP_COPIED = 1 << 0,
+	TIPTOE_SP_OF_CALLER =
+		1 << 1, /* the copy is from before the call pushed its return address */
+	TIPTOE_SP_REPLACED = 1 << 2,
+	TIPTOE_SP_RESTORED = 1 << 3, /* replaced from a register that calls preserve */
 };
 
 struct tiptoe_frame {
@@ -26,7 +41,8 @@ struct tiptoe_frame {
 
 struct tiptoe_frames {
 	struct tiptoe_frame trigger;
-	struct tiptoe_frame callee; /* its sp is 0 while there is none */
+	/* Its sp is 0 while there is none. A signal's handler counts, and has no return address. */
+	struct tiptoe_frame callee;
 };
 
 /* @now and @pc are as the instruction left them. Returns whether the function is over. */
@@ -35,6 +51,7 @@ static inline bool tiptoe_frames_follow(struct tiptoe_frames *frames, enum tipto
 {
 	struct tiptoe_frame *callee = &frames->callee;
 	bool is_above = now.sp >= frames->trigger.sp;
+	bool is_at_caller = pc == frames->trigger.return_addr;
 
 	/* A call of the next instruction only learns its own address. */
 	if (flow == TIPTOE_FLOW_CALL && pc != now.return_addr &&
@@ -43,12 +60,14 @@ static inline bool tiptoe_frames_follow(struct tiptoe_frames *frames, enum tipto
 	if (flow != TIPTOE_FLOW_RETURN && flow != TIPTOE_FLOW_INDIRECT_JUMP)
 		return false;
 	if (!callee->sp)
-		return is_above &&
-		       (flow == TIPTOE_FLOW_RETURN || pc == frames->trigger.return_addr);
-	if (now.sp == callee->sp && pc == callee->return_addr)
+		return is_above && (flow == TIPTOE_FLOW_RETURN || is_at_caller);
+	if (now.sp == callee->sp && (pc == callee->return_addr || !callee->return_addr)) {
 		callee->sp = 0;
-	if (!callee->sp || now.sp <= callee->sp)
 		return false;
+	}
+	/* With a link register, a function need have no frame: swapcontext() calls setcontext() so. */
+	if (now.sp <= callee->sp)
+		return now.sp == frames->trigger.sp && now.sp == callee->sp && is_at_caller;
 	/* The callee never came back: a longjmp or an exception has unwound the stack. */
 	callee->sp = 0;
 	return is_above;

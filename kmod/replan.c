@@ -100,7 +100,7 @@ static int take_plan(struct tiptoe_thread *thread)
 	return result;
 }
 
-static void nudge_siblings(struct tiptoe_recording *recording)
+void tiptoe_replan_nudge_siblings(struct tiptoe_recording *recording)
 {
 	struct task_struct *task;
 
@@ -145,7 +145,7 @@ static int ask_for_plan(struct tiptoe_thread *thread)
 	tiptoe_scope_forget_callees(thread->stream->space);
 	result = take_plan(thread);
 	if (result > 0)
-		nudge_siblings(thread->recording);
+		tiptoe_replan_nudge_siblings(thread->recording);
 	/* A daemon that answers without a plan would be asked for ever. */
 	if (!thread->aim.plan)
 		tiptoe_recording_stop(thread->recording, TIPTOE_STOP_ASKED);

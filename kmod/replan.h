@@ -17,6 +17,9 @@ bool tiptoe_call_may_map_code(struct pt_regs *regs);
 /* From task work. ENOSPC if the debug registers have run out. */
 int tiptoe_replan(struct tiptoe_thread *thread);
 
+/* From task work. The process's other threads then look again before their next instruction. */
+void tiptoe_replan_nudge_siblings(struct tiptoe_recording *recording);
+
 static inline bool tiptoe_replan_is_due(const struct tiptoe_thread *thread)
 {
 	const struct tiptoe_aim *aim = &thread->aim;

@@ -12,28 +12,40 @@
 
 #define MAX_CALLEES 4096
 
-/* Sets the window to the code around @pc that is alike. Returns whether that is in scope. */
+/* The interpreter must stop where the hook has something to compare. */
+static void avoid_points(struct tiptoe_aim *aim, u64 pc)
+{
+	const bool awaits_hit = !aim->stacks.is_running || !aim->stacks.running.hit;
+	struct tiptoe_span *window = &aim->window;
+
+	for (u32 i = 0; i < aim->plan->point_count; i++) {
+		u32 kind = aim->plan->points[i].kind;
+		u64 addr = aim->plan->points[i].addr;
+
+		if (kind == TIPTOE_POINT_START ?
+			    !awaits_hit :
+			    kind != TIPTOE_POINT_STOP && aim->stage != TIPTOE_WAITING)
+			continue;
+		if (addr == pc || kind > TIPTOE_POINT_STOP)
+			*window = (struct tiptoe_span){};
+		else if (addr > pc)
+			window->end = min(window->end, addr);
+		else if (window->end)
+			window->start = max(window->start, addr + 1);
+	}
+}
+
+/* Sets the window to the code around @pc that is alike. Returns whether that is to be recorded. */
 static bool place_window(struct tiptoe_aim *aim, const struct tiptoe_code_range *range, u64 pc)
 {
 	struct tiptoe_span *window = &aim->window;
-	const struct tiptoe_plan *plan = aim->plan;
 	u64 flags;
 
 	*window = (struct tiptoe_span){ range->start, range->start + range->size };
-	flags = tiptoe_plan_zone(plan, pc, &window->start, &window->end);
-	for (u32 i = 0; i < plan->point_count; i++) {
-		u64 addr = plan->points[i].addr;
-
-		if (plan->points[i].kind != TIPTOE_POINT_STOP)
-			continue;
-		if (addr > pc)
-			window->end = min(window->end, addr);
-		else if (addr < pc)
-			window->start = max(window->start, addr + 1);
-		else
-			*window = (struct tiptoe_span){};
-	}
-	return flags & (range->has_file ? TIPTOE_ZONE_FILE_CODE : TIPTOE_ZONE_OTHER_CODE);
+	flags = tiptoe_plan_zone(aim->plan, pc, &window->start, &window->end);
+	avoid_points(aim, pc);
+	return aim->stage != TIPTOE_WAITING &&
+	       flags & (range->has_file ? TIPTOE_ZONE_FILE_CODE : TIPTOE_ZONE_OTHER_CODE);
 }
 
 bool tiptoe_scope_move_window(struct tiptoe_thread *thread, u64 pc)
@@ -129,6 +141,16 @@ static bool will_return(const struct tiptoe_aim *aim, const struct tiptoe_code_r
 	       IS_ALIGNED(leave->return_addr, TIPTOE_CODE_ALIGNMENT);
 }
 
+/* A breakpoint would miss a stack that moves, and a switch to a call that is waiting for one. */
+static bool may_run_natively(const struct tiptoe_thread *thread)
+{
+	const struct tiptoe_stacks *stacks = &thread->aim.stacks;
+
+	return tiptoe_recording_has(thread->recording, TIPTOE_RUN_OUTSIDE) && stacks->is_running &&
+	       !stacks->running.goroutine && !stacks->has_transfer &&
+	       !READ_ONCE(thread->stream->space->switched_out.count);
+}
+
 /* Returns false, having done nothing, if it needs to sleep and may not. */
 static bool leave_scope(struct tiptoe_thread *thread, const struct tiptoe_code_range *range,
 			bool may_sleep)
@@ -152,8 +174,7 @@ static bool leave_scope(struct tiptoe_thread *thread, const struct tiptoe_code_r
 	}
 	thread->quiet = true;
 	aim->stage = TIPTOE_OUTSIDE;
-	if (is_call && tiptoe_recording_has(thread->recording, TIPTOE_RUN_OUTSIDE) &&
-	    will_return(aim, range, &leave)) {
+	if (is_call && may_run_natively(thread) && will_return(aim, range, &leave)) {
 		aim->stage = TIPTOE_AWAY;
 		aim->away = (struct tiptoe_frame){ leave.sp, leave.return_addr };
 	}

@@ -25,6 +25,7 @@ struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
 	xa_init_flags(&space->callees, XA_FLAGS_LOCK_BH);
 	xa_init_flags(&space->io_urings, XA_FLAGS_LOCK_BH);
 	tiptoe_foreign_init(&space->foreign);
+	tiptoe_switched_out_init(&space->switched_out);
 	return space;
 }
 
@@ -37,5 +38,6 @@ void tiptoe_space_put(struct tiptoe_space *space)
 	xa_destroy(&space->callees);
 	xa_destroy(&space->io_urings);
 	tiptoe_foreign_destroy(&space->foreign);
+	tiptoe_switched_out_destroy(&space->switched_out);
 	kfree_rcu(space, rcu);
 }

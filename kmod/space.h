@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 
 #include "foreign.h"
+#include "stacks.h"
 #include "turn.h"
 
 struct task_struct;
@@ -46,6 +47,7 @@ struct tiptoe_space {
 	struct tiptoe_plan *plan; /* under the recording's questions_lock; compared without it */
 	struct xarray callees; /* by address: which arguments are strings */
 	atomic_t callee_count;
+	struct tiptoe_switched_out switched_out;
 };
 
 /* Neither sleeps. @parent, and the space to put, may be NULL. */

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What kind of unconditional branch an instruction is, with the pointer-authenticated forms. */
+/* What following a thread's calls and stacks needs to know of its instructions and registers. */
 #ifndef TIPTOE_FLOW_H
 #define TIPTOE_FLOW_H
 
 #include "a64_decode.h"
-#include "frames.h"
+#include "arch.h"
 
+struct a64_cpu;
+
+/* What kind of unconditional branch it is, with the pointer-authenticated forms. */
 static __always_inline enum tiptoe_flow tiptoe_branch_flow(u32 code)
 {
 	static const u8 by_opcode[] = { TIPTOE_FLOW_INDIRECT_JUMP, TIPTOE_FLOW_CALL,
@@ -20,11 +23,40 @@ static __always_inline enum tiptoe_flow tiptoe_branch_flow(u32 code)
 	return a64_matches(code, 0xffc0001f, 0x5500001f) ? TIPTOE_FLOW_RETURN : TIPTOE_FLOW_OTHER;
 }
 
-static __always_inline bool tiptoe_branch_changes_frame(u32 code)
+/* An enum tiptoe_sp_use. Each such instruction is an add or a sub of an immediate. */
+static __always_inline unsigned int tiptoe_sp_use_of(u32 code)
 {
-	enum tiptoe_flow flow = tiptoe_branch_flow(code);
+	const u32 first_preserved = 19, fp = 29, from = a64_rn(code), to = a64_bits(code, 4, 0);
 
-	return flow != TIPTOE_FLOW_OTHER && flow != TIPTOE_FLOW_JUMP;
+	if (!a64_matches(code, 0xbf800000, 0x91000000) || from == to || from == fp || to == fp)
+		return 0;
+	if (to == A64_ZR)
+		return from >= first_preserved ? TIPTOE_SP_RESTORED : TIPTOE_SP_REPLACED;
+	return from == A64_ZR && !a64_bits(code, 21, 10) ? TIPTOE_SP_COPIED : 0;
 }
+
+/* The interpreter's handler for those. */
+bool tiptoe_run_sp_use(struct a64_cpu *cpu, u32 code);
+
+static inline u64 tiptoe_arch_result(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.x[0];
+}
+
+static inline u64 tiptoe_arch_goroutine(const struct tiptoe_arch_thread *arch)
+{
+	return arch->regs.x[28];
+}
+
+static inline u64 tiptoe_arch_thread_pointer(void)
+{
+	return read_sysreg(tpidr_el0);
+}
+
+/* With page faults off. Never reads a device's memory, or memory with tags, and at most a page. */
+bool tiptoe_peek(u64 addr, void *to, u32 size);
+
+/* Whether a store-exclusive follows closely, with no load-exclusive before it. */
+bool tiptoe_arch_is_in_exclusive_pair(u64 pc);
 
 #endif

@@ -28,7 +28,7 @@ struct run {
 
 u32 tiptoe_form_of(u32 code)
 {
-	return a64_form_of(code);
+	return tiptoe_sp_use_of(code) ? 0 : a64_form_of(code);
 }
 
 static __always_inline struct window window_of(const struct tiptoe_thread *thread,
@@ -128,7 +128,7 @@ static __always_inline bool follow_nearby(struct tiptoe_thread *thread,
 			run->left -= (pc - start) / 4 + 1;
 			start = pc = cpu->regs.pc = cpu->next_pc;
 			if (outcome == A64_LEFT)
-				return !(pc & 3) && !tiptoe_is_shallow(thread, cpu);
+				return !(pc & 3) && !tiptoe_is_shallow(thread, cpu, entry);
 			end = min(edge, pc + 4 * run->left);
 			if (unlikely(pc < run->window.start || pc >= end))
 				return true;

@@ -150,6 +150,7 @@ static void *reduce_to_writes(struct tiptoe_thread *thread, struct tiptoe_instru
 	struct tiptoe_writes *writes = (void *)instruction;
 	void *end;
 
+	tiptoe_aim_accessed(thread, from, thread->arch.workspace->cursor);
 	if (!tiptoe_thread_keeps_memory(thread))
 		return writes;
 	end = tiptoe_copy_writes(writes->accesses, from, thread->arch.workspace->cursor);
@@ -162,7 +163,9 @@ static enum tiptoe_flow flow_of(const struct tiptoe_arch_thread *arch)
 
 	if (arch->class & A64_STORE_EXCLUSIVE && (status == A64_ZR || !arch->regs.x[status]))
 		return TIPTOE_FLOW_EXCLUSIVE_DONE;
-	if (arch->class & (A64_LOAD_EXCLUSIVE | A64_STORE_EXCLUSIVE))
+	if (arch->class & A64_STORE_EXCLUSIVE)
+		return TIPTOE_FLOW_EXCLUSIVE_FAILED;
+	if (arch->class & A64_LOAD_EXCLUSIVE)
 		return TIPTOE_FLOW_EXCLUSIVE_OPEN;
 	return tiptoe_branch_flow(arch->code);
 }
@@ -184,6 +187,9 @@ static void end_record(struct tiptoe_thread *thread, const struct a64_state *aft
 		if (undecoded)
 			tiptoe_regions_lose_track(thread);
 	}
+	if (thread->aim.stacks.is_tracking && tiptoe_sp_use_of(arch->code))
+		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_sp_use_of(arch->code),
+				      tiptoe_arch_sp(arch));
 	for (; changed; changed &= changed - 1)
 		arch->regs.x[__ffs(changed)] = after->regs->x[__ffs(changed)];
 	arch->regs.pc = after->regs->pc;

@@ -38,7 +38,8 @@ static __always_inline u64 *slot_of(u32 code)
 
 static noinline u64 decode(u32 code, u64 features)
 {
-	a64_handler handler = a64_decode(code, features);
+	a64_handler handler =
+		tiptoe_sp_use_of(code) ? tiptoe_run_sp_use : a64_decode(code, features);
 	u64 entry = code;
 
 	if (handler)
@@ -178,8 +179,7 @@ static __always_inline enum tiptoe_run run(struct tiptoe_thread *thread, u32 lim
 	struct run run = { .cursor = first, .full = tiptoe_full_at(stream), .left = limit };
 
 	while (may_fetch(thread, cpu) && run_straight(thread, cpu, &run))
-		if (is_aimed && tiptoe_is_shallow(thread, cpu) &&
-		    tiptoe_branch_changes_frame(run.last_code))
+		if (is_aimed && tiptoe_is_shallow(thread, cpu, run.last_code))
 			break;
 	stream->instructions += limit - run.left;
 	stream->used += run.cursor - first;

@@ -45,11 +45,16 @@ static __always_inline bool tiptoe_may_land(const struct a64_cpu *cpu, u64 pc, b
 	return !*wants_hardware;
 }
 
-/* Whether tiptoe_aim_ran() must see the last instruction, if that changed the frame. */
-static __always_inline bool tiptoe_is_shallow(const struct tiptoe_thread *thread,
-					      const struct a64_cpu *cpu)
+/* Whether tiptoe_aim_ran() must see the last instruction, which was @code. */
+static __always_inline bool tiptoe_is_shallow(struct tiptoe_thread *thread,
+					      const struct a64_cpu *cpu, u32 code)
 {
-	return unlikely(cpu->regs.x[A64_ZR] >= thread->aim.deep_sp);
+	struct tiptoe_stacks *stacks = &thread->aim.stacks;
+	u64 sp = cpu->regs.x[A64_ZR];
+
+	return tiptoe_stacks_may_care(stacks, sp) &&
+	       tiptoe_flow_changes_frame(tiptoe_branch_flow(code)) &&
+	       tiptoe_stacks_care(stacks, sp);
 }
 
 /* A run ends once its records reach beyond this. */

@@ -3,6 +3,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "flow.h"
 #include "operands.h"
 #include "regions.h"
 #include "trap_flag.h"
@@ -234,9 +235,13 @@ static struct tiptoe_instruction *record(struct tiptoe_thread *thread,
 		stream->used += instruction->record.size;
 		stream->instructions++;
 	} else {
+		tiptoe_aim_accessed(thread, accesses, sink.cursor);
 		keep_writes(thread, accesses, &sink);
 		instruction = NULL;
 	}
+	if (thread->aim.stacks.is_tracking && tiptoe_sp_use_of(prepared->code))
+		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_sp_use_of(prepared->code),
+				      arch->regs.slots[TIPTOE_X86_SP]);
 #pragma GCC unroll 18
 	for (int i = 0; i < TIPTOE_X86_SLOTS; i++)
 		WRITE_ONCE(arch->regs.slots[i], after->slots[i]);
