@@ -103,16 +103,22 @@ static int take_plan(struct tiptoe_thread *thread)
 void tiptoe_replan_nudge_siblings(struct tiptoe_recording *recording)
 {
 	struct task_struct *task;
+	bool any_runs = false;
 
 	if (get_nr_threads(current) == 1)
 		return;
 	rcu_read_lock();
-	for_each_thread(current, task)
-		if (task != current && tiptoe_thread_find(task))
-			tiptoe_nudge(recording, task);
+	for_each_thread(current, task) {
+		if (task == current || !tiptoe_thread_find(task))
+			continue;
+		tiptoe_nudge(recording, task);
+		smp_mb(); /* one that comes to a CPU after this finds its nudge */
+		any_runs |= tiptoe_task_on_cpu(task);
+	}
 	rcu_read_unlock();
 	/* Those that are running have then been interrupted, and cannot reach the new code first. */
-	kick_all_cpus_sync();
+	if (any_runs)
+		kick_all_cpus_sync();
 }
 
 /* Returns whether the daemon has anything to learn. */

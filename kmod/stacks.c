@@ -8,6 +8,7 @@
 #include "replan.h"
 
 #define MAX_SWITCHED_OUT 1024 /* each switch searches them all */
+#define MAX_WAITING (2 * MAX_SWITCHED_OUT) /* with skipped calls, and those of threads that ended */
 #define MAX_PROLOGUE_STEPS 128
 
 struct waiting_call {
@@ -105,11 +106,13 @@ void tiptoe_stacks_ran(struct tiptoe_thread *thread, enum tiptoe_flow flow)
 
 static void switch_out(struct tiptoe_thread *thread)
 {
-	struct waiting_call *call = kmalloc(sizeof(*call), GFP_ATOMIC | __GFP_NOWARN);
 	struct tiptoe_switched_out *out = switched_out(thread);
 	struct tiptoe_stacks *stacks = &thread->aim.stacks;
+	struct waiting_call *call = NULL;
 	unsigned long flags;
 
+	if (READ_ONCE(out->count) < MAX_WAITING)
+		call = kmalloc(sizeof(*call), GFP_ATOMIC | __GFP_NOWARN);
 	if (!call) {
 		tiptoe_recording_stop(thread->recording, TIPTOE_STOP_NO_MEMORY);
 		return;

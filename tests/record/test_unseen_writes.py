@@ -72,11 +72,12 @@ def test_every_call_of_the_guests_kernel_has_a_name(guest):
     if not found:
         pytest.skip("before 6.11, arm64's numbers are in no generated header")
     theirs = dict(re.findall(r"#define __NR_(\w+) (\d+)", Path(found[0]).read_text()))
-    rows = re.findall(r'^(\w+)\("(\w+)", (\d+), (\d+)?', (ROOT / "user/arch/syscall_list.h").read_text(),
-                      re.MULTILINE)
+    theirs.pop("syscalls", None)
+    text = (ROOT / "user/arch/syscall_list.h").read_text()
     ours = {(name, guest.arch.pick(arm64=first, x86_64=second or first))
-            for kind, name, first, second in rows if second or guest.arch == "x86_64"}
-    assert len(theirs) > 300 and not set(theirs.items()) - ours - {("syscalls", theirs.get("syscalls"))}
+            for name, first, second in re.findall(r'\("(\w+)", (\d+), (\d+)?', text)
+            if second or guest.arch == "x86_64"}
+    assert len(theirs) > 300 and not set(theirs.items()) - ours
 
 
 def shown_at_look(trace):

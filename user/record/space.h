@@ -66,18 +66,18 @@ struct space {
 	uint64_t id;
 	struct space_context *context;
 	char *path;
-	int fd;
 	struct qbdt_writer *writer;
 	FILE *meta;
 	uint64_t meta_size; /* when it was last flushed */
 	struct write_lines writes;
 	struct modules modules;
 	struct ranges volatiles; /* the module reports them again and again */
-	bool first_map_taken; /* by space_open(), from a record that is still to be added */
 	off_t loader_base_end; /* in the .meta, while the header names the loader for the program */
 	int loader_base_digits;
+	bool first_map_taken; /* by space_open(), from a record that is still to be added */
 	bool has_snapshot;
 	bool others_run; /* threads that are not recorded */
+	int fd;
 	uint32_t pid;
 	void *threads; /* a tsearch() tree of struct space_thread */
 	uint64_t n; /* instructions so far */
