@@ -98,7 +98,7 @@ static void read_layout(struct elf_file *file)
 
 static bool is_elf(const char *bytes, size_t size)
 {
-	return size >= sizeof(Elf64_Ehdr) && !memcmp(bytes, ELFMAG, SELFMAG);
+	return bytes && size >= sizeof(Elf64_Ehdr) && !memcmp(bytes, ELFMAG, SELFMAG);
 }
 
 /* Packers spoil what the kernel and the loader ignore, but libelf does not. */
