@@ -124,7 +124,7 @@ void copies_check(struct modules *modules, uint64_t pc, const void *code, size_t
 
 void copies_destroy(struct modules *modules)
 {
-	while (modules->copy_count)
-		remove_copy(modules, modules->copies);
+	for (size_t i = modules->copy_count; i--;)
+		remove_copy(modules, &modules->copies[i]);
 	free(modules->copies);
 }

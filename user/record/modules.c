@@ -205,15 +205,15 @@ static void write_map(struct code_range range, bool is_unloaded, FILE *meta, uin
 void modules_set_range(struct modules *modules, struct code_range range, FILE *meta, uint64_t n)
 {
 	size_t first = range_after(modules, range.start);
-	const struct code_range *old =
-		first < modules->range_count ? &modules->ranges[first] : NULL;
+	const struct code_range old =
+		first < modules->range_count ? modules->ranges[first] : (struct code_range){};
 
-	if (old && old->module == range.module && old->start <= range.start &&
-	    old->end >= range.end && !range.module->needs_line)
+	if (old.module == range.module && old.start <= range.start && old.end >= range.end &&
+	    !range.module->needs_line)
 		return;
 	/* The writer tells of new code by its bytes, and another module's may be the same. */
-	if (old && old->start < range.end && range.module->image->symbol_count &&
-	    (old->module != range.module || old->end < range.end))
+	if (old.end && old.start < range.end && range.module->image->symbol_count &&
+	    (old.module != range.module || old.end < range.end))
 		modules_check_again(modules);
 	write_map(range, false, meta, n);
 	replace_ranges(modules, first, range);
