@@ -9,13 +9,12 @@
 #include <linux/sched/signal.h>
 
 #include "flow.h"
+#include "sp_use.h"
 
 #define MAIN_STACK_SIZE SZ_128M /* the least that the kernel keeps free for it */
 #define THREAD_STACK_SIZE SZ_8M
 #define MAX_FRAME_SIZE SZ_1M
 #define MAX_SIGNAL_FRAME SZ_16K
-#define MAX_ARRAY_SIZE SZ_16K /* of variable length, which is freed by restoring sp */
-#define MAX_ALLOCA_SIZE SZ_1K /* Clang replaces sp for one; a larger one passes for a switch */
 #define MAX_LONGJMP_DEPTH 256
 
 /* The start of Go's struct g. Its compiler and cgo rely on this layout. */
@@ -163,8 +162,10 @@ enum tiptoe_whereabouts tiptoe_activation_follow(struct tiptoe_activation *activ
 
 	activation->low = min(activation->low, from);
 	activation->high = max3(activation->high, from, activation->frames.callee.sp);
-	if (covers(activation, sp, by_kernel ? MAX_SIGNAL_FRAME : MAX_ALLOCA_SIZE) ||
-	    (transfer->is_restored && sp - from < MAX_ARRAY_SIZE))
+	if (sp == activation->frames.trigger.sp && !by_kernel && is_switch(transfer))
+		activation->frames.has_stack_on_top = true;
+	if (covers(activation, sp, by_kernel ? MAX_SIGNAL_FRAME : TIPTOE_MAX_ALLOCA) ||
+	    (transfer->is_restored && sp - from < TIPTOE_MAX_ARRAY))
 		return stay(activation, transfer);
 	if (by_kernel || has_saved_context(transfer))
 		return leave(activation, transfer);
@@ -213,7 +214,7 @@ enum tiptoe_whereabouts tiptoe_activation_find(struct tiptoe_activation *activat
 
 	if (activation->goroutine)
 		return find_goroutine_again(activation, transfer, has_left_it);
-	if (covers(activation, sp, MAX_ALLOCA_SIZE) &&
+	if (covers(activation, sp, TIPTOE_MAX_ALLOCA) &&
 	    (transfer->from_sp || activation->left_by == TIPTOE_FLOW_CALL))
 		return stay(activation, transfer);
 	if (transfer->from_sp)

@@ -29,6 +29,10 @@ struct tiptoe_activation {
 	/* How the thread last left its stack. */
 	enum tiptoe_flow left_by;
 	u64 left_for; /* that sp */
+
+	/* A skipped call in Go is followed until it cannot start again. */
+	u32 prologue_steps;
+	bool will_restart;
 };
 
 enum tiptoe_whereabouts {

@@ -84,10 +84,9 @@ void tiptoe_aim_ran(struct tiptoe_thread *thread, u64 pc, enum tiptoe_flow flow)
 	tiptoe_stacks_ran(thread, flow);
 }
 
-static void begin_stretch(struct tiptoe_aim *aim, u64 hit)
+static void begin_stretch(struct tiptoe_aim *aim)
 {
 	aim->stage = TIPTOE_APPROACHING;
-	aim->hit = hit;
 	aim->has_run = aim->introduced = false;
 	aim->passing.linger = 0;
 }
@@ -102,6 +101,7 @@ static void end_stretch(struct tiptoe_thread *thread)
 		aim->has_paused = true;
 	}
 	aim->stage = TIPTOE_WAITING;
+	aim->hit.number = 0;
 	thread->quiet = true;
 }
 
@@ -151,12 +151,15 @@ static u64 count_hit(struct tiptoe_recording *recording)
 	return before >= config->skip_hits && before != last ? before + 1 : 0;
 }
 
-static void add_hit(struct tiptoe_thread *thread, u64 number)
+static void add_hit(struct tiptoe_thread *thread)
 {
 	struct tiptoe_hit *hit = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_HIT, sizeof(*hit));
 
-	if (hit)
-		hit->number = number;
+	if (!hit)
+		return;
+	hit->number = thread->aim.hit.number;
+	hit->pc = thread->aim.hit.pc;
+	hit->sp = thread->aim.hit.sp;
 }
 
 /* Within a stretch, a call on another stack is a hit too: it may outlast the first. */
@@ -171,10 +174,15 @@ static void check_trigger(struct tiptoe_thread *thread, bool at_start)
 	hit = count_hit(recording);
 	if (hit || (at_start && atomic64_read(&recording->hits) <= recording->config.skip_hits))
 		tiptoe_stacks_begin(thread, hit);
-	if (hit && aim->stage == TIPTOE_WAITING)
-		begin_stretch(aim, hit);
-	else if (hit && aim->introduced)
-		add_hit(thread, hit);
+	if (!hit)
+		return;
+	aim->hit.number = hit;
+	aim->hit.pc = tiptoe_arch_pc(&thread->arch);
+	aim->hit.sp = tiptoe_arch_sp(&thread->arch) - TIPTOE_PUSHED_BY_CALL;
+	if (aim->stage == TIPTOE_WAITING)
+		begin_stretch(aim);
+	else if (aim->introduced)
+		add_hit(thread);
 }
 
 /* Whether a longjmp has taken the call's return away. A leaf runs with its caller's sp. */
@@ -245,7 +253,7 @@ unsigned int tiptoe_aim_check(struct tiptoe_thread *thread)
 		check_trigger(thread, at_start);
 	if (aim->stage == TIPTOE_WAITING && !tiptoe_recording_stopped(thread->recording) &&
 	    (tiptoe_stacks_have_hit(&aim->stacks) || begins_by_itself(thread)))
-		begin_stretch(aim, 0);
+		begin_stretch(aim);
 	aim->passing.now = false;
 	if (aim->stage == TIPTOE_WAITING || aim->stage == TIPTOE_AWAY) {
 		if (woken || at_start)
@@ -286,7 +294,7 @@ static void introduce(struct tiptoe_thread *thread)
 		return;
 	aim->has_asked_to_begin = aim->introduced = true;
 	tiptoe_maps_forget(&thread->maps);
-	add_hit(thread, aim->hit);
+	add_hit(thread);
 	tiptoe_maps_report_program(thread);
 	if (is_triggered(thread) || aim->has_recorded)
 		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, 0, TIPTOE_ALL_MEMORY);
@@ -308,8 +316,8 @@ int tiptoe_aim_work(struct tiptoe_thread *thread, unsigned int wants)
 		tiptoe_scope_leave(thread);
 	if (aim->stacks.must_announce) {
 		tiptoe_stacks_announce(thread);
-		aim->has_paused =
-			true; /* what the call has done so far must come first in the trace */
+		/* What the call has done so far must come first in the trace. */
+		aim->has_paused = true;
 	}
 	/* A thread that runs natively may never come back to publish. */
 	if (aim->has_paused && tiptoe_stream_publish(thread->stream))

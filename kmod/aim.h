@@ -54,7 +54,9 @@ struct tiptoe_aim {
 	} passing;
 
 	/* The stretch. */
-	u64 hit; /* that began it, or 0 */
+	struct {
+		u64 number, pc, sp;
+	} hit; /* the latest; its number is 0 if there is none */
 	struct tiptoe_frame away;
 	bool has_run;
 	bool introduced;

@@ -25,15 +25,6 @@ static __always_inline bool tiptoe_flow_changes_frame(enum tiptoe_flow flow)
 	return flow >= TIPTOE_FLOW_CALL && flow <= TIPTOE_FLOW_INDIRECT_JUMP;
 }
 
-/* What an instruction does with sp, other than arithmetic and moves to or from the frame pointer. */
-enum tiptoe_sp_use {
-	TIPTOE_SP_COPIED = 1 << 0,
-	TIPTOE_SP_OF_CALLER =
-		1 << 1, /* the copy is from before the call pushed its return address */
-	TIPTOE_SP_REPLACED = 1 << 2,
-	TIPTOE_SP_RESTORED = 1 << 3, /* replaced from a register that calls preserve */
-};
-
 struct tiptoe_frame {
 	u64 sp;
 	u64 return_addr;
@@ -43,6 +34,7 @@ struct tiptoe_frames {
 	struct tiptoe_frame trigger;
 	/* Its sp is 0 while there is none. A signal's handler counts, and has no return address. */
 	struct tiptoe_frame callee;
+	bool has_stack_on_top; /* a coroutine's stack is the last thing in the function's frame */
 };
 
 /* @now and @pc are as the instruction left them. Returns whether the function is over. */
@@ -50,8 +42,8 @@ static inline bool tiptoe_frames_follow(struct tiptoe_frames *frames, enum tipto
 					struct tiptoe_frame now, u64 pc)
 {
 	struct tiptoe_frame *callee = &frames->callee;
-	bool is_above = now.sp >= frames->trigger.sp;
 	bool is_at_caller = pc == frames->trigger.return_addr;
+	bool is_above = now.sp >= frames->trigger.sp + (frames->has_stack_on_top && !is_at_caller);
 
 	/* A call of the next instruction only learns its own address. */
 	if (flow == TIPTOE_FLOW_CALL && pc != now.return_addr &&

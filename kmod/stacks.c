@@ -8,7 +8,7 @@
 #include "replan.h"
 
 #define MAX_SWITCHED_OUT 1024 /* each switch searches them all */
-#define MAX_PROLOGUE_STEPS 64
+#define MAX_PROLOGUE_STEPS 128
 
 struct waiting_call {
 	struct list_head link;
@@ -80,6 +80,12 @@ static void note_transfer(struct tiptoe_thread *thread, enum tiptoe_flow flow)
 	stacks->has_transfer = true;
 }
 
+/* In a signal's handler, or in a function that the handler has made the thread call. */
+static bool is_interrupted(const struct tiptoe_activation *activation)
+{
+	return activation->frames.callee.sp && !activation->frames.callee.return_addr;
+}
+
 /* This may run under the scheduler's locks, so judging is left to the hook. */
 void tiptoe_stacks_ran(struct tiptoe_thread *thread, enum tiptoe_flow flow)
 {
@@ -91,6 +97,7 @@ void tiptoe_stacks_ran(struct tiptoe_thread *thread, enum tiptoe_flow flow)
 		return;
 	}
 	stacks->sp = sp_of(thread);
+	stacks->running.prologue_steps += !is_interrupted(&stacks->running);
 	if (stacks->is_tracking && tiptoe_flow_changes_frame(flow) &&
 	    tiptoe_stacks_care(stacks, stacks->sp))
 		note_transfer(thread, flow);
@@ -196,19 +203,18 @@ static void judge(struct tiptoe_thread *thread)
 		enum tiptoe_whereabouts now = tiptoe_activation_follow(&stacks->running, transfer);
 
 		if (now == TIPTOE_ON_OTHER_STACK) {
+			/* It has yet to run, or has asked Go's scheduler for more stack. */
+			stacks->running.will_restart |= !stacks->running.prologue_steps ||
+							(transfer->flow != TIPTOE_FLOW_OTHER &&
+							 !is_interrupted(&stacks->running));
 			switch_out(thread);
 			stacks->is_running = false;
 		}
 		if (now != TIPTOE_ON_ITS_STACK)
 			end_running(thread);
 	}
-	if (!stacks->is_running && tiptoe_stacks_are_tracked(thread)) {
+	if (!stacks->is_running && tiptoe_stacks_are_tracked(thread))
 		search(thread, transfer);
-		/* Go's scheduler jumps back to where the function asked for more stack. */
-		stacks->will_restart = transfer->flow == TIPTOE_FLOW_INDIRECT_JUMP &&
-				       !stacks->running.frames.callee.sp;
-		stacks->prologue_steps = 0;
-	}
 	if (stacks->is_running)
 		set_bounds(stacks, 0, stacks->running.frames.callee.sp);
 	stacks->must_search = false;
@@ -245,8 +251,8 @@ void tiptoe_stacks_check(struct tiptoe_thread *thread)
 		judge_now(thread, TIPTOE_FLOW_OTHER);
 	}
 	stacks->sp = sp;
-	if (stacks->is_running && !stacks->running.hit &&
-	    (++stacks->prologue_steps > MAX_PROLOGUE_STEPS ||
+	if (stacks->is_running && !stacks->running.hit && !is_interrupted(&stacks->running) &&
+	    (stacks->running.prologue_steps > MAX_PROLOGUE_STEPS ||
 	     sp + 2 * TIPTOE_PUSHED_BY_CALL < stacks->running.frames.trigger.sp))
 		end_running(thread);
 }
@@ -258,8 +264,9 @@ bool tiptoe_stacks_take_hit(struct tiptoe_thread *thread)
 	if (!stacks->is_running)
 		return !READ_ONCE(stacks->left) ||
 		       READ_ONCE(switched_out(thread)->count) < MAX_SWITCHED_OUT;
-	if (stacks->running.hit || stacks->will_restart) {
-		stacks->will_restart = false;
+	if (stacks->running.hit || stacks->running.will_restart) {
+		stacks->running.will_restart = false;
+		stacks->running.prologue_steps = 0;
 		return false;
 	}
 	end_running(thread);
@@ -275,8 +282,6 @@ void tiptoe_stacks_begin(struct tiptoe_thread *thread, u64 hit)
 		return;
 	stacks->is_running = stacks->is_tracking = true;
 	forget_sp_uses(stacks);
-	stacks->prologue_steps = 0;
-	stacks->will_restart = false;
 	set_bounds(stacks, 0, 0);
 }
 

@@ -10,6 +10,7 @@
 #include <linux/spinlock.h>
 
 #include "activation.h"
+#include "sp_use.h"
 
 struct tiptoe_thread;
 
@@ -42,10 +43,6 @@ struct tiptoe_stacks {
 	struct tiptoe_activation running;
 	u32 left; /* recorded calls in the list that this thread ran last; under its lock */
 	u32 finished; /* recorded calls that it has seen end, for aim.c to count */
-
-	/* A skipped call in Go is followed until it cannot start again. */
-	u32 prologue_steps;
-	bool will_restart;
 };
 
 /* Before an instruction with @use, an enum tiptoe_sp_use. */

@@ -533,6 +533,7 @@ struct tiptoe_hit {
 	struct tiptoe_record record;
 	__u32 reserved;
 	__u64 number; /* of the trigger, from 1 over the whole recording; 0 without triggers */
+	__u64 pc, sp; /* where it fired; a signal's handler may run first */
 };
 
 #endif

@@ -11,7 +11,7 @@ bool tiptoe_run_sp_use(struct a64_cpu *cpu, u32 code)
 {
 	struct tiptoe_thread *thread = container_of(cpu, struct tiptoe_interpreter, cpu)->thread;
 
-	tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_sp_use_of(code), cpu->regs.x[A64_ZR]);
+	tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_a64_sp_use(code), cpu->regs.x[A64_ZR]);
 	return add_immediate(cpu, code);
 }
 

@@ -23,19 +23,7 @@ static __always_inline enum tiptoe_flow tiptoe_branch_flow(u32 code)
 	return a64_matches(code, 0xffc0001f, 0x5500001f) ? TIPTOE_FLOW_RETURN : TIPTOE_FLOW_OTHER;
 }
 
-/* An enum tiptoe_sp_use. Each such instruction is an add or a sub of an immediate. */
-static __always_inline unsigned int tiptoe_sp_use_of(u32 code)
-{
-	const u32 first_preserved = 19, fp = 29, from = a64_rn(code), to = a64_bits(code, 4, 0);
-
-	if (!a64_matches(code, 0xbf800000, 0x91000000) || from == to || from == fp || to == fp)
-		return 0;
-	if (to == A64_ZR)
-		return from >= first_preserved ? TIPTOE_SP_RESTORED : TIPTOE_SP_REPLACED;
-	return from == A64_ZR && !a64_bits(code, 21, 10) ? TIPTOE_SP_COPIED : 0;
-}
-
-/* The interpreter's handler for those. */
+/* The interpreter's handler for instructions that have a tiptoe_a64_sp_use(). */
 bool tiptoe_run_sp_use(struct a64_cpu *cpu, u32 code);
 
 static inline u64 tiptoe_arch_result(const struct tiptoe_arch_thread *arch)

@@ -28,7 +28,7 @@ struct run {
 
 u32 tiptoe_form_of(u32 code)
 {
-	return tiptoe_sp_use_of(code) ? 0 : a64_form_of(code);
+	return tiptoe_a64_sp_use(code) ? 0 : a64_form_of(code);
 }
 
 static __always_inline struct window window_of(const struct tiptoe_thread *thread,

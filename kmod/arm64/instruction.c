@@ -187,8 +187,8 @@ static void end_record(struct tiptoe_thread *thread, const struct a64_state *aft
 		if (undecoded)
 			tiptoe_regions_lose_track(thread);
 	}
-	if (thread->aim.stacks.is_tracking && tiptoe_sp_use_of(arch->code))
-		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_sp_use_of(arch->code),
+	if (thread->aim.stacks.is_tracking && tiptoe_a64_sp_use(arch->code))
+		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_a64_sp_use(arch->code),
 				      tiptoe_arch_sp(arch));
 	for (; changed; changed &= changed - 1)
 		arch->regs.x[__ffs(changed)] = after->regs->x[__ffs(changed)];

@@ -39,7 +39,7 @@ static __always_inline u64 *slot_of(u32 code)
 static noinline u64 decode(u32 code, u64 features)
 {
 	a64_handler handler =
-		tiptoe_sp_use_of(code) ? tiptoe_run_sp_use : a64_decode(code, features);
+		tiptoe_a64_sp_use(code) ? tiptoe_run_sp_use : a64_decode(code, features);
 	u64 entry = code;
 
 	if (handler)

@@ -6,9 +6,6 @@
 #include "arch.h"
 #include "peek.h"
 
-/* An enum tiptoe_sp_use, for TIPTOE_CODE_SIZE bytes. */
-unsigned int tiptoe_sp_use_of(const u8 *code);
-
 static inline u64 tiptoe_arch_result(const struct tiptoe_arch_thread *arch)
 {
 	return arch->regs.slots[TIPTOE_X86_AX];

@@ -3,7 +3,6 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "flow.h"
 #include "operands.h"
 #include "regions.h"
 #include "trap_flag.h"
@@ -239,8 +238,8 @@ static struct tiptoe_instruction *record(struct tiptoe_thread *thread,
 		keep_writes(thread, accesses, &sink);
 		instruction = NULL;
 	}
-	if (thread->aim.stacks.is_tracking && tiptoe_sp_use_of(prepared->code))
-		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_sp_use_of(prepared->code),
+	if (thread->aim.stacks.is_tracking && tiptoe_x86_sp_use(prepared->code))
+		tiptoe_stacks_note_sp(&thread->aim.stacks, tiptoe_x86_sp_use(prepared->code),
 				      arch->regs.slots[TIPTOE_X86_SP]);
 #pragma GCC unroll 18
 	for (int i = 0; i < TIPTOE_X86_SLOTS; i++)

@@ -39,6 +39,7 @@ func job(n int, body func()) int {
 	return n + 0x1000
 }
 
+// Waits until that goroutine is gone.
 func inGoroutine(function func()) {
 	done := make(chan int)
 	go func() {
@@ -46,6 +47,9 @@ func inGoroutine(function func()) {
 		function()
 	}()
 	<-done
+	for runtime.NumGoroutine() > 1 {
+		runtime.Gosched()
+	}
 }
 
 // The thread is taken by a goroutine that keeps it, until the caller has had to go on in another.

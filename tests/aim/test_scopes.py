@@ -35,6 +35,13 @@ def test_a_cpp_exception_comes_back_in_the_destructor_and_the_handler(recorder):
     symbols = [line.get("symbol", "") for line in trace.of_type("inst")]
     assert [symbol for symbol in symbols if symbol.endswith("()")] == \
         ["licence::guard::~guard()", "licence::caught()"]
+    thrown, = (call for call in trace.function_calls() if "__throw_" in call.get("symbol", ""))
+    assert thrown["end"] == "unwound" and "result" not in thrown
+
+
+def test_no_signal_costs_a_library_call_its_record(recorder):
+    trace = record(recorder, "interrupted")
+    assert library_calls(trace).count(("strlen", "four")) == 1000 and trace.meta("signal")
 
 
 def test_an_exception_that_leaves_the_function_ends_its_stretch(recorder):

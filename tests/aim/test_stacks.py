@@ -1,19 +1,16 @@
 # SPDX-License-Identifier: MIT
 """A triggered recording lasts as long as its call, whatever happens to the stack, and `calls` then
 has the results that the program printed."""
-import json
-
 import pytest
 
-from harness import succeeded, tiptoe
 from harness.aiming import entries, function_of, functions
 
 
 def calls(trace, function):
     """(first argument, result or else how it ended) of each call."""
-    text = succeeded(tiptoe("calls", trace.path, "--json", "--function", function)).stdout
     return [(int(call["args"][0], 16), int(call["result"], 16) if "result" in call else call["end"])
-            for call in map(json.loads, text.splitlines()) if call.get("symbol") == function]
+            for call in trace.function_calls("--function", function)
+            if call.get("symbol") == function]
 
 
 def check_jobs(trace):
@@ -36,9 +33,10 @@ def last_instructions(trace):
     return found + list(last.values())
 
 
-@pytest.mark.stepped
-@pytest.mark.debug
-@pytest.mark.parametrize("scope", [[], ["--module", "coroutines"]], ids=["all", "scope"])
+@pytest.mark.debug(step=False)
+@pytest.mark.parametrize("scope", [[], pytest.param(["--module", "coroutines"],
+                                                    marks=pytest.mark.stepped)],
+                         ids=["all", "scope"])
 def test_a_switch_of_stacks_ends_no_stretch(recorder, scope):
     trace = recorder.same_as_untraced(["coroutines", "switches"], "--start", "job", *scope)
     assert {(function_of(line), line["text"]) for line in last_instructions(trace)} == \
@@ -64,7 +62,6 @@ def test_the_recording_follows_a_coroutine_to_another_thread(recorder):
     assert len({line["tid"] for line in trace.instructions_in("job")}) == 5
 
 
-@pytest.mark.stepped
 def test_a_watch_fires_in_a_thread_that_looks_out_for_a_coroutine(recorder):
     trace = recorder.same_as_untraced(["coroutines", "migration"], "--start", "job", "--watch",
                                       "watched")
@@ -75,7 +72,6 @@ def record_go(recorder, scenario, *options):
     return recorder.same_as_untraced(["goroutines", scenario], *options)
 
 
-@pytest.mark.stepped
 def test_a_go_function_outgrows_its_stack_and_is_recorded_to_its_return(recorder):
     trace = record_go(recorder, "grows", "--start", "main.sum", "--max-hits", "1")
     assert "runtime.copystack" in functions(trace) and "main.noJob" not in functions(trace)
@@ -90,8 +86,7 @@ def test_a_go_function_that_starts_again_is_one_hit(recorder):
     assert len(entries(trace, "main.wide")) > 2 and "main.noJob" not in functions(trace)
 
 
-@pytest.mark.stepped
-@pytest.mark.debug
+@pytest.mark.debug(step=False)
 def test_a_goroutine_changes_its_thread_and_recovers_from_a_panic(recorder):
     trace = record_go(recorder, "jobs", "--start", "main.job")
     assert calls(trace, "main.job") == [(0, 0x1000), (1, 0x1001), (2, "unfinished")]
@@ -101,13 +96,19 @@ def test_a_goroutine_changes_its_thread_and_recovers_from_a_panic(recorder):
     assert trace.summary["hits"] == 3
 
 
+@pytest.mark.slow
 def test_the_stretch_ends_with_its_goroutine(recorder):
     trace = record_go(recorder, "exits", "--start", "main.job")
     assert "main.noJob" not in functions(trace) and "runtime.goexit0" in functions(trace)
 
 
-@pytest.mark.stepped
 def test_go_preempts_a_function_that_has_no_frame(recorder):
     trace = record_go(recorder, "spins", "--start", "main.spin", "--max-hits", "1")
     assert [name for name in functions(trace) if name.startswith("runtime.asyncPreempt")]
     assert calls(trace, "main.spin") == [(0, 0x1000)] and "main.noJob" not in functions(trace)
+
+
+def test_a_whole_go_trace_has_no_unwound_call(recorder):
+    trace = record_go(recorder, "grows")
+    assert calls(trace, "main.sum") == [(n, n * (n + 1) // 2) for n in range(20, -1, -1)]
+    assert not [call for call in trace.function_calls() if call["end"] == "unwound"]

@@ -95,9 +95,9 @@ def test_a_stretch_may_end_with_its_process(recorder):
 
 
 @pytest.mark.arch("arm64")
-def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder):
-    trace = recorder.same_as_untraced(["exclusives", "ten_additions"], "--watch", "counter",
-                                      "--skip-hits", "7")
+@pytest.mark.parametrize("trigger", ["--watch=counter", "--start=add_exclusive+4"])
+def test_a_skipped_hit_in_an_exclusive_pair_counts_once(recorder, trigger):
+    trace = recorder.same_as_untraced(["exclusives", "ten_additions"], trigger, "--skip-hits", "7")
     written = [access["value"] for line in trace.of_type("inst") for access in line["mem"]
                if access["op"] == "write"]
     assert written == [n.to_bytes(8, "little").hex() for n in (8, 9, 10)]

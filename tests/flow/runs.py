@@ -9,10 +9,12 @@ sys.path.append(str(ROOT / "tests" / "read"))
 from crafted import BASE, NOP, RET, START, STORE, Trace, entry, sanitized  # noqa: E402
 from crafted_x64dbg import CODE, Recording  # noqa: E402
 
-__all__ = ["BASE", "CODE", "NOP", "START", "STACK", "Recording", "Run", "objects", "sanitized"]
+__all__ = ["CODE", "NOP", "Recording"]
 
 STACK = 0x7ffff000
 LR, SP = 30, 31
+GO_PROLOGUE = 0xf9400b90  # ldr x16, [x28, #16]
+MAIN, F, G, H, OUTSIDE = 0x1000, 0x2000, 0x3000, 0x4000, 0x20000
 
 
 def objects(*args):
@@ -50,6 +52,12 @@ class Run(Trace):
     def put(self, **regs):
         return self.inst(regs={SP if name == "sp" else int(name[1:]): value
                                for name, value in regs.items()})
+
+    def copy_sp(self):
+        return self.inst(0x910003e2)  # mov x2, sp
+
+    def replace_sp(self, sp):
+        return self.inst(0x9100003f, regs={SP: sp})  # mov sp, x1
 
     def write(self):
         return self.inst(STORE, entries=[entry(2, 0x500000, b"x")])
@@ -90,3 +98,16 @@ class Run(Trace):
     def save(self, directory, **options):
         self.records = bytes(self.records)
         return super().save(directory, **options)
+
+
+def program():
+    return Run(main=MAIN, f=F, g=G, h=H)
+
+
+def tree(path, *options):
+    """Such as ["main", " f=0x7", "  g tail_call unwound"]."""
+    return [" " * call["depth"] + call.get("symbol", call.get("loc", call["pc"])) +
+            (f"={call['result']}" if "result" in call else "") +
+            "".join(f" {word}" for word in (call["kind"], call["end"])
+                    if word not in ("call", "running", "returned", "unfinished"))
+            for call in objects("calls", path, *options)]

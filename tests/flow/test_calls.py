@@ -6,22 +6,8 @@ import struct
 import pytest
 
 from harness import succeeded, tiptoe
-from runs import BASE, CODE, STACK, Recording, Run, objects, sanitized
-
-MAIN, F, G, H, OUTSIDE = 0x1000, 0x2000, 0x3000, 0x4000, 0x20000
-
-
-def program():
-    return Run(main=MAIN, f=F, g=G, h=H)
-
-
-def tree(path, *options):
-    """Such as ["main", " f=0x7", "  g tail_call unwound"]."""
-    return [" " * call["depth"] + call.get("symbol", call.get("loc", call["pc"])) +
-            (f"={call['result']}" if "result" in call else "") +
-            "".join(f" {word}" for word in (call["kind"], call["end"])
-                    if word not in ("call", "running", "returned", "unfinished"))
-            for call in objects("calls", path, *options)]
+from runs import (BASE, CODE, F, G, GO_PROLOGUE, H, MAIN, NOP, OUTSIDE, STACK, Recording, Run,
+                  objects, program, sanitized, tree)
 
 
 def test_a_call_has_its_arguments_result_and_counts(tmp_path):
@@ -173,27 +159,53 @@ def test_calls_that_outlast_the_queue_still_get_their_results(tmp_path):
     assert len(lines) == 70_005
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_nonsense_still_nests_and_counts_every_instruction_once(tmp_path, seed):
+def nonsense(seed, kind):
     dice, run = random.Random(seed), program()
+    run.thread(2).anchor(BASE + MAIN, {31: STACK - 2**28}).thread(1)
+    left = [(MAIN, STACK, 1)]
+
+    def switch(to, sp):
+        left.append((run.here + 8, sp, dice.randrange(1, 4)))
+        run.put(sp=sp, x28=left[-1][2]).call(to).inst(GO_PROLOGUE if kind == "go" else NOP)
+        run.copy_sp().replace_sp(dice.choice(left[-4:])[1])
+
+    def go_back(to, sp, goroutine):
+        run.put(x28=goroutine).replace_sp(sp)
+        dice.choice([run.ret, run.jump_through_register])(to)
+
     for _ in range(1500):
         to = dice.choice([MAIN, F, G, H, 0x6000, OUTSIDE]) + dice.choice([0, 0, 4, 8])
-        sp = dice.choice([STACK, STACK, STACK, 0x1000, 2**64 - 16, 0]) - 16 * dice.randrange(3)
-        sp %= 2**64
+        sp = STACK - (run.tid - 1) * 2**28 if kind == "jumps" else \
+            dice.choice([STACK, STACK, STACK, 0x1000, 2**64 - 16, 0])
+        sp = (sp - 16 * dice.randrange(3)) % 2**64
         cause = dice.choice(["signal", "sigreturn", "restart", "outside", "trigger"])
-        dice.choice([lambda: run.call(to), lambda: run.ret(to), lambda: run.jump(to),
-                     lambda: run.jump_through_register(to), lambda: run.put(sp=sp),
-                     lambda: run.jump_if(to, sp & 16), lambda: run.nops(2), run.write,
-                     lambda: run.signal(10), lambda: run.resume(to, sp, cause),
-                     lambda: run.leave_scope().come_back(to, sp),
-                     lambda: run.thread(1 + sp // 16 % 2)])()
-    path, depths = run.save(tmp_path), {}
+        steps = [lambda: run.call(to), lambda: run.ret(to), lambda: run.jump(to),
+                 lambda: run.jump_through_register(to), lambda: run.put(sp=sp),
+                 lambda: run.jump_if(to, sp & 16), lambda: run.nops(2), run.write,
+                 lambda: run.signal(10), lambda: run.resume(to, sp, cause),
+                 lambda: run.thread(1 + sp // 16 % 2)]
+        if kind != "jumps":
+            steps += [lambda: run.leave_scope().come_back(to, sp), lambda: switch(to, sp),
+                      lambda: go_back(*dice.choice(left[-4:]))] * 2
+        dice.choice(steps)()
+    return run
+
+
+@pytest.mark.parametrize("kind", ["jumps", "switches", "go"])
+@pytest.mark.parametrize("seed", range(2))
+def test_nonsense_still_nests_and_counts_every_instruction_once(tmp_path, seed, kind):
+    run, depths = nonsense(seed, kind), {}
+    path = run.save(tmp_path)
     calls = objects("calls", path)
+    # Calls that part from their caller take their depth to a new stack, or to Go's scheduler's.
     for call in calls:
-        assert call["depth"] <= depths.get(call["tid"], -1) + 1
-        depths[call["tid"]] = call["depth"]
+        stack = call.get("stack", -call["tid"])
+        has_parted = (kind != "jumps" and stack not in depths) or (kind == "go" and stack < 0)
+        assert has_parted or call["depth"] <= depths.get(stack, -1) + 1
+        depths[stack] = call["depth"]
     assert sum(call["own_instructions"] for call in calls) == run.n
-    assert sum(call["instructions"] for call in calls if not call["depth"]) == run.n
+    outermost = sum(call["instructions"] for call in calls if not call["depth"])
+    assert outermost == run.n if kind == "jumps" else outermost <= run.n
     for options in [], ["--calls"]:
         graph, = objects("cfg", path, *options)
         assert sum(block["executed"] for block in graph["blocks"]) == run.n
@@ -210,3 +222,21 @@ def test_a_choice_that_matches_nothing_is_explained(tmp_path, options, cause):
     result = sanitized("calls", program().call(F).nops().save(tmp_path), *options)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_a_function_is_not_another_librarys_that_had_its_address(tmp_path):
+    run = program()
+    for number, name in (1, "alpha"), (2, "beta"):
+        at = BASE + OUTSIDE
+        run.line(type="module", id=number, name=f"lib{name}.so", path=f"/lib{name}.so",
+                 base=hex(at), slide=hex(at))
+        run.event("map", start=hex(at), end=hex(at + 0x1000), module=number)
+        run.line(type="symbol", module=number, name=name, addr="0x100", size=8)
+        back = run.here + 4
+        run.call(OUTSIDE + 0x100).put(x0=number).ret(back).nops()
+    path = run.save(tmp_path)
+    for number, name in (1, "alpha"), (2, "beta"):
+        assert tree(path, "--function", f"lib{name}.so:{name}") == [f"{name}={number:#x}"]
+        for options in [], ["--calls"]:
+            graph, = objects("cfg", path, "--function", f"lib{name}.so:{name}", *options)
+            assert [(block["symbol"], block["count"]) for block in graph["blocks"]] == [(name, 1)]

@@ -44,8 +44,8 @@ TREES = {
               " leaf(5) = 25"],
     "signals": ["signals = 36", " on_signal(10)", "  leaf(10) = 0", " on_signal(10)",
                 "  leaf(10) = 0", " on_signal(12) unwound", "  leaf(12) = 0", " leaf(6) = 36"],
-    "switches": ["switches = 49", " coroutine unwound", "  leaf(1) = 0", " coroutine unwound",
-                 "  leaf(2) = 0", " leaf(7) = 49"],
+    "switches": ["switches = 49", " leaf(7) = 49"],
+    "coroutine": ["coroutine unfinished", " leaf(1) = 0", " leaf(2) = 0"],
     "sorts": ["sorts = 1", " compare = 1"],
 }
 
@@ -55,7 +55,8 @@ def test_the_tree_is_that_of_the_source(path):
     assert {function: tree(path, function) for function in TREES} == TREES
     calls = objects("calls", path, "--function", "main", "--depth", 2)
     assert [call["symbol"].removesuffix("@plt") for call in calls] == \
-        ["main", *TREES, "rewrites", "collatz", "pthread_create", "loops", "pthread_join"]
+        ["main", "factorial", "tail_first", "jumps", "signals", "switches", "sorts", "rewrites",
+         "collatz", "pthread_create", "loops", "pthread_join"]
     assert sum(call["instructions"] for call in calls[1:]) + calls[0]["own_instructions"] == \
         calls[0]["instructions"]
 

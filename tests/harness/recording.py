@@ -57,6 +57,10 @@ class Trace:
     def calls(self, *names):
         return [line for line in self.of_type("syscall") if not names or line["name"] in names]
 
+    def function_calls(self, *options):
+        text = succeeded(tiptoe("calls", "--json", *options, self.path)).stdout
+        return [json.loads(line) for line in text.splitlines()]
+
     def instructions_in(self, function):
         named = re.compile(f'"type":"inst",[^{{]*"symbol":"{function}["+]')
         return [json.loads(line) for line in self.text if named.match(line, 1)]

@@ -100,6 +100,19 @@ NAMED static void library_calls(void)
 	CHECK(!getenv(long_text) && !getenv("\033[31m\xff"));
 }
 
+/* Each signal comes at another point of the loop. */
+NAMED static void interrupted(void)
+{
+	const char *volatile text = "four";
+
+	signal(SIGALRM, on_signal);
+	ualarm(5000, 5000);
+	for (int i = 0; i < 1000; i++)
+		CHECK(strlen(text) == 4);
+	pause();
+	ualarm(0, 0);
+}
+
 NAMED static void unpacks(void)
 {
 	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -110,4 +123,5 @@ NAMED static void unpacks(void)
 		CHECK(((int (*)(void))page)() == 42);
 }
 
-SCENARIOS(SCENARIO(callbacks), SCENARIO(copies), SCENARIO(library_calls), SCENARIO(unpacks))
+SCENARIOS(SCENARIO(callbacks), SCENARIO(copies), SCENARIO(library_calls), SCENARIO(unpacks),
+	  SCENARIO(interrupted))

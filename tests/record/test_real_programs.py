@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Debian's own programs, from the loader's first instruction to their exit."""
+import collections
 import hashlib
 import re
 
@@ -38,6 +39,19 @@ def test_a_real_program_is_recorded_whole(recorder, command, pytestconfig):
     # The independent reader takes minutes for the largest.
     if REFERENCE.is_dir() and (trace.count < 3_000_000 or pytestconfig.getoption("all")):
         assert f" inst={trace.count} " in read_independently(trace.path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command, output", [(["age", "-d", "-i", "key", "text.age"], TEXT),
+                                             (["rg", "line 77$", "text"], b"327 line 77\n")],
+                         ids=["age", "rg"])
+def test_programs_in_go_and_rust_return_from_their_calls(recorder, command, output):
+    (recorder.dir / "text").write_bytes(TEXT)
+    succeeded(recorder.guest.run("age-keygen -o key && age -e -i key -o text.age text"))
+    trace = recorder.same_as_untraced(command, timeout=900)
+    assert trace.output == output and trace.info["undecoded"] == 0
+    ends = collections.Counter(call["end"] for call in trace.function_calls())
+    assert not ends["unwound"] and ends["returned"] > 10 * ends["unfinished"]
 
 
 def test_the_header_and_the_modules_are_where_the_process_says(recorder):

@@ -13,11 +13,12 @@
 #include "read/output.h"
 
 #define NS_PER_US 1000.0
+#define FIRST_STACK_TRACK (1 << 30) /* above any thread's id */
 
 struct perfetto {
 	struct tracker *tracker;
 	uint64_t pid;
-	uint64_t calls;
+	uint64_t calls, named_stacks;
 	bool is_over; /* nothing more may be written */
 };
 
@@ -46,6 +47,21 @@ static void put_arguments(json_t *args, const uint64_t *values, size_t count)
 		json_put(args, (char[]){ 'a', 'r', 'g', (char)('0' + i), 0 }, json_hex(values[i]));
 }
 
+/* Slices must nest, so each coroutine or goroutine has a track of its own. */
+static uint64_t track_of(struct export_job *job, const struct frame *frame)
+{
+	uint64_t *named = &((struct perfetto *)job->state)->named_stacks;
+
+	while (*named < frame->stack) {
+		json_t *name = json_sprintf("stack %" PRIu64, ++*named);
+
+		write_event(job, new_event(job, "M", FIRST_STACK_TRACK + *named, NULL,
+					   json_string("thread_name"), NULL,
+					   json_pack("{so}", "name", name)));
+	}
+	return frame->stack ? FIRST_STACK_TRACK + frame->stack : frame->tid;
+}
+
 /* A module's calls of others belong to it too. */
 static void enter(void *context, struct frame *frame, struct frame *caller)
 {
@@ -57,18 +73,19 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	char *name;
 
 	(void)caller;
-	frame->mark = !perfetto->is_over && (selection_has_module(selection, frame->module) ||
-					     selection_has_module(selection, frame->call_module));
+	frame->mark = !perfetto->is_over && selection_has_thread(selection, frame->tid) &&
+		      (selection_has_module(selection, frame->module) ||
+		       selection_has_module(selection, frame->call_module));
 	if (!frame->mark)
 		return;
-	perfetto->calls++;
+	perfetto->calls += frame->change == FRAME_IS_NEW;
 	name = frame_name(frame);
 	args = json_pack("{so}", "pc", json_hex(frame->pc));
 	place.symbol = NULL;
 	place_to_json(&place, args);
 	put_arguments(args, frame->args, frame->arg_count);
-	write_event(job, new_event(job, "B", frame->tid, json_count(frame->n), json_string(name),
-				   frame_kind_name(frame->kind), args));
+	write_event(job, new_event(job, "B", track_of(job, frame), json_count(frame->change_n),
+				   json_string(name), frame_kind_name(frame->kind), args));
 	free(name);
 }
 
@@ -79,7 +96,7 @@ static void leave(void *context, struct frame *frame)
 	if (!frame->mark || ((struct perfetto *)job->state)->is_over)
 		return;
 	write_event(job,
-		    new_event(job, "E", frame->tid, json_count(frame->end_n), NULL, NULL,
+		    new_event(job, "E", track_of(job, frame), json_count(frame->end_n), NULL, NULL,
 			      json_pack("{ss so so*}", "end", frame_end_name(frame->end),
 					"instructions", json_count(frame->instructions), "result",
 					frame->has_result ? json_hex(frame->result) : NULL)));
@@ -136,8 +153,7 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 	struct perfetto *perfetto = job->state;
 	const struct qbdt_record *record = item->record;
 
-	if (!job->has_instructions || !item->thread ||
-	    !selection_has_thread(&job->options->selection, item->thread->tid))
+	if (!job->has_instructions || !item->thread)
 		return 0;
 	tracker_feed(perfetto->tracker, item);
 	if (chosen && record && record->kind == QBDT_INST && record->inst.svc) {

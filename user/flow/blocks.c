@@ -143,15 +143,13 @@ static struct site *draw(struct builder *builder, const struct replay_item *item
 static bool is_in_function(struct builder *builder, const struct frame *frame, uint64_t pc)
 {
 	const struct walk *walk = &builder->options->walk;
-	struct frame here;
+	struct module *module;
 
-	if (!walk->function_text || frame_is_function(frame, walk_function_in(walk, frame->module)))
+	if (!walk->function_text || walk_is_function(walk, frame->module, frame->pc))
 		return true;
 	/* Code can have a symbol but no frame, if it was reached by a jump that was no call. */
-	here.pc = pc;
-	here.module = ranges_get(&walk->trace->places.mapped, pc);
-	return pc != walk_function_in(walk, here.module) &&
-	       frame_is_function(&here, walk_function_in(walk, here.module));
+	module = ranges_get(&walk->trace->places.mapped, pc);
+	return place_in(module, pc).symbol && walk_is_function(walk, module, pc);
 }
 
 static bool visit(void *context, const struct replay_item *item, struct frame *frame,

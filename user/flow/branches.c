@@ -3,14 +3,21 @@
 
 #include <string.h>
 
+#include "flow/arguments.h"
+#include "flow/golang.h"
+#include "flow/parking.h"
+#include "flow/switches.h"
+
 #define MAX_STUB_BYTES 32
+#define MAX_BINDING_INSTRUCTIONS 16 /* from a stub to the dynamic linker */
+#define BINDING_BYTES 16 /* that those push */
 #define MAX_NESTED_TAIL_CALLS 16
 #define MAX_REMEMBERED_PCS 1000000
 
-static void remember(struct map *pcs, uint64_t pc)
+static void remember(struct map *pcs, uint64_t key, uint64_t value)
 {
 	if (pcs->table.count < MAX_REMEMBERED_PCS)
-		*map_slot(pcs, pc) = pcs;
+		*map_slot(pcs, key) = (void *)(uintptr_t)(value ? value : 1);
 }
 
 static bool may_be_stub(const struct open_frame *frame)
@@ -20,56 +27,103 @@ static bool may_be_stub(const struct open_frame *frame)
 	return !frame->symbol || (suffix && !strcmp(suffix, "@plt"));
 }
 
+/* For the new top frame, if its first instruction is being fed. */
+static void look_for_go(struct tracker *tracker, struct open_frame *new)
+{
+	const struct arch *arch = tracker->shared.trace->arch;
+	const struct qbdt_record *next = tracker->next;
+	struct stack *stack = tracker->thread->stack;
+
+	if (next && next->pc == new->frame.pc) {
+		new->is_go = new->is_go || golang_is_prologue(arch, &next->inst) ||
+			     (stack->has_go && !new->frame.depth);
+		if (new->is_go && !new->goroutine)
+			new->goroutine = golang_goroutine(arch, next->before);
+		/* Afterwards, as a new thread begins with the goroutine of the one that made it. */
+		if (!new->is_go &&new->frame.kind == FRAME_RUNNING)
+			new->is_go = golang_seems_to_run(arch, next->before, new->symbol);
+		if (new->is_go &&new->frame.arg_count) {
+			golang_read_args(arch, next->before, new->frame.args);
+			new->frame.arg_count = FRAME_MAX_ARGS;
+		}
+	}
+	stack->has_go |= new->is_go;
+	if (new->goroutine && !new->base &&new->goroutine != stack->goroutine)
+		parking_note_goroutine(stack, new->goroutine);
+	if (stack->has_go && golang_uses_stack(new->symbol))
+		new->frame.arg_count = 0;
+}
+
 /* A frame that the last instruction made. */
 static struct open_frame *push_callee(struct tracker *tracker, enum frame_kind kind, uint64_t pc,
 				      uint64_t top, uint64_t return_pc)
 {
-	struct stack *stack = &tracker->thread->stack;
+	struct stack *stack = tracker->thread->stack;
 	const struct step *step = &tracker->thread->step;
-	struct open_frame *new = stack_push(stack, kind, pc, top, top);
+	const uint64_t left_sp = kind == FRAME_CALL ? stack_top(stack)->left_sp : 0;
+	struct open_frame *new;
 
+	parking_make_room(&tracker->shared);
+	new = stack_push(stack, kind, pc, left_sp ? left_sp : top, top);
 	if (!new)
 		return NULL;
 	new->return_pc = return_pc;
 	new->frame.call_pc = step->pc;
-	new->frame.call_module = ranges_get(&tracker->shared.trace->places.mapped, step->pc);
+	new->frame.call_module = tracker_module(tracker, step->pc);
 	new->frame.arg_count = step->arg_count;
-	memcpy(new->frame.args, step->args, sizeof(step->args));
+	if (left_sp)
+		stack_make_top_foreign(stack);
+	else
+		new->is_go = new[-1].is_go;
+	memcpy(new->frame.args, new->is_go ? step->go_args : step->args, sizeof(step->args));
+	look_for_go(tracker, new);
 	if (!may_be_stub(new))
 		stack_announce(stack);
 	return new;
 }
 
 struct open_frame *branches_push_uncalled(struct tracker *tracker, enum frame_kind kind,
-					  uint64_t pc, uint64_t sp)
+					  uint64_t pc, uint64_t sp, const struct qbdt_state *state)
 {
 	struct tracked_thread *thread = tracker->thread;
 	const unsigned int pushed = tracker->shared.calling->pushed;
+	struct open_frame *new;
 
-	return stack_push(&thread->stack, kind, pc,
-			  kind == FRAME_CALLBACK ? sp + pushed : thread->step.sp, sp + pushed);
+	parking_make_room(&tracker->shared);
+	new = stack_push(thread->stack, kind, pc,
+			 kind == FRAME_CALLBACK ? sp + pushed : thread->step.sp, sp + pushed);
+	if (!new)
+		return NULL;
+	if (state)
+		new->frame.arg_count = arguments_read(tracker, state, pushed, new->frame.args);
+	if (kind != FRAME_SIGNAL)
+		look_for_go(tracker, new);
+	return new;
 }
 
 static void call(struct tracker *tracker, uint64_t pc)
 {
 	const struct step *step = &tracker->thread->step;
+	const struct open_frame *new;
 
 	/* That only fetches the pc. */
 	if (pc == step->next_pc && step->control.is_direct) {
-		struct place place = places_find(&tracker->shared.trace->places, pc);
+		struct place place = tracker_place(tracker, pc);
 
 		if (!place_starts_symbol(&place))
 			return;
 	}
-	remember(&tracker->shared.return_pcs, step->next_pc);
-	if (push_callee(tracker, FRAME_CALL, pc, step->sp_before, step->next_pc) &&
-	    !stack_top(&tracker->thread->stack)->symbol)
-		remember(&tracker->entry_pcs, pc);
+	remember(&tracker->shared.return_pcs,
+		 code_key(tracker_module(tracker, step->pc), step->next_pc),
+		 stack_top(tracker->thread->stack)->frame.pc);
+	new = push_callee(tracker, FRAME_CALL, pc, step->sp_before, step->next_pc);
+	if (new && !new->symbol)
+		remember(&tracker->entry_pcs, code_key(new->frame.module, pc), pc);
 }
 
 static void tail_call(struct tracker *tracker, uint64_t pc)
 {
-	struct stack *stack = &tracker->thread->stack;
+	struct stack *stack = tracker->thread->stack;
 	struct open_frame *top = stack_top(stack), *new;
 	const uint64_t sp = top->top, return_pc = top->return_pc;
 	uint8_t count = top->tail_calls + 1;
@@ -92,9 +146,8 @@ static bool is_tail_call(const struct tracker *tracker, const struct open_frame 
 		return false;
 	if (place->symbol)
 		return place_starts_symbol(place) && !strstr(place->symbol->name, ".cold");
-	if (place->module !=
-		    ranges_get(&tracker->shared.trace->places.mapped, tracker->thread->step.pc) ||
-	    map_get(&tracker->entry_pcs, pc))
+	if (place->module != tracker_module(tracker, tracker->thread->step.pc) ||
+	    map_get(&tracker->entry_pcs, code_key(place->module, pc)))
 		return true;
 	if (control->kind != CONTROL_JUMP || !control->is_direct)
 		return false;
@@ -111,10 +164,30 @@ static bool is_stub_target(const struct open_frame *stub, const struct place *pl
 	       pc > stub->frame.pc + MAX_STUB_BYTES;
 }
 
+void branches_bind(struct tracker *tracker, uint64_t pc)
+{
+	struct stack *stack = tracker->thread->stack;
+	struct open_frame *top = stack_top(stack);
+
+	top->is_binding = top->has_used_stack = false;
+	top->frame.stub = top->symbol;
+	stack_name_top(stack, pc);
+}
+
+/* Before it jumps to the dynamic linker, a stub pushes two words that say which function is meant. */
+static bool begins_binding(const struct tracker *tracker, const struct open_frame *top,
+			   const struct place *place, uint64_t sp)
+{
+	return may_be_stub(top) && top->frame.kind != FRAME_RUNNING &&
+	       top->frame.own_instructions <= MAX_BINDING_INSTRUCTIONS &&
+	       sp + tracker->shared.calling->pushed + BINDING_BYTES == top->top &&
+	       place->module != top->frame.module;
+}
+
 /* A jump that leaves the stack as it is. */
 static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untraced)
 {
-	struct stack *stack = &tracker->thread->stack;
+	struct stack *stack = tracker->thread->stack;
 	const struct step *step = &tracker->thread->step;
 	struct open_frame *top = stack_top(stack);
 	struct place place;
@@ -123,9 +196,16 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 	    (top->symbol && pc - top->frame.module->slide - top->symbol->addr < top->symbol->size &&
 	     top->is_announced))
 		return;
-	place = places_find(&tracker->shared.trace->places, pc);
-	if (!top->is_announced && !step->control.is_direct &&
-	    (is_untraced || is_stub_target(top, &place, pc))) {
+	place = tracker_place(tracker, pc);
+	if (!step->control.is_direct && begins_binding(tracker, top, &place, sp)) {
+		stack_announce(stack);
+		top->is_binding = true;
+		top->frame.is_untraced = is_untraced;
+	} else if (top->is_binding && !step->control.is_direct &&
+		   sp + tracker->shared.calling->pushed == top->top) {
+		branches_bind(tracker, pc);
+	} else if (!top->is_announced && !step->control.is_direct &&
+		   (is_untraced || is_stub_target(top, &place, pc))) {
 		top->frame.stub = top->symbol;
 		if (pc)
 			stack_name_top(stack, pc);
@@ -141,59 +221,58 @@ static void jump(struct tracker *tracker, uint64_t pc, uint64_t sp, bool is_untr
 	}
 }
 
-bool branches_land(struct tracker *tracker, uint64_t pc, uint64_t sp)
+static bool leave_by_return(struct tracker *tracker)
 {
-	struct stack *stack = &tracker->thread->stack;
-	const struct open_frame *owner = stack_owner(stack, pc, sp), *top = stack_top(stack);
+	struct stack *stack = tracker->thread->stack;
 
-	if (owner) {
-		if (owner != top)
-			stack_cut(stack, owner->frame.depth + 1, FRAME_UNWOUND, NULL);
-		return owner != top;
-	}
-	/* From one coroutine to the next, the depth must not grow. */
-	if (top->base && stack->frames[top->base].frame.kind == FRAME_RUNNING)
-		stack_cut(stack, top->base, FRAME_UNWOUND, NULL);
-	tracker->thread->step.sp = stack_top(stack)->top - tracker->shared.calling->pushed;
-	branches_push_uncalled(tracker, FRAME_RUNNING, pc, sp);
-	stack_announce(stack);
+	stack_leave(stack, FRAME_RETURNED,
+		    stack_top(stack)->is_injected ? NULL : &tracker->thread->step.result);
 	return true;
+}
+
+/* After the return of a frame that nothing was seen to call. */
+static void return_to_unknown(struct tracker *tracker, uint64_t pc, uint64_t sp)
+{
+	const struct open_frame *top = stack_top(tracker->thread->stack);
+
+	if (top && returns_to(top, pc))
+		leave_by_return(tracker);
+	else if (top && pc)
+		switches_unwind(tracker, pc, sp);
 }
 
 bool branches_try_return(struct tracker *tracker, uint64_t pc, uint64_t sp)
 {
-	struct stack *stack = &tracker->thread->stack;
-	const uint64_t result = tracker->thread->step.result;
-	const struct open_frame *top = stack_top(stack);
+	struct stack *stack = tracker->thread->stack;
+	struct open_frame *top = stack_top(stack);
 	const struct open_frame *first = &stack->frames[stack_chain_start(stack)];
 
 	if (stack->dropped && sp < top->top) {
 		stack->dropped--;
 		return true;
 	}
+	/* Go may move a stack while its goroutine is in C code. */
+	if (top->left_sp && top->is_go && returns_to(top, pc))
+		stack_move(stack, top, sp - top->top);
+	if (top->left_sp && sp != top->top && (top->has_copied_sp || first->return_pc))
+		return false;
 	if (first->frame.kind == FRAME_RUNNING) {
 		if (sp < top->top || !stack_is_near(sp, top->top))
 			return false;
-		stack_leave(stack, FRAME_RETURNED, result);
-		top = stack_top(stack);
-		if (top && returns_to(top, pc))
-			stack_leave(stack, FRAME_RETURNED, result);
-		else if (top && pc)
-			branches_land(tracker, pc, sp);
+		leave_by_return(tracker);
+		return_to_unknown(tracker, pc, sp);
 		return true;
 	}
-	if (returns_to(top, pc) || (sp == top->top && (!pc || !top->return_pc))) {
-		stack_leave(stack, FRAME_RETURNED, result);
-		return true;
-	}
+	if (returns_to(top, pc) || (sp == top->top && (!pc || !top->return_pc)))
+		return leave_by_return(tracker);
 	if (sp == top->top)
-		stack_leave(stack, FRAME_UNWOUND, 0);
+		stack_leave(stack, FRAME_UNWOUND, NULL);
 	return false;
 }
 
 static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 {
-	struct stack *stack = &tracker->thread->stack;
+	struct stack *stack = tracker->thread->stack;
 	const struct step *step = &tracker->thread->step;
 	const unsigned int pushed = tracker->shared.calling->pushed;
 	const enum control_kind kind = step->control.kind;
@@ -204,37 +283,56 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 	if (kind == CONTROL_CONDITIONAL)
 		stack_announce(stack); /* a stub has none */
 	if ((kind == CONTROL_CONDITIONAL && pc == step->next_pc) ||
-	    (kind == CONTROL_RETURN && (branches_try_return(tracker, pc, sp) || !pc)))
+	    (kind == CONTROL_RETURN && (branches_try_return(tracker, pc, sp) || !pc)) ||
+	    !stack->depth)
 		return;
 	top = stack_top(stack);
-	if (is_indirect && returns_to(top, pc) && sp == top->top) {
-		stack_leave(stack, FRAME_RETURNED, step->result);
+	if (is_indirect && (returns_to(top, pc) || top->is_injected) && sp == top->top) {
+		leave_by_return(tracker);
 		return;
 	}
-	/* Any instruction can take the return address off the stack. */
-	if ((is_indirect || sp + pushed > top->top) && branches_land(tracker, pc, sp) &&
-	    kind != CONTROL_CALL)
+	if (top->left_sp) {
+		if (is_indirect && switches_land(tracker, &(struct landing){ pc, sp, step->result,
+									     step->goroutine }))
+			return;
+	} else if ((is_indirect || sp + pushed > top->top) && switches_unwind(tracker, pc, sp) &&
+		   kind != CONTROL_CALL) {
+		/* Any instruction can take the return address off the stack. */
 		return;
-	if (kind == CONTROL_CALL)
-		call(tracker, pc);
-	else
+	}
+	if (kind != CONTROL_CALL)
 		jump(tracker, pc, sp, is_untraced);
+	else if (tracker->thread->stack->depth)
+		call(tracker, pc);
+}
+
+void branches_judge_switch(struct tracker *tracker)
+{
+	struct step *step = &tracker->thread->step;
+	const struct open_frame *top = stack_top(tracker->thread->stack);
+	const struct landing landing = { step->control.target, step->sp, step->result,
+					 step->goroutine };
+
+	if ((step->control.kind == CONTROL_RETURN || step->control.kind == CONTROL_JUMP) &&
+	    !step->control.is_direct && landing.pc && top && top->left_sp &&
+	    landing.sp != top->top && !(top->is_go && returns_to(top, landing.pc)) &&
+	    switches_land(tracker, &landing))
+		step->control.kind = CONTROL_NONE;
 }
 
 void branches_judge(struct tracker *tracker, uint64_t pc, bool is_untraced)
 {
 	struct tracked_thread *thread = tracker->thread;
-	struct stack *stack = &thread->stack;
 	struct open_frame *top;
 
 	if (!thread->step.control.kind)
 		return;
-	if (stack->depth)
+	if (thread->stack->depth)
 		judge_branch(tracker, pc, is_untraced);
 	thread->step.control.kind = CONTROL_NONE;
-	top = stack_top(stack);
+	top = stack_top(thread->stack);
 	if (is_untraced && top && top->frame.pc == pc) {
 		top->frame.is_untraced = true;
-		stack_announce(stack);
+		stack_announce(thread->stack);
 	}
 }

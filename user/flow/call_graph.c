@@ -61,11 +61,12 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	struct graph_node *node;
 	bool has_edge;
 
-	if (!is_within && walk->function_text &&
-	    !frame_is_function(frame, walk_function_in(walk, frame->module)))
+	if (frame->change == FRAME_WAS_MOVED || (!is_within && walk->function_text &&
+						 !walk_is_function(walk, frame->module, frame->pc)))
 		return;
+	frame->data = NULL;
 	frame->mark = WITHIN_FUNCTION;
-	builder->met_function = true;
+	builder->met_function |= walk_has_thread_of(walk, frame);
 	if (!walk_has_call(walk, frame))
 		return;
 	has_edge = is_within && frame->kind != FRAME_SIGNAL && frame->kind != FRAME_RUNNING;
@@ -86,7 +87,7 @@ static void leave(void *context, struct frame *frame)
 {
 	struct builder *builder = context;
 
-	if (frame->data)
+	if (frame->data && frame->end != FRAME_CONTINUED)
 		builder->graph->nodes[node_of(builder, frame)].executed += frame->own_instructions;
 }
 

@@ -39,7 +39,7 @@ struct line {
 struct calls {
 	struct calls_options *options;
 	struct line *queue;
-	uint64_t lines, printed, printed_tid;
+	uint64_t lines, printed, printed_tid, printed_stack;
 	bool is_printing, met_function;
 
 	struct outcome *long_calls;
@@ -53,6 +53,8 @@ static json_t *line_json(const struct line *line)
 	struct place place = place_in(frame->module, frame->pc);
 	json_t *object = listed_object("call", frame->n, frame->tid), *args = json_array();
 
+	if (frame->stack)
+		json_put(object, "stack", json_count(frame->stack));
 	json_put(object, "depth", json_count(line->level));
 	json_put(object, "kind", json_string(frame_kind_name(frame->kind)));
 	json_put(object, "pc", json_hex(frame->pc));
@@ -124,12 +126,16 @@ static void print_text(struct calls *calls, const struct line *line)
 		print(BOLD, "%*s  %*s  Call", NUMBER_WIDTH, "At", COUNT_WIDTH, "Instructions");
 		print_newline();
 	}
-	if (!calls->printed || frame->tid != calls->printed_tid) {
+	if (!calls->printed || frame->tid != calls->printed_tid ||
+	    frame->stack != calls->printed_stack) {
 		print_tab(NUMBER_WIDTH + COUNT_WIDTH + 4, 0);
 		print(CYAN, "--- thread %" PRIu64, frame->tid);
+		if (frame->stack)
+			print(CYAN, ", stack %" PRIu64, frame->stack);
 		print_newline();
 	}
 	calls->printed_tid = frame->tid;
+	calls->printed_stack = frame->stack;
 	print(DIM, "%*" PRIu64, NUMBER_WIDTH, frame->n);
 	print(PLAIN, "  %*" PRIu64 "  ", COUNT_WIDTH, outcome->instructions);
 	print(DIM, "%.*s", 2 * (line->level < MAX_INDENTS ? line->level : MAX_INDENTS),
@@ -174,6 +180,16 @@ static void print_first(struct calls *calls)
 	calls->printed++;
 }
 
+/* NULL if it has none, or that has left the queue. */
+static struct line *line_of(const struct calls *calls, const struct frame *frame)
+{
+	const uint64_t number = (uintptr_t)frame->data - 1;
+
+	return frame->data && calls->lines - number <= QUEUE_LINES ?
+		       &calls->queue[number % QUEUE_LINES] :
+		       NULL;
+}
+
 static void enter(void *context, struct frame *frame, struct frame *caller)
 {
 	struct calls *calls = context;
@@ -181,12 +197,15 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	struct line *line = &calls->queue[calls->lines % QUEUE_LINES];
 	uint32_t level;
 
+	if (frame->change == FRAME_WAS_BOUND && line_of(calls, frame))
+		line_of(calls, frame)->frame = *frame;
+	if (frame->change == FRAME_WAS_MOVED || frame->data)
+		return;
 	frame->mark = caller ? caller->mark : 0;
 	level = (uint32_t)frame->mark;
-	if (!walk->function_text ||
-	    frame_is_function(frame, walk_function_in(walk, frame->module))) {
+	if (!walk->function_text || walk_is_function(walk, frame->module, frame->pc)) {
 		frame->mark |= WITHIN_FUNCTION;
-		calls->met_function = true;
+		calls->met_function |= walk_has_thread_of(walk, frame);
 	}
 	if (!(frame->mark & WITHIN_FUNCTION) || level >= calls->options->depth ||
 	    !walk_has_call(walk, frame))
@@ -212,12 +231,11 @@ static void leave(void *context, struct frame *frame)
 		frame->has_result,
 		frame->is_untraced,
 	};
+	struct line *line = line_of(calls, frame);
 
-	if (!frame->data)
+	if (!frame->data || frame->end == FRAME_CONTINUED)
 		return;
-	if (calls->lines - outcome.line <= QUEUE_LINES) {
-		struct line *line = &calls->queue[outcome.line % QUEUE_LINES];
-
+	if (line) {
 		line->outcome = outcome;
 		line->strings = json_incref(frame->strings);
 		line->has_ended = true;

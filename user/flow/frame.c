@@ -29,13 +29,6 @@ uint64_t frame_function(const struct frame *frame)
 	return place.symbol ? place.symbol->addr + frame->module->slide : frame->pc;
 }
 
-bool frame_is_function(const struct frame *frame, uint64_t addr)
-{
-	const struct symbol *symbol = place_in(frame->module, addr).symbol;
-
-	return frame->pc == addr || (symbol && symbol == place_in(frame->module, frame->pc).symbol);
-}
-
 const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[] = { "call", "tail_call", "signal", "callback", "running" };
@@ -45,7 +38,8 @@ const char *frame_kind_name(enum frame_kind kind)
 
 const char *frame_end_name(enum frame_end end)
 {
-	static const char *const names[] = { "unfinished", "returned", "unwound", "replaced" };
+	static const char *const names[] = { "unfinished", "returned", "unwound", "replaced",
+					     "continued" };
 
 	return names[end];
 }

@@ -1,34 +1,72 @@
 // SPDX-License-Identifier: MIT
 /*
- * A signal handler or a coroutine may run anywhere in memory, so each begins a stretch of its own.
- * Within a stretch, the frames' tops only ever fall.
+ * A signal handler may run anywhere in memory, and so may a function that is called on another stack,
+ * so each begins a stretch of its own. Within a stretch, the frames' tops only ever fall.
  */
 #include "flow/stack.h"
 
 #include "common/alloc.h"
+#include "flow/golang.h"
+#include "flow/thread.h"
 
 #define MAX_FRAME_SIZE (8 << 20)
 
 /* Searches stop after this many, so that each takes a bounded time. */
 #define MAX_STRETCHES 16
 
-static struct open_frame *stretch_below(const struct stack *stack, const struct open_frame *last)
+struct open_frame *stack_stretch_below(const struct stack *stack, const struct open_frame *last)
 {
 	struct open_frame *below = last->base ? &stack->frames[last->base - 1] : NULL;
 
 	return below && stack_top(stack)->stretch - below->stretch < MAX_STRETCHES ? below : NULL;
 }
 
-void stack_announce(struct stack *stack)
+/* A thread's first stack is its own, unless it is a goroutine's. */
+static uint64_t number_of(struct stack *stack)
+{
+	if (!stack->has_number && !stack->thread->own && !stack->has_go)
+		stack->thread->own = stack;
+	else if (!stack->has_number)
+		stack->number = ++stack->shared->numbers;
+	stack->has_number = true;
+	return stack->number;
+}
+
+static void call_enter(struct stack *stack, struct open_frame *open, enum frame_change change)
 {
 	const struct tracker_hooks *hooks = &stack->shared->hooks;
+	struct frame *frame = &open->frame;
+
+	frame->change = change;
+	frame->change_n = change == FRAME_IS_NEW ? frame->n : stack->thread->now;
+	frame->stack = number_of(stack);
+	if (hooks->enter)
+		hooks->enter(hooks->context, frame, frame->depth ? &open[-1].frame : NULL);
+}
+
+static void call_leave(const struct stack *stack, struct open_frame *open, enum frame_end end,
+		       const uint64_t *result)
+{
+	const struct tracker_hooks *hooks = &stack->shared->hooks;
+	struct frame *frame = &open->frame;
+
+	frame->end = end;
+	frame->has_result = result && !(stack->has_go && golang_uses_stack(open->symbol));
+	frame->result = frame->has_result ? *result : 0;
+	frame->instructions = stack->executed - open->executed_before;
+	frame->end_n = stack->end_n > frame->change_n ? stack->end_n : frame->change_n;
+	if (hooks->leave)
+		hooks->leave(hooks->context, frame);
+}
+
+void stack_announce(struct stack *stack)
+{
 	struct open_frame *top = stack_top(stack);
 
 	if (!top || top->is_announced)
 		return;
 	top->is_announced = true;
-	if (hooks->enter)
-		hooks->enter(hooks->context, &top->frame, stack->depth > 1 ? &top[-1].frame : NULL);
+	call_enter(stack, top, FRAME_IS_NEW);
 }
 
 void stack_name_top(struct stack *stack, uint64_t pc)
@@ -36,9 +74,13 @@ void stack_name_top(struct stack *stack, uint64_t pc)
 	struct place place = places_find(&stack->shared->trace->places, pc);
 	struct open_frame *top = stack_top(stack);
 
+	if (top->is_announced)
+		call_leave(stack, top, FRAME_CONTINUED, NULL);
 	top->frame.pc = pc;
 	top->frame.module = place.module;
 	top->symbol = place.symbol;
+	if (top->is_announced)
+		call_enter(stack, top, FRAME_WAS_BOUND);
 }
 
 struct open_frame *stack_push(struct stack *stack, enum frame_kind kind, uint64_t pc, uint64_t sp,
@@ -58,9 +100,10 @@ struct open_frame *stack_push(struct stack *stack, enum frame_kind kind, uint64_
 	new = &stack->frames[stack->depth];
 	*new = (struct open_frame){
 		.frame = { .kind = kind,
-			   .tid = stack->tid,
+			   .tid = stack->thread->tid,
+			   .stack = stack->number,
 			   .depth = stack->depth,
-			   .n = stack->now },
+			   .n = stack->thread->now },
 		.top = top,
 		.first_top = top,
 		.executed_before = stack->executed,
@@ -69,30 +112,72 @@ struct open_frame *stack_push(struct stack *stack, enum frame_kind kind, uint64_
 		new[-1].callee_sp = sp;
 		new->base = is_base ? new->frame.depth : new[-1].base;
 		new->stretch = new[-1].stretch + is_base;
+		new->goroutine = is_base ? 0 : new[-1].goroutine;
 	}
 	stack_name_top(stack, pc);
 	return new;
 }
 
+void stack_make_top_foreign(struct stack *stack)
+{
+	struct open_frame *top = stack_top(stack);
+
+	top->is_foreign = true;
+	top->base = top->frame.depth;
+	top->stretch++;
+	top->goroutine = 0;
+}
+
 void stack_cut(struct stack *stack, size_t depth, enum frame_end end, const uint64_t *result)
 {
-	const struct tracker_hooks *hooks = &stack->shared->hooks;
-
 	stack_announce(stack);
 	for (; stack->depth > depth; stack->depth--) {
 		struct open_frame *top = stack_top(stack);
-		struct frame *frame = &top->frame;
 
-		frame->end = end;
-		frame->has_result = result;
-		frame->result = result ? *result : 0;
-		frame->instructions = stack->executed - top->executed_before;
-		frame->end_n = stack->end_n > frame->n ? stack->end_n : frame->n;
-		if (hooks->leave)
-			hooks->leave(hooks->context, frame);
-		json_decref(frame->strings);
+		call_leave(stack, top, end, result);
+		json_decref(top->frame.strings);
 		stack->shared->frames--;
 		stack->dropped = 0;
+	}
+	if (stack->hit_depth > depth)
+		stack->hit_depth = 0;
+}
+
+void stack_split(struct stack *stack, const struct open_frame *first, struct stack *to)
+{
+	const uint32_t kept = first->frame.depth, stretches = first->stretch;
+
+	stack_announce(stack);
+	for (size_t i = stack->depth; i-- > kept;)
+		call_leave(stack, &stack->frames[i], FRAME_CONTINUED, NULL);
+	to->frames = xgrow(to->frames, &to->capacity, stack->depth - kept, sizeof(*first));
+	to->executed = stack->executed;
+	to->end_n = stack->end_n;
+	to->hit_depth = stack->hit_depth > kept ? stack->hit_depth - kept : 0;
+	for (; kept + to->depth < stack->depth; to->depth++) {
+		struct open_frame *moved = &to->frames[to->depth];
+
+		*moved = first[to->depth];
+		moved->frame.depth -= kept;
+		moved->frame.tid = to->thread->tid;
+		moved->base -= kept;
+		moved->stretch -= stretches;
+		moved->is_foreign &= to->depth > 0;
+		call_enter(to, moved, FRAME_WAS_MOVED);
+	}
+	stack->depth = kept;
+	stack->dropped = 0;
+	if (to->hit_depth)
+		stack->hit_depth = 0;
+}
+
+void stack_move(struct stack *stack, struct open_frame *last, uint64_t distance)
+{
+	for (struct open_frame *frame = &stack->frames[last->base]; distance && frame <= last;
+	     frame++) {
+		frame->top += distance;
+		frame->first_top += distance;
+		frame->callee_sp += distance;
 	}
 }
 
@@ -101,18 +186,30 @@ size_t stack_chain_start(const struct stack *stack)
 	return stack->depth - 1 - stack_top(stack)->tail_calls;
 }
 
-void stack_leave(struct stack *stack, enum frame_end end, uint64_t result)
+void stack_leave(struct stack *stack, enum frame_end end, const uint64_t *result)
 {
 	size_t start = stack_chain_start(stack);
-	const bool is_handler = stack->frames[start].frame.kind == FRAME_SIGNAL;
+	struct open_frame *first = &stack->frames[start];
 
-	stack->frames[start].has_returned = true;
-	stack_cut(stack, start + is_handler, end, end == FRAME_RETURNED ? &result : NULL);
+	for (const struct open_frame *frame = first; start && frame <= stack_top(stack); frame++)
+		first[-1].has_copied_sp |= frame->has_copied_callers_sp;
+	first->has_returned = true;
+	stack_cut(stack, start + (first->frame.kind == FRAME_SIGNAL), end, result);
+}
+
+struct open_frame *stack_foreign(const struct stack *stack)
+{
+	for (struct open_frame *last = stack_top(stack); last;
+	     last = stack_stretch_below(stack, last))
+		if (stack->frames[last->base].is_foreign)
+			return &stack->frames[last->base];
+	return NULL;
 }
 
 struct open_frame *stack_handler(const struct stack *stack)
 {
-	for (struct open_frame *last = stack_top(stack); last; last = stretch_below(stack, last))
+	for (struct open_frame *last = stack_top(stack); last;
+	     last = stack_stretch_below(stack, last))
 		if (stack->frames[last->base].frame.kind == FRAME_SIGNAL)
 			return &stack->frames[last->base];
 	return NULL;
@@ -144,16 +241,16 @@ static struct open_frame *find_stretch(const struct stack *stack, uint64_t sp)
 {
 	struct open_frame *top = stack_top(stack), *last;
 
-	for (last = top; last; last = stretch_below(stack, last))
+	for (last = top; last; last = stack_stretch_below(stack, last))
 		if (last != top && was_left_at(stack, last, sp))
 			return last;
-	for (last = top; last; last = stretch_below(stack, last))
+	for (last = top; last; last = stack_stretch_below(stack, last))
 		if (sp <= stack->frames[last->base].first_top &&
 		    (last == top ? sp >= last->top || stack_is_near(sp, last->top) :
 				   sp >= last->callee_sp))
 			return last;
 	/* Where a frame that was already running ends is not known. */
-	for (last = top; last; last = stretch_below(stack, last)) {
+	for (last = top; last; last = stack_stretch_below(stack, last)) {
 		const struct open_frame *base = &stack->frames[last->base];
 
 		if (base->frame.kind == FRAME_RUNNING && sp > base->first_top &&
@@ -161,6 +258,12 @@ static struct open_frame *find_stretch(const struct stack *stack, uint64_t sp)
 			return last;
 	}
 	return NULL;
+}
+
+static bool follows_call(const struct stack *stack, uint64_t pc)
+{
+	return map_get(&stack->shared->return_pcs,
+		       code_key(ranges_get(&stack->shared->trace->places.mapped, pc), pc));
 }
 
 /*
@@ -174,7 +277,7 @@ static bool jump_stays_in(const struct stack *stack, const struct open_frame *fr
 
 	if (place_starts_symbol(&place))
 		return is_top;
-	if (map_get(&stack->shared->return_pcs, pc))
+	if (follows_call(stack, pc))
 		return false;
 	if (!place.symbol)
 		return is_top;
@@ -182,11 +285,25 @@ static bool jump_stays_in(const struct stack *stack, const struct open_frame *fr
 	       (is_top && place.symbol != stack->frames[stack_chain_start(stack) - 1].symbol);
 }
 
+bool stack_frame_has_code(const struct stack *stack, const struct open_frame *frame, uint64_t pc)
+{
+	struct place place = places_find(&stack->shared->trace->places, pc);
+
+	if (place.symbol && place.symbol == frame->symbol)
+		return true;
+	return frame->frame.pc && (uintptr_t)map_get(&stack->shared->return_pcs,
+						     code_key(place.module, pc)) == frame->frame.pc;
+}
+
 struct open_frame *stack_owner(const struct stack *stack, uint64_t pc, uint64_t sp)
 {
 	struct open_frame *frame = find_stretch(stack, sp);
 
-	if (!frame || (frame != stack_top(stack) && frame->callee_sp == sp))
+	if (!frame)
+		return NULL;
+	/* Of a frame that was not recorded, only the sp that it was called with may be known. */
+	if (frame != stack_top(stack) && frame->callee_sp == sp &&
+	    !(frame->frame.is_untraced && follows_call(stack, pc)))
 		return frame;
 	for (; frame->frame.depth - frame->tail_calls > frame->base && frame->top <= sp; frame--)
 		if (frame->top == sp && !stack->shared->calling->pushed &&

@@ -25,46 +25,61 @@ struct counted_site {
 	struct function *function; /* NULL if it has no symbol, and goes by its frame */
 };
 
-/* A frame's data is its function, and its mark is one more than its floor on the path. */
-struct stats_thread {
-	uint64_t tid;
+/* A frame's data is its function, and its mark is one more than its floor on its stack's path. */
+struct stats_stack {
+	uint64_t key;
 	struct path path;
-	struct site *last;
+	size_t frames;
 };
 
 struct stats {
 	struct walk *walk;
 	struct sites sites;
 	struct loops loops;
-	struct map threads, functions_by_pc;
+	struct map stacks, functions_by_pc;
 	struct map
-		outermost; /* one more than the depth of a thread's first open call of a function */
-	struct stats_thread *thread; /* the latest */
+		outermost; /* one more than the depth of a stack's first open call of a function */
+	struct stats_stack *stack; /* the latest */
+	uint32_t stack_count;
+	struct map last_sites; /* by thread, but for the latest */
+	struct site *last_site;
+	uint64_t last_tid;
 	struct function **functions;
 	size_t function_count, function_capacity;
 	uint64_t instructions;
 };
 
-static struct stats_thread *thread_of(struct stats *stats, uint64_t tid)
+static struct stats_stack *stack_of(struct stats *stats, const struct frame *frame)
 {
+	const uint64_t key = frame->stack ? -frame->stack : frame->tid;
 	void **slot;
 
-	if (stats->thread && stats->thread->tid == tid)
-		return stats->thread;
-	slot = map_slot(&stats->threads, tid);
+	if (stats->stack && stats->stack->key == key)
+		return stats->stack;
+	slot = map_slot(&stats->stacks, key);
 	if (!*slot) {
-		struct stats_thread *new = *slot = xcalloc(1, sizeof(*new));
+		struct stats_stack *new = *slot = xcalloc(1, sizeof(*new));
 
-		new->tid = tid;
-		new->path.id = stats->threads.table.count;
+		new->key = key;
+		new->path.id = ++stats->stack_count;
 	}
-	return stats->thread = *slot;
+	return stats->stack = *slot;
 }
 
-static void free_thread(void *thread)
+static void free_stack(void *stack)
 {
-	free(((struct stats_thread *)thread)->path.steps);
-	free(thread);
+	free(((struct stats_stack *)stack)->path.steps);
+	free(stack);
+}
+
+static struct site **last_site_of(struct stats *stats, uint64_t tid)
+{
+	if (tid != stats->last_tid) {
+		*map_slot(&stats->last_sites, stats->last_tid) = stats->last_site;
+		stats->last_site = map_get(&stats->last_sites, tid);
+		stats->last_tid = tid;
+	}
+	return &stats->last_site;
 }
 
 static struct function *function_of(struct stats *stats, const struct frame *frame)
@@ -92,7 +107,7 @@ static uint64_t key_of_open(struct stats *stats, const struct frame *frame)
 {
 	const struct function *function = frame->data;
 
-	return (uint64_t)thread_of(stats, frame->tid)->path.id << 32 | function->id;
+	return (uint64_t)stack_of(stats, frame)->path.id << 32 | function->id;
 }
 
 static void enter(void *context, struct frame *frame, struct frame *caller)
@@ -102,9 +117,11 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	void **outermost = map_slot(&stats->outermost, key_of_open(stats, frame));
 
 	(void)caller;
-	function->calls += frame->kind != FRAME_RUNNING || frame->arg_count;
+	if (frame->change != FRAME_WAS_MOVED && walk_has_thread_of(stats->walk, frame))
+		function->calls += frame->kind != FRAME_RUNNING || frame->arg_count;
 	if (!*outermost)
 		*outermost = (void *)(uintptr_t)(frame->depth + 1);
+	stats->stack->frames++;
 }
 
 static void leave(void *context, struct frame *frame)
@@ -113,11 +130,17 @@ static void leave(void *context, struct frame *frame)
 	const uint64_t key = key_of_open(stats, frame);
 
 	if (frame->mark)
-		loops_leave(&stats->loops, &stats->thread->path, frame->mark - 1);
+		loops_leave(&stats->loops, &stats->stack->path, frame->mark - 1);
+	frame->mark = 0;
 	/* In a recursion, the outermost call has the others' instructions too. */
 	if ((uintptr_t)map_get(&stats->outermost, key) == frame->depth + 1) {
 		map_take(&stats->outermost, key);
-		((struct function *)frame->data)->total += frame->instructions;
+		if (frame->end != FRAME_CONTINUED && walk_has_thread_of(stats->walk, frame))
+			((struct function *)frame->data)->total += frame->instructions;
+	}
+	if (!--stats->stack->frames) {
+		free_stack(map_take(&stats->stacks, stats->stack->key));
+		stats->stack = NULL;
 	}
 }
 
@@ -136,12 +159,14 @@ static bool visit(void *context, const struct replay_item *item, struct frame *f
 		  bool is_chosen)
 {
 	struct stats *stats = context;
-	struct stats_thread *thread = thread_of(stats, item->thread->tid);
 	struct counted_site *counted;
 	struct site *site;
 
 	if (frame && is_chosen) {
-		site = sites_visit(&stats->sites, stats->walk->trace, thread->last, item->record);
+		struct site **last = last_site_of(stats, item->thread->tid);
+		struct path *path = &stack_of(stats, frame)->path;
+
+		site = *last = sites_visit(&stats->sites, stats->walk->trace, *last, item->record);
 		if (!site->data)
 			site->data = count_site(stats, site);
 		counted = site->data;
@@ -149,11 +174,10 @@ static bool visit(void *context, const struct replay_item *item, struct frame *f
 			frame->data = function_of(stats, frame);
 		(counted->function ? counted->function : (struct function *)frame->data)->own++;
 		if (!frame->mark)
-			frame->mark = thread->path.height + 1;
+			frame->mark = path->height + 1;
 		/* A system call that is restarted is no loop. */
 		if (!item->arrival || site->control != CONTROL_SYSCALL)
-			loops_step(&stats->loops, &thread->path, frame->mark - 1, &counted->loop);
-		thread->last = site;
+			loops_step(&stats->loops, path, frame->mark - 1, &counted->loop);
 		stats->instructions++;
 	}
 	return stats->sites.count + stats->function_count <= SITES_MAX;
@@ -296,7 +320,8 @@ json_t *stats_gather(struct walk *walk, size_t top)
 	for (size_t i = 0; i < stats.sites.count; i++)
 		free(stats.sites.list[i]->data);
 	sites_free(&stats.sites);
-	map_free(&stats.threads, free_thread);
+	map_free(&stats.stacks, free_stack);
+	map_free(&stats.last_sites, NULL);
 	map_free(&stats.functions_by_pc, free);
 	map_free(&stats.outermost, NULL);
 	map_free(&stats.loops.parked, NULL);

@@ -10,61 +10,25 @@
 
 #include "arch/slots.h"
 #include "common/alloc.h"
+#include "flow/arguments.h"
 #include "flow/branches.h"
+#include "flow/golang.h"
+#include "flow/outside.h"
+#include "flow/parking.h"
+#include "flow/switches.h"
 #include "read/output.h"
 
 #define MAX_STUB_INSTRUCTIONS 8
 #define MIN_SIGNAL_FRAME 512
+#define MAX_INJECTED_BYTES 16
+#define MAX_SEARCHED_WRITE 65536
 
-static void note_words(struct tracked_thread *thread, const struct qbdt_inst *inst)
-{
-	for (size_t i = 0; i < inst->access_count; i++) {
-		const struct qbdt_access *access = &inst->accesses[i];
-		uint64_t end = range_end(access->addr, access->size), addr = access->addr & ~3ULL;
-
-		for (int left = STACK_WORDS; left && addr < end; left--, addr += 4) {
-			typeof(*thread->words) *word = &thread->words[addr / 4 % STACK_WORDS];
-
-			if (access->value && addr >= access->addr && addr + 4 <= end) {
-				word->addr = addr;
-				memcpy(&word->value,
-				       (const char *)access->value + (addr - access->addr), 4);
-			} else if (word->addr == addr && access->direction & QBDT_WRITE) {
-				word->addr = 0;
-			}
-		}
-	}
-}
-
-/* @above is how far above the stack pointer the first argument on the stack would be. */
-static uint8_t read_args(const struct tracker *tracker, const struct qbdt_state *state,
-			 unsigned int above, uint64_t *args)
-{
-	const struct calling *calling = tracker->shared.calling;
-	uint64_t addr = state->regs[tracker->shared.trace->arch->sp_slot] + above;
-	uint8_t count = 0;
-
-	for (; count < calling->arg_count; count++)
-		args[count] = state->regs[calling->arg_slots[count]];
-	for (; !calling->arg_count && count < FRAME_MAX_ARGS; addr += 4) {
-		if (!addr || tracker->thread->words[addr / 4 % STACK_WORDS].addr != addr)
-			break;
-		args[count++] = tracker->thread->words[addr / 4 % STACK_WORDS].value;
-	}
-	return count;
-}
-
-/* @state is NULL if the frame's arguments are not known. */
-static struct open_frame *push_entered(struct tracker *tracker, enum frame_kind kind, uint64_t pc,
-				       uint64_t sp, const struct qbdt_state *state)
-{
-	struct open_frame *entered = branches_push_uncalled(tracker, kind, pc, sp);
-
-	if (entered && state)
-		entered->frame.arg_count = read_args(
-			tracker, state, tracker->shared.calling->pushed, entered->frame.args);
-	return entered;
-}
+/* A signal may come between a hit and its instruction, and Go then runs other goroutines too. */
+enum late_hit {
+	NO_LATE_HIT,
+	HIT_WITHIN_STRETCH,
+	HIT_BEGINS_STRETCH, /* so the handler was not seen to be one */
+};
 
 /* A signal tells where the last instruction had led. */
 static void judge_interrupted(struct tracker *tracker)
@@ -76,17 +40,16 @@ static void judge_interrupted(struct tracker *tracker)
 static void end_thread(struct tracker *tracker)
 {
 	struct tracked_thread *thread = tracker->thread;
+	struct step *step = &thread->step;
 
 	judge_interrupted(tracker);
-	if (thread->step.control.kind == CONTROL_RETURN && thread->stack.depth)
-		branches_try_return(tracker, 0, thread->step.sp);
-	thread->step.control.kind = CONTROL_NONE;
-	stack_cut(&thread->stack, 0, FRAME_UNFINISHED, NULL);
+	branches_judge_switch(tracker);
+	if (thread->stack->depth && step->control.kind == CONTROL_RETURN)
+		branches_try_return(tracker, 0, step->sp);
+	step->control.kind = CONTROL_NONE;
+	switches_end(tracker);
 	json_decref(thread->strings);
 	thread->strings = NULL;
-	free(thread->stack.frames);
-	thread->stack.frames = NULL;
-	thread->stack.capacity = 0;
 }
 
 /* @state is NULL if the handler is not recorded. */
@@ -94,30 +57,35 @@ static void enter_handler(struct tracker *tracker, uint64_t pc, uint64_t sp,
 			  const struct qbdt_state *state)
 {
 	struct tracked_thread *thread = tracker->thread;
-	struct open_frame *entered = push_entered(tracker, FRAME_SIGNAL, pc, sp, state);
+	struct open_frame *entered = branches_push_uncalled(tracker, FRAME_SIGNAL, pc, sp, state);
 
 	if (entered) {
 		entered->frame.signal = thread->signals & UINT8_MAX;
 		entered->frame.is_untraced = !state;
 		entered->signals_below = thread->signals >> 8;
+		if (entered->frame.depth)
+			entered[-1].interrupted_pc = thread->interrupted_pc;
 	}
 	thread->signals = 0;
-	stack_announce(&thread->stack);
+	stack_announce(thread->stack);
 }
 
 /* Returns whether another handler had been set up beneath it. */
 static bool leave_handler(struct tracked_thread *thread)
 {
-	const struct open_frame *handler = stack_handler(&thread->stack);
+	const struct open_frame *handler = stack_handler(thread->stack);
 	uint64_t below;
 
+	/* The thread's recording began in the handler, and this frame is what it returned to. */
+	if (!handler && thread->stack->depth == 1)
+		stack_cut(thread->stack, 0, FRAME_RETURNED, NULL);
 	if (!handler)
 		return false;
 	below = handler->signals_below;
-	stack_cut(&thread->stack, handler->frame.depth + 1, FRAME_UNWOUND, NULL);
-	stack_cut(&thread->stack, handler->frame.depth, FRAME_RETURNED, NULL);
-	if (thread->stack.depth)
-		thread->step.sp = stack_top(&thread->stack)->callee_sp;
+	stack_cut(thread->stack, handler->frame.depth + 1, FRAME_UNWOUND, NULL);
+	stack_cut(thread->stack, handler->frame.depth, FRAME_RETURNED, NULL);
+	if (thread->stack->depth)
+		thread->step.sp = stack_top(thread->stack)->callee_sp;
 	thread->signals = thread->signals ? below << 8 | thread->signals : below;
 	return below;
 }
@@ -133,38 +101,23 @@ static bool has_left_handler(const struct stack *stack, uint64_t sp)
 	       (top->frame.is_untraced && stack->depth > 1 && sp == top[-1].callee_sp);
 }
 
-/* After code that was not recorded. */
-static void come_back(struct tracker *tracker, const struct replay_item *item, uint64_t sp)
+/* Go's handlers push a return address and change pc, to preempt a goroutine or make it panic. */
+static bool enter_injected(struct tracker *tracker, uint64_t pc, uint64_t sp)
 {
-	const struct qbdt_record *record = item->record;
-	const struct qbdt_state *state = record->before;
 	struct tracked_thread *thread = tracker->thread;
-	struct stack *stack = &thread->stack;
-	struct place place = places_find(&tracker->shared.trace->places, record->pc);
-	const struct open_frame *top = stack_top(stack);
-	bool is_landed = false;
+	const struct open_frame *top = stack_top(thread->stack);
+	struct open_frame *entered;
 
-	/* Back from another stack, the call that left this one is on top again. */
-	if (top->base && !returns_to(top, record->pc))
-		is_landed = branches_land(tracker, record->pc, sp);
-	top = stack_top(stack);
-	if (returns_to(top, record->pc) && sp >= top->top) {
-		stack_leave(stack, FRAME_RETURNED,
-			    state->regs[tracker->shared.trace->arch->result_slot]);
-		return;
+	if (pc == top->interrupted_pc || sp >= thread->step.sp ||
+	    thread->step.sp - sp > MAX_INJECTED_BYTES)
+		return false;
+	entered = stack_push(thread->stack, FRAME_CALLBACK, pc, thread->step.sp, thread->step.sp);
+	if (entered) {
+		entered->is_injected = true;
+		entered->is_go = entered[-1].is_go;
 	}
-	is_landed |= branches_land(tracker, record->pc, sp);
-	if (!is_landed && !top->frame.is_untraced && sp < thread->step.sp &&
-	    (!place.symbol || place.symbol != top->symbol))
-		push_entered(tracker, FRAME_RUNNING, record->pc, sp, NULL);
-	top = stack_top(stack);
-	if (top->frame.is_untraced && top->frame.pc != record->pc) {
-		if (item->arrival & ARRIVED_FROM_UNTRACED)
-			push_entered(tracker, FRAME_CALLBACK, record->pc, sp, state);
-		else
-			push_entered(tracker, FRAME_RUNNING, record->pc, sp, NULL);
-	}
-	stack_announce(stack);
+	stack_announce(thread->stack);
+	return true;
 }
 
 static void arrive(struct tracker *tracker, const struct replay_item *item, uint64_t sp)
@@ -184,15 +137,45 @@ static void arrive(struct tracker *tracker, const struct replay_item *item, uint
 	      (step->control.kind == CONTROL_JUMP && !step->control.is_direct))))
 		branches_judge(tracker, step->control.target, arrival & ARRIVED_AFTER_GAP);
 	thread->step.control.kind = CONTROL_NONE;
-	if (arrival & ARRIVED_FROM_UNTRACED ? has_left_handler(&thread->stack, sp) :
+	if (arrival & ARRIVED_FROM_UNTRACED ? has_left_handler(thread->stack, sp) :
 					      arrival & ARRIVED_BY_SIGRETURN)
 		in_handler |= leave_handler(thread);
 	if (in_handler)
 		enter_handler(tracker, item->record->pc, sp, item->record->before);
-	else if (thread->stack.depth && (arrival & ~(ARRIVED_BY_SIGRETURN | ARRIVED_BY_KERNEL)))
-		come_back(tracker, item, sp);
-	else if (thread->stack.depth && sp != step->sp)
-		branches_land(tracker, item->record->pc, sp);
+	else if (!thread->stack->depth && thread->has_new_hit)
+		return;
+	else if (!thread->stack->depth || arrival & ~(ARRIVED_BY_SIGRETURN | ARRIVED_BY_KERNEL))
+		outside_come_back(tracker, item);
+	else if (sp != step->sp && !stack_top(thread->stack)->left_sp &&
+		 !enter_injected(tracker, item->record->pc, sp))
+		switches_unwind(tracker, item->record->pc, sp);
+}
+
+static void note_hit(struct tracker *tracker, const json_t *line)
+{
+	const uint64_t pc = meta_get_number(line, "pc");
+
+	tracker->has_triggers = tracker->thread->has_new_hit = true;
+	tracker->thread->hit_key = pc ? map_mix(pc, meta_get_number(line, "sp")) : 0;
+}
+
+/* Before each instruction. Returns whether it is a late hit's, and no frame so far has called it. */
+static bool begins_late_hit(struct tracker *tracker, uint64_t pc, uint64_t sp)
+{
+	struct tracked_thread *thread = tracker->thread;
+	uintptr_t late = NO_LATE_HIT;
+
+	if (tracker->late_hits.table.count)
+		late = (uintptr_t)map_take(&tracker->late_hits, map_mix(pc, sp));
+	if (!thread->has_new_hit) {
+		thread->has_new_hit = late;
+		return late == HIT_BEGINS_STRETCH;
+	}
+	if (thread->hit_key && thread->hit_key != map_mix(pc, sp)) {
+		late = thread->stack->depth ? HIT_WITHIN_STRETCH : HIT_BEGINS_STRETCH;
+		*map_slot(&tracker->late_hits, thread->hit_key) = (void *)late;
+	}
+	return false;
 }
 
 static void take_step(struct tracker *tracker, const struct qbdt_record *record, uint64_t sp)
@@ -207,10 +190,11 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 	step->pc = inst->pc;
 	step->next_pc = inst->pc + inst->code_size;
 	step->sp = slot_after(inst, arch->sp_slot, sp);
+	switches_note_instruction(tracker, record, sp, step->sp);
 	if (!calling->arg_count)
-		note_words(tracker->thread, inst);
+		arguments_note_accesses(tracker->thread, inst);
 	if (step->control.kind == CONTROL_SYSCALL || step->control.kind == CONTROL_REPEAT) {
-		stack_announce(&tracker->thread->stack);
+		stack_announce(tracker->thread->stack);
 		step->control.kind = CONTROL_NONE;
 	}
 	if (!step->control.kind)
@@ -220,9 +204,12 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 		step->sp += calling->pushed;
 	step->sp_before = sp;
 	step->result = record->before->regs[arch->result_slot];
-	step->arg_count =
-		read_args(tracker, record->before,
-			  step->control.kind == CONTROL_CALL ? 0 : calling->pushed, step->args);
+	step->goroutine = golang_goroutine(arch, record->before);
+	step->arg_count = arguments_read(tracker, record->before,
+					 step->control.kind == CONTROL_CALL ? 0 : calling->pushed,
+					 step->args);
+	if (tracker->thread->stack->has_go)
+		golang_read_args(arch, record->before, step->go_args);
 	if (!step->control.is_direct)
 		step->control.target =
 			arch->flow(inst, record->before, &flow) && !flow.is_signed ? flow.next : 0;
@@ -233,28 +220,41 @@ static struct frame *feed_inst(struct tracker *tracker, const struct replay_item
 	const struct qbdt_record *record = item->record;
 	const uint64_t sp = record->before->regs[tracker->shared.trace->arch->sp_slot];
 	const uint64_t top_now = sp + tracker->shared.calling->pushed;
-	struct stack *stack = &tracker->thread->stack;
+	struct tracked_thread *thread = tracker->thread;
 	struct open_frame *top;
+	struct stack *stack;
 
-	if (item->arrival)
+	tracker->next = record;
+	if (begins_late_hit(tracker, record->pc, sp))
+		stack_cut(thread->stack, 0, FRAME_RETURNED, NULL);
+	else if (item->arrival)
 		arrive(tracker, item, sp);
 	else
 		branches_judge(tracker, record->pc, false);
-	tracker->thread->interrupted_pc = tracker->thread->handler_pc = 0;
+	thread->interrupted_pc = thread->handler_pc = 0;
+	stack = thread->stack;
 	if (!stack->depth) {
-		struct place place = places_find(&tracker->shared.trace->places, record->pc);
+		struct place place = tracker_place(tracker, record->pc);
 
-		push_entered(tracker, FRAME_RUNNING, record->pc, sp,
-			     place_starts_symbol(&place) ? record->before : NULL);
+		branches_push_uncalled(tracker, FRAME_RUNNING, record->pc, sp,
+				       place_starts_symbol(&place) ? record->before : NULL);
 		stack_announce(stack);
 	}
+	tracker->next = NULL;
+	if (thread->has_new_hit && !stack->hit_depth)
+		stack->hit_depth = stack->depth;
+	thread->has_new_hit = false;
 	top = stack_top(stack);
 	top->frame.is_untraced = false;
-	top->has_used_stack |= top_now < top->top;
-	if (top->frame.kind == FRAME_RUNNING && top_now > top->top &&
+	top->has_used_stack |= !top->left_sp && top_now < top->top;
+	if (top->frame.kind == FRAME_RUNNING && !top->left_sp && top_now > top->top &&
 	    stack_is_near(top_now, top->top))
 		top->top = top_now;
 	take_step(tracker, record, sp);
+	/* Only a way out of the scope has more than its own two. */
+	if (thread->step.control.kind &&
+	    record->inst.access_count > (tracker->shared.calling->pushed ? 2 : 0))
+		outside_note_writes(tracker, item);
 	stack->executed++;
 	stack->end_n = record->n + 1;
 	if (++top->frame.own_instructions > MAX_STUB_INSTRUCTIONS && !top->is_announced)
@@ -285,13 +285,13 @@ static void go_outside(struct tracker *tracker, uint64_t pc)
 
 	if (pc && pc == thread->handler_pc) {
 		judge_interrupted(tracker);
-		if (thread->stack.depth)
+		if (thread->stack->depth)
 			enter_handler(tracker, pc, thread->step.sp - MIN_SIGNAL_FRAME, NULL);
 		thread->handler_pc = 0;
 	} else {
 		branches_judge(tracker, pc, true);
 	}
-	top = stack_top(&thread->stack);
+	top = stack_top(thread->stack);
 	if (top && top->frame.is_untraced && !top->frame.strings)
 		top->frame.strings = thread->strings;
 	else
@@ -299,8 +299,9 @@ static void go_outside(struct tracker *tracker, uint64_t pc)
 	thread->strings = NULL;
 }
 
-static void feed_event(struct tracker *tracker, const struct meta_line *event)
+static void feed_event(struct tracker *tracker, const struct replay_item *item)
 {
+	const struct meta_line *event = item->event;
 	struct tracked_thread *thread = tracker->thread;
 
 	if (event->type == META_SIGNAL) {
@@ -312,6 +313,13 @@ static void feed_event(struct tracker *tracker, const struct meta_line *event)
 	} else if (event->type == META_THREAD_END ||
 		   (event->type == META_RESUME && meta_lists(event->json, "causes", "trigger"))) {
 		end_thread(tracker);
+	} else if (event->type == META_CHUNK) {
+		tracker->has_concurrency |= meta_has(event->json, "since");
+	} else if (event->type == META_HIT) {
+		note_hit(tracker, event->json);
+	} else if (event->type == META_WRITE && tracker->shared.trace->follows_outside &&
+		   meta_get_number(event->json, "size") <= MAX_SEARCHED_WRITE) {
+		outside_note_writes(tracker, item);
 	}
 	if (event->type == META_RESUME && meta_lists(event->json, "causes", "signal"))
 		thread->handler_pc = meta_get_number(event->json, "pc");
@@ -321,10 +329,13 @@ static void switch_thread(struct tracker *tracker, uint64_t tid)
 {
 	void **slot = map_slot(&tracker->by_tid, tid);
 
+	if (tracker->thread)
+		branches_judge_switch(tracker);
 	if (!*slot) {
 		struct tracked_thread *thread = *slot = xcalloc(1, sizeof(*thread));
 
-		thread->stack = (struct stack){ .shared = &tracker->shared, .tid = tid };
+		thread->tid = tid;
+		parking_start(&tracker->shared, thread);
 		STAILQ_INSERT_TAIL(&tracker->threads, thread, link);
 	}
 	tracker->thread = *slot;
@@ -336,11 +347,11 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 
 	if (!item->thread)
 		return NULL;
-	if (!tracker->thread || tracker->thread->stack.tid != item->thread->tid)
+	if (!tracker->thread || tracker->thread->tid != item->thread->tid)
 		switch_thread(tracker, item->thread->tid);
-	tracker->thread->stack.now = record ? record->n : item->event->n;
+	tracker->thread->now = record ? record->n : item->event->n;
 	if (!record) {
-		feed_event(tracker, item->event);
+		feed_event(tracker, item);
 	} else if (record->kind == QBDT_INST) {
 		return feed_inst(tracker, item);
 	} else if (record->kind == QBDT_EVENT && record->event.type == QBDT_XFER_CALL) {
@@ -351,7 +362,7 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 	} else if (record->kind == QBDT_SVC && !meta_get_flag(item->syscall, "alone")) {
 		if (!tracker->thread->interrupted_pc)
 			branches_judge(tracker, record->pc, false);
-		stack_announce(&tracker->thread->stack);
+		stack_announce(tracker->thread->stack);
 	}
 	return NULL;
 }
@@ -367,24 +378,35 @@ struct tracker *tracker_new(struct replay *trace, struct tracker_hooks hooks)
 		.hooks = hooks
 	};
 	STAILQ_INIT(&tracker->threads);
+	TAILQ_INIT(&tracker->shared.parked);
 	return tracker;
 }
 
 void tracker_finish(struct tracker *tracker)
 {
 	static bool has_warned;
+	struct tracked_thread *thread;
 
 	for (tracker->thread = STAILQ_FIRST(&tracker->threads); tracker->thread;
 	     tracker->thread = STAILQ_NEXT(tracker->thread, link))
 		end_thread(tracker);
+	while (tracker->shared.parked_count)
+		parking_close(TAILQ_FIRST(&tracker->shared.parked), FRAME_UNFINISHED);
+	STAILQ_FOREACH(thread, &tracker->threads, link)
+		parking_close(thread->stack, FRAME_UNFINISHED);
 	if (tracker->shared.was_full && !has_warned) {
 		has_warned = true;
 		output_flush();
-		report_warning("over %d calls were open at once; deeper ones count as their caller",
-			       TRACKER_MAX_FRAMES);
+		report_warning(
+			"over %d calls or %d stacks were open at once; deeper calls count as "
+			"their caller, and those that waited longest as unfinished",
+			TRACKER_MAX_FRAMES, TRACKER_MAX_PARKED);
 	}
 	map_free(&tracker->by_tid, free);
 	map_free(&tracker->entry_pcs, NULL);
+	map_free(&tracker->late_hits, NULL);
 	map_free(&tracker->shared.return_pcs, NULL);
+	map_free(&tracker->shared.by_sp, NULL);
+	map_free(&tracker->shared.by_goroutine, NULL);
 	free(tracker);
 }

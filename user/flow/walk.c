@@ -40,14 +40,15 @@ bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit
 		while (goes_on && !selection_is_full(selection) &&
 		       (item = replay_next(walk->trace))) {
 			bool is_chosen = selection_takes(selection, walk->trace, item);
+			struct frame *frame;
 
 			if (walk->watch)
 				walk->watch(walk->watch_context, item);
-			/* Calls are followed through the modules that are not chosen, too. */
+			/* Calls are followed through the modules and threads that are not chosen, too. */
+			frame = tracker_feed(tracker, item);
 			if (item->thread &&
 			    (is_chosen || selection_has_thread(selection, item->thread->tid)))
-				goes_on = visit(hooks.context, item, tracker_feed(tracker, item),
-						is_chosen);
+				goes_on = visit(hooks.context, item, frame, is_chosen);
 		}
 	}
 	tracker_finish(tracker);
@@ -67,8 +68,22 @@ int walk_check(const struct walk *walk, bool met_function)
 		"'tiptoe calls' lists the functions; one without a name needs its start");
 }
 
+bool walk_has_thread_of(const struct walk *walk, const struct frame *frame)
+{
+	return selection_has_thread(&walk->selection, frame->tid);
+}
+
 bool walk_has_call(const struct walk *walk, const struct frame *frame)
 {
-	return selection_has_module(&walk->selection, frame->module) ||
-	       selection_has_module(&walk->selection, frame->call_module);
+	return walk_has_thread_of(walk, frame) &&
+	       (selection_has_module(&walk->selection, frame->module) ||
+		selection_has_module(&walk->selection, frame->call_module));
+}
+
+bool walk_is_function(const struct walk *walk, struct module *module, uint64_t pc)
+{
+	const uint64_t addr = loc_address_in(&walk->function, &walk->trace->places, module);
+	const struct symbol *symbol = place_in(module, addr).symbol;
+
+	return pc == addr || (symbol && symbol == place_in(module, pc).symbol);
 }

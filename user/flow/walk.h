@@ -34,13 +34,13 @@ bool walk_run(struct walk *walk, struct tracker_hooks hooks, walk_visitor *visit
 /* Reports a problem with the trace, or that --function was never met, and returns -1 then. */
 int walk_check(const struct walk *walk, bool met_function);
 
-/* Where --function is for code that runs in @module now. */
-static inline uint64_t walk_function_in(const struct walk *walk, const struct module *module)
-{
-	return loc_address_in(&walk->function, &walk->trace->places, module);
-}
+/* The hooks hear of the frames of every thread. */
+bool walk_has_thread_of(const struct walk *walk, const struct frame *frame);
 
-/* Whether it is a call into a chosen module, or out of one. */
+/* Whether it is a chosen thread's call into a chosen module, or out of one. */
 bool walk_has_call(const struct walk *walk, const struct frame *frame);
+
+/* Whether --function names @pc in @module, which may be NULL, or a place in the same symbol. */
+bool walk_is_function(const struct walk *walk, struct module *module, uint64_t pc);
 
 #endif

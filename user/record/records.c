@@ -307,7 +307,8 @@ static void add_hit(struct space *space, const struct space_thread *thread,
 {
 	if (hit->number)
 		space_event(space, thread, "hit",
-			    json_pack("{so}", "number", line_number(hit->number)));
+			    json_pack("{so so so}", "number", line_number(hit->number), "pc",
+				      line_hex(hit->pc), "sp", line_hex(hit->sp)));
 }
 
 static int add_snapshot(struct space *space, const struct tiptoe_question *question)
