@@ -6,6 +6,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
+#include "flow.h"
 #include "identity.h"
 #include "regions.h"
 #include "task_work.h"
@@ -172,6 +173,8 @@ static int resume(struct tiptoe_thread *thread, bool served)
 			&aim->breakpoints, aim->stage == TIPTOE_AWAY ? aim->away.return_addr : 0);
 	}
 	tiptoe_breakpoints_disable(&aim->breakpoints);
+	if (aim->woken && !aim->woken_by_access)
+		tiptoe_arch_rearm_breakpoint(regs);
 	if (hindrance) {
 		stand_back(thread, hindrance);
 	} else if (TIPTOE_CAN_TRAP_FIRST) {

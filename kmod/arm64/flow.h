@@ -41,6 +41,11 @@ static inline u64 tiptoe_arch_thread_pointer(void)
 	return read_sysreg(tpidr_el0);
 }
 
+/* After ours has fired: makes it fire again if the thread comes back before its instruction ran. */
+static inline void tiptoe_arch_rearm_breakpoint(struct pt_regs *regs)
+{
+}
+
 /* With page faults off. Never reads a device's memory, or memory with tags, and at most a page. */
 bool tiptoe_peek(u64 addr, void *to, u32 size);
 

@@ -21,6 +21,12 @@ static inline u64 tiptoe_arch_thread_pointer(void)
 	return current->thread.fsbase;
 }
 
+/* A signal's frame would keep the flag, and the instruction then run unseen after the handler. */
+static inline void tiptoe_arch_rearm_breakpoint(struct pt_regs *regs)
+{
+	regs->flags &= ~X86_EFLAGS_RF;
+}
+
 static inline bool tiptoe_arch_is_in_exclusive_pair(u64 pc)
 {
 	return false;

@@ -59,6 +59,13 @@ def test_hits_are_skipped_and_limited_exactly(recorder, scenario):
     assert trace.end["reason"] == "max-hits"
 
 
+@pytest.mark.arch("x86_64")
+def test_a_signal_right_after_a_breakpoint_costs_no_hit(recorder):
+    trace = record(recorder, "many_signals", "--start", "twice", "--skip-hits", "1900",
+                   "--max-hits", "1")
+    assert arguments(trace, "twice") == [1900]
+
+
 @pytest.mark.matrix
 @pytest.mark.debug
 @pytest.mark.parametrize("option, stores, loads",

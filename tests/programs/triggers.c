@@ -138,6 +138,15 @@ static void signals(void)
 		;
 }
 
+static void many_signals(void)
+{
+	signal(SIGALRM, on_alarm);
+	ualarm(1000, 1000);
+	for (long i = 0; i < 2000; i++)
+		CHECK(twice(i) == 2 * i);
+	ualarm(0, 0);
+}
+
 static void children(void)
 {
 	for (int i = 0; i < 3; i++) {
@@ -158,4 +167,4 @@ static void with_secret(void)
 
 SCENARIOS(SCENARIO(loop), SCENARIO(calls), SCENARIO(data), SCENARIO(reads_secret_twice),
 	  SCENARIO(recursion), SCENARIO(leaps), SCENARIO(threads), SCENARIO(signals),
-	  SCENARIO(children), SCENARIO(with_secret))
+	  SCENARIO(many_signals), SCENARIO(children), SCENARIO(with_secret))
