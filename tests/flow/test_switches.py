@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""tiptoe calls, on crafted runs whose stacks switch or move. tests/aim/test_stacks.py has real ones."""
+"""tiptoe calls, on crafted runs whose stacks switch or move. test_stacks.py has real ones."""
 import json
 
 import pytest
