@@ -2,6 +2,7 @@
 /* Prepares one instruction, and tells afterwards what became of it. */
 #include "instruction.h"
 
+#include <asm/debugreg.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -16,6 +17,7 @@
 #define MAX_SS_LOADS 64
 
 bool tiptoe_is_under_qemu __read_mostly;
+static const u8 pause[] = { 0xf3, 0x90 };
 
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 {
@@ -138,6 +140,16 @@ static noinline unsigned int give_up_at_watchpoint(struct tiptoe_thread *thread)
 	return TIPTOE_WANT_RETURN;
 }
 
+/* QEMU's emulator has no trap after a pause, which does nothing that anyone could miss. */
+static bool can_skip(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs)
+{
+	const struct x86_prepared *next = &arch->workspace->next;
+
+	return next->has_code && !memcmp(next->code, pause, sizeof(pause)) &&
+	       !arch->workspace->ss_loads && !arch->may_restart &&
+	       !(tiptoe_visible_flags(arch, regs) & X86_EFLAGS_TF) && !hw_breakpoint_active();
+}
+
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
 					 unsigned int *wants)
 {
@@ -168,6 +180,11 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 		return TIPTOE_PREPARED;
 	next->asked_at = workspace->ss_load.asked_at = U64_MAX;
 	workspace->faults_in = 0;
+	if (unlikely(tiptoe_is_under_qemu && can_skip(&thread->arch, regs))) {
+		regs->ip += sizeof(pause);
+		tiptoe_arch_record(thread, regs);
+		return TIPTOE_EMULATED;
+	}
 	tiptoe_arch_arm(&thread->arch, regs);
 	return TIPTOE_PREPARED;
 }

@@ -110,7 +110,7 @@ def test_callbacks_see_what_the_trace_holds_both_live_and_from_the_file(recorder
                   for line in lines for access in line["mem"] if access["op"] == op]
         if kind == WRITE:
             assert trace.meta("write")
-            pieces += [(int(line["addr"], 16), line["value"]) for line in trace.meta("write")]
+            pieces += [(int(line["addr"], 16), line["value"]) for line in trace.of_type("write")]
         assert written((event["addr"], event["value"]) for event in of_kind(events, kind)).keys() \
             == written(pieces).keys()
 

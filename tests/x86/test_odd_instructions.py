@@ -79,6 +79,12 @@ def test_a_32_bit_call_is_not_taken_for_a_64_bit_one(recorder, routine, number, 
     assert trace.of_type("inst")[call["n"]]["text"] == "int 0x80"
 
 
+def test_pause_hides_no_instruction(recorder):
+    trace, said = record_odd(recorder, "spin_hint")
+    assert said["result"] == 2
+    assert_whole(trace, PROGRAM, "spin_hint")
+
+
 def test_a_call_into_the_vsyscall_page(recorder):
     trace, said = record_odd(recorder, "vsyscall")
     if "result" in said:

@@ -28,6 +28,8 @@ static void try_it(const char *name, routine *run)
 ODD(identify, "push %rbx; xor %eax, %eax; cpuid;" TWO_INCREMENTS "; pop %rbx")
 ODD(read_clock, "rdtsc; rdtscp;" TWO_INCREMENTS)
 
+ODD(spin_hint, "xor %eax, %eax; pause; pause;" TWO_INCREMENTS)
+
 ODD(int3, "int3")
 ODD(int_3, ".byte 0xcd, 3")
 ODD(int1, "int1")
@@ -77,9 +79,10 @@ static void user_dispatch(void)
 	ATTEMPT(afterwards, NULL, 0);
 }
 
-SCENARIOS(SCENARIO(run_identify), SCENARIO(run_read_clock), SCENARIO(run_int3), SCENARIO(run_int_3),
-	  SCENARIO(run_int1), SCENARIO(run_int_4), SCENARIO(run_int_0x21), SCENARIO(run_halt),
-	  SCENARIO(run_store_gdt), SCENARIO(run_store_status), SCENARIO(run_store_status_then_push),
+SCENARIOS(SCENARIO(run_identify), SCENARIO(run_read_clock), SCENARIO(run_spin_hint),
+	  SCENARIO(run_int3), SCENARIO(run_int_3), SCENARIO(run_int1), SCENARIO(run_int_4),
+	  SCENARIO(run_int_0x21), SCENARIO(run_halt), SCENARIO(run_store_gdt),
+	  SCENARIO(run_store_status), SCENARIO(run_store_status_then_push),
 	  SCENARIO(run_return_from_interrupt), SCENARIO(run_far_return), SCENARIO(run_far_jump),
 	  SCENARIO(run_old_getpid), SCENARIO(run_old_uname), SCENARIO(run_vsyscall),
 	  SCENARIO(user_dispatch))
