@@ -137,7 +137,7 @@ static bool must_give_up(const struct tiptoe_thread *thread)
 }
 
 /* With the lock, which it drops meanwhile. Returns once it has been woken, or killed. */
-static void sleep_in_line(struct tiptoe_turn *turn, bool at_front)
+static void sleep_in_line(struct tiptoe_turn *turn, bool at_front) __must_hold(&turn->lock)
 {
 	struct waiter waiter = { .task = current };
 	struct task_struct *task;

@@ -70,7 +70,7 @@ static void files(void)
 	const int fd = open("/tmp/canaries", O_RDWR | O_CREAT | O_TRUNC, 0600);
 	const int copy = open("/tmp", O_RDWR | O_TMPFILE, 0600);
 	struct iovec parts[] = { { slot(), 3 }, { slot(), 100 } };
-	struct file_handle *handle = WITH(struct file_handle, 100, 0);
+	struct file_handle *handle = WITH(struct file_handle, .handle_bytes = 100);
 	int *pipes = slot();
 
 	CHECK(write(fd, "0123456789", 10) == 10);
@@ -96,8 +96,8 @@ static void files(void)
 	OK(fstatfs, fd, slot());
 	OK(readlinkat, AT_FDCWD, "/proc/self/exe", slot(), 5);
 	OK(name_to_handle_at, AT_FDCWD, "/tmp/canaries", handle, slot(), 0);
-	FAILS(EOVERFLOW, name_to_handle_at, AT_FDCWD, "/tmp", WITH(struct file_handle, 0, 0),
-	      slot(), 0);
+	FAILS(EOVERFLOW, name_to_handle_at, AT_FDCWD, "/tmp",
+	      WITH(struct file_handle, .handle_bytes = 0), slot(), 0);
 	OK(fcntl, fd, F_GETLK, WITH(struct flock, F_WRLCK, SEEK_SET, 0, 1, 0));
 	OK(fcntl, fd, F_GETOWN_EX, slot());
 	OK(fcntl, fd, F_GET_RW_HINT, slot());

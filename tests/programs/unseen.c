@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// build: -static
+// build: -static -fno-ipa-cp
 /* Memory that changes with no store. Each scenario ends in look(), and prints what it then finds. */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -19,13 +19,13 @@
 #include "check.h"
 
 #define BLOCK 0x10000L /* whole pages, whatever their size */
-#define OLD "old-byte"
-#define NEW "NEW+DATA"
-#define SIZE 8
+#define OLD "old-one"
+#define NEW "NEW+TWO"
+#define SIZE ((long)sizeof(OLD))
 
 static _Alignas(SIZE) char target[SIZE], bystander[SIZE];
 
-NAMED __attribute__((noipa)) static void look(const volatile char *changed, const char *unchanged)
+NAMED static void look(const volatile char *changed, const char *unchanged)
 {
 	for (int i = 0; i < SIZE; i++)
 		printf("%02x", (unsigned char)changed[i]);

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, ROOT, run, succeeded, tiptoe
 
 CANARY = 0xa5
-OLD = b"old-byte".hex()
+OLD = b"old-one\0".hex()
 
 pytestmark = pytest.mark.debug
 

@@ -62,7 +62,8 @@ def test_each_command_has_a_manual_page_with_its_options(installed):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("rec", ["record", "recover"]), ("record --pa", ["--package"]), ("dump --js", ["--json"]),
+    ("rec", ["record", "recover"]), ("record --pa", ["--package", "--parallel"]),
+    ("dump --js", ["--json"]),
     ("record --engine s", ["step"]), ("record -- sha256s", ["sha256sum"]),
     ("record -- ls --pa", [])])
 def test_completion(installed, line, expected):

@@ -10,7 +10,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/version.h"

@@ -11,7 +11,6 @@
 static const struct {
 	const char *cause, *key; /* in JSON */
 	const char *one, *many, *rest;
-	bool is_warning;
 } kinds[OMISSIONS] = {
 	[GAP_UNDESCRIBED] = { "undescribed", "syscalls", "system call", "system calls",
 			      "may have written memory that is not recorded" },
@@ -33,9 +32,9 @@ static const struct {
 	[LEFT_OUT_PROCESS] = { "not-reached", "pids", "process", "processes",
 			       "never reached the trigger or the scope" },
 	[LEFT_OUT_32_BIT] = { "32-bit", "pids", "32-bit program", "32-bit programs",
-			      "ran untraced: tiptoe records 64-bit programs only", true },
+			      "ran untraced: tiptoe records 64-bit programs only" },
 	[LEFT_OUT_UPROBE] = { "uprobe", "tids", "thread", "threads",
-			      "met a uprobe, and went on untraced", true },
+			      "met a uprobe, and went on untraced" },
 	[LEFT_OUT_CGROUP] = { "left-cgroup", "tids", "thread", "threads",
 			      "left the cgroup, and went on untraced" },
 };
@@ -95,7 +94,7 @@ static void report_one(const struct omitted *omitted, enum omission kind, const 
 			       xasprintf("%s%s%u", start, i ? ", " : "", omitted->names[i]);
 		free(start);
 	}
-	(kinds[kind].is_warning ? report_warning : report_note)(
+	(kind == LEFT_OUT_32_BIT || kind == LEFT_OUT_UPROBE ? report_warning : report_note)(
 		"%" PRIu64 " %s %s (%s%s)", omitted->count,
 		omitted->count == 1 ? kinds[kind].one : kinds[kind].many, kinds[kind].rest, list,
 		omitted->has_more ? " and others" : "");
