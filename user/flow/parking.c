@@ -100,6 +100,7 @@ void parking_park(struct stack *stack)
 		add_key(stack, i, i ? (top - i)->callee_sp : top->left_sp);
 	if (shared->parked_count == TRACKER_MAX_PARKED) {
 		shared->was_full = true;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing takes it off the list */
 		parking_close(TAILQ_FIRST(&shared->parked), FRAME_UNFINISHED);
 	}
 	stack->is_parked = true;
@@ -154,6 +155,7 @@ void parking_make_room(struct stacks *shared)
 {
 	while (shared->frames >= TRACKER_MAX_FRAMES && shared->parked_count) {
 		shared->was_full = true;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing takes it off the list */
 		parking_close(TAILQ_FIRST(&shared->parked), FRAME_UNFINISHED);
 	}
 }
