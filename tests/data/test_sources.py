@@ -10,6 +10,7 @@ from harness import succeeded, tiptoe
 
 LINE = "name: a line of text\n"
 SKIPPED = 37  # of the standard input, before the program starts
+PAGE = 65536
 recordings = {}
 
 
@@ -27,6 +28,9 @@ class Sources:
     def __init__(self, guest, options=""):
         (guest.dir / "in").write_bytes(bytes(range(256)))
         (guest.dir / "line").write_text(LINE)
+        (guest.dir / "big").write_bytes(bytes(range(256)) * (2 * PAGE // 256))
+        (guest.dir / "sub").mkdir()
+        (guest.dir / "sub/in").write_text("other")
         names = succeeded(guest.run(f"(dd bs={SKIPPED} count=1 of=/dev/null && "
                                     f"tiptoe record {options} -- data_sources) <in")).stdout.split()
         self.path = guest.dir / "trace.bin"
@@ -75,6 +79,19 @@ def test_only_untouched_memory_is_the_image_s_or_a_mapping_s(sources):
                 "received_mapped": ("syscall", "recvmmsg")}
     assert {name: (sources.only(name)["kind"], sources.only(name).get("syscall"))
             for name in expected} == expected
+
+
+def test_a_mapped_file_stays_the_source(sources):
+    expected = {"file_grown": ("mapping", PAGE + 8), "file_discarded": ("mapping", 16),
+                "file_shared": ("unrecorded", PAGE + 24)}
+    for name, (kind, offset) in expected.items():
+        source = sources.only(name)
+        assert (source["kind"], source["file"], source["offset"]) == (kind, "big", offset)
+        assert "ld-linux" not in json.dumps(source)
+
+
+def test_a_relative_name_has_its_directory(sources):
+    assert [sources.only(name)["file"] for name in ("beneath", "within")] == ["sub/in"] * 2
 
 
 @pytest.mark.stepped

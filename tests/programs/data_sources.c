@@ -3,6 +3,7 @@
 /*
  * Makes values whose sources are easy to mistake. For each it prints a name, and then writes the
  * value to the file "out". A byte of the file "in" is its own offset; "line" is a line of text.
+ * "big" has two pages, and "sub/in" is another file.
  */
 #include <alloca.h>
 #include <fcntl.h>
@@ -82,6 +83,27 @@ static void mappings(void)
 	deliver_word("grown", *(long *)(new + PAGE));
 	CHECK(!madvise(new, PAGE, MADV_DONTNEED));
 	deliver_word("discarded", *(long *)(new + 100));
+}
+
+static void file_mappings(void)
+{
+	const int big = open("big", O_RDONLY);
+	char *grown = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, big, 0);
+	const char *shared = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, big, PAGE);
+
+	grown = mremap(grown, PAGE, 2 * PAGE, MREMAP_MAYMOVE);
+	deliver_word("file_grown", *(long *)(grown + PAGE + 8));
+	*(volatile long *)(grown + 16) = 0;
+	CHECK(!madvise(grown, PAGE, MADV_DONTNEED));
+	deliver_word("file_discarded", *(volatile long *)(grown + 16));
+	deliver_word("file_shared", *(const long *)(shared + 24));
+}
+
+static void directories(void)
+{
+	deliver_next("beneath", openat(open("sub", O_RDONLY), "in", O_RDONLY));
+	CHECK(!chdir("sub"));
+	deliver_next("within", open("in", O_RDONLY));
 }
 
 /* Whatever was allocated before decides where the line is, but not how long it is. */
@@ -193,5 +215,7 @@ int main(void)
 	stack();
 	threads();
 	messages();
+	file_mappings();
+	directories();
 	return 0;
 }

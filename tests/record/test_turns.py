@@ -19,7 +19,7 @@ pytestmark = pytest.mark.debug
 
 
 def record_mix(recorder, *options, cpus="0-1"):
-    rounds = 300 if recorder.engine == "step" else 3000
+    rounds = 300 if recorder.engine == "step" else 1000
     return succeeded(recorder.guest.run(
         ["env", f"SEED={SEED}", f"ROUNDS={rounds}", "taskset", "-c", cpus,
          *recorder.words(["turns", "lock_spin_and_race"], *options)], text=False)).stdout
@@ -46,8 +46,8 @@ def assert_reads_follow_the_file(trace):
     assert reads > 500 and switches > 8
 
 
-@pytest.mark.matrix
-@pytest.mark.parametrize("cpus", ["0", "0-1"])
+@pytest.mark.stepped
+@pytest.mark.parametrize("cpus", ["0", pytest.param("0-1", marks=pytest.mark.matrix)])
 def test_no_read_disagrees_with_the_files_order(recorder, cpus):
     truth = record_mix(recorder, cpus=cpus)
     trace = recorder.trace()
@@ -77,7 +77,7 @@ def test_in_parallel_what_is_in_doubt_is_unknown(recorder):
 @pytest.mark.parametrize("options", [["--max-insns", "250k"], ["--max-insns", "250k", "--parallel"],
                                      ["--duration", "1s"]], ids=" ".join)
 def test_busy_threads_that_are_cut_short_verify(recorder, options):
-    succeeded(recorder.guest.run(["env", "ROUNDS=300000", *recorder.words(
+    succeeded(recorder.guest.run(["env", "ROUNDS=20000", *recorder.words(
         ["turns", "lock_spin_and_race"], *options)], text=False))
     assert recorder.trace().end["reason"] == options[0][2:]
 

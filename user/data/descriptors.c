@@ -16,6 +16,7 @@
 
 /* The target's values, whatever machine this is. */
 #define LINUX_MAP_ANONYMOUS 0x20
+#define LINUX_AT_FDCWD (-100)
 #define LINUX_F_DUPFD 0
 #define LINUX_F_SETFL 4
 #define LINUX_F_DUPFD_CLOEXEC 1030
@@ -33,7 +34,7 @@
 /* An id stands for one life of a descriptor. The first of a file's also holds the rest. */
 struct descriptor {
 	uint32_t fd, first;
-	char *path; /* printable, as it was opened; NULL if the trace does not show that */
+	char *path; /* printable, from the first directory; NULL if the trace does not show it */
 	uint64_t position, moved_ns;
 	uint64_t sharings; /* at its opening; since a later one, others may move its position */
 	bool has_position, appends, fell_short;
@@ -53,6 +54,7 @@ struct descriptors {
 	struct table_entry *table; /* by descriptor */
 	size_t table_size;
 	uint64_t sharings;
+	char *directory; /* the working one, as a path is; "" at first */
 	bool has_unrecorded_threads;
 	bool table_is_unknown; /* for good */
 	bool cannot_infer; /* likewise */
@@ -64,6 +66,7 @@ struct descriptors *descriptors_create(struct values *values)
 	struct descriptors *all = xcalloc(1, sizeof(*all));
 
 	all->values = values;
+	all->directory = xstrdup("");
 	return all;
 }
 
@@ -71,6 +74,7 @@ void descriptors_destroy(struct descriptors *all)
 {
 	for (size_t i = 0; i < all->count; i++)
 		free(all->list[i].path);
+	free(all->directory);
 	free(all->list);
 	free(all->table);
 	free(all);
@@ -149,10 +153,43 @@ static bool begins(const char *text, const char *start)
 	return !strncmp(text, start, strlen(start));
 }
 
-static void open_file(struct descriptors *all, const struct call *call)
+/* NULL if it is not known. */
+static const char *directory_of(struct descriptors *all, int fd)
+{
+	const struct descriptor *file =
+		fd == LINUX_AT_FDCWD ? NULL : file_by_id(all, id_of(all, fd));
+
+	return fd == LINUX_AT_FDCWD ? all->directory : file ? file->path : NULL;
+}
+
+/* The call's first string, from directory @fd. NULL if it is not known; the caller frees it. */
+static char *path_of(struct descriptors *all, const struct call *call, int fd)
 {
 	const json_t *string = json_array_get(json_object_get(call->meta, "strings"), 0);
-	const char *path = meta_get_text(string, "text");
+	const char *name = meta_get_text(string, "text");
+	const char *directory = *name == '/' ? "" : directory_of(all, fd);
+
+	if (!*name || !directory || meta_get_flag(string, "truncated") ||
+	    strlen(directory) + strlen(name) > MAX_PATH_KEPT)
+		return NULL;
+	return xasprintf("%s%s%s", directory,
+			 *directory && directory[strlen(directory) - 1] != '/' ? "/" : "", name);
+}
+
+static void change_directory(struct descriptors *all, const struct call *call)
+{
+	const char *opened = *call->name == 'f' ? directory_of(all, (int)call->args[0]) : NULL;
+	char *path = opened ? xstrdup(opened) : path_of(all, call, LINUX_AT_FDCWD);
+
+	free(all->directory);
+	all->directory = path;
+}
+
+static void open_file(struct descriptors *all, const struct call *call)
+{
+	char *found = path_of(all, call,
+			      begins(call->name, "openat") ? (int)call->args[0] : LINUX_AT_FDCWD);
+	const char *path = found ?: "";
 	const uint32_t id = new_id(all, call->result, 0);
 	struct descriptor *file = file_by_id(all, id);
 	uint64_t flags = strcmp(call->name, "creat") ? call->args[call->name[4] ? 2 : 1] : 0;
@@ -161,8 +198,7 @@ static void open_file(struct descriptors *all, const struct call *call)
 	    !values_get(all->values, flags, sizeof(flags), &flags))
 		flags = LINUX_O_APPEND | LINUX_O_TMPFILE;
 	if (file && !all->table_is_unknown && !all->has_unrecorded_threads) {
-		if (*path && strlen(path) <= MAX_PATH_KEPT && !meta_get_flag(string, "truncated") &&
-		    !(flags & LINUX_O_TMPFILE))
+		if (found && !(flags & LINUX_O_TMPFILE))
 			file->path = xstrdup(path);
 		file->has_position = true;
 		file->sharings = all->sharings;
@@ -173,6 +209,7 @@ static void open_file(struct descriptors *all, const struct call *call)
 		file->is_stream = is_one_of(path, "/dev/random /dev/urandom /dev/zero");
 	}
 	assign(all, call->result, id);
+	free(found);
 }
 
 static struct file_position advance(struct descriptors *all, uint32_t fd, uint64_t distance)
@@ -305,6 +342,8 @@ static void note_change(struct descriptors *all, const struct call *call)
 
 	if (is_one_of(name, "open creat openat openat2")) {
 		open_file(all, call);
+	} else if (is_one_of(name, "chdir fchdir")) {
+		change_directory(all, call);
 	} else if (!strcmp(name, "close_range")) {
 		close_descriptors(all, args);
 	} else if (is_one_of(name, "dup dup2 dup3") || command == LINUX_F_DUPFD ||

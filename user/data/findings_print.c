@@ -52,15 +52,25 @@ static bool is_gap(const struct finding *finding)
 	return finding->kind == FROM_UNRECORDED && finding->source.detail == DETAIL_GAP;
 }
 
-/* The file whose loaded image holds @addr. A module's "end" takes in its data. */
-static struct module *image_at(const struct places *places, uint64_t addr)
+/* A module's "end" takes in its data, and the holes where the kernel may put other mappings. */
+static bool holds(const struct steps *steps, const struct module *module, uint64_t addr)
 {
-	struct module *module = places_find(places, addr).module, *other;
+	const struct data_mapping *mapping = mappings_at(&steps->mappings, addr, NULL);
+	const uint64_t base = meta_get_number(module->json, "base");
 
-	STAILQ_FOREACH(other, &places->modules, link)
-		if (!module && addr >= meta_get_number(other->json, "base") &&
-		    addr < meta_get_number(other->json, "end"))
-			module = other;
+	return addr >= base && addr < meta_get_number(module->json, "end") &&
+	       (!mapping || mapping->is_fixed || mapping->start <= base);
+}
+
+/* The file whose loaded image holds @addr. */
+static struct module *image_at(const struct steps *steps, uint64_t addr)
+{
+	const struct places *places = &steps->trace->places;
+	struct module *module = places_find(places, addr).module;
+
+	for (size_t i = 0; !module && i < places->mapped.count; i++)
+		if (holds(steps, places->mapped.list[i].value, addr))
+			module = places->mapped.list[i].value;
 	return module && module->name[0] != '[' ? module : NULL;
 }
 
@@ -71,7 +81,8 @@ static void put_file(const struct inquiry *inquiry, struct file_position source,
 	if (descriptors_path(all, source.file))
 		json_put(object, "file", json_string(descriptors_path(all, source.file)));
 	json_put(object, "fd", json_count(descriptors_number(all, source.file)));
-	if (descriptors_has_offset(all, source))
+	/* A stale source has a file only if it is a mapping. */
+	if (descriptors_has_offset(all, source) || source.detail == DETAIL_STALE)
 		json_put(object, "offset", json_count(source.offset));
 	else if (source.detail == DETAIL_INDEX)
 		json_put(object, "index", json_count(source.offset));
@@ -80,7 +91,7 @@ static void put_file(const struct inquiry *inquiry, struct file_position source,
 static void put_module(const struct inquiry *inquiry, const struct finding *finding, json_t *object)
 {
 	const uint64_t addr = finding->run.cell - CELL_MEMORY;
-	struct module *module = image_at(&inquiry->steps->trace->places, addr);
+	struct module *module = image_at(inquiry->steps, addr);
 	const char *path = module ? meta_get_text(module->json, "path") : NULL;
 
 	if (!module)
@@ -137,9 +148,9 @@ static json_t *finding_json(const struct inquiry *inquiry, const struct finding 
 		json_object_set(object, "syscall", json_object_get(finding->json, "syscall"));
 	if (finding->source.file)
 		put_file(inquiry, finding->source, object);
-	if (run->size && run->cell < CELL_THREADS &&
-	    (finding->kind == FROM_IMAGE || finding->kind == FROM_START ||
-	     finding->kind == FROM_UNRECORDED))
+	else if (run->size && run->cell < CELL_THREADS &&
+		 (finding->kind == FROM_IMAGE || finding->kind == FROM_START ||
+		  finding->kind == FROM_UNRECORDED))
 		put_module(inquiry, finding, object);
 	return object;
 }
@@ -208,6 +219,8 @@ static void print_what(const struct finding *finding, const json_t *object)
 		print_span(finding->source.offset, size);
 		print(PLAIN, meta_has(object, "offset") ? " of " : " of what one call got from ");
 		print_file(object);
+		if (has_cause(finding))
+			print(PLAIN, ", in %s", causes[finding->source.detail].words);
 		return;
 	}
 	if (finding->kind == FROM_IMAGE || finding->is_zeros) {
@@ -278,7 +291,7 @@ static void print_finding(const struct finding *finding, const json_t *object)
 	else
 		print_what(finding, object);
 	print_instruction(finding, object);
-	if (meta_get_flag(object, "uncertain"))
+	if (meta_get_flag(object, "uncertain") && !(has_cause(finding) && finding->source.file))
 		print(YELLOW, "  (unless rewritten unrecorded)");
 	print_newline();
 }
@@ -318,6 +331,20 @@ static void print_steps_and_describe(struct findings *findings)
 	free(waiting);
 }
 
+/* As the output of a decompressor does, which counts its way to each byte of its tables. */
+static bool seems_constant(const struct findings *findings)
+{
+	bool is_computed = false;
+
+	for (const struct finding *at = findings->list; at < findings->list + findings->count;
+	     at++) {
+		if (at->kind != FROM_CONSTANT && at->kind != FROM_PADDING)
+			return false;
+		is_computed |= !label_is_copy(at->run.label);
+	}
+	return is_computed && !findings->inquiry->question->follows_addresses;
+}
+
 int findings_print(struct findings *findings, const char *title)
 {
 	struct inquiry *inquiry = findings->inquiry;
@@ -352,6 +379,11 @@ int findings_print(struct findings *findings, const char *title)
 	}
 	if (findings->has_sums && !findings->unlisted) {
 		print(DIM, "  --all lists each of them");
+		print_newline();
+	}
+	if (!json && seems_constant(findings)) {
+		print(DIM,
+		      "  A table look-up or a branch may have chosen it. --addresses follows look-ups.");
 		print_newline();
 	}
 	inquiry_print_summary(inquiry, findings->unlisted);

@@ -83,7 +83,7 @@ static void found_source(void *context, const struct flow *flow, const struct ru
 	};
 	struct origin *origin = context;
 	const uint64_t within = run->cell - absolute_cell(origin->step.thread, flow->to);
-	const struct finding finding = {
+	struct finding finding = {
 		.kind = kinds[flow->kind],
 		.run = *run,
 		.source = { flow->from_size, flow->detail, flow->from + within },
@@ -93,10 +93,13 @@ static void found_source(void *context, const struct flow *flow, const struct ru
 
 	origin->has_files |= finding.source.file;
 	if (flow->detail == DETAIL_STALE ||
-	    (flow->kind == FLOW_MAPPING && run->label & LABEL_UNCERTAIN))
-		add_unrecorded(origin, run, DETAIL_STALE);
+	    (flow->kind == FLOW_MAPPING && run->label & LABEL_UNCERTAIN)) {
+		finding.kind = FROM_UNRECORDED;
+		finding.source.detail = DETAIL_STALE;
+		finding.n = NO_INSTRUCTION;
+	}
 	/* Padding is worth a word only where it is still a part of the value. */
-	else if (flow->kind != FLOW_PADDING || run->label & LABEL_COPIED)
+	if (flow->kind != FLOW_PADDING || run->label & LABEL_COPIED)
 		findings_add(&origin->sources, &finding);
 }
 

@@ -400,6 +400,7 @@ void steps_close(struct steps *steps)
 	if (steps->staleness)
 		staleness_destroy(steps->staleness);
 	descriptors_destroy(steps->descriptors);
+	mappings_free(&steps->mappings);
 	values_destroy(steps->values);
 	if (steps->pointers)
 		pointers_destroy(steps->pointers);

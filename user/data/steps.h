@@ -5,6 +5,7 @@
 
 #include "data/descriptors.h"
 #include "data/lookahead.h"
+#include "data/mappings.h"
 #include "data/pointers.h"
 #include "data/program_image.h"
 #include "read/selection.h"
@@ -40,6 +41,7 @@ struct steps {
 	struct descriptors *descriptors;
 	struct values *values; /* at an instruction's step, memory before it */
 	struct program_image image;
+	struct mappings mappings;
 
 	/* The caller sets these. */
 	struct pointers *pointers; /* may be NULL; steps_close() frees it */

@@ -20,7 +20,8 @@ struct last_syscall {
 	struct ranges
 		buffers; /* to where each begins in the data, plus 1; none if they are in order */
 	uint64_t mapped, moved; /* the mapping's address, and how much of it mremap brought along */
-	bool maps_read_only;
+	bool maps_read_only, maps_fixed, advises;
+	bool maps_unknown; /* mremap, of memory that the trace has not seen mapped */
 };
 
 struct thread {

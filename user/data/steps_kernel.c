@@ -14,10 +14,13 @@
 #define MMSGHDR_SIZE 64
 #define SMALLEST_PAGE 4096
 #define LINUX_PROT_WRITE 2
+#define LINUX_MAP_FIXED 0x10
 
 struct iovec_array {
 	uint64_t addr, count;
 };
+
+static const struct file_position by_a_call = { .detail = DETAIL_SYSCALL };
 
 static bool peek(struct steps *steps, uint64_t addr, size_t size, void *value)
 {
@@ -224,6 +227,9 @@ static void begin_syscall(struct steps *steps, struct last_syscall *last, const 
 		find_buffers(steps, last, call);
 	last->maps_read_only = !strcmp(call->name, "mmap") && last->data.file &&
 			       !(call->args[2] & LINUX_PROT_WRITE);
+	last->maps_fixed = !strcmp(call->name, "brk") ||
+			   (!strcmp(call->name, "mmap") && call->args[3] & LINUX_MAP_FIXED);
+	last->advises = is_one_of(call->name, "madvise process_madvise");
 	follow_protection(steps, call, record->pc);
 	program_image_find_vdso(&steps->image, steps->values);
 }
@@ -241,7 +247,11 @@ void steps_take_untraced_syscall(struct steps *steps, const struct replay_item *
 static void remap(struct steps *steps, struct last_syscall *last, const struct call *call)
 {
 	const uint64_t to = call->result % MEMORY_CELLS, from = call->args[0] % MEMORY_CELLS;
+	const struct data_mapping *old = mappings_at(&steps->mappings, from, NULL);
 
+	last->maps_unknown = !old;
+	if (old)
+		last->data = mapping_position(old, from);
 	last->moved = roundup(MIN(MIN(call->args[1], call->args[2]), MEMORY_CELLS - MAX(to, from)),
 			      SMALLEST_PAGE);
 	if (to == from)
@@ -295,11 +305,36 @@ static void take_mapping(struct steps *steps, const struct last_syscall *last, u
 {
 	uint64_t offset = addr - last->mapped % MEMORY_CELLS;
 	uint64_t kept = offset < last->moved ? MIN(last->moved - offset, size) : 0;
+	struct data_mapping mapping = { addr, range_end(addr, size), last->data, last->maps_fixed };
 
-	source(steps, FLOW_MAPPING, addr + kept, size - kept, last->data, offset);
+	mapping.data.offset += offset;
+	if (last->maps_unknown) {
+		mappings_remove(&steps->mappings, addr, size);
+		source(steps, FLOW_UNRECORDED, addr + kept, size - kept, by_a_call, 0);
+	} else {
+		mappings_add(&steps->mappings, &mapping);
+		source(steps, FLOW_MAPPING, addr + kept, size - kept, mapping.data, kept);
+	}
 	values_write(steps->values, addr + kept, size - kept, NULL);
 	if (last->maps_read_only)
 		values_protect(steps->values, addr, size, true);
+}
+
+/* After advice, pages are as they were first mapped: zeros, or a file's. Otherwise they are gone. */
+static void take_discarded(struct steps *steps, const struct last_syscall *last, uint64_t addr,
+			   uint64_t size)
+{
+	if (!last->advises)
+		mappings_remove(&steps->mappings, addr, size);
+	values_write(steps->values, addr, size, NULL);
+	for (uint64_t part; size; addr += part, size -= part) {
+		const struct data_mapping *mapping;
+
+		part = size;
+		mapping = has_room(steps) ? mappings_at(&steps->mappings, addr, &part) : NULL;
+		source(steps, mapping ? FLOW_MAPPING : FLOW_UNRECORDED, addr, part,
+		       mapping ? mapping_position(mapping, addr) : by_a_call, 0);
+	}
 }
 
 bool steps_take_kernel_write(struct steps *steps, const struct replay_item *item,
@@ -313,11 +348,12 @@ bool steps_take_kernel_write(struct steps *steps, const struct replay_item *item
 	if (item->event->type == META_WRITE && meta_get_number(json, "by") == last->n) {
 		kernel_writes(steps, last, effect->addr, effect->size);
 		values_write(steps->values, effect->addr, effect->size, effect->value);
-	} else if (is_one_of(meta_get_text(json, "cause"), "mapping discarded")) {
+	} else if (!strcmp(meta_get_text(json, "cause"), "discarded")) {
+		take_discarded(steps, last, effect->addr, effect->size);
+	} else if (!strcmp(meta_get_text(json, "cause"), "mapping")) {
 		take_mapping(steps, last, effect->addr, effect->size);
 	} else if (!strcmp(meta_get_text(json, "cause"), "syscall")) {
-		source(steps, FLOW_UNRECORDED, effect->addr, effect->size,
-		       (struct file_position){ .detail = DETAIL_SYSCALL }, 0);
+		source(steps, FLOW_UNRECORDED, effect->addr, effect->size, by_a_call, 0);
 		values_write(steps->values, effect->addr, effect->size, NULL);
 	} else {
 		return false;

@@ -61,6 +61,13 @@ static uint64_t changed_words(struct value_block *block, uint64_t mask, const ui
 	return changed & mask;
 }
 
+static bool maps_file(const struct steps *steps, uint64_t addr)
+{
+	const struct data_mapping *mapping = mappings_at(&steps->mappings, addr, NULL);
+
+	return mapping && mapping->data.file && !steps->others_run;
+}
+
 static void read_block(struct steps *steps, uint64_t addr, uint64_t size, const uint8_t *value,
 		       enum flow_detail cause)
 {
@@ -74,7 +81,11 @@ static void read_block(struct steps *steps, uint64_t addr, uint64_t size, const 
 	changed = value ? changed_words(block, mask, value) : 0;
 	stale = (changed ? mask : mask & ~block->fresh) & ~changed;
 	if (cause != DETAIL_RACE) {
-		const uint64_t confirmed = value ? block->known : 0;
+		/* Whoever has written a file, what is read from its mapping is still its data. */
+		const uint64_t confirmed = cause == DETAIL_STALE && maps_file(steps, addr) ?
+						   UINT64_MAX :
+					   value ? block->known :
+						   0;
 
 		add_flows(steps, FLOW_UNRECORDED, DETAIL_CHANGED, addr, changed);
 		add_flows(steps, FLOW_UNRECORDED, cause, addr, stale & ~confirmed);
@@ -152,8 +163,10 @@ static void take_gap(struct steps *steps, const struct replay_item *item)
 
 	values_gap(steps->values,
 		   svc ? steps_syscall_spares_read_only(steps, svc->number) : is_one_instruction);
-	if (!is_one_instruction)
+	if (!is_one_instruction) {
 		descriptors_forget(steps->descriptors);
+		mappings_remove(&steps->mappings, 0, UINT64_MAX);
+	}
 	steps->had_gap |= !record || record->kind != QBDT_EVENT;
 	steps->last_gap = replay_item_n(item);
 }
@@ -186,6 +199,8 @@ static void take_event_write(struct steps *steps, const struct replay_item *item
 	if (steps_take_kernel_write(steps, item, effect))
 		return;
 	values_write(steps->values, effect->addr, effect->size, effect->value);
+	if (!strcmp(cause, "mapping"))
+		mappings_remove(&steps->mappings, effect->addr, effect->size);
 	if (item->event->type == META_WRITE)
 		n = MIN(meta_get_number(json, "by"), n);
 	if (!strcmp(cause, "unrecorded"))

@@ -169,7 +169,7 @@ int spaces_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 		omissions_add(&spaces->omissions, LEFT_OUT_UPROBE, chunk->tid);
 	else if (chunk->end == TIPTOE_THREAD_LEFT_CGROUP)
 		omissions_add(&spaces->omissions, LEFT_OUT_CGROUP, chunk->tid);
-	else if (chunk->end == TIPTOE_THREAD_EXECED_32_BIT)
+	else if (chunk->end == TIPTOE_THREAD_EXECED_32_BIT && chunk->thread)
 		omissions_add(&spaces->omissions, LEFT_OUT_32_BIT, chunk->pid);
 	/* A process that was killed before it began, or the child that became our program. */
 	if (!space && chunk->size == sizeof(*chunk))
