@@ -8,7 +8,7 @@ from harness import succeeded
 from runs import (BASE, F, G, GO_PROLOGUE, H, MAIN, OUTSIDE, STACK, objects, program, sanitized,
                   tree)
 
-SWITCH, MORE_STACK, SCHEDULER = 0x5000, 0x6000, 0x7000
+SWITCH, MORE_STACK, SCHEDULER, SUM = 0x5000, 0x6000, 0x7000, 0x8000
 LOW, HIGH = 0x100000, STACK + 0x8000
 GOROUTINE, OTHER_GOROUTINE, GO_STACK = 0x4000001000, 0x4000002000, 0x4000030000
 
@@ -84,8 +84,8 @@ def go_program():
     return run.anchor(BASE + MAIN, {31: GO_STACK, 28: GOROUTINE}).inst(GO_PROLOGUE)
 
 
-def reschedule(run, goroutine, sp, to):
-    run.call(MORE_STACK).copy_sp().replace_sp(STACK).put(x28=BASE).call(SCHEDULER)
+def reschedule(run, goroutine, sp, to, scheduler_sp=STACK):
+    run.call(MORE_STACK).copy_sp().replace_sp(scheduler_sp).put(x28=BASE).call(SCHEDULER)
     return run.put(x28=goroutine).replace_sp(sp).jump_through_register(to)
 
 
@@ -96,6 +96,44 @@ def test_calls_return_after_go_has_moved_their_stack(tmp_path):
     run.inst(GO_PROLOGUE).put(x0=1).ret(F + 12).put(sp=moved - 32, x0=2).ret(MAIN + 12).nops()
     assert tree(run.save(tmp_path)) == \
         ["main", " f=0x2", "  g=0x1", "   runtime.morestack", "    runtime.schedule"]
+
+
+def growing_recursion(scheduler_sp, moved):
+    """main calls sum(2), and the stack moves as sum(0) begins. sum(n) returns n + 10."""
+    run = go_program().symbol("main.sum", SUM).put(sp=GO_STACK - 32)
+    for n in 2, 1:
+        run.put(x0=n).call(SUM).inst(GO_PROLOGUE).put(sp=GO_STACK - 128 + 32 * n)
+    run.put(x0=0).call(SUM).inst(GO_PROLOGUE)
+    reschedule(run, GOROUTINE, moved - 96, SUM + 8, scheduler_sp).jump(SUM).inst(GO_PROLOGUE)
+    run.put(x0=10).ret(SUM + 16).put(sp=moved - 64, x0=11).ret(SUM + 16)
+    return run.put(sp=moved - 32, x0=12).ret(MAIN + 16).nops()
+
+
+@pytest.mark.parametrize("moved", [GO_STACK + 0x50000, GO_STACK - 0x8000], ids=["up", "down"])
+@pytest.mark.parametrize("scheduler_sp", [STACK, GO_STACK - 0x300, GO_STACK + 0x2000],
+                         ids=["far", "right_below", "above"])
+def test_go_calls_have_their_true_result_or_none_from_any_start(tmp_path, scheduler_sp, moved):
+    run = growing_recursion(scheduler_sp, moved)
+    path = run.save(tmp_path)
+    assert tree(path)[:4] == ["main", " main.sum=0xc", "  main.sum=0xb", "   main.sum=0xa"]
+    returns = {run.n - 5: "0xa", run.n - 3: "0xb", run.n - 1: "0xc"}
+    for start in range(1, run.n):
+        for call in objects("calls", path, "--from", start):
+            assert call["end"] != "unwound", (start, call)
+            if "result" in call:
+                assert (call["symbol"].split("+")[0], call["result"]) == \
+                    ("main.sum", returns[call["end_n"]]), (start, call)
+
+
+def test_a_longjmp_that_a_listing_begins_in_does_not_get_the_result_of_its_target(tmp_path):
+    run = program().call(F).put(sp=STACK - 16).call(G).replace_sp(STACK - 16).nops()
+    run.jump_through_register(F + 0x40).put(sp=STACK, x0=7).ret(MAIN + 4).nops()
+    assert tree(run.save(tmp_path), "--from", 4) == ["g+0x4", "f+0x40=0x7", "main+0x4"]
+
+
+def test_assembly_of_go_has_no_result_though_no_other_go_code_was_seen(tmp_path):
+    run = program().symbol("runtime.futex.abi0", SWITCH).call(SWITCH).put(x0=7).ret(MAIN + 4)
+    assert tree(run.nops().save(tmp_path)) == ["main", " runtime.futex.abi0"]
 
 
 def test_a_goroutine_in_the_old_stack_of_another_is_not_that_one(tmp_path):

@@ -41,7 +41,9 @@ static void look_for_go(struct tracker *tracker, struct open_frame *new)
 			new->goroutine = golang_goroutine(arch, next->before);
 		/* Afterwards, as a new thread begins with the goroutine of the one that made it. */
 		if (!new->is_go &&new->frame.kind == FRAME_RUNNING)
-			new->is_go = golang_seems_to_run(arch, next->before, new->symbol);
+			new->is_go =
+				golang_seems_to_run(arch, golang_goroutine(arch, next->before),
+						    next->before->regs[arch->sp_slot], new->symbol);
 		if (new->is_go &&new->frame.arg_count) {
 			golang_read_args(arch, next->before, new->frame.args);
 			new->frame.arg_count = FRAME_MAX_ARGS;
@@ -50,7 +52,7 @@ static void look_for_go(struct tracker *tracker, struct open_frame *new)
 	stack->has_go |= new->is_go;
 	if (new->goroutine && !new->base &&new->goroutine != stack->goroutine)
 		parking_note_goroutine(stack, new->goroutine);
-	if (stack->has_go && golang_uses_stack(new->symbol))
+	if (golang_uses_stack(new->symbol))
 		new->frame.arg_count = 0;
 }
 
@@ -270,6 +272,25 @@ bool branches_try_return(struct tracker *tracker, uint64_t pc, uint64_t sp)
 	return false;
 }
 
+/* Whether the trace began in a switch or a longjmp that had already replaced sp, and this ends it. */
+static bool ends_unseen_switch(const struct tracker *tracker, const struct open_frame *top,
+			       uint64_t pc, uint64_t sp)
+{
+	const struct step *step = &tracker->thread->step;
+	struct place place;
+
+	if (top->frame.kind != FRAME_RUNNING || top->frame.depth || !top->symbol)
+		return false;
+	place = tracker_place(tracker, pc);
+	if (!place.symbol || place.symbol == top->symbol || strstr(place.symbol->name, ".cold") ||
+	    strstr(top->symbol->name, ".cold") || may_be_stub(top))
+		return false;
+	/* Go's makes no tail call to a new goroutine. */
+	return !place_starts_symbol(&place) ||
+	       (!top->is_go && golang_seems_to_run(tracker->shared.trace->arch, step->goroutine, sp,
+						   place.symbol));
+}
+
 static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 {
 	struct stack *stack = tracker->thread->stack;
@@ -278,6 +299,7 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 	const enum control_kind kind = step->control.kind;
 	const uint64_t sp = kind == CONTROL_CALL ? step->sp_before : step->sp;
 	const bool is_indirect = kind != CONTROL_CALL && !step->control.is_direct;
+	const struct landing landing = { pc, sp, step->result, step->goroutine };
 	const struct open_frame *top;
 
 	if (kind == CONTROL_CONDITIONAL)
@@ -292,9 +314,12 @@ static void judge_branch(struct tracker *tracker, uint64_t pc, bool is_untraced)
 		return;
 	}
 	if (top->left_sp) {
-		if (is_indirect && switches_land(tracker, &(struct landing){ pc, sp, step->result,
-									     step->goroutine }))
+		if (is_indirect && switches_land(tracker, &landing))
 			return;
+	} else if (is_indirect && ends_unseen_switch(tracker, top, pc, sp)) {
+		stack_cut(stack, 0, FRAME_UNFINISHED, NULL);
+		switches_resume(tracker, &landing);
+		return;
 	} else if ((is_indirect || sp + pushed > top->top) && switches_unwind(tracker, pc, sp) &&
 		   kind != CONTROL_CALL) {
 		/* Any instruction can take the return address off the stack. */

@@ -40,13 +40,12 @@ bool golang_is_prologue(const struct arch *arch, const struct qbdt_inst *inst)
 }
 
 /* A goroutine and its stack are both in Go's heap, which had a fixed address before Go 1.26. */
-bool golang_seems_to_run(const struct arch *arch, const struct qbdt_state *state,
+bool golang_seems_to_run(const struct arch *arch, uint64_t goroutine, uint64_t sp,
 			 const struct symbol *symbol)
 {
-	const uint64_t sp = state->regs[arch->sp_slot];
 	const char *dot = symbol ? strrchr(symbol->name, '.') : NULL;
 
-	if (golang_goroutine(arch, state) - sp + MAX_HEAP_DISTANCE > 2 * MAX_HEAP_DISTANCE)
+	if (goroutine - sp + MAX_HEAP_DISTANCE > 2 * MAX_HEAP_DISTANCE)
 		return false;
 	if (!symbol)
 		return sp >> 32 == (arch->elf_machine == EM_AARCH64 ? 0x40 : 0xc0);

@@ -12,7 +12,7 @@ uint64_t golang_goroutine(const struct arch *arch, const struct qbdt_state *stat
 bool golang_is_prologue(const struct arch *arch, const struct qbdt_inst *inst);
 
 /* A guess for code that nothing was seen to call. @symbol may be NULL. */
-bool golang_seems_to_run(const struct arch *arch, const struct qbdt_state *state,
+bool golang_seems_to_run(const struct arch *arch, uint64_t goroutine, uint64_t sp,
 			 const struct symbol *symbol);
 
 /* Whether its arguments and results are on the stack, as those of Go's assembly are. */

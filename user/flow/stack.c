@@ -51,7 +51,7 @@ static void call_leave(const struct stack *stack, struct open_frame *open, enum 
 	struct frame *frame = &open->frame;
 
 	frame->end = end;
-	frame->has_result = result && !(stack->has_go && golang_uses_stack(open->symbol));
+	frame->has_result = result && !golang_uses_stack(open->symbol);
 	frame->result = frame->has_result ? *result : 0;
 	frame->instructions = stack->executed - open->executed_before;
 	frame->end_n = stack->end_n > frame->change_n ? stack->end_n : frame->change_n;

@@ -14,6 +14,7 @@
 
 #define MAX_PUSHED_ARGUMENTS 512
 #define MAX_SWITCH_FRAMES 4
+#define MAX_GO_ALLOCA 16 /* only its assembly does that, before it calls C */
 
 struct landing switches_landing_at(const struct tracker *tracker, const struct qbdt_record *record)
 {
@@ -47,6 +48,8 @@ void switches_note_instruction(struct tracker *tracker, const struct qbdt_record
 	const unsigned int use = sp_use_of(tracker->shared.trace->arch, &record->inst);
 	struct open_frame *top = stack_top(tracker->thread->stack);
 	const uint64_t from = top->left_sp ? top->left_sp : before;
+	/* The stack of Go's scheduler may end right below a goroutine's. */
+	const uint64_t max_alloca = top->is_go ? MAX_GO_ALLOCA : TIPTOE_MAX_ALLOCA;
 	/* On AArch64, Go makes a large frame in that way too. */
 	const bool may_restore =
 		after - from < TIPTOE_MAX_ARRAY || (top->is_go && !tracker->shared.calling->pushed);
@@ -59,8 +62,7 @@ void switches_note_instruction(struct tracker *tracker, const struct qbdt_record
 			use & TIPTOE_SP_OF_CALLER ||
 			(!tracker->shared.calling->pushed && before == top->top);
 	}
-	if (after + TIPTOE_MAX_ALLOCA >= from &&
-	    after + tracker->shared.calling->pushed <= top->top)
+	if (after + max_alloca >= from && after + tracker->shared.calling->pushed <= top->top)
 		top->left_sp = 0;
 	else if (use & TIPTOE_SP_REPLACED || (use & TIPTOE_SP_RESTORED && !may_restore))
 		top->left_sp = from;
@@ -360,17 +362,23 @@ bool switches_land(struct tracker *tracker, const struct landing *landing)
 	const struct open_frame *top = stack_top(stack), *foreign = stack_foreign(stack);
 	const struct open_frame *catcher = switches_catcher(stack, landing->pc, landing->sp);
 	const bool has_saved = has_saved_context(stack);
+	/* Go has no longjmp, and only resume_goroutine() can tell a recovered panic. */
+	const bool is_go =
+		top->is_go ||
+		golang_seems_to_run(tracker->shared.trace->arch, landing->goroutine, landing->sp,
+				    tracker_place(tracker, landing->pc).symbol);
 
 	if (switches_try_parked(tracker, catcher, landing))
 		return true;
 	if (catcher == top)
 		return false;
-	if (catcher && is_switch(stack) &&
-	    (landing->sp > catcher->top || !stack_frame_has_code(stack, catcher, landing->pc)))
+	if (is_go ||
+	    (catcher && is_switch(stack) &&
+	     (landing->sp > catcher->top || !stack_frame_has_code(stack, catcher, landing->pc))))
 		catcher = NULL;
 	if (catcher && !(foreign && catcher < foreign && (has_saved || stack->has_go)))
 		stack_cut(stack, catcher->frame.depth + 1, FRAME_UNWOUND, NULL);
-	else if (!has_saved && !stack->has_go && !stack->number &&
+	else if (!has_saved && !is_go && !stack->has_go && !stack->number &&
 		 is_past_first_frame(stack, landing->sp))
 		stack_cut(stack, 0, FRAME_UNWOUND, NULL);
 	else
