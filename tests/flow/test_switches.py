@@ -150,6 +150,14 @@ def test_a_handler_that_runs_before_the_trigger_is_not_its_caller(tmp_path):
     assert tree(run.save(tmp_path))[-2:] == ["g", "f=0x5"]
 
 
+def test_a_call_that_a_handler_injects_is_seen_though_another_signal_comes_first(tmp_path):
+    run = program().call(F).nops().signal(23).resume(H, LOW, "signal").nops()
+    run.ret(0xf000).syscall(139).signal(23, at=G).resume(H, LOW, "signal", "sigreturn").nops()
+    run.sigreturn(G, STACK - 16).put(sp=STACK).jump_through_register(F + 4)
+    assert tree(run.put(x0=5).ret(MAIN + 4).nops().save(tmp_path)) == \
+        ["main", " f=0x5", "  h signal", "  h signal", "  g callback"]
+
+
 def test_a_function_that_throws_has_no_result_though_a_handler_follows_its_call(tmp_path):
     run = program().symbol("_ZSt24__throw_invalid_argumentPKc@plt", 0x900, 16).call(0x900).nops(3)
     run.jump_through_register(OUTSIDE).leave_scope().come_back(MAIN + 4, STACK, x0=0x5000).nops()

@@ -84,8 +84,11 @@ static bool leave_handler(struct tracked_thread *thread)
 	below = handler->signals_below;
 	stack_cut(thread->stack, handler->frame.depth + 1, FRAME_UNWOUND, NULL);
 	stack_cut(thread->stack, handler->frame.depth, FRAME_RETURNED, NULL);
-	if (thread->stack->depth)
+	if (thread->stack->depth) {
 		thread->step.sp = stack_top(thread->stack)->callee_sp;
+		/* A signal that follows at once may have the pc of a call that this one injected. */
+		thread->interrupted_pc = stack_top(thread->stack)->interrupted_pc;
+	}
 	thread->signals = thread->signals ? below << 8 | thread->signals : below;
 	return below;
 }
