@@ -324,9 +324,12 @@ static void take_mapping(struct steps *steps, const struct last_syscall *last, u
 static void take_discarded(struct steps *steps, const struct last_syscall *last, uint64_t addr,
 			   uint64_t size)
 {
-	if (!last->advises)
-		mappings_remove(&steps->mappings, addr, size);
 	values_write(steps->values, addr, size, NULL);
+	if (!last->advises) {
+		mappings_remove(&steps->mappings, addr, size);
+		flow_new(&steps->flows, FLOW_UNRECORDED, memory_cell(addr), size);
+		return;
+	}
 	for (uint64_t part; size; addr += part, size -= part) {
 		const struct data_mapping *mapping;
 
