@@ -90,7 +90,14 @@ def test_memory_keeps_its_history_when_mremap_moves_it(tmp_path):
     trace.event("clobber", addr=hex(OTHER), size=8192, cause="mapping")
     assert last_source(loaded(trace, addr=OTHER), tmp_path)["file"] == "key"
     assert last_source(loaded(trace, bytes(8), OTHER + 8), tmp_path)["kind"] == "initial"
-    assert last_source(loaded(trace, bytes(8), OTHER + 4096), tmp_path)["kind"] == "mapping"
+
+
+@pytest.mark.parametrize("before, kind", [(mapped, "mapping"), (lambda trace: trace, "unrecorded")])
+def test_what_mremap_adds_is_known_only_if_the_mapping_is(tmp_path, before, kind):
+    """One that the trace has not seen made may be a file's."""
+    trace = before(from_file()).syscall(MREMAP, DATA, 4096, 8192, 1, result=OTHER)
+    trace.event("clobber", addr=hex(OTHER), size=8192, cause="mapping")
+    assert last_source(loaded(trace, bytes(8), OTHER + 4096), tmp_path)["kind"] == kind
 
 
 def offset_of_next_read(trace, directory, fd=3, **keys):
