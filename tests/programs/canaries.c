@@ -196,6 +196,8 @@ static void messages(void)
 	OK(mq_getsetattr, posix, NULL, slot());
 	OK(mq_timedreceive, posix, slot(), 32, slot(), NULL);
 	OK(mq_unlink, "canaries");
+	if (key < 0 && syscall(SYS_keyctl, KEYCTL_READ, key, NULL, 0) < 0 && errno == ENOSYS)
+		return;
 	OK(keyctl, KEYCTL_READ, key, slot(), 100);
 	OK(keyctl, KEYCTL_READ, key, slot(), 2);
 	OK(keyctl, KEYCTL_DESCRIBE, key, slot(), 100);

@@ -264,13 +264,13 @@ static void real_time(void)
 	pthread_join(starved, NULL);
 }
 
-static void *read_zeros(void *unused)
+static void *read_noise(void *unused)
 {
-	const size_t size = 64 << 20;
-	int sink = open("/dev/null", O_WRONLY), zeros = open("/dev/zero", O_RDONLY);
+	const size_t size = 8 << 20;
+	int sink = open("/dev/null", O_WRONLY), noise = open("/dev/urandom", O_RDONLY);
 
 	while (!is_over)
-		CHECK(syscall(SYS_sendfile, sink, zeros, NULL, size) > 0);
+		CHECK(syscall(SYS_sendfile, sink, noise, NULL, size) > 0);
 	return unused;
 }
 
@@ -278,7 +278,7 @@ static void long_call(void)
 {
 	pthread_t thread;
 
-	CHECK(!pthread_create(&thread, NULL, read_zeros, NULL));
+	CHECK(!pthread_create(&thread, NULL, read_noise, NULL));
 	work_for_several_turns();
 	is_over = true;
 	pthread_join(thread, NULL);
