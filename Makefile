@@ -31,7 +31,7 @@ all: host guests ## build build/tiptoe and its guests
 
 PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc kmod libbpf-dev libc6-dev \
 	libelf-dev libiberty-dev libjansson-dev libminizip-dev libutf8proc-dev libzstd-dev \
-	qemu-system-arm qemu-system-x86 qemu-user xz-utils zstd \
+	qemu-user xz-utils zstd \
 	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross) \
 	$(if $(filter amd64,$(HOST_ARCH)),libzydis-dev,gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 
@@ -58,7 +58,7 @@ bench: host ## compare tiptoe's speed with ptrace and Valgrind
 
 clean: ## remove what was built, but keep the cache of downloads
 	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) android deb demo deps host kernel-tree kmod libqbdt.a \
-		lint man tiptoe unit) $(SHARED_LIBRARIES) $(BUILD)/tiptoe-*.tar.gz
+		lint man qemu tiptoe unit) $(SHARED_LIBRARIES) $(BUILD)/tiptoe-*.tar.gz
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The module and the guests. "tiptoe vm" finds ARCH/root.img and ARCH/kernels/NAME/ beside itself.
+# The module and the guests. "tiptoe vm" finds qemu/, ARCH/root.img and ARCH/kernels/NAME/ beside itself.
 
 kernels_of = $(shell awk '/^[[:alnum:]]/ && $$2 == "$1" { print $$1 }' scripts/kernels.list)
 
@@ -49,6 +49,7 @@ module: ## build the module for the running kernel, or for KDIR=HEADERS
 	+$(Q)scripts/module.sh $(MODULE_ROOT) $(KDIR) $(BUILD)/kmod/native
 	@echo 'Built $(BUILD)/kmod/native/tiptoe.ko'
 
+$(eval $(call fetched,qemu,qemu.sh))
 $(foreach arch,$(ARCHES),$(eval $(call fetched,root-$(arch),root.sh,$(DEBIAN_$(arch)))))
 $(foreach guest,$(GUESTS),$(eval $(call fetched,kernel-$(guest),kernel.sh,\
 	$(call kernel_of,$(guest)) $(DEBIAN_$(call arch_of,$(guest))))))
@@ -71,6 +72,9 @@ $(DEPS)/kernel-cfi.stamp: | cfi-packages
 $(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp
 	@mkdir -p $(@D) && ln -sfn ../deps/root-$*/root.img $@
 
+$(BUILD)/qemu: $(DEPS)/qemu.stamp
+	@ln -sfn deps/qemu/bin $@
+
 $(ALL_GUESTS:%=$(BUILD)/kmod/%/tiptoe.ko): $(BUILD)/kmod/%/tiptoe.ko: $(MODULE_SOURCES) \
 		$(DEPS)/kernel-%.stamp scripts/module.sh
 	$(call step,KBUILD)
@@ -82,7 +86,7 @@ $(BUILD)/kernel-tree:
 
 # $(call guest_rules,GUEST,ARCH,KERNEL)
 define guest_rules
-guest-$1: $(BUILD)/kernel-tree $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
+guest-$1: $(BUILD)/qemu $(BUILD)/kernel-tree $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
 
 $(BUILD)/$2/kernels/$3/initramfs: $(BUILD)/$2/init $(BUILD)/$2/tiptoe \
 		$(BUILD)/kmod/$1/tiptoe.ko scripts/initramfs.sh

@@ -17,7 +17,7 @@ program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
 programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
 program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
 
-CHECK_TARGETS := host $(UNIT_TESTS)
+CHECK_TARGETS := host $(BUILD)/qemu $(UNIT_TESTS)
 TEST_TARGETS := all programs
 TEST_ALL_TARGETS := all-guests
 

@@ -43,26 +43,6 @@ unpack_bzimage() {
 	xz -dc payload 2>/dev/null >"$1" || zstd -qdc payload >"$1"
 }
 
-# borrow_libraries RESULT DIR...: makes the programs there run on RESULT/tools' C library.
-borrow_libraries() {
-	local result=$1 loader libraries file tools
-	shift
-	loader=$(find "$result/tools/usr/lib" -type f -name 'ld-linux-*' -printf '%P\n' -quit)
-	libraries=usr/lib/${loader%/*}
-	find "$@" -type f -executable ! -name '*.so*' | while read -r file; do
-		[ "$(head -c4 "$file" | tr -d '\0')" = $'\177ELF' ] || continue
-		tools=$(realpath --relative-to="${file%/*}" "$result/tools")
-		mv "$file" "$file.elf"
-		cat >"$file" <<-END
-			#!/bin/sh
-			self=\$(realpath "\$0") && tools=\${self%/*}/$tools
-			exec "\$tools/usr/lib/$loader" --library-path "\$tools/$libraries" \\
-				--argv0 "\$self" "\$self.elf" "\$@"
-		END
-		chmod +x "$file"
-	done
-}
-
 # A newer release's headers need its compiler, and its Kbuild programs need its libraries.
 add_compiler() {
 	local result=$1 triplet=$2-linux-gnu version=$3 tool

@@ -21,6 +21,15 @@ host_suite() {
 	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
 }
 
+# prefer_clang_of CONFIG: puts the Clang that a kernel was built with first on PATH, if it is there.
+# LLVM's other tools lie beside it, under the plain names that every kernel's Makefile knows.
+prefer_clang_of() {
+	local major path
+	major=$(sed -n 's/^CONFIG_CLANG_VERSION=\([0-9]\+\)[0-9]\{4\}$/\1/p' "$1")
+	path=$(command -v "clang-$major") || return 0
+	PATH=$(dirname "$(realpath "$path")"):$PATH
+}
+
 # cached LINK NAME BUILDER [ARG...]
 # Points LINK at a directory that "BUILDER DIR ARG..." has filled, running it only if this recipe
 # (the calling script and the arguments) has not been built before. The directory appears whole or
@@ -133,4 +142,24 @@ apt_unpack_all() {
 	done
 	apt-get "${APT_OPTIONS[@]}" -qq install --download-only "${@:2}" >/dev/null
 	unpack_archives "$1"
+}
+
+# borrow_libraries RESULT DIR...: makes the programs there run on RESULT/tools' C library.
+borrow_libraries() {
+	local result=$1 loader libraries file tools
+	shift
+	loader=$(find "$result/tools/usr/lib" -type f -name 'ld-linux-*' -printf '%P\n' -quit)
+	libraries=usr/lib/${loader%/*}
+	find "$@" -type f -executable ! -name '*.so*' | while read -r file; do
+		[ "$(head -c4 "$file" | tr -d '\0')" = $'\177ELF' ] || continue
+		tools=$(realpath --relative-to="${file%/*}" "$result/tools")
+		mv "$file" "$file.elf"
+		cat >"$file" <<-END
+			#!/bin/sh
+			self=\$(realpath "\$0") && tools=\${self%/*}/$tools
+			exec "\$tools/usr/lib/$loader" --library-path "\$tools/$libraries" \\
+				--argv0 "\$self" "\$self.elf" "\$@"
+		END
+		chmod +x "$file"
+	done
 }

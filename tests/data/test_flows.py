@@ -3,7 +3,7 @@
 import pytest
 
 from answers import ask
-from harness import BUILD, run, succeeded
+from harness import BUILD, QEMU, run, succeeded
 
 slow = pytest.mark.slow
 
@@ -12,7 +12,7 @@ slow = pytest.mark.slow
     (48, 60), pytest.param(16, 500, marks=slow), pytest.param(32, 1500, marks=slow),
     pytest.param(256, 300, marks=slow)])
 def test_random_arm64_instructions(vector_bytes, trials):
-    print(succeeded(run("qemu-aarch64", "-seed", 1, "-cpu", "max,pauth-impdef=on",
+    print(succeeded(run(QEMU / "qemu-aarch64", "-seed", 1, "-cpu", "max,pauth-impdef=on",
                         BUILD / "arm64" / "flows", vector_bytes, trials, 2)).stdout)
 
 

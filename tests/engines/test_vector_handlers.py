@@ -1,17 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The vector handlers agree with QEMU on random instructions. vectors/ has the checks."""
-import os
-
 import pytest
 
-from harness import BUILD, run, succeeded
-
-QEMU = os.environ.get("TIPTOE_QEMU_USER", "qemu-aarch64")
+from harness import BUILD, QEMU, run, succeeded
 
 
 def agreeing_cases(vector_bytes, instructions, seed):
     program = BUILD / "arm64" / "engines" / "vectors"
-    result = run(QEMU, "-cpu", "max", program, vector_bytes, instructions, seed, timeout=900)
+    result = run(QEMU / "qemu-aarch64", "-cpu", "max", program, vector_bytes, instructions, seed,
+                 timeout=900)
     return int(succeeded(result).stdout.split()[0])
 
 

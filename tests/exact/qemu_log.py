@@ -3,7 +3,7 @@
 import re
 from itertools import repeat
 
-from harness import run, succeeded
+from harness import QEMU, run, succeeded
 
 ARM64_GENERAL = re.compile(r"(?:PC|X\d\d|SP)=(\w{16})")
 ARM64_FLAGS = re.compile(r"PSTATE=(\w)")
@@ -33,7 +33,7 @@ def run_logged(arch, program, cpu, directory):
     """Returns the program's output, and a dictionary of the registers for each instruction."""
     emulator, start, *layout = FORMATS[arch]
     log = directory / "qemu.log"
-    result = succeeded(run(emulator, "-cpu", cpu, "-singlestep", "-d", "cpu,fpu,nochain",
+    result = succeeded(run(QEMU / emulator, "-cpu", cpu, "-one-insn-per-tb", "-d", "cpu,fpu,nochain",
                            "-D", log, program, text=False))
     entries = log.read_text().split(start)[1:]
     log.unlink()

@@ -1,19 +1,15 @@
 # SPDX-License-Identifier: MIT
 """The decoder agrees with QEMU on random instructions. differential/ has the checks."""
-import os
-
 import pytest
 
-from harness import BUILD, run, succeeded
-
-QEMU = os.environ.get("TIPTOE_QEMU_USER", "qemu-aarch64")
+from harness import BUILD, QEMU, run, succeeded
 
 
 def differential(part, vector_bytes, trials, seed):
-    result = run(QEMU, "-seed", seed, "-cpu", "max,pauth-impdef=on",
+    result = run(QEMU / "qemu-aarch64", "-seed", seed, "-cpu", "max,pauth-impdef=on",
                  BUILD / "arm64" / "exact" / "differential", part, vector_bytes, trials, seed)
     if result.returncode == 77:
-        pytest.skip(f"{QEMU} lacks {part}; TIPTOE_QEMU_USER can name a newer one")
+        pytest.skip(f"this QEMU lacks {part}")
     print(succeeded(result).stdout)
 
 

@@ -12,8 +12,6 @@ from kernel_bytes import assert_no_kernel_bytes, is_kernels, kernel_secret, show
 pytestmark = pytest.mark.debug
 
 NOISE_SIZE = 0x10000
-# QEMU brings a guest with SMAP down at these: see docs/testing.md.
-FAR_RETURNS = bytes.maketrans(b"\xca\xcb\xcf", b"\x90\x90\x90")
 
 
 def record_away(recorder, script):
@@ -66,8 +64,7 @@ def test_random_code_with_kernel_addresses_in_its_registers(recorder):
     """These traces need not verify: a store that faults may be half done."""
     seed, cases = 1, 1000
     secret, noise = kernel_secret(recorder.guest), random.Random(seed).randbytes(NOISE_SIZE)
-    (recorder.dir / "noise").write_bytes(
-        recorder.arch.pick(arm64=noise, x86_64=noise.translate(FAR_RETURNS)))
+    (recorder.dir / "noise").write_bytes(noise)
     command = ["bad_target", "random_code", str(secret.address), str(seed), str(cases)]
     succeeded(record_away(recorder, f"cp $here/noise .; {recorder.shell(command)} <noise"))
     lines = [line for path in recorder.dir.glob("trace.*.bin")

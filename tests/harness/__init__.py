@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What tests share: where things are, and running programs on the host."""
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD_AS_GIVEN = os.environ.get("TIPTOE_BUILD", "build")
 BUILD = ROOT / BUILD_AS_GIVEN
 TIPTOE = BUILD / "tiptoe"
+QEMU = BUILD / "qemu"
 REFERENCE = ROOT / os.environ.get("TIPTOE_REFERENCE", ROOT.parent / "shared")
 
 # Seconds. It is there to end a hang, not to measure anything.
@@ -28,6 +30,14 @@ def run(*argv, input=None, text=True, timeout=TIMEOUT, **options):
 def tiptoe(*args, **options):
     """Runs the host's tiptoe."""
     return run(TIPTOE, *args, **options)
+
+
+def without_own_qemu(directory):
+    """A copy of the program that has the guests, but looks for QEMU on PATH, as if installed."""
+    directory.mkdir()
+    for arch in "arm64", "x86_64":
+        (directory / arch).symlink_to(BUILD / arch)
+    return shutil.copy(TIPTOE, directory)
 
 
 def make(*args, **options):

@@ -2,7 +2,7 @@
 """The assembly behind tiptoe_run_at() survives the code that CFLAGS can add to functions."""
 import pytest
 
-from harness import ROOT, run, succeeded
+from harness import QEMU, ROOT, run, succeeded
 from harness.arch import ARCHES
 
 CALLER = """
@@ -26,5 +26,5 @@ def test_the_result_comes_back(tmp_path, target, flags):
     (tmp_path / "caller.c").write_text(CALLER)
     target.tool("gcc", *flags.split(), "-static", f"-I{ROOT}/user", f"-I{ROOT}/format",
                 "caller.c", ROOT / "user/arch/enter.c", cwd=tmp_path)
-    emulator = target.pick(arm64="qemu-aarch64", x86_64="qemu-x86_64")
+    emulator = QEMU / target.pick(arm64="qemu-aarch64", x86_64="qemu-x86_64")
     assert succeeded(run(emulator, tmp_path / "a.out")).stdout == "1234567"

@@ -2,6 +2,8 @@
 # What is shipped, and a JDK for its jni.h and its compiler.
 
 TEST_TARGETS += android
+# An installed copy runs the machine's own QEMU.
+TEST_PACKAGES += qemu-system-arm
 TEST_ALL_TARGETS += shipping-packages
 
 .PHONY: shipping-packages

@@ -2,11 +2,10 @@
 """Which QEMU is started, and whether with KVM. A script stands in for it, and notes its options."""
 import os
 import platform
-import shutil
 
 import pytest
 
-from harness import TIPTOE, run
+from harness import QEMU, run, without_own_qemu
 from harness.arch import ARCHES, ARM64, X86_64
 
 NATIVE, FOREIGN = (X86_64, ARM64) if platform.machine() == "x86_64" else (ARM64, X86_64)
@@ -30,10 +29,12 @@ WITH_KVM = "touch /dev/kvm && mkdir /sys/module/kvm_amd"
 @pytest.fixture
 def attempt(tmp_path):
     """Runs tiptoe; gives its result, and the architecture and accelerator of each QEMU."""
+    program = without_own_qemu(tmp_path / "home")
+
     def run_tiptoe(*args, setup=None, with_kvm="echo no luck; exit 1", boots=False):
         for arch in ARCHES:
             name = "qemu-system-" + arch.pick(arm64="aarch64", x86_64="x86_64")
-            with_tcg = f'exec {shutil.which(name)} "$@"' if boots else "exit 1"
+            with_tcg = f'exec "{QEMU / name}" "$@"' if boots else "exit 1"
             (tmp_path / name).write_text(STAND_IN.format(arch=arch, with_kvm=with_kvm,
                                                          with_tcg=with_tcg))
             (tmp_path / name).chmod(0o755)
@@ -44,7 +45,7 @@ def attempt(tmp_path):
             if run(*prefix, "mount", "-t", "tmpfs", "none", "/sys/module").returncode:
                 pytest.skip("this machine allows no mounts in a user namespace")
             prefix += ["sh", "-c", PRETEND.format(setup=setup), "sh"]
-        result = run(*prefix, TIPTOE, *args, cwd=tmp_path,
+        result = run(*prefix, program, *args, cwd=tmp_path,
                      env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
         return result, (tmp_path / "started").read_text().splitlines()
     return run_tiptoe

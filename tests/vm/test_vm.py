@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TIMEOUT, TIPTOE, run, succeeded, tiptoe
+from harness import BUILD, TIMEOUT, TIPTOE, run, succeeded, tiptoe, without_own_qemu
 from harness.arch import ARCHES, X86_64
 
 
@@ -169,8 +169,9 @@ def test_missing_guests_and_missing_qemu_are_named(tmp_path):
     result = run(tmp_path / "tiptoe", "vm", "--kernel", "debug", "true")
     assert result.returncode == 125
     assert "'make guest-debug'" in result.stderr
+    installed = without_own_qemu(tmp_path / "home")
     for arch in ARCHES:
-        result = tiptoe("vm", "--arch", arch, "true", env={"PATH": str(tmp_path)})
+        result = run(installed, "vm", "--arch", arch, "true", env={"PATH": str(tmp_path)})
         assert result.returncode == 125
         assert arch.pick(arm64="in qemu-system-arm", x86_64="in qemu-system-x86") in result.stderr
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness.aiming import refused, script
 from harness.routines import record
-from x86_checks import FLAGS, WITHOUT_SMAP, assert_whole, assert_whole_or_marked, gaps, offsets
+from x86_checks import FLAGS, assert_whole, assert_whole_or_marked, gaps, offsets
 
 pytestmark = pytest.mark.arch("x86_64")
 
@@ -51,7 +51,6 @@ def test_a_forbidden_instruction_has_no_record(recorder, routine):
     assert not offsets(trace, routine)
 
 
-@pytest.mark.parametrize("guest", [WITHOUT_SMAP], indirect=True, ids="-".join)
 @pytest.mark.parametrize("routine, result", [("return_from_interrupt", FLAGS), ("far_return", 2)])
 def test_far_returns_are_followed(recorder, routine, result):
     trace, said = record_odd(recorder, routine, decoded=False)

@@ -9,7 +9,7 @@ import pytest
 from harness import succeeded
 from harness.aiming import UNLOAD, script
 from harness.routines import accesses, record, word, writes
-from x86_checks import FLAGS, TRAP_FLAG, WITHOUT_SMAP, assert_whole, assert_whole_or_marked, offsets
+from x86_checks import FLAGS, TRAP_FLAG, assert_whole, assert_whole_or_marked, offsets
 
 pytestmark = pytest.mark.arch("x86_64")
 
@@ -104,7 +104,6 @@ def test_a_program_sees_the_flag_that_it_set(recorder, routine):
     assert_whole(trace, "trap_flag", routine)
 
 
-@pytest.mark.parametrize("guest", [WITHOUT_SMAP], indirect=True, ids="-".join)
 def test_iretq_may_set_the_flag(recorder):
     trace = record(recorder, "trap_flag", "run_set_by_iret", decoded=False)
     assert trace.said["set_by_iret"]["result"] & TRAP_FLAG and len(traps_of(trace)) == 2 + 3

@@ -1,10 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What the tests of x86-64 share."""
 from harness.arch import X86_64
-from harness.guest import Kind
-
-# QEMU 7.2 takes the stack reads of iretq and lretq for the kernel's, so SMAP brings the guest down.
-WITHOUT_SMAP = Kind(X86_64, "6.12", "max,smap=off")
 
 TRAP_FLAG = 0x100
 # After `cmp eax, eax`.

@@ -81,6 +81,13 @@ static int find_kernel(struct images *images, struct vm_options *options, const 
 	return result;
 }
 
+/* The build fetches a QEMU of its own. An installed copy has the machine's. */
+static char *find_qemu(const char *home, const struct machine *machine)
+{
+	return holds(home, "qemu") ? xasprintf("%s/qemu/%s", home, machine->qemu) :
+				     xstrdup(machine->qemu);
+}
+
 int images_find(struct images *images, struct vm_options *options)
 {
 	char *home = realpath("/proc/self/exe", NULL);
@@ -91,6 +98,7 @@ int images_find(struct images *images, struct vm_options *options)
 		return report_error("cannot find the directory of this program: %m");
 	*strrchr(home, '/') = '\0';
 	result = find_kernel(images, options, home);
+	images->qemu = find_qemu(home, machine_by_arch(options->arch));
 	images->root = xasprintf("%s/%s/root.img", home, machine_by_arch(options->arch)->name);
 	if (!result && (access(images->kernel, R_OK) || access(images->root, R_OK))) {
 		report_error("cannot read the guest's images in the cache: %m");
@@ -104,6 +112,7 @@ void images_free(struct images *images)
 {
 	if (images->initramfs_fd >= 0)
 		close(images->initramfs_fd);
+	free(images->qemu);
 	free(images->kernel);
 	free(images->initramfs);
 	free(images->root);

@@ -6,6 +6,7 @@
 #include "vm/vm.h"
 
 struct images {
+	char *qemu; /* a path, or a name to look for on PATH */
 	char *kernel, *initramfs, *root;
 	int initramfs_fd; /* holds one that was made for this boot; or -1 */
 };

@@ -74,13 +74,15 @@ static char *with_path(char *prefix, const char *path)
 }
 
 /* QEMU wants lower case, but for the models that it lists otherwise, such as x86's Haswell. */
-static char *spell_cpu(const struct machine *machine, const char *given)
+static char *spell_cpu(const char *program, const char *given)
 {
-	char *command = xasprintf("%s -cpu help 2>/dev/null", machine->qemu);
 	char *cpu = xstrdup(given), word[64];
 	size_t length = strcspn(cpu, ",");
-	FILE *list = popen(command, "re"); /* NOLINT(cert-env33-c): the text is all ours */
+	FILE *list;
 
+	/* Through the environment, the path needs no quoting. */
+	setenv("QEMU", program, 1);
+	list = popen("\"$QEMU\" -cpu help 2>/dev/null", "re"); /* NOLINT(cert-env33-c): fixed text */
 	for (char *letter = cpu; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
 	/* A line is the name, with or without "x86" before it, and a description. */
@@ -94,14 +96,13 @@ static char *spell_cpu(const struct machine *machine, const char *given)
 	}
 	if (list)
 		pclose(list);
-	free(command);
 	return cpu;
 }
 
 static void add_machine(struct words *words, const struct machine *machine,
 			const struct vm_options *options, bool kvm)
 {
-	char *cpu = options->cpu ? spell_cpu(machine, options->cpu) :
+	char *cpu = options->cpu ? spell_cpu(words->items[0], options->cpu) :
 				   xstrdup(kvm ? "host" : machine->emulated_cpu);
 	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
 	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
@@ -152,7 +153,7 @@ static _Noreturn void become_qemu(const struct machine *machine, char **argv, pi
 	dup2(console, STDOUT_FILENO);
 	dup2(console, STDERR_FILENO);
 	execvp(argv[0], argv);
-	report_error("cannot run %s: %m", machine->qemu);
+	report_error("cannot run %s: %m", argv[0]);
 	report_hint("Debian has it in %s", machine->qemu_package);
 	_exit(EXIT_OUR_FAILURE);
 }
@@ -198,7 +199,7 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 	struct words words = {};
 	int result;
 
-	keep(&words, xstrdup(machine->qemu));
+	keep(&words, xstrdup(images->qemu));
 	add_fixed(&words, fixed);
 	add_machine(&words, machine, options, kvm);
 	for (size_t i = 0; i < SHARE_COUNT; i++)

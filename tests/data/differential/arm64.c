@@ -151,11 +151,8 @@ static bool find_flows(bool knows_length)
 
 bool is_checked(u64 cell)
 {
-	/* QEMU 7.2 forgets to clear the rest of a Z register after some Advanced SIMD instructions. */
-	u32 size = (trial.code >> 25 & 15) == 2 ? trial.before.sve.vl : 16;
-
 	if (cell >= CELL_VECTORS && cell < predicate_cell(FFR + 1))
-		return cell % MAX_VECTOR_BYTES < size;
+		return cell % MAX_VECTOR_BYTES < trial.before.sve.vl;
 	return cell < reg_cell(32) || cell - CELL_FLAGS < 4 || cell >= CELL_MEMORY;
 }
 
@@ -183,9 +180,6 @@ static bool check(const struct group *group)
 {
 	char code[16];
 
-	/* QEMU 7.2 writes 32 bits for a scalar fcvtzs of 16. */
-	if ((trial.code & 0xfff0fc00) == 0x5f10fc00)
-		return true;
 	exchange(&trial.before, trial.memory, before, true);
 	exchange(&trial.after, BUFFER, after, true);
 	snprintf(code, sizeof(code), "%08x", trial.code);

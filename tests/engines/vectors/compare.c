@@ -186,9 +186,6 @@ static int run_on_cpu(struct trial *trial, struct controls *controls)
 	signal = cpu_run(trial, &trial->after, &fault_addr);
 	asm volatile("mrs %0, fpsr\nmsr fpcr, xzr" : "=r"(fpsr)::"memory");
 	controls->fpsr = fpsr;
-	/* A write to Vd clears the rest of Zd. QEMU 7.2 forgets that in eor3, smlal and others. */
-	if (!is_sve(trial->code) && model.written_v)
-		memset(z_of(&trial->after.sve, a64_rt(trial->code)) + 16, 0, model.vl - 16);
 	return signal;
 }
 

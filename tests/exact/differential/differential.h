@@ -49,7 +49,7 @@ struct group {
 
 struct part {
 	const char *name;
-	u64 hwcap2; /* what the CPU needs, beyond what QEMU 7.2 has */
+	u64 hwcap2; /* what the CPU needs, if it is a late extension */
 	const struct group *groups;
 };
 

@@ -143,10 +143,10 @@ static bool uses_a_key(u32 code)
 	       a64_matches(code, 0xfe1ff800, 0xd61f0800);
 }
 
-/* pacga and irg give a new answer in each process. With the keys off, QEMU skips xpaclri. */
+/* pacga and irg give a new answer in each process. */
 static bool is_repeatable(u32 code)
 {
-	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) && code != 0xd50320ff &&
+	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) &&
 	       !(keys_stay_on && uses_a_key(code));
 }
 
@@ -263,18 +263,12 @@ static struct group *draw_instruction(u32 *code)
 	}
 }
 
-/*
- * Writing a V register clears the rest of its Z register. QEMU 7.2 forgets that in some SIMD
- * instructions, so it is checked only for floating point and for loads of whole registers.
- */
+/* Writing a V register clears the rest of its Z register. */
 static enum extent draw_extent(u32 code)
 {
-	bool clears = a64_matches(code, 0x5e000000, 0x1e000000) ||
-		      a64_matches(code, 0x2e000000, 0x2c000000);
-
 	if (!(a64_classify(code) & A64_VECTORS))
 		return GENERAL;
-	if (features & A64_HAS_SVE && (a64_bits(code, 28, 25) == 2 || (clears && !below(8))))
+	if (features & A64_HAS_SVE && (a64_bits(code, 28, 25) == 2 || !below(8)))
 		return WITH_SVE;
 	return WITH_VECTORS;
 }
