@@ -17,13 +17,13 @@ shift 3
 suits_kbuild "$headers" || die "Kbuild cannot work in $headers" \
 	"set XDG_CACHE_HOME or KDIR to a path without spaces or punctuation"
 
-# A kernel that was built with Clang needs the same of its modules.
+# A kernel that was built with Clang needs the same of its modules, unless the caller names one.
 toolchain=()
-clang=$(sed -n 's/^CONFIG_CLANG_VERSION=\([0-9]\+\)[0-9]\{4\}$/-\1/p' "$headers/.config")
-if [ -n "$clang" ]; then
-	command -v "clang$clang" >/dev/null || clang=
-	toolchain=("CC=clang$clang")
-	! grep -qx CONFIG_LD_IS_LLD=y "$headers/.config" || toolchain+=("LLVM=${clang:-1}")
+if grep -qx CONFIG_CC_IS_CLANG=y "$headers/.config" && [[ ! " $*" =~ \ (LLVM=|CC=[^\ ]*clang) ]]; then
+	prefer_clang_of "$headers/.config"
+	toolchain=(CC=clang)
+	! grep -qx CONFIG_LD_IS_LLD=y "$headers/.config" || toolchain+=(LLVM=1)
+	! grep -qx CONFIG_AS_IS_LLVM=y "$headers/.config" || toolchain+=(LLVM_IAS=1)
 fi
 
 work=$result
