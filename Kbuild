@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := tiptoe.o
 
-tiptoe-core := device recording ring stream thread step probes maps calls outputs written \
-	files async foreign regions \
+tiptoe-core := device layouts recording ring stream thread step probes maps named_memory calls \
+	outputs written files async foreign regions \
 	space turn siblings identity nudge targets plan questions replan aim scope breakpoints \
 	activation stacks
 tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
@@ -14,8 +14,33 @@ endif
 tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
 # Before 5.18, the kernel is written in C89.
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement
+# The canary lies in the task_struct that this file has yet to check.
+CFLAGS_kmod/layouts.o := -fno-stack-protector
 
-# For kmod/compat.h, where stable updates make the version number a poor guide.
-tiptoe-if-found = $(shell grep -qs '$1' $(srctree)/arch/$(SRCARCH)/include/asm/$2 && echo -D$3)
-ccflags-y += $(call tiptoe-if-found,^struct step_hook,debug-monitors.h,TIPTOE_HAS_STEP_HOOKS)
-ccflags-y += $(call tiptoe-if-found,FP_STATE_SVE,processor.h,TIPTOE_HAS_FP_TYPE)
+# $(call tiptoe-probe,NAME,HEADER,PATTERN) defines TIPTOE_HAS_NAME for kmod/compat.h. Stable updates
+# and Android take changes from later kernels, so a version number says little.
+tiptoe-probe = $(shell grep -qsw '$3' $(srctree)/include/$2 $(srctree)/arch/$(SRCARCH)/include/$2 && \
+	echo -DTIPTOE_HAS_$1)
+tiptoe-probes := \
+	$(call tiptoe-probe,VMA_LOOKUP,linux/mm.h,vma_lookup) \
+	$(call tiptoe-probe,VM_FLAGS_CLEAR,linux/mm.h,vm_flags_clear) \
+	$(call tiptoe-probe,MM_FLAGS_TEST,linux/mm.h,mm_flags_test) \
+	$(call tiptoe-probe,TASK_STATE,linux/sched.h,__state) \
+	$(call tiptoe-probe,ROBUST_LIST,linux/sched.h,robust_list) \
+	$(call tiptoe-probe,RSEQ_DATA,linux/sched.h,rseq_data) \
+	$(call tiptoe-probe,READ_THREAD_FLAGS,linux/thread_info.h,read_thread_flags) \
+	$(call tiptoe-probe,HRTIMER_SETUP,linux/hrtimer.h,hrtimer_setup) \
+	$(call tiptoe-probe,BACKING_FILES,linux/fs.h,backing_file_user_path) \
+	$(call tiptoe-probe,MTIME_HELPERS,linux/fs.h,inode_get_mtime_sec) \
+	$(call tiptoe-probe,PREVIOUS_STATE,trace/events/sched.h,unsigned int prev_state) \
+	$(call tiptoe-probe,GROUP_DEAD,trace/events/sched.h,group_dead) \
+	$(call tiptoe-probe,STEP_HOOKS,asm/debug-monitors.h,^struct step_hook) \
+	$(call tiptoe-probe,PRIVILEGED_UACCESS,asm/uaccess.h,uaccess_enable_privileged) \
+	$(call tiptoe-probe,NUMERIC_FAULT_ADDRESS,asm/traps.h,arm64_force_sig_fault.*unsigned long) \
+	$(call tiptoe-probe,SCTLR_USER,asm/processor.h,sctlr_user) \
+	$(call tiptoe-probe,GET_SVE_VL,asm/processor.h,thread_get_sve_vl) \
+	$(call tiptoe-probe,SME,asm/processor.h,thread_get_cur_vl) \
+	$(call tiptoe-probe,FP_TYPE,asm/processor.h,FP_STATE_SVE) \
+	$(call tiptoe-probe,X86_TASK_FPU,asm/processor.h,x86_task_fpu) \
+	$(call tiptoe-probe,RDMSRQ,asm/msr.h,rdmsrq)
+ccflags-y += $(tiptoe-probes)

@@ -9,6 +9,7 @@
 
 #define FIRST_PREEMPTING_LINUX 7
 #define HOOK_COPIES 3
+#define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel's PROC_PID_INIT_INO */
 
 enum hook {
 	HOOK_CALL_ENTRY,

@@ -20,7 +20,6 @@
 #define ERESTARTSYS \
 	512 /* the first and the last of the kernel's own errors that ask for a restart */
 #define ERESTART_RESTARTBLOCK 516
-#define FIRST_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
 
 enum phase {
 	AWAITING_EXEC,

@@ -19,6 +19,7 @@
  * tiptoe_arch_retired()	without a trap: whether the prepared instruction has run
  * tiptoe_arch_entered_call()	likewise, whether the thread is now in a system call
  * tiptoe_arch_mend()		begins all task work, even that of a recording that has ended
+ * tiptoe_arch_must_mend()	whether that has anything to do
  * tiptoe_arch_hook_is_proven()	whether targets may be trusted to it
  * tiptoe_arch_watch_size()	how many of the bytes at an address one debug register can watch
  */

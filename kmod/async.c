@@ -258,8 +258,7 @@ static void note_io_uring(struct tiptoe_thread *thread, const struct file *file,
 	layout.tail = params.sq_off.tail;
 	layout.entries_shift = ilog2(params.sq_entries);
 	layout.entry_shift = params.flags & SETUP_SQE128 ? 7 : 6;
-	if (xa_is_err(xa_store_bh(&space->io_urings, key_of(file), xa_mk_value(layout.bits),
-				  GFP_KERNEL | __GFP_NOWARN)))
+	if (xa_is_err(tiptoe_xa_store(&space->io_urings, key_of(file), xa_mk_value(layout.bits))))
 		mark_all(thread);
 }
 

@@ -161,6 +161,8 @@ void tiptoe_call_exit(struct tiptoe_thread *thread, struct pt_regs *regs)
 		thread->causes |= TIPTOE_CAUSE_SIGRETURN;
 	else if (tiptoe_call_will_restart(call->record.result))
 		thread->causes |= TIPTOE_CAUSE_RESTART;
+	if (call->record.nr == __NR_prctl)
+		tiptoe_named_memory_note(&thread->stream->space->named_memory, call->record.args);
 	if (tiptoe_thread_is_aimed(thread))
 		tiptoe_replan_note_call(thread);
 	thread->phase = call->was_native && !call->unfinished && tiptoe_aim_runs_natively(thread) ?

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between kernels. The other files are written for the newest. */
+/* Every difference between kernels, as Kbuild finds it. The other files are written for the newest. */
 #ifndef TIPTOE_COMPAT_H
 #define TIPTOE_COMPAT_H
 
@@ -9,6 +9,7 @@
 #include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/sched/coredump.h>
+#include <linux/uaccess.h>
 #include <linux/unistd.h>
 #include <linux/version.h>
 
@@ -26,37 +27,32 @@
 #error "tiptoe cannot run on PREEMPT_RT: its tracepoint probes allocate and wake"
 #endif
 
-#if LINUX_BEFORE(5, 14)
+#ifndef TIPTOE_HAS_VMA_LOOKUP
 static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned long addr)
 {
 	struct vm_area_struct *vma = find_vma(mm, addr);
 
 	return vma && vma->vm_start <= addr ? vma : NULL;
 }
+#endif
 
+#ifndef TIPTOE_HAS_TASK_STATE
 #define tiptoe_task_state(task) READ_ONCE((task)->state)
 #else
 #define tiptoe_task_state(task) READ_ONCE((task)->__state)
 #endif
 
-#if LINUX_BEFORE(5, 17)
+#ifndef TIPTOE_HAS_READ_THREAD_FLAGS
 #define read_thread_flags() READ_ONCE(current_thread_info()->flags)
 #endif
 
-#if LINUX_BEFORE(5, 18)
+#ifndef TIPTOE_HAS_PREVIOUS_STATE
 #define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next
 #else
 #define TIPTOE_SWITCH_PROBE_ARGS struct task_struct *next, unsigned int previous_state
 #endif
 
-/* From 6.2, and in Android's 6.1, call_rcu() may be put off for seconds. */
-#ifdef CONFIG_RCU_LAZY
-#define tiptoe_call_rcu_soon call_rcu_hurry
-#else
-#define tiptoe_call_rcu_soon call_rcu
-#endif
-
-#if LINUX_BEFORE(6, 13)
+#ifndef TIPTOE_HAS_HRTIMER_SETUP
 #define hrtimer_setup(timer, callback, clock, mode) \
 	(hrtimer_init(timer, clock, mode), (timer)->function = (callback))
 #endif
@@ -91,7 +87,17 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define PR_SET_SHADOW_STACK_STATUS 75
 #endif
 
-#if LINUX_BEFORE(7, 2)
+#ifndef PR_SET_VMA
+#define PR_SET_VMA 0x53564d41
+#endif
+
+#ifdef CONFIG_ANON_VMA_NAME
+#define tiptoe_anonymous_name(vma) ((vma)->anon_name ? (vma)->anon_name->name : NULL)
+#else
+#define tiptoe_anonymous_name(vma) NULL
+#endif
+
+#ifdef TIPTOE_HAS_ROBUST_LIST
 #define tiptoe_robust_list() (current->robust_list)
 #else
 #define tiptoe_robust_list() (current->futex.robust_list)
@@ -106,8 +112,15 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define TASK_FREEZABLE 0
 #endif
 
+/* By a suspend, or by the first version of cgroups. */
+#ifdef TASK_FROZEN
+#define tiptoe_is_in_refrigerator(task) (tiptoe_task_state(task) & TASK_FROZEN)
+#else
+#define tiptoe_is_in_refrigerator(task) ((task)->flags & PF_FROZEN)
+#endif
+
 /* From 6.19, an rseq abort may come after the last task work, and is reported once pc has moved. */
-#if LINUX_BEFORE(6, 19)
+#ifndef TIPTOE_HAS_RSEQ_DATA
 #define tiptoe_rseq_area() (current->rseq)
 #define TIPTOE_RSEQ_ABORTS_LAST false
 #else
@@ -115,14 +128,11 @@ static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned l
 #define TIPTOE_RSEQ_ABORTS_LAST IS_ENABLED(CONFIG_GENERIC_ENTRY)
 #endif
 
-/* 6.3 made vm_flags read-only. Android's 6.1 has the helper already, hence the macro. */
-#if LINUX_BEFORE(6, 3)
-#define vm_flags_clear(vma, flags) (*(vm_flags_t *)&(vma)->vm_flags &= ~(flags))
+#ifndef TIPTOE_HAS_VM_FLAGS_CLEAR
+#define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
 #endif
 
-/* From 6.7, a mapping of a file on overlayfs has the path of the file beneath, and this helper. */
-#if LINUX_BEFORE(6, 7)
-#define file_user_path(file) (&(file)->f_path)
+#ifndef TIPTOE_HAS_MTIME_HELPERS
 #define tiptoe_mtime_ns(inode) timespec64_to_ns(&(inode)->i_mtime)
 #else
 #define tiptoe_mtime_ns(inode) \
@@ -157,7 +167,7 @@ static inline bool tiptoe_task_is_in_cgroup(struct task_struct *task, u64 id)
 
 #ifndef CONFIG_UPROBES
 #define tiptoe_may_have_uprobes() false
-#elif LINUX_BEFORE(6, 18)
+#elif !defined(TIPTOE_HAS_MM_FLAGS_TEST)
 #define tiptoe_may_have_uprobes() (current->utask || test_bit(MMF_HAS_UPROBES, &current->mm->flags))
 #else
 #define tiptoe_may_have_uprobes() (current->utask || mm_flags_test(MMF_HAS_UPROBES, current->mm))
@@ -169,7 +179,7 @@ static inline bool tiptoe_task_is_in_cgroup(struct task_struct *task, u64 id)
 #endif
 
 /* 6.16 gave the sched_process_exit tracepoint a second argument, and CFI checks prototypes. */
-#if LINUX_BEFORE(6, 16)
+#ifndef TIPTOE_HAS_GROUP_DEAD
 #define TIPTOE_EXIT_PROBE_ARGS struct task_struct *task
 #else
 #define TIPTOE_EXIT_PROBE_ARGS struct task_struct *task, bool group_dead
@@ -178,24 +188,30 @@ static inline bool tiptoe_task_is_in_cgroup(struct task_struct *task, u64 id)
 #ifdef CONFIG_ARM64
 #include <asm/debug-monitors.h>
 
-#if LINUX_BEFORE(5, 11)
+#ifndef TIPTOE_HAS_PRIVILEGED_UACCESS
 #define uaccess_enable_privileged uaccess_enable
 #define uaccess_disable_privileged uaccess_disable
+#endif
+
+#ifndef TIPTOE_HAS_NUMERIC_FAULT_ADDRESS
 #define tiptoe_fault_address void __user *
 #else
 #define tiptoe_fault_address unsigned long
 #endif
 
-#if LINUX_BEFORE(5, 13) && !defined(CONFIG_ARM64_MTE)
+#if !defined(TIPTOE_HAS_SCTLR_USER) && !defined(CONFIG_ARM64_MTE)
 #define tiptoe_user_sctlr() (SCTLR_ELx_ENIA | SCTLR_ELx_ENIB)
-#elif LINUX_BEFORE(5, 13)
+#elif !defined(TIPTOE_HAS_SCTLR_USER)
 #define tiptoe_user_sctlr() (current->thread.sctlr_tcf0 | SCTLR_ELx_ENIA | SCTLR_ELx_ENIB)
 #else
 #define tiptoe_user_sctlr() (current->thread.sctlr_user)
 #endif
 
-#if LINUX_BEFORE(5, 16)
+#ifndef TIPTOE_HAS_GET_SVE_VL
 #define thread_get_sve_vl(thread) ((thread)->sve_vl)
+#endif
+
+#ifndef _ASM_EXTABLE_UACCESS_ERR
 #define _ASM_EXTABLE_UACCESS _ASM_EXTABLE
 #define _ASM_EXTABLE_UACCESS_ERR(from, to, error)                                 \
 	".pushsection .fixup, \"ax\"\n.align 2\n99: mov " #error ", #-14\nb " #to \
@@ -206,7 +222,7 @@ static inline bool tiptoe_task_is_in_cgroup(struct task_struct *task, u64 id)
 #define __MTE_PREAMBLE ".arch armv8.5-a+memtag\n"
 #endif
 
-#if LINUX_BEFORE(5, 19)
+#ifndef TIPTOE_HAS_SME
 #define thread_get_cur_vl thread_get_sve_vl
 #define tiptoe_is_streaming(live) false
 #else
@@ -250,9 +266,12 @@ typedef typeof(__builtin_choose_expr(
 #define ARCH_SHSTK_ENABLE 0x5001
 #endif
 
-#if LINUX_BEFORE(6, 16)
-#define tiptoe_fpu() (&current->thread.fpu)
+#ifndef TIPTOE_HAS_RDMSRQ
 #define rdmsrq rdmsrl
+#endif
+
+#ifndef TIPTOE_HAS_X86_TASK_FPU
+#define tiptoe_fpu() (&current->thread.fpu)
 #else
 #include <asm/cpuid/api.h>
 /* x86_task_fpu(), which is not exported where it is a function. */

@@ -9,6 +9,7 @@
 #include <linux/poll.h>
 #include <linux/uaccess.h>
 
+#include "layouts.h"
 #include "nudge.h"
 #include "probes.h"
 #include "questions.h"
@@ -192,8 +193,9 @@ static struct miscdevice device = {
 
 static int __init tiptoe_init(void)
 {
-	int err = tiptoe_unlisted_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
+	int err = tiptoe_layouts_check();
 
+	err = err ?: tiptoe_unlisted_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
 	if (err)
 		return err;
 	err = misc_register(&device);

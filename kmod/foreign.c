@@ -12,6 +12,7 @@
 #include <linux/user_namespace.h>
 
 #include "regions.h"
+#include "unlisted.h"
 
 #define FILTER_BITS 16
 #define MAX_WATCHED_FILES 65536
@@ -57,7 +58,7 @@ void tiptoe_foreign_destroy(struct tiptoe_foreign *foreign)
 /* On overlayfs, the one that a writer's file has. */
 static struct inode *mapped_inode(struct file *file)
 {
-	return d_inode(file_user_path(file)->dentry);
+	return d_inode(tiptoe_file_user_path(file)->dentry);
 }
 
 static unsigned long key_of(const struct inode *inode)
@@ -79,8 +80,8 @@ static bool store(struct tiptoe_foreign *foreign, struct file *file, unsigned lo
 	if (!xa_load(&foreign->files, key) &&
 	    !atomic_add_unless(&foreign->file_count, 1, MAX_WATCHED_FILES))
 		return false;
-	return !xa_is_err(xa_store_bh(&foreign->files, key, xa_mk_value(stamp_of(file) | reported),
-				      GFP_NOWAIT | __GFP_NOWARN));
+	return !xa_is_err(
+		tiptoe_xa_store(&foreign->files, key, xa_mk_value(stamp_of(file) | reported)));
 }
 
 bool tiptoe_foreign_watch_file(struct tiptoe_foreign *foreign, struct file *file)
@@ -342,7 +343,7 @@ static void report_files(struct tiptoe_stream *stream, const struct tiptoe_forei
 
 	/* Those that are still mapped are stored again. */
 	for (u32 i = 0; i < min_t(u32, notes->file_count, TIPTOE_FOREIGN_NOTES); i++)
-		if (xa_store_bh(&foreign->files, key_of(notes->files[i]), NULL, 0))
+		if (tiptoe_xa_store(&foreign->files, key_of(notes->files[i]), NULL))
 			atomic_dec(&foreign->file_count);
 	if (mmap_read_lock_killable(mm))
 		return;

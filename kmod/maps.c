@@ -90,21 +90,21 @@ const struct tiptoe_code_range *tiptoe_maps_range_at(struct tiptoe_thread_maps *
 }
 
 /* A path keeps the file readable after it is deleted, without making it busy for writers. */
-static u32 keep_file(struct tiptoe_recording *recording, struct file *file)
+static u32 keep_file(struct tiptoe_recording *recording, const struct path *original)
 {
 	struct path *path;
 	u32 id;
 
-	if (!S_ISREG(file_inode(file)->i_mode))
+	if (!d_is_reg(original->dentry))
 		return 0;
-	path = kmemdup(file_user_path(file), sizeof(*path), GFP_KERNEL | __GFP_NOWARN);
+	path = kmemdup(original, sizeof(*path), GFP_KERNEL | __GFP_NOWARN);
 	if (!path)
 		return 0;
 	tiptoe_path_get(path);
 	if (!xa_alloc(&recording->files, &id, path, XA_LIMIT(1, MAX_UNOPENED_FILES),
 		      GFP_KERNEL | __GFP_NOWARN))
 		return id;
-	path_put(path);
+	tiptoe_path_put(path);
 	kfree(path);
 	return 0;
 }
@@ -112,7 +112,7 @@ static u32 keep_file(struct tiptoe_recording *recording, struct file *file)
 static void drop_file(struct path *path)
 {
 	if (path)
-		path_put(path);
+		tiptoe_path_put(path);
 	kfree(path);
 }
 
@@ -149,7 +149,7 @@ void tiptoe_maps_drop_files(struct tiptoe_recording *recording)
 static void describe_file(struct tiptoe_recording *recording, struct tiptoe_map *map,
 			  struct file *file)
 {
-	const char *path = d_path(file_user_path(file), map->path, PATH_MAX);
+	const char *path = d_path(tiptoe_file_user_path(file), map->path, PATH_MAX);
 
 	if (!IS_ERR(path))
 		memmove(map->path, path, strlen(path) + 1);
@@ -157,7 +157,19 @@ static void describe_file(struct tiptoe_recording *recording, struct tiptoe_map 
 		map->path[0] = '\0';
 	if (file_inode(file)->i_nlink && S_ISREG(file_inode(file)->i_mode))
 		map->record.flags |= TIPTOE_MAP_ON_DISK;
-	map->file = keep_file(recording, file);
+	map->file = keep_file(recording, tiptoe_file_user_path(file));
+}
+
+/* @map has the name of the memory, if any. Returns the size of what follows its path. */
+static size_t describe_anonymous(struct tiptoe_thread *thread, struct tiptoe_map *map)
+{
+	struct path path;
+
+	if (!tiptoe_named_memory_describe(&thread->stream->space->named_memory, map, &path))
+		return 0;
+	map->file = keep_file(thread->recording, &path);
+	tiptoe_path_put(&path);
+	return TIPTOE_MAP_HEAD;
 }
 
 static void remember(struct tiptoe_thread_maps *maps, int generation,
@@ -196,6 +208,7 @@ static struct tiptoe_map *describe(struct tiptoe_thread *thread, struct tiptoe_s
 	struct tiptoe_map *map = NULL;
 	struct vm_area_struct *vma;
 	struct file *file = NULL;
+	size_t extra = 0;
 
 	if (span.start >= span.end || mmap_read_lock_killable(mm))
 		return NULL;
@@ -213,16 +226,20 @@ static struct tiptoe_map *describe(struct tiptoe_thread *thread, struct tiptoe_s
 			map->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
 		} else if (is_vdso(vma)) {
 			map->record.flags |= TIPTOE_MAP_VDSO;
+		} else {
+			tiptoe_named_memory_name(vma, map);
 		}
 	}
 	mmap_read_unlock(mm);
 	if (file) {
 		describe_file(thread->recording, map, file);
 		fput(file);
+	} else if (map && !(map->record.flags & TIPTOE_MAP_VDSO)) {
+		extra = describe_anonymous(thread, map);
 	}
 	if (map)
 		tiptoe_stream_trim(thread->stream, &map->record,
-				   sizeof(*map) + strlen(map->path) + 1);
+				   sizeof(*map) + strlen(map->path) + 1 + extra);
 	return map;
 }
 

@@ -8,6 +8,7 @@
 
 #include "recording.h"
 #include "task_work.h"
+#include "unlisted.h"
 
 /* It holds a reference to its task and to the module. */
 struct nudge {
@@ -72,7 +73,7 @@ void tiptoe_nudge(struct tiptoe_recording *recording, struct task_struct *task)
 	}
 	raw_spin_unlock_irqrestore(&nudges_lock, flags);
 	if (queued)
-		kick_process(task);
+		tiptoe_kick_process(task);
 	else
 		kfree(nudge);
 }

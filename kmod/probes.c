@@ -252,6 +252,16 @@ static void suspend_for(enum tiptoe_cause cause)
 	tiptoe_step_suspend(thread);
 }
 
+/* Whether it goes to sleep until someone else lets it go on. */
+static bool is_held(struct task_struct *task)
+{
+#ifdef CONFIG_CGROUPS
+	if (task->frozen)
+		return true;
+#endif
+	return task_is_stopped_or_traced(task) || tiptoe_is_in_refrigerator(task);
+}
+
 /*
  * Runs under the run queue's lock. A debugger acts only once its tracee is off the CPU, so it finds
  * stepping off, and whatever is on afterwards is its own.
@@ -263,6 +273,8 @@ static void on_switch(void *data, bool preempted, struct task_struct *previous,
 
 	if (unlikely(task_is_traced(previous)))
 		suspend_for(TIPTOE_CAUSE_DEBUGGER);
+	if (unlikely(!preempted && is_held(previous)) && (thread = tiptoe_thread_claim()))
+		tiptoe_step_rest(thread);
 	/* Only its own system call can give a lone thread a sibling. */
 	if (get_nr_threads(previous) <= 1)
 		return;

@@ -6,7 +6,6 @@
 #include <linux/personality.h>
 #include <linux/sched/signal.h>
 #include <linux/unistd.h>
-#include <linux/wait_bit.h>
 
 #include "nudge.h"
 #include "plan.h"
@@ -167,13 +166,15 @@ int tiptoe_replan(struct tiptoe_thread *thread)
 	if (!tiptoe_replan_is_due(thread))
 		return 0;
 	/* One at a time, so that the daemon hears of changes in order. A mutex could not be frozen. */
-	if (wait_on_bit_lock(&space->flags, TIPTOE_SPACE_ANNOUNCING,
-			     TASK_KILLABLE | TASK_FREEZABLE))
+	if (___wait_event(space->announce_wait,
+			  !test_and_set_bit_lock(TIPTOE_SPACE_ANNOUNCING, &space->flags),
+			  (TASK_KILLABLE | TASK_FREEZABLE), true, 0, schedule()))
 		return 0;
 	if (test_and_clear_bit(TIPTOE_SPACE_CHANGED_UNSEEN, &space->flags))
 		aim->unmapped = everything;
 	err = ask_for_plan(thread);
-	clear_and_wake_up_bit(TIPTOE_SPACE_ANNOUNCING, &space->flags);
+	clear_bit_unlock(TIPTOE_SPACE_ANNOUNCING, &space->flags);
+	wake_up(&space->announce_wait);
 	aim->mapped = aim->unmapped = (struct tiptoe_span){};
 	return err;
 }

@@ -81,8 +81,7 @@ static u8 ask_about_callee(struct tiptoe_thread *thread, const struct tiptoe_lea
 	if (atomic_inc_return(&space->callee_count) > MAX_CALLEES)
 		tiptoe_scope_forget_callees(space);
 	if (!answer.only_once)
-		xa_store_bh(&space->callees, leave->target, xa_mk_value(answer.strings),
-			    GFP_KERNEL | __GFP_NOWARN);
+		tiptoe_xa_store(&space->callees, leave->target, xa_mk_value(answer.strings));
 	return answer.strings;
 }
 

@@ -24,6 +24,8 @@ struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
 	/* The last reference goes in a softirq. */
 	xa_init_flags(&space->callees, XA_FLAGS_LOCK_BH);
 	xa_init_flags(&space->io_urings, XA_FLAGS_LOCK_BH);
+	init_waitqueue_head(&space->announce_wait);
+	tiptoe_named_memory_init(&space->named_memory);
 	tiptoe_foreign_init(&space->foreign);
 	tiptoe_switched_out_init(&space->switched_out);
 	return space;
@@ -37,6 +39,7 @@ void tiptoe_space_put(struct tiptoe_space *space)
 	tiptoe_plan_put(space->plan);
 	xa_destroy(&space->callees);
 	xa_destroy(&space->io_urings);
+	tiptoe_named_memory_destroy(&space->named_memory);
 	tiptoe_foreign_destroy(&space->foreign);
 	tiptoe_switched_out_destroy(&space->switched_out);
 	kfree_rcu(space, rcu);

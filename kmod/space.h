@@ -4,9 +4,11 @@
 #define TIPTOE_SPACE_H
 
 #include <linux/refcount.h>
+#include <linux/wait.h>
 #include <linux/xarray.h>
 
 #include "foreign.h"
+#include "named_memory.h"
 #include "stacks.h"
 #include "turn.h"
 
@@ -37,6 +39,8 @@ struct tiptoe_space {
 	struct tiptoe_foreign foreign;
 	struct xarray io_urings; /* their layouts, by the address of the file */
 	atomic_t io_uring_count;
+	struct tiptoe_named_memory named_memory;
+	wait_queue_head_t announce_wait;
 	struct rcu_head rcu;
 
 	/* Under the recording's lock. */
@@ -55,5 +59,14 @@ struct tiptoe_space *tiptoe_space_create(struct tiptoe_recording *recording,
 					 const struct task_struct *task,
 					 const struct tiptoe_space *parent);
 void tiptoe_space_put(struct tiptoe_space *space);
+
+/* xa_store_bh() without sleeping. Android does not export what that calls. */
+static inline void *tiptoe_xa_store(struct xarray *array, unsigned long index, void *entry)
+{
+	local_bh_disable();
+	entry = xa_store(array, index, entry, GFP_NOWAIT | __GFP_NOWARN);
+	local_bh_enable();
+	return entry;
+}
 
 #endif

@@ -220,6 +220,8 @@ static void work(struct callback_head *head)
 {
 	struct tiptoe_thread *thread = container_of(head, struct tiptoe_thread, work);
 
+	if (!tiptoe_thread_claim_for_work(thread))
+		return;
 	tiptoe_arch_mend(&thread->arch);
 	if (thread->phase == TIPTOE_ENDED) {
 		tiptoe_thread_free(thread);
@@ -232,6 +234,7 @@ static void work(struct callback_head *head)
 		head->next && !thread->has_given_way && tiptoe_task_work_add(current, head);
 	if (thread->has_given_way)
 		return;
+	thread->is_working = true;
 	/* After giving way: a nudge that found no thread would adopt the task again. */
 	if (thread->phase == TIPTOE_SUSPENDED && tiptoe_arch_met_uprobe(&thread->arch)) {
 		leave(thread, TIPTOE_THREAD_MET_UPROBE);
@@ -254,7 +257,7 @@ static void work(struct callback_head *head)
 	if (tiptoe_recording_stopped(thread->recording))
 		tiptoe_breakpoints_release(&thread->aim.breakpoints);
 	preempt_disable();
-	thread->work_queued = false;
+	thread->work_queued = thread->is_working = false;
 	/* It was preempted since it prepared that step, and no work could be queued then. */
 	if (thread->phase == TIPTOE_STEPPING && tiptoe_thread_takes_turns(thread) &&
 	    !tiptoe_thread_has_turn(thread))
@@ -297,6 +300,17 @@ void tiptoe_step_leave_cpu(struct tiptoe_thread *thread)
 			queue_work_once(thread, current);
 	}
 	tiptoe_turn_release(thread->stream);
+}
+
+void tiptoe_step_rest(struct tiptoe_thread *thread)
+{
+	/* A suspend freezes it in our own waits too. */
+	if (thread->is_working)
+		return;
+	if (tiptoe_thread_armed(thread))
+		tiptoe_step_suspend(thread);
+	if (!tiptoe_arch_must_mend(&thread->arch))
+		tiptoe_thread_park(thread);
 }
 
 void tiptoe_step_disarm(struct tiptoe_thread *thread)

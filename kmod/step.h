@@ -31,6 +31,9 @@ void tiptoe_step_suspend(struct tiptoe_thread *thread);
 
 /* Gives up the turn, and sees to it that no instruction runs before the thread has it again. */
 void tiptoe_step_leave_cpu(struct tiptoe_thread *thread);
+
+/* Under the run queue's lock, for a claimed thread that stays off the CPU for who knows how long. */
+void tiptoe_step_rest(struct tiptoe_thread *thread);
 /* For a pc that the kernel has moved when no more task work will run: steps on from there. */
 void tiptoe_step_follow_jump(struct tiptoe_thread *thread);
 

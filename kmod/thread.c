@@ -6,10 +6,14 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "task_work.h"
+#include "unlisted.h"
+
 enum parking {
 	CLAIMED,
 	PARKED,
 	TAKEN_AWAY,
+	ABANDONED, /* by its task work or by whoever took it away; the other frees it */
 };
 
 static DEFINE_HASHTABLE(threads, 12);
@@ -25,7 +29,7 @@ int tiptoe_threads_init(void)
 void tiptoe_threads_exit(void)
 {
 	/* A thread that dropped the last module reference may still be returning through our code. */
-	synchronize_rcu_tasks();
+	tiptoe_synchronize_rcu_tasks();
 	rcu_barrier(); /* queues the last of free_thread() */
 	destroy_workqueue(free_queue);
 	rcu_barrier(); /* frees their streams */
@@ -121,7 +125,7 @@ static void queue_freeing(struct rcu_head *head)
 
 void tiptoe_thread_free(struct tiptoe_thread *thread)
 {
-	tiptoe_call_rcu_soon(&thread->rcu, queue_freeing);
+	tiptoe_call_rcu_hurry(&thread->rcu, queue_freeing);
 	module_put(THIS_MODULE);
 }
 
@@ -154,10 +158,44 @@ struct tiptoe_thread *tiptoe_thread_claim(void)
 	return thread;
 }
 
+static void abandon(struct tiptoe_thread *thread)
+{
+	if (atomic_xchg(&thread->parking, ABANDONED) == ABANDONED)
+		tiptoe_thread_free(thread);
+}
+
+bool tiptoe_thread_claim_for_work(struct tiptoe_thread *thread)
+{
+	if (atomic_read(&thread->parking) == CLAIMED ||
+	    atomic_cmpxchg(&thread->parking, PARKED, CLAIMED) == PARKED)
+		return true;
+	abandon(thread);
+	return false;
+}
+
+void tiptoe_thread_park(struct tiptoe_thread *thread)
+{
+	/* Pairs with the cmpxchg() in tiptoe_thread_let_go(). */
+	atomic_set_release(&thread->parking, PARKED);
+}
+
 void tiptoe_thread_let_go(struct tiptoe_thread *thread)
 {
-	if (atomic_cmpxchg(&thread->parking, PARKED, TAKEN_AWAY) == PARKED)
-		tiptoe_thread_end(thread, TIPTOE_THREAD_LET_GO, 0);
+	unsigned long flags;
+	bool is_cancelled;
+
+	if (atomic_cmpxchg(&thread->parking, PARKED, TAKEN_AWAY) != PARKED)
+		return;
+	tiptoe_thread_end(thread, TIPTOE_THREAD_LET_GO, 0);
+	if (!thread->work_queued)
+		return;
+	local_irq_save(flags);
+	is_cancelled = tiptoe_task_work_cancel(thread->task, &thread->work);
+	local_irq_restore(flags);
+	if (is_cancelled)
+		tiptoe_thread_free(thread);
+	else
+		abandon(thread);
 }
 
 void tiptoe_thread_unclaim(struct tiptoe_thread *thread)

@@ -2,9 +2,9 @@
 /*
  * A traced thread, from its start, its exec or our attaching to its exit, its next exec, or the end of the recording.
  *
- * Only the thread itself touches this, with one exception. While it is parked (not stepping, no task
- * work queued), the end of the recording may take it away, so that a thread asleep in a system call
- * does not pin the module.
+ * Only the thread itself touches this, with one exception. While it is parked (not stepping, and in
+ * none of our code), the end of the recording may take it away, so that a thread that is asleep in
+ * a system call, stopped or frozen does not pin the module.
  */
 #ifndef TIPTOE_THREAD_H
 #define TIPTOE_THREAD_H
@@ -54,6 +54,7 @@ struct tiptoe_thread {
 	bool quiet; /* its instructions are not being recorded */
 	bool in_new_signal_frame;
 	bool work_queued; /* or running */
+	bool is_working;
 	bool has_given_way; /* that work, to the kernel's own */
 	char name[TASK_COMM_LEN]; /* as last reported */
 	atomic_t parking;
@@ -85,6 +86,12 @@ struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task);
 
 /* The calling thread, no longer parked, or NULL if it is not traced. Takes no lock. */
 struct tiptoe_thread *tiptoe_thread_claim(void);
+
+/* First in task work. False if the thread was taken away: it is then gone. */
+bool tiptoe_thread_claim_for_work(struct tiptoe_thread *thread);
+
+/* Parks a thread that is not armed, as it leaves the CPU. Its task work may be queued. */
+void tiptoe_thread_park(struct tiptoe_thread *thread);
 
 /* Parks the thread if it is idle. It may be gone afterwards. Not under the kernel's own locks. */
 void tiptoe_thread_unclaim(struct tiptoe_thread *thread);

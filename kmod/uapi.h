@@ -18,7 +18,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 3
-#define TIPTOE_ABI_MINOR 0
+#define TIPTOE_ABI_MINOR 1
 
 struct tiptoe_version {
 	__u32 major;
@@ -395,6 +395,13 @@ struct tiptoe_state {
 #define TIPTOE_MAP_VDSO (1 << 1)
 #define TIPTOE_MAP_ON_DISK (1 << 2) /* a file that has a name */
 #define TIPTOE_MAP_ANNOUNCED (1 << 3) /* for TIPTOE_ASK_PLAN; nothing need run in it */
+/*
+ * Anonymous memory that is said to hold the library at @path, which may be "ARCHIVE!/MEMBER". Then
+ * @offset counts from the ELF header in memory, modulo 2^64, and the record ends with the
+ * TIPTOE_MAP_HEAD bytes that are there.
+ */
+#define TIPTOE_MAP_COPY (1 << 4)
+#define TIPTOE_MAP_HEAD 1024
 
 /* An executable mapping, before the thread's first instruction in it. It may be repeated. */
 struct tiptoe_map {

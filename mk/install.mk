@@ -88,8 +88,8 @@ deb: deb-packages ## build Debian's packages in build/deb
 ANDROID_BUNDLE := $(BUILD)/tiptoe-$(VERSION)-android.tar.gz
 android: $(ANDROID_BUNDLE) ## pack the static arm64 program with the module's source
 
-$(ANDROID_BUNDLE): $(BUILD)/arm64/tiptoe $(MODULE_SOURCES) scripts/android.sh docs/android.md \
-		$(wildcard packaging/android/*)
+$(ANDROID_BUNDLE): $(BUILD)/android/tiptoe $(MODULE_SOURCES) scripts/android.sh docs/android.md \
+		$(wildcard packaging/android/*) scripts/lib.sh scripts/module.sh
 	$(call step,PACK)
 	$(Q)scripts/android.sh $@ $<
 

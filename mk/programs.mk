@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # tiptoe and its libraries, in flavours with an object directory each: host, arm64 and x86_64 (for
-# guests), and unit (sanitized, for unit tests).
+# guests), android, and unit (sanitized, for unit tests).
 
 ARM64_CC ?= aarch64-linux-gnu-gcc
 X86_64_CC ?= x86_64-linux-gnu-gcc
@@ -75,6 +75,8 @@ $(eval $(call compile_rule,host,host,$(CC) -fPIC -fno-semantic-interposition))
 GUEST_CC_arm64 := $(CC_arm64) -flto=auto -march=armv8-a+nosimd
 GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto
 $(foreach arch,$(ARCHES),$(eval $(call compile_rule,$(arch),$(arch),$(GUEST_CC_$(arch)))))
+GUEST_CC_android := $(CC_arm64) -flto=auto
+$(eval $(call compile_rule,android,arm64,$(GUEST_CC_android)))
 $(foreach machine,host $(ARCHES),$(eval $(call bpf_rules,$(machine))))
 
 .PHONY: host
@@ -111,15 +113,17 @@ $(BUILD)/$1/init: $(call objects,$1,$(INIT_SOURCES) user/vm/channel.c \
 	$(addprefix user/common/,alloc.c report.c text.c))
 endef
 $(foreach arch,$(ARCHES),$(eval $(call guest_objects,$(arch))))
+$(BUILD)/android/tiptoe: $(call objects,android,$(SOURCES_arm64) $(FORMAT_SOURCES))
 
 # Static programs start sooner. The x86-64 tiptoe shares only Zydis and the C library.
 GUEST_LINK = -static $(filter-out $(ZYDIS_x86_64),$(call libraries,$(notdir $(@D))))
+$(BUILD)/android/tiptoe: GUEST_LINK = -static $(call libraries,arm64)
 $(BUILD)/x86_64/tiptoe: GUEST_LINK = -no-pie $(call libraries,x86_64)
 $(BUILD)/x86_64/tiptoe: $(DEPS)/root-x86_64.stamp
 
 # Static glibc warns of getpwnam() and its kin, but the guest has the very libraries that they need.
 # Only those warnings are dropped: ld's --no-warnings would also let undefined symbols through.
-$(ARCHES:%=$(BUILD)/%/tiptoe) $(ARCHES:%=$(BUILD)/%/init):
+$(ARCHES:%=$(BUILD)/%/tiptoe) $(ARCHES:%=$(BUILD)/%/init) $(BUILD)/android/tiptoe:
 	$(call step,LINK)
 	$(Q)$(GUEST_CC_$(notdir $(@D))) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(GUEST_LINK) -o $@ \
 		2>$@.log || { cat $@.log >&2; exit 1; }

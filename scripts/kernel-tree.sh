@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Usage: kernel-tree.sh TREE IMAGE ARCH BUILD >INITRAMFS
-# For "tiptoe vm --kernel TREE": checks a kernel's build tree, which has its IMAGE at that path,
+# For "tiptoe vm --kernel": checks TREE, which is the build tree or the headers of the kernel IMAGE,
 # builds the module against it, and packs that with BUILD/ARCH's programs. TREE is only read.
 scripts=$(dirname "$(realpath "$0")")
 # shellcheck source=scripts/lib.sh
@@ -21,13 +21,13 @@ declare -A MODULE_OF=(
 	[CONFIG_NET_9P]=9pnet [CONFIG_NET_9P_VIRTIO]=9pnet_virtio [CONFIG_9P_FS]=9p
 )
 # With these, the module does not build or does not load.
-UNWANTED=(CONFIG_PREEMPT_RT CONFIG_MODULE_SIG_FORCE CONFIG_TRIM_UNUSED_KSYMS)
+UNWANTED=(CONFIG_PREEMPT_RT CONFIG_MODULE_SIG_FORCE)
 KEPT_DAYS=7
 
 need_files() {
 	local file
 	for file; do
-		[ -f "$tree/$file" ] || die "the kernel in $tree is not built: there is no $file" \
+		[ -f "$file" ] || die "the kernel in $tree is not built: there is no ${file#"$tree"/}" \
 			"run 'make ${image##*/} modules' for it"
 	done
 }
@@ -62,14 +62,14 @@ build_module() {
 	env -u KBUILD_OUTPUT MAKEFLAGS="-j$(nproc)" "$scripts/module.sh" "$source" "$tree" "$1" \
 		ARCH="$arch" CROSS_COMPILE="$cross" CC="$compiler" >&2 ||
 		die "cannot build the module against $tree" \
-			"the kernel's source and compiler have to be at hand; CROSS_COMPILE names another"
+			"it needs the kernel's source, its compiler (or CROSS_COMPILE), and the symbols named above"
 }
 
 # Sets module. It is kept by content, since a tree that was unpacked can have any times.
 find_module() {
 	local kept=$CACHE/modules-for-trees key
 	key=$({
-		cat "$tree/$image" "$tree/Module.symvers" "$built" "$scripts"/{module,kernel-tree}.sh
+		cat "$image" "$tree/Module.symvers" "$built" "$scripts"/{module,kernel-tree}.sh
 		find "$source"/{Kbuild,kmod} -type f -print0 | sort -z | xargs -0 cat
 	} | sha256sum | cut -c1-32)
 	module=$kept/$key.ko
@@ -83,6 +83,28 @@ find_module() {
 	find "$kept" -type f -mtime +$KEPT_DAYS -delete 2>/dev/null || true
 }
 
+# An image that is packed in another way than by gzip keeps its release to itself.
+check_release() {
+	local own
+	own=$(zcat -f "$image" 2>/dev/null | grep -aoP '\d+\.\d+\.\d[!-~]*(?= \([!-~]+@)' | sed -n 1p) ||
+		true
+	[ "${own:-$release}" = "$release" ] || die "$image is Linux $own, but $tree is for $release" \
+		"give the headers of the same build"
+}
+
+# Sets modules to the directory that has modules.order: the build tree, or an installed one.
+find_modules() {
+	local top
+	for modules in "$tree" "${tree%/build}" \
+		{"$(dirname "$image")"{,/..},"$tree"/../../..}{,/usr}/lib/modules/"$release"; do
+		[ ! -f "$modules/modules.order" ] || return 0
+	done
+	modules=
+	top=$(dirname "$image")
+	[ ${#drivers[@]} = 0 ] || die "the kernel needs these modules to boot: ${drivers[*]}" \
+		"build them in, or install them with 'make modules_install INSTALL_MOD_PATH=$top'"
+}
+
 # Copies the drivers, with what they need, under names that sort in the order of loading.
 add_drivers() {
 	local installed=$work/installed/lib/modules/$release number=100 files file
@@ -90,28 +112,32 @@ add_drivers() {
 	cp "$work"/kernel/modules/* "$installed"
 	# From Linux 6.2, the list has the names of object files.
 	while read -r file; do
-		[ ! -f "$tree/${file%.*}.ko" ] || printf '%s\0' "$tree/${file%.*}.ko"
-	done <"$tree/modules.order" | xargs -0r ln -sfrt "$installed"
+		for file in "$modules/${file%.*}".ko{,.gz,.xz,.zst}; do
+			[ ! -f "$file" ] || printf '%s\0' "$file"
+		done
+	done <"$modules/modules.order" | xargs -0r ln -sfrt "$installed"
 	depmod -b "$work/installed" "$release"
 	files=$(modprobe -C /dev/null -d "$work/installed" -S "$release" --show-depends -a "$@") ||
 		die "the kernel in $tree lacks some of its modules: $*" "run 'make modules' for it"
 	while read -r file; do
-		cp "$installed/$file" "$work/kernel/boot/$((number++))-$file"
-	done < <(sed -n 's|^insmod .*/\([^/]*\.ko\).*|\1|p' <<<"$files" | awk '!seen[$0]++')
+		zstd -qdcf "$(realpath "$installed/$file")" >"$work/kernel/boot/$((number++))-${file%.ko*}.ko"
+	done < <(sed -n 's|^insmod .*/\([^/ ]*\.ko[^/ ]*\).*|\1|p' <<<"$files" | awk '!seen[$0]++')
 }
 
 check_options
-need_files "$image" include/config/{auto.conf,kernel.release} Module.symvers \
-	modules.{order,builtin,builtin.modinfo}
+need_files "$image" "$built" "$tree"/{include/generated/utsrelease.h,Module.symvers}
 [[ -x $programs/init && -x $programs/tiptoe ]] ||
 	die "there are no $arch guests in $4" "'make' in tiptoe's source directory builds them"
-release=$(<"$tree/include/config/kernel.release")
+release=$(cut -d'"' -f2 "$tree/include/generated/utsrelease.h")
+check_release
+find_modules
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/kernel/{boot,modules}
 echo "$release" >"$work/kernel/release"
-cp "$tree"/modules.{order,builtin,builtin.modinfo} "$work/kernel/modules"
+touch "$work"/kernel/modules/modules.{order,builtin,builtin.modinfo}
+[ -z "$modules" ] || cp "$modules"/modules.{order,builtin,builtin.modinfo} "$work/kernel/modules"
 [ ${#drivers[@]} = 0 ] || add_drivers "${drivers[@]}"
 find_module
 "$scripts/initramfs.sh" "$work/initramfs" "$work/kernel" "$programs"/{init,tiptoe} "$module" >&2

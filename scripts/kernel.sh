@@ -12,7 +12,7 @@
 . "$(dirname "$0")/lib.sh"
 
 BOOT_MODULES=(virtio_pci virtio_console virtio_blk erofs overlay 9pnet_virtio 9p)
-OTHER_MODULES=(loop)
+OTHER_MODULES=(loop binder_linux)
 
 # pick_modules RELEASE DIR MODULE...: copies them from ./tree with what they need, in load order.
 # They are unpacked here, where that is not emulated.

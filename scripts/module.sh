@@ -18,12 +18,12 @@ suits_kbuild "$headers" || die "Kbuild cannot work in $headers" \
 	"set XDG_CACHE_HOME or KDIR to a path without spaces or punctuation"
 
 # A kernel that was built with Clang needs the same of its modules, unless the caller names one.
-toolchain=()
-if grep -qx CONFIG_CC_IS_CLANG=y "$headers/.config" && [[ ! " $*" =~ \ (LLVM=|CC=[^\ ]*clang) ]]; then
-	prefer_clang_of "$headers/.config"
+toolchain=() config=$headers/include/config/auto.conf
+if grep -qx CONFIG_CC_IS_CLANG=y "$config" && [[ ! " $*" =~ \ (LLVM=|CC=[^\ ]*clang) ]]; then
+	prefer_clang_of "$config"
 	toolchain=(CC=clang)
-	! grep -qx CONFIG_LD_IS_LLD=y "$headers/.config" || toolchain+=(LLVM=1)
-	! grep -qx CONFIG_AS_IS_LLVM=y "$headers/.config" || toolchain+=(LLVM_IAS=1)
+	! grep -qx CONFIG_LD_IS_LLD=y "$config" || toolchain+=(LLVM=1)
+	! grep -qx CONFIG_AS_IS_LLVM=y "$config" || toolchain+=(LLVM_IAS=1)
 fi
 
 work=$result

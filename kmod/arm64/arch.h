@@ -73,6 +73,11 @@ static inline void tiptoe_arch_mend(struct tiptoe_arch_thread *arch)
 {
 }
 
+static inline bool tiptoe_arch_must_mend(const struct tiptoe_arch_thread *arch)
+{
+	return false;
+}
+
 static inline bool tiptoe_arch_fetch(unsigned long pc, void *code)
 {
 	return IS_ALIGNED(pc, AARCH64_INSN_SIZE) && !get_user(*(u32 *)code, (u32 __user *)pc);

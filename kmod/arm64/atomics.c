@@ -214,7 +214,7 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 		return TIPTOE_ATOMIC_FOR_HARDWARE;
 	if (!exclusive) {
 		/* Only the hardware knows whether the instruction is there, as it may not be. */
-		if (!cpu_have_named_feature(ATOMICS))
+		if (!tiptoe_cpu_have_feature(KERNEL_HWCAP_ATOMICS))
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		/* A watchpoint or breakpoint would miss our store. */
 		if (read_sysreg(mdscr_el1) & MDSCR_EL1_MDE)

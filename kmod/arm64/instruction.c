@@ -433,6 +433,12 @@ static void leave_unstepped(struct tiptoe_arch_thread *arch, struct pt_regs *reg
 	tiptoe_arch_disarm(arch, regs);
 }
 
+/* With pseudo-NMIs, a debug exception keeps PSTATE.I set, whatever local_irq_enable() does. */
+static bool has_interrupts_masked(void)
+{
+	return IS_ENABLED(CONFIG_ARM64_PSEUDO_NMI) && read_sysreg(daif) & PSR_I_BIT;
+}
+
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
 					 unsigned int *wants)
 {
@@ -446,6 +452,10 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 		if (run != TIPTOE_RAN_NOTHING) {
 			arch->class = 0;
 			arch->fault_is_final = false;
+		}
+		if (run == TIPTOE_RAN_SOME && has_interrupts_masked()) {
+			*wants = TIPTOE_WANT_RETURN;
+			return TIPTOE_PREPARED;
 		}
 		if (run == TIPTOE_RAN_SOME)
 			return TIPTOE_EMULATED;

@@ -9,6 +9,7 @@
 #include "a64_run_core.h"
 #include "atomics.h"
 #include "machine.h"
+#include "unlisted.h"
 #include "vectors.h"
 
 #define FPCR sys_reg(3, 3, 4, 4, 0)
@@ -95,7 +96,7 @@ static struct a64_sve *fetch_sve(struct a64_cpu *cpu)
 
 static u64 read_features(void)
 {
-#define FEATURE(name) (cpu_have_named_feature(name) ? A64_HAS_##name : 0)
+#define FEATURE(name) (tiptoe_cpu_have_feature(KERNEL_HWCAP_##name) ? A64_HAS_##name : 0)
 	return FEATURE(FP) | FEATURE(ASIMD) | FEATURE(AES) | FEATURE(PMULL) | FEATURE(SHA1) |
 	       FEATURE(SHA2) | FEATURE(CRC32) | FEATURE(ATOMICS) | FEATURE(LRCPC) | FEATURE(SHA3) |
 	       FEATURE(SHA512) | FEATURE(SVE) | FEATURE(USCAT) | FEATURE(ILRCPC) | FEATURE(PACA) |

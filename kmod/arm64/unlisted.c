@@ -9,12 +9,34 @@
 
 #include "compat.h"
 
+/* In a kernel without one of these options, the name is a macro or does not exist. */
+#ifdef CONFIG_RCU_LAZY
+#define LAZY_RCU(each) each(call_rcu_hurry)
+#else
+#define LAZY_RCU(each)
+#endif
+#ifdef CONFIG_TASKS_RCU
+#define TASKS_RCU(each) each(synchronize_rcu_tasks)
+#else
+#define TASKS_RCU(each)
+#endif
+#ifdef TIPTOE_HAS_BACKING_FILES
+#define BACKING_FILES(each) each(backing_file_user_path)
+#else
+#define BACKING_FILES(each)
+#endif
+
+/* clang-format off */
+#define UNLISTED(each)									\
+	each(path_get) each(path_put) each(kern_path) each(dentry_open)			\
+	each(fixup_user_fault) each(kick_process) each(cpu_have_feature)		\
+	each(arm64_force_sig_fault) LAZY_RCU(each) TASKS_RCU(each) BACKING_FILES(each)
+/* clang-format on */
+#define MEMBER(name) typeof(&name) name;
+
 static struct {
-	typeof(&kallsyms_lookup_name) kallsyms_lookup_name;
-	typeof(&path_get) path_get;
-	typeof(&dentry_open) dentry_open;
-	typeof(&fixup_user_fault) fixup_user_fault;
-	typeof(&arm64_force_sig_fault) arm64_force_sig_fault;
+	MEMBER(kallsyms_lookup_name)
+	UNLISTED(MEMBER)
 } kernel __ro_after_init;
 
 void *__nocfi tiptoe_look_up(const char *name)
@@ -22,16 +44,18 @@ void *__nocfi tiptoe_look_up(const char *name)
 	return (void *)kernel.kallsyms_lookup_name(name);
 }
 
-static void *__init require(const char *name)
+static void *__init require(const char *name, int *err)
 {
 	void *function = tiptoe_look_up(name);
 
-	if (!function)
+	if (!function) {
 		pr_err("this kernel has no function %s\n", name);
+		*err = -ENODEV;
+	}
 	return function;
 }
 
-#define find(name) (kernel.name = require(#name))
+#define FIND(name) kernel.name = require(#name, &err);
 
 int __init tiptoe_unlisted_init(void)
 {
@@ -45,15 +69,62 @@ int __init tiptoe_unlisted_init(void)
 	}
 	kernel.kallsyms_lookup_name = (void *)finder.addr;
 	unregister_kprobe(&finder);
-	if (find(path_get) && find(dentry_open) && find(fixup_user_fault) &&
-	    find(arm64_force_sig_fault))
-		return 0;
-	return -ENODEV;
+	UNLISTED(FIND)
+	return err;
 }
 
 void __nocfi tiptoe_path_get(const struct path *path)
 {
 	kernel.path_get(path);
+}
+
+void __nocfi tiptoe_path_put(const struct path *path)
+{
+	kernel.path_put(path);
+}
+
+int __nocfi tiptoe_kern_path(const char *name, unsigned int flags, struct path *path)
+{
+	return kernel.kern_path(name, flags, path);
+}
+
+/* On overlayfs, a mapping's own path may be that of the file beneath. */
+const struct path *__nocfi tiptoe_file_user_path(struct file *file)
+{
+#ifdef TIPTOE_HAS_BACKING_FILES
+	if (file->f_mode & FMODE_BACKING)
+		return kernel.backing_file_user_path(file);
+#endif
+	return &file->f_path;
+}
+
+void __nocfi tiptoe_kick_process(struct task_struct *task)
+{
+	kernel.kick_process(task);
+}
+
+bool __nocfi tiptoe_cpu_have_feature(unsigned int number)
+{
+	return kernel.cpu_have_feature(number);
+}
+
+/* A lazy call_rcu() may be put off for seconds. */
+void __nocfi tiptoe_call_rcu_hurry(struct rcu_head *head, rcu_callback_t callback)
+{
+#ifdef CONFIG_RCU_LAZY
+	kernel.call_rcu_hurry(head, callback);
+#else
+	call_rcu(head, callback);
+#endif
+}
+
+void __nocfi tiptoe_synchronize_rcu_tasks(void)
+{
+#ifdef CONFIG_TASKS_RCU
+	kernel.synchronize_rcu_tasks();
+#else
+	synchronize_rcu();
+#endif
 }
 
 struct file *__nocfi tiptoe_dentry_open(const struct path *path, int flags, const struct cred *cred)

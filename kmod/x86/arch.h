@@ -78,6 +78,11 @@ static inline bool tiptoe_arch_hook_is_proven(void)
 	return true;
 }
 
+static inline bool tiptoe_arch_must_mend(const struct tiptoe_arch_thread *arch)
+{
+	return arch->pushed_flags;
+}
+
 static inline bool tiptoe_arch_met_uprobe(const struct tiptoe_arch_thread *arch)
 {
 	return false;

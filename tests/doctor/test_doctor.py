@@ -189,7 +189,7 @@ def test_a_call_that_fails(guest, call, error, check, message):
 
 
 @pytest.mark.parametrize("hidden, option", [("/sys/bus/event_source", "CONFIG_BPF_EVENTS"),
-                                            ("/proc/$$/ns", "CONFIG_PID_NS")])
+                                            ("/proc/$$/ns", "mount /proc")])
 def test_options_that_bpf_needs(guest, hidden, option):
     found = Diagnosis(guest, f"mount -t tmpfs none {hidden}", under="exec")
     assert found.missing == ["BPF"] and option in found["BPF"]

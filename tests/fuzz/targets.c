@@ -109,7 +109,8 @@ static bool read_image(const char *path)
 	uint64_t addr = 0;
 	bool has_names;
 
-	image_read_file(&image, fd, MAPPED_OFFSET, image_open_debug_file, NULL);
+	image_read_file(&image, fd, &(struct archive_key){ .offset = MAPPED_OFFSET },
+			image_open_debug_file, NULL);
 	close(fd);
 	image_address_of(&image, MAPPED_OFFSET, &addr);
 	image_symbol_at(&image, addr);

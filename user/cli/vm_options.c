@@ -20,6 +20,7 @@ enum {
 	OPT_CPUS,
 	OPT_MEMORY,
 	OPT_KERNEL,
+	OPT_HEADERS,
 	OPT_TIMEOUT,
 	OPT_APPEND,
 	OPT_CONSOLE_LOG,
@@ -34,9 +35,10 @@ static const struct argp_option option_list[] = {
 	  "QEMU's CPU model, such as cortex-a72 or Haswell (default: max)", 0 },
 	{ "cpus", OPT_CPUS, "N", 0, "The number of CPUs (default: 2)", 0 },
 	{ "memory", OPT_MEMORY, "SIZE", 0, "The guest's memory (default: 2G)", 0 },
-	{ "kernel", OPT_KERNEL, "NAME|DIR", 0,
-	  "6.12 (default), 6.1, latest, 5.10, 6.12-16k, debug, cfi, or a kernel's build directory",
+	{ "kernel", OPT_KERNEL, "NAME|DIR|IMAGE", 0,
+	  "6.12 (default), 6.1, latest, 5.10, 6.12-16k, debug, cfi, or a kernel's build directory or image",
 	  0 },
+	{ "headers", OPT_HEADERS, "DIR", 0, "The headers of --kernel IMAGE", 0 },
 	{ "timeout", OPT_TIMEOUT, "TIME", 0, "Stop the guest after this long, with status 124", 0 },
 	{ "append", OPT_APPEND, "TEXT", 0, "Add to the kernel's command line", 0 },
 	{ "console-log", OPT_CONSOLE_LOG, "FILE", 0, "Keep the kernel's console in FILE", 0 },
@@ -91,6 +93,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPT_KERNEL:
 		options->kernel = arg;
+		break;
+	case OPT_HEADERS:
+		options->headers = arg;
 		break;
 	case OPT_TIMEOUT:
 		options->timeout_ms = value_time_ms("--timeout", arg);

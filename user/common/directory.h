@@ -5,4 +5,7 @@
 /* Removes all that it holds. Symbolic links are not followed. */
 void directory_empty(const char *path);
 
+/* TMPDIR, or else the system's. */
+const char *directory_for_temporaries(void);
+
 #endif

@@ -7,27 +7,22 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-
-static const char *directory(void)
-{
-	const char *path = getenv("TMPDIR");
-
-	return path && *path ? path : "/tmp";
-}
+#include "common/directory.h"
 
 int scratch_fail(struct scratch *scratch)
 {
 	if (scratch->has_failed)
 		return -1;
 	scratch->has_failed = true;
-	report_error("cannot keep a temporary file in %s: %s", directory(), strerror(errno));
+	report_error("cannot keep a temporary file in %s: %s", directory_for_temporaries(),
+		     strerror(errno));
 	return report_hint("set TMPDIR to a directory with room for a few bytes an instruction, "
 			   "and for three times the memory that the target used");
 }
 
 static int open_file(struct scratch *scratch)
 {
-	char *path = xasprintf("%s/tiptoe-XXXXXX", directory());
+	char *path = xasprintf("%s/tiptoe-XXXXXX", directory_for_temporaries());
 
 	scratch->fd = mkstemp(path);
 	scratch->is_open = scratch->fd >= 0;

@@ -102,9 +102,9 @@ void check_bpf(struct diagnosis *diagnosis, const struct survey *survey)
 		found_cure(
 			diagnosis,
 			"boot a kernel built with CONFIG_PERF_EVENTS=y and CONFIG_KPROBE_EVENTS=y");
-	} else if (access("/proc/self/ns/pid", F_OK)) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "there is no /proc/self/ns/pid");
-		found_cure(diagnosis, "mount /proc, on a kernel built with CONFIG_PID_NS=y");
+	} else if (access("/proc/self/ns/mnt", F_OK)) {
+		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "there is no /proc/self/ns");
+		found_cure(diagnosis, "mount /proc");
 	} else if (survey->lockdown && !strcmp(survey->lockdown, "confidentiality")) {
 		found_missing(diagnosis, STOPS_SYSCALLS_ONLY,
 			      "lockdown forbids it to read a thread's registers");

@@ -8,8 +8,14 @@
 
 #include "common/alloc.h"
 
-static bool current_member_holds(unzFile zip, size_t size, uint64_t offset,
-				 struct archive_member *member)
+bool archive_key_fits(const struct archive_key *key, const struct archive_member *member)
+{
+	return *key->name ? !strcmp(key->name, member->name) :
+			    key->offset - member->offset < member->size;
+}
+
+static bool current_member_fits(unzFile zip, size_t size, const struct archive_key *key,
+				struct archive_member *member)
 {
 	unz_file_info64 info;
 	char name[PATH_MAX] = "";
@@ -20,8 +26,9 @@ static bool current_member_holds(unzFile zip, size_t size, uint64_t offset,
 	member->offset = unzGetCurrentFileZStreamPos64(zip);
 	member->size = info.uncompressed_size;
 	unzCloseCurrentFile(zip);
-	if (offset - member->offset >= member->size || member->offset > size ||
-	    member->size > size - member->offset)
+	if (!archive_key_fits(key,
+			      &(struct archive_member){ name, member->offset, member->size }) ||
+	    member->offset > size || member->size > size - member->offset)
 		return false;
 	member->name = xstrdup(name);
 	return true;
@@ -75,7 +82,8 @@ static int do_nothing(void *opaque, void *stream)
 	return 0;
 }
 
-bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_member *member)
+bool archive_find(void *bytes, size_t size, const struct archive_key *key,
+		  struct archive_member *member)
 {
 	struct memory_file file = { bytes, size, 0 };
 	zlib_filefunc64_def functions = { .zopen64_file = open_memory,
@@ -91,7 +99,7 @@ bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_memb
 	if (!zip)
 		return false;
 	status = unzGoToFirstFile(zip);
-	while (status == UNZ_OK && !current_member_holds(zip, size, offset, member))
+	while (status == UNZ_OK && !current_member_fits(zip, size, key, member))
 		status = unzGoToNextFile(zip);
 	unzClose(zip);
 	return status == UNZ_OK;

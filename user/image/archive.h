@@ -12,7 +12,16 @@ struct archive_member {
 	uint64_t offset, size;
 };
 
-/* Finds the uncompressed member that holds byte @offset of the @size @bytes, and lies in them. */
-bool archive_find(void *bytes, size_t size, uint64_t offset, struct archive_member *member);
+/* The member called @name or, if that is empty, the one that holds byte @offset. */
+struct archive_key {
+	uint64_t offset;
+	char name[256];
+};
+
+/* Finds an uncompressed member that lies within the @size @bytes. */
+bool archive_find(void *bytes, size_t size, const struct archive_key *key,
+		  struct archive_member *member);
+
+bool archive_key_fits(const struct archive_key *key, const struct archive_member *member);
 
 #endif

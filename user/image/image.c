@@ -175,14 +175,14 @@ int image_open_debug_file(const struct image *image, void *unused)
 	return fd;
 }
 
-void image_read_file(struct image *image, int fd, uint64_t offset, debug_file_finder *find,
-		     void *context)
+void image_read_file(struct image *image, int fd, const struct archive_key *key,
+		     debug_file_finder *find, void *context)
 {
 	struct archive_member member;
 	size_t size;
 	char *bytes = map_file(fd, &size);
 
-	if (bytes && !is_elf(bytes, size) && archive_find(bytes, size, offset, &member)) {
+	if (bytes && !is_elf(bytes, size) && archive_find(bytes, size, key, &member)) {
 		image->member = member.name;
 		image->member_offset = member.offset;
 		image->member_size = member.size;

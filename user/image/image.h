@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "image/archive.h"
 #include <stddef.h>
 
 #define MAX_BUILD_ID 64
@@ -94,11 +96,11 @@ typedef int debug_file_finder(const struct image *image, void *context);
 int image_open_debug_file(const struct image *image, void *unused);
 
 /*
- * These fill a zeroed @image. If the file is an archive, the member that has byte @offset is read.
+ * These fill a zeroed @image. If the file is an archive, the member that @key names is read.
  * The file is mapped, so the caller dies if someone truncates it meanwhile.
  */
-void image_read_file(struct image *image, int fd, uint64_t offset, debug_file_finder *find,
-		     void *context);
+void image_read_file(struct image *image, int fd, const struct archive_key *key,
+		     debug_file_finder *find, void *context);
 void image_read_vdso(struct image *image);
 void image_destroy(struct image *image);
 

@@ -26,7 +26,7 @@ struct elf_names *elf_names_read(int fd)
 {
 	struct elf_names *names = xcalloc(1, sizeof(*names));
 
-	image_read_file(&names->image, fd, 0, image_open_debug_file, NULL);
+	image_read_file(&names->image, fd, &(struct archive_key){}, image_open_debug_file, NULL);
 	for (size_t i = 0; i < names->image.build_id_size; i++)
 		snprintf(names->build_id + 2 * i, 3, "%02x", names->image.build_id[i]);
 	return names;

@@ -263,8 +263,12 @@ static int configure(struct syscalls_bpf *program, const struct record_options *
 {
 	struct stat namespace;
 
-	if (stat("/proc/self/ns/pid", &namespace))
-		return -1;
+	/* Without CONFIG_PID_NS, the only namespace has no link. All of them share a device. */
+	if (stat("/proc/self/ns/pid", &namespace)) {
+		if (stat("/proc/self/ns/mnt", &namespace))
+			return -1;
+		namespace.st_ino = FIRST_PID_NAMESPACE;
+	}
 	program->rodata->namespace_device =
 		(__u64)major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev);
 	program->rodata->namespace_inode = namespace.st_ino;

@@ -2,8 +2,10 @@
 #include "record/image_cache.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,12 +66,18 @@ static struct cached_image *find_or_read(struct image_cache *cache, int fd,
 					 const struct tiptoe_map *map)
 {
 	struct identity identity = identify(fd);
+	struct archive_key key = { .offset = map->offset };
+	const char *member = strstr(map->path, "!/");
 	struct cached_image *entry;
 
+	if (map->record.flags & TIPTOE_MAP_COPY && member)
+		snprintf(key.name, sizeof(key.name), "%s", member + 2);
 	TAILQ_FOREACH(entry, &cache->entries, link)
 		if (!memcmp(&entry->identity, &identity, sizeof(identity)) &&
 		    (!entry->image.member ||
-		     map->offset - entry->image.member_offset < entry->image.member_size))
+		     archive_key_fits(&key, &(struct archive_member){ entry->image.member,
+								      entry->image.member_offset,
+								      entry->image.member_size })))
 			break;
 	if (entry) {
 		TAILQ_REMOVE(&cache->entries, entry, link);
@@ -81,10 +89,25 @@ static struct cached_image *find_or_read(struct image_cache *cache, int fd,
 		if (fd == IMAGE_VDSO)
 			image_read_vdso(&entry->image);
 		else if (fd >= 0)
-			parser_read(&cache->parser, &entry->image, fd, map->offset, map->path);
+			parser_read(&cache->parser, &entry->image, fd, &key, map->path);
 	}
 	TAILQ_INSERT_HEAD(&cache->entries, entry, link);
 	return entry;
+}
+
+/* The target named the file, so it counts only if it begins as the memory does. */
+static bool is_copy_of(const struct tiptoe_map *map, const struct image *image, int fd)
+{
+	const char *in_memory = (const char *)map + map->record.size - TIPTOE_MAP_HEAD;
+	char in_file[TIPTOE_MAP_HEAD];
+	ssize_t size;
+
+	if (!image->segment_count || image->segments->offset ||
+	    (int64_t)map->offset >= (int64_t)(image->end - image->start))
+		return false;
+	size = MIN(image->segments->file_size, sizeof(in_file));
+	return pread(fd, in_file, size, image->member_offset) == size &&
+	       !memcmp(in_file, in_memory, size);
 }
 
 const struct image *image_cache_get(struct image_cache *cache, struct source *source,
@@ -99,6 +122,8 @@ const struct image *image_cache_get(struct image_cache *cache, struct source *so
 
 		entry = find_or_read(cache, map->record.flags & TIPTOE_MAP_VDSO ? IMAGE_VDSO : fd,
 				     map);
+		if (map->record.flags & TIPTOE_MAP_COPY && !is_copy_of(map, &entry->image, fd))
+			entry = find_or_read(cache, -1, map);
 		if (fd >= 0)
 			close(fd);
 	}

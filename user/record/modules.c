@@ -13,12 +13,21 @@
 #include "record/image_cache.h"
 #include "symbols/match.h"
 
+/* The ELF address of the mapping's first byte. */
+static bool find_address(const struct tiptoe_map *map, const struct image *image, uint64_t *addr)
+{
+	if (!(map->record.flags & TIPTOE_MAP_COPY))
+		return image_address_of(image, map->offset, addr);
+	*addr = image->segment_count ? image->segments->addr + map->offset : 0;
+	return image->segment_count;
+}
+
 struct qbdt_module module_placement(const struct tiptoe_map *map, const struct image *image)
 {
 	struct qbdt_module module = { .start = map->start, .end = map->end, .name = map->path };
 	uint64_t addr;
 
-	if (image_address_of(image, map->offset, &addr)) {
+	if (find_address(map, image, &addr)) {
 		module.slide = map->start - addr;
 		module.base = module.start = module.slide + image->start;
 		module.end = module.slide + image->end;
@@ -30,6 +39,9 @@ struct qbdt_module module_placement(const struct tiptoe_map *map, const struct i
 
 char *module_path(const struct tiptoe_map *map, const struct image *image)
 {
+	/* A file that the memory only claims to be. */
+	if (map->record.flags & TIPTOE_MAP_COPY)
+		return xstrdup(image->segment_count ? map->path : "");
 	return image->member ? xasprintf("%s!/%s", map->path, image->member) : xstrdup(map->path);
 }
 
@@ -50,7 +62,7 @@ static const char *name_of(const struct tiptoe_map *map, const char *path)
 {
 	if (map->record.flags & TIPTOE_MAP_VDSO)
 		return "[vdso]";
-	if (map->record.flags & TIPTOE_MAP_ON_DISK && map->path[0])
+	if (map->record.flags & (TIPTOE_MAP_ON_DISK | TIPTOE_MAP_COPY) && *path)
 		return basename(path);
 	return ANONYMOUS_CODE;
 }
@@ -105,7 +117,9 @@ static struct code_module *get_module(struct modules *modules, const struct tipt
 			continue;
 		if (module->slide != slide)
 			module->needs_line |= image->segment_count;
-		else if (image->segment_count || !strcmp(module->path, map->path))
+		else if (image->segment_count ||
+			 !strcmp(module->path,
+				 map->record.flags & TIPTOE_MAP_COPY ? "" : map->path))
 			found = module;
 	}
 	if (!found)

@@ -23,7 +23,8 @@
 #define TIME_LIMIT_NS (10 * NS_PER_SECOND)
 
 struct request {
-	uint64_t offset, wants_all_slots;
+	struct archive_key key;
+	uint64_t wants_all_slots;
 };
 
 union one_descriptor {
@@ -85,7 +86,7 @@ static _Noreturn void work(int socket)
 	while (receive_request(&request, &fd)) {
 		struct image image = { .wants_all_slots = request.wants_all_slots };
 
-		image_read_file(&image, fd, request.offset, ask_for_debug_file, NULL);
+		image_read_file(&image, fd, &request.key, ask_for_debug_file, NULL);
 		close(fd);
 		image_send(CONFINED_FD, &image);
 		image_destroy(&image);
@@ -162,9 +163,9 @@ static void end_worker(struct parser *parser)
 	send_request(parser->control, (struct request){}, -1);
 }
 
-static int ask(struct parser *parser, struct image *image, int fd, uint64_t offset)
+static int ask(struct parser *parser, struct image *image, int fd, const struct archive_key *key)
 {
-	const struct request request = { offset, image->wants_all_slots };
+	const struct request request = { *key, image->wants_all_slots };
 	uint64_t patience_ns = TIME_LIMIT_NS;
 	int error = 0;
 
@@ -185,10 +186,10 @@ static int ask(struct parser *parser, struct image *image, int fd, uint64_t offs
 	return error ?: image_receive(parser->socket, image, &patience_ns);
 }
 
-void parser_read(struct parser *parser, struct image *image, int fd, uint64_t offset,
+void parser_read(struct parser *parser, struct image *image, int fd, const struct archive_key *key,
 		 const char *path)
 {
-	int error = ask(parser, image, fd, offset);
+	int error = ask(parser, image, fd, key);
 
 	if (!error)
 		return;

@@ -16,7 +16,7 @@ struct parser {
 };
 
 /* As image_read_file(). If that fails it warns of @path, and @image has its layout or nothing. */
-void parser_read(struct parser *parser, struct image *image, int fd, uint64_t offset,
+void parser_read(struct parser *parser, struct image *image, int fd, const struct archive_key *key,
 		 const char *path);
 void parser_stop(struct parser *parser);
 

@@ -180,9 +180,7 @@ static void conclude(const char *directory)
 bool selftest_run(const struct selftest_options *options)
 {
 	unsigned int engines = options->engines ?: (1U << SELFTEST_ENGINES) - 1;
-	const char *parent = getenv("TMPDIR");
-	char *directory =
-		xasprintf("%s/tiptoe-selftest.XXXXXX", parent && *parent ? parent : "/tmp");
+	char *directory = xasprintf("%s/tiptoe-selftest.XXXXXX", directory_for_temporaries());
 	struct utsname system;
 	char *obstacle;
 	int log;

@@ -42,8 +42,9 @@ static int report_no_kernel(const char *directory, const char *name)
 	}
 	report_error("there is no guest with kernel '%s' in %s", name, directory);
 	if (count > 0)
-		report_hint("--kernel takes a kernel's build directory, or one of those built: %s",
-			    names);
+		report_hint(
+			"--kernel takes a kernel's build directory, its image, or one of those built: %s",
+			names);
 	free(entries);
 	free(names);
 	return hint_how_to_build(name);
@@ -67,8 +68,9 @@ static int find_kernel(struct images *images, struct vm_options *options, const 
 	bool is_built = !access(initramfs, R_OK);
 	int result = 0;
 
-	if (strchr(name, '/') ||
-	    (!is_built && options->kernel && *name && holds(name, ".config"))) {
+	if (strchr(name, '/') || options->headers ||
+	    (!is_built && options->kernel && *name &&
+	     (holds(name, ".config") || kernel_is_image(name)))) {
 		result = kernel_tree_pack(images, options, home);
 	} else if (is_built) {
 		images->kernel = xasprintf("%s/%s/image", kernels, name);

@@ -6,8 +6,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,13 +20,65 @@
 /* A link to the script, through which that finds the module's source. */
 #define SCRIPT "kernel-tree"
 
+/* A package of headers may have only the second. */
+static FILE *open_configuration(const char *tree)
+{
+	static const char *const names[] = { ".config", "include/config/auto.conf" };
+	FILE *config = NULL;
+
+	for (size_t i = 0; !config && i < ARRAY_SIZE(names); i++) {
+		char *path = xasprintf("%s/%s", tree, names[i]);
+
+		config = fopen(path, "re");
+		free(path);
+	}
+	return config;
+}
+
+bool kernel_is_image(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+/* Where a build, or a package that is installed or unpacked, has them. Reports failure. */
+static char *find_headers(const char *image)
+{
+	const char *name = basename(image), *release = strchrnul(name, '-');
+	const int length = (int)(name - image);
+	char *places[] = {
+		xasprintf("%.*s../usr/src/linux-headers%s", length, image, release),
+		xasprintf("%.*s../lib/modules/%s/build", length, image, release + !!*release),
+		xasprintf("%.*s../../..", length, image),
+	};
+	char *found = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		FILE *config = found ? NULL : open_configuration(places[i]);
+
+		if (config) {
+			fclose(config);
+			found = places[i];
+		} else {
+			free(places[i]);
+		}
+	}
+	if (!found) {
+		report_error("cannot find the headers of %s, which the module is built against",
+			     image);
+		report_hint("name their directory with --headers");
+	}
+	return found;
+}
+
 /* Reports why not, and returns NULL. */
 static const struct machine *machine_of(const char *tree)
 {
-	char *path = xasprintf("%s/.config", tree), *line = NULL;
 	const struct machine *machine = NULL;
-	FILE *config = fopen(path, "re");
+	FILE *config = open_configuration(tree);
 	size_t capacity = 0;
+	char *line = NULL;
 
 	if (config) {
 		while (!machine && getline(&line, &capacity, config) > 0)
@@ -33,12 +87,11 @@ static const struct machine *machine_of(const char *tree)
 		if (!machine)
 			report_error("the kernel in %s is for neither arm64 nor x86-64", tree);
 	} else {
-		report_error("cannot read %s: %m", path);
+		report_error("cannot read %s/.config: %m", tree);
 		report_hint(
-			"--kernel takes the directory that a kernel was built in: make's O=, if it had one");
+			"--kernel takes the directory that a kernel was built in (make's O=), or an image with --headers");
 	}
 	free(line);
-	free(path);
 	return machine;
 }
 
@@ -59,7 +112,7 @@ static int run_script(char *const arguments[], int output)
 		execv(arguments[0], arguments);
 		report_error("cannot run %s: %m", arguments[0]);
 		report_hint(
-			"--kernel BUILD_DIR needs tiptoe's source directory, after 'make' there");
+			"--kernel with a kernel of your own needs tiptoe's source directory, after 'make' there");
 		_exit(EXIT_OUR_FAILURE);
 	}
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
@@ -68,9 +121,10 @@ static int run_script(char *const arguments[], int output)
 	return status ? -1 : 0;
 }
 
-int kernel_tree_pack(struct images *images, struct vm_options *options, const char *home)
+/* @image is NULL if it lies in @tree. */
+static int pack(struct images *images, struct vm_options *options, const char *home,
+		const char *tree, const char *image)
 {
-	const char *tree = options->kernel;
 	const struct machine *machine = machine_of(tree);
 	char *script;
 	int result;
@@ -83,7 +137,7 @@ int kernel_tree_pack(struct images *images, struct vm_options *options, const ch
 		return report_hint("the kernel, --arch and a recorded program have to agree");
 	}
 	options->arch = machine->arch;
-	images->kernel = xasprintf("%s/%s", tree, machine->kernel_image);
+	images->kernel = image ? xstrdup(image) : xasprintf("%s/%s", tree, machine->kernel_image);
 	/* QEMU inherits it. */
 	images->initramfs_fd = memfd_create("initramfs", 0);
 	if (images->initramfs_fd < 0)
@@ -91,9 +145,28 @@ int kernel_tree_pack(struct images *images, struct vm_options *options, const ch
 	images->initramfs = xasprintf("/proc/self/fd/%d", images->initramfs_fd);
 
 	script = xasprintf("%s/" SCRIPT, home);
-	result = run_script((char *[]){ script, (char *)tree, (char *)machine->kernel_image,
-					(char *)machine->name, (char *)home, NULL },
+	result = run_script((char *[]){ script, (char *)tree, images->kernel, (char *)machine->name,
+					(char *)home, NULL },
 			    images->initramfs_fd);
 	free(script);
+	return result;
+}
+
+int kernel_tree_pack(struct images *images, struct vm_options *options, const char *home)
+{
+	const char *kernel = options->kernel;
+	char *headers;
+	int result;
+
+	if (!kernel || !kernel_is_image(kernel)) {
+		if (!options->headers)
+			return pack(images, options, home, kernel, NULL);
+		report_error("--headers needs a kernel's image, and %s is no file",
+			     kernel ?: "the default guest");
+		return report_hint("give both: --kernel IMAGE --headers DIR");
+	}
+	headers = options->headers ? xstrdup(options->headers) : find_headers(kernel);
+	result = headers ? pack(images, options, home, headers, kernel) : -1;
+	free(headers);
 	return result;
 }

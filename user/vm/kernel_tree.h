@@ -8,4 +8,6 @@
 /* As images_find(), but for the root. @home is the directory of this program. */
 int kernel_tree_pack(struct images *images, struct vm_options *options, const char *home);
 
+bool kernel_is_image(const char *path);
+
 #endif

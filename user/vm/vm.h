@@ -29,6 +29,7 @@ struct vm_options {
 	unsigned int cpus;
 	uint64_t memory;
 	const char *kernel;
+	const char *headers; /* if @kernel is an image */
 	uint64_t timeout_ms;
 	const char *append;
 	const char *console_log;

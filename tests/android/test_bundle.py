@@ -129,9 +129,9 @@ def test_jni_calls_under_openjdk(guest):
                   "openjdk-17-jre-headless", timeout=1800))
     shutil.copy(guest.dir / "debian/root.img", guest.dir)
     succeeded(run(JDK / "bin/javac", "--release", "17", "-d", guest.dir,
-                  ROOT / "tests/shipping/jni/Greeter.java"))
+                  ROOT / "tests/android/jni/Greeter.java"))
     guest.arch.tool("gcc", "-O2", "-shared", "-fPIC", f"-I{JDK}/include", f"-I{JDK}/include/linux",
-                    ROOT / "tests/shipping/jni/greeter.c", "-o", guest.dir / "libgreeter.so")
+                    ROOT / "tests/android/jni/greeter.c", "-o", guest.dir / "libgreeter.so")
     result = script(guest, """
         modprobe loop; unshare --mount sh -ec '
         mount -o loop,ro -t erofs root.img /mnt; mount -t proc proc /mnt/proc
