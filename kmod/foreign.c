@@ -16,6 +16,7 @@
 
 #define FILTER_BITS 16
 #define MAX_WATCHED_FILES 65536
+#define SWEEP_INTERVAL (HZ / 10)
 #define REPORTED 1UL /* in a value of @files, beneath the stamp */
 
 #define for_each_watched(foreign) list_for_each_entry_rcu(foreign, &watched, link)
@@ -24,7 +25,8 @@ static LIST_HEAD(watched);
 static DEFINE_RAW_SPINLOCK(watched_lock);
 /* Every write on the machine comes here. This Bloom filter keeps nearly all of them off the list. */
 static DECLARE_BITMAP(filter, 1 << FILTER_BITS);
-static atomic_t truncations;
+/* Calls that may change a file without naming a descriptor. Each process then checks its stamps. */
+static atomic_t blind_changes;
 
 void tiptoe_foreign_init(struct tiptoe_foreign *foreign)
 {
@@ -35,7 +37,8 @@ void tiptoe_foreign_init(struct tiptoe_foreign *foreign)
 void tiptoe_foreign_watch(struct tiptoe_foreign *foreign)
 {
 	foreign->mm = current->mm;
-	foreign->truncations = atomic_read(&truncations);
+	foreign->blind_changes = atomic_read(&blind_changes);
+	foreign->swept = jiffies;
 	raw_spin_lock_irq(&watched_lock);
 	list_add_rcu(&foreign->link, &watched);
 	raw_spin_unlock_irq(&watched_lock);
@@ -128,6 +131,12 @@ static bool is_noted(const struct tiptoe_foreign_notes *notes, const struct inod
 	return notes->file_count > TIPTOE_FOREIGN_NOTES;
 }
 
+static void add_note(struct tiptoe_foreign_notes *notes, const struct inode *inode)
+{
+	if (!is_noted(notes, inode) && notes->file_count++ < TIPTOE_FOREIGN_NOTES)
+		notes->files[notes->file_count - 1] = inode;
+}
+
 /* A truncation also takes away the pages that the process has written, so it counts again. */
 static void note_file(const struct file *file, bool truncates)
 {
@@ -138,14 +147,12 @@ static void note_file(const struct file *file, bool truncates)
 		return;
 	for_each_watched(foreign)
 	{
-		struct tiptoe_foreign_notes *notes = &foreign->notes;
 		void *value = xa_load(&foreign->files, key_of(inode));
 
 		if (!value || (xa_to_value(value) & REPORTED && !truncates))
 			continue;
 		raw_spin_lock(&foreign->lock);
-		if (!is_noted(notes, inode) && notes->file_count++ < TIPTOE_FOREIGN_NOTES)
-			notes->files[notes->file_count - 1] = inode;
+		add_note(&foreign->notes, inode);
 		WRITE_ONCE(foreign->is_pending, true);
 		raw_spin_unlock(&foreign->lock);
 	}
@@ -203,6 +210,18 @@ static void note_descriptor(int nr, const __u64 *args, bool is_recorded)
 				note_span(foreign, tiptoe_file_position(file, nr, args),
 					  write_size(nr, args));
 	}
+	fput(file);
+}
+
+/* Under RCU. We have no table of 32-bit calls, so any that may name a writable file counts. */
+static void note_32_bit_descriptor(u32 fd)
+{
+	struct file *file = fget(fd);
+
+	if (!file)
+		return;
+	if (file->f_mode & FMODE_WRITE)
+		note_file(file, false);
 	fput(file);
 }
 
@@ -283,12 +302,15 @@ void tiptoe_foreign_enter(struct pt_regs *regs, bool is_recorded)
 	const int nr = tiptoe_arch_call_number(regs);
 	__u64 args[TIPTOE_CALL_ARGS];
 
-	if (list_empty(&watched) || tiptoe_arch_is_32_bit(current))
+	if (list_empty(&watched))
 		return;
 	get_arguments(regs, args);
 	rcu_read_lock();
-	if (nr == __NR_process_vm_writev ||
-	    (nr == __NR_ptrace && (args[0] == PTRACE_POKETEXT || args[0] == PTRACE_POKEDATA)))
+	if (tiptoe_arch_is_32_bit(current))
+		for (int i = 0; i < TIPTOE_CALL_ARGS; i += 2)
+			note_32_bit_descriptor(args[i]);
+	else if (nr == __NR_process_vm_writev ||
+		 (nr == __NR_ptrace && (args[0] == PTRACE_POKETEXT || args[0] == PTRACE_POKEDATA)))
 		note_process(nr, args, is_recorded);
 	else
 		note_descriptor(nr, args, is_recorded);
@@ -311,11 +333,14 @@ void tiptoe_foreign_exit(struct pt_regs *regs, long result)
 	__u64 args[TIPTOE_CALL_ARGS];
 	struct file *file;
 
-	if (result < 0 || list_empty(&watched) || tiptoe_arch_is_32_bit(current))
+	if (result < 0 || list_empty(&watched))
 		return;
-	/* It leaves no file to look at, so each process checks the stamps of its own. */
-	if (nr == __NR_truncate)
-		atomic_inc(&truncations);
+	/* The other ways in which such a process can change a file are left to the sweep. */
+	if (tiptoe_arch_is_32_bit(current))
+		return;
+	if (nr == __NR_truncate || nr == __NR_io_submit || nr == __NR_io_getevents ||
+	    nr == __NR_io_uring_enter)
+		atomic_inc(&blind_changes);
 	get_arguments(regs, args);
 	file = may_have_truncated(nr, args) ? fget(result) : NULL;
 	if (!file)
@@ -334,48 +359,50 @@ static bool has_new_stamp(struct tiptoe_foreign *foreign, struct file *file)
 	return value && (xa_to_value(value) & ~REPORTED) != stamp_of(file);
 }
 
-static void report_files(struct tiptoe_stream *stream, const struct tiptoe_foreign_notes *notes)
+static bool has_changed(struct tiptoe_space *space, const struct vm_area_struct *vma,
+			enum tiptoe_region_kind *kind, void *notes)
+{
+	struct file *file = vma->vm_file;
+
+	*kind = TIPTOE_REGION_FILE;
+	if (!file || vma->vm_flags & VM_MAYSHARE)
+		return false;
+	/* For its other mappings, which will find the new stamp stored. */
+	if (has_new_stamp(&space->foreign, file))
+		add_note(notes, mapped_inode(file));
+	if (!is_noted(notes, mapped_inode(file)))
+		return false;
+	store(&space->foreign, file, REPORTED);
+	return true;
+}
+
+static void report_files(struct tiptoe_stream *stream, struct tiptoe_foreign_notes *notes)
 {
 	struct tiptoe_foreign *foreign = &stream->space->foreign;
-	struct mm_struct *mm = current->mm;
-	struct vm_area_struct *vma;
-	unsigned long start, end = 0;
 
 	/* Those that are still mapped are stored again. */
 	for (u32 i = 0; i < min_t(u32, notes->file_count, TIPTOE_FOREIGN_NOTES); i++)
 		if (tiptoe_xa_store(&foreign->files, key_of(notes->files[i]), NULL))
 			atomic_dec(&foreign->file_count);
-	if (mmap_read_lock_killable(mm))
-		return;
-	while ((vma = find_vma(mm, end))) {
-		start = max(end, vma->vm_start);
-		end = vma->vm_end;
-		if (!vma->vm_file || vma->vm_flags & VM_MAYSHARE)
-			continue;
-		if (is_noted(notes, mapped_inode(vma->vm_file)))
-			store(foreign, vma->vm_file, REPORTED);
-		else if (!has_new_stamp(foreign, vma->vm_file))
-			continue;
-		mmap_read_unlock(mm);
-		tiptoe_region_add_waiting(stream, TIPTOE_REGION_FILE, start, end - start);
-		if (mmap_read_lock_killable(mm))
-			return;
-	}
-	mmap_read_unlock(mm);
+	tiptoe_regions_add_mappings(stream, 0, TASK_SIZE, has_changed, notes);
 }
 
 void tiptoe_foreign_report(struct tiptoe_thread *thread)
 {
 	struct tiptoe_stream *stream = thread->stream;
 	struct tiptoe_foreign *foreign = &stream->space->foreign;
-	const unsigned int seen = atomic_read(&truncations);
-	const bool was_truncated = READ_ONCE(foreign->truncations) != seen;
+	const unsigned int seen = atomic_read(&blind_changes);
+	/* Another machine, or a thread of the kernel, makes no call at all. */
+	const bool must_sweep = READ_ONCE(foreign->blind_changes) != seen ||
+				jiffies - READ_ONCE(foreign->swept) > SWEEP_INTERVAL;
 	struct tiptoe_foreign_notes notes;
 	bool has_notes;
 
-	if (likely(!READ_ONCE(foreign->is_pending) && !was_truncated))
+	if (likely(!READ_ONCE(foreign->is_pending) && !must_sweep))
 		return;
-	WRITE_ONCE(foreign->truncations, seen);
+	WRITE_ONCE(foreign->blind_changes, seen);
+	if (must_sweep)
+		WRITE_ONCE(foreign->swept, jiffies);
 	/* Without turns, a sibling may be in the middle of a chunk. */
 	if (!tiptoe_thread_takes_turns(thread) && get_nr_threads(current) > 1 &&
 	    READ_ONCE(foreign->is_pending))
@@ -393,7 +420,7 @@ void tiptoe_foreign_report(struct tiptoe_thread *thread)
 	for (u32 i = 0; i < notes.span_count; i++)
 		tiptoe_region_add_waiting(stream, TIPTOE_REGION_SHARED, notes.spans[i].start,
 					  notes.spans[i].end - notes.spans[i].start);
-	if (notes.file_count || was_truncated)
+	if (notes.file_count || must_sweep)
 		report_files(stream, &notes);
 	if (!has_notes)
 		return;

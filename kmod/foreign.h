@@ -35,7 +35,8 @@ struct tiptoe_foreign {
 	const struct mm_struct *mm;
 	struct xarray files; /* by the inode's address: a stamp, and whether it is reported */
 	atomic_t file_count;
-	unsigned int truncations; /* by anyone, as of the last report */
+	unsigned int blind_changes; /* by anyone, as of the last report */
+	unsigned long swept; /* when the stamps were last checked, in jiffies */
 
 	atomic_t reporters; /* threads that have taken notes, and have yet to publish them */
 

@@ -187,7 +187,8 @@ static bool is_vdso(const struct vm_area_struct *vma)
 	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso;
 }
 
-static struct vm_area_struct *find_code(struct tiptoe_span span, bool all)
+/* With @named, passes over code that no file stands behind. */
+static struct vm_area_struct *find_code(struct tiptoe_span span, struct tiptoe_named_memory *named)
 {
 	struct vm_area_struct *vma;
 
@@ -195,7 +196,8 @@ static struct vm_area_struct *find_code(struct tiptoe_span span, bool all)
 	     span.start = vma->vm_end)
 		/* Reading a device can have effects, or abort; the hardware will refuse to run it. */
 		if ((vma->vm_flags & (VM_EXEC | VM_IO | VM_PFNMAP)) == VM_EXEC &&
-		    (all || vma->vm_file || is_vdso(vma)))
+		    (!named || vma->vm_file || is_vdso(vma) ||
+		     tiptoe_named_memory_has_library(named, vma)))
 			return vma;
 	return NULL;
 }
@@ -212,7 +214,7 @@ static struct tiptoe_map *describe(struct tiptoe_thread *thread, struct tiptoe_s
 
 	if (span.start >= span.end || mmap_read_lock_killable(mm))
 		return NULL;
-	vma = find_code(span, all);
+	vma = find_code(span, all ? NULL : &thread->stream->space->named_memory);
 	if (vma)
 		map = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_MAP, sizeof(*map) + PATH_MAX);
 	if (map) {
@@ -297,7 +299,7 @@ static bool is_code(const struct tiptoe_thread_maps *maps, unsigned long addr)
 		return true;
 	if (mmap_read_lock_killable(current->mm))
 		return false;
-	found = find_code((struct tiptoe_span){ addr, addr + 1 }, true);
+	found = find_code((struct tiptoe_span){ addr, addr + 1 }, NULL);
 	mmap_read_unlock(current->mm);
 	return found;
 }

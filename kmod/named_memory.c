@@ -95,25 +95,44 @@ void tiptoe_named_memory_name(const struct vm_area_struct *vma, struct tiptoe_ma
 		snprintf(map->path, MAX_NAME, PREFIX "%s]", name);
 }
 
+/* With the lock held. */
+static const struct library *library_at(const struct tiptoe_named_memory *named, u64 addr)
+{
+	const struct library *library;
+
+	list_for_each_entry(library, &named->libraries, link)
+		if (addr - library->start < library->size)
+			return library;
+	return NULL;
+}
+
+bool tiptoe_named_memory_has_library(struct tiptoe_named_memory *named,
+				     const struct vm_area_struct *vma)
+{
+	const char *name = tiptoe_anonymous_name(vma);
+	bool found;
+
+	raw_spin_lock_irq(&named->lock);
+	found = library_at(named, vma->vm_start);
+	raw_spin_unlock_irq(&named->lock);
+	return found || (name && strstr(name, SUFFIX));
+}
+
 /* Sets @name, and *@start to where its memory begins. The kernel's name serves after an attach. */
 static bool find_library(struct tiptoe_named_memory *named, const struct tiptoe_map *map,
 			 char *name, u64 *start)
 {
-	struct library *library;
-	bool found = false;
+	const struct library *library;
 
 	raw_spin_lock_irq(&named->lock);
-	list_for_each_entry(library, &named->libraries, link) {
-		found = map->start - library->start < library->size;
-		if (found) {
-			*start = library->start;
-			strscpy(name, library->path, MAX_NAME);
-			break;
-		}
+	library = library_at(named, map->start);
+	if (library) {
+		*start = library->start;
+		strscpy(name, library->path, MAX_NAME);
 	}
 	raw_spin_unlock_irq(&named->lock);
-	if (found || !map->path[0])
-		return found;
+	if (library || !map->path[0])
+		return library;
 	*start = map->start;
 	return cut_suffix(name, strscpy(name, map->path + LENGTH(PREFIX), MAX_NAME) - 1);
 }

@@ -26,6 +26,10 @@ void tiptoe_named_memory_destroy(struct tiptoe_named_memory *named);
 /* After a prctl() with these arguments. Never sleeps. */
 void tiptoe_named_memory_note(struct tiptoe_named_memory *named, const __u64 *args);
 
+/* Under the mmap lock. Whether anonymous @vma is said to hold one. */
+bool tiptoe_named_memory_has_library(struct tiptoe_named_memory *named,
+				     const struct vm_area_struct *vma);
+
 /* Under the mmap lock. Sets @map's path as /proc/PID/maps would, if anonymous @vma has a name. */
 void tiptoe_named_memory_name(const struct vm_area_struct *vma, struct tiptoe_map *map);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Where a system call wrote, by the daemon's table. */
+#include <linux/android/binder.h>
 #include <linux/fdtable.h>
 #include <linux/nospec.h>
 #include <linux/slab.h>
@@ -10,6 +11,8 @@
 #include "calls.h"
 #include "regions.h"
 #include "written.h"
+
+#define MAX_BINDER_BUFFER SZ_4M
 
 #define for_each_output(output, recording, nr)                              \
 	for (output = (recording)->outputs + (recording)->first_output[nr]; \
@@ -131,7 +134,7 @@ void tiptoe_outputs_prepare(struct tiptoe_thread *thread)
 		if (output->when & TIPTOE_ON_ENTRY)
 			tiptoe_region_add_waiting(thread->stream, TIPTOE_REGION_KERNEL, addr,
 						  size_on_entry(&walk, output));
-		if (output->kind == TIPTOE_OUTPUT_SOCKLEN || output->kind == TIPTOE_OUTPUT_CONSUMED)
+		if (output->kind == TIPTOE_OUTPUT_SOCKLEN || output->kind == TIPTOE_OUTPUT_BINDER)
 			call->least_length = call->most_length = evaluate(&walk, output->count);
 		else if (output->kind == TIPTOE_OUTPUT_MSGHDR)
 			note_name_lengths(call, addr, 1);
@@ -260,6 +263,25 @@ static void wrote_messages(struct walk *walk, u64 addr, u32 count)
 	}
 }
 
+/* The driver puts a transaction's data in the receiver's mapping of the device. */
+static void wrote_transactions(struct walk *walk, u64 addr, u64 end)
+{
+	struct binder_transaction_data data;
+	u32 command;
+
+	for (; addr < end && !walk->written.interrupted && (command = user_u32(addr));
+	     addr += sizeof(command) + _IOC_SIZE(command)) {
+		cond_resched();
+		if ((command != BR_TRANSACTION && command != BR_TRANSACTION_SEC_CTX &&
+		     command != BR_REPLY) ||
+		    copy_from_user(&data, u64_to_user_ptr(addr + sizeof(command)), sizeof(data)))
+			continue;
+		wrote(walk, data.data.ptr.buffer, min_t(u64, data.data_size, MAX_BINDER_BUFFER));
+		wrote(walk, data.data.ptr.offsets,
+		      min_t(u64, data.offsets_size, MAX_BINDER_BUFFER));
+	}
+}
+
 static void walk_output(struct walk *walk, const struct tiptoe_output *output, u64 addr)
 {
 	const struct tiptoe_thread_call *call = &walk->written.thread->call;
@@ -297,9 +319,11 @@ static void walk_output(struct walk *walk, const struct tiptoe_output *output, u
 			       walk->is_in_doubt ? call->most_length :
 						   min_t(u32, count, call->most_length));
 		break;
-	case TIPTOE_OUTPUT_CONSUMED:
+	case TIPTOE_OUTPUT_BINDER:
 		if ((u32)count > call->most_length)
 			wrote(walk, addr + call->most_length, (u32)count - call->most_length);
+		if (!walk->is_in_doubt)
+			wrote_transactions(walk, addr + call->most_length, addr + (u32)count);
 		break;
 	case TIPTOE_OUTPUT_IOVEC:
 		wrote_iovec(walk, addr, count, result);

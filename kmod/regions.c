@@ -70,7 +70,7 @@ static void add_thread_words(struct tiptoe_stream *stream)
 
 /* Returns whether it is volatile, and then @kind says why. */
 static bool examine(struct tiptoe_space *space, const struct vm_area_struct *vma,
-		    enum tiptoe_region_kind *kind)
+		    enum tiptoe_region_kind *kind, void *unused)
 {
 	const unsigned long kernels =
 		VM_IO | VM_PFNMAP | VM_MIXEDMAP | VM_DROPPABLE | VM_SHADOW_STACK;
@@ -86,7 +86,8 @@ static bool examine(struct tiptoe_space *space, const struct vm_area_struct *vma
 	return vma->vm_file && !tiptoe_foreign_watch_file(&space->foreign, vma->vm_file);
 }
 
-static void add_volatile(struct tiptoe_stream *stream, unsigned long start, unsigned long end)
+void tiptoe_regions_add_mappings(struct tiptoe_stream *stream, unsigned long start,
+				 unsigned long end, tiptoe_mapping_test *test, void *context)
 {
 	struct mm_struct *mm = current->mm;
 	enum tiptoe_region_kind kind;
@@ -98,7 +99,7 @@ static void add_volatile(struct tiptoe_stream *stream, unsigned long start, unsi
 		const unsigned long from = max(start, vma->vm_start);
 
 		start = min(end, vma->vm_end);
-		if (!examine(stream->space, vma, &kind))
+		if (!test(stream->space, vma, &kind, context))
 			continue;
 		mmap_read_unlock(mm);
 		tiptoe_region_add_waiting(stream, kind, from, start - from);
@@ -106,6 +107,11 @@ static void add_volatile(struct tiptoe_stream *stream, unsigned long start, unsi
 			return;
 	}
 	mmap_read_unlock(mm);
+}
+
+static void add_volatile(struct tiptoe_stream *stream, unsigned long start, unsigned long end)
+{
+	tiptoe_regions_add_mappings(stream, start, end, examine, NULL);
 }
 
 void tiptoe_regions_at_start(struct tiptoe_thread *thread)

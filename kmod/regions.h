@@ -23,6 +23,13 @@ void tiptoe_regions_after_fault(struct tiptoe_thread *thread, unsigned long addr
 /* The rest are for task work. This one waits for room, and gives up only if the thread is ending. */
 void tiptoe_region_add_waiting(struct tiptoe_stream *stream, enum tiptoe_region_kind kind, u64 addr,
 			       u64 size);
+
+/* Adds the mappings from @start to @end that pass @test, which has the mmap lock and sets @kind. */
+typedef bool tiptoe_mapping_test(struct tiptoe_space *space, const struct vm_area_struct *vma,
+				 enum tiptoe_region_kind *kind, void *context);
+void tiptoe_regions_add_mappings(struct tiptoe_stream *stream, unsigned long start,
+				 unsigned long end, tiptoe_mapping_test *test, void *context);
+
 void tiptoe_regions_at_start(struct tiptoe_thread *thread);
 void tiptoe_regions_after_call(struct tiptoe_thread *thread);
 

@@ -66,7 +66,7 @@ enum tiptoe_output_kind {
 	TIPTOE_OUTPUT_FD_SET, /* @count bits, in whole longs */
 	TIPTOE_OUTPUT_NODES, /* likewise, for one bit less */
 	TIPTOE_OUTPUT_SOCKLEN, /* the lesser of @count before the call and after it */
-	TIPTOE_OUTPUT_CONSUMED, /* from @count before the call to @count after it */
+	TIPTOE_OUTPUT_BINDER, /* from @count before the call to @count after it, and transactions' data */
 	TIPTOE_OUTPUT_IOVEC, /* the result, in bytes, over @count struct iovec */
 	TIPTOE_OUTPUT_MSGHDR, /* all that recvmsg() fills */
 	TIPTOE_OUTPUT_MMSGHDR, /* likewise for recvmmsg() */

@@ -17,7 +17,9 @@ DEBUG = Kind(ARM64, "debug", "max")
 # These run every guest test, and the further kernels only those marked matrix.
 THOROUGH = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.1", "max"),
             Kind(X86_64, "6.1", "max")]
-FURTHER = [kind for kind in [*listed_kinds(), Kind(ARM64, "cfi")] if kind not in THOROUGH]
+# The second has no PAN in hardware, so its kernel switches page tables instead.
+PHONES = [Kind(ARM64, "cfi"), Kind(ARM64, "cfi", "cortex-a53")]
+FURTHER = [kind for kind in [*listed_kinds(), *PHONES] if kind not in THOROUGH]
 GUESTS = [*THOROUGH, *FURTHER, DEBUG]
 
 guests = {}
@@ -102,7 +104,7 @@ def is_wanted(item, config):
     if kind == DEBUG:
         return has_mark(item, "debug")
     if kind in FURTHER:
-        return has_mark(item, "matrix")
+        return has_mark(item, "matrix") or kind in PHONES and has_mark(item, "phone")
     return kind in (None, MAIN, X86) or not slow or has_mark(item, "matrix")
 
 

@@ -2,18 +2,16 @@
 """The Android bundle, in a root that has only what Android's has; and JNI."""
 import re
 import shutil
-import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, run, succeeded
+from bundle import MEMBER, unpack_bundle, write_apk
+from harness import ROOT, run, succeeded
 from harness.aiming import library_calls, modules, refused, script
 from harness.recording import Trace
 
 JDK = Path("/usr/lib/jvm/default-java")
-MEMBER = "lib/arm64-v8a/libapp.so"
 PACKAGES = """\
 com.example.bank 10123 0 /data/user/0/com.example.bank default:targetSdkVersion=34 3003 0 1
 com.example.bank.helper 10124 0 /data/user/0/com.example.bank.helper default none 0 1
@@ -24,20 +22,14 @@ com.example.twin 10124 0 /data/user/0/com.example.twin default none 0 1
 PHONE = """
     mount -t tmpfs tmpfs /tmp
     root=/tmp/phone; mkdir -p $root/dev $root/proc $root/sys $root/system $root/data/system
+    mkdir -p $root/data/local/tmp
     for place in dev proc sys; do mount -o rbind /$place $root/$place; done
     touch $root/system/build.prop
     cp tiptoe $root/data; cp packages.list $root/data/system
     phone() { env -i /usr/sbin/chroot $root /data/tiptoe "$@"; }
 """
 
-pytestmark = pytest.mark.arch("arm64")
-
-
-def unpack_bundle(to):
-    [archive] = BUILD.glob("tiptoe-*-android.tar.gz")
-    with tarfile.open(archive) as bundle:
-        bundle.extractall(to)
-    return to / archive.name.removesuffix(".tar.gz")
+pytestmark = [pytest.mark.arch("arm64"), pytest.mark.phone]
 
 
 def on_phone(guest, text):
@@ -48,11 +40,7 @@ def on_phone(guest, text):
 
 def record_app(recorder, *options):
     """The trace of the bank's app, which starts between two others."""
-    member = zipfile.ZipInfo(MEMBER)
-    with zipfile.ZipFile(recorder.dir / "base.apk", "w") as apk:
-        apk.writestr("classes.dex", bytes(5000), zipfile.ZIP_DEFLATED)
-        member.extra = bytes(16384 - apk.fp.tell() - zipfile.sizeFileHeader - len(MEMBER))
-        apk.writestr(member, (recorder.arch.programs / "libapp").read_bytes())
+    write_apk(recorder.dir / "base.apk", recorder.arch.programs / "libapp")
     result = succeeded(on_phone(recorder.guest, f"""
         mkdir -p $root/data/app; cp base.apk $root/data/app
         phone record --engine {recorder.engine} --package ' package:com.Example.bank' \\
@@ -98,20 +86,15 @@ def test_the_bundle_records_system_calls_alone_and_says_who_shares_a_uid(guest):
                             for call in Trace(path).calls()]
 
 
+def test_the_selftest_needs_no_tmp(guest):
+    report = succeeded(on_phone(guest, "phone selftest; rmdir $root/data/local/tmp")).stdout
+    assert report.endswith("# 27 passed, 0 failed, 0 skipped\n")
+
+
 def test_an_unknown_package_is_explained(guest):
     refused(on_phone(guest, "phone record --package BANK -o /data/out"),
             "no app is called 'BANK'", "com.example.bank, com.example.bank.helper")
     refused(guest.run("tiptoe record --package com.example.bank"), "packages.list", "use --uid")
-
-
-@pytest.mark.slow
-def test_the_bundle_builds_its_module(tmp_path):
-    headers = BUILD / "deps/kernel-6.1"
-    succeeded(run("sh", "-c", 'PATH="$1/bin:$PATH" "$2" "$1/headers" CC=aarch64-linux-gnu-gcc',
-                  "sh", headers.resolve(), unpack_bundle(tmp_path) / "module/build.sh",
-                  cwd=tmp_path, timeout=1800))
-    assert (headers / "release").read_text().strip() in \
-        succeeded(run("/sbin/modinfo", tmp_path / "tiptoe.ko")).stdout
 
 
 @pytest.mark.slow

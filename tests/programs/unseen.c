@@ -88,6 +88,20 @@ static void in_child(void (*change)(pid_t parent))
 	CHECK(wait(&status) > 0 && !status);
 }
 
+static void run_aio(int operation, int fd, const void *buffer)
+{
+	struct iocb request = { .aio_lio_opcode = operation,
+				.aio_fildes = fd,
+				.aio_buf = (long)buffer,
+				.aio_nbytes = SIZE };
+	aio_context_t context = 0;
+	struct io_event event;
+
+	CHECK(!syscall(SYS_io_setup, 1, &context));
+	CHECK(syscall(SYS_io_submit, context, 1, &(struct iocb *){ &request }) == 1);
+	CHECK(syscall(SYS_io_getevents, context, 1, 1, &event, NULL) == 1);
+}
+
 static void write_file(pid_t unused)
 {
 	(void)unused;
@@ -115,6 +129,36 @@ static void others_file(void)
 	char *memory = map_file(MAP_PRIVATE);
 
 	in_child(write_file);
+	look(memory, bystander);
+}
+
+static void write_file_asynchronously(pid_t unused)
+{
+	(void)unused;
+	run_aio(IOCB_CMD_PWRITE, open("/tmp/unseen", O_WRONLY), NEW);
+}
+
+static void others_aio(void)
+{
+	char *memory = map_file(MAP_PRIVATE);
+
+	in_child(write_file_asynchronously);
+	look(memory, bystander);
+}
+
+/* That program writes to its standard output. */
+static void write_file_in_32_bits(pid_t unused)
+{
+	(void)unused;
+	CHECK(dup2(open("/tmp/unseen", O_WRONLY), STDOUT_FILENO) > 0);
+	CHECK(!execl("./old", "old", NULL));
+}
+
+static void others_32_bit(void)
+{
+	char *memory = map_file(MAP_PRIVATE);
+
+	in_child(write_file_in_32_bits);
 	look(memory, bystander);
 }
 
@@ -200,16 +244,7 @@ static void advice_over_hole(void)
 
 static void aio(void)
 {
-	struct iocb request = { .aio_lio_opcode = IOCB_CMD_PREAD,
-				.aio_fildes = file_with("/tmp/unseen", NEW),
-				.aio_buf = (long)filled(target),
-				.aio_nbytes = SIZE };
-	aio_context_t context = 0;
-	struct io_event event;
-
-	CHECK(!syscall(SYS_io_setup, 1, &context));
-	CHECK(syscall(SYS_io_submit, context, 1, &(struct iocb *){ &request }) == 1);
-	CHECK(syscall(SYS_io_getevents, context, 1, 1, &event, NULL) == 1);
+	run_aio(IOCB_CMD_PREAD, file_with("/tmp/unseen", NEW), filled(target));
 	look(target, bystander);
 }
 
@@ -337,8 +372,9 @@ static void offsets(void)
 }
 
 SCENARIOS(SCENARIO(shared_read_only), SCENARIO(own_file), SCENARIO(others_file),
-	  SCENARIO(truncated_file), SCENARIO(own_proc), SCENARIO(others_proc), SCENARIO(own_vm),
-	  SCENARIO(others_vm), SCENARIO(vforked), SCENARIO(cloned), SCENARIO(advice_over_hole),
-	  SCENARIO(aio), SCENARIO(io_uring), SCENARIO(polled_io_uring), SCENARIO(robust_futex),
+	  SCENARIO(others_aio), SCENARIO(others_32_bit), SCENARIO(truncated_file),
+	  SCENARIO(own_proc), SCENARIO(others_proc), SCENARIO(own_vm), SCENARIO(others_vm),
+	  SCENARIO(vforked), SCENARIO(cloned), SCENARIO(advice_over_hole), SCENARIO(aio),
+	  SCENARIO(io_uring), SCENARIO(polled_io_uring), SCENARIO(robust_futex),
 	  SCENARIO(half_a_store), SCENARIO(tcp_discards), SCENARIO(restarted_sleep),
 	  SCENARIO(offsets))

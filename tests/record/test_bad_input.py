@@ -13,14 +13,16 @@ NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 EARLIER = {"trace.bin": "earlier", "trace.bin.meta": "earlier meta"}
 
 
-def elf_32_bit(arch):
-    """A whole Arm or i386 program that exits with 5."""
-    machine, flags, code = arch.pick(
+def elf_32_bit(arch, code=None):
+    """A whole Arm or i386 program, at 0x10000. Its usual code exits with 5."""
+    machine, flags, exits = arch.pick(
         arm64=(40, 0x5000000, struct.pack("<3I", 0xe3a00005, 0xe3a07001, 0xef000000)),
         x86_64=(3, 0, bytes.fromhex("bb05000000 b801000000 cd80")))
     header = b"\x7fELF\1\1\1" + bytes(9) + struct.pack(
         "<HHIIIIIHHHHHH", 2, machine, 1, 0x10054, 52, 0, flags, 52, 32, 1, 0, 0, 0)
-    return header + struct.pack("<8I", 1, 0, 0x10000, 0x10000, 96, 96, 5, 0x1000) + code
+    size = 84 + len(code or exits)
+    return header + struct.pack("<8I", 1, 0, 0x10000, 0x10000, size, size, 5, 0x1000) + \
+        (code or exits)
 
 
 def elf_header(machine):

@@ -2,11 +2,13 @@
 """Whatever changes the target's memory is recorded or marked. The kernel itself is the judge."""
 import json
 import re
+import struct
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD, ROOT, run, succeeded, tiptoe
+from test_bad_input import elf_32_bit, write_program
 
 CANARY = 0xa5
 OLD = b"old-one\0".hex()
@@ -96,9 +98,15 @@ def record(recorder, scenario):
 
 @pytest.mark.parametrize("scenario", [
     "shared_read_only", "own_file", "others_file", "truncated_file", "others_proc", "others_vm",
-    "vforked", "advice_over_hole", "aio", "io_uring", "robust_futex",
+    "others_aio", "others_32_bit", "vforked", "advice_over_hole", "aio", "io_uring", "robust_futex",
     pytest.param("half_a_store", marks=pytest.mark.stepped)])
 def test_what_changed_is_unknown_and_nothing_else(recorder, scenario):
+    # write(1, 0x10000, 8); _exit(0)
+    write_program(recorder.dir / "old", elf_32_bit(recorder.arch, recorder.arch.pick(
+        arm64=struct.pack("<8I", 0xe3a00001, 0xe3a01801, 0xe3a02008, 0xe3a07004, 0xef000000,
+                          0xe3a00000, 0xe3a07001, 0xef000000),
+        x86_64=bytes.fromhex("bb01000000 b900000100 ba08000000 b804000000 cd80"
+                             "31db b801000000 cd80"))))
     truth, changed, bystander = record(recorder, scenario)
     assert re.fullmatch(changed.replace("?", "."), truth) and "?" in changed
     assert bystander == OLD

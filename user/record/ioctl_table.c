@@ -176,9 +176,9 @@ const struct call_row ioctl_rows[] = {
 	{ IOCTL_NUMBERS(_IOC_READ, 'E', 0x18, 0x3f) /* sets of bits */, ALL_RESULTS(2, char) },
 	{ IOCTL_ANY(EVIOCGABS(0), EVIOCGABS(ABS_MAX)), ONE(2, struct input_absinfo) },
 
-	/* Android. What binder delivers is in a mapping of its own, which is volatile. */
+	/* Android */
 	{ IOCTL(BINDER_WRITE_READ), BYTES(ALWAYS, sizeof(struct binder_write_read), ARG(2)) },
-	{ IOCTL(BINDER_WRITE_READ), OUTPUT(SUCCESS, CONSUMED, 0, BINDER(read_buffer)),
+	{ IOCTL(BINDER_WRITE_READ), OUTPUT(SUCCESS, BINDER, 0, BINDER(read_buffer)),
 	  COUNT(BINDER(read_consumed)) },
 	{ IOCTL(BINDER_WRITE_READ), OUTPUT(ALWAYS & ~SUCCESS, ARRAY, 1, BINDER(read_buffer)),
 	  COUNT(BINDER(read_size)), MAYBE },
