@@ -84,12 +84,12 @@ def applies(item):
 
 def is_quick(item):
     """Stepping is slow, so "make test" does it only where a mark picks the test out."""
-    kind, picked = guest_of(item), has_mark(item, "stepped", "matrix")
+    kind, steps = guest_of(item), engine_of(item) == "step"
     if kind == X86:
-        return picked or has_mark(item, "arch")
+        return has_mark(item, "stepped", "matrix", "arch")
     if kind == MAIN:
-        return picked or engine_of(item) != "step"
-    return kind not in GUESTS or kind == OLDER and has_mark(item, "matrix")
+        return not steps or has_mark(item, "stepped")
+    return kind not in GUESTS or kind == OLDER and not steps and has_mark(item, "matrix")
 
 
 def is_wanted(item, config):

@@ -17,7 +17,7 @@ def effects(lines):
 
 
 @pytest.mark.stepped
-@pytest.mark.parametrize("limit", [1, 3000])
+@pytest.mark.parametrize("limit", [pytest.param(1, marks=pytest.mark.slow), 3000])
 def test_last_keeps_exactly_the_instructions_before_a_crash(recorder, limit):
     command = ["long_lived", "crashes"]
     whole = recorder.same_as_untraced(command, status=SEGFAULT).of_type("inst")

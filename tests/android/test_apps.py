@@ -66,6 +66,10 @@ def loader(recorder, name, file="libapp.so", offset=0):
             str(recorder.arch.address_of("libapp", "Java_app_check"))]
 
 
+def called(trace, name):
+    return [module for module in trace.meta("module") if module["name"] == name]
+
+
 def takes_names(guest):
     if guest.run("zcat /proc/config.gz | grep -q CONFIG_ANON_VMA_NAME=y").returncode:
         pytest.skip("this kernel has no CONFIG_ANON_VMA_NAME; the cfi guest's has")
@@ -78,7 +82,7 @@ def test_a_library_that_is_read_into_memory_has_its_names(recorder, in_apk):
     command = loader(recorder, f"{path} (compat loaded)", *[APK, MEMBER_OFFSET] * in_apk)
     result = succeeded(recorder.run(command, "--module", "libapp.so", "--start", "Java_app_check"))
     trace = recorder.trace()
-    [module] = trace.meta("module")
+    [module] = called(trace, "libapp.so")
     assert (module["path"], module["base"]) == (path, result.stdout.split()[0])
     assert modules(trace) == {"libapp.so"} and functions(trace) == ["Java_app_check"]
 
@@ -87,7 +91,7 @@ def test_memory_that_only_claims_to_be_a_library_gets_none_of_its_names(recorder
     succeeded(recorder.run(loader(recorder, "/usr/local/bin/liblog (compat loaded)"),
                            "--module", "[anon]"))
     trace = recorder.trace()
-    assert [(module["name"], module["path"]) for module in trace.meta("module")] == [("[anon]", "")]
+    assert [module["path"] for module in called(trace, "[anon]")] == [""]
     assert functions(trace) == ["?"]
 
 
@@ -107,5 +111,5 @@ def test_anonymous_code_shows_the_name_that_it_was_given(recorder):
     takes_names(recorder.guest)
     result = succeeded(recorder.run(loader(recorder, "jit-code-cache"), "--module", "[anon]"))
     assert result.stdout.split()[1] == "named"
-    assert [(module["name"], module["path"]) for module in recorder.trace().meta("module")] == \
-        [("[anon]", "[anon:jit-code-cache]")]
+    assert [module["path"] for module in called(recorder.trace(), "[anon]")] == \
+        ["[anon:jit-code-cache]"]

@@ -11,4 +11,4 @@ def test_every_import_has_been_reviewed():
     reviewed = {name for line in lines if not line.startswith("#") for name in line.split()}
     imported = ARM64.tool("nm", "--undefined-only", "--just-symbols", BUILD / "kmod/6.1/tiptoe.ko")
     assert "register_kprobe" in imported.split()
-    assert not set(imported.split()) - reviewed, "look these up as docs/android.md says"
+    assert not set(imported.split()) - reviewed, "see imports.list"

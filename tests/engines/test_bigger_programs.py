@@ -31,6 +31,7 @@ def fastest(guest):
     return Recorder(guest, "auto")
 
 
+@pytest.mark.slow
 def test_xz_with_two_threads(fastest):
     trace = fastest.same_as_untraced(["xz", "-T2", "-0", "--block-size=8k"], input=TEXT)
     assert lzma.decompress(trace.output) == TEXT and len(trace.info["threads"]) == 3

@@ -57,6 +57,7 @@ def test_no_read_disagrees_with_the_files_order(recorder, cpus):
     assert shown_at_look(trace, COUNTER + 8) == truth[:COUNTER + 8].hex()
 
 
+@pytest.mark.slow
 def test_followed_code_is_in_order_too(recorder):
     truth = record_mix(recorder, "--module", "turns")
     trace = recorder.trace()

@@ -77,15 +77,9 @@ static bool is_contiguous_speculative(u32 code)
 	return (code & 0xfe00e000) == 0xa4006000 || (code & 0xfe10e000) == 0xa410a000;
 }
 
-/* QEMU 7.2 aborts if a lane of an ordinary SVE load or store straddles the buffer's end. */
-static bool must_not_straddle(u32 code)
+static u64 draw_target(const struct group *group)
 {
-	return (code & 0xbe000000) == 0xa4000000 && !is_contiguous_speculative(code);
-}
-
-static u64 draw_target(const struct group *group, u32 code)
-{
-	u64 offset = below(BUFFER_SIZE - (must_not_straddle(code) ? 5 * A64_MAX_VL : 0));
+	u64 offset = below(BUFFER_SIZE);
 
 	if (group->setup == SPECULATIVE_LANES && below(2))
 		offset = BUFFER_SIZE - 1 - below(64);
@@ -173,7 +167,7 @@ static int run_stages(const struct group *group, struct trial *trial)
 static int run_on_new_state(const struct group *group, struct trial *trial)
 {
 	struct a64_regs *regs = &trial->before.regs;
-	u64 target = draw_target(group, trial->code);
+	u64 target = draw_target(group);
 	u64 base = target | (below(4) ? 0 : random64() << 56), fault;
 	u32 rs = FIELD(trial->code, 16);
 	int signal;
@@ -187,9 +181,6 @@ static int run_on_new_state(const struct group *group, struct trial *trial)
 		return run_stages(group, trial);
 	if ((trial->code & 0x3b000000) == 0x18000000) /* a literal has no base to move */
 		trial->code = (trial->code & 0xff00001f) | ((target - regs->pc) / 4 & 0x7ffff) << 5;
-	if (must_not_straddle(trial->code))
-		base += 16 *
-			BUFFER_SIZE; /* a certain miss, so that the next try starts at target */
 
 	signal = run(group, trial, base, &fault);
 	if (signal == SIGSEGV) {
