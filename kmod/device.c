@@ -39,7 +39,7 @@ static int device_release(struct inode *inode, struct file *file)
 	tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
 	tiptoe_targets_close(recording);
 	tiptoe_streams_discard(recording);
-	tiptoe_threads_let_go(recording);
+	tiptoe_threads_let_go();
 	tiptoe_nudges_cancel(recording);
 	if (tiptoe_recording_has(recording, TIPTOE_TRIGGERED | TIPTOE_RUN_OUTSIDE))
 		tiptoe_threads_flush();

@@ -387,6 +387,16 @@ static void report_files(struct tiptoe_stream *stream, struct tiptoe_foreign_not
 	tiptoe_regions_add_mappings(stream, 0, TASK_SIZE, has_changed, notes);
 }
 
+void tiptoe_foreign_check_mapped(struct tiptoe_stream *stream, unsigned long start,
+				 unsigned long end)
+{
+	struct tiptoe_foreign_notes notes = {};
+
+	tiptoe_regions_add_mappings(stream, start, end, has_changed, &notes);
+	if (notes.file_count)
+		report_files(stream, &notes);
+}
+
 void tiptoe_foreign_report(struct tiptoe_thread *thread)
 {
 	struct tiptoe_stream *stream = thread->stream;

@@ -18,6 +18,7 @@ struct file;
 struct inode;
 struct mm_struct;
 struct pt_regs;
+struct tiptoe_stream;
 struct tiptoe_thread;
 
 /* Past the last place, a span grows, and @file_count means every file. */
@@ -52,6 +53,9 @@ void tiptoe_foreign_destroy(struct tiptoe_foreign *foreign);
 /* From task work. The second returns false if the file must count as changing already. */
 void tiptoe_foreign_watch(struct tiptoe_foreign *foreign);
 bool tiptoe_foreign_watch_file(struct tiptoe_foreign *foreign, struct file *file);
+/* Before the second, for a new mapping: reports the older ones if its file has changed. */
+void tiptoe_foreign_check_mapped(struct tiptoe_stream *stream, unsigned long start,
+				 unsigned long end);
 /* Likewise, while the chunk has no instruction that can have read what was written. */
 void tiptoe_foreign_report(struct tiptoe_thread *thread);
 

@@ -80,7 +80,9 @@ static bool __init fits_mm(void)
 		return false;
 	for (int i = 0; i < AT_VECTOR_SIZE; i += 2)
 		if (points_to(vector[i], AT_PAGESZ))
-			return points_to(vector[i + 1], PAGE_SIZE);
+			/* On x86-64, Android can pretend to have larger pages. */
+			return points_to(vector[i + 1], PAGE_SIZE) ||
+			       (IS_ENABLED(CONFIG_X86) && points_to(vector[i + 1], SZ_16K));
 	return false;
 }
 

@@ -2,6 +2,7 @@
 #include "named_memory.h"
 
 #include <linux/elf.h>
+#include <linux/file.h>
 #include <linux/slab.h>
 
 #include "compat.h"
@@ -147,7 +148,21 @@ static bool find_head(u64 *addr, char *head)
 	return false;
 }
 
-/* With the target's own root and rights. Nothing is opened. */
+/* The daemon will open it as root, so it must be an ordinary file that the target may read. */
+static bool may_read(const struct path *path)
+{
+	const struct inode *inode = d_inode(path->dentry);
+	struct file *file;
+
+	if (!S_ISREG(inode->i_mode) || !i_size_read(inode) || inode->i_sb->s_iflags & SB_I_NOEXEC)
+		return false;
+	file = tiptoe_dentry_open(path, O_RDONLY | O_LARGEFILE | O_NONBLOCK, current_cred());
+	if (!IS_ERR(file))
+		fput(file);
+	return !IS_ERR(file);
+}
+
+/* With the target's own root and rights. */
 static bool find_file(char *name, struct path *path)
 {
 	char *member = strstr(name, "!/");
@@ -158,7 +173,10 @@ static bool find_file(char *name, struct path *path)
 	err = tiptoe_kern_path(name, LOOKUP_FOLLOW, path);
 	if (member)
 		*member = '!';
-	return !err;
+	if (err || may_read(path))
+		return !err;
+	tiptoe_path_put(path);
+	return false;
 }
 
 bool tiptoe_named_memory_describe(struct tiptoe_named_memory *named, struct tiptoe_map *map,

@@ -133,6 +133,7 @@ void tiptoe_regions_at_start(struct tiptoe_thread *thread)
 
 static void add_mapped(struct tiptoe_stream *stream, unsigned long addr, unsigned long size)
 {
+	tiptoe_foreign_check_mapped(stream, addr, addr + size);
 	tiptoe_region_add(stream, TIPTOE_REGION_REMAPPED, addr, size);
 	add_volatile(stream, addr, addr + size);
 }

@@ -384,6 +384,7 @@ void tiptoe_targets_review_current(void)
 	const struct tiptoe_recording *own = NULL;
 
 	if (thread && !tiptoe_targets_allow(thread->recording, current)) {
+		thread->is_working = true;
 		tiptoe_breakpoints_release(&thread->aim.breakpoints);
 		tiptoe_step_end(thread, TIPTOE_THREAD_LEFT_CGROUP, 0);
 	} else if (thread) {

@@ -2,6 +2,7 @@
 #include "thread.h"
 
 #include <linux/hashtable.h>
+#include <linux/irq_work.h>
 #include <linux/module.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
@@ -20,8 +21,22 @@ static DEFINE_HASHTABLE(threads, 12);
 static DEFINE_RAW_SPINLOCK(threads_lock);
 static struct workqueue_struct *free_queue;
 
+static void let_go_stragglers(struct work_struct *work)
+{
+	tiptoe_threads_let_go();
+}
+
+static DECLARE_WORK(straggler_work, let_go_stragglers);
+static struct irq_work straggler_irq_work;
+
+static void queue_straggler_work(struct irq_work *work)
+{
+	queue_work(free_queue, &straggler_work);
+}
+
 int tiptoe_threads_init(void)
 {
+	init_irq_work(&straggler_irq_work, queue_straggler_work);
 	free_queue = alloc_workqueue("tiptoe", WQ_UNBOUND, 0);
 	return free_queue ? 0 : -ENOMEM;
 }
@@ -30,6 +45,8 @@ void tiptoe_threads_exit(void)
 {
 	/* A thread that dropped the last module reference may still be returning through our code. */
 	tiptoe_synchronize_rcu_tasks();
+	irq_work_sync(&straggler_irq_work);
+	flush_workqueue(free_queue);
 	rcu_barrier(); /* queues the last of free_thread() */
 	destroy_workqueue(free_queue);
 	rcu_barrier(); /* frees their streams */
@@ -175,8 +192,12 @@ bool tiptoe_thread_claim_for_work(struct tiptoe_thread *thread)
 
 void tiptoe_thread_park(struct tiptoe_thread *thread)
 {
-	/* Pairs with the cmpxchg() in tiptoe_thread_let_go(). */
-	atomic_set_release(&thread->parking, PARKED);
+	rcu_read_lock();
+	/* As in tiptoe_thread_unclaim(), but nothing can be woken under the run queue's lock. */
+	atomic_xchg(&thread->parking, PARKED);
+	if (tiptoe_recording_stopped(thread->recording))
+		irq_work_queue(&straggler_irq_work);
+	rcu_read_unlock();
 }
 
 void tiptoe_thread_let_go(struct tiptoe_thread *thread)
@@ -227,7 +248,7 @@ bool tiptoe_threads_any_armed(void)
 	return found;
 }
 
-void tiptoe_threads_let_go(struct tiptoe_recording *recording)
+void tiptoe_threads_let_go(void)
 {
 	struct tiptoe_thread *thread;
 	int bucket;
@@ -235,7 +256,7 @@ void tiptoe_threads_let_go(struct tiptoe_recording *recording)
 	smp_mb(); /* pairs with tiptoe_thread_unclaim() */
 	rcu_read_lock();
 	hash_for_each_rcu(threads, bucket, thread, hash_link) {
-		if (thread->recording == recording)
+		if (tiptoe_recording_stopped(thread->recording))
 			tiptoe_thread_let_go(thread);
 	}
 	rcu_read_unlock();

@@ -54,7 +54,7 @@ struct tiptoe_thread {
 	bool quiet; /* its instructions are not being recorded */
 	bool in_new_signal_frame;
 	bool work_queued; /* or running */
-	bool is_working;
+	bool is_working; /* in code of ours that may sleep, so it must not be parked */
 	bool has_given_way; /* that work, to the kernel's own */
 	char name[TASK_COMM_LEN]; /* as last reported */
 	atomic_t parking;
@@ -103,8 +103,8 @@ void tiptoe_thread_free(struct tiptoe_thread *thread);
 /* Under RCU: ends @thread unless it is busy, in which case it will see for itself why it must. */
 void tiptoe_thread_let_go(struct tiptoe_thread *thread);
 
-/* Ends the parked threads of a stopped recording. The others end themselves. */
-void tiptoe_threads_let_go(struct tiptoe_recording *recording);
+/* Ends the parked threads of recordings that have stopped. The others end themselves. */
+void tiptoe_threads_let_go(void);
 
 bool tiptoe_threads_any_armed(void);
 

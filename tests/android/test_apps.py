@@ -95,6 +95,13 @@ def test_memory_that_only_claims_to_be_a_library_gets_none_of_its_names(recorder
     assert functions(trace) == ["?"]
 
 
+def test_a_file_that_the_target_may_not_read_gives_it_no_names(recorder):
+    command = loader(recorder, "/tmp/private.so (compat loaded)")
+    script(recorder.guest, "install -m 600 libapp.so /tmp/private.so; " +
+           recorder.shell(command, "--run-as", "65534", "--module", "[anon]"))
+    assert functions(recorder.trace()) == ["?"]
+
+
 def test_a_library_that_was_read_in_before_we_came_has_its_names(recorder):
     takes_names(recorder.guest)
     command = loader(recorder, "'/tmp/libapp.so (compat loaded)'")

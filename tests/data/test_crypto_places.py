@@ -31,6 +31,19 @@ def test_each_function_is_listed_once(tmp_path):
         ("demo+0x500c", 12, 19), ("demo+0x900c", 20, 23)]
 
 
+@pytest.mark.parametrize("load, is_listed", [(0xb9400020, True), (0xb94003e0, False)],
+                         ids=["ldr w0, [x1]", "ldr w0, [sp]"])
+def test_code_that_only_restores_registers_runs_no_algorithm(tmp_path, load, is_listed):
+    trace = crafted.Trace()
+    trace.anchor(crafted.BASE + 0x1000)
+    primes = [n for n in range(2, 312) if all(n % d for d in range(2, n))]
+    for constant in (int(prime ** (1 / 3) % 1 * 2 ** 32) for prime in primes):
+        trace.inst(load, regs={0: constant},
+                   entries=[crafted.entry(1, crafted.DATA, constant.to_bytes(4, "little"))])
+    assert [line["algorithm"] for line in find(trace.save(tmp_path), "--crypto")] == \
+        ["SHA-256"] * is_listed
+
+
 def test_the_list_is_bounded(tmp_path):
     path = ran_at(tmp_path, range(0, 300 * 0x1000, 0x1000))
     result = succeeded(tiptoe("find", path, "--crypto"))

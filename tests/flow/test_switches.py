@@ -131,6 +131,13 @@ def test_a_longjmp_that_a_listing_begins_in_does_not_get_the_result_of_its_targe
     assert tree(run.save(tmp_path), "--from", 4) == ["g+0x4", "f+0x40=0x7", "main+0x4"]
 
 
+def test_a_nameless_switch_that_a_listing_begins_in_gets_no_result_that_is_anothers(tmp_path):
+    run = switch(program().call(F).put(sp=STACK - 16), LOW, G, result=7)
+    inside = run.n - 2
+    first = objects("calls", run.nops().save(tmp_path), "--from", inside)[0]
+    assert int(first["pc"], 16) == BASE + SWITCH + 8 and "result" not in first
+
+
 def test_assembly_of_go_has_no_result_though_no_other_go_code_was_seen(tmp_path):
     run = program().symbol("runtime.futex.abi0", SWITCH).call(SWITCH).put(x0=7).ret(MAIN + 4)
     assert tree(run.nops().save(tmp_path)) == ["main", " runtime.futex.abi0"]

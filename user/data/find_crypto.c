@@ -40,6 +40,8 @@ struct crypto_search {
 	struct byte_table tables[MAX_BYTE_TABLES];
 	size_t table_count;
 	struct memo memos[MEMOS]; /* a signature's number, plus 1 */
+	struct memo restores[MEMOS];
+	const struct arch *arch;
 };
 
 static size_t filter_bit(uint64_t value)
@@ -86,6 +88,26 @@ static int begin_crypto(struct search *search)
 	return 0;
 }
 
+/* What comes from a fixed place on the stack was saved there, by code that has counted already. */
+static bool is_restoring(struct crypto_search *state)
+{
+	const struct qbdt_inst *inst = &state->record->inst;
+	const struct disassembly *text;
+	struct memo *memo;
+	bool is_new;
+
+	memo = memo_of(state->restores, inst, &is_new);
+	if (!is_new)
+		return memo->value;
+	text = disassemble(state->arch, inst->pc, inst->code, inst->code_size);
+	memo->value = !strncmp(text->mnemonic, "pop", strlen("pop")) ||
+		      ((strstr(text->operands, "[sp") || strstr(text->operands, "[rsp")) &&
+		       inst->access_count && inst->accesses->direction == QBDT_READ &&
+		       !strstr(text->operands, "[sp, x") && !strstr(text->operands, "[sp, w") &&
+		       !strstr(text->operands, "[rsp + r"));
+	return memo->value;
+}
+
 /* Returns whether @value is in any signature. */
 static bool see_word(struct crypto_search *state, uint64_t value, enum sighting where)
 {
@@ -97,6 +119,8 @@ static bool see_word(struct crypto_search *state, uint64_t value, enum sighting 
 		       sizeof(*word), by_value);
 	if (!word)
 		return false;
+	if (where != IN_CODE && is_restoring(state))
+		return true;
 	while (word > state->words && word[-1].value == value)
 		word--;
 	for (; word < end && word->value == value; word++)
@@ -211,6 +235,7 @@ static void take_crypto(struct search *search, const struct replay_item *item, b
 	if (!inst || !is_selected || inst->svc)
 		return;
 	state->record = item->record;
+	state->arch = arch;
 	if (inst->code_size >= sizeof(word))
 		memcpy(&word, inst->code, sizeof(word));
 	see_code(state, arch, inst, word);

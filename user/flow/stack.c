@@ -44,6 +44,13 @@ static void call_enter(struct stack *stack, struct open_frame *open, enum frame_
 		hooks->enter(hooks->context, frame, frame->depth ? &open[-1].frame : NULL);
 }
 
+/* What it did to sp before the listing began is unseen, so it may return on another stack. */
+static bool may_be_switching(const struct stack *stack, const struct open_frame *open)
+{
+	return stack->shared->starts_late && open->frame.kind == FRAME_RUNNING && !open->symbol &&
+	       stack->executed <= MAX_SWITCH_TAIL;
+}
+
 static void call_leave(const struct stack *stack, struct open_frame *open, enum frame_end end,
 		       const uint64_t *result)
 {
@@ -51,7 +58,8 @@ static void call_leave(const struct stack *stack, struct open_frame *open, enum 
 	struct frame *frame = &open->frame;
 
 	frame->end = end;
-	frame->has_result = result && !golang_uses_stack(open->symbol);
+	frame->has_result =
+		result && !golang_uses_stack(open->symbol) && !may_be_switching(stack, open);
 	frame->result = frame->has_result ? *result : 0;
 	frame->instructions = stack->executed - open->executed_before;
 	frame->end_n = stack->end_n > frame->change_n ? stack->end_n : frame->change_n;

@@ -9,6 +9,8 @@
 
 /* A switch leaves from one of the last few frames, so a parked stack is found by their sp. */
 #define STACK_KEYS 5
+/* Instructions from a switch's new sp to its return, as it restores the other registers. */
+#define MAX_SWITCH_TAIL 64
 
 struct open_frame {
 	struct frame frame;
@@ -46,6 +48,7 @@ struct stacks {
 	struct map return_pcs; /* of every call so far, by code_key(): where its caller began */
 	size_t frames;
 	bool was_full;
+	bool starts_late; /* the first record that was fed is not the trace's first */
 
 	/* For parking.c. */
 	TAILQ_HEAD(, stack) parked; /* the oldest first */

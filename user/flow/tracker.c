@@ -350,6 +350,8 @@ struct frame *tracker_feed(struct tracker *tracker, const struct replay_item *it
 
 	if (!item->thread)
 		return NULL;
+	if (!tracker->thread)
+		tracker->shared.starts_late = record ? record->n : item->event->n;
 	if (!tracker->thread || tracker->thread->tid != item->thread->tid)
 		switch_thread(tracker, item->thread->tid);
 	tracker->thread->now = record ? record->n : item->event->n;
