@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""tiptoe vm --kernel BUILD_DIR"""
+"""tiptoe vm --kernel BUILD_DIR, and --kernel IMAGE"""
 import os
 import re
 import shutil
@@ -74,6 +74,34 @@ def test_record_holds_a_program_to_the_trees_architecture_but_not_a_script(tmp_p
                                 cwd=tmp_path)
 
 
+def test_an_image_needs_headers_and_headers_need_an_image(tmp_path):
+    (tmp_path / "Image").touch()
+    configured(tmp_path / "headers", options_of(ARM64))
+    assert "name their directory with --headers" in refusal("--kernel", "Image", cwd=tmp_path)
+    for kernel in [], ["--kernel", "6.12"], ["--kernel", "headers"]:
+        assert "--kernel IMAGE --headers DIR" in \
+            refusal(*kernel, "--headers", "headers", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("verb", [["vm"], ["record", "--vm"]], ids=" ".join)
+def test_an_image_is_refused_with_the_headers_of_another_kernel(verb):
+    image, headers = BUILD / "deps/kernel-6.1/image", BUILD / "deps/kernel-6.12/headers"
+    assert re.search(r"is Linux 6\.1\.\S+, but \S+ is for 6\.12\.",
+                     refusal("--kernel", image, "--headers", headers, verb=verb))
+
+
+def copy_modules(kernel, path):
+    """Puts the guest's drivers where modules.order says."""
+    for file in (kernel / "modules").glob("modules.*"):
+        shutil.copy(file, path)
+    order = {os.path.basename(line).rpartition(".")[0]: line
+             for line in (path / "modules.order").read_text().split()}
+    for module in (kernel / "boot").iterdir():
+        place = (path / order[module.stem.partition("-")[2]]).with_suffix(".ko")
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(module, place)
+
+
 def as_a_tree(path, arch, guest):
     """Debian's headers, with its kernel and modules put where a build leaves them."""
     kernel = (BUILD / f"deps/kernel-{guest}").resolve()
@@ -85,16 +113,22 @@ def as_a_tree(path, arch, guest):
     image = path / arch.pick(arm64="arch/arm64/boot/Image", x86_64="arch/x86/boot/bzImage")
     image.parent.mkdir(exist_ok=True)
     image.symlink_to(kernel / "image")
-    for file in (kernel / "modules").glob("modules.*"):
-        shutil.copy(file, path)
-    order = {os.path.basename(line).rpartition(".")[0]: line.removeprefix("kernel/")
-             for line in (path / "modules.order").read_text().split()}
-    for module in (kernel / "boot").iterdir():
-        place = (path / order[module.stem.partition("-")[2]]).with_suffix(".ko")
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(module, place)
-    (path / "modules.order").write_text("".join(f"{line}\n" for line in order.values()))
+    copy_modules(kernel, path)
     return path
+
+
+def as_packages(path, guest):
+    """Debian's kernel as "dpkg-deb -x" leaves its packages. Gives the image."""
+    kernel = (BUILD / f"deps/kernel-{guest}").resolve()
+    release = (kernel / "release").read_text().strip()
+    image, modules = path / f"boot/vmlinuz-{release}", path / f"lib/modules/{release}"
+    for directory in image.parent, modules:
+        directory.mkdir(parents=True)
+    (path / "usr").symlink_to(kernel / "usr")
+    shutil.copy(kernel / "image", image)
+    copy_modules(kernel, modules)
+    succeeded(run("xz", "-0", *modules.rglob("*.ko")))
+    return image
 
 
 def in_tree(tree, *command, cwd, options=()):
@@ -124,6 +158,23 @@ def test_an_x86_tree_whose_drivers_are_modules(tmp_path):
     result = succeeded(in_tree(tree, "tiptoe", "selftest", cwd=tmp_path))
     assert "on x86_64 6.12" in result.stdout
 
-    (tree / "fs/erofs/erofs.ko").unlink()
+    (tree / "kernel/fs/erofs/erofs.ko").unlink()
     result = in_tree(tree, "true", cwd=tmp_path)
     assert result.returncode == 125 and "run 'make modules'" in result.stderr
+
+
+@pytest.mark.slow
+def test_an_image_boots_with_its_headers(tmp_path):
+    image = as_packages(tmp_path / "kernel", "6.1")
+    result = succeeded(in_tree(image, "tiptoe", "selftest", cwd=tmp_path))
+    assert "on arm64 6.1." in result.stdout and not failures(result.stdout)
+
+    image = image.rename(tmp_path / "kernel/Image")
+    options = ["--headers", BUILD / "deps/kernel-6.1/headers"]
+    succeeded(run("gzip", "-1", image))
+    result = succeeded(in_tree(f"{image}.gz", "uname", "-r", cwd=tmp_path, options=options))
+    assert result.stdout == (BUILD / "deps/kernel-6.1/release").read_text()
+
+    shutil.rmtree(tmp_path / "kernel/lib")
+    result = in_tree(f"{image}.gz", "true", cwd=tmp_path, options=options)
+    assert result.returncode == 125 and "make modules_install" in result.stderr
