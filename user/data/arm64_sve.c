@@ -26,7 +26,8 @@ enum {
 	VD = 1 << 13, /* a vector's first lane */
 	VN = 1 << 14,
 	NZCV = 1 << 15,
-	S22 = 1 << 16, /* the flags, if bit 22 is set */
+	ZN2 = 1 << 16, /* the register after ZN */
+	S22 = 1 << 17, /* the flags, if bit 22 is set */
 };
 
 /* A lane's size in bytes, or where to find it. */
@@ -77,7 +78,9 @@ static const struct form forms[] = {
 	{ "00000101 ..0 1.... 00. ...", ZD, PM, 0, SIZE },			/* cpy */
 	{ "00000101 ..0 1.... .1. ...", ZD, ZD | PM, 0, SIZE },
 	{ "00000101 001 ..... 000 ...", ZD, 0, ZD | ZN, 1 },			/* ext */
+	{ "00000101 011 ..... 000 ...", ZD, 0, ZN | ZN2, 1 },
 	{ "00000101 ..1 ..... 001 100", ZD, ZM, ZN, SIZE },			/* tbl */
+	{ "00000101 ..1 ..... 001 010", ZD, ZM, ZN | ZN2, SIZE },
 	{ "00000101 ..1 ..... 001 011", ZD, ZD | ZM, ZN, SIZE },		/* tbx */
 	{ "00000101 ..1 00100 001 110", ZD, 0, ZD | XN, SIZE },			/* insr */
 	{ "00000101 ..1 10100 001 110", ZD, 0, ZD | VN, SIZE },
@@ -95,6 +98,8 @@ static const struct form forms[] = {
 	{ "00000101 ..1 0101. 100 ...", VD, 0, VD | ZN | PG, SIZE },
 	{ "00000101 ..1 1000. 101 ...", XD, 0, XD | ZN | PG, SIZE },
 	{ "00000101 ..1 01100 100 ...", ZD, 0, ZD | ZN | PG, SIZE },		/* splice */
+	{ "00000101 ..1 01101 100 ...", ZD, 0, ZN | ZN2 | PG, SIZE },
+	{ "00000101 001 01110 100 ...", ZD, ZD | ZN | PG, 0, 16 },		/* revd */
 	{ "00000101 ..1 ..... 11. ...", ZD, ZN | ZM | PG4, 0, SIZE },		/* sel */
 
 	{ "00100100 ..0 ..... 000 ...", PD | NZCV, ZN | ZM | PG, 0, SIZE },	/* cmpeq */
@@ -199,6 +204,7 @@ static struct transfer operand_cells(const struct decoding *d, unsigned int oper
 		{ v_at(d, RD), lane },
 		{ v_at(d, RN), lane },
 		{ CELL_FLAGS, 4 },
+		{ vector_cell((number_at(d, RN) + 1) % 32), sve_bytes(d) },
 	};
 
 	return all[__builtin_ctz(operand)];

@@ -82,7 +82,8 @@ static char *spell_cpu(const char *program, const char *given)
 
 	/* Through the environment, the path needs no quoting. */
 	setenv("QEMU", program, 1);
-	list = popen("\"$QEMU\" -cpu help 2>/dev/null", "re"); /* NOLINT(cert-env33-c): fixed text */
+	/* NOLINTNEXTLINE(cert-env33-c): fixed text */
+	list = popen("\"$QEMU\" -cpu help 2>/dev/null", "re");
 	for (char *letter = cpu; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
 	/* A line is the name, with or without "x86" before it, and a description. */

@@ -149,10 +149,19 @@ static bool find_flows(bool knows_length)
 	return true;
 }
 
+/* QEMU 10.0 forgets to clear the rest of a Z register after shll, and after a load of one lane. */
+static u32 checked_vector_bytes(void)
+{
+	bool is_shll = (trial.code & 0xbf3ffc00) == 0x2e213800;
+	bool loads_a_lane = (trial.code & 0xbf400000) == 0x0d400000 && (~trial.code & 0xc000);
+
+	return is_shll || loads_a_lane ? 16 : trial.before.sve.vl;
+}
+
 bool is_checked(u64 cell)
 {
 	if (cell >= CELL_VECTORS && cell < predicate_cell(FFR + 1))
-		return cell % MAX_VECTOR_BYTES < trial.before.sve.vl;
+		return cell % MAX_VECTOR_BYTES < checked_vector_bytes();
 	return cell < reg_cell(32) || cell - CELL_FLAGS < 4 || cell >= CELL_MEMORY;
 }
 

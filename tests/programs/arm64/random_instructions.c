@@ -146,8 +146,7 @@ static bool uses_a_key(u32 code)
 /* pacga and irg give a new answer in each process. */
 static bool is_repeatable(u32 code)
 {
-	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) &&
-	       !(keys_stay_on && uses_a_key(code));
+	return !a64_matches(code, 0xffe0dc00, 0x9ac01000) && !(keys_stay_on && uses_a_key(code));
 }
 
 static struct group *draw_group(void)
