@@ -120,7 +120,8 @@ add_drivers() {
 	files=$(modprobe -C /dev/null -d "$work/installed" -S "$release" --show-depends -a "$@") ||
 		die "the kernel in $tree lacks some of its modules: $*" "run 'make modules' for it"
 	while read -r file; do
-		zstd -qdcf "$(realpath "$installed/$file")" >"$work/kernel/boot/$((number++))-${file%.ko*}.ko"
+		zstd -qdcf "$(realpath "$installed/$file")" >"$work/kernel/boot/$number-${file%.ko*}.ko"
+		number=$((number + 1))
 	done < <(sed -n 's|^insmod .*/\([^/ ]*\.ko[^/ ]*\).*|\1|p' <<<"$files" | awk '!seen[$0]++')
 }
 

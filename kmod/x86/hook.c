@@ -33,6 +33,8 @@ static int on_exception(struct notifier_block *block, unsigned long event, void 
 		tiptoe_trap_flag_after_step(&thread->arch, args->regs);
 		pagefault_enable();
 	}
+	if (unlikely(tiptoe_is_under_qemu) && is_ours)
+		tiptoe_finish_rep(&thread->arch, args->regs);
 	tiptoe_step_trap(thread);
 	if (!is_ours)
 		return NOTIFY_DONE;

@@ -15,6 +15,9 @@
 #include "trap_flag.h"
 
 #define MAX_SS_LOADS 64
+#define ADDRESS_SIZE_PREFIX 0x67
+#define REPNE_PREFIX 0xf2
+#define REP_PREFIX 0xf3
 
 bool tiptoe_is_under_qemu __read_mostly;
 static const u8 pause[] = { 0xf3, 0x90 };
@@ -84,6 +87,31 @@ void tiptoe_fetch_late(struct tiptoe_arch_thread *arch)
 		return;
 	next->has_code = peek_code(next);
 	classify(next);
+}
+
+static bool is_string_opcode(u8 opcode)
+{
+	return (opcode & 0xfc) == 0x6c ||
+	       (opcode >= 0xa4 && opcode <= 0xaf && (opcode | 1) != 0xa9);
+}
+
+/* This moves pc, so it reads the code and not the daemon's plan. */
+void tiptoe_finish_rep(const struct tiptoe_arch_thread *arch, struct pt_regs *regs)
+{
+	const struct x86_prepared *next = &arch->workspace->next;
+	unsigned int prefixes;
+	u64 count;
+
+	if (likely(regs->ip != next->pc) || !next->has_code)
+		return;
+	prefixes = tiptoe_prefix_length(next->code);
+	count = memchr(next->code, ADDRESS_SIZE_PREFIX, prefixes) ? (u32)regs->cx : regs->cx;
+	if (count || !is_string_opcode(next->code[prefixes]) ||
+	    !(memchr(next->code, REP_PREFIX, prefixes) ||
+	      memchr(next->code, REPNE_PREFIX, prefixes)))
+		return;
+	regs->ip += prefixes + 1;
+	regs->flags &= ~X86_EFLAGS_RF;
 }
 
 /* Returns false if task work must come first. */

@@ -83,7 +83,8 @@ def test_a_module_with_other_layouts_refuses_to_load(tmp_path, option, struct):
     """The symbols' versions are the kernel's own, so nothing else stops it."""
     succeeded(run(ROOT / "scripts/module.sh", ROOT, DEBIAN / "headers", tmp_path / "built",
                   "ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-", "CC=aarch64-linux-gnu-gcc",
-                  f"KCFLAGS=-D{option}", timeout=BUILD_TIME, env={**os.environ, "MAKEFLAGS": "-j2"}))
+                  f"KCFLAGS=-D{option}", timeout=BUILD_TIME,
+                  env={**os.environ, "MAKEFLAGS": "-j2"}))
     shutil.copy(tmp_path / "built/tiptoe.ko", tmp_path)
     result = succeeded(tiptoe("vm", "--kernel", "6.1", "--", "sh", "-c",
                               "rmmod tiptoe; insmod tiptoe.ko; echo $?; dmesg", cwd=tmp_path))

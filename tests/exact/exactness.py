@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """A freestanding program's trace: QEMU's log judges its registers, and a replay its accesses."""
 import shutil
+from itertools import groupby
 
 from elftools.elf.elffile import ELFFile
 
@@ -52,14 +53,17 @@ class Run:
 
     def compare_states(self, unsettled):
         """For each instruction, `unsettled` gives the bits of each register that may differ."""
-        for inst, expected, ignored in zip(self.insts, self.truth, unsettled):
+        # QEMU logs one state for all the iterations of a rep.
+        firsts = [next(same) for _, same in groupby(zip(self.insts, unsettled),
+                                                    key=lambda pair: pair[0]["pc"])]
+        for (inst, ignored), expected in zip(firsts, self.truth):
             state = inst["state"]
             recorded = {**state["regs"], **state["vregs"], "nzcv": state["nzcv"], "pc": inst["pc"]}
             wrong = [f"{name} is {recorded[name]}, not {value:#x}"
                      for name, value in expected.items()
                      if (int(recorded[name], 16) ^ value) & ~ignored.get(name, 0)]
             assert not wrong, f"before {describe(inst)}: {wrong}"
-        assert len(self.insts) == len(self.truth)
+        assert len(firsts) == len(self.truth)
 
     def check_memory(self):
         assert self._replay() == self._labelled("unknown_", "undecoded_")

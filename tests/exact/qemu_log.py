@@ -33,8 +33,8 @@ def run_logged(arch, program, cpu, directory):
     """Returns the program's output, and a dictionary of the registers for each instruction."""
     emulator, start, *layout = FORMATS[arch]
     log = directory / "qemu.log"
-    result = succeeded(run(QEMU / emulator, "-cpu", cpu, "-one-insn-per-tb", "-d", "cpu,fpu,nochain",
-                           "-D", log, program, text=False))
+    result = succeeded(run(QEMU / emulator, "-cpu", cpu, "-one-insn-per-tb", "-D", log,
+                           "-d", "cpu,fpu,nochain", program, text=False))
     entries = log.read_text().split(start)[1:]
     log.unlink()
     return result.stdout, [parse(start + entry, *layout) for entry in entries]

@@ -119,7 +119,9 @@ def test_popf_may_set_the_flag_right_after_an_emulated_instruction(recorder):
 def test_a_program_that_steps_itself_gets_a_trap_for_each_iteration(recorder):
     trace = record(recorder, "trap_flag", "run_own_rep")
     iterations = [line for line in trace.instructions_in("own_rep") if "stosb" in line["text"]]
-    assert (len(iterations), len(traps_of(trace))) == (3, 3 + 3)
+    # QEMU 10 runs it once more with a count of 0, traced or not.
+    assert [len(line["mem"]) for line in iterations] in ([1, 1, 1], [1, 1, 1, 0])
+    assert len(traps_of(trace)) == len(iterations) + 3
 
 
 def test_a_handler_may_set_and_clear_the_flag_in_its_frame(recorder):
