@@ -149,17 +149,21 @@ static bool find_head(u64 *addr, char *head)
 }
 
 /* The daemon will open it as root, so it must be an ordinary file that the target may read. */
-static bool may_read(const struct path *path)
+static bool may_read(const char *name, const struct path *path)
 {
 	const struct inode *inode = d_inode(path->dentry);
 	struct file *file;
+	bool is_same;
 
 	if (!S_ISREG(inode->i_mode) || !i_size_read(inode) || inode->i_sb->s_iflags & SB_I_NOEXEC)
 		return false;
-	file = tiptoe_dentry_open(path, O_RDONLY | O_LARGEFILE | O_NONBLOCK, current_cred());
-	if (!IS_ERR(file))
-		fput(file);
-	return !IS_ERR(file);
+	/* By name, as dentry_open() checks no permission bits. */
+	file = tiptoe_filp_open(name, O_RDONLY | O_LARGEFILE | O_NONBLOCK | O_NOCTTY, 0);
+	if (IS_ERR(file))
+		return false;
+	is_same = file->f_path.dentry == path->dentry && file->f_path.mnt == path->mnt;
+	fput(file);
+	return is_same;
 }
 
 /* With the target's own root and rights. */
@@ -171,12 +175,13 @@ static bool find_file(char *name, struct path *path)
 	if (member)
 		*member = '\0';
 	err = tiptoe_kern_path(name, LOOKUP_FOLLOW, path);
+	if (!err && !may_read(name, path)) {
+		tiptoe_path_put(path);
+		err = -EACCES;
+	}
 	if (member)
 		*member = '!';
-	if (err || may_read(path))
-		return !err;
-	tiptoe_path_put(path);
-	return false;
+	return !err;
 }
 
 bool tiptoe_named_memory_describe(struct tiptoe_named_memory *named, struct tiptoe_map *map,

@@ -216,6 +216,7 @@ bool tiptoe_turn_take(struct tiptoe_thread *thread)
 			return false;
 		}
 	}
+	turn->handovers += is_taken && turn->last != stream;
 	/* Once the recording has stopped, the daemon may have closed the stream. */
 	if (is_taken && !tiptoe_recording_stopped(thread->recording))
 		turn->last = stream;

@@ -26,6 +26,7 @@ struct tiptoe_turn {
 	struct tiptoe_stream
 		*caller; /* was the holder, and gets it back if its system call is quick */
 	struct tiptoe_stream *last; /* may have accesses that are not published */
+	u32 handovers; /* how often @last has changed; steady for the holder */
 	bool is_reserved; /* for a waiter that has been woken */
 	bool call_is_slow;
 	struct list_head waiters;

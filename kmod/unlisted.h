@@ -21,6 +21,7 @@ extern typeof(path_get) tiptoe_path_get;
 extern typeof(path_put) tiptoe_path_put;
 extern typeof(kern_path) tiptoe_kern_path;
 extern typeof(dentry_open) tiptoe_dentry_open;
+extern typeof(filp_open) tiptoe_filp_open;
 extern typeof(fixup_user_fault) tiptoe_fixup_user_fault;
 extern typeof(kick_process) tiptoe_kick_process;
 extern typeof(cpu_have_feature) tiptoe_cpu_have_feature;
@@ -36,6 +37,7 @@ void tiptoe_force_fault(int signal, int code, unsigned long addr);
 #define tiptoe_path_put path_put
 #define tiptoe_kern_path kern_path
 #define tiptoe_dentry_open dentry_open
+#define tiptoe_filp_open filp_open
 #define tiptoe_kick_process kick_process
 #define tiptoe_synchronize_rcu_tasks synchronize_rcu_tasks
 #ifdef CONFIG_RCU_LAZY

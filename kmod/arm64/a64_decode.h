@@ -118,6 +118,11 @@ static inline void a64_report_fill(const struct a64_step *step, u64 addr, u32 si
 	a64_report(step, true, addr, size, fits ? memset(step->sink->scratch, byte, size) : NULL);
 }
 
+static inline bool a64_is_copy_or_set(u32 code)
+{
+	return a64_matches(code, 0xfb200c00, 0x19000400);
+}
+
 /* ldxr, ldxp, ldtxr and their stores. */
 static inline bool a64_is_exclusive(u32 code)
 {

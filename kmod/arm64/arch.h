@@ -36,6 +36,13 @@ struct tiptoe_arch_recording {
 	atomic_t stores[256];
 };
 
+/* What a long stage of cpy or set wrote, as far as the records still lack its values. */
+struct tiptoe_unread {
+	u64 addr;
+	u32 size;
+	u32 handovers; /* of the turn, when it ran */
+};
+
 struct tiptoe_arch_thread {
 	/* As the records so far leave them; so, before the prepared instruction. */
 	struct a64_regs regs;
@@ -50,7 +57,9 @@ struct tiptoe_arch_thread {
 	unsigned int stores_seen; /* to its granule, before it ran */
 	u64 fault_addr; /* that an emulated store could not write */
 	bool fault_is_final; /* task work could not mend it */
+	bool fault_is_of_tag;
 	u32 hopeless_stores; /* store-exclusives in a row that were left to fail in the hardware */
+	struct tiptoe_unread unread;
 
 	struct tiptoe_workspace *workspace;
 	struct tiptoe_interpreter *interpreter; /* NULL on the step engine */

@@ -11,6 +11,8 @@
 
 #define MAX_TRIES 128
 #define GRANULE 16
+#define LAST_LEVEL 3
+#define FSC_TAG_CHECK 0x11
 
 /* clang-format off */
 /* Leaves 0 in @status if it stored or the comparison failed, 1 to try again, or -EFAULT. */
@@ -62,6 +64,11 @@ static bool checks_tag(u32 code, const struct a64_regs *regs, bool exclusive)
 
 	return tiptoe_user_sctlr() & modes && !(regs->pstate & PSR_TCO_BIT) &&
 	       a64_rn(code) != A64_ZR;
+}
+
+static bool checks_tags_at_once(void)
+{
+	return (tiptoe_user_sctlr() & SCTLR_EL1_TCF0_MASK) == BIT(SCTLR_EL1_TCF0_SHIFT);
 }
 
 /* Our own exclusives skip the tag check, and in asynchronous mode so does get_user(). */
@@ -204,14 +211,19 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 	const struct a64_atomic *operands = &store->operands;
 	struct tiptoe_arch_thread *arch = &thread->arch;
 	bool exclusive = arch->class & A64_STORE_EXCLUSIVE;
-	bool faulted_before = arch->fault_is_final;
+	bool faulted_before = arch->fault_is_final, is_monitored;
 	enum tiptoe_atomic_outcome outcome;
 
-	arch->fault_is_final = false;
+	arch->fault_is_final = arch->fault_is_of_tag = false;
 	if (!a64_atomic_operands(arch->code, regs, &store->operands))
 		return TIPTOE_ATOMIC_FOR_HARDWARE;
-	if (checks_tag(arch->code, regs, exclusive) && tag_mismatches(operands->addr))
-		return TIPTOE_ATOMIC_FOR_HARDWARE;
+	is_monitored = exclusive && arch->monitor.size == operands->size &&
+		       arch->monitor.addr == operands->addr;
+	if (checks_tag(arch->code, regs, exclusive) && tag_mismatches(operands->addr)) {
+		arch->fault_addr = operands->addr;
+		arch->fault_is_of_tag = is_monitored && checks_tags_at_once();
+		return arch->fault_is_of_tag ? TIPTOE_ATOMIC_FAULTED : TIPTOE_ATOMIC_FOR_HARDWARE;
+	}
 	if (!exclusive) {
 		/* Only the hardware knows whether the instruction is there, as it may not be. */
 		if (!tiptoe_cpu_have_feature(KERNEL_HWCAP_ATOMICS))
@@ -220,7 +232,7 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 		if (read_sysreg(mdscr_el1) & MDSCR_EL1_MDE)
 			return TIPTOE_ATOMIC_FOR_HARDWARE;
 		outcome = blind_atomic(arch->code, store);
-	} else if (arch->monitor.size == operands->size && arch->monitor.addr == operands->addr) {
+	} else if (is_monitored) {
 		outcome = store_exclusive(thread, store);
 	} else {
 		return TIPTOE_ATOMIC_FOR_HARDWARE;
@@ -240,11 +252,15 @@ enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 /* With a failed monitor the hardware need not fault, and the target would retry for ever. */
 static void raise_write_fault(unsigned long addr, int signal, int code)
 {
+	unsigned long status = ESR_ELx_FSC_FAULT | LAST_LEVEL;
+
+	if (signal == SIGSEGV && code == SEGV_ACCERR)
+		status = ESR_ELx_FSC_PERM | LAST_LEVEL;
+	else if (signal == SIGSEGV && code == SEGV_MTESERR)
+		status = FSC_TAG_CHECK;
 	current->thread.fault_address = untagged_addr(addr);
-	current->thread.fault_code =
-		(unsigned long)ESR_ELx_EC_DABT_LOW << ESR_ELx_EC_SHIFT | ESR_ELx_IL | ESR_ELx_WNR |
-		3 /* level */ |
-		(code == SEGV_ACCERR && signal == SIGSEGV ? ESR_ELx_FSC_PERM : ESR_ELx_FSC_FAULT);
+	current->thread.fault_code = (unsigned long)ESR_ELx_EC_DABT_LOW << ESR_ELx_EC_SHIFT |
+				     ESR_ELx_IL | ESR_ELx_WNR | status;
 	tiptoe_force_fault(signal, code, addr);
 }
 
@@ -256,6 +272,10 @@ void tiptoe_atomic_fault_in(struct tiptoe_arch_thread *arch)
 	bool unlocked, mapped, writable;
 	int err;
 
+	if (arch->fault_is_of_tag) {
+		raise_write_fault(arch->fault_addr, SIGSEGV, SEGV_MTESERR);
+		return;
+	}
 	if (mmap_read_lock_killable(mm))
 		return;
 	err = tiptoe_fixup_user_fault(mm, addr, FAULT_FLAG_WRITE | FAULT_FLAG_USER, &unlocked);

@@ -5,7 +5,9 @@
 #include <linux/uaccess.h>
 #include <asm/pointer_auth.h>
 
+#include "a64_decode.h"
 #include "atomics.h"
+#include "copies.h"
 #include "flow.h"
 #include "machine.h"
 #include "regions.h"
@@ -216,6 +218,21 @@ static bool add_decoded_accesses(struct tiptoe_arch_thread *arch, struct a64_sta
 	return a64_accesses(arch->code, &before, after, &arch->workspace->sink);
 }
 
+/* Gives the accesses from @first on their values. */
+static void add_copied_bytes(struct tiptoe_thread *thread, struct tiptoe_access *first)
+{
+	struct tiptoe_workspace *workspace = thread->arch.workspace;
+	struct a64_sink *sink = &workspace->sink;
+	u64 to;
+
+	if (!tiptoe_copy_read_back(thread, first, workspace->cursor, sink->scratch))
+		return;
+	to = first[1].addr;
+	workspace->cursor = first;
+	add_access(sink, false, first->addr, first->size, sink->scratch);
+	add_access(sink, true, to, first->size, sink->scratch);
+}
+
 static void widen_stores(struct a64_sink *sink, bool write, u64 addr, u32 size, const void *value)
 {
 	struct tiptoe_span *span = &container_of(sink, struct tiptoe_workspace, sink)->stores;
@@ -258,6 +275,7 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_arch_thread *arch = &thread->arch;
 	struct a64_state after = { a64_regs_of(regs), arch->vectors };
 	struct tiptoe_instruction *instruction;
+	void *accesses;
 
 	if (unlikely(!arch->has_code))
 		fetch_late(arch);
@@ -266,8 +284,11 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
 	instruction = begin_record(thread, &after);
 	if (!instruction)
 		return;
+	accesses = arch->workspace->cursor;
 	if (!arch->has_code || (arch->class & A64_MEMORY && !add_decoded_accesses(arch, &after)))
 		instruction->record.flags |= TIPTOE_INSTRUCTION_UNDECODED;
+	else if (unlikely(a64_is_copy_or_set(arch->code)))
+		add_copied_bytes(thread, accesses);
 	if (arch->class & (A64_STORE_EXCLUSIVE | A64_CLEAR_EXCLUSIVE))
 		arch->monitor.size = 0;
 	end_record(thread, &after);
@@ -301,7 +322,7 @@ static void sync_at(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned
 	if (thread->causes & ~(TIPTOE_CAUSE_SCOPE | TIPTOE_CAUSE_TRIGGER) || pc != arch->regs.pc ||
 	    nzcv_of(now) != nzcv_of(&arch->regs) || memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
 	    memcmp(vectors, arch->vectors, sizeof(*vectors))) {
-		arch->monitor.size = 0;
+		arch->monitor.size = arch->unread.size = 0;
 		thread->call.prepared = false;
 	} else if (!thread->causes && !tiptoe_stream_state_due(thread->stream)) {
 		return;
@@ -446,6 +467,10 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->pc, &arch->code);
 	struct sve_pair *sve = arch->workspace->sve;
 
+	if (unlikely(arch->unread.size)) {
+		tiptoe_copy_add_piece(thread);
+		return TIPTOE_EMULATED;
+	}
 	if (arch->interpreter && fetch == TIPTOE_FETCHED) {
 		enum tiptoe_run run = tiptoe_run_ahead(thread, regs);
 

@@ -28,7 +28,7 @@
 
 /* clang-format off */
 #define UNLISTED(each)									\
-	each(path_get) each(path_put) each(kern_path) each(dentry_open)			\
+	each(path_get) each(path_put) each(kern_path) each(dentry_open) each(filp_open)	\
 	each(fixup_user_fault) each(kick_process) each(cpu_have_feature)		\
 	each(arm64_force_sig_fault) LAZY_RCU(each) TASKS_RCU(each) BACKING_FILES(each)
 /* clang-format on */
@@ -130,6 +130,11 @@ void __nocfi tiptoe_synchronize_rcu_tasks(void)
 struct file *__nocfi tiptoe_dentry_open(const struct path *path, int flags, const struct cred *cred)
 {
 	return kernel.dentry_open(path, flags, cred);
+}
+
+struct file *__nocfi tiptoe_filp_open(const char *name, int flags, umode_t mode)
+{
+	return kernel.filp_open(name, flags, mode);
 }
 
 int __nocfi tiptoe_fixup_user_fault(struct mm_struct *mm, unsigned long addr, unsigned int flags,

@@ -2,11 +2,13 @@
 /* The kernel offers each debug exception to the die notifiers, with interrupts off. */
 #include <linux/kdebug.h>
 #include <linux/kprobes.h>
+#include <linux/tracepoint.h>
 #include <linux/uaccess.h>
 #include <asm/debugreg.h>
 
 #include "compat.h"
 #include "instruction.h"
+#include "resume_flag.h"
 #include "step.h"
 #include "trap_flag.h"
 #include "xstate.h"
@@ -81,13 +83,23 @@ static bool is_under_qemu(void)
 
 int tiptoe_arch_hook(void)
 {
+	int err;
+
 	tiptoe_is_under_qemu = is_under_qemu();
 	tiptoe_xstate_init();
-	return register_die_notifier(&before_uprobes) ?: register_die_notifier(&after_uprobes);
+	err = register_die_notifier(&before_uprobes) ?: register_die_notifier(&after_uprobes);
+	if (!err && tiptoe_is_under_qemu)
+		err = tiptoe_resume_flag_hook();
+	if (err) {
+		tiptoe_arch_unhook();
+		tracepoint_synchronize_unregister();
+	}
+	return err;
 }
 
 void tiptoe_arch_unhook(void)
 {
+	tiptoe_resume_flag_unhook();
 	unregister_die_notifier(&after_uprobes);
 	unregister_die_notifier(&before_uprobes);
 }

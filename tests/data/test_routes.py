@@ -120,7 +120,7 @@ def test_each_byte_is_followed_to_its_place_in_the_file(routes):
 
 
 def test_the_copies_went_through_registers_that_the_trace_lacks(routes):
-    wide = routes.arch.pick(arm64="ld1b", x86_64="vmovdqu ymm")
+    wide = routes.arch.pick(arm64=("ld1b", "cpy"), x86_64="vmovdqu ymm")
     assert any(step["text"].startswith(wide) for name, call, _ in routes.slots if name == "memcpy"
                for step in routes.origin(call)["step"]) == (routes.cpu == "max")
 

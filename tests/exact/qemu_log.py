@@ -7,8 +7,8 @@ from harness import QEMU, run, succeeded
 
 ARM64_GENERAL = re.compile(r"(?:PC|X\d\d|SP)=(\w{16})")
 ARM64_FLAGS = re.compile(r"PSTATE=(\w)")
-# A Q register, or the last 128 bits of a Z register, however many lines it takes.
-ARM64_VECTOR = re.compile(r"(?:[QZ]\d\d=|\[1-0\]=\w{16}:\w{16}:)(\w{16}):(\w{16})\b(?!:)")
+# A Q register, or the last 128 bits of a Z register.
+ARM64_VECTOR = re.compile(r"[QZ]\d\d=(?:\w{16}:)*(\w{16}):(\w{16})")
 ARM64_NAMES = ["pc", *(f"x{i}" for i in range(31)), "sp", "nzcv", *(f"v{i}" for i in range(32))]
 
 X86_GENERAL = re.compile(r"\bR\w[\w ]=(\w+)")

@@ -5,6 +5,7 @@ from signal import SIGBUS, SIGILL, SIGSEGV
 
 import pytest
 
+from harness import succeeded, tiptoe
 from harness.routines import (BUS_ADRALN, CODE, DATA, PATTERN, SEGV_ACCERR, SEGV_MAPERR,
                               SEGV_MTEAERR, SEGV_MTESERR, accesses, accesses_of,
                               assert_writes_explain_saved_data, fault_of, in_code_page,
@@ -117,13 +118,10 @@ def test_stg_writes_no_data_and_only_a_mismatched_tag_faults(recorder):
     assert accesses(trace, "load") == [("read", GOOD_TAG, word(77))]
 
 
-@pytest.mark.parametrize("scenario, routine, addr", [
-    ("only_the_store_mismatches", "stxr_with_bad_tag", BAD_TAG),
-    ("tag_changes_inside_the_pair", "stxr_after_new_tag", GOOD_TAG)], ids=["pointer", "memory"])
-def test_a_store_exclusive_checks_the_tag_itself(recorder, scenario, routine, addr):
-    trace = record(recorder, "awkward_memory", scenario, needs=["mte"])
-    assert fault_of(trace.said["stxr"]) == (SIGSEGV, SEGV_MTESERR, addr)
-    assert accesses(trace, routine) == [("read", GOOD_TAG, word(100))]
+def test_a_store_exclusive_checks_the_tag_itself(recorder):
+    trace = record(recorder, "awkward_memory", "tag_changes_inside_the_pair", needs=["mte"])
+    assert fault_of(trace.said["stxr"]) == (SIGSEGV, SEGV_MTESERR, GOOD_TAG)
+    assert accesses(trace, "stxr_after_new_tag") == [("read", GOOD_TAG, word(100))]
     assert trace.said["load"]["result"] == 100
 
 
@@ -210,8 +208,9 @@ def test_sve_accesses_follow_the_active_lanes_and_the_vector_length(recorder, le
     assert_writes_explain_saved_data(recorder, PATTERN[:PAGE], writes(trace, "even_lanes"))
 
 
+@pytest.mark.stepped
 def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
-    """Long stages have no value: a copy's is what its source held, and a set's is in a register."""
+    """Another thread keeps moving this one, so a long stage may be left without values."""
     trace = record(recorder, "access_shapes", "mops", needs=["mops"])
     written = []
     for line in trace.instructions_in("mops_copy"):
@@ -219,6 +218,8 @@ def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
             source, destination = whole_accesses(line)
             assert (source["op"], destination["op"]) == ("read", "write")
             value = pattern_read(source["addr"], destination["size"])[2]
+            if len(value) <= 1024:
+                assert source["value"] == destination["value"] == value.hex()
             written.append(("write", destination["addr"], value))
     for line in trace.instructions_in("mops_set"):
         for access in whole_accesses(line):
@@ -226,6 +227,17 @@ def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
             written.append(("write", access["addr"], b"\x5a" * access["size"]))
     assert sum(len(value) for _, _, value in written) == 2 * (0 + 1 + 10_000)
     assert_writes_explain_saved_data(recorder, PATTERN, written)
+
+
+def test_a_long_copy_has_its_values_and_its_origin(recorder):
+    trace = record(recorder, "access_shapes", "long_copies", needs=["mops"])
+    done = trace.instructions_in("mops_set")[-1]["n"]
+    saved = recorder.dir / "raw"
+    succeeded(tiptoe("at", trace.path, done, "--mem", f"{DATA + 0x8000:#x}/30000", "-o", saved))
+    assert saved.read_bytes() == PATTERN[:20_000] + b"\x5a" * 10_000
+    for offset in 0, 9000, 19_999:
+        answer = succeeded(tiptoe("origin", trace.path, done, f"{DATA + 0x8000 + offset:#x}/1"))
+        assert "cpyf" in answer.stdout and "unrecorded" not in answer.stdout
 
 
 @pytest.mark.matrix

@@ -34,6 +34,7 @@ struct thread {
 	uint64_t signals;
 	uint64_t returned_frame; /* that its last rt_sigreturn took */
 	struct last_syscall call;
+	uint64_t after_valueless_write; /* the number of the last instruction with one, plus 1 */
 };
 
 struct thread *steps_thread_of(struct steps *steps, const struct replay_item *item);

@@ -199,6 +199,10 @@ static void take_event_write(struct steps *steps, const struct replay_item *item
 	if (steps_take_kernel_write(steps, item, effect))
 		return;
 	values_write(steps->values, effect->addr, effect->size, effect->value);
+	/* The values of a long copy, whose instruction has said where they came from. */
+	if (item->event->type == META_WRITE && meta_has(json, "by") &&
+	    meta_get_number(json, "by") + 1 == steps_thread_of(steps, item)->after_valueless_write)
+		return;
 	if (!strcmp(cause, "mapping"))
 		mappings_remove(&steps->mappings, effect->addr, effect->size);
 	if (item->event->type == META_WRITE)
@@ -224,6 +228,8 @@ static void apply(struct steps *steps, const struct replay_item *item, const str
 		take_event_write(steps, item, effect);
 	} else {
 		values_write(steps->values, effect->addr, effect->size, effect->value);
+		if (!effect->value && item->record->kind == QBDT_INST && !item->record->inst.svc)
+			steps_thread_of(steps, item)->after_valueless_write = item->record->n + 1;
 		if (item->since != NOT_CONCURRENT)
 			note_earlier_reads(steps, item, effect->addr, effect->size);
 	}

@@ -113,5 +113,13 @@ static void mops(void)
 	save_data(MOPS_AREA);
 }
 
+static void long_copies(void)
+{
+	char *to = patterned_pages(MOPS_AREA) + MOPS_AREA / 2;
+
+	ATTEMPT(mops_copy, to, 20000);
+	ATTEMPT(mops_set, to + 20000, 10000);
+}
+
 SCENARIOS(SCENARIO(loads), SCENARIO(atomics), SCENARIO(zeroing), SCENARIO(sve_32),
-	  SCENARIO(sve_256), SCENARIO(mops))
+	  SCENARIO(sve_256), SCENARIO(mops), SCENARIO(long_copies))

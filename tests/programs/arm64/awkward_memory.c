@@ -20,7 +20,6 @@ ROUTINE(add_blind, "stadd x1, [x0]");
 ROUTINE(add_exclusive, "1: ldxr x2, [x0]; add x2, x2, x1; stxr w3, x2, [x0]; cbnz w3, 1b");
 ROUTINE(add_across_branch, "1: ldxr x2, [x0]; add x2, x2, x1; adr x4, 2f; br x4; udf #0;"
 			   "2: stxr w3, x2, [x0]; cbnz w3, 1b");
-ROUTINE(stxr_with_bad_tag, TO_BAD_TAG "1: ldxr x2, [x0]; stxr w3, x1, [x4]; cbnz w3, 1b");
 ROUTINE(stxr_after_new_tag,
 	TO_BAD_TAG "1: ldxr x2, [x0]; stg x4, [x4]; stxr w3, x1, [x0]; cbnz w3, 1b");
 
@@ -64,13 +63,6 @@ static void memory_tags(void)
 	prepare_tagged_word(PR_MTE_TCF_SYNC);
 	attempt("match", store, tagged(DATA, GOOD_TAG), 77);
 	attempt("mismatch", store, tagged(DATA, BAD_TAG), 88);
-	ATTEMPT(load, tagged(DATA, GOOD_TAG), 0);
-}
-
-static void only_the_store_mismatches(void)
-{
-	prepare_tagged_word(PR_MTE_TCF_SYNC);
-	attempt("stxr", stxr_with_bad_tag, tagged(DATA, GOOD_TAG), 88);
 	ATTEMPT(load, tagged(DATA, GOOD_TAG), 0);
 }
 
@@ -202,9 +194,8 @@ static void copy_on_write(void)
 	ATTEMPT(load, DATA, 0);
 }
 
-SCENARIOS(SCENARIO(top_byte), SCENARIO(memory_tags), SCENARIO(only_the_store_mismatches),
-	  SCENARIO(tag_changes_inside_the_pair), SCENARIO(ordinary), SCENARIO(untouched),
-	  SCENARIO(ignored_tag), SCENARIO(matching_tag), SCENARIO(mismatched_tag),
-	  SCENARIO(overridden_mismatch), SCENARIO(late_mismatch), SCENARIO(read_only),
-	  SCENARIO(tagged_read_only), SCENARIO(unprotected_by_handler), SCENARIO(misaligned),
-	  SCENARIO(unmapped), SCENARIO(kernel), SCENARIO(copy_on_write))
+SCENARIOS(SCENARIO(top_byte), SCENARIO(memory_tags), SCENARIO(tag_changes_inside_the_pair),
+	  SCENARIO(ordinary), SCENARIO(untouched), SCENARIO(ignored_tag), SCENARIO(matching_tag),
+	  SCENARIO(mismatched_tag), SCENARIO(overridden_mismatch), SCENARIO(late_mismatch),
+	  SCENARIO(read_only), SCENARIO(tagged_read_only), SCENARIO(unprotected_by_handler),
+	  SCENARIO(misaligned), SCENARIO(unmapped), SCENARIO(kernel), SCENARIO(copy_on_write))

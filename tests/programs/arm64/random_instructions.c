@@ -262,12 +262,19 @@ static struct group *draw_instruction(u32 *code)
 	}
 }
 
-/* Writing a V register clears the rest of its Z register. */
+/* Writing a V register clears the rest of its Z register. QEMU 10.0 forgets that in these. */
+static bool is_shll_or_lane_load(u32 code)
+{
+	return a64_matches(code, 0xbf3ffc00, 0x2e213800) ||
+	       (a64_matches(code, 0xbf400000, 0x0d400000) && a64_bits(code, 15, 14) != 3);
+}
+
 static enum extent draw_extent(u32 code)
 {
 	if (!(a64_classify(code) & A64_VECTORS))
 		return GENERAL;
-	if (features & A64_HAS_SVE && (a64_bits(code, 28, 25) == 2 || !below(8)))
+	if (features & A64_HAS_SVE &&
+	    (a64_bits(code, 28, 25) == 2 || (!below(8) && !is_shll_or_lane_load(code))))
 		return WITH_SVE;
 	return WITH_VECTORS;
 }

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "copies.h"
+
+#include <linux/uaccess.h>
+
+#include "a64_decode.h"
+#include "flow.h"
+
+#define MAX_SHORT_COPY (A64_MAX_ACCESS_BYTES / 2)
+#define PIECE SZ_4K
+
+static_assert(PIECE + SZ_64 <= TIPTOE_INSTRUCTION_ROOM);
+
+/* Bytes that are not the same at both ends have met another writer. */
+static bool read_short_copy(u32 code, u64 from, u64 to, u32 size, u8 *scratch)
+{
+	bool is_move = a64_bit(code, 26);
+
+	if (!tiptoe_peek(to, scratch, size))
+		return false;
+	if (to - from < size || from - to < size)
+		return is_move || to <= from;
+	return tiptoe_peek(from, scratch + size, size) && !memcmp(scratch, scratch + size, size);
+}
+
+bool tiptoe_copy_read_back(struct tiptoe_thread *thread, const struct tiptoe_access *first,
+			   const struct tiptoe_access *end, u8 scratch[A64_MAX_ACCESS_BYTES])
+{
+	struct tiptoe_arch_thread *arch = &thread->arch;
+	const struct tiptoe_access *write = end - 1;
+	bool is_read = false;
+	u64 to;
+
+	if (first == end || !(first->flags & TIPTOE_ACCESS_NO_VALUE))
+		return false;
+	to = untagged_addr(write->addr);
+	if (first != write && write->size <= MAX_SHORT_COPY) {
+		pagefault_disable();
+		is_read = read_short_copy(arch->code, untagged_addr(first->addr), to, write->size,
+					  scratch);
+		pagefault_enable();
+	} else if (tiptoe_thread_has_turn(thread)) {
+		arch->unread = (struct tiptoe_unread){ to, write->size,
+						       thread->stream->space->turn.handovers };
+	}
+	return is_read;
+}
+
+static bool add_followed_piece(struct tiptoe_stream *stream, u64 addr, u32 size)
+{
+	struct tiptoe_writes *writes;
+	struct tiptoe_access *access;
+
+	writes = tiptoe_stream_add(stream, TIPTOE_RECORD_WRITES,
+				   sizeof(*writes) + sizeof(*access) + size);
+	access = (struct tiptoe_access *)writes->accesses;
+	*access = (struct tiptoe_access){ addr, size, TIPTOE_ACCESS_WRITE };
+	if (tiptoe_peek(addr, access->value, size))
+		return true;
+	tiptoe_stream_trim(stream, &writes->record, 0);
+	return false;
+}
+
+static bool add_recorded_piece(struct tiptoe_stream *stream, u64 addr, u32 size)
+{
+	struct tiptoe_memory *memory;
+
+	memory = tiptoe_stream_add(stream, TIPTOE_RECORD_MEMORY, sizeof(*memory) + size);
+	memory->addr = addr;
+	memory->size = size;
+	if (tiptoe_peek(addr, memory->bytes, size))
+		return true;
+	tiptoe_stream_trim(stream, &memory->record, 0);
+	return false;
+}
+
+void tiptoe_copy_add_piece(struct tiptoe_thread *thread)
+{
+	struct tiptoe_unread *unread = &thread->arch.unread;
+	struct tiptoe_stream *stream = thread->stream;
+	u32 size = min_t(u64, unread->size, PIECE - unread->addr % PIECE);
+
+	/* Once another thread has run, the bytes may be its own. */
+	if (!tiptoe_thread_has_turn(thread) || stream->space->turn.handovers != unread->handovers ||
+	    !(thread->quiet ? add_followed_piece(stream, unread->addr, size) :
+			      add_recorded_piece(stream, unread->addr, size))) {
+		unread->size = 0;
+		return;
+	}
+	unread->addr += size;
+	unread->size -= size;
+	/* It is still the same step. */
+	thread->turn.credit++;
+}

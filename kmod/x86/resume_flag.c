@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resume_flag.h"
+
+#include <linux/hw_breakpoint.h>
+#include <linux/interrupt.h>
+#include <linux/sched/task_stack.h>
+#include <linux/tracepoint.h>
+#include <asm/debugreg.h>
+
+#include "thread.h"
+
+static bool has_breakpoint_at(unsigned long pc)
+{
+	unsigned long addr[HBP_NUM];
+
+	get_debugreg(addr[0], 0);
+	get_debugreg(addr[1], 1);
+	get_debugreg(addr[2], 2);
+	get_debugreg(addr[3], 3);
+	return pc == addr[0] || pc == addr[1] || pc == addr[2] || pc == addr[3];
+}
+
+/* We never need the flag, as we step past our breakpoints. A debugger does. */
+static void on_vector(void *data, int vector)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	if (!hw_breakpoint_active() || current->ptrace)
+		return;
+	rcu_read_lock();
+	if (tiptoe_thread_find(current) && has_breakpoint_at(regs->ip))
+		regs->flags &= ~X86_EFLAGS_RF;
+	rcu_read_unlock();
+}
+
+static void on_device(void *data, int irq, struct irqaction *action)
+{
+	on_vector(data, irq);
+}
+
+static struct {
+	const char *name;
+	void *function;
+	struct tracepoint *registered;
+} probes[] = {
+	{ "local_timer_entry", on_vector },   { "reschedule_entry", on_vector },
+	{ "call_function_entry", on_vector }, { "call_function_single_entry", on_vector },
+	{ "irq_work_entry", on_vector },      { "irq_handler_entry", on_device },
+};
+
+static void register_probe(struct tracepoint *tracepoint, void *result)
+{
+	int *err = result;
+
+	for (int i = 0; !*err && i < ARRAY_SIZE(probes); i++) {
+		if (strcmp(tracepoint->name, probes[i].name))
+			continue;
+		*err = tracepoint_probe_register(tracepoint, probes[i].function, NULL);
+		probes[i].registered = *err ? NULL : tracepoint;
+	}
+}
+
+int tiptoe_resume_flag_hook(void)
+{
+	int err = 0;
+
+	for_each_kernel_tracepoint(register_probe, &err);
+	return err;
+}
+
+void tiptoe_resume_flag_unhook(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(probes); i++) {
+		if (probes[i].registered)
+			tracepoint_probe_unregister(probes[i].registered, probes[i].function, NULL);
+		probes[i].registered = NULL;
+	}
+}
