@@ -85,11 +85,13 @@ def applies(item):
 def is_quick(item):
     """Stepping is slow, so "make test" does it only where a mark picks the test out."""
     kind, steps = guest_of(item), engine_of(item) == "step"
+    matrix = item.get_closest_marker("matrix")
+    is_matrix = bool(matrix) and not matrix.kwargs.get("slow")
     if kind == X86:
-        return has_mark(item, "stepped", "matrix", "arch")
+        return is_matrix or has_mark(item, "stepped", "arch")
     if kind == MAIN:
         return not steps or has_mark(item, "stepped")
-    return kind not in GUESTS or kind == OLDER and not steps and has_mark(item, "matrix")
+    return kind not in GUESTS or kind == OLDER and not steps and is_matrix
 
 
 def is_wanted(item, config):

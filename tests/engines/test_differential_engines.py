@@ -68,7 +68,7 @@ def check_random_cases(guest, seed, count, timeout=300):
     assert summary["instructions"] - summary["interpreted"] < count / 2
 
 
-@pytest.mark.matrix
+@pytest.mark.matrix(slow=True)
 @pytest.mark.debug
 def test_random_instructions_are_recorded_alike(guest):
     """These traces need not verify: a store that faults in the hardware may be half done."""

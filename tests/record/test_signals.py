@@ -81,7 +81,7 @@ def test_nested_handlers_on_another_stack(recorder):
         len(trace.calls("rt_sigreturn")) == int(trace.output)
 
 
-@pytest.mark.matrix
+@pytest.mark.matrix(slow=True)
 def test_signals_between_any_two_instructions(recorder):
     trace = recorder.same_as_untraced(["signals", "timer_storm"])
     signals = trace.meta("signal")

@@ -12,21 +12,24 @@ def outline(trace):
     listing = succeeded(tiptoe("dump", trace.path)).stdout
     texts = re.findall(r"\b\w+\(.*\) = \S+", listing)
     assert len(texts) == len(trace.calls())
-    return [(text, call["pc"], call["strings"]) for text, call in zip(texts, trace.calls())]
+    pid = trace.calls()[0]["tid"]
+    return [(re.sub(rf"\b({pid}|{pid:#x})\b", "PID", text), call["pc"], call["strings"])
+            for text, call in zip(texts, trace.calls())]
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("command", [["calls"], ["sha256sum", "/etc/passwd"]], ids=lambda c: c[0])
 def test_both_producers_give_the_same_calls(recorder, command):
     guest = recorder.guest
-    # The first recording after loading spends a pid on proving its hook.
-    succeeded(recorder.run(["true"], "--max-insns", "1"))
+    # Android's kernels have no pid namespaces.
+    namespace = "" if guest.run("test -e /proc/self/ns/pid").returncode else \
+        "unshare --pid --fork --mount-proc"
     traces = []
     for options in [], ["--syscalls-only"]:
-        # With the same addresses and the same pid, every call is the same in both runs.
-        script = "echo 4999 >/proc/sys/kernel/ns_last_pid; exec setarch -R "
-        guest.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
-                   script + recorder.shell(command, "-o", f"{len(traces)}.bin", *options)])
+        # With the same addresses, every call is the same in both runs, but for the pid.
+        words = recorder.shell(command, "-o", f"{len(traces)}.bin", *options)
+        guest.run(f"""{namespace} sh -c 'echo 4999 >/proc/sys/kernel/ns_last_pid
+                      exec setarch -R "$@"' sh {words}""")
         traces.append(recorder.trace(f"{len(traces)}.bin"))
     module, bpf = traces
     assert len(module.calls()) > 15

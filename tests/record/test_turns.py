@@ -47,7 +47,7 @@ def assert_reads_follow_the_file(trace):
 
 
 @pytest.mark.stepped
-@pytest.mark.parametrize("cpus", ["0", pytest.param("0-1", marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("cpus", ["0", pytest.param("0-1", marks=pytest.mark.matrix(slow=True))])
 def test_no_read_disagrees_with_the_files_order(recorder, cpus):
     truth = record_mix(recorder, cpus=cpus)
     trace = recorder.trace()

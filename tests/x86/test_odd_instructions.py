@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Instructions that trap, are emulated or leave 64-bit mode are recorded, or the gap is marked."""
-from signal import SIGILL, SIGSEGV, SIGTRAP
+from signal import SIGSEGV, SIGTRAP
 
 import pytest
 
@@ -36,8 +36,6 @@ def test_what_follows_an_emulated_instruction_is_recorded_or_marked(recorder, ro
     ("int3", SIGTRAP), ("int_3", SIGTRAP), ("int1", SIGTRAP), ("int_4", SIGSEGV)])
 def test_an_instruction_that_traps_is_recorded_and_its_signal_follows(recorder, routine, signal):
     trace, said = record_odd(recorder, routine)
-    if said["signal"] == SIGILL and not offsets(trace, routine):
-        pytest.skip(f"this QEMU takes {routine} for an illegal instruction")
     instruction, = trace.instructions_in(routine)
     assert (said["signal"], said["pc"]) == \
         (signal, int(instruction["pc"], 16) + len(bytes.fromhex(instruction["code"])))
