@@ -76,6 +76,7 @@ static int add(struct tiptoe_breakpoints *breakpoints, struct tiptoe_point point
 
 	if (err)
 		return err;
+	breakpoints->pcs[breakpoints->count] = point.kind > TIPTOE_POINT_STOP ? 0 : point.addr;
 	breakpoints->stops |= (u32)(point.kind == TIPTOE_POINT_STOP) << breakpoints->count;
 	breakpoints->vetoes |= (u32)is_veto << breakpoints->count++;
 	return 0;
@@ -140,7 +141,7 @@ int tiptoe_breakpoints_enable(struct tiptoe_breakpoints *breakpoints, u64 return
 	int err;
 
 	set_enabled(breakpoints, return_addr ? U32_MAX : ~breakpoints->stops);
-	if (!return_addr || !breakpoints->returning || breakpoints->awaits_return)
+	if (!return_addr || !breakpoints->returning || breakpoints->return_addr)
 		return 0;
 	/* Android's kernels export no way to move one. */
 	if (breakpoints->returning->attr.bp_addr != return_addr) {
@@ -150,16 +151,24 @@ int tiptoe_breakpoints_enable(struct tiptoe_breakpoints *breakpoints, u64 return
 			return err;
 	}
 	perf_event_enable(breakpoints->returning);
-	breakpoints->awaits_return = true;
+	breakpoints->return_addr = return_addr;
 	return 0;
 }
 
 void tiptoe_breakpoints_disable(struct tiptoe_breakpoints *breakpoints)
 {
 	set_enabled(breakpoints, 0);
-	if (breakpoints->awaits_return)
+	if (breakpoints->return_addr)
 		perf_event_disable(breakpoints->returning);
-	breakpoints->awaits_return = false;
+	breakpoints->return_addr = 0;
+}
+
+bool tiptoe_breakpoints_await(const struct tiptoe_breakpoints *breakpoints, u64 pc)
+{
+	for (u32 i = 0; i < TIPTOE_MAX_POINTS; i++)
+		if (breakpoints->enabled & BIT(i) && breakpoints->pcs[i] == pc)
+			return pc;
+	return pc && breakpoints->return_addr == pc;
 }
 
 void tiptoe_breakpoints_release(struct tiptoe_breakpoints *breakpoints)

@@ -13,14 +13,18 @@ struct tiptoe_plan;
 
 struct tiptoe_breakpoints {
 	struct perf_event *points[TIPTOE_MAX_POINTS];
+	u64 pcs[TIPTOE_MAX_POINTS]; /* 0 for a watch */
 	u32 count;
 	u32 stops; /* a bit for each point that matters only while a call runs natively */
 	u32 enabled; /* likewise */
 	u32 vetoes; /* watch the next one's bytes for writes, where no register tells reads apart */
 	u32 fired; /* since they were last enabled */
 	struct perf_event *returning;
-	bool awaits_return;
+	u64 return_addr; /* 0 while that is disabled */
 };
+
+/* For the thread itself, in any context. */
+bool tiptoe_breakpoints_await(const struct tiptoe_breakpoints *breakpoints, u64 pc);
 
 /* Claims a register for each point and, with @for_calls, one for returns. ENOSPC if there is none. */
 int tiptoe_breakpoints_claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_plan *plan,

@@ -81,7 +81,7 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 					   const struct tiptoe_space *parent,
 					   enum tiptoe_phase phase);
 
-/* Under RCU. Only its recording and its stream's space may be looked at. */
+/* Under RCU. Of what it points to, only its recording and its stream's space may be looked at. */
 struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task);
 
 /* The calling thread, no longer parked, or NULL if it is not traced. Takes no lock. */

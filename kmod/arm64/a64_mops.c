@@ -49,15 +49,16 @@ static struct progress find_progress(const struct a64_step *step, bool prologue,
 {
 	const struct a64_regs *before = step->before->regs, *after = step->after->regs;
 	enum format option = after->pstate & FLAG_C ? OPTION_B : OPTION_A;
+	bool is_unfinished = prologue && after->pc == before->pc;
 	struct progress progress = {
 		.before = prologue ? PLAIN : option,
 		/* Linux rewinds when a thread moves to a CPU that has the other option. */
-		.after = after->pc < before->pc ? PLAIN : option,
+		.after = after->pc < before->pc || is_unfinished ? PLAIN : option,
 	};
 
 	if (!is_move)
 		progress.backward = false;
-	else if (option == OPTION_B)
+	else if (option == OPTION_B && !is_unfinished)
 		progress.backward = after->pstate & FLAG_N;
 	else if (prologue)
 		progress.backward = after->x[a64_rt(step->code)] == before->x[a64_rt(step->code)];

@@ -13,7 +13,7 @@
 #include <asm/pointer_auth.h>
 #include <asm/syscall.h>
 
-#include "a64.h"
+#include "a64_decode.h"
 #include "compat.h"
 #include "frames.h"
 #include "uapi.h"
@@ -168,10 +168,21 @@ static inline u32 tiptoe_arch_cannot_step(struct tiptoe_arch_thread *arch, struc
 	return test_thread_flag(TIF_SINGLESTEP) ? TIPTOE_CAUSE_DEBUGGER_STEPS : 0;
 }
 
+/* A stage of cpy or set that is interrupted has moved its registers on, but not pc. */
+static inline bool tiptoe_arch_is_partly_done(const struct tiptoe_arch_thread *arch,
+					      const struct pt_regs *regs)
+{
+	u32 size = a64_rn(arch->code);
+
+	return arch->has_code && a64_is_copy_or_set(arch->code) && regs->pc == arch->regs.pc &&
+	       size != A64_ZR && regs->regs[size] != arch->regs.x[size];
+}
+
 static inline bool tiptoe_arch_retired(const struct tiptoe_arch_thread *arch,
 				       const struct pt_regs *regs)
 {
-	return test_thread_flag(TIF_SINGLESTEP) && !(regs->pstate & DBG_SPSR_SS);
+	return test_thread_flag(TIF_SINGLESTEP) &&
+	       (!(regs->pstate & DBG_SPSR_SS) || tiptoe_arch_is_partly_done(arch, regs));
 }
 
 /* Once a thread has hit one, uprobe_single_step_handler() warns at each of its steps. */

@@ -12,14 +12,14 @@
 static_assert(PIECE + SZ_64 <= TIPTOE_INSTRUCTION_ROOM);
 
 /* Bytes that are not the same at both ends have met another writer. */
-static bool read_short_copy(u32 code, u64 from, u64 to, u32 size, u8 *scratch)
+static bool read_short_copy(struct tiptoe_thread *thread, u64 from, u64 to, u32 size, u8 *scratch)
 {
-	bool is_move = a64_bit(code, 26);
+	bool is_move = a64_bit(thread->arch.code, 26);
 
 	if (!tiptoe_peek(to, scratch, size))
 		return false;
 	if (to - from < size || from - to < size)
-		return is_move || to <= from;
+		return (is_move || to <= from) && tiptoe_thread_runs_alone(thread);
 	return tiptoe_peek(from, scratch + size, size) && !memcmp(scratch, scratch + size, size);
 }
 
@@ -36,10 +36,10 @@ bool tiptoe_copy_read_back(struct tiptoe_thread *thread, const struct tiptoe_acc
 	to = untagged_addr(write->addr);
 	if (first != write && write->size <= MAX_SHORT_COPY) {
 		pagefault_disable();
-		is_read = read_short_copy(arch->code, untagged_addr(first->addr), to, write->size,
+		is_read = read_short_copy(thread, untagged_addr(first->addr), to, write->size,
 					  scratch);
 		pagefault_enable();
-	} else if (tiptoe_thread_has_turn(thread)) {
+	} else if (tiptoe_thread_runs_alone(thread)) {
 		arch->unread = (struct tiptoe_unread){ to, write->size,
 						       thread->stream->space->turn.handovers };
 	}
@@ -81,7 +81,8 @@ void tiptoe_copy_add_piece(struct tiptoe_thread *thread)
 	u32 size = min_t(u64, unread->size, PIECE - unread->addr % PIECE);
 
 	/* Once another thread has run, the bytes may be its own. */
-	if (!tiptoe_thread_has_turn(thread) || stream->space->turn.handovers != unread->handovers ||
+	if (!tiptoe_thread_runs_alone(thread) ||
+	    stream->space->turn.handovers != unread->handovers ||
 	    !(thread->quiet ? add_followed_piece(stream, unread->addr, size) :
 			      add_recorded_piece(stream, unread->addr, size))) {
 		unread->size = 0;

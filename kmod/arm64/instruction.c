@@ -5,7 +5,6 @@
 #include <linux/uaccess.h>
 #include <asm/pointer_auth.h>
 
-#include "a64_decode.h"
 #include "atomics.h"
 #include "copies.h"
 #include "flow.h"
@@ -243,7 +242,6 @@ static void widen_stores(struct a64_sink *sink, bool write, u64 addr, u32 size, 
 	span->end = max_t(u64, span->end, untagged_addr(addr) + size);
 }
 
-/* A copy or a set that is interrupted has moved its registers on. */
 struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread)
 {
 	struct tiptoe_arch_thread *arch = &thread->arch;
@@ -289,6 +287,8 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
 		instruction->record.flags |= TIPTOE_INSTRUCTION_UNDECODED;
 	else if (unlikely(a64_is_copy_or_set(arch->code)))
 		add_copied_bytes(thread, accesses);
+	if (unlikely(tiptoe_arch_is_partly_done(arch, regs)))
+		thread->causes |= TIPTOE_CAUSE_RESTART;
 	if (arch->class & (A64_STORE_EXCLUSIVE | A64_CLEAR_EXCLUSIVE))
 		arch->monitor.size = 0;
 	end_record(thread, &after);
@@ -322,7 +322,9 @@ static void sync_at(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned
 	if (thread->causes & ~(TIPTOE_CAUSE_SCOPE | TIPTOE_CAUSE_TRIGGER) || pc != arch->regs.pc ||
 	    nzcv_of(now) != nzcv_of(&arch->regs) || memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
 	    memcmp(vectors, arch->vectors, sizeof(*vectors))) {
-		arch->monitor.size = arch->unread.size = 0;
+		if (thread->causes != TIPTOE_CAUSE_RESTART)
+			arch->unread.size = 0;
+		arch->monitor.size = 0;
 		thread->call.prepared = false;
 	} else if (!thread->causes && !tiptoe_stream_state_due(thread->stream)) {
 		return;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resume_flag.h"
 
-#include <linux/hw_breakpoint.h>
 #include <linux/interrupt.h>
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
@@ -9,26 +8,17 @@
 
 #include "thread.h"
 
-static bool has_breakpoint_at(unsigned long pc)
-{
-	unsigned long addr[HBP_NUM];
-
-	get_debugreg(addr[0], 0);
-	get_debugreg(addr[1], 1);
-	get_debugreg(addr[2], 2);
-	get_debugreg(addr[3], 3);
-	return pc == addr[0] || pc == addr[1] || pc == addr[2] || pc == addr[3];
-}
-
-/* We never need the flag, as we step past our breakpoints. A debugger does. */
+/* We never need the flag, as we step past our breakpoints. Other people's do. */
 static void on_vector(void *data, int vector)
 {
 	struct pt_regs *regs = current_pt_regs();
+	struct tiptoe_thread *thread;
 
-	if (!hw_breakpoint_active() || current->ptrace)
+	if (!hw_breakpoint_active())
 		return;
 	rcu_read_lock();
-	if (tiptoe_thread_find(current) && has_breakpoint_at(regs->ip))
+	thread = tiptoe_thread_find(current);
+	if (thread && tiptoe_breakpoints_await(&thread->aim.breakpoints, regs->ip))
 		regs->flags &= ~X86_EFLAGS_RF;
 	rcu_read_unlock();
 }

@@ -229,6 +229,16 @@ def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
     assert_writes_explain_saved_data(recorder, PATTERN, written)
 
 
+def test_a_set_that_signals_interrupt_loses_no_byte(recorder):
+    trace = record(recorder, "access_shapes", "interrupted_set", needs=["mops"],
+                   options=["--start", "mops_set"])
+    spans = sorted((int(access["addr"], 16), access["size"])
+                   for line in trace.instructions_in("mops_set") for access in line["mem"])
+    assert [addr for addr, _ in spans] + [DATA + 2**23] == \
+        [DATA] + [addr + size for addr, size in spans]
+    assert sum(line["text"].startswith("setm") for line in trace.of_type("inst")) > 1
+
+
 def test_a_long_copy_has_its_values_and_its_origin(recorder):
     trace = record(recorder, "access_shapes", "long_copies", needs=["mops"])
     done = trace.instructions_in("mops_set")[-1]["n"]

@@ -34,7 +34,8 @@ struct thread {
 	uint64_t signals;
 	uint64_t returned_frame; /* that its last rt_sigreturn took */
 	struct last_syscall call;
-	uint64_t after_valueless_write; /* the number of the last instruction with one, plus 1 */
+	struct range valueless; /* what the last instruction with such a write wrote */
+	uint64_t valueless_n;
 };
 
 struct thread *steps_thread_of(struct steps *steps, const struct replay_item *item);

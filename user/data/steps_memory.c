@@ -185,6 +185,31 @@ static void note_earlier_reads(struct steps *steps, const struct replay_item *it
 	}
 }
 
+/* A long copy or set has said where its bytes came from. Their values follow it at once. */
+static bool is_of_long_copy(struct steps *steps, const struct replay_item *item,
+			    const struct effect *effect)
+{
+	struct thread *thread;
+
+	if (item->event->type != META_WRITE || !meta_has(item->event->json, "by"))
+		return false;
+	thread = steps_thread_of(steps, item);
+	if (meta_get_number(item->event->json, "by") != thread->valueless_n || thread->is_outside ||
+	    thread->enters_handler || effect->addr != thread->valueless.start ||
+	    effect->addr + effect->size > thread->valueless.end)
+		return false;
+	thread->valueless.start += effect->size;
+	return true;
+}
+
+static void note_valueless_write(struct thread *thread, uint64_t n, const struct effect *effect)
+{
+	if (thread->valueless_n != n || thread->valueless.end != effect->addr)
+		thread->valueless.start = effect->addr;
+	thread->valueless.end = effect->addr + effect->size;
+	thread->valueless_n = n;
+}
+
 static void take_event_write(struct steps *steps, const struct replay_item *item,
 			     const struct effect *effect)
 {
@@ -199,9 +224,7 @@ static void take_event_write(struct steps *steps, const struct replay_item *item
 	if (steps_take_kernel_write(steps, item, effect))
 		return;
 	values_write(steps->values, effect->addr, effect->size, effect->value);
-	/* The values of a long copy, whose instruction has said where they came from. */
-	if (item->event->type == META_WRITE && meta_has(json, "by") &&
-	    meta_get_number(json, "by") + 1 == steps_thread_of(steps, item)->after_valueless_write)
+	if (is_of_long_copy(steps, item, effect))
 		return;
 	if (!strcmp(cause, "mapping"))
 		mappings_remove(&steps->mappings, effect->addr, effect->size);
@@ -229,7 +252,7 @@ static void apply(struct steps *steps, const struct replay_item *item, const str
 	} else {
 		values_write(steps->values, effect->addr, effect->size, effect->value);
 		if (!effect->value && item->record->kind == QBDT_INST && !item->record->inst.svc)
-			steps_thread_of(steps, item)->after_valueless_write = item->record->n + 1;
+			note_valueless_write(steps_thread_of(steps, item), item->record->n, effect);
 		if (item->since != NOT_CONCURRENT)
 			note_earlier_reads(steps, item, effect->addr, effect->size);
 	}

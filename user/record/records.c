@@ -125,6 +125,25 @@ static int add_call(struct space *space, struct space_thread *thread,
 	return space_append(space, thread, &record);
 }
 
+/* An entry of the file has 16 bits for its size. The last piece takes what is left. */
+static __attribute__((noinline)) size_t split_long_stage(struct qbdt_access *accesses, size_t count)
+{
+	const struct qbdt_access whole[] = { accesses[0], accesses[count - 1] };
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct qbdt_access rest = whole[i];
+
+		for (; rest.size > UINT16_MAX && used + 1 < (i + 1) * (TIPTOE_MAX_PIECES / count);
+		     rest.addr += UINT16_MAX, rest.size -= UINT16_MAX) {
+			accesses[used] = rest;
+			accesses[used++].size = UINT16_MAX;
+		}
+		accesses[used++] = rest;
+	}
+	return used;
+}
+
 static size_t read_accesses(const void *from, const void *end, struct qbdt_access *accesses)
 {
 	size_t count = 0;
@@ -140,6 +159,9 @@ static size_t read_accesses(const void *from, const void *end, struct qbdt_acces
 			access->flags & TIPTOE_ACCESS_WRITE ? QBDT_WRITE : QBDT_READ;
 		from = access_after(access);
 	}
+	/* Only a stage of cpy or set is so long. */
+	if (count && count <= 2 && accesses[0].size > UINT16_MAX && !accesses[count - 1].value)
+		return split_long_stage(accesses, count);
 	return count;
 }
 

@@ -9,6 +9,7 @@
 #include "extensions.h"
 
 #define MOPS_AREA 0x10000UL
+#define LONG_SET (8UL << 20)
 
 ROUTINE(negative_index, "ldr x0, [x0, w1, sxtw #3]");
 ROUTINE(ldur_q, "ldur q0, [x0, #-16]; fmov x0, d0");
@@ -121,5 +122,21 @@ static void long_copies(void)
 	ATTEMPT(mops_set, to + 20000, 10000);
 }
 
+static void on_alarm(int signal)
+{
+	(void)signal;
+}
+
+/* Each page's first fault is a chance for the signal. */
+static void interrupted_set(void)
+{
+	char *to = (char *)fresh_pages(DATA, LONG_SET, 0);
+
+	signal(SIGALRM, on_alarm);
+	ualarm(3000, 3000);
+	ATTEMPT(mops_set, to, LONG_SET);
+	ualarm(0, 0);
+}
+
 SCENARIOS(SCENARIO(loads), SCENARIO(atomics), SCENARIO(zeroing), SCENARIO(sve_32),
-	  SCENARIO(sve_256), SCENARIO(mops), SCENARIO(long_copies))
+	  SCENARIO(sve_256), SCENARIO(mops), SCENARIO(long_copies), SCENARIO(interrupted_set))
