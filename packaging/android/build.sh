@@ -19,7 +19,8 @@ values() {
 
 kbuild() {
 	make -s -C "$source" O="$out" "${arguments[@]}" "$@" ||
-		die "cannot run 'make $*' in $source" "put the branch's Clang first on PATH"
+		die "cannot run 'make $*' in $source" \
+			"put the branch's Clang first on PATH, and install the tools that README.md lists"
 }
 
 check_branch() {

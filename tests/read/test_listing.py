@@ -42,7 +42,7 @@ def test_the_listing(busy):
         'openat(AT_FDCWD, "/etc/none", 0, 0) = -2 ENOENT (No such file or directory)',
         '7 demo+0x1018 <main+0x18> svc #0 x0=0x28 W25[0x500000]="a line of input, and more"',
         "read(0, 0x500000, 40) = 40",
-        "--- the system call at 7 also wrote W2[0x500019]=0xff00",
+        "--- instruction 7 also wrote W2[0x500019]=0xff00",
         "--- SIGSEGV at demo+0x101c <main+0x1c>, code 1, address 0x8, handled",
         "--- 4096 bytes at 0xf000 are now unknown (signal-frame)",
         "--- resumes at demo+0x1800 (signal)",

@@ -137,7 +137,7 @@ static void print_match(const struct search *search, json_t *object)
 		print(PLAIN, "  completed by the %s of %s", meta_get_text(object, "op"),
 		      meta_get_text(object, "text"));
 	else if (state->item->event)
-		print(PLAIN, "  written by the kernel or by code out of scope");
+		print(PLAIN, "  written by the kernel, a long copy or code out of scope");
 	else
 		print(PLAIN, "  in the snapshot");
 	if (meta_has(object, "pc"))

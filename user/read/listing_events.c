@@ -89,14 +89,13 @@ static void print_signal(const struct listing *listing, const json_t *signal)
 	print(PLAIN, "%s", meta_get_flag(signal, "handled") ? ", handled" : ", no handler");
 }
 
-static void print_write(const struct listing *listing, const struct meta_line *line)
+static void print_write(const struct meta_line *line)
 {
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
 	if (meta_has(line->json, "by"))
-		print(PLAIN, "the %scall at %" PRIu64 " also wrote ",
-		      listing->trace->follows_outside ? "" : "system ",
+		print(PLAIN, "instruction %" PRIu64 " also wrote ",
 		      meta_get_number(line->json, "by"));
 	else
 		print(PLAIN, "an earlier call wrote ");
@@ -122,7 +121,7 @@ static void print_meta_event(const struct listing *listing, const struct meta_li
 		print(PLAIN, ")");
 		break;
 	case META_WRITE:
-		print_write(listing, line);
+		print_write(line);
 		break;
 	case META_HIT:
 		print(BOLD, "hit %" PRIu64, meta_get_number(json, "number"));
