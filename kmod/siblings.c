@@ -14,6 +14,10 @@ static bool is_recorded(const struct tiptoe_stream *stream, const struct task_st
 
 	if (thread && thread->stream == stream)
 		return true;
+	/* A thread that ends itself has left the table when it publishes its last chunk. */
+	if (task == current &&
+	    task_pid_nr_ns(current, stream->recording->pid_ns) == stream->header.tid)
+		return true;
 	return thread && thread->stream->space == stream->space &&
 	       data_race(tiptoe_thread_keeps_memory(thread) && thread->phase != TIPTOE_NATIVE &&
 			 thread->phase != TIPTOE_YIELDED);

@@ -56,7 +56,7 @@ def test_every_call_on_every_thread_is_one_hit(recorder, scenario, threads):
 def test_hits_are_skipped_and_limited_exactly(recorder, scenario):
     trace = record(recorder, scenario, "--start", "twice", "--skip-hits", "90", "--max-hits", "3")
     assert arguments(trace, "twice") == [90, 91, 92]
-    assert trace.end["reason"] == "max-hits"
+    assert trace.end["reason"] == "max-hits" and not trace.meta("unrecorded_threads")
 
 
 @pytest.mark.arch("x86_64")

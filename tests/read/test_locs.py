@@ -39,6 +39,7 @@ def refusal(*args):
 def simple(tmp_path_factory):
     trace = Trace().inst(regs={3: DATA, 29: DATA + 0x100, 31: DATA + 0x200}).symbol("sub_add", 0x20)
     trace.symbol("github.com/a/b.(*T).Run", 0x40).symbol("_Z3tagB5cxx11i", 0x60)
+    trace.symbol("__dl__ZN6soinfo4loadEv", 0x80)
     load(trace, 1, LIBC, HERE, soname="libc.so.6").anchor(HERE, {3: DATA, 29: DATA + 0x100,
                                                                  31: DATA + 0x200}).inst()
     load(trace, 2, "/data/base.apk!/lib/libfoo.so", THERE).store(b"12345678", DATA + 8)
@@ -58,7 +59,7 @@ def simple(tmp_path_factory):
     ("sub_add", BASE + 0x20), ("demo!sub_add-0x10", BASE + 0x10),
     ("github.com/a/b.(*T).Run", BASE + 0x40), ("tag[abi:cxx11]+4", BASE + 0x64),
     ("sp-0x10", DATA + 0x1f0), ("$x3+8", DATA + 8), (" FP - 10h / 8", DATA + 0xf0),
-    ("pc", HERE + 8)])
+    ("soinfo::load", BASE + 0x80), ("pc", HERE + 8)])
 def test_each_spelling(simple, text, expected):
     assert address(simple, 3, text) == expected
     for command in "origin", "taint":

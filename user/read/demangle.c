@@ -28,8 +28,10 @@ static void append(const char *piece, size_t length, void *context)
 	result->length += length;
 }
 
-char *demangle(const char *name)
+char *demangle(const char *symbol)
 {
+	/* Android's linker puts this before each of its own symbols. */
+	const char *name = symbol + (strncmp(symbol, "__dl_", 5) ? 0 : 5);
 	const size_t length = strcspn(name, "@");
 	char mangled[MAX_MANGLED + 1];
 	struct demangled result;

@@ -16,7 +16,7 @@ static bool is_called(const char *own, const char *name, const char *word)
 
 	if (*own == *name && !strcmp(own, name))
 		return true;
-	if (own[0] != '_' || own[1] != 'Z' || !strstr(own, word) || !(demangled = demangle(own)))
+	if (own[0] != '_' || !strstr(own, word) || !(demangled = demangle(own)))
 		return false;
 	fits = match_demangled(demangled, name);
 	free(demangled);
