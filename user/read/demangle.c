@@ -3,6 +3,7 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,10 +29,8 @@ static void append(const char *piece, size_t length, void *context)
 	result->length += length;
 }
 
-char *demangle(const char *symbol)
+static __attribute__((noinline)) char *demangle_plain(const char *name)
 {
-	/* Android's linker puts this before each of its own symbols. */
-	const char *name = symbol + (strncmp(symbol, "__dl_", 5) ? 0 : 5);
 	const size_t length = strcspn(name, "@");
 	char mangled[MAX_MANGLED + 1];
 	struct demangled result;
@@ -46,4 +45,13 @@ char *demangle(const char *symbol)
 		return NULL;
 	append(name + length, strlen(name + length), &result);
 	return text_printable(result.text, result.length);
+}
+
+char *demangle(const char *symbol)
+{
+	/* Android's linker puts this before each of its own symbols. */
+	static const char prefix[] = "__dl_";
+	const bool has_prefix = !strncmp(symbol, prefix, strlen(prefix));
+
+	return demangle_plain(has_prefix ? symbol + strlen(prefix) : symbol);
 }
