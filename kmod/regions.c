@@ -19,7 +19,8 @@ void tiptoe_region_add(struct tiptoe_stream *stream, enum tiptoe_region_kind kin
 {
 	struct tiptoe_region *region;
 
-	if (!size)
+	/* A call may have been given a kernel address. */
+	if (!size || (s64)untagged_addr(addr) < 0)
 		return;
 	region = tiptoe_stream_add(stream, TIPTOE_RECORD_REGION, sizeof(*region));
 	if (!region)

@@ -51,6 +51,7 @@ struct tiptoe_arch_thread {
 	u32 code;
 	unsigned int class; /* enum a64_class */
 	bool has_code;
+	bool steps_an_access; /* if that faults, it may have loaded some of its registers */
 	u64 pac_mask;
 
 	struct a64_atomic monitor; /* the open load-exclusive; none if its size is 0 */

@@ -275,6 +275,7 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
 	struct tiptoe_instruction *instruction;
 	void *accesses;
 
+	arch->steps_an_access = false;
 	if (unlikely(!arch->has_code))
 		fetch_late(arch);
 	if (arch->class & A64_VECTORS)
@@ -316,12 +317,16 @@ static void sync_at(struct tiptoe_thread *thread, struct pt_regs *regs, unsigned
 	struct tiptoe_arch_thread *arch = &thread->arch;
 	struct a64_vectors *vectors = read_next_vectors(arch);
 	const struct a64_regs *now = a64_regs_of(regs);
+	bool was_interrupted = arch->steps_an_access;
 	struct tiptoe_state *state;
 
+	arch->steps_an_access = false;
 	/* Crossing into the scope disturbs nothing, and may happen within an exclusive pair. */
 	if (thread->causes & ~(TIPTOE_CAUSE_SCOPE | TIPTOE_CAUSE_TRIGGER) || pc != arch->regs.pc ||
 	    nzcv_of(now) != nzcv_of(&arch->regs) || memcmp(now->x, arch->regs.x, sizeof(now->x)) ||
 	    memcmp(vectors, arch->vectors, sizeof(*vectors))) {
+		if (!thread->causes && was_interrupted && pc == arch->regs.pc)
+			thread->causes = TIPTOE_CAUSE_RESTART;
 		if (thread->causes != TIPTOE_CAUSE_RESTART)
 			arch->unread.size = 0;
 		arch->monitor.size = 0;
@@ -507,6 +512,7 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 		sve->has_before = tiptoe_read_sve(&sve->before, arch->vectors);
 	else if (unlikely(arch->class & A64_SVE_MEMORY))
 		*wants = TIPTOE_WANT_ARCH;
+	arch->steps_an_access = !*wants && arch->class & A64_MEMORY;
 	return TIPTOE_PREPARED;
 }
 

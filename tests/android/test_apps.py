@@ -44,6 +44,8 @@ def test_an_app_that_is_held_is_recorded_twice_and_pins_nothing(recorder, how):
 
 
 def test_origin_reaches_the_call_that_brought_a_reply(recorder):
+    if recorder.guest.debug:
+        pytest.skip("the debug kernel has no binder")
     output = script(recorder.guest, f"""
         [ -e /dev/binder ] || modprobe binder_linux
         {recorder.shell(["binder"], "--no-children")}""").stdout

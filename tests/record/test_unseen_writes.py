@@ -69,7 +69,7 @@ def test_the_table_agrees_with_the_kernel(recorder):
 def test_every_call_of_the_guests_kernel_has_a_name(guest):
     """The unit tests hold each name to the tables."""
     headers = BUILD / "deps" / f"kernel-{guest.arch.pick(arm64='', x86_64='x86_64-')}{guest.kernel}"
-    found = run("find", "-L", headers / "headers", "-path", "*/uapi/asm*", "-name",
+    found = run("find", "-L", headers / "headers", "-path", "*/generated/uapi/*", "-name",
                 "unistd_64.h").stdout.split()
     if not found:
         pytest.skip("before 6.11, arm64's numbers are in no generated header")
