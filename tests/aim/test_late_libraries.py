@@ -21,7 +21,7 @@ def host(scenario, path=f"./{PLUGIN}", *variables):
     return ["env", f"PLUGIN={path}", *variables, "plugin_host", scenario]
 
 
-@pytest.mark.matrix
+@pytest.mark.matrix(slow=True)
 @pytest.mark.debug
 def test_one_call_in_a_stripped_library_of_a_guarded_program(recorder, plugin):
     """The job in docs/aiming.md."""

@@ -277,7 +277,8 @@ def attach_repeatedly(guest, count):
     assert result.stdout == "correct\n" and len(traces(guest.dir)) >= 4
 
 
-@pytest.mark.matrix(slow=True)
+@pytest.mark.slow
+@pytest.mark.matrix
 @pytest.mark.debug
 def test_attaching_again_and_again_leaves_a_busy_program_correct(guest):
     attach_repeatedly(guest, 5 if guest.debug else 15)

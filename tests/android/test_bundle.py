@@ -58,8 +58,8 @@ def record_app(recorder, *options):
     return recorder.trace(f"out/{pids[1]}.bin")
 
 
-@pytest.mark.matrix
-@pytest.mark.parametrize("version", ["7", "8"])
+@pytest.mark.matrix(slow=True)
+@pytest.mark.parametrize("version", ["7", pytest.param("8", marks=pytest.mark.slow)])
 def test_an_apps_library_is_recorded_with_its_jni_and_log_calls(recorder, version):
     trace = record_app(recorder, "--qbdt-version", version)
     assert trace.info["os"] == "android"

@@ -132,8 +132,10 @@ def test_the_loader_s_saving_of_the_registers_is_followed(routes):
 
 
 @pytest.mark.arch("x86_64")
-@pytest.mark.parametrize("guest", [Kind(X86_64, "6.12", cpu) for cpu in ("max", "Nehalem")],
-                         indirect=True, ids="-".join)
+@pytest.mark.parametrize("guest", [
+    Kind(X86_64, "6.12", "max"),
+    pytest.param(Kind(X86_64, "6.12", "Nehalem"), marks=[pytest.mark.slow, pytest.mark.matrix])],
+    indirect=True, ids="-".join)
 def test_an_instruction_is_named_as_this_processor_ran_it(routes):
     call, output = next(slot[1:] for slot in routes.slots if slot[0] == "count")
     assert output[0] == (28 if routes.cpu == "max" else 3)

@@ -70,9 +70,10 @@ def check_random_cases(guest, seed, count, timeout=300):
 
 @pytest.mark.matrix(slow=True)
 @pytest.mark.debug
-def test_random_instructions_are_recorded_alike(guest):
+@pytest.mark.parametrize("count", [1000, pytest.param(2000, marks=pytest.mark.slow)])
+def test_random_instructions_are_recorded_alike(guest, count):
     """These traces need not verify: a store that faults in the hardware may be half done."""
-    check_random_cases(guest, seed=1, count=2000)
+    check_random_cases(guest, seed=1, count=count)
     assert record(guest, "step", "random_instructions_run", "/tmp/cases")["interpreted"] == 0
     assert_same_records(guest)
 

@@ -54,8 +54,9 @@ class Run:
     def compare_states(self, unsettled):
         """For each instruction, `unsettled` gives the bits of each register that may differ."""
         # QEMU logs one state for all the iterations of a rep.
-        firsts = [next(same) for _, same in groupby(zip(self.insts, unsettled),
-                                                    key=lambda pair: pair[0]["pc"])]
+        firsts = [next(same) for _, same in groupby(
+            zip(self.insts, unsettled),
+            key=lambda pair: pair[0]["pc" if pair[0]["text"].startswith("rep") else "n"])]
         for (inst, ignored), expected in zip(firsts, self.truth):
             state = inst["state"]
             recorded = {**state["regs"], **state["vregs"], "nzcv": state["nzcv"], "pc": inst["pc"]}

@@ -132,6 +132,7 @@ def test_200_threads_at_once(recorder):
     assert list(exits.values()) == [1] * 200
 
 
+@pytest.mark.slow
 @pytest.mark.debug(step=False)
 def test_500_short_lived_children(recorder):
     # Few descriptors, so that a leak shows; and away from the shared directory, which is slow.

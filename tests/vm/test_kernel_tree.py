@@ -167,7 +167,7 @@ def test_an_x86_tree_whose_drivers_are_modules(tmp_path):
 def test_an_image_boots_with_its_headers(tmp_path):
     image = as_packages(tmp_path / "kernel", "6.1")
     result = succeeded(in_tree(image, "tiptoe", "selftest", cwd=tmp_path))
-    assert "on arm64 6.1." in result.stdout and not failures(result.stdout)
+    assert "on aarch64 6.1." in result.stdout and not failures(result.stdout)
 
     image = image.rename(tmp_path / "kernel/Image")
     options = ["--headers", BUILD / "deps/kernel-6.1/headers"]
