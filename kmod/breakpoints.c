@@ -163,10 +163,10 @@ void tiptoe_breakpoints_disable(struct tiptoe_breakpoints *breakpoints)
 	breakpoints->return_addr = 0;
 }
 
-bool tiptoe_breakpoints_await(const struct tiptoe_breakpoints *breakpoints, u64 pc)
+bool tiptoe_breakpoints_include(const struct tiptoe_breakpoints *breakpoints, u64 pc)
 {
 	for (u32 i = 0; i < TIPTOE_MAX_POINTS; i++)
-		if (breakpoints->enabled & BIT(i) && breakpoints->pcs[i] == pc)
+		if (breakpoints->pcs[i] == pc)
 			return pc;
 	return pc && breakpoints->return_addr == pc;
 }

@@ -23,8 +23,8 @@ struct tiptoe_breakpoints {
 	u64 return_addr; /* 0 while that is disabled */
 };
 
-/* For the thread itself, in any context. */
-bool tiptoe_breakpoints_await(const struct tiptoe_breakpoints *breakpoints, u64 pc);
+/* Enabled or not. For the thread itself, in any context. */
+bool tiptoe_breakpoints_include(const struct tiptoe_breakpoints *breakpoints, u64 pc);
 
 /* Claims a register for each point and, with @for_calls, one for returns. ENOSPC if there is none. */
 int tiptoe_breakpoints_claim(struct tiptoe_breakpoints *breakpoints, const struct tiptoe_plan *plan,

@@ -4,21 +4,21 @@
 #include <linux/interrupt.h>
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
-#include <asm/debugreg.h>
 
 #include "thread.h"
 
-/* We never need the flag, as we step past our breakpoints. Other people's do. */
+/*
+ * We never need the flag, as we step past our breakpoints. Other people's do. One of ours counts
+ * while it is off too: a signal's frame would keep the flag until it is on again.
+ */
 static void on_vector(void *data, int vector)
 {
 	struct pt_regs *regs = current_pt_regs();
 	struct tiptoe_thread *thread;
 
-	if (!hw_breakpoint_active())
-		return;
 	rcu_read_lock();
 	thread = tiptoe_thread_find(current);
-	if (thread && tiptoe_breakpoints_await(&thread->aim.breakpoints, regs->ip))
+	if (thread && tiptoe_breakpoints_include(&thread->aim.breakpoints, regs->ip))
 		regs->flags &= ~X86_EFLAGS_RF;
 	rcu_read_unlock();
 }

@@ -116,9 +116,12 @@ def test_a_reused_pid_is_not_the_target(guest, record):
         begin long_lived sleeps; keeper=$target; exec 5<&3
         begin long_lived sleeps; first=$target
         {record} -p $keeper,$first -o out --daemon
+        # A thread of the daemon's could take the pid.
+        daemon=$(recordings); kill -STOP $daemon
+        until grep -q stopped /proc/$daemon/status; do sleep 0.1; done
         kill -KILL $first; wait $first || true
         sh -c "echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; sh -c 'echo \\$\\$; sync'; true"
-        echo $first $keeper
+        echo $first $keeper; kill -CONT $daemon
         kill -USR1 $keeper; wait
         while [ -n "$(recordings)" ]; do sleep 0.1; done""")
     reused, first, keeper = result.stdout.split()
