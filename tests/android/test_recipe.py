@@ -76,7 +76,7 @@ def test_a_module_from_a_bare_tree_and_the_devices_own_configuration_works(build
 
 @pytest.mark.slow
 @pytest.mark.parametrize("option, struct", [
-    ("CONFIG_UCLAMP_TASK -DCONFIG_UCLAMP_BUCKETS_COUNT=5", "task_struct"),
+    ("CONFIG_SCHED_CORE", "task_struct"),
     ("CONFIG_LATENCYTOP", "task_struct"),
     ("CONFIG_HAVE_ARCH_COMPAT_MMAP_BASES", "mm_struct")])
 def test_a_module_with_other_layouts_refuses_to_load(tmp_path, option, struct):
