@@ -25,11 +25,11 @@ struct summary {
 	uint64_t code_bits, code_has_changed;
 };
 
-struct bytes {
+struct index_bytes {
 	uint8_t *at, *end;
 };
 
-static void put(struct bytes *bytes, const void *from, size_t size)
+static void put(struct index_bytes *bytes, const void *from, size_t size)
 {
 	memcpy(bytes->at, from, size);
 	bytes->at += size;
@@ -40,7 +40,7 @@ static size_t table_bytes(const struct table *table)
 	return (table->mask + 1) * table->item_size;
 }
 
-static void put_contents(const struct qbdt_reader *reader, struct bytes *bytes)
+static void put_contents(const struct qbdt_reader *reader, struct index_bytes *bytes)
 {
 	const struct checkpoints *all = &reader->checkpoints;
 	const struct summary summary = { all->count, all->spacing, all->due,
@@ -69,7 +69,7 @@ void *qbdt_reader_make_index(const struct qbdt_reader *reader, size_t *size)
 
 	if (index && context) {
 		memcpy(index, &head, sizeof(head));
-		put_contents(reader, &(struct bytes){ plain, plain + plain_size });
+		put_contents(reader, &(struct index_bytes){ plain, plain + plain_size });
 		ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
 		ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
 		packed = ZSTD_compress2(context, index + sizeof(head), room, plain, plain_size);
@@ -91,7 +91,7 @@ uint64_t qbdt_index_reach(const void *head)
 	return copy.layout == LAYOUT ? copy.reach : 0;
 }
 
-static bool take(struct bytes *bytes, void *to, size_t size)
+static bool take(struct index_bytes *bytes, void *to, size_t size)
 {
 	if (size > (size_t)(bytes->end - bytes->at))
 		return false;
@@ -101,7 +101,7 @@ static bool take(struct bytes *bytes, void *to, size_t size)
 }
 
 /* NULL if there are not that many. */
-static void *take_list(struct bytes *bytes, size_t count, size_t size)
+static void *take_list(struct index_bytes *bytes, size_t count, size_t size)
 {
 	void *list =
 		count <= (size_t)(bytes->end - bytes->at) / size ? calloc(count + 1, size) : NULL;
@@ -111,7 +111,7 @@ static void *take_list(struct bytes *bytes, size_t count, size_t size)
 	return list;
 }
 
-static bool take_codes(struct bytes *bytes, uint64_t bits, struct table *codes)
+static bool take_codes(struct index_bytes *bytes, uint64_t bits, struct table *codes)
 {
 	if (bits < 2 || bits > 32)
 		return false;
@@ -126,7 +126,7 @@ static bool take_codes(struct bytes *bytes, uint64_t bits, struct table *codes)
 	return codes->items && codes->count <= codes->mask;
 }
 
-static bool take_checkpoints(struct bytes *bytes, const struct summary *summary,
+static bool take_checkpoints(struct index_bytes *bytes, const struct summary *summary,
 			     struct checkpoints *all)
 {
 	*all = (struct checkpoints){ .list = calloc(MAX_CHECKPOINTS, sizeof(*all->list)),
@@ -149,7 +149,7 @@ static bool take_checkpoints(struct bytes *bytes, const struct summary *summary,
 	return !all->list->cursor.n;
 }
 
-static bool use_contents(struct qbdt_reader *reader, struct bytes *bytes)
+static bool use_contents(struct qbdt_reader *reader, struct index_bytes *bytes)
 {
 	struct checkpoints all = {};
 	struct table codes = {};
@@ -183,7 +183,7 @@ bool qbdt_reader_use_index(struct qbdt_reader *reader, const void *index, size_t
 	plain_size = ZSTD_getFrameContentSize(frame, size);
 	plain = plain_size <= MAX_CONTENTS ? malloc(plain_size) : NULL;
 	is_used = plain && ZSTD_decompress(plain, plain_size, frame, size) == plain_size &&
-		  use_contents(reader, &(struct bytes){ plain, plain + plain_size });
+		  use_contents(reader, &(struct index_bytes){ plain, plain + plain_size });
 	free(plain);
 	return is_used;
 }

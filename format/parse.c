@@ -9,7 +9,7 @@
 #define PREFETCH_DISTANCE 512
 
 /* Each parse_*() returns the record's size, or 0 on failure. */
-static size_t refuse(struct parser *parser, enum qbdt_error_code code, const char *cause)
+static size_t refuse(struct qbdt_parser *parser, enum qbdt_error_code code, const char *cause)
 {
 	if (parser->source.context)
 		qbdt_fail(&parser->error, code, parser->record.offset,
@@ -20,9 +20,9 @@ static size_t refuse(struct parser *parser, enum qbdt_error_code code, const cha
 	return 0;
 }
 
-static __attribute__((noinline)) const uint8_t *load(struct parser *parser, size_t size)
+static __attribute__((noinline)) const uint8_t *load(struct qbdt_parser *parser, size_t size)
 {
-	struct source *source = &parser->source;
+	struct qbdt_source *source = &parser->source;
 	int result = qbdt_source_load(source, size, &parser->error);
 
 	if (!result)
@@ -32,9 +32,9 @@ static __attribute__((noinline)) const uint8_t *load(struct parser *parser, size
 }
 
 /* The record's first @size bytes, or NULL. They may have moved since the last call. */
-static inline const uint8_t *need(struct parser *parser, size_t size)
+static inline const uint8_t *need(struct qbdt_parser *parser, size_t size)
 {
-	const struct source *source = &parser->source;
+	const struct qbdt_source *source = &parser->source;
 
 	return likely((size_t)(source->end - source->at) >= size) ? source->at : load(parser, size);
 }
@@ -52,7 +52,7 @@ static inline void pack(void *items, size_t size, uint64_t mask)
 		memmove(to, (char *)items + __builtin_ctzll(mask) * size, size);
 }
 
-static __attribute__((noinline)) void parse_unordered_reg_diffs(struct parser *parser,
+static __attribute__((noinline)) void parse_unordered_reg_diffs(struct qbdt_parser *parser,
 								const uint8_t *at, size_t count)
 {
 	struct qbdt_record *record = &parser->record;
@@ -73,7 +73,7 @@ static __attribute__((noinline)) void parse_unordered_reg_diffs(struct parser *p
 }
 
 /* Most writers list general registers in rising order, and then they are packed already. */
-static void parse_reg_diffs(struct parser *parser, const uint8_t *at, size_t count)
+static void parse_reg_diffs(struct qbdt_parser *parser, const uint8_t *at, size_t count)
 {
 	uint64_t mask = 0;
 
@@ -91,8 +91,8 @@ static void parse_reg_diffs(struct parser *parser, const uint8_t *at, size_t cou
 	parser->record.inst.reg_mask = mask;
 }
 
-static __attribute__((noinline)) void parse_vector_diffs(struct parser *parser, const uint8_t *at,
-							 size_t count)
+static __attribute__((noinline)) void parse_vector_diffs(struct qbdt_parser *parser,
+							 const uint8_t *at, size_t count)
 {
 	struct qbdt_record *record = &parser->record;
 
@@ -107,7 +107,7 @@ static __attribute__((noinline)) void parse_vector_diffs(struct parser *parser, 
 	pack(parser->vectors, sizeof(parser->vectors[0]), record->inst.vector_mask);
 }
 
-static void parse_entry(struct parser *parser, const struct disk_entry *entry)
+static void parse_entry(struct qbdt_parser *parser, const struct disk_entry *entry)
 {
 	struct qbdt_record *record = &parser->record;
 	struct qbdt_access *access = &parser->accesses[record->inst.access_count++];
@@ -132,7 +132,7 @@ static void parse_entry(struct parser *parser, const struct disk_entry *entry)
 			record->flaw = "it lists an access twice";
 }
 
-static size_t parse_inst(struct parser *parser)
+static size_t parse_inst(struct qbdt_parser *parser)
 {
 	const uint64_t flags = parser->source.flags;
 	const size_t head = inst_head_size(flags);
@@ -167,7 +167,7 @@ static size_t parse_inst(struct parser *parser)
 	return size;
 }
 
-static size_t parse_anchor(struct parser *parser)
+static size_t parse_anchor(struct qbdt_parser *parser)
 {
 	const struct slots *slots = &parser->slots;
 	const size_t regs_size = slots->count * sizeof(uint64_t);
@@ -197,7 +197,7 @@ static size_t parse_anchor(struct parser *parser)
 	return RECORD_HEAD + regs_size + vectors_size;
 }
 
-static size_t parse_thread(struct parser *parser)
+static size_t parse_thread(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, RECORD_HEAD);
 
@@ -207,7 +207,7 @@ static size_t parse_thread(struct parser *parser)
 	return RECORD_HEAD;
 }
 
-static size_t parse_event(struct parser *parser)
+static size_t parse_event(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, EVENT_SIZE);
 
@@ -219,7 +219,7 @@ static size_t parse_event(struct parser *parser)
 	return EVENT_SIZE;
 }
 
-static size_t parse_svc(struct parser *parser)
+static size_t parse_svc(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, SVC_SIZE);
 
@@ -230,7 +230,7 @@ static size_t parse_svc(struct parser *parser)
 	return SVC_SIZE;
 }
 
-static size_t parse_objc(struct parser *parser)
+static size_t parse_objc(struct qbdt_parser *parser)
 {
 	const bool has_selector = parser->source.flags & QBDT_CALL_META;
 	const uint8_t *at = need(parser, OBJC_SIZE);
@@ -250,7 +250,7 @@ static size_t parse_objc(struct parser *parser)
 	return size;
 }
 
-static size_t parse_code(struct parser *parser)
+static size_t parse_code(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, RECORD_HEAD);
 
@@ -264,7 +264,7 @@ static size_t parse_code(struct parser *parser)
 	return RECORD_HEAD + at[1];
 }
 
-static size_t parse_call(struct parser *parser)
+static size_t parse_call(struct qbdt_parser *parser)
 {
 	const bool wide_id = parser->source.flags & QBDT_CALL_META;
 	const uint8_t *at = need(parser, CALL_SIZE);
@@ -305,7 +305,7 @@ static size_t parse_call(struct parser *parser)
 	return size;
 }
 
-static size_t parse_retval(struct parser *parser)
+static size_t parse_retval(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, RETVAL_SIZE);
 	struct qbdt_retval *retval = &parser->record.retval;
@@ -333,7 +333,7 @@ static size_t parse_retval(struct parser *parser)
 	return size;
 }
 
-static size_t parse_image(struct parser *parser)
+static size_t parse_image(struct qbdt_parser *parser)
 {
 	const uint8_t *at = need(parser, IMAGE_HEAD);
 	size_t size = at ? get16(at + 2) : 0;
@@ -350,10 +350,10 @@ static size_t parse_image(struct parser *parser)
 	return size;
 }
 
-bool qbdt_parse(struct parser *parser)
+bool qbdt_parse(struct qbdt_parser *parser)
 {
 	static const struct {
-		size_t (*parse)(struct parser *parser);
+		size_t (*parse)(struct qbdt_parser *parser);
 		uint64_t needs;
 	} kinds[] = {
 		[QBDT_INST] = { parse_inst, 0 },

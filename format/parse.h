@@ -3,10 +3,10 @@
 #ifndef QBDT_PARSE_H
 #define QBDT_PARSE_H
 
-#include "source.h"
+#include "stream_source.h"
 
-struct parser {
-	struct source source;
+struct qbdt_parser {
+	struct qbdt_source source;
 	struct slots slots;
 	struct qbdt_error error;
 	struct qbdt_record record;
@@ -22,6 +22,6 @@ struct parser {
  * Consumes the record at source.at, of which one byte is loaded. With QBDT_PC_DELTA, an
  * instruction's pc is left as the difference. Returns false with the cause in @parser->error.
  */
-bool qbdt_parse(struct parser *parser);
+bool qbdt_parse(struct qbdt_parser *parser);
 
 #endif

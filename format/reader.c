@@ -15,7 +15,7 @@
 static void *insert(struct qbdt_reader *reader, struct table *table, uint64_t key, size_t limit,
 		    const char *what)
 {
-	struct parser *parser = &reader->parser;
+	struct qbdt_parser *parser = &reader->parser;
 	void *item;
 
 	if (table->count == limit && !table_find(table, key)) {
@@ -59,8 +59,8 @@ static bool learn_code(struct qbdt_reader *reader, const struct qbdt_record *rec
 /* Some writers put CODE after its instruction, so read the whole file for it, once. */
 static bool scout_for_code(struct qbdt_reader *reader)
 {
-	const struct source *source = &reader->parser.source;
-	struct parser *scout = calloc(1, sizeof(*scout));
+	const struct qbdt_source *source = &reader->parser.source;
+	struct qbdt_parser *scout = calloc(1, sizeof(*scout));
 	bool fine;
 
 	reader->scouted = true;
@@ -114,7 +114,7 @@ static bool find_code(struct qbdt_reader *reader, struct qbdt_record *record)
 static bool place_inst(struct qbdt_reader *reader, struct qbdt_record *record)
 {
 	struct replayed_thread *thread = reader->thread;
-	struct cursor *cursor = &reader->cursor;
+	struct read_position *cursor = &reader->cursor;
 
 	if (!thread) {
 		qbdt_fail(&reader->parser.error, QBDT_ERROR_DAMAGED, record->offset,
@@ -154,7 +154,7 @@ static bool place_anchor(struct qbdt_reader *reader, const struct qbdt_record *r
 /* Completes a parsed record from the records before it. */
 static bool place(struct qbdt_reader *reader, struct qbdt_record *record)
 {
-	struct cursor *cursor = &reader->cursor;
+	struct read_position *cursor = &reader->cursor;
 
 	if (record->kind == QBDT_THREAD) {
 		cursor->svc_waits &= cursor->tid == record->tid;
@@ -192,7 +192,7 @@ static inline void apply(struct qbdt_state *state, const struct qbdt_record *rec
 /* Finishes the last record. Returns whether another follows, with its first byte loaded. */
 static inline __attribute__((always_inline)) bool settle(struct qbdt_reader *reader)
 {
-	struct source *source = &reader->parser.source;
+	struct qbdt_source *source = &reader->parser.source;
 
 	if (reader->ended)
 		return false;
@@ -238,7 +238,7 @@ uint64_t qbdt_reader_tell(const struct qbdt_reader *reader)
 
 struct qbdt_progress qbdt_reader_progress(const struct qbdt_reader *reader)
 {
-	const struct source *source = &reader->parser.source;
+	const struct qbdt_source *source = &reader->parser.source;
 
 	return (struct qbdt_progress){
 		.file_size = source->file_size,

@@ -4,7 +4,7 @@
 #define QBDT_READER_H
 
 #include "parse.h"
-#include "table.h"
+#include "qbdt_table.h"
 
 struct replayed_thread {
 	struct table_key tid;
@@ -33,7 +33,7 @@ struct recent_code {
 #define RECENT_CODES 32768
 
 /* What the records so far add up to, apart from the tables. */
-struct cursor {
+struct read_position {
 	uint64_t n, syscalls, tid;
 	bool svc_waits; /* for its instruction, at @svc_pc */
 	uint64_t svc_pc;
@@ -44,7 +44,7 @@ struct cursor {
 
 struct checkpoint {
 	struct source_position position;
-	struct cursor cursor;
+	struct read_position cursor;
 	struct replayed_thread *threads;
 	size_t thread_count;
 	struct known_code *codes; /* only those that differ from their first bytes */
@@ -66,8 +66,8 @@ struct checkpoints {
 };
 
 struct qbdt_reader {
-	struct parser parser;
-	struct cursor cursor;
+	struct qbdt_parser parser;
+	struct read_position cursor;
 	struct replayed_thread *thread; /* of cursor.tid; NULL before its first anchor */
 	bool unapplied; /* the last record's effects are not yet in @thread */
 	bool ended;

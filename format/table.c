@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "table.h"
+#include "qbdt_table.h"
 
 #include <stdlib.h>
 #include <string.h>

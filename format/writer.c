@@ -6,7 +6,7 @@
 #include "entries.h"
 #include "header.h"
 #include "sink.h"
-#include "table.h"
+#include "qbdt_table.h"
 
 #define ANCHOR_INTERVAL 1024
 #define RECENT_CODES 16384
@@ -28,7 +28,7 @@ struct code {
 };
 
 /* A copy of a four-byte struct code. Neighbours in the program are neighbours here too. */
-struct recent_code {
+struct written_code {
 	uint64_t pc;
 	uint32_t bytes;
 	uint32_t size;
@@ -42,7 +42,7 @@ struct qbdt_writer {
 	uint64_t instructions, syscalls;
 	struct slots slots;
 	struct table codes, threads;
-	struct recent_code *recent_codes;
+	struct written_code *recent_codes;
 
 	bool announced; /* the file's last THREAD record is for @announced_tid */
 	uint64_t announced_tid;
@@ -141,14 +141,14 @@ static inline bool code_matches(const struct code *code, const struct qbdt_inst 
 	return code->size && !memcmp(code->bytes, inst->code, code->size);
 }
 
-static inline struct recent_code *recent_code_at(const struct qbdt_writer *writer, uint64_t pc)
+static inline struct written_code *recent_code_at(const struct qbdt_writer *writer, uint64_t pc)
 {
 	return &writer->recent_codes[pc / 4 % RECENT_CODES];
 }
 
 static inline bool code_is_known(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 {
-	struct recent_code *recent = recent_code_at(writer, inst->pc);
+	struct written_code *recent = recent_code_at(writer, inst->pc);
 
 	if (likely(inst->code_size == 4 && !((recent->pc ^ inst->pc) | (recent->size ^ 4) |
 					     (recent->bytes ^ get32(inst->code)))))
@@ -156,7 +156,7 @@ static inline bool code_is_known(struct qbdt_writer *writer, const struct qbdt_i
 	if (!code_matches((struct code *)table_probe(&writer->codes, inst->pc), inst))
 		return false;
 	if (inst->code_size == 4)
-		*recent = (struct recent_code){ inst->pc, get32(inst->code), 4 };
+		*recent = (struct written_code){ inst->pc, get32(inst->code), 4 };
 	return true;
 }
 

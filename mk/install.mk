@@ -45,7 +45,7 @@ install: host man $(INSTALL_GUESTS:%=guest-%) ## install under PREFIX, and DESTD
 	$(Q)$(call install_library,libqbdt)
 	$(Q)$(call install_library,libtiptoe)
 	$(Q)$(call put,644,$(BUILD)/libqbdt.a,$(LIBDIR))
-	$(Q)$(call put,644,format/qbdt.h user/library/tiptoe.h,$(PREFIX)/include)
+	$(Q)$(call put,644,format/include/qbdt.h user/libtiptoe/tiptoe.h,$(PREFIX)/include)
 	$(Q)$(call put,644,$(BUILD)/man/*.1,$(PREFIX)/share/man/man1)
 	$(Q)$(call fill,packaging/libtiptoe.3.in,$(PREFIX)/share/man/man3/libtiptoe.3)
 	$(Q)$(call fill,packaging/completion.bash,$(PREFIX)/share/bash-completion/completions/tiptoe)

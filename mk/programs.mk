@@ -19,7 +19,7 @@ SOURCES_host := $(SOURCES_$(if $(filter amd64,$(HOST_ARCH)),x86_64,arm64))
 USER_SOURCES := $(SOURCES_host)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 
-VERSION := $(shell sed -n 's/.*TIPTOE_VERSION "\(.*\)"/\1/p' user/common/version.h)
+VERSION := $(shell sed -n 's/.*TIPTOE_VERSION "\(.*\)"/\1/p' user/util/version.h)
 SHARED_LIBRARIES := $(BUILD)/libqbdt.so.0 $(BUILD)/libtiptoe.so.0
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
@@ -35,7 +35,7 @@ $(eval $(call fetched,libraries-x86_64,libraries.sh,amd64 $(GUEST_LIBRARY_PACKAG
 # These take a flavour, or the machine that it runs on: host, arm64 or x86_64.
 objects = $(patsubst %.c,$(BUILD)/$1/%.o,$2)
 skeletons = $(patsubst bpf/%.bpf.c,$(BUILD)/$1/bpf/%.skel.h,$(BPF_SOURCES))
-includes = -Iuser -Iformat -Ikmod -isystem $(BUILD)/$1/bpf -isystem $(DEPS)/libraries-$1/include
+includes = -I. -Iuser -Iformat/include -Ikmod -isystem $(BUILD)/$1/bpf -isystem $(DEPS)/libraries-$1/include
 libraries = -L$(DEPS)/libraries-$1/lib $(LIBRARIES) $(ZYDIS_$1)
 # Debian has no static Zydis. A guest's tiptoe is linked with the copy that its root has.
 ZYDIS_host := $(if $(filter amd64,$(HOST_ARCH)),-lZydis)
@@ -96,8 +96,8 @@ $(BUILD)/tiptoe: $(call objects,host,$(filter user/cli/%,$(USER_SOURCES))) $(BUI
 	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
 $(BUILD)/libqbdt.so.0: format/libqbdt.map $(call objects,host,$(FORMAT_SOURCES))
-$(BUILD)/libtiptoe.so.0: user/library/libtiptoe.map \
-	$(call objects,host,$(wildcard user/library/*.c)) $(BUILD)/host/core.a
+$(BUILD)/libtiptoe.so.0: user/libtiptoe/libtiptoe.map \
+	$(call objects,host,$(wildcard user/libtiptoe/*.c)) $(BUILD)/host/core.a
 
 # Bound at once, or the loader would run in between a trigger's arming and the caller's own code.
 $(SHARED_LIBRARIES):
@@ -110,7 +110,7 @@ $(SHARED_LIBRARIES):
 define guest_objects
 $(BUILD)/$1/tiptoe: $(call objects,$1,$(SOURCES_$1) $(FORMAT_SOURCES))
 $(BUILD)/$1/init: $(call objects,$1,$(INIT_SOURCES) user/vm/channel.c \
-	$(addprefix user/common/,alloc.c report.c text.c))
+	$(addprefix user/util/,alloc.c report.c text.c))
 endef
 $(foreach arch,$(ARCHES),$(eval $(call guest_objects,$(arch))))
 $(BUILD)/android/tiptoe: $(call objects,android,$(SOURCES_arm64) $(FORMAT_SOURCES))

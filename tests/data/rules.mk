@@ -3,18 +3,18 @@
 
 FLOWS := tests/data/differential
 ARM64_FLOWS_SOURCES := $(addprefix tests/exact/differential/,switch.S cpu.c groups.c trial.c) \
-	$(FLOWS)/arm64.c $(FLOWS)/check.c user/data/flows.c $(wildcard user/data/arm64*.c) \
+	$(FLOWS)/arm64.c $(FLOWS)/check.c user/analysis/semantics/flows.c $(wildcard user/analysis/semantics/arm64*.c) \
 	$(filter-out kmod/arm64/a64_run% kmod/arm64/a64_vec%,$(PURE_SOURCES))
 
 CHECK_TARGETS += $(BUILD)/arm64/flows
 $(BUILD)/arm64/flows: $(ARM64_FLOWS_SOURCES) tests/data/rules.mk $(FLOWS)/check.h \
-		$(wildcard tests/exact/differential/*.h user/data/*.h kmod/arm64/a64*.h) | packages
+		$(wildcard tests/exact/differential/*.h user/analysis/semantics/*.h kmod/arm64/a64*.h) | packages
 	$(call step,CC)
-	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Iuser -Iformat -Ikmod -static-pie \
+	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -I. -Iuser -Iformat/include -Ikmod -static-pie \
 		$(ARM64_FLOWS_SOURCES) -o $@
 
 $(BUILD)/lint/$(FLOWS)/arm64.tidy: TIDY_FLAGS = --target=aarch64-linux-gnu $(COMMON_FLAGS) \
-	-Iuser -Iformat -Ikmod
+	-I. -Iuser -Iformat/include -Ikmod
 lint-clang-tidy: $(BUILD)/lint/$(FLOWS)/arm64.tidy $(BUILD)/lint/$(FLOWS)/check.tidy
 
 ifeq ($(HOST_ARCH),amd64)

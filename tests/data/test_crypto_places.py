@@ -47,7 +47,7 @@ def test_code_that_only_restores_registers_runs_no_algorithm(tmp_path, load, is_
 def test_the_list_is_bounded(tmp_path):
     path = ran_at(tmp_path, range(0, 300 * 0x1000, 0x1000))
     result = succeeded(tiptoe("find", path, "--crypto"))
-    assert len(result.stdout.splitlines()) == 11 and "246 more places" in result.stdout
+    assert len(result.stdout.splitlines()) == 11 and "246 more locations" in result.stdout
     assert "--from 1024" in result.stderr
     assert len(find(path, "--crypto")) == 256
     assert len(find(path, "--crypto", "--from", 1024)) == 44

@@ -11,16 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "flow/calls.h"
-#include "image/image.h"
-#include "info/info.h"
-#include "read/at.h"
-#include "read/dump.h"
-#include "read/loc.h"
-#include "read/output.h"
-#include "read/symbol_files.h"
-#include "read/verify.h"
+#include "util/alloc.h"
+#include "symbols/image.h"
+#include "print/commands.h"
+#include "print/commands.h"
+#include "print/commands.h"
+#include "trace/locspec.h"
+#include "print/output.h"
+#include "analysis/verify.h"
 #include "record/location.h"
 
 #define MAX_TEXT 4096
@@ -31,32 +29,45 @@ static bool read_trace(const char *path)
 {
 	struct dump_options listing = { .selection = SELECTION_OF_ALL };
 	struct at_options state = { .selection = SELECTION_OF_ALL,
-				    .places = (const char *[]){ "0x500000/64" },
-				    .place_count = 1 };
+				    .memory = (const char *[]){ "0x500000/64" },
+				    .memory_count = 1 };
+	const struct trace *trace = trace_open(path, NULL);
 	struct verdict verdict;
 	bool is_whole;
 
-	if (verify(path, &verdict))
+	if (!trace || verify(trace, &verdict)) {
+		trace_close(trace);
 		return false;
-	is_whole =
-		!replay_error(verdict.trace)->code && verdict.trace->meta_status != META_IS_IGNORED;
-	verdict_print(&verdict, false);
+	}
+	is_whole = !cursor_error(verdict.cursor)->code && trace->meta_status != META_IS_IGNORED;
+	print_verdict(&verdict, false);
 	verdict_free(&verdict);
 	listing.selection.count = 100;
-	dump_show(path, &listing);
+	print_dump(trace, &listing);
 	listing.json = true;
 	listing.selection.from = state.selection.from = 3;
-	dump_show(path, &listing);
-	at_show(path, &state);
-	info_show(path, &(struct info_options){ .walk.selection = SELECTION_OF_ALL, .top = 5 });
-	calls_show(path, &(struct calls_options){
-				 .walk.selection = SELECTION_OF_ALL, .depth = 20, .args = 4 });
+	print_dump(trace, &listing);
+	print_at(trace, &state);
+	print_info(trace, &(struct info_options){ .walk.selection = SELECTION_OF_ALL, .top = 5 });
+	print_call_tree(
+		trace,
+		&(struct call_list_options){ .walk.selection = SELECTION_OF_ALL, .depth = 20 },
+		false, 4);
+	trace_close(trace);
 	return is_whole;
 }
 
 static bool read_symbols(const char *path)
 {
-	return !dump_show(path, &(struct dump_options){ .selection = SELECTION_OF_ALL });
+	const struct trace *trace = trace_open(
+		path, &(struct trace_options){ &(struct symbol_source){ "demo", "input" },
+					       .symbol_source_count = 1 });
+	const bool is_read =
+		trace &&
+		!print_dump(trace, &(struct dump_options){ .selection = SELECTION_OF_ALL });
+
+	trace_close(trace);
+	return is_read;
 }
 
 static void read_text(char text[MAX_TEXT])
@@ -72,16 +83,21 @@ static void read_text(char text[MAX_TEXT])
 /* A location for a reading command. */
 static bool read_loc(const char *path)
 {
-	static struct replay *trace;
+	static const struct trace *trace;
+	struct cursor *cursor;
 	char text[MAX_TEXT];
-	struct loc loc;
+	struct locspec loc;
+	bool is_read;
 
-	if (!trace)
-		trace = replay_open(path, 0);
-	if (!trace)
+	trace = trace ?: trace_open(path, NULL);
+	cursor = trace ? cursor_open(trace, 0) : NULL;
+	if (!cursor)
 		abort();
 	read_text(text);
-	return !loc_parse(trace, text, &loc) + !loc_parse_sized(trace, text, UINT32_MAX, &loc);
+	is_read = !locspec_parse(cursor, text, &loc) +
+		  !locspec_parse_sized(cursor, text, UINT32_MAX, &loc);
+	cursor_close(cursor);
+	return is_read;
 }
 
 /* A location for the recorder. */
@@ -146,8 +162,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 			target = &targets[i];
 	if (!target)
 		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols, loc, place or image");
-	if (target->read == read_symbols)
-		symbol_files_add("demo=input");
 	/* The descriptors stay open, for the sanitizers and the fuzzer. */
 	stdout = stderr = fopen("/dev/null", "w");
 	output_begin();

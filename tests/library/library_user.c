@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "../programs/check.h"
-#include "library/tiptoe.h"
+#include "libtiptoe/tiptoe.h"
 
 #define ALL_EVENTS (2 * TIPTOE_EVENT_TRANSFER_RETURN - 1)
 #define FUNCTION(name) ((void (*)(void))(name))

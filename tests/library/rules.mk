@@ -14,4 +14,4 @@ $(LIBRARY_USERS): $(BUILD)/%/programs/library_user:
 
 lint-clang-tidy: $(patsubst %.c,$(BUILD)/lint/%.tidy,tests/library/library_user.c \
 	$(wildcard examples/*.c))
-$(BUILD)/lint/examples/%.tidy: TIDY_FLAGS = $(COMMON_FLAGS) -Iformat -Iuser/library
+$(BUILD)/lint/examples/%.tidy: TIDY_FLAGS = $(COMMON_FLAGS) -Iformat/include -Iuser/libtiptoe

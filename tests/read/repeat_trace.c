@@ -6,94 +6,87 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "common/alloc.h"
-#include "read/output.h"
-#include "read/replay.h"
+#include "util/alloc.h"
+#include "trace/meta_writer.h"
+#include "trace/cursor.h"
 
-static void put_line(FILE *out, json_t *line)
+static void copy_lines(struct meta_reader *in, struct meta_writer *out,
+		       const struct qbdt_totals *before)
 {
-	json_dumpf(line, out, JSON_COMPACT);
-	fputc('\n', out);
-}
+	struct meta_event line = {};
 
-static void shift(json_t *line, const char *key, uint64_t by)
-{
-	if (meta_has(line, key))
-		json_put(line, key, json_count(meta_get_number(line, key) + by));
-}
-
-static void copy_lines(struct meta_file *in, FILE *out, const struct qbdt_totals *before)
-{
-	struct meta_line line = {};
-
-	meta_rewind(in);
-	while (meta_read(in, &line, false)) {
+	meta_seek(in, &(struct meta_checkpoint){});
+	while (meta_read(in, &line, NULL)) {
 		if (line.type == META_END || line.type == META_FILE ||
 		    (before->instructions && line.type <= META_MAP))
 			continue;
-		shift(line.json, "n", before->instructions);
-		shift(line.json, "by", before->instructions);
-		shift(line.json, "since", before->instructions);
-		shift(line.json, "index", before->syscalls);
-		put_line(out, line.json);
+		line.n += before->instructions;
+		line.since = optional_if(line.since.has, line.since.value + before->instructions);
+		if (line.type == META_WRITE && line.write.by.has)
+			line.write.by.value += before->instructions;
+		if (line.type == META_SYSCALL)
+			line.index += before->syscalls;
+		meta_write(out, &line);
 	}
 }
 
-static void copy_records(struct replay *trace, struct qbdt_writer *writer)
+static void copy_records(struct cursor *cursor, struct qbdt_writer *writer)
 {
-	const struct replay_item *item;
+	const struct cursor_item *item;
 
-	replay_rewind(trace);
-	while ((item = replay_next(trace))) {
+	cursor_rewind(cursor);
+	while ((item = cursor_next(cursor))) {
 		const struct qbdt_record *record = item->record;
 
 		if (!record || record->kind != QBDT_INST)
 			continue;
 		if (qbdt_writer_switch_thread(writer, record->tid) ||
-		    (item->arrival && qbdt_writer_set_state(writer, record->before)) ||
+		    (item->discont && qbdt_writer_set_state(writer, record->before)) ||
 		    qbdt_writer_append(writer, &record->inst) < 0)
 			errx(1, "%s", qbdt_writer_error(writer)->message);
 	}
-	if (replay_report_problem(trace) || !replay_tell(trace))
-		errx(1, "%s cannot be repeated", trace->path);
+	if (cursor_report_problem(cursor) || !cursor_tell(cursor))
+		errx(1, "%s cannot be repeated", cursor->trace->path);
 }
 
-static void repeat(struct replay *trace, struct qbdt_writer *writer, FILE *meta, uint64_t count)
+static void repeat(struct cursor *cursor, struct qbdt_writer *writer, FILE *meta, uint64_t count)
 {
-	struct meta_file in = { .stream = fopen(trace->meta_path, "r") };
+	struct meta_writer out = { .stream = meta };
+	struct meta_event end = *cursor->ending;
 	struct qbdt_totals totals = {};
+	struct meta_reader in;
 
+	meta_reader_open(&in, cursor->trace->meta_fd);
 	while (totals.instructions < count) {
 		if (totals.instructions)
-			fprintf(meta,
-				"{\"type\":\"clobber\",\"n\":%ju,\"tid\":%ju,\"addr\":\"0x0\","
-				"\"size\":%ju,\"cause\":\"unrecorded\"}\n",
-				(uintmax_t)totals.instructions,
-				(uintmax_t)STAILQ_FIRST(&trace->threads)->tid, (uintmax_t)1 << 56);
-		copy_lines(&in, meta, &totals);
-		copy_records(trace, writer);
+			meta_write(&out, &(struct meta_event){ META_CLOBBER, META_CAUSE_UNRECORDED,
+							       totals.instructions,
+							       STAILQ_FIRST(&cursor->threads)->tid,
+							       .region.size = UINT64_C(1) << 56 });
+		copy_lines(&in, &out, &totals);
+		copy_records(cursor, writer);
 		totals = qbdt_writer_totals(writer);
 	}
 	if (qbdt_writer_finish(writer))
 		errx(1, "%s", qbdt_writer_error(writer)->message);
 	totals = qbdt_writer_totals(writer);
-	json_put(trace->ending, "n", json_count(totals.instructions));
-	json_put(trace->ending, "counted", json_count(totals.instructions));
-	json_put(trace->ending, "file_size", json_count(totals.file_size));
-	put_line(meta, trace->ending);
-	fclose(in.stream);
-	free(in.text);
+	end.n = totals.instructions;
+	end.end.counted = OPTIONAL(totals.instructions);
+	end.end.file_size = OPTIONAL(totals.file_size);
+	meta_write(&out, &end);
+	meta_reader_close(&in);
 }
 
 int main(int argc, char **argv)
 {
-	struct replay *trace = argc == 4 ? replay_open(argv[1], 0) : NULL;
+	const struct trace *trace = argc == 4 ? trace_open(argv[1], NULL) : NULL;
+	struct cursor *cursor = trace ? cursor_open(trace, 0) : NULL;
 	struct qbdt_writer *writer;
 	struct qbdt_error error;
 	char *meta_path;
 	FILE *out, *meta;
 
-	if (!trace || !trace->ending)
+	if (!cursor || !cursor->ending)
 		errx(2, "usage: repeat_trace IN OUT COUNT, where IN is a whole recording");
 	meta_path = xasprintf("%s" META_SUFFIX, argv[2]);
 	out = fopen(argv[2], "w");
@@ -101,17 +94,18 @@ int main(int argc, char **argv)
 	if (!out || !meta)
 		err(1, "%s", argv[2]);
 	writer = qbdt_writer_open(fileno(out),
-				  &(struct qbdt_writer_options){ .arch = trace->header->arch,
-								 .os = trace->header->os,
-								 .module = trace->header->module },
+				  &(struct qbdt_writer_options){ .arch = trace->header.arch,
+								 .os = trace->header.os,
+								 .module = trace->header.module },
 				  &error);
 	if (!writer)
 		errx(1, "%s", error.message);
-	repeat(trace, writer, meta, strtoull(argv[3], NULL, 10));
+	repeat(cursor, writer, meta, strtoull(argv[3], NULL, 10));
 	if (fclose(out) || fclose(meta))
 		err(1, "%s", argv[2]);
 	qbdt_writer_close(writer);
-	replay_close(trace);
+	cursor_close(cursor);
+	trace_close(trace);
 	free(meta_path);
 	return 0;
 }

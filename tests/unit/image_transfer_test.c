@@ -13,8 +13,8 @@
 
 #include <cmocka.h>
 
-#include "common/clock.h"
-#include "image/transfer.h"
+#include "util/clock.h"
+#include "symbols/image_transfer.h"
 #include "record/confine.h"
 
 static char names[2 * MAX_NAME] = "first\0second";

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "layout.h"
+#include "format/layout.h"
 #include "qbdt_sample.h"
 
 #define HEADER sizeof(struct disk_header)

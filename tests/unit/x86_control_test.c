@@ -10,7 +10,7 @@
 
 #include "arch/arch.h"
 #include "arch/x86.h"
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define PC 0x401000
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "uapi.h"
 
 /* No kernel gives a process fewer address bits, so a signature lies above them. */

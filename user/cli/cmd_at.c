@@ -3,9 +3,8 @@
 
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "read/at.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "print/commands.h"
 
 enum {
 	OPTION_MEM = 0x200
@@ -31,10 +30,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct at_options *options = state->input;
 
 	if (key == OPTION_MEM) {
-		options->places[options->place_count++] = argument;
+		options->memory[options->memory_count++] = argument;
 	} else if (key == 'o') {
 		options->raw_path = argument;
-	} else if (key == ARGP_KEY_END && options->raw_path && !options->place_count) {
+	} else if (key == ARGP_KEY_END && options->raw_path && !options->memory_count) {
 		report_error("-o saves memory, but none is named");
 		report_hint("add --mem LOC/BYTES");
 		return EINVAL;
@@ -53,15 +52,15 @@ static int cmd_at(int argc, char **argv)
 						   .argument_count = 1,
 						   .usage = "FILE N",
 						   .example = "trace.bin 1200 --mem sp/64" };
-	struct at_options options = { .places = xcalloc(argc, sizeof(*options.places)) };
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	struct at_options options = { .memory = xcalloc(argc, sizeof(*options.memory)) };
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 	int result;
 
-	options.json = common.json;
-	options.selection = common.selection;
-	options.selection.from = read_instruction_number("N", common.arguments[0], common.path);
-	result = at_show(common.path, &options);
-	free(options.places);
+	options.json = common->json;
+	options.selection = common->selection;
+	options.selection.from = read_instruction_number("N", common->arguments[0]);
+	result = print_at(read_trace(), &options);
+	free(options.memory);
 	return output_end(result ? EXIT_TROUBLE : 0);
 }
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "flow/calls.h"
-#include "read/output.h"
+#include "print/commands.h"
 
 #define DEFAULT_ARGS 4
 
@@ -11,6 +10,11 @@ enum {
 	OPTION_FUNCTION = 0x200,
 	OPTION_DEPTH,
 	OPTION_ARGS
+};
+
+struct calls_options {
+	struct call_list_options list;
+	unsigned int args;
 };
 
 static const char doc[] =
@@ -32,9 +36,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct calls_options *options = state->input;
 
 	if (key == OPTION_FUNCTION)
-		options->walk.function_text = argument;
+		options->list.walk.function_text = argument;
 	else if (key == OPTION_DEPTH)
-		options->depth = value_count("--depth", argument, 1, INT64_MAX);
+		options->list.depth = value_count("--depth", argument, 1, INT64_MAX);
 	else if (key == OPTION_ARGS)
 		options->args = value_count("--args", argument, 0, FRAME_MAX_ARGS);
 	else
@@ -46,12 +50,13 @@ static int cmd_calls(int argc, char **argv)
 {
 	static const struct argp argp = { .options = calls_options, .parser = parse_option };
 	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
-	struct calls_options options = { .depth = UINT64_MAX, .args = DEFAULT_ARGS };
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	struct calls_options options = { .list.depth = UINT64_MAX, .args = DEFAULT_ARGS };
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 
-	options.json = common.json;
-	options.walk.selection = common.selection;
-	return output_end(calls_show(common.path, &options) ? EXIT_TROUBLE : 0);
+	options.list.walk.selection = common->selection;
+	return output_end(print_call_tree(read_trace(), &options.list, common->json, options.args) ?
+				  EXIT_TROUBLE :
+				  0);
 }
 
 DEFINE_VERB(calls, EXIT_TROUBLE, "show the call tree");

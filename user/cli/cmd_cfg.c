@@ -3,10 +3,10 @@
 
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "common/staged_file.h"
-#include "flow/graph.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "util/staged_file.h"
+#include "print/graph_output.h"
+#include "print/output.h"
 
 enum {
 	OPTION_FUNCTION = 0x200,
@@ -109,12 +109,16 @@ static const char *choose_format(const char *output, bool json)
 static int write_graph(struct graph *graph, struct cfg_options *options, const char *format,
 		       FILE *stream)
 {
-	options->graph.is_for_picture = strcmp(format, "json") != 0 && strcmp(format, "dot") != 0;
-	if ((options->of_calls ? graph_of_calls : graph_of_blocks)(graph, &options->graph))
-		return -1;
+	const bool is_picture = strcmp(format, "json") != 0 && strcmp(format, "dot") != 0;
+	int result;
+
+	options->graph.max_edges = is_picture ? PICTURE_MAX_EDGES : 0;
+	result = (options->of_calls ? graph_of_calls : graph_of_blocks)(graph, &options->graph);
+	if (result)
+		return result < 0 ? -1 : graph_report_too_large();
 	if (!graph->node_count)
 		report_warning("no instruction was chosen, so the graph is empty");
-	if (options->graph.is_for_picture)
+	if (is_picture)
 		return graph_write_picture(graph, &options->style, format, stream);
 	(strcmp(format, "dot") ? graph_write_json : graph_write_dot)(graph, &options->style,
 								     stream);
@@ -128,9 +132,9 @@ static int draw(const char *path, struct cfg_options *options, const char *forma
 	struct staged_file *file;
 	int result = -1;
 
-	if (walk_open(walk, path, graph_thread_data_size()))
+	if (walk_open(walk, read_trace(), graph_thread_data_size()))
 		return -1;
-	graph.arch = walk->trace->arch;
+	graph.cursor = walk->cursor;
 	file = staged_file_open(options->output, path);
 	if (file && !write_graph(&graph, options, format, file->stream))
 		result = staged_files_commit();
@@ -142,7 +146,7 @@ static int draw(const char *path, struct cfg_options *options, const char *forma
 			    graph.node_count == 1 ? "" : "s", graph.edge_count,
 			    graph.edge_count == 1 ? "" : "s");
 	graph_free(&graph);
-	replay_close(walk->trace);
+	cursor_close(walk->cursor);
 	return result;
 }
 
@@ -152,19 +156,19 @@ static int cmd_cfg(int argc, char **argv)
 	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp,
 						   .example = "trace.bin -o graph.svg" };
 	struct cfg_options options = { .style = { true, true, "box" } };
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 	const char *format;
 
-	if (!options.output && !common.json) {
+	if (!options.output && !common->json) {
 		report_error("no output is named");
 		report_hint("add -o graph.svg, or --json");
 		return EXIT_TROUBLE;
 	}
 	if (!options.output)
 		options.output = "-";
-	options.graph.walk.selection = common.selection;
-	format = choose_format(options.output, common.json);
-	return output_end(format && !draw(common.path, &options, format) ? 0 : EXIT_TROUBLE);
+	options.graph.walk.selection = common->selection;
+	format = choose_format(options.output, common->json);
+	return output_end(format && !draw(common->path, &options, format) ? 0 : EXIT_TROUBLE);
 }
 
 DEFINE_VERB(cfg, EXIT_TROUBLE, "draw the control-flow graph or the call graph");

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "diff/diff.h"
-#include "read/output.h"
+#include "print/commands.h"
 
 enum {
 	OPTION_STRICT = 0x200
 };
 
 static const char doc[] =
-	"Show where two runs first differ in data, and where their control flow first parts.\v"
+	"Show where two runs first differ in data, and where their control flow first diverges.\v"
 	"Load addresses, tags and pointer signatures do not count. Nor do random bytes, clocks "
 	"and ids, until a branch depends on them; nor a detour that addresses alone cause, such "
 	"as memcpy's for another alignment.\n\n"
@@ -41,15 +40,20 @@ static int cmd_diff(int argc, char **argv)
 						   .usage = "A B",
 						   .example = "good.bin bad.bin" };
 	struct diff_options options = {};
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
-	int result;
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
+	struct diff_result result = {};
+	int status = EXIT_TROUBLE;
 
-	options.paths[0] = common.path;
-	options.paths[1] = common.arguments[0];
-	options.selection = common.selection;
-	options.json = common.json;
-	result = diff_traces(&options);
-	return output_end(result < 0 ? EXIT_TROUBLE : result ? EXIT_NO : 0);
+	options.traces[0] = read_trace();
+	options.traces[1] = trace_open(common->arguments[0], &common->trace);
+	options.selection = common->selection;
+	if (options.traces[1] && !diff_traces(&options, &result)) {
+		print_differences(&result, common->json);
+		status = diff_is_same(&result) ? 0 : EXIT_NO;
+	}
+	diff_free(&result);
+	trace_close(options.traces[1]);
+	return output_end(status);
 }
 
-DEFINE_VERB(diff, EXIT_TROUBLE, "show where two runs part, in data and in control flow");
+DEFINE_VERB(diff, EXIT_TROUBLE, "show where two runs diverge, in data and in control flow");

@@ -2,9 +2,9 @@
 #include <argp.h>
 
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "doctor/checks.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "doctor/doctor_checks.h"
+#include "print/output.h"
 
 #define KEY_JSON 0x100
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "read/dump.h"
-#include "read/output.h"
+#include "print/commands.h"
 
 enum {
 	OPTION_STATE = 0x200
@@ -39,11 +38,11 @@ static int cmd_dump(int argc, char **argv)
 						   .selects = SELECT_ALL,
 						   .own = &argp };
 	struct dump_options options = {};
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 
-	options.json = common.json;
-	options.selection = common.selection;
-	return output_end(dump_show(common.path, &options) ? EXIT_TROUBLE : 0);
+	options.json = common->json;
+	options.selection = common->selection;
+	return output_end(print_dump(read_trace(), &options) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(dump, EXIT_TROUBLE, "list a trace with symbols, disassembly and effects");

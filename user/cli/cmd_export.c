@@ -3,12 +3,13 @@
 #include <string.h>
 
 #include "cli/read_options.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "common/numbers.h"
+#include "util/alloc.h"
+#include "util/numbers.h"
+#include "util/text.h"
 #include "export/export.h"
-#include "read/output.h"
+#include "print/output.h"
 
 #define FORMAT_NAMES "tenet-text, drcov, x64dbg, perfetto or qbdt"
 
@@ -94,18 +95,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case OPTION_FORMAT:
-		return choose_format(options, trim(argument));
+		return choose_format(options, text_trim(argument));
 	case 'o':
 		options->output = argument;
 		return 0;
 	case OPTION_DIALECT:
-		options->dialect = trim(argument);
+		options->dialect = text_trim(argument);
 		return 0;
 	case OPTION_QBDT_VERSION:
 		options->qbdt_version = value_count("--qbdt-version", argument, 4, 9);
 		return 0;
 	case OPTION_BASE:
-		options->has_base = parse_hex(trim(argument), &options->base);
+		options->has_base = number_parse_hex(text_trim(argument), &options->base);
 		if (options->has_base)
 			return 0;
 		report_error("--base takes an address, not '%s'", argument);
@@ -127,16 +128,16 @@ static int cmd_export(int argc, char **argv)
 		.example = "trace.bin --format drcov -o coverage.log",
 	};
 	struct export_options options = {};
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &options);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 
-	options.json = common.json;
-	options.selection = common.selection;
+	options.json = common->json;
+	options.selection = common->selection;
 	if (options.json && !strcmp(options.output, "-")) {
 		report_error("--json and -o - both need standard output");
 		report_hint("give -o a file's name");
 		return EXIT_TROUBLE;
 	}
-	return output_end(export_trace(common.path, &options) ? EXIT_TROUBLE : 0);
+	return output_end(export_trace(read_trace(), &options) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(export, EXIT_TROUBLE,

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "data/find.h"
+#include "util/alloc.h"
+#include "print/commands.h"
 
 enum {
 	OPTION_INSN = 0x200,
@@ -41,10 +41,10 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	static const struct finder *const finders[] = { &insn_finder,	&value_finder,
-							&addr_finder,	&bytes_finder,
-							&string_finder, &switch_finder,
-							&crypto_finder };
+	static const struct finder *const finders[] = { &find_by_insn,	 &find_by_value,
+							&find_by_addr,	 &find_by_bytes,
+							&find_by_string, &find_by_switch,
+							&find_by_crypto };
 	struct search *search = state->input;
 
 	if (key == OPTION_LIMIT) {
@@ -77,13 +77,12 @@ static int cmd_find(int argc, char **argv)
 						   .selects = SELECT_ALL,
 						   .own = &argp };
 	struct search search = { .limit = UINT64_MAX };
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &search);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &search);
 	int64_t found;
 
-	search.json = common.json;
-	search.selection = common.selection;
-	found = find_all(common.path, &search);
-	if (!found && !search.json)
+	search.selection = common->selection;
+	found = print_matches(read_trace(), &search, common->json);
+	if (!found && !common->json)
 		report_note("nothing was found");
 	return output_end(found < 0 ? EXIT_TROUBLE : found ? 0 : EXIT_NO);
 }

@@ -2,10 +2,9 @@
 #include <sys/stat.h>
 
 #include "cli/read_options.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "info/info.h"
-#include "read/output.h"
+#include "print/commands.h"
 
 #define TOP_AS_TEXT 15
 #define TOP_AS_JSON 10000
@@ -60,13 +59,13 @@ static int show(const struct read_options *common, const struct wishes *wishes)
 	}
 	if (!stat(common->path, &file) && S_ISDIR(file.st_mode)) {
 		if (!wishes->stats)
-			return info_show_directory(common->path, common->json);
+			return print_directory(common->path, &common->trace, common->json);
 		report_error("--stats takes one trace, and %s is a directory", common->path);
 		return report_hint("without --stats, this lists its traces");
 	}
 	if (wishes->stats)
 		options.top = wishes->top ? wishes->top : common->json ? TOP_AS_JSON : TOP_AS_TEXT;
-	return info_show(common->path, &options);
+	return print_info(read_trace(), &options);
 }
 
 static int cmd_info(int argc, char **argv)
@@ -74,9 +73,9 @@ static int cmd_info(int argc, char **argv)
 	static const struct argp argp = { .options = info_options, .parser = parse_option };
 	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
 	struct wishes wishes = {};
-	struct read_options common = read_syntax_parse(argc, argv, &syntax, &wishes);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &wishes);
 
-	return output_end(show(&common, &wishes) ? EXIT_TROUBLE : 0);
+	return output_end(show(common, &wishes) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(info, EXIT_TROUBLE, "summarise a trace");

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include "cli/question_options.h"
+#include "cli/query_options.h"
 #include "cli/verbs.h"
 
 static const char doc[] =
 	"Follow a value backwards, byte by byte, to where it came from.\v"
 	"Lists the instructions that made the value, and then its sources: system calls and the "
-	"files that they read, the program's own contents, and constants.\n\n" QUESTION_DOC;
+	"files that they read, the program's own contents, and constants.\n\n" QUERY_DOC;
 
 static int cmd_origin(int argc, char **argv)
 {
-	return question_ask(argc, argv, doc, origin_answer);
+	return query_command(argc, argv, doc, findings_of_origin);
 }
 
 DEFINE_VERB(origin, EXIT_TROUBLE, "follow a value back to where it came from");

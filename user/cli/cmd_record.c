@@ -6,10 +6,10 @@
 #include <zstd.h>
 
 #include "cli/record_in_guest.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
 #include "cli/vm_options.h"
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "record/record.h"
 
 enum key {

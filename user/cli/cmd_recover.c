@@ -3,7 +3,7 @@
 
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "read/output.h"
+#include "print/output.h"
 #include "recover/recover.h"
 
 static const char doc[] =
@@ -40,9 +40,9 @@ static int cmd_recover(int argc, char **argv)
 						   .own = &argp,
 						   .example = "trace.bin -o whole.bin" };
 	const char *output = NULL;
-	struct read_options options = read_syntax_parse(argc, argv, &syntax, &output);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &output);
 
-	return output_end(recover(options.path, output, options.json) ? EXIT_TROUBLE : 0);
+	return output_end(recover(common->path, output, common->json) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(recover, EXIT_TROUBLE, "make a whole trace of an interrupted one");

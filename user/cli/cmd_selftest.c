@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "common/report.h"
-#include "selftest/known.h"
+#include "util/report.h"
+#include "selftest/fixtures.h"
 #include "selftest/selftest.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
@@ -22,13 +22,13 @@ static const struct argp_option known_options[] = {
 	  0 },
 	{ "timeout", KEY_TIMEOUT, "TIME", 0,
 	  "Give up on a recording that takes this long (default: 1m)", 0 },
-	{ KNOWN_OPTION, KEY_KNOWN_PROGRAM, "NAME", OPTION_HIDDEN, NULL, 0 },
+	{ FIXTURE_OPTION, KEY_KNOWN_PROGRAM, "NAME", OPTION_HIDDEN, NULL, 0 },
 	{},
 };
 
 struct arguments {
 	struct selftest_options options;
-	const char *known_program;
+	const char *fixture_program;
 };
 
 static unsigned int parse_engine(struct argp_state *state, const char *name)
@@ -52,7 +52,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->options.timeout_ms = value_time_ms("--timeout", value);
 		return 0;
 	case KEY_KNOWN_PROGRAM:
-		arguments->known_program = value;
+		arguments->fixture_program = value;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -71,8 +71,8 @@ static int cmd_selftest(int argc, char **argv)
 	bool passed;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	if (arguments.known_program)
-		return known_program(arguments.known_program);
+	if (arguments.fixture_program)
+		return fixture_program(arguments.fixture_program);
 	passed = selftest_run(&arguments.options);
 	if (fflush(stdout) || ferror(stdout))
 		passed = !report_error("cannot write the results");

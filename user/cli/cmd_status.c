@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/lines.h"
-#include "read/meta.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/json.h"
+#include "trace/meta_reader.h"
 #include "record/registry.h"
 
 #define KEY_JSON 0x100
@@ -31,10 +31,10 @@ static void print_row(const json_t *state, bool is_first)
 		       "SYSCALLS", "FILES", "kB", "TARGET -> OUTPUT");
 	printf("%-8" PRIu64 " %8" PRIu64 " %14" PRIu64 " %10" PRIu64 " %7" PRIu64 " %10" PRIu64
 	       "  %s -> %s\n",
-	       meta_get_number(state, "id"), meta_get_number(state, "time_ns") / NS_PER_SECOND,
-	       meta_get_number(state, "instructions"), meta_get_number(state, "syscalls"),
-	       meta_get_number(state, "files"), meta_get_number(state, "bytes") / 1000,
-	       meta_get_text(state, "target"), meta_get_text(state, "output"));
+	       json_get_number(state, "id"), json_get_number(state, "time_ns") / NS_PER_SECOND,
+	       json_get_number(state, "instructions"), json_get_number(state, "syscalls"),
+	       json_get_number(state, "files"), json_get_number(state, "bytes") / 1000,
+	       json_get_text(state, "target"), json_get_text(state, "output"));
 }
 
 static bool show(const char *id, bool json, bool is_first)
@@ -45,7 +45,7 @@ static bool show(const char *id, bool json, bool is_first)
 	bool found = state;
 
 	if (found && json)
-		line_write(stdout, json_incref(state));
+		json_write_line(stdout, json_incref(state));
 	else if (found)
 		print_row(state, is_first);
 	json_decref(state);

@@ -7,10 +7,10 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "read/meta.h"
+#include "util/alloc.h"
+#include "trace/meta_reader.h"
 #include "record/registry.h"
 
 static error_t parse_argument(int key, char *value, struct argp_state *state)
@@ -48,15 +48,15 @@ static int signal_recorder(const char *id)
 
 static int report_result(const char *id, const json_t *state)
 {
-	if (meta_get_flag(state, "succeeded")) {
+	if (json_get_flag(state, "succeeded")) {
 		report_note("recording %s is finished: %" PRIu64 " instructions and %" PRIu64
 			    " system calls in %s",
-			    id, meta_get_number(state, "instructions"),
-			    meta_get_number(state, "syscalls"), meta_get_text(state, "output"));
+			    id, json_get_number(state, "instructions"),
+			    json_get_number(state, "syscalls"), json_get_text(state, "output"));
 		return 0;
 	}
 	report_error("recording %s has ended, but it failed or caught nothing", id);
-	report_hint("its messages are in %s", meta_has(state, "log") ? meta_get_text(state, "log") :
+	report_hint("its messages are in %s", json_has(state, "log") ? json_get_text(state, "log") :
 								       "the terminal where it ran");
 	return EXIT_OUR_FAILURE;
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "read/output.h"
-#include "read/verify.h"
+#include "print/commands.h"
 
 static const char doc[] =
 	"Check that a trace is whole and consistent.\v"
@@ -17,13 +16,13 @@ static const char doc[] =
 static int cmd_verify(int argc, char **argv)
 {
 	static const struct read_syntax syntax = { .doc = doc };
-	struct read_options options = read_syntax_parse(argc, argv, &syntax, NULL);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, NULL);
 	struct verdict verdict;
 	int status;
 
-	if (verify(options.path, &verdict))
+	if (verify(read_trace(), &verdict))
 		return EXIT_TROUBLE;
-	verdict_print(&verdict, options.json);
+	print_verdict(&verdict, common->json);
 	status = verdict_is_good(&verdict) ? 0 : EXIT_NO;
 	verdict_free(&verdict);
 	return output_end(status);

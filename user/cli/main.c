@@ -6,9 +6,8 @@
 #include <strings.h>
 
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "common/version.h"
-#include "read/progress.h"
+#include "util/alloc.h"
+#include "util/version.h"
 
 extern const struct verb *__start_verbs[], *__stop_verbs[]; /* NOLINT: the linker's names */
 
@@ -44,7 +43,6 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
 	static char name[32];
 
 	argp_err_exit_status = out_of_memory_status = verb->trouble_status;
-	progress_allow();
 	snprintf(name, sizeof(name), "tiptoe %s", verb->name);
 	argv[0] = name;
 	return verb->run(argc, argv);

@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "common/alloc.h"
-#include "read/cpu.h"
-#include "read/output.h"
-#include "read/symbol_files.h"
+#include "util/alloc.h"
+#include "print/output.h"
+#include "print/progress.h"
 
 enum {
 	OPTION_JSON = 0x100,
@@ -38,10 +38,10 @@ static const struct {
 	{ 0,
 	  { "cpu", OPTION_CPU, "WORDS", 0,
 	    "The x86 processor, if the trace does not say: intel or amd, no-lzcnt, no-tzcnt", 0 } },
-	{ SELECT_STRETCH,
+	{ SELECT_RANGE,
 	  { "from", OPTION_FROM, "N", 0,
 	    "Start at instruction N; the first is 0, and the last is end", 0 } },
-	{ SELECT_STRETCH, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
+	{ SELECT_RANGE, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
 	{ SELECT_THREADS, { "tid", OPTION_TID, "N", 0, "Only this thread; may repeat", 0 } },
 	{ SELECT_MODULES,
 	  { "module", OPTION_MODULE, "MODULE", 0,
@@ -50,18 +50,49 @@ static const struct {
 
 struct parsing {
 	const struct read_syntax *syntax;
-	struct read_options *options;
 	void *child_input;
 	const char *from;
 };
+
+static struct read_options parsed;
+static const struct trace *opened;
+
+static error_t add_sysroot(struct trace_options *options, const char *directory)
+{
+	int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0) {
+		report_error("--sysroot %s: %m", directory);
+		report_hint("name a directory that has the target's programs and libraries");
+		return EINVAL;
+	}
+	close(fd);
+	options->symbol_sources[options->symbol_source_count++].path = directory;
+	return 0;
+}
+
+static error_t add_symbols(struct trace_options *options, const char *argument)
+{
+	const char *equals = strchr(argument, '=');
+
+	if (!equals || equals == argument || !equals[1]) {
+		report_error("--symbols takes MODULE=FILE, not '%s'", argument);
+		report_hint("for example: --symbols libfoo.so=libfoo.so.debug");
+		return EINVAL;
+	}
+	options->symbol_sources[options->symbol_source_count++] =
+		(struct symbol_source){ xasprintf("%.*s", (int)(equals - argument), argument),
+					equals + 1 };
+	return 0;
+}
 
 static error_t take_argument(const struct parsing *parsing, const struct argp_state *state,
 			     const char *argument)
 {
 	if (!state->arg_num) {
-		parsing->options->path = argument;
+		parsed.path = argument;
 	} else if (state->arg_num <= parsing->syntax->argument_count) {
-		parsing->options->arguments[state->arg_num - 1] = argument;
+		parsed.arguments[state->arg_num - 1] = argument;
 	} else {
 		if (parsing->syntax->usage)
 			report_error("'%s' is one argument too many for %s", argument,
@@ -90,7 +121,7 @@ static error_t check_arguments(const struct read_syntax *syntax, const struct ar
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct parsing *parsing = state->input;
-	struct selection *selection = &parsing->options->selection;
+	struct selection *selection = &parsed.selection;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -98,7 +129,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 			state->child_inputs[0] = parsing->child_input;
 		return 0;
 	case OPTION_JSON:
-		parsing->options->json = true;
+		parsed.json = true;
 		return 0;
 	case OPTION_FROM:
 		parsing->from = argument;
@@ -114,11 +145,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		selection->modules[selection->module_count++] = argument;
 		return 0;
 	case OPTION_SYSROOT:
-		return symbol_files_add_sysroot(argument) ? EINVAL : 0;
+		return add_sysroot(&parsed.trace, argument);
 	case OPTION_SYMBOLS:
-		return symbol_files_add(argument) ? EINVAL : 0;
+		return add_symbols(&parsed.trace, argument);
 	case OPTION_CPU:
-		return cpu_choose(argument) ? EINVAL : 0;
+		return cpu_choose(&parsed.trace.cpu, argument) ? EINVAL : 0;
 	case ARGP_KEY_ARG:
 		return take_argument(parsing, state, argument);
 	case ARGP_KEY_END:
@@ -128,27 +159,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-/* Its instructions, or its system calls if it has none. Seeking leaves an index for the command. */
-static uint64_t count_positions(const char *path)
+const struct trace *read_trace(void)
 {
-	const struct qbdt_record *record;
-	struct input input;
-	uint64_t count;
-
-	if (input_open(&input, path))
+	opened = opened ?: trace_open(parsed.path, &parsed.trace);
+	if (!opened)
 		exit(EXIT_TROUBLE);
-	input_seek(&input, INT64_MAX);
-	count = input_tell(&input);
-	if (!count) {
-		input_rewind(&input);
-		while ((record = input_next(&input)))
-			count += record->kind == QBDT_SVC;
-	}
-	input_close(&input);
-	return count;
+	return opened;
 }
 
-uint64_t read_instruction_number(const char *option, const char *text, const char *path)
+uint64_t read_instruction_number(const char *option, const char *text)
 {
 	const char *rest = text + strspn(text, " ");
 	uint64_t back = 0, count;
@@ -159,20 +178,18 @@ uint64_t read_instruction_number(const char *option, const char *text, const cha
 	rest += strspn(rest, " ");
 	if (*rest)
 		back = value_count(option, *rest == '-' ? rest + 1 : text, 0, INT64_MAX);
-	count = count_positions(path);
+	count = trace_count_positions(read_trace());
 	if (back < count)
 		return count - 1 - back;
 	report_error("%s: '%s' is before the start of %s, which has %" PRIu64 " instructions",
-		     option, text, path, count);
+		     option, text, parsed.path, count);
 	report_hint("the first is 0");
 	exit(EXIT_TROUBLE);
 }
 
-struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
-				      void *own_input)
+const struct read_options *read_syntax_parse(int argc, char **argv,
+					     const struct read_syntax *syntax, void *own_input)
 {
-	/* Its lists last as long as the program. */
-	static struct read_options result;
 	struct argp_option options[ARRAY_SIZE(shared_options) + 1] = {};
 	const struct argp_child children[] = { { .argp = syntax->own }, {} };
 	const struct argp argp = { .options = options,
@@ -180,19 +197,20 @@ struct read_options read_syntax_parse(int argc, char **argv, const struct read_s
 				   .args_doc = syntax->usage ? syntax->usage : "FILE",
 				   .doc = syntax->doc,
 				   .children = children };
-	struct parsing parsing = { syntax, &result, own_input, NULL };
+	struct parsing parsing = { syntax, own_input, NULL };
 
 	for (size_t i = 0, count = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (!(shared_options[i].needs & ~syntax->selects))
 			options[count++] = shared_options[i].option;
-	result.selection = SELECTION_OF_ALL;
-	result.selection.tids = xcalloc(argc, sizeof(*result.selection.tids));
-	result.selection.modules = xcalloc(argc, sizeof(*result.selection.modules));
+	parsed.selection = SELECTION_OF_ALL;
+	parsed.selection.tids = xcalloc(argc, sizeof(*parsed.selection.tids));
+	parsed.selection.modules = xcalloc(argc, sizeof(*parsed.selection.modules));
+	parsed.trace.symbol_sources = xcalloc(argc, sizeof(*parsed.trace.symbol_sources));
+	parsed.trace.show_progress = progress_show;
 	if (argp_parse(&argp, argc, argv, 0, NULL, &parsing))
 		exit(EXIT_TROUBLE);
-	if (parsing.from)
-		result.selection.from =
-			read_instruction_number("--from", parsing.from, result.path);
 	output_begin();
-	return result;
+	if (parsing.from)
+		parsed.selection.from = read_instruction_number("--from", parsing.from);
+	return &parsed;
 }

@@ -4,17 +4,16 @@
 #define TIPTOE_READ_OPTIONS_H
 
 #include <argp.h>
-#include <stdbool.h>
 
-#include "read/selection.h"
+#include "trace/selection.h"
 
 #define MAX_READ_ARGUMENTS 2
 
 enum {
-	SELECT_STRETCH = 1 << 0, /* --from and --count */
+	SELECT_RANGE = 1 << 0, /* --from and --count */
 	SELECT_THREADS = 1 << 1,
 	SELECT_MODULES = 1 << 2,
-	SELECT_ALL = SELECT_STRETCH | SELECT_THREADS | SELECT_MODULES,
+	SELECT_ALL = SELECT_RANGE | SELECT_THREADS | SELECT_MODULES,
 };
 
 struct read_syntax {
@@ -33,16 +32,20 @@ struct read_options {
 	const char *arguments[MAX_READ_ARGUMENTS];
 	bool json;
 	struct selection selection;
+	struct trace_options trace;
 };
 
 /*
  * Parses the command line, or exits, and gets the output ready. @own_input goes to the parser of
- * @syntax->own. --sysroot, --symbols and --cpu take effect in every replay_open() afterwards.
+ * @syntax->own. The result lasts as long as the program.
  */
-struct read_options read_syntax_parse(int argc, char **argv, const struct read_syntax *syntax,
-				      void *own_input);
+const struct read_options *read_syntax_parse(int argc, char **argv,
+					     const struct read_syntax *syntax, void *own_input);
 
-/* A count, "end" for the last instruction of the trace at @path, or "end-N". Otherwise it exits. */
-uint64_t read_instruction_number(const char *option, const char *text, const char *path);
+/* The trace that the command line names, which is opened at the first call. Otherwise it exits. */
+const struct trace *read_trace(void);
+
+/* A count, "end" for that trace's last instruction, or "end-N". Otherwise it exits. */
+uint64_t read_instruction_number(const char *option, const char *text);
 
 #endif

@@ -13,10 +13,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/directory.h"
-#include "common/exit_status.h"
-#include "record/output.h"
+#include "trace/paths.h"
+#include "util/alloc.h"
+#include "util/directory.h"
+#include "util/exit_status.h"
+#include "record/output_files.h"
 #include "record/program.h"
 #include "vm/machine.h"
 
@@ -107,7 +108,7 @@ static int run_guest(const struct tiptoe_options *options, const struct vm_optio
 /* Whether the recorder could have given a trace that name. */
 static bool is_trace_name(const char *name, const char *first)
 {
-	char *example = output_child_path(first, 0, 1), *end, *expected;
+	char *example = paths_of_child(first, 0, 1), *end, *expected;
 	size_t stem = 0;
 	unsigned long pid, ordinal = 1;
 	bool matches;
@@ -124,7 +125,7 @@ static bool is_trace_name(const char *name, const char *first)
 	pid = strtoul(name + stem, &end, 10);
 	if (*end == '-')
 		ordinal = strtoul(end + 1, NULL, 10);
-	expected = output_child_path(first, pid, ordinal);
+	expected = paths_of_child(first, pid, ordinal);
 	matches = !strcmp(name, expected);
 	free(expected);
 	return matches;

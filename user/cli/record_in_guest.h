@@ -2,7 +2,7 @@
 #ifndef TIPTOE_RECORD_IN_GUEST_H
 #define TIPTOE_RECORD_IN_GUEST_H
 
-#include "library/tiptoe.h"
+#include "libtiptoe/tiptoe.h"
 #include "vm/vm.h"
 
 /* Returns the exit status. @passed_on are the options for the guest's recorder, and end in NULL. */

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_VERBS_H
 #define TIPTOE_VERBS_H
 
-#include "common/exit_status.h"
+#include "util/exit_status.h"
 
 struct verb {
 	const char *name;

@@ -4,8 +4,8 @@
 #include <stddef.h>
 #include <strings.h>
 
-#include "cli/values.h"
-#include "common/alloc.h"
+#include "cli/option_values.h"
+#include "util/alloc.h"
 #include "vm/machine.h"
 
 #define MAX_CPUS 64

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "read/meta.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "util/json.h"
+#include "print/output.h"
 
 #define CHECK_COLUMN 9
 #define TEXT_COLUMN 26
@@ -40,52 +40,52 @@ static void add(struct diagnosis *diagnosis, const char *status, const char *sto
 					diagnosis->check, "status", status, "stops", stops));
 }
 
-void found_well(struct diagnosis *diagnosis, const char *format, ...)
+void diagnosis_well(struct diagnosis *diagnosis, const char *format, ...)
 {
 	add(diagnosis, "ok", NULL);
 	PUT_TEXT(diagnosis, "message", format);
 }
 
-void found_note(struct diagnosis *diagnosis, const char *format, ...)
+void diagnosis_note(struct diagnosis *diagnosis, const char *format, ...)
 {
 	add(diagnosis, "note", NULL);
 	PUT_TEXT(diagnosis, "message", format);
 }
 
-void found_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
+void diagnosis_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
 {
 	diagnosis->missing++;
 	add(diagnosis, "missing", stops);
 	PUT_TEXT(diagnosis, "message", format);
 }
 
-void found_cure(struct diagnosis *diagnosis, const char *format, ...)
+void diagnosis_fix(struct diagnosis *diagnosis, const char *format, ...)
 {
 	PUT_TEXT(diagnosis, "cure", format);
 }
 
 static void print_detail(const json_t *finding, const char *key)
 {
-	if (!meta_has(finding, key))
+	if (!json_has(finding, key))
 		return;
 	print_tab(TEXT_COLUMN, 0);
 	print(BOLD, "%s: ", key);
-	print(PLAIN, "%s", meta_get_text(finding, key));
+	print(PLAIN, "%s", json_get_text(finding, key));
 	print_newline();
 }
 
 static void print_finding(const json_t *finding)
 {
-	const char *status = meta_get_text(finding, "status");
+	const char *status = json_get_text(finding, "status");
 
-	print(meta_has(finding, "stops") ? RED :
+	print(json_has(finding, "stops") ? RED :
 	      !strcmp(status, "ok")	 ? GREEN :
 					   YELLOW,
 	      "%s", status);
 	print_tab(CHECK_COLUMN, 1);
-	print(PLAIN, "%s", meta_get_text(finding, "check"));
+	print(PLAIN, "%s", json_get_text(finding, "check"));
 	print_tab(TEXT_COLUMN, 1);
-	print(PLAIN, "%s", meta_get_text(finding, "message"));
+	print(PLAIN, "%s", json_get_text(finding, "message"));
 	print_newline();
 	print_detail(finding, "stops");
 	print_detail(finding, "cure");

@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "common/report.h"
+#include "util/report.h"
 
 /* What a user cannot do while something is missing. */
 #define STOPS_ALL "all recording"
@@ -21,15 +21,15 @@ struct diagnosis {
 	unsigned int missing;
 };
 
-void found_well(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
+void diagnosis_well(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
 
 /* What is not in the way now, or cannot be seen from here. */
-void found_note(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
-void found_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
+void diagnosis_note(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
+void diagnosis_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
 	PRINTF_LIKE(3);
 
 /* Goes with the last finding. */
-void found_cure(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
+void diagnosis_fix(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
 
 void diagnosis_print(const struct diagnosis *diagnosis, bool json);
 

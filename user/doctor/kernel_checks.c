@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "common/alloc.h"
-#include "doctor/checks.h"
+#include "util/alloc.h"
+#include "doctor/doctor_checks.h"
 
 #define KPROBES_SWITCH "/sys/kernel/debug/kprobes/enabled"
 
@@ -34,21 +34,21 @@ static const struct module_option {
 void check_rights(struct diagnosis *diagnosis, const struct survey *survey)
 {
 	if (survey->is_in_user_namespace) {
-		found_missing(diagnosis, STOPS_ALL, "root in a user namespace is not enough");
-		found_cure(diagnosis, "run tiptoe as root outside the container");
+		diagnosis_missing(diagnosis, STOPS_ALL, "root in a user namespace is not enough");
+		diagnosis_fix(diagnosis, "run tiptoe as root outside the container");
 	} else if (!survey->is_admin && geteuid()) {
-		found_missing(diagnosis, STOPS_ALL, "you are not root");
-		found_cure(diagnosis, "run tiptoe with sudo");
+		diagnosis_missing(diagnosis, STOPS_ALL, "you are not root");
+		diagnosis_fix(diagnosis, "run tiptoe with sudo");
 	} else if (!survey->is_admin) {
-		found_missing(diagnosis, STOPS_ALL, "you are root, but without CAP_SYS_ADMIN");
-		found_cure(diagnosis,
-			   "give it to this container or service, or run tiptoe outside");
+		diagnosis_missing(diagnosis, STOPS_ALL, "you are root, but without CAP_SYS_ADMIN");
+		diagnosis_fix(diagnosis,
+			      "give it to this container or service, or run tiptoe outside");
 	} else if (!survey->module_is_loaded && !survey->may_load_modules) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS,
-			      "loading the module needs CAP_SYS_MODULE");
-		found_cure(diagnosis, "load it as root, outside this container or service");
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
+				  "loading the module needs CAP_SYS_MODULE");
+		diagnosis_fix(diagnosis, "load it as root, outside this container or service");
 	} else {
-		found_well(diagnosis, "you have CAP_SYS_ADMIN");
+		diagnosis_well(diagnosis, "you have CAP_SYS_ADMIN");
 	}
 }
 
@@ -57,14 +57,14 @@ void check_kernel(struct diagnosis *diagnosis, const struct survey *survey)
 	const struct utsname *system = &survey->system;
 
 	if (!arch_native()) {
-		found_missing(diagnosis, STOPS_ALL, "this machine is %s", system->machine);
-		found_cure(diagnosis, "record on arm64 or x86-64");
+		diagnosis_missing(diagnosis, STOPS_ALL, "this machine is %s", system->machine);
+		diagnosis_fix(diagnosis, "record on arm64 or x86-64");
 	} else if (strverscmp(system->release, OLDEST_LINUX) < 0) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS, "Linux %s is too old",
-			      system->release);
-		found_cure(diagnosis, "boot Linux " OLDEST_LINUX " or later");
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "Linux %s is too old",
+				  system->release);
+		diagnosis_fix(diagnosis, "boot Linux " OLDEST_LINUX " or later");
 	} else {
-		found_well(diagnosis, "Linux %s on %s", system->release, system->machine);
+		diagnosis_well(diagnosis, "Linux %s on %s", system->release, system->machine);
 	}
 }
 
@@ -75,7 +75,7 @@ static char *find_configuration(const char *release)
 	char *found = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		char *any_option = found ? NULL : file_value(paths[i], "CONFIG_");
+		char *any_option = found ? NULL : survey_file_value(paths[i], "CONFIG_");
 
 		if (any_option)
 			found = paths[i];
@@ -94,15 +94,15 @@ static void check_options(struct diagnosis *diagnosis, const char *path)
 		const struct module_option *option = &module_options[i];
 		char *prefix = xasprintf("%s=", option->name);
 
-		if (file_says(path, prefix, "y") != option->is_wanted) {
-			found_missing(diagnosis, STOPS_INSTRUCTIONS, "%s is %s in %s", option->name,
-				      option->is_wanted ? "off" : "on", path);
-			found_cure(diagnosis, "boot a kernel built with %s", option->cure);
+		if (survey_file_says(path, prefix, "y") != option->is_wanted) {
+			diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "%s is %s in %s",
+					  option->name, option->is_wanted ? "off" : "on", path);
+			diagnosis_fix(diagnosis, "boot a kernel built with %s", option->cure);
 		}
 		free(prefix);
 	}
 	if (diagnosis->missing == missing_before)
-		found_well(diagnosis, "%s has what the module needs", path);
+		diagnosis_well(diagnosis, "%s has what the module needs", path);
 }
 
 void check_configuration(struct diagnosis *diagnosis, const struct survey *survey)
@@ -110,16 +110,16 @@ void check_configuration(struct diagnosis *diagnosis, const struct survey *surve
 	char *path;
 
 	if (survey->module_is_loaded) {
-		found_well(diagnosis, "the module has loaded, so it has what it needs");
+		diagnosis_well(diagnosis, "the module has loaded, so it has what it needs");
 		return;
 	}
 	path = find_configuration(survey->system.release);
 	if (path) {
 		check_options(diagnosis, path);
 	} else {
-		found_note(diagnosis,
-			   "unknown: it is not in /proc/config.gz, /boot or the headers");
-		found_cure(diagnosis, "install the headers, and ask again");
+		diagnosis_note(diagnosis,
+			       "unknown: it is not in /proc/config.gz, /boot or the headers");
+		diagnosis_fix(diagnosis, "install the headers, and ask again");
 	}
 	free(path);
 }
@@ -129,12 +129,12 @@ void check_kprobes(struct diagnosis *diagnosis, const struct survey *survey)
 {
 	if (strcmp(survey->system.machine, "aarch64") != 0)
 		return;
-	if (file_says(KPROBES_SWITCH, "", "0")) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS, "switched off");
-		found_cure(diagnosis, "echo 1 | sudo tee " KPROBES_SWITCH);
-	} else if (file_says(KPROBES_SWITCH, "", "1")) {
-		found_well(diagnosis, "switched on");
+	if (survey_file_says(KPROBES_SWITCH, "", "0")) {
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "switched off");
+		diagnosis_fix(diagnosis, "echo 1 | sudo tee " KPROBES_SWITCH);
+	} else if (survey_file_says(KPROBES_SWITCH, "", "1")) {
+		diagnosis_well(diagnosis, "switched on");
 	} else {
-		found_note(diagnosis, "unknown: cannot read " KPROBES_SWITCH);
+		diagnosis_note(diagnosis, "unknown: cannot read " KPROBES_SWITCH);
 	}
 }

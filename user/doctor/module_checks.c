@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "doctor/checks.h"
+#include "util/alloc.h"
+#include "doctor/doctor_checks.h"
 #include "uapi.h"
 
 #define BUILD_AND_LOAD "make module && sudo insmod build/kmod/native/tiptoe.ko"
@@ -19,25 +19,26 @@ static void check_abi(struct diagnosis *diagnosis, int fd)
 	struct tiptoe_version loaded;
 
 	if (ioctl(fd, TIPTOE_IOC_VERSION, &loaded)) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS,
-			      TIPTOE_DEVICE " is not its device: %m");
-		found_cure(diagnosis, "remove that file, then unload the module and load it again");
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
+				  TIPTOE_DEVICE " is not its device: %m");
+		diagnosis_fix(diagnosis,
+			      "remove that file, then unload the module and load it again");
 	} else if (loaded.major != TIPTOE_ABI_MAJOR || (int)loaded.minor < TIPTOE_ABI_MINOR) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS,
-			      "the loaded one has ABI %u.%u, but this program needs %u.%u",
-			      loaded.major, loaded.minor, TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR);
-		found_cure(diagnosis, "sudo rmmod tiptoe && " BUILD_AND_LOAD);
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
+				  "the loaded one has ABI %u.%u, but this program needs %u.%u",
+				  loaded.major, loaded.minor, TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR);
+		diagnosis_fix(diagnosis, "sudo rmmod tiptoe && " BUILD_AND_LOAD);
 	} else {
-		found_well(diagnosis, "loaded, with ABI %u.%u", loaded.major, loaded.minor);
+		diagnosis_well(diagnosis, "loaded, with ABI %u.%u", loaded.major, loaded.minor);
 	}
 }
 
 static void tell_of_no_node(struct diagnosis *diagnosis)
 {
-	char *minor = file_value("/sys/class/misc/tiptoe/uevent", "MINOR=");
+	char *minor = survey_file_value("/sys/class/misc/tiptoe/uevent", "MINOR=");
 
-	found_missing(diagnosis, STOPS_INSTRUCTIONS, "loaded, but there is no " TIPTOE_DEVICE);
-	found_cure(diagnosis, "sudo mknod -m 600 " TIPTOE_DEVICE " c 10 %s", minor ?: "MINOR");
+	diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "loaded, but there is no " TIPTOE_DEVICE);
+	diagnosis_fix(diagnosis, "sudo mknod -m 600 " TIPTOE_DEVICE " c 10 %s", minor ?: "MINOR");
 	free(minor);
 }
 
@@ -51,11 +52,13 @@ static void check_device(struct diagnosis *diagnosis, const struct survey *surve
 	} else if (errno == ENOENT) {
 		tell_of_no_node(diagnosis);
 	} else if (!survey->is_admin) {
-		found_note(diagnosis, "loaded; only root can see whether it suits this program");
+		diagnosis_note(diagnosis,
+			       "loaded; only root can see whether it suits this program");
 	} else {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS, "cannot open " TIPTOE_DEVICE ": %m");
-		found_cure(diagnosis,
-			   "allow the device in this container, service or security policy");
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
+				  "cannot open " TIPTOE_DEVICE ": %m");
+		diagnosis_fix(diagnosis,
+			      "allow the device in this container, service or security policy");
 	}
 }
 
@@ -63,16 +66,16 @@ void check_module(struct diagnosis *diagnosis, const struct survey *survey)
 {
 	if (survey->module_is_loaded) {
 		check_device(diagnosis, survey);
-	} else if (file_says("/proc/sys/kernel/modules_disabled", "", "1")) {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS,
-			      "not loaded, and kernel.modules_disabled forbids it");
-		found_cure(diagnosis, "reboot, and load it before that sysctl is set");
+	} else if (survey_file_says("/proc/sys/kernel/modules_disabled", "", "1")) {
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
+				  "not loaded, and kernel.modules_disabled forbids it");
+		diagnosis_fix(diagnosis, "reboot, and load it before that sysctl is set");
 	} else if (survey->module_path) {
-		found_well(diagnosis, "not loaded yet; 'tiptoe record' will load %s",
-			   survey->module_path);
+		diagnosis_well(diagnosis, "not loaded yet; 'tiptoe record' will load %s",
+			       survey->module_path);
 	} else {
-		found_missing(diagnosis, STOPS_INSTRUCTIONS, "neither loaded nor installed");
-		found_cure(diagnosis, "in tiptoe's source: " BUILD_AND_LOAD);
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "neither loaded nor installed");
+		diagnosis_fix(diagnosis, "in tiptoe's source: " BUILD_AND_LOAD);
 	}
 }
 
@@ -81,7 +84,7 @@ static char *fault_of_headers(const char *directory, const char *release)
 {
 	char *header = xasprintf("%s/include/generated/utsrelease.h", directory);
 	char *symbols = xasprintf("%s/Module.symvers", directory);
-	char *theirs = file_value(header, "#define UTS_RELEASE \""), *fault = NULL;
+	char *theirs = survey_file_value(header, "#define UTS_RELEASE \""), *fault = NULL;
 
 	if (theirs)
 		theirs[strcspn(theirs, "\"")] = 0;
@@ -104,12 +107,12 @@ void check_headers(struct diagnosis *diagnosis, const struct survey *survey)
 	char *fault = fault_of_headers(directory, release);
 
 	if (!fault) {
-		found_well(diagnosis, "%s", directory);
+		diagnosis_well(diagnosis, "%s", directory);
 	} else if (survey->module_is_loaded || survey->module_path) {
-		found_note(diagnosis, "%s; only building the module needs them", fault);
+		diagnosis_note(diagnosis, "%s; only building the module needs them", fault);
 	} else {
-		found_missing(diagnosis, "building the module", "%s", fault);
-		found_cure(
+		diagnosis_missing(diagnosis, "building the module", "%s", fault);
+		diagnosis_fix(
 			diagnosis,
 			"sudo apt install linux-headers-%s, or make module KDIR=BUILT_KERNEL_TREE",
 			release);
@@ -123,23 +126,23 @@ static void demand_signature(struct diagnosis *diagnosis, const struct survey *s
 			     const char *demand, const char *other_cure)
 {
 	if (survey->module_is_loaded) {
-		found_note(diagnosis, "%s, but ours is loaded already", demand);
+		diagnosis_note(diagnosis, "%s, but ours is loaded already", demand);
 	} else if (survey->module_signer) {
-		found_note(diagnosis, "%s; ours does if the kernel trusts '%s'", demand,
-			   survey->module_signer);
+		diagnosis_note(diagnosis, "%s; ours does if the kernel trusts '%s'", demand,
+			       survey->module_signer);
 	} else {
-		found_missing(diagnosis, "loading the module", "%s", demand);
-		found_cure(diagnosis, SIGN "; or %s", other_cure);
+		diagnosis_missing(diagnosis, "loading the module", "%s", demand);
+		diagnosis_fix(diagnosis, SIGN "; or %s", other_cure);
 	}
 }
 
 void check_signing(struct diagnosis *diagnosis, const struct survey *survey)
 {
-	if (file_says("/sys/module/module/parameters/sig_enforce", "", "Y"))
+	if (survey_file_says("/sys/module/module/parameters/sig_enforce", "", "Y"))
 		demand_signature(diagnosis, survey, "only signed modules load",
 				 "boot without module.sig_enforce and CONFIG_MODULE_SIG_FORCE");
 	else
-		found_well(diagnosis, "module.sig_enforce is off");
+		diagnosis_well(diagnosis, "module.sig_enforce is off");
 }
 
 void check_lockdown(struct diagnosis *diagnosis, const struct survey *survey)
@@ -150,15 +153,15 @@ void check_lockdown(struct diagnosis *diagnosis, const struct survey *survey)
 		/* The directory is the kernel's own mount point, and a mounted one has this file. */
 		if (access("/sys/kernel/security", F_OK) ||
 		    (!access("/sys/kernel/security/lsm", F_OK) && access(LOCKDOWN_FILE, F_OK))) {
-			found_well(diagnosis, "this kernel has none");
+			diagnosis_well(diagnosis, "this kernel has none");
 			return;
 		}
-		found_note(diagnosis, "unknown: cannot read " LOCKDOWN_FILE);
-		found_cure(diagnosis, "sudo mount -t securityfs none /sys/kernel/security");
+		diagnosis_note(diagnosis, "unknown: cannot read " LOCKDOWN_FILE);
+		diagnosis_fix(diagnosis, "sudo mount -t securityfs none /sys/kernel/security");
 		return;
 	}
 	if (!strcmp(survey->lockdown, "none")) {
-		found_well(diagnosis, "off");
+		diagnosis_well(diagnosis, "off");
 		return;
 	}
 	demand = xasprintf("at the level '%s', only signed modules load", survey->lockdown);

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "doctor/checks.h"
+#include "doctor/doctor_checks.h"
 #include "record/attach.h"
 
 #define MOST_REGISTERS 64
@@ -53,21 +53,21 @@ void check_debug_registers(struct diagnosis *diagnosis, const struct survey *sur
 	const int watchpoints = count_free_registers(HW_BREAKPOINT_W);
 
 	if (breakpoints && watchpoints) {
-		found_well(diagnosis, "%d breakpoints and %d watchpoints are free" SHARING,
-			   breakpoints, watchpoints);
+		diagnosis_well(diagnosis, "%d breakpoints and %d watchpoints are free" SHARING,
+			       breakpoints, watchpoints);
 	} else if (errno == EACCES || errno == EPERM) {
-		found_note(diagnosis, "unknown: perf_event_open() is refused");
+		diagnosis_note(diagnosis, "unknown: perf_event_open() is refused");
 		if (!survey->is_admin)
-			found_cure(diagnosis, "ask again as root");
+			diagnosis_fix(diagnosis, "ask again as root");
 	} else if (errno == ENOSPC) {
-		found_missing(diagnosis, STOPS_TRIGGERS,
-			      "%d breakpoints and %d watchpoints are free", breakpoints,
-			      watchpoints);
-		found_cure(diagnosis, "end the perf session or kernel debugger that holds them; "
-				      "a virtual machine must be given some by its hypervisor");
+		diagnosis_missing(diagnosis, STOPS_TRIGGERS,
+				  "%d breakpoints and %d watchpoints are free", breakpoints,
+				  watchpoints);
+		diagnosis_fix(diagnosis, "end the perf session or kernel debugger that holds them; "
+					 "a virtual machine must be given some by its hypervisor");
 	} else {
-		found_missing(diagnosis, STOPS_TRIGGERS, "the kernel offers none: %m");
-		found_cure(diagnosis, "boot a kernel built with CONFIG_PERF_EVENTS=y");
+		diagnosis_missing(diagnosis, STOPS_TRIGGERS, "the kernel offers none: %m");
+		diagnosis_fix(diagnosis, "boot a kernel built with CONFIG_PERF_EVENTS=y");
 	}
 }
 
@@ -87,30 +87,31 @@ void check_bpf(struct diagnosis *diagnosis, const struct survey *survey)
 	const int error = error_of_bpf_call();
 
 	if (error == ENOSYS) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "the kernel has no bpf() call");
-		found_cure(diagnosis, "boot a kernel built with CONFIG_BPF_SYSCALL=y");
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY, "the kernel has no bpf() call");
+		diagnosis_fix(diagnosis, "boot a kernel built with CONFIG_BPF_SYSCALL=y");
 	} else if ((error == EPERM || error == EACCES) && survey->is_admin) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "bpf() is refused, even to root");
-		found_cure(diagnosis, "allow it in the seccomp filter or security policy");
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY, "bpf() is refused, even to root");
+		diagnosis_fix(diagnosis, "allow it in the seccomp filter or security policy");
 	} else if (strverscmp(survey->system.release, OLDEST_LINUX_FOR_BPF) < 0) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "this kernel has no BPF ring buffer");
-		found_cure(diagnosis, "boot Linux " OLDEST_LINUX_FOR_BPF " or later");
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY,
+				  "this kernel has no BPF ring buffer");
+		diagnosis_fix(diagnosis, "boot Linux " OLDEST_LINUX_FOR_BPF " or later");
 	} else if (access(EVENT_SOURCES "kprobe", F_OK) && access(EVENT_SOURCES "uprobe", F_OK)) {
 		/* Either of them turns CONFIG_BPF_EVENTS on, and nothing else does. */
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY,
-			      "the kernel has no CONFIG_BPF_EVENTS");
-		found_cure(
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY,
+				  "the kernel has no CONFIG_BPF_EVENTS");
+		diagnosis_fix(
 			diagnosis,
 			"boot a kernel built with CONFIG_PERF_EVENTS=y and CONFIG_KPROBE_EVENTS=y");
 	} else if (access("/proc/self/ns/mnt", F_OK)) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY, "there is no /proc/self/ns");
-		found_cure(diagnosis, "mount /proc");
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY, "there is no /proc/self/ns");
+		diagnosis_fix(diagnosis, "mount /proc");
 	} else if (survey->lockdown && !strcmp(survey->lockdown, "confidentiality")) {
-		found_missing(diagnosis, STOPS_SYSCALLS_ONLY,
-			      "lockdown forbids it to read a thread's registers");
-		found_cure(diagnosis, "boot with lockdown=integrity, or without lockdown");
+		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY,
+				  "lockdown forbids it to read a thread's registers");
+		diagnosis_fix(diagnosis, "boot with lockdown=integrity, or without lockdown");
 	} else {
-		found_well(diagnosis, "programs can attach to tracepoints");
+		diagnosis_well(diagnosis, "programs can attach to tracepoints");
 	}
 }
 
@@ -120,14 +121,15 @@ void check_cgroup(struct diagnosis *diagnosis, const struct survey *survey)
 
 	(void)survey;
 	if (root) {
-		found_well(diagnosis, "mounted at %s", root);
-	} else if (file_says("/proc/filesystems", "nodev\tcgroup2", "")) {
-		found_missing(diagnosis, STOPS_CGROUP, "not mounted");
-		found_cure(diagnosis,
-			   "sudo mkdir -p /run/cgroup2 && sudo mount -t cgroup2 none /run/cgroup2");
+		diagnosis_well(diagnosis, "mounted at %s", root);
+	} else if (survey_file_says("/proc/filesystems", "nodev\tcgroup2", "")) {
+		diagnosis_missing(diagnosis, STOPS_CGROUP, "not mounted");
+		diagnosis_fix(
+			diagnosis,
+			"sudo mkdir -p /run/cgroup2 && sudo mount -t cgroup2 none /run/cgroup2");
 	} else {
-		found_missing(diagnosis, STOPS_CGROUP, "this kernel has none");
-		found_cure(diagnosis, "boot a kernel built with CONFIG_CGROUPS=y");
+		diagnosis_missing(diagnosis, STOPS_CGROUP, "this kernel has none");
+		diagnosis_fix(diagnosis, "boot a kernel built with CONFIG_CGROUPS=y");
 	}
 	free(root);
 }

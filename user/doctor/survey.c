@@ -9,18 +9,19 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "common/alloc.h"
-#include "common/numbers.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 #define FIRST_USER_NAMESPACE 0xeffffffd /* its inode, which the kernel fixes */
 #define LINE_SIZE 4096
 
 static char *value_after(char *line, const char *prefix)
 {
-	return strncmp(line, prefix, strlen(prefix)) ? NULL : xstrdup(trim(line + strlen(prefix)));
+	return strncmp(line, prefix, strlen(prefix)) ? NULL :
+						       xstrdup(text_trim(line + strlen(prefix)));
 }
 
-char *file_value(const char *path, const char *prefix)
+char *survey_file_value(const char *path, const char *prefix)
 {
 	gzFile file = gzopen(path, "re");
 	char line[LINE_SIZE], *value = NULL;
@@ -33,9 +34,9 @@ char *file_value(const char *path, const char *prefix)
 	return value;
 }
 
-bool file_says(const char *path, const char *prefix, const char *value)
+bool survey_file_says(const char *path, const char *prefix, const char *value)
 {
-	char *found = file_value(path, prefix);
+	char *found = survey_file_value(path, prefix);
 	bool says = found && !strcmp(found, value);
 
 	free(found);
@@ -75,7 +76,7 @@ static void survey_installed_module(struct survey *survey)
 /* The file lists every level, with the present one in brackets. */
 static char *read_lockdown(void)
 {
-	char *levels = file_value(LOCKDOWN_FILE, "");
+	char *levels = survey_file_value(LOCKDOWN_FILE, "");
 	const char *bracket = levels ? strchr(levels, '[') : NULL;
 	char *level =
 		bracket ? xasprintf("%.*s", (int)strcspn(bracket + 1, "]"), bracket + 1) : NULL;

@@ -21,9 +21,9 @@ void survey_take(struct survey *survey);
 void survey_free(struct survey *survey);
 
 /* The rest of the first line that starts with @prefix, or NULL. The file may be gzipped. */
-char *file_value(const char *path, const char *prefix);
+char *survey_file_value(const char *path, const char *prefix);
 
 /* Whether that is @value. */
-bool file_says(const char *path, const char *prefix, const char *value);
+bool survey_file_says(const char *path, const char *prefix, const char *value);
 
 #endif

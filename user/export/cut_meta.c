@@ -1,121 +1,125 @@
 // SPDX-License-Identifier: MIT
 /*
- * A replay hands out events, but keeps modules, symbols and maps to itself and seeks past early
+ * A cursor hands out events, but keeps modules, symbols and maps to itself and seeks past early
  * lines. Those come from a second reader of the input's .meta, which follows along.
  */
 #include "export/cut_meta.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
-#include "common/alloc.h"
-#include "common/lines.h"
-#include "common/version.h"
-#include "export/dirt.h"
-#include "read/memory.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "trace/meta_writer.h"
+#include "util/version.h"
+#include "util/dirty_ranges.h"
+#include "state/memory.h"
+#include "print/output.h"
 #include "uapi.h"
 
 struct cut_meta {
 	struct export_job *job;
 	const struct selection *selection;
-	FILE *stream;
+	struct meta_writer writer;
 	bool has_holes; /* instructions are missing between the first and the last */
 
-	struct meta_file input;
-	struct meta_line ahead;
+	struct meta_reader input;
+	struct meta_event ahead;
 	bool has_volatiles;
 
 	/* What happened out of sight, to be told before the next chosen instruction. */
-	struct dirt dirt;
-	json_t *waiting;
+	struct dirty_ranges dirty_ranges;
+	struct cut_lines waiting;
 
 	struct memory *believed; /* by a reader of the output; NULL unless threads race */
 };
 
-static void renumber_since(const struct cut_meta *meta, json_t *line)
+static void add_line(struct cut_lines *lines, const struct meta_event *line)
+{
+	lines->list = xgrow(lines->list, &lines->capacity, lines->count + 1, sizeof(*line));
+	lines->list[lines->count++] = meta_event_copy(line);
+}
+
+static void clear_lines(struct cut_lines *lines)
+{
+	if (!lines->list)
+		return;
+	while (lines->count)
+		meta_event_clear(&lines->list[--lines->count]);
+	free(lines->list);
+	*lines = (struct cut_lines){};
+}
+
+static void write_at(struct cut_meta *meta, struct meta_event line, uint64_t tid)
 {
 	const struct selection *selection = meta->selection;
-	const uint64_t since = meta_get_number(line, "since");
+	const uint64_t since = line.since.value;
 
-	if (selection->tid_count == 1)
-		json_object_del(line, "since");
-	if (meta_has(line, "since"))
-		json_put(line, "since",
-			 json_count(meta->has_holes || since < selection->from ?
-					    0 :
-					    since - selection->from));
+	line.since = optional_if(
+		line.since.has && selection->tid_count != 1,
+		meta->has_holes || since < selection->from ? 0 : since - selection->from);
+	line.n = meta->job->instructions;
+	line.tid = tid;
+	meta_write(&meta->writer, &line);
 }
 
-/* Takes over @line. */
-static void write_at(struct cut_meta *meta, json_t *line, uint64_t tid)
+static void write_all_at(struct cut_meta *meta, struct cut_lines *lines, uint64_t tid)
 {
-	renumber_since(meta, line);
-	json_put(line, "n", json_count(meta->job->instructions));
-	json_put(line, "tid", json_count(tid));
-	line_write(meta->stream, line);
-}
-
-static void write_all_at(struct cut_meta *meta, json_t *lines, uint64_t tid)
-{
-	json_t *line;
-	size_t i;
-
-	json_array_foreach(lines, i, line)
-		write_at(meta, json_incref(line), tid);
-	json_array_clear(lines);
+	for (size_t i = 0; i < lines->count; i++)
+		write_at(meta, lines->list[i], tid);
+	clear_lines(lines);
 }
 
 static void write_clobber(struct cut_meta *meta, uint64_t tid, uint64_t addr, uint64_t size)
 {
 	write_at(meta,
-		 json_pack("{ss si si so so ss}", "type", "clobber", "n", 0, "tid", 0, "addr",
-			   json_hex(addr), "size", json_count(size), "cause", "unrecorded"),
+		 (struct meta_event){ META_CLOBBER, META_CAUSE_UNRECORDED,
+				      .region = { addr, size } },
 		 tid);
 }
 
 /* That memory can change unseen outlasts the instructions and threads that said so. */
-static void keep_if_lasting(struct cut_meta *meta, const struct meta_line *line)
+static void keep_if_lasting(struct cut_meta *meta, const struct meta_event *line)
 {
 	meta->has_volatiles |= line->type == META_VOLATILE;
 	if (line->type == META_VOLATILE || line->type == META_UNRECORDED_THREADS ||
 	    line->type == META_UNRECORDED_THREADS_END ||
 	    (line->type == META_CLOBBER && meta->has_volatiles &&
-	     !strcmp(meta_get_text(line->json, "cause"), "mapping")))
-		json_array_append_new(meta->waiting, json_copy(line->json));
+	     line->cause == META_CAUSE_MAPPING))
+		add_line(&meta->waiting, line);
 }
 
 /* Copies the lines about code, up to those for instruction @n of the input. */
 static void follow_input(struct cut_meta *meta, uint64_t n)
 {
-	struct meta_line *line = &meta->ahead;
+	struct meta_event *line = &meta->ahead;
 
-	for (; line->json && (line->type < META_MAP || line->n <= n);
-	     meta_read(&meta->input, line, false)) {
+	for (; line->type && (line->type < META_MAP || line->n <= n);
+	     meta_read(&meta->input, line, NULL)) {
 		if (line->type == META_MAP)
-			json_put(line->json, "n", json_count(meta->job->instructions));
+			line->n = meta->job->instructions;
 		if (line->type >= META_MODULE && line->type <= META_MAP)
-			line_write(meta->stream, json_incref(line->json));
+			meta_write(&meta->writer, line);
 		else if (line->n < meta->selection->from && meta->job->has_instructions)
 			keep_if_lasting(meta, line);
 	}
 }
 
-static void note_unseen(void *context, const struct replay_item *item, const struct effect *effect)
+static void note_unseen(void *context, const struct cursor_item *item, const struct effect *effect)
 {
 	struct cut_meta *meta = context;
 
 	(void)item;
 	if (effect->kind == EFFECT_ANYTHING)
-		dirt_add(&meta->dirt, 0, TIPTOE_ALL_MEMORY);
+		dirty_ranges_add(&meta->dirty_ranges, 0, TIPTOE_ALL_MEMORY);
 	else if (effect->kind == EFFECT_WRITE && effect->size)
-		dirt_add(&meta->dirt, effect->addr, range_end(effect->addr, effect->size));
+		dirty_ranges_add(&meta->dirty_ranges, effect->addr,
+				 range_end(effect->addr, effect->size));
 }
 
 static void tell_unseen(struct cut_meta *meta, uint64_t tid)
 {
-	for (size_t i = 0; i < meta->dirt.count; i++) {
-		const struct range *range = &meta->dirt.list[i];
+	for (size_t i = 0; i < meta->dirty_ranges.count; i++) {
+		const struct range *range = &meta->dirty_ranges.list[i];
 		uint64_t size = range->end - range->start;
 
 		write_clobber(meta, tid, range->start, size < INT64_MAX ? size : INT64_MAX);
@@ -129,12 +133,12 @@ static void tell_unseen(struct cut_meta *meta, uint64_t tid)
 					.addr = range->start,
 					.size = size });
 	}
-	meta->dirt.count = 0;
-	write_all_at(meta, meta->waiting, tid);
+	meta->dirty_ranges.count = 0;
+	write_all_at(meta, &meta->waiting, tid);
 }
 
 /* A racing write can lie anywhere in the file, so also in the part that is left out. */
-static void explain_race(void *context, const struct replay_item *item, const struct effect *effect)
+static void explain_race(void *context, const struct cursor_item *item, const struct effect *effect)
 {
 	struct cut_meta *meta = context;
 	uint8_t bytes[QBDT_ENTRY_BYTES], states[QBDT_ENTRY_BYTES];
@@ -151,15 +155,14 @@ static void explain_race(void *context, const struct replay_item *item, const st
 	memory_apply_effect(meta->believed, effect);
 }
 
-void cut_meta_take_syscall(struct cut_meta *meta, const struct export_syscall *call)
+void cut_meta_take_syscall(struct cut_meta *meta, const struct cursor_syscall *call)
 {
-	json_t *line = call->line ? json_copy(call->line) : NULL;
+	struct meta_event line = call->line;
 
 	follow_input(meta, call->n);
-	if (!line)
-		return;
-	json_put(line, "index", json_count(meta->job->syscalls));
-	write_at(meta, line, call->tid);
+	line.index = meta->job->syscalls;
+	if (line.type)
+		write_at(meta, line, call->tid);
 }
 
 /* QBDT has a lower bound on a size, but libqbdt writes one only at the largest size. */
@@ -171,7 +174,7 @@ static bool loses_a_bound(const struct qbdt_inst *inst)
 	return false;
 }
 
-static void take_inst(struct cut_meta *meta, const struct replay_item *item)
+static void take_inst(struct cut_meta *meta, const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct cut_thread *thread = item->thread->data;
@@ -179,21 +182,20 @@ static void take_inst(struct cut_meta *meta, const struct replay_item *item)
 	follow_input(meta, record->n);
 	tell_unseen(meta, record->tid);
 	if (meta->believed)
-		effects_visit(meta->job->trace, item, explain_race, meta);
-	write_all_at(meta, thread->resumes, record->tid);
+		effects_visit(meta->job->cursor, item, explain_race, meta);
+	write_all_at(meta, &thread->resumes, record->tid);
 	/* With a .meta, a reader no longer looks for such jumps itself. */
-	if (!meta->input.stream && item->arrival & ARRIVED_AFTER_GAP)
-		write_at(meta,
-			 json_pack("{ss so s[]}", "type", "resume", "pc", json_hex(record->pc),
-				   "causes"),
+	if (!meta->input.stream && item->discont & DISCONT_GAP)
+		write_at(meta, (struct meta_event){ META_RESUME, .resume.pc = record->pc },
 			 record->tid);
 	if (record->inst.svc) {
-		struct export_syscall call = export_syscall_of(item);
+		struct cursor_syscall call = cursor_copy_syscall(item);
 
 		cut_meta_take_syscall(meta, &call);
+		meta_event_clear(&call.line);
 	}
 	if (item->undecoded || loses_a_bound(&record->inst))
-		write_at(meta, json_pack("{ss}", "type", "undecoded"), record->tid);
+		write_at(meta, (struct meta_event){ .type = META_UNDECODED }, record->tid);
 	thread->has_run = true;
 	thread->last_n = record->n;
 	thread->last_new_n = meta->job->instructions;
@@ -201,9 +203,9 @@ static void take_inst(struct cut_meta *meta, const struct replay_item *item)
 
 /* Whether the instruction that a write is "by" is in the output. If so, @line gets its number. */
 static bool renumber_writer(const struct cut_meta *meta, const struct cut_thread *thread,
-			    json_t *line)
+			    struct meta_event *line)
 {
-	uint64_t by = meta_get_number(line, "by");
+	uint64_t by = line->write.by.value;
 
 	if (thread->has_run && by == thread->last_n)
 		by = thread->last_new_n;
@@ -211,19 +213,19 @@ static bool renumber_writer(const struct cut_meta *meta, const struct cut_thread
 		by -= meta->selection->from;
 	else
 		return false;
-	json_put(line, "by", json_count(by));
+	line->write.by = OPTIONAL(by);
 	return true;
 }
 
-static void shorten_chunk(const struct cut_meta *meta, json_t *line)
+static void shorten_chunk(const struct cut_meta *meta, struct meta_event *line)
 {
-	const uint64_t room = meta->selection->count - meta->job->instructions;
+	const struct export_salvage *salvage = meta->job->options->salvage;
+	const uint64_t limit = salvage ? salvage->limit : meta->selection->count;
 
-	if (meta_get_number(line, "count") > room)
-		json_put(line, "count", json_count(room));
+	line->chunk.count = MIN(line->chunk.count, limit - meta->job->instructions);
 }
 
-static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_t *line,
+static bool is_kept(struct cut_meta *meta, const struct cursor_item *item, struct meta_event *line,
 		    bool chosen)
 {
 	const bool is_ours = selection_has_thread(meta->selection, item->thread->tid) &&
@@ -241,13 +243,12 @@ static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_
 	case META_HIT:
 		return is_ours;
 	case META_THREAD_END:
-		json_array_clear(thread->resumes);
+		clear_lines(&thread->resumes);
 		return chosen || thread->has_run;
 	case META_RESUME:
 		if (!meta->selection->module_count)
 			return chosen;
-		thread->resumes = thread->resumes ? thread->resumes : json_array();
-		json_array_append(thread->resumes, line);
+		add_line(&thread->resumes, line);
 		return false;
 	default:
 		return chosen;
@@ -255,27 +256,22 @@ static bool is_kept(struct cut_meta *meta, const struct replay_item *item, json_
 }
 
 /* Returns whether the output has it. */
-static bool take_event(struct cut_meta *meta, const struct replay_item *item, bool chosen)
+static bool take_event(struct cut_meta *meta, const struct cursor_item *item, bool chosen)
 {
-	json_t *line = json_copy(item->event->json);
-	char *data;
+	struct meta_event line = *item->event;
 
 	follow_input(meta, item->event->n);
-	if (!is_kept(meta, item, line, chosen)) {
+	if (!is_kept(meta, item, &line, chosen)) {
 		keep_if_lasting(meta, item->event);
-		json_decref(line);
 		return false;
 	}
 	meta->has_volatiles |= item->event->type == META_VOLATILE;
 	tell_unseen(meta, item->thread->tid);
 	write_at(meta, line, item->thread->tid);
-	data = meta_data_line(item->event);
-	fputs(data ?: "", meta->stream);
-	free(data);
 	return true;
 }
 
-void cut_meta_take(struct cut_meta *meta, const struct replay_item *item, bool chosen)
+void cut_meta_take(struct cut_meta *meta, const struct cursor_item *item, bool chosen)
 {
 	const bool is_inst = item->record && item->record->kind == QBDT_INST;
 
@@ -285,10 +281,10 @@ void cut_meta_take(struct cut_meta *meta, const struct replay_item *item, bool c
 		take_inst(meta, item);
 	} else if (!chosen) {
 		if (is_inst)
-			json_array_clear(((struct cut_thread *)item->thread->data)->resumes);
-		effects_visit(meta->job->trace, item, note_unseen, meta);
+			clear_lines(&((struct cut_thread *)item->thread->data)->resumes);
+		effects_visit(meta->job->cursor, item, note_unseen, meta);
 	} else if (meta->believed) {
-		effects_visit(meta->job->trace, item, memory_take_effect, meta->believed);
+		effects_visit(meta->job->cursor, item, memory_take_effect, meta->believed);
 	}
 }
 
@@ -297,54 +293,51 @@ static bool is_cut(const struct cut_meta *meta)
 	return meta->has_holes || meta->selection->from || meta->selection->count != UINT64_MAX;
 }
 
-/* Takes over @end. */
-static void write_end(struct cut_meta *meta, json_t *end, uint64_t file_size)
+static void write_end(struct cut_meta *meta, struct meta_event end, uint64_t file_size)
 {
-	json_put(end, "n", json_count(meta->job->instructions));
-	json_put(end, "file_size", json_count(file_size));
-	line_write(meta->stream, end);
+	end.n = meta->job->instructions;
+	end.end.file_size = OPTIONAL(file_size);
+	meta_write(&meta->writer, &end);
 }
 
 void cut_meta_finish(struct cut_meta *meta, uint64_t file_size)
 {
 	const struct export_salvage *salvage = meta->job->options->salvage;
-	const struct replay *trace = meta->job->trace;
-	const bool ends_early = selection_is_full(meta->selection) || replay_error(trace)->code;
-	json_t *end;
+	const struct cursor *cursor = meta->job->cursor;
+	const bool ends_early = selection_is_full(meta->selection) || cursor_error(cursor)->code;
+	struct meta_event end = { META_END, .end.reason = REASON_CUT };
 
 	if (salvage) {
-		write_end(meta, json_incref(salvage->end), file_size);
-		for (size_t i = 0; i < json_array_size(salvage->files); i++)
-			line_write(meta->stream, json_incref(json_array_get(salvage->files, i)));
+		write_end(meta, salvage->end, file_size);
+		for (size_t i = 0; i < salvage->file_count; i++)
+			meta_write(&meta->writer, &salvage->files[i]);
 		return;
 	}
 	if (!ends_early)
 		follow_input(meta, UINT64_MAX);
 	/* An "end" would vouch for the lines that the input has lost. */
-	if (trace->meta_status == META_IS_PARTIAL && !meta->ahead.json)
+	if (cursor->meta_status == META_IS_PARTIAL && !meta->ahead.type)
 		return;
-	end = trace->ending && !ends_early ? json_copy(trace->ending) :
-					     json_pack("{ss ss}", "type", "end", "reason", "cut");
-	if (is_cut(meta)) {
-		json_object_del(end, "counted");
-		json_object_del(end, "interpreted");
-	}
+	if (cursor->ending && !ends_early)
+		end = *cursor->ending;
+	if (is_cut(meta))
+		end.end.counted = end.end.interpreted = (struct optional){};
 	write_end(meta, end, file_size);
 }
 
 static void write_head(struct cut_meta *meta)
 {
-	const struct replay *trace = meta->job->trace;
-	json_t *head = trace->recording ? json_copy(trace->recording) :
-					  json_pack("{ss si ss ss so}", "type", "meta", "version",
-						    META_VERSION, "tiptoe", TIPTOE_VERSION, "arch",
-						    trace->arch->name, "module_base",
-						    json_hex(trace->header->module.base));
+	const struct trace *trace = meta->job->cursor->trace;
+	struct meta_event line = trace->recording;
 
+	if (!trace->has_meta)
+		line = (struct meta_event){ META_HEAD,
+					    .head = { META_VERSION, trace->header.module.base,
+						      TIPTOE_VERSION, .arch = trace->arch->name } };
 	/* What the code that is left out wrote is told, if only as clobbers. */
-	if (meta->selection->module_count && trace->recording && !meta_has(head, "outside"))
-		json_put(head, "outside", json_string("follow"));
-	line_write(meta->stream, head);
+	if (meta->selection->module_count && trace->has_meta && !trace->is_scoped)
+		line.head.outside = "follow";
+	meta_write(&meta->writer, &line);
 }
 
 static int open_files(struct cut_meta *meta)
@@ -356,18 +349,19 @@ static int open_files(struct cut_meta *meta)
 	free(path);
 	if (!file)
 		return -1;
-	meta->stream = file->stream;
-	if (!job->trace->recording)
-		return 0;
-	meta->input.stream = replay_reopen_meta(job->trace);
-	return meta->input.stream ? 0 : -1;
+	meta->writer.stream = file->stream;
+	if (job->cursor->trace->has_meta) {
+		meta_reader_open(&meta->input, job->cursor->trace->meta_fd);
+		meta_read(&meta->input, &meta->ahead, NULL);
+	}
+	return 0;
 }
 
 /* It would be taken for the new file's. */
 static int remove_earlier(const struct export_job *job)
 {
 	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
-	int result = job->file->temporary ? staged_file_remove(path, job->trace->path) : 0;
+	int result = job->file->temporary ? staged_file_remove(path, job->cursor->trace->path) : 0;
 
 	free(path);
 	return result;
@@ -379,7 +373,7 @@ int cut_meta_open(struct export_job *job, struct cut_meta **result)
 	struct cut_meta *meta;
 
 	/* Bare QBDT can say that code was left out, but not that a thread was. */
-	if (!job->trace->recording && !selection->tid_count)
+	if (!job->cursor->trace->has_meta && !selection->tid_count)
 		return remove_earlier(job);
 	if (!job->file->temporary) {
 		report_warning("%s is not a file, so no .meta goes with it", job->options->output);
@@ -389,29 +383,26 @@ int cut_meta_open(struct export_job *job, struct cut_meta **result)
 	meta->job = job;
 	meta->selection = selection;
 	meta->has_holes = selection->tid_count || selection->module_count;
-	meta->waiting = json_array();
 	if (open_files(meta))
 		return -1;
-	if (is_cut(meta) && replay_may_have_races(job->trace))
-		meta->believed = memory_create(job->trace);
-	if (meta->input.stream)
-		meta_read(&meta->input, &meta->ahead, false);
+	if (is_cut(meta) && cursor_may_have_races(job->cursor))
+		meta->believed = memory_create(job->cursor);
 	write_head(meta);
 	return 0;
 }
 
 void cut_meta_close(struct cut_meta *meta)
 {
-	struct replay_thread *thread;
+	struct cursor_thread *thread;
 
 	if (!meta)
 		return;
-	STAILQ_FOREACH(thread, &meta->job->trace->threads, link)
-		json_decref(((struct cut_thread *)thread->data)->resumes);
+	STAILQ_FOREACH(thread, &meta->job->cursor->threads, link)
+		clear_lines(&((struct cut_thread *)thread->data)->resumes);
 	if (meta->believed)
 		memory_destroy(meta->believed);
-	meta_line_clear(&meta->ahead);
-	meta_close(&meta->input);
-	json_decref(meta->waiting);
+	meta_event_clear(&meta->ahead);
+	meta_reader_close(&meta->input);
+	clear_lines(&meta->waiting);
 	free(meta);
 }

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "export/export.h"
-#include "read/output.h"
-#include "read/radix.h"
+#include "print/output.h"
+#include "util/radix.h"
 
 /* Cartographer reads a length as signed. */
 #define MAX_BLOCK INT16_MAX
@@ -52,8 +52,7 @@ struct disk_block {
 static size_t row_for(struct drcov *drcov, json_t *path, const struct module *module, uint64_t base)
 {
 	/* A file that was replaced is another, though its path is the same. */
-	char *key = xasprintf("%s %s", module ? meta_get_text(module->json, "build_id") : "",
-			      json_string_value(path));
+	char *key = xasprintf("%s %s", module ? module->build_id : "", json_string_value(path));
 	const json_t *known = json_object_get(drcov->rows_by_path, key);
 
 	if (!known && drcov->row_count < MAX_ROWS)
@@ -71,11 +70,11 @@ static size_t row_for(struct drcov *drcov, json_t *path, const struct module *mo
 
 static json_t *path_of(const struct export_job *job, const struct module *module, uint64_t base)
 {
-	const char *program = job->trace->header->module.name;
+	const char *program = job->cursor->trace->header.module.name;
 
 	if (!module && job->options->has_base && base == job->options->base)
 		return export_text(*program ? program : "program");
-	/* Code without a file has a row for each place. */
+	/* Code without a file has a row for each location. */
 	if (!module || module->is_anonymous)
 		return json_sprintf("%s@0x%" PRIx64, module ? module->name : "[unknown]", base);
 	return json_string(*module->path ? module->path : module->name);
@@ -84,23 +83,21 @@ static json_t *path_of(const struct export_job *job, const struct module *module
 /* The .meta gives one module, with the base 0, for all code that has neither a file nor ELF's form. */
 static struct range home_in(const struct module *module, const struct range *mapped, uint64_t pc)
 {
-	const uint64_t base = meta_get_number(module->json, "base");
+	const uint64_t base = module->base;
 	const uint64_t start = mapped->start + ((pc - mapped->start) & -ROW_SPAN);
 
 	if (module->is_anonymous && !base)
 		return (struct range){ .start = start, .end = mapped->end };
-	return (struct range){ .start = base,
-			       .end = meta_get_number(module->json, "end") ?: mapped->end };
+	return (struct range){ .start = base, .end = module->image_end ?: mapped->end };
 }
 
 static void find_home(struct export_job *job, uint64_t pc)
 {
 	const struct export_options *options = job->options;
-	const struct places *places = &job->trace->places;
+	const struct address_map *map = &job->cursor->map;
 	const bool is_program = options->has_base && pc - options->base < PROGRAM_SPAN;
-	const struct module *module = is_program ? NULL : ranges_get(&places->mapped, pc);
-	const struct range *mapped =
-		module ? &places->mapped.list[places->mapped.last_found] : NULL;
+	const struct module *module = is_program ? NULL : ranges_get(&map->ranges, pc);
+	const struct range *mapped = module ? &map->ranges.list[map->ranges.last_found] : NULL;
 	struct drcov *drcov = job->state;
 	struct range home = {};
 
@@ -143,9 +140,9 @@ static void close_block(struct drcov *drcov, struct block *block)
 	block->length = 0;
 }
 
-static int take(struct export_job *job, const struct replay_item *item, bool chosen)
+static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
-	const struct arch *arch = job->trace->arch;
+	const struct arch *arch = job->cursor->arch;
 	struct drcov *drcov = job->state;
 	const struct qbdt_inst *inst;
 	enum control_kind kind;
@@ -204,9 +201,9 @@ static int end(struct export_job *job)
 {
 	struct drcov *drcov = job->state;
 	FILE *stream = job->file->stream;
-	struct replay_thread *thread;
+	struct cursor_thread *thread;
 
-	STAILQ_FOREACH(thread, &job->trace->threads, link)
+	STAILQ_FOREACH(thread, &job->cursor->threads, link)
 		close_block(drcov, thread->data);
 	fprintf(stream,
 		"DRCOV VERSION: 2\n"

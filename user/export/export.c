@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/text.h"
-#include "read/output.h"
+#include "util/alloc.h"
+#include "util/text.h"
+#include "print/output.h"
 
 #define MAX_NAMED_FILES 8
 
@@ -23,14 +23,14 @@ json_t *export_text(const char *bytes)
 int export_refuse_without_code(const struct export_job *job, const struct qbdt_record *record)
 {
 	report_error("%s lacks the bytes of instruction %" PRIu64 ", which %s needs",
-		     job->trace->path, record->n, job->options->format->name);
+		     job->cursor->trace->path, record->n, job->options->format->name);
 	return report_hint("tenet-text and drcov do without them");
 }
 
 struct staged_file *export_add_file(struct export_job *job, const char *path)
 {
 	json_array_append_new(job->files, export_text(path));
-	return staged_file_open(path, job->trace->path);
+	return staged_file_open(path, job->cursor->trace->path);
 }
 
 void export_admit(struct export_job *job, const char *key, uint64_t count, const char *what)
@@ -45,17 +45,8 @@ static bool has_failed(const struct staged_file *file)
 	return file->stream && ferror_unlocked(file->stream);
 }
 
-struct export_syscall export_syscall_of(const struct replay_item *item)
-{
-	const struct qbdt_record *record = item->record;
-
-	return (struct export_syscall){ record->n, record->tid, record->pc,
-					record->kind == QBDT_SVC ? record->svc : *record->inst.svc,
-					item->syscall };
-}
-
 /* @item is NULL at the end. */
-static int settle_syscall(struct export_job *job, const struct replay_item *item)
+static int settle_syscall(struct export_job *job, const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item ? item->record : NULL;
 	int result = 0;
@@ -68,17 +59,16 @@ static int settle_syscall(struct export_job *job, const struct replay_item *item
 		result = job->options->format->take_lone_syscall(job, &job->held);
 		job->syscalls++;
 	}
-	json_decref(job->held.line);
-	job->held.line = NULL;
+	meta_event_clear(&job->held.line);
 	job->holds_syscall = false;
 	return result;
 }
 
-static int hand_on(struct export_job *job, const struct replay_item *item)
+static int hand_on(struct export_job *job, const struct cursor_item *item)
 {
 	const struct export_format *format = job->options->format;
 	const struct qbdt_record *record = item->record;
-	const bool chosen = selection_takes(&job->options->selection, job->trace, item);
+	const bool chosen = selection_takes(&job->options->selection, job->cursor, item);
 
 	if ((job->holds_syscall && settle_syscall(job, item)) || format->take(job, item, chosen))
 		return -1;
@@ -86,9 +76,8 @@ static int hand_on(struct export_job *job, const struct replay_item *item)
 		job->instructions++;
 		job->syscalls += record->inst.svc != NULL;
 	} else if (chosen && record && record->kind == QBDT_SVC && format->take_lone_syscall) {
-		job->held = export_syscall_of(item);
+		job->held = cursor_copy_syscall(item);
 		job->holds_syscall = true;
-		json_incref(job->held.line);
 	}
 	return 0;
 }
@@ -97,12 +86,12 @@ static int feed(struct export_job *job)
 {
 	const struct selection *selection = &job->options->selection;
 	struct export_salvage *salvage = job->options->salvage;
-	const struct replay_item *item;
+	const struct cursor_item *item;
 
 	if (selection->from && !job->options->format->needs_history && job->has_instructions &&
-	    !replay_skip_to(job->trace, selection->from))
+	    !cursor_seek(job->cursor, selection->from))
 		return 0;
-	while (!has_failed(job->file) && (item = replay_next(job->trace))) {
+	while (!has_failed(job->file) && (item = cursor_next(job->cursor))) {
 		enum export_verdict verdict = salvage ? salvage->judge(salvage, item) : EXPORT_KEEP;
 
 		/* The events after the last instruction may hold what the kernel wrote for it. */
@@ -118,15 +107,15 @@ static int check_outcome(const struct export_job *job)
 {
 	if (job->options->salvage)
 		return 0;
-	if (selection_end(&job->options->selection, job->trace))
+	if (selection_end(&job->options->selection, job->cursor))
 		return -1;
 	if (job->instructions || job->syscalls)
 		return 0;
 	if (job->has_instructions || job->options->format->take_lone_syscall) {
-		report_error("the options choose nothing of %s", job->trace->path);
+		report_error("the options choose nothing of %s", job->cursor->trace->path);
 		return report_hint("'tiptoe info' lists its threads and modules");
 	}
-	report_error("%s has no instructions", job->trace->path);
+	report_error("%s has no instructions", job->cursor->trace->path);
 	return report_hint("system calls alone can be exported as perfetto or qbdt");
 }
 
@@ -151,7 +140,6 @@ static void print_summary(struct export_job *job)
 	const json_t *text;
 	size_t i;
 
-	output_flush();
 	json_array_foreach(job->caveats, i, text)
 		report_warning("%s", json_string_value(text));
 	if (job->options->salvage)
@@ -171,21 +159,21 @@ static void print_summary(struct export_job *job)
 		report_note("and to %zu more files", json_array_size(job->files) - i);
 }
 
-int export_replay(struct replay *trace, struct export_options *options)
+int export_cursor(struct cursor *cursor, struct export_options *options)
 {
-	struct export_job job = { .options = options, .trace = trace };
+	struct export_job job = { .options = options, .cursor = cursor };
 	int result;
 
 	job.summary = json_pack("{ss ss}", "type", "export", "format", options->format->name);
-	job.has_instructions = replay_has_instructions(job.trace);
+	job.has_instructions = trace_has_instructions(job.cursor->trace);
 	job.files = json_array();
 	job.caveats = json_array();
 	job.state = xcalloc(1, options->format->state_size);
-	result = selection_begin(&options->selection, job.trace) ? -1 : write_files(&job);
+	result = selection_begin(&options->selection, job.cursor) ? -1 : write_files(&job);
 	if (!result && !job.is_unread)
 		print_summary(&job);
 	staged_files_discard();
-	json_decref(job.held.line);
+	meta_event_clear(&job.held.line);
 	free(job.state);
 	json_decref(job.caveats);
 	json_decref(job.files);
@@ -193,14 +181,14 @@ int export_replay(struct replay *trace, struct export_options *options)
 	return result;
 }
 
-int export_trace(const char *path, struct export_options *options)
+int export_trace(const struct trace *trace, struct export_options *options)
 {
-	struct replay *trace = replay_open(path, options->format->thread_data_size);
+	struct cursor *cursor = cursor_open(trace, options->format->thread_data_size);
 	int result;
 
-	if (!trace)
+	if (!cursor)
 		return -1;
-	result = export_replay(trace, options);
-	replay_close(trace);
+	result = export_cursor(cursor, options);
+	cursor_close(cursor);
 	return result;
 }

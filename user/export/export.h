@@ -3,9 +3,9 @@
 #ifndef TIPTOE_EXPORT_H
 #define TIPTOE_EXPORT_H
 
-#include "common/report.h"
-#include "common/staged_file.h"
-#include "read/selection.h"
+#include "print/output.h"
+#include "util/staged_file.h"
+#include "trace/selection.h"
 
 enum export_verdict {
 	EXPORT_KEEP,
@@ -16,8 +16,11 @@ enum export_verdict {
 /* For `tiptoe recover`, which decides where the output ends, and tells the user itself. */
 struct export_salvage {
 	enum export_verdict (*judge)(struct export_salvage *salvage,
-				     const struct replay_item *item);
-	json_t *end, *files; /* the last lines of the .meta; `n` and `file_size` are added */
+				     const struct cursor_item *item);
+	uint64_t limit; /* of instructions */
+	struct meta_event end; /* `n` and `file_size` are added */
+	const struct meta_event *files; /* the lines after that */
+	size_t file_count;
 };
 
 struct export_options {
@@ -32,22 +35,16 @@ struct export_options {
 	struct export_salvage *salvage; /* or NULL */
 };
 
-struct export_syscall {
-	uint64_t n, tid, pc;
-	struct qbdt_svc svc;
-	json_t *line; /* of the .meta, or NULL */
-};
-
 struct export_job {
 	struct export_options *options;
-	struct replay *trace;
+	struct cursor *cursor;
 	struct staged_file *file;
 	uint64_t instructions, syscalls; /* chosen before the current item */
 	json_t *summary, *files, *caveats;
 	bool has_instructions;
 	bool is_unread; /* the output is a pipe whose reader has left */
 	bool holds_syscall; /* until it is known whether an instruction follows */
-	struct export_syscall held;
+	struct cursor_syscall held;
 	void *state; /* the format's own, zeroed at first */
 };
 
@@ -57,9 +54,9 @@ struct export_format {
 	size_t state_size, thread_data_size;
 	bool needs_history; /* it is also given what comes before --from */
 	int (*begin)(struct export_job *job);
-	int (*take)(struct export_job *job, const struct replay_item *item, bool chosen);
+	int (*take)(struct export_job *job, const struct cursor_item *item, bool chosen);
 	/* A chosen system call that has no instruction. May be NULL. */
-	int (*take_lone_syscall)(struct export_job *job, const struct export_syscall *call);
+	int (*take_lone_syscall)(struct export_job *job, const struct cursor_syscall *call);
 	int (*end)(struct export_job *job);
 	void (*release)(struct export_job *job); /* after @begin, whatever came of it */
 };
@@ -67,13 +64,10 @@ struct export_format {
 extern const struct export_format export_tenet, export_drcov, export_x64dbg, export_perfetto,
 	export_qbdt;
 
-int export_trace(const char *path, struct export_options *options);
+int export_trace(const struct trace *trace, struct export_options *options);
 
-/* The same for a trace that was opened with the format's @thread_data_size, and not yet read. */
-int export_replay(struct replay *trace, struct export_options *options);
-
-/* The system call of an SVC record, or of an instruction that has one. */
-struct export_syscall export_syscall_of(const struct replay_item *item);
+/* The same for a cursor that was opened with the format's @thread_data_size, and not yet read. */
+int export_cursor(struct cursor *cursor, struct export_options *options);
 
 /* @bytes as a printable JSON string, in which a Windows path keeps its backslashes. */
 json_t *export_text(const char *bytes);

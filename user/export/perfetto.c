@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "export/export.h"
-#include "flow/tracker.h"
-#include "read/names.h"
-#include "read/output.h"
+#include "analysis/calls/tracker.h"
+#include "print/event_names.h"
+#include "print/listing.h"
 
 #define NS_PER_US 1000.0
 #define FIRST_STACK_TRACK (1 << 30) /* above any thread's id */
@@ -68,7 +68,7 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	struct export_job *job = context;
 	const struct selection *selection = &job->options->selection;
 	struct perfetto *perfetto = job->state;
-	struct place place = place_in(frame->module, frame->pc);
+	struct location location = location_in(frame->module, frame->pc);
 	json_t *args;
 	char *name;
 
@@ -81,8 +81,8 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	perfetto->calls += frame->change == FRAME_IS_NEW;
 	name = frame_name(frame);
 	args = json_pack("{so}", "pc", json_hex(frame->pc));
-	place.symbol = NULL;
-	place_to_json(&place, args);
+	location.symbol = NULL;
+	location_to_json(&location, args);
 	put_arguments(args, frame->args, frame->arg_count);
 	write_event(job, new_event(job, "B", track_of(job, frame), json_count(frame->change_n),
 				   json_string(name), frame_kind_name(frame->kind), args));
@@ -102,30 +102,31 @@ static void leave(void *context, struct frame *frame)
 					frame->has_result ? json_hex(frame->result) : NULL)));
 }
 
-static json_t *describe_syscall(const struct export_syscall *call, const struct arch_syscall *known)
+static json_t *describe_syscall(const struct cursor_syscall *call, const struct arch_syscall *known)
 {
-	const char *error = error_name(meta_get_number(call->line, "result"));
+	const struct meta_event *line = &call->line;
 	json_t *args =
-		json_pack("{sO* ss* sO* sO*}", "result", json_object_get(call->line, "result"),
-			  "error", error, "time_ns", json_object_get(call->line, "time_ns"),
-			  "duration_ns", json_object_get(call->line, "duration_ns"));
-	const json_t *string;
-	size_t i;
+		json_pack("{so* ss* so* so*}", "result",
+			  line->result.has ? json_hex(line->result.value) : NULL, "error",
+			  names_error(line->result.value), "time_ns",
+			  line->time_ns.has ? json_count(line->time_ns.value) : NULL, "duration_ns",
+			  line->duration_ns.has ? json_count(line->duration_ns.value) : NULL);
 
 	put_arguments(args, call->svc.args, known ? strlen(known->args) : QBDT_SVC_ARGS);
-	json_array_foreach(json_object_get(call->line, "strings"), i, string) {
+	for (size_t i = 0; i < line->strings.count; i++) {
 		char key[32];
 
-		snprintf(key, sizeof(key), "arg%" PRIu64, meta_get_number(string, "arg"));
-		json_put(args, key, json_string(meta_get_text(string, "text")));
+		snprintf(key, sizeof(key), "arg%" PRIu64, line->strings.list[i].arg);
+		json_put(args, key, json_string(line->strings.list[i].text));
 	}
 	return args;
 }
 
-static void write_syscall(struct export_job *job, const struct export_syscall *call,
+static void write_syscall(struct export_job *job, const struct cursor_syscall *call,
 			  uint64_t length)
 {
-	const struct arch_syscall *known = replay_known_syscall(job->trace, call->svc.number);
+	const struct arch_syscall *known =
+		trace_known_syscall(job->cursor->trace, call->svc.number);
 	json_t *name = known ? json_string(known->name) :
 			       json_sprintf("syscall_%" PRIu64, call->svc.number);
 	json_t *event = new_event(job, "X", call->tid,
@@ -133,22 +134,20 @@ static void write_syscall(struct export_job *job, const struct export_syscall *c
 				  "syscall", describe_syscall(call, known));
 
 	json_put(event, "dur", json_count(length));
-	if (!job->has_instructions && meta_has(call->line, "time_ns")) {
-		json_put(event, "ts",
-			 json_real((double)meta_get_number(call->line, "time_ns") / NS_PER_US));
-		json_put(event, "dur",
-			 json_real((double)meta_get_number(call->line, "duration_ns") / NS_PER_US));
+	if (!job->has_instructions && call->line.time_ns.has) {
+		json_put(event, "ts", json_real((double)call->line.time_ns.value / NS_PER_US));
+		json_put(event, "dur", json_real((double)call->line.duration_ns.value / NS_PER_US));
 	}
 	write_event(job, event);
 }
 
-static int take_lone_syscall(struct export_job *job, const struct export_syscall *call)
+static int take_lone_syscall(struct export_job *job, const struct cursor_syscall *call)
 {
 	write_syscall(job, call, 0);
 	return 0;
 }
 
-static int take(struct export_job *job, const struct replay_item *item, bool chosen)
+static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
 	struct perfetto *perfetto = job->state;
 	const struct qbdt_record *record = item->record;
@@ -157,16 +156,14 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 		return 0;
 	tracker_feed(perfetto->tracker, item);
 	if (chosen && record && record->kind == QBDT_INST && record->inst.svc) {
-		struct export_syscall call = export_syscall_of(item);
+		struct cursor_syscall call = cursor_copy_syscall(item);
 
 		write_syscall(job, &call, 1);
+		meta_event_clear(&call.line);
 	} else if (chosen && item->event && item->event->type == META_SIGNAL) {
-		json_t *line = item->event->json;
-
-		write_event(job,
-			    new_event(job, "i", item->thread->tid, json_count(item->event->n),
-				      json_string(signal_name(meta_get_number(line, "signal"))),
-				      "signal", with_names(job->trace, line)));
+		write_event(job, new_event(job, "i", item->thread->tid, json_count(item->event->n),
+					   json_string(names_signal(item->event->signal.number)),
+					   "signal", listing_event_json(job->cursor, item->event)));
 	}
 	return 0;
 }
@@ -175,8 +172,8 @@ static int begin(struct export_job *job)
 {
 	struct perfetto *perfetto = job->state;
 
-	perfetto->pid = meta_get_number(job->trace->recording, "pid") ?: 1;
-	perfetto->tracker = tracker_new(job->trace, (struct tracker_hooks){ enter, leave, job });
+	perfetto->pid = job->cursor->trace->recording.head.pid.value ?: 1;
+	perfetto->tracker = tracker_new(job->cursor, (struct tracker_hooks){ enter, leave, job });
 	fputs("{\"traceEvents\":[\n", job->file->stream);
 	return 0;
 }
@@ -184,20 +181,21 @@ static int begin(struct export_job *job)
 static int end(struct export_job *job)
 {
 	struct perfetto *perfetto = job->state;
-	const char *program = job->trace->header->module.name;
-	const struct replay_thread *thread;
+	const char *program = job->cursor->trace->header.module.name;
+	const struct cursor_thread *thread;
 	json_t *last;
 
-	tracker_finish(perfetto->tracker);
+	tracker_finish(perfetto->tracker, true);
 	perfetto->tracker = NULL;
-	STAILQ_FOREACH(thread, &job->trace->threads, link)
+	STAILQ_FOREACH(thread, &job->cursor->threads, link)
 		if (*thread->name && selection_has_thread(&job->options->selection, thread->tid))
 			write_event(job, new_event(job, "M", thread->tid, NULL,
 						   json_string("thread_name"), NULL,
 						   json_pack("{ss}", "name", thread->name)));
-	last = new_event(job, "M", perfetto->pid, NULL, json_string("process_name"), NULL,
-			 json_pack("{so}", "name",
-				   export_text(basename(*program ? program : job->trace->path))));
+	last = new_event(
+		job, "M", perfetto->pid, NULL, json_string("process_name"), NULL,
+		json_pack("{so}", "name",
+			  export_text(basename(*program ? program : job->cursor->trace->path))));
 	json_dumpf(last, job->file->stream, JSON_COMPACT);
 	json_decref(last);
 	fputs("\n]}\n", job->file->stream);
@@ -211,7 +209,7 @@ static void release(struct export_job *job)
 
 	perfetto->is_over = true;
 	if (perfetto->tracker)
-		tracker_finish(perfetto->tracker);
+		tracker_finish(perfetto->tracker, true);
 }
 
 const struct export_format export_perfetto = {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "export/cut_meta.h"
-#include "read/output.h"
+#include "print/output.h"
 
 #define WORKERS 2
 #define FIRST_WITH_VECTORS 7
@@ -44,7 +44,7 @@ static int append(struct export_job *job, uint64_t tid, const struct qbdt_record
 	return checked(job, qbdt_writer_append_record(writer, record));
 }
 
-static int cross_scope(struct export_job *job, const struct replay_item *item, bool leaves)
+static int cross_scope(struct export_job *job, const struct cursor_item *item, bool leaves)
 {
 	struct rewritten_thread *thread = item->thread->data;
 	const struct qbdt_event event = { leaves ? QBDT_XFER_CALL : QBDT_XFER_RETURN,
@@ -80,7 +80,7 @@ static size_t copy_accesses(struct rewrite *rewrite, const struct qbdt_inst *ins
 	return copy - copies;
 }
 
-static int copy_inst(struct export_job *job, const struct replay_item *item)
+static int copy_inst(struct export_job *job, const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct rewritten_thread *thread = item->thread->data;
@@ -96,7 +96,7 @@ static int copy_inst(struct export_job *job, const struct replay_item *item)
 	    checked(job, qbdt_writer_switch_thread(rewrite->writer, record->tid)))
 		return -1;
 	written = qbdt_writer_state(rewrite->writer);
-	if (!written || is_back || item->arrival ||
+	if (!written || is_back || item->discont ||
 	    (thread->had_anchor &&
 	     memcmp(written, record->before, offsetof(struct qbdt_state, nzcv) + 1) != 0))
 		qbdt_writer_set_state(rewrite->writer, record->before);
@@ -120,7 +120,7 @@ static int copy_image(struct export_job *job, const struct qbdt_record *record)
 	return 0;
 }
 
-static int copy_other(struct export_job *job, const struct replay_item *item)
+static int copy_other(struct export_job *job, const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item->record;
 	struct rewritten_thread *thread = item->thread->data;
@@ -137,7 +137,7 @@ static int copy_other(struct export_job *job, const struct replay_item *item)
 	return append(job, record->tid, record);
 }
 
-static int take(struct export_job *job, const struct replay_item *item, bool chosen)
+static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
 	struct rewrite *rewrite = job->state;
 
@@ -167,7 +167,7 @@ static int take(struct export_job *job, const struct replay_item *item, bool cho
 	}
 }
 
-static int take_lone_syscall(struct export_job *job, const struct export_syscall *call)
+static int take_lone_syscall(struct export_job *job, const struct cursor_syscall *call)
 {
 	struct rewrite *rewrite = job->state;
 
@@ -178,30 +178,30 @@ static int take_lone_syscall(struct export_job *job, const struct export_syscall
 	return checked(job, qbdt_writer_append_svc(rewrite->writer, call->pc, &call->svc));
 }
 
-static uint32_t usual_version(const struct replay *trace)
+static uint32_t usual_version(const struct cursor *cursor)
 {
-	if (trace->is_x64dbg)
+	if (!trace_can(cursor->trace, TRACE_IS_QBDT))
 		return FIRST_WITH_VECTORS;
-	return trace->header->version == 6 ? 5 : trace->header->version;
+	return cursor->trace->header.version == 6 ? 5 : cursor->trace->header.version;
 }
 
 static int begin(struct export_job *job)
 {
-	const struct replay *trace = job->trace;
+	const struct cursor *cursor = job->cursor;
 	struct rewrite *rewrite = job->state;
 	struct qbdt_writer_options options = {
-		.version = job->options->qbdt_version ?: usual_version(trace),
-		.arch = trace->arch->qbdt_id,
-		.os = trace->header->os,
+		.version = job->options->qbdt_version ?: usual_version(cursor),
+		.arch = cursor->arch->qbdt_id,
+		.os = cursor->trace->header.os,
 		.workers = WORKERS,
-		.module = trace->header->module,
-		.lacking = ~trace->header->flags,
+		.module = cursor->trace->header.module,
+		.lacking = ~cursor->trace->header.flags,
 	};
 	struct qbdt_error error;
 
 	if (!options.arch) {
-		report_error("QBDT has no layout for %s, which %s is of", trace->arch->name,
-			     trace->path);
+		report_error("QBDT has no layout for %s, which %s is of", cursor->arch->name,
+			     cursor->trace->path);
 		return report_hint(
 			"every command reads it as it is; to cut it, use --format x64dbg");
 	}
@@ -216,7 +216,7 @@ static int end(struct export_job *job)
 {
 	struct rewrite *rewrite = job->state;
 	const bool invents_vectors = rewrite->version == FIRST_WITH_VECTORS &&
-				     !(job->trace->header->flags & QBDT_HAS_FPR);
+				     !(job->cursor->trace->header.flags & QBDT_HAS_FPR);
 
 	if (checked(job, qbdt_writer_finish(rewrite->writer)))
 		return -1;

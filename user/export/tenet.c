@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "export/export.h"
-#include "read/output.h"
+#include "print/output.h"
 
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30
@@ -115,7 +115,7 @@ static int add_memory(struct export_job *job, struct tenet_thread *thread,
 		thread->waiting = xgrow(thread->waiting, &thread->capacity,
 					thread->waiting_size + ITEM_ROOM, 1);
 		at = put_number(thread->waiting + thread->waiting_size, names[access->direction],
-				(access->addr + done) & job->trace->arch->address_mask);
+				(access->addr + done) & job->cursor->arch->address_mask);
 		*at++ = ':';
 		do {
 			*at++ = digits[bytes[done] >> 4];
@@ -148,18 +148,19 @@ static int write_line(struct tenet *tenet, struct tenet_thread *thread, const ui
 static const struct module *module_to_view(const struct export_job *job, uint64_t pc)
 {
 	const struct selection *selection = &job->options->selection;
-	const struct places *places = &job->trace->places;
-	const struct module *running = ranges_get(&places->mapped, pc);
+	const struct address_map *map = &job->cursor->map;
+	const struct module *running = cursor_module_at(job->cursor, pc);
 	const struct module *module =
-		selection->module_count ? places_module_called(places, selection->modules[0]) :
-					  places_header_module(places, &job->trace->header->module);
+		selection->module_count ?
+			module_table_match(map->modules, selection->modules[0], NULL) :
+			trace_header_module(job->cursor->trace);
 
 	if (!module)
 		return NULL;
 	if (running && running->file == module->file)
 		return running;
 	for (const struct module *again = module; again; again = STAILQ_NEXT(again, link))
-		if (again->file == module->file && module_is_loaded(places, again))
+		if (again->file == module->file && address_map_has(map, again))
 			return again;
 	return module;
 }
@@ -172,7 +173,7 @@ static void write_base_line(const struct export_job *job, uint64_t pc, FILE *str
 
 	if (!module)
 		return;
-	base = meta_get_number(module->json, "base");
+	base = module->base;
 	if (tenet->dialect->base_line == SLIDE_LINE)
 		fprintf(stream, "slide=0x%" PRIx64 "\n", base);
 	else if (tenet->dialect->base_line == SO_LINE)
@@ -214,7 +215,7 @@ static void note_outcome(const struct arch *arch, struct tenet_thread *thread,
 		arch->flow(inst, record->before, &flow) && !flow.is_signed ? flow.next : inst->pc;
 }
 
-static int take_inst(struct export_job *job, const struct replay_item *item)
+static int take_inst(struct export_job *job, const struct cursor_item *item)
 {
 	struct tenet_thread *thread = item->thread->data;
 	const bool is_first = !thread->file;
@@ -226,7 +227,7 @@ static int take_inst(struct export_job *job, const struct replay_item *item)
 			return -1;
 		write_base_line(job, item->record->pc, thread->file->stream);
 	}
-	note_outcome(job->trace->arch, thread, item->record);
+	note_outcome(job->cursor->arch, thread, item->record);
 	return write_line(job->state, thread, item->record->before->regs, item->record->pc,
 			  is_first);
 }
@@ -248,11 +249,11 @@ static int add_access(struct export_job *job, struct tenet_thread *thread,
 	return add_memory(job, thread, &access);
 }
 
-static int take_kernel_write(struct export_job *job, const struct replay_item *item)
+static int take_kernel_write(struct export_job *job, const struct cursor_item *item)
 {
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(item->event, &size);
-	struct qbdt_access access = { .addr = meta_get_number(item->event->json, "addr"),
+	struct qbdt_access access = { .addr = item->event->write.addr,
 				      .size = size,
 				      .value = bytes,
 				      .direction = QBDT_WRITE };
@@ -262,7 +263,7 @@ static int take_kernel_write(struct export_job *job, const struct replay_item *i
 	return result;
 }
 
-static int take(struct export_job *job, const struct replay_item *item, bool chosen)
+static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
 	struct tenet_thread *thread = item->thread ? item->thread->data : NULL;
 	const struct qbdt_inst *inst;
@@ -297,9 +298,9 @@ static bool has_unshown_effects(const struct tenet *tenet, const struct tenet_th
 static int end(struct export_job *job)
 {
 	struct tenet *tenet = job->state;
-	struct replay_thread *each;
+	struct cursor_thread *each;
 
-	STAILQ_FOREACH(each, &job->trace->threads, link) {
+	STAILQ_FOREACH(each, &job->cursor->threads, link) {
 		struct tenet_thread *thread = each->data;
 
 		if (thread->file && has_unshown_effects(tenet, thread) &&
@@ -314,15 +315,15 @@ static int end(struct export_job *job)
 
 static void release(struct export_job *job)
 {
-	struct replay_thread *each;
+	struct cursor_thread *each;
 
-	STAILQ_FOREACH(each, &job->trace->threads, link)
+	STAILQ_FOREACH(each, &job->cursor->threads, link)
 		free(((struct tenet_thread *)each->data)->waiting);
 }
 
 static int begin(struct export_job *job)
 {
-	const struct arch *arch = job->trace->arch;
+	const struct arch *arch = job->cursor->arch;
 	const char *wanted = job->options->dialect;
 	const bool is_arm64 = arch == &arch_arm64;
 	struct tenet *tenet = job->state;

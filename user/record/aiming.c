@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "common/tree.h"
+#include "util/tree.h"
 #include "record/callees.h"
 #include "record/outside.h"
 

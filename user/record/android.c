@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/numbers.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 /* The package manager's. A line starts with an app's name and its uid. */
 #define PACKAGE_LIST "/data/system/packages.list"
@@ -135,7 +135,7 @@ int android_find_package(const char *name, uid_t *uid)
 {
 	static const char as_pm_lists_it[] = "package:";
 	char *copy = xstrdup(name);
-	struct package wanted = { .name = trim(copy) };
+	struct package wanted = { .name = text_trim(copy) };
 	struct packages packages = {};
 	int result;
 

@@ -11,15 +11,15 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/map.h"
-#include "common/numbers.h"
+#include "util/map.h"
+#include "util/text.h"
 #include "record/android.h"
 
 #define NOBODY 65534
 
 int user_find(const char *option, const char *text, struct user *user)
 {
-	char *copy = xstrdup(text), *name = trim(copy), *end;
+	char *copy = xstrdup(text), *name = text_trim(copy), *end;
 	unsigned long long number = strtoull(name, &end, 10);
 	bool is_number = *name >= '0' && *name <= '9' && !*end && number < (uid_t)-1;
 	const struct passwd *entry = is_number ? getpwuid(number) : getpwnam(name);

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
-#include "common/lines.h"
-#include "record/output.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
+#include "util/json.h"
+#include "record/output_files.h"
 
 int background_begin(void)
 {
@@ -37,8 +37,8 @@ int background_detach(int fd, const struct record_options *options)
 	int log = output_replace_file(path);
 
 	if (log >= 0 && options->json)
-		line_write(stderr, json_pack("{ss si so}", "type", "started", "id", getpid(), "log",
-					     line_string(path)));
+		json_write_line(stderr, json_pack("{ss si so}", "type", "started", "id", getpid(),
+						  "log", json_from_string(path)));
 	else if (log >= 0)
 		report_note(
 			"recording %d runs in the background, with its messages in %s; 'tiptoe stop %d' ends it",

@@ -3,22 +3,23 @@
 
 #include <stdlib.h>
 
-#include "common/tree.h"
-#include "export/dirt.h"
+#include "util/tree.h"
+#include "util/dirty_ranges.h"
 #include "record/call_outputs.h"
 
 struct parent {
 	uint64_t space;
-	struct dirt written;
+	struct dirty_ranges written;
 };
 
-static void add_range(struct dirt *written, uint64_t addr, uint64_t size)
+static void add_range(struct dirty_ranges *written, uint64_t addr, uint64_t size)
 {
 	addr %= TIPTOE_ALL_MEMORY;
-	dirt_add(written, addr, addr + size);
+	dirty_ranges_add(written, addr, addr + size);
 }
 
-static void add_instruction(struct dirt *written, const struct tiptoe_instruction *instruction)
+static void add_instruction(struct dirty_ranges *written,
+			    const struct tiptoe_instruction *instruction)
 {
 	const struct tiptoe_access *access =
 		(const void *)(instruction->values + __builtin_popcount(instruction->changed_gprs) +
@@ -32,7 +33,7 @@ static void add_instruction(struct dirt *written, const struct tiptoe_instructio
 			add_range(written, access->addr, access->size);
 }
 
-static void add_record(struct dirt *written, const struct tiptoe_record *record)
+static void add_record(struct dirty_ranges *written, const struct tiptoe_record *record)
 {
 	const struct tiptoe_memory *memory = (const void *)record;
 	const struct tiptoe_region *region = (const void *)record;
@@ -49,7 +50,7 @@ static void add_record(struct dirt *written, const struct tiptoe_record *record)
 
 static void note_child(struct borrowed *borrowed, const struct tiptoe_chunk *chunk)
 {
-	struct dirt written = {};
+	struct dirty_ranges written = {};
 	struct parent *parent;
 
 	for_each_record(record, chunk)
@@ -58,7 +59,7 @@ static void note_child(struct borrowed *borrowed, const struct tiptoe_chunk *chu
 		add_range(&written, 0, TIPTOE_ALL_MEMORY);
 	for (size_t i = 0; i < written.count; i++) {
 		parent = tree_get(&borrowed->parents, chunk->parent_space, sizeof(*parent));
-		dirt_add(&parent->written, written.list[i].start, written.list[i].end);
+		dirty_ranges_add(&parent->written, written.list[i].start, written.list[i].end);
 	}
 }
 

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "../../bpf/hooks.h"
-#include "common/alloc.h"
-#include "common/clock.h"
+#include "util/alloc.h"
+#include "util/clock.h"
 #include "record/attach.h"
 #include "record/program.h"
 #include "syscalls.skel.h"

@@ -25,7 +25,7 @@ static void spend_all(struct budget *budget)
 	struct source *source = budget->spaces->context.source;
 
 	budget->is_spent = true;
-	budget->spaces->stop_reason = "max-bytes";
+	budget->spaces->stop_reason = REASON_MAX_BYTES;
 	source->operations->stop(source);
 }
 

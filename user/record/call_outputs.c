@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stddef.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "record/call_table.h"
 
 /* By call number: its rows, in the order of the tables. */

@@ -22,7 +22,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 /* The kernel's own layouts, where libc's differ or are missing. */
 #define KERNEL_SIGSET 8

@@ -4,9 +4,9 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "common/alloc.h"
-#include "common/jni_calls.h"
-#include "common/tree.h"
+#include "util/alloc.h"
+#include "arch/jni_calls.h"
+#include "util/tree.h"
 #include "record/peek.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)

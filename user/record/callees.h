@@ -3,7 +3,7 @@
 #ifndef TIPTOE_CALLEES_H
 #define TIPTOE_CALLEES_H
 
-#include "common/library_calls.h"
+#include "arch/library_calls.h"
 #include "record/lazy_import.h"
 #include "record/loaded.h"
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "uapi.h"
 
 /* Flags that stages add to a struct tiptoe_map. */

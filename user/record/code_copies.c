@@ -79,8 +79,8 @@ static void look_for_original(struct modules *modules, struct code_range anonymo
 	modules_check_again(modules);
 }
 
-bool copies_note_map(struct modules *modules, struct code_range range, bool has_no_file, FILE *meta,
-		     uint64_t n)
+bool copies_note_map(struct modules *modules, struct code_range range, bool has_no_file,
+		     struct meta_writer *meta, uint64_t n)
 {
 	struct code_copy *copy = copy_at(modules, range.start, range.end);
 
@@ -104,8 +104,8 @@ bool copies_note_map(struct modules *modules, struct code_range range, bool has_
 	return false;
 }
 
-void copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size, FILE *meta,
-		  uint64_t n)
+void copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size,
+		  struct meta_writer *meta, uint64_t n)
 {
 	struct code_copy *copy = copy_at(modules, pc, pc + 1);
 	struct code_range range;

@@ -30,17 +30,18 @@ struct code_module *modules_at(const struct modules *modules, uint64_t pc);
 
 /* Takes over a reference to @image. The module lasts only if it is given a range next. */
 struct code_module *modules_add(struct modules *modules, const struct tiptoe_map *map,
-				const struct image *image, FILE *meta, uint64_t n);
-void modules_set_range(struct modules *modules, struct code_range range, FILE *meta, uint64_t n);
+				const struct image *image, struct meta_writer *meta, uint64_t n);
+void modules_set_range(struct modules *modules, struct code_range range, struct meta_writer *meta,
+		       uint64_t n);
 
 /* From now on, each address gets modules_check_code() once more. */
 void modules_check_again(struct modules *modules);
 
 /* Before @range is set. Returns true if it is a copy that is known already. */
-bool copies_note_map(struct modules *modules, struct code_range range, bool has_no_file, FILE *meta,
-		     uint64_t n);
-void copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size, FILE *meta,
-		  uint64_t n);
+bool copies_note_map(struct modules *modules, struct code_range range, bool has_no_file,
+		     struct meta_writer *meta, uint64_t n);
+void copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size,
+		  struct meta_writer *meta, uint64_t n);
 void copies_destroy(struct modules *modules);
 
 #endif

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/lines.h"
-#include "common/tree.h"
+#include "util/json.h"
+#include "util/tree.h"
 #include "record/code_module.h"
 #include "record/image_cache.h"
 #include "symbols/match.h"
@@ -15,15 +15,15 @@ struct given_name {
 };
 
 static void write_symbol(const struct code_module *module, const char *name, uint64_t addr,
-			 uint64_t size, FILE *meta, uint64_t n)
+			 uint64_t size, struct meta_writer *meta, uint64_t n)
 {
-	line_write(meta, json_pack("{ss so si so so so}", "type", "symbol", "n", line_number(n),
-				   "module", module->id, "name", line_string(name), "addr",
-				   line_hex(addr), "size", line_number(size)));
+	meta_write(meta, &(struct meta_event){ META_SYMBOL, .n = n,
+					       .symbol = { module->id, addr, size, name } });
 }
 
 /* Returns whether there is one. */
-static bool name_function(struct code_module *module, uint64_t pc, FILE *meta, uint64_t n)
+static bool name_function(struct code_module *module, uint64_t pc, struct meta_writer *meta,
+			  uint64_t n)
 {
 	const struct image_symbol *symbol = image_symbol_at(module->image, pc - module->slide);
 
@@ -42,7 +42,7 @@ void modules_check_again(struct modules *modules)
 }
 
 void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size,
-			FILE *meta, uint64_t n)
+			struct meta_writer *meta, uint64_t n)
 {
 	struct code_module *module;
 
@@ -54,7 +54,8 @@ void modules_check_code(struct modules *modules, uint64_t pc, const void *code, 
 }
 
 /* Names hold for all of a module's life, so code that takes the place of named code gets another. */
-static struct code_module *retire(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+static struct code_module *retire(struct modules *modules, uint64_t pc, struct meta_writer *meta,
+				  uint64_t n)
 {
 	struct code_range range = *modules_range_at(modules, pc);
 	struct tiptoe_map *map = xcalloc(1, sizeof(*map) + strlen(range.module->path) + 1);
@@ -72,7 +73,7 @@ static bool is_anonymous(const struct code_module *module)
 	return !module->image->segment_count && !strcmp(module->name, ANONYMOUS_CODE);
 }
 
-void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n)
+void modules_note_code(struct modules *modules, uint64_t pc, struct meta_writer *meta, uint64_t n)
 {
 	struct code_module *module = modules_at(modules, pc);
 	const struct given_name *stub;
@@ -86,7 +87,7 @@ void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_
 }
 
 void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name,
-		       FILE *meta, uint64_t n)
+		       struct meta_writer *meta, uint64_t n)
 {
 	struct code_module *module = modules_at(modules, pc);
 	struct given_name *given =

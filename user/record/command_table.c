@@ -25,7 +25,7 @@
 #include <asm/prctl.h>
 #endif
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define FCNTL(command) WITH(fcntl, 1, command)
 #define PRCTL(option) WITH(prctl, 0, option)

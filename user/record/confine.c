@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define MAX_ALLOCATED (UINT64_C(1) << 30)
 #define MAX_MAPPED (UINT64_C(8) << 30)

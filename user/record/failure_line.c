@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/lines.h"
+#include "util/alloc.h"
+#include "trace/meta_writer.h"
 
 /* Where the last line starts that leaves room for @length bytes, or 0. */
 static off_t find_room(int fd, size_t length)
@@ -37,7 +37,8 @@ void failure_line_write(int fd, const char *message)
 
 	if (!line)
 		out_of_memory();
-	line_write(line, json_pack("{ss so}", "type", "failure", "message", line_string(message)));
+	meta_write(&(struct meta_writer){ .stream = line },
+		   &(struct meta_event){ META_FAILURE, .failure = message });
 	fclose(line);
 	at = find_room(fd, length);
 	if (at && pwrite(fd, text, length, at) == (ssize_t)length &&

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/report.h"
+#include "util/report.h"
 #include "uapi.h"
 
 #define MAX_ATTEMPTS 8

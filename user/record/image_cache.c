@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define MAX_UNUSED 32
 #define IMAGE_VDSO (-2)

@@ -20,7 +20,7 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define IOCTL(request) WITH(ioctl, 1, request)
 #define IOCTL_ANY(low, high) WITH_ANY(ioctl, 1, low, high)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "common/tree.h"
+#include "util/tree.h"
 
 /* What system calls wrote can dwarf the instructions, so bytes have a limit too. */
 #define BYTES_PER_INSTRUCTION 256

@@ -8,8 +8,8 @@
 #include <sys/param.h>
 
 #include "arch/arch.h"
-#include "common/tree.h"
-#include "image/image.h"
+#include "util/tree.h"
+#include "symbols/image.h"
 #include "record/peek.h"
 
 #define MAX_DYNAMIC 128

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "read/demangle.h"
+#include "util/alloc.h"
+#include "symbols/demangle.h"
 #include "record/modules.h"
 
 /* A C++ name fits with or without its parameters. @word is a part that mangling leaves whole. */
@@ -50,14 +50,14 @@ static void match_symbol(struct match *match, const struct loaded_file *file, co
 			add_candidate(match, symbol, FITS_IN_PROGRAM);
 		else if (!symbol->is_local)
 			add_candidate(match, symbol, FITS);
-		else if (match->module || !path_is_loader(file->path))
+		else if (match->module || !match_is_loader(file->path))
 			add_candidate(match, symbol, FITS_LOOSELY);
 	}
 	free(word);
 }
 
 static void match_location(struct match *match, const struct loaded_file *file,
-			   const struct location *location)
+			   const struct filter_location *location)
 {
 	if (location->syntax.module)
 		match->module =

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_LOADED_H
 #define TIPTOE_LOADED_H
 
-#include "image/image.h"
+#include "symbols/image.h"
 #include "qbdt.h"
 #include "record/location.h"
 #include "symbols/match.h"

@@ -4,23 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/numbers.h"
+#include "util/alloc.h"
+#include "util/numbers.h"
+#include "util/text.h"
 #include "symbols/match.h"
 
 #define MAX_LOCATIONS 1024
 #define MAX_WATCH (TIPTOE_MAX_POINTS * sizeof(uint64_t))
 
-static struct location *add(struct locations *locations, enum location_use use, const char *option,
-			    const char *text)
+static struct filter_location *add(struct locations *locations, enum location_use use,
+				   const char *option, const char *text)
 {
 	char *copy = xstrdup(text);
-	struct location *location;
+	struct filter_location *location;
 
 	locations->all = xgrow(locations->all, &locations->capacity, locations->count + 1,
 			       sizeof(*locations->all));
 	location = &locations->all[locations->count++];
-	*location = (struct location){ .use = use, .option = option, .text = xstrdup(trim(copy)) };
+	*location = (struct filter_location){ .use = use,
+					      .option = option,
+					      .text = xstrdup(text_trim(copy)) };
 	free(copy);
 	return location;
 }
@@ -33,7 +36,7 @@ static int check_count(const struct locations *locations)
 	return report_hint("name fewer and larger ones");
 }
 
-static int parse_place(struct location *location, const char *text)
+static int parse_place(struct filter_location *location, const char *text)
 {
 	struct loc_syntax *syntax = &location->syntax;
 	const char *problem = loc_syntax_parse(text, syntax);
@@ -52,13 +55,14 @@ static int parse_place(struct location *location, const char *text)
 	return 0;
 }
 
-static int cut_size(struct location *location, char *text)
+static int cut_size(struct filter_location *location, char *text)
 {
 	const char *size = loc_cut_size(text);
 
 	if (!size)
 		return 0;
-	if (parse_size(size, &location->size) && location->size && location->size <= MAX_WATCH)
+	if (number_parse_size(size, &location->size) && location->size &&
+	    location->size <= MAX_WATCH)
 		return 0;
 	report_error("%s: the size in '%s' must be from 1 to %zu bytes", location->option,
 		     location->text, MAX_WATCH);
@@ -68,7 +72,7 @@ static int cut_size(struct location *location, char *text)
 static int add_place(struct locations *locations, enum location_use use, bool excludes,
 		     const char *option, const char *text)
 {
-	struct location *location = add(locations, use, option, text);
+	struct filter_location *location = add(locations, use, option, text);
 	char *copy = xstrdup(text);
 	int result = location_is_watch(location) ? cut_size(location, copy) : 0;
 
@@ -87,7 +91,7 @@ int locations_add_point(struct locations *locations, enum location_use use, cons
 int locations_add_module(struct locations *locations, bool excludes, const char *option,
 			 const char *text)
 {
-	struct location *location = add(locations, LOCATION_MODULE, option, text);
+	struct filter_location *location = add(locations, LOCATION_MODULE, option, text);
 
 	location->excludes = excludes;
 	location->syntax.module = xstrdup(location->text);
@@ -131,7 +135,7 @@ struct locations locations_copy(const struct locations *locations)
 				  locations->count };
 
 	for (size_t i = 0; i < copy.count; i++) {
-		struct location *location = &copy.all[i];
+		struct filter_location *location = &copy.all[i];
 		struct loc_syntax *syntax = &location->syntax;
 
 		*location = locations->all[i];

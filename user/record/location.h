@@ -21,7 +21,7 @@ enum location_use {
 	LOCATION_TO,
 };
 
-struct location {
+struct filter_location {
 	enum location_use use;
 	bool excludes;
 	const char *option;
@@ -31,7 +31,7 @@ struct location {
 };
 
 struct locations {
-	struct location *all;
+	struct filter_location *all;
 	size_t count, capacity;
 };
 
@@ -51,12 +51,12 @@ const char *location_range_dots(const char *text);
 bool locations_have_trigger(const struct locations *locations);
 bool locations_have_scope(const struct locations *locations);
 
-static inline bool location_is_point(const struct location *location)
+static inline bool location_is_point(const struct filter_location *location)
 {
 	return location->use < LOCATION_MODULE;
 }
 
-static inline bool location_is_watch(const struct location *location)
+static inline bool location_is_watch(const struct filter_location *location)
 {
 	return location_is_point(location) && location->use >= LOCATION_WRITE;
 }

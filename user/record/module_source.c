@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
+#include "util/alloc.h"
+#include "util/clock.h"
 #include "record/call_outputs.h"
 #include "record/code_questions.h"
 #include "record/hook_proof.h"

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/lines.h"
-#include "common/tree.h"
+#include "util/alloc.h"
+#include "util/json.h"
+#include "util/tree.h"
 #include "record/code_module.h"
 #include "record/image_cache.h"
 #include "symbols/match.h"
@@ -68,10 +68,11 @@ static const char *name_of(const struct tiptoe_map *map, const char *path)
 }
 
 struct code_module *modules_add(struct modules *modules, const struct tiptoe_map *map,
-				const struct image *image, FILE *meta, uint64_t n)
+				const struct image *image, struct meta_writer *meta, uint64_t n)
 {
 	const struct qbdt_module placement = module_placement(map, image);
 	struct code_module *module = xcalloc(1, sizeof(*module));
+	json_t *build_id;
 	/* The stage that names the trace has seen every file, and has set the flag by them. */
 	const bool is_program =
 		module_is_program(map, image,
@@ -88,24 +89,24 @@ struct code_module *modules_add(struct modules *modules, const struct tiptoe_map
 	modules->all[modules->count++] = module;
 	modules->has_program |= is_program;
 
-	line_write(meta,
-		   json_pack("{ss so si so so so so* so so* so* so* so* sb}", "type", "module", "n",
-			     line_number(n), "id", module->id, "name", line_string(module->name),
-			     "path", line_string(module->path), "base", line_hex(placement.base),
-			     "end", image->segment_count ? line_hex(placement.end) : NULL, "slide",
-			     line_hex(placement.slide), "build_id",
-			     image->build_id_size ?
-				     line_bytes(image->build_id, image->build_id_size) :
-				     NULL,
-			     "soname", image->soname ? line_string(image->soname) : NULL, "text",
-			     image->text_size ? line_hex(image->text) : NULL, "text_size",
-			     image->text_size ? line_number(image->text_size) : NULL, "main",
-			     is_program));
+	build_id =
+		json_hex_bytes(image->build_id_size ? image->build_id : NULL, image->build_id_size);
+	meta_write(meta,
+		   &(struct meta_event){
+			   META_MODULE, .n = n,
+			   .module = { module->id, placement.base, placement.slide, module->name,
+				       module->path, json_string_value(build_id), image->soname,
+				       optional_if(image->segment_count, placement.end),
+				       optional_if(image->text_size, image->text),
+				       optional_if(image->text_size, image->text_size),
+				       is_program } });
+	json_decref(build_id);
 	return module;
 }
 
 static struct code_module *get_module(struct modules *modules, const struct tiptoe_map *map,
-				      const struct image *image, FILE *meta, uint64_t n)
+				      const struct image *image, struct meta_writer *meta,
+				      uint64_t n)
 {
 	const uint64_t slide = module_placement(map, image).slide;
 	struct code_module *found = NULL;
@@ -207,16 +208,17 @@ struct code_module *modules_at(const struct modules *modules, uint64_t pc)
 	return range ? range->module : NULL;
 }
 
-static void write_map(struct code_range range, bool is_unloaded, FILE *meta, uint64_t n)
+static void write_map(struct code_range range, bool is_unloaded, struct meta_writer *meta,
+		      uint64_t n)
 {
-	line_write(meta,
-		   json_pack("{ss so si so so so*}", "type", "map", "n", line_number(n), "module",
-			     range.module->id, "start", line_hex(range.start), "end",
-			     line_hex(range.end), "unloaded", is_unloaded ? json_true() : NULL));
+	meta_write(meta, &(struct meta_event){ META_MAP, .n = n,
+					       .map = { range.module->id, range.start, range.end,
+							is_unloaded } });
 	range.module->needs_line = range.module->is_unloaded = is_unloaded;
 }
 
-void modules_set_range(struct modules *modules, struct code_range range, FILE *meta, uint64_t n)
+void modules_set_range(struct modules *modules, struct code_range range, struct meta_writer *meta,
+		       uint64_t n)
 {
 	size_t first = range_after(modules, range.start);
 	const struct code_range old =
@@ -235,7 +237,7 @@ void modules_set_range(struct modules *modules, struct code_range range, FILE *m
 }
 
 void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
-		     const struct image *image, FILE *meta, uint64_t n)
+		     const struct image *image, struct meta_writer *meta, uint64_t n)
 {
 	const struct code_range range = { map->start, map->end,
 					  get_module(modules, map, image, meta, n) };
@@ -244,7 +246,8 @@ void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
 		modules_set_range(modules, range, meta, n);
 }
 
-void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, FILE *meta, uint64_t n)
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, struct meta_writer *meta,
+		   uint64_t n)
 {
 	const uint64_t end = start + roundup(size, getpagesize());
 

@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-#include "image/image.h"
+#include "symbols/image.h"
+#include "trace/meta_writer.h"
 #include "qbdt.h"
 #include "uapi.h"
 
@@ -38,10 +39,11 @@ bool module_is_program(const struct tiptoe_map *map, const struct image *image, 
 
 /* Takes over the caller's reference to @image. */
 void modules_add_map(struct modules *modules, const struct tiptoe_map *map,
-		     const struct image *image, FILE *meta, uint64_t n);
+		     const struct image *image, struct meta_writer *meta, uint64_t n);
 
 /* After munmap(): says so of each module that lay wholly in those pages. */
-void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, FILE *meta, uint64_t n);
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, struct meta_writer *meta,
+		   uint64_t n);
 
 /* Whether an instruction at @pc needs modules_check_code(), even if the trace has had its bytes. */
 static inline bool modules_want_code(const struct modules *modules, uint64_t pc)
@@ -50,14 +52,14 @@ static inline bool modules_want_code(const struct modules *modules, uint64_t pc)
 }
 
 void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size,
-			FILE *meta, uint64_t n);
+			struct meta_writer *meta, uint64_t n);
 
 /* Names the function at @pc, if this is the first time that it runs. */
-void modules_note_code(struct modules *modules, uint64_t pc, FILE *meta, uint64_t n);
+void modules_note_code(struct modules *modules, uint64_t pc, struct meta_writer *meta, uint64_t n);
 
 /* Gives the code at @pc a name that its file does not, if it has none such yet. @size may be 0. */
 void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name,
-		       FILE *meta, uint64_t n);
+		       struct meta_writer *meta, uint64_t n);
 
 /* As the lines have it. The names last until the next mapping, and may be NULL. */
 struct code_place {

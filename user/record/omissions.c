@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/alloc.h"
-#include "common/lines.h"
-#include "common/report.h"
+#include "util/alloc.h"
+#include "util/json.h"
+#include "util/report.h"
 
 static const struct {
 	const char *cause, *key; /* in JSON */
@@ -73,7 +73,7 @@ static json_t *names_of(const struct omitted *omitted, enum omission kind, const
 			kind == GAP_UNDESCRIBED ? arch_syscall(arch, omitted->names[i]) : NULL;
 
 		json_array_append_new(names, call ? json_string(call->name) :
-						    line_number(omitted->names[i]));
+						    json_count(omitted->names[i]));
 	}
 	return names;
 }
@@ -122,7 +122,7 @@ json_t *omissions_json(const struct omissions *omissions, const struct arch *arc
 			json_array_append_new(
 				json_object_get(lists, kind < LEFT_OUT_CHILD ? "gaps" : "left_out"),
 				json_pack("{ss so so}", "cause", kinds[kind].cause, "count",
-					  line_number(omitted->count), kinds[kind].key,
+					  json_count(omitted->count), kinds[kind].key,
 					  names_of(omitted, kind, arch)));
 	}
 	return lists;

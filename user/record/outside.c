@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/tree.h"
+#include "util/tree.h"
 
 #define BLOCK_SIZE 256
 #define ROW_SIZE 64

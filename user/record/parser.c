@@ -14,9 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/report.h"
-#include "image/transfer.h"
+#include "util/clock.h"
+#include "util/report.h"
+#include "symbols/image_transfer.h"
 #include "record/confine.h"
 
 /* For each file. Well below the default of --max-stall, as the target may be waiting. */

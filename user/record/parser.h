@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "image/image.h"
+#include "symbols/image.h"
 
 /* Starts zeroed. The processes start with the first file. */
 struct parser {

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "record/attach.h"
-#include "record/output.h"
+#include "record/output_files.h"
+#include "trace/paths.h"
 
 void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
 		   const struct arch *arch, struct source *source, struct witness *witness)
@@ -42,13 +43,13 @@ void pipeline_init(struct pipeline *pipeline, const struct record_options *optio
 int pipeline_save(struct pipeline *pipeline)
 {
 	const struct spaces *own = &pipeline->spaces;
-	char *path = output_saved_path(own->output, own->is_directory, ++pipeline->saves);
+	char *path = paths_of_saved(own->output, own->is_directory, ++pipeline->saves);
 	struct spaces saved;
 	int result;
 
 	spaces_init(&saved, &own->context, path, own->is_directory);
 	saved.context.witness = NULL;
-	saved.stop_reason = "saved";
+	saved.stop_reason = REASON_SAVED;
 	result = own->is_directory ? output_prepare_directory(path) : 0;
 	result = result ?: last_save(&pipeline->last, &saved);
 	result |= spaces_finish(&saved);

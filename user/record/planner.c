@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "record/resolve.h"
 #include "record/suggest.h"
 
@@ -68,7 +68,8 @@ static void make_zones(struct drawing *drawing)
 	}
 }
 
-static int add_points(struct plan *plan, const struct location *location, const struct place *place)
+static int add_points(struct plan *plan, const struct filter_location *location,
+		      const struct place *place)
 {
 	uint64_t size = location->size ?: place->size ?: WATCH_WORD - place->addr % WATCH_WORD;
 	uint64_t addr = place->addr, end = addr + (location_is_watch(location) ? size : 1);
@@ -86,7 +87,7 @@ static int add_points(struct plan *plan, const struct location *location, const 
 	return 0;
 }
 
-static void mark_scope(struct drawing *drawing, const struct location *location,
+static void mark_scope(struct drawing *drawing, const struct filter_location *location,
 		       const struct place *place, unsigned int kinds)
 {
 	mark(drawing, place->addr, place->addr + place->size,
@@ -97,7 +98,7 @@ static void mark_scope(struct drawing *drawing, const struct location *location,
 		drawing->plan->flags |= TIPTOE_PLAN_IN_REACH;
 }
 
-static void mark_module(struct drawing *drawing, const struct location *location,
+static void mark_module(struct drawing *drawing, const struct filter_location *location,
 			const struct loaded_file *file)
 {
 	const struct image *image = file->image;
@@ -113,8 +114,8 @@ static void mark_module(struct drawing *drawing, const struct location *location
 				ANY_CODE);
 }
 
-static int mark_range(struct drawing *drawing, const struct location *to, const struct place *start,
-		      const struct place *end)
+static int mark_range(struct drawing *drawing, const struct filter_location *to,
+		      const struct place *start, const struct place *end)
 {
 	if (end->addr <= start->addr) {
 		report_error("%s: %s does not come after %s", to->option, to->text, to[-1].text);
@@ -125,14 +126,14 @@ static int mark_range(struct drawing *drawing, const struct location *to, const 
 	return 0;
 }
 
-static bool is_anonymous_code(const struct location *location)
+static bool is_anonymous_code(const struct filter_location *location)
 {
 	return location->use == LOCATION_MODULE && location->syntax.module &&
 	       !strcasecmp(location->syntax.module, ANONYMOUS_CODE);
 }
 
 /* @previous is what the location before it came to. */
-static int draw(struct drawing *drawing, const struct location *location,
+static int draw(struct drawing *drawing, const struct filter_location *location,
 		const struct resolved *resolved, const struct resolved *previous)
 {
 	for (unsigned int i = 0; i < resolved->count; i++) {
@@ -156,7 +157,7 @@ static int draw_all(struct planner *planner, struct drawing *drawing, const stru
 	struct resolved resolved = {}, previous;
 
 	for (size_t i = 0; i < locations->count; i++) {
-		const struct location *location = &locations->all[i];
+		const struct filter_location *location = &locations->all[i];
 
 		drawing->has_inclusion |= !location_is_point(location) && !location->excludes;
 		if (is_anonymous_code(location)) {
@@ -211,7 +212,7 @@ void planner_note_file(struct planner *planner, const struct loaded_file *file)
 		(struct seen_file){ xstrdup(basename(file->path)), file->image };
 }
 
-static void report_missing(const struct planner *planner, const struct location *location)
+static void report_missing(const struct planner *planner, const struct filter_location *location)
 {
 	struct suggestions near = { .wanted = location->syntax.module ?
 						      basename(location->syntax.module) :

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 
 /* What the child sends back if it cannot go on. */
 struct child_failure {

@@ -13,11 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/exit_status.h"
 #include "record/background.h"
-#include "record/output.h"
+#include "record/output_files.h"
 #include "record/program.h"
 #include "record/registry.h"
 #include "record/summary.h"
@@ -125,7 +125,7 @@ static int stop_if_due(struct recorder *recorder, uint64_t now)
 		return POLL_MS;
 	if (recorder->interrupted || (duration_ms && !left_ms)) {
 		recorder->pipeline.spaces.stop_reason =
-			recorder->interrupted ? "interrupted" : "duration";
+			recorder->interrupted ? REASON_INTERRUPTED : REASON_DURATION;
 		recorder->source->operations->stop(recorder->source);
 		return 0;
 	}

@@ -5,29 +5,40 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "common/alloc.h"
-#include "common/lines.h"
+#include "util/alloc.h"
+#include "util/json.h"
 #include "record/call_outputs.h"
 #include "record/snapshot.h"
 #include "record/transfers.h"
 
-static const char *const cause_names[] = {
-	"start",    "signal",	      "sigreturn", "restart",	      "rseq",
-	"debugger", "debugger-steps", "trigger",   [9] = "unstepped", "vsyscall",
+static const struct {
+	enum tiptoe_cause from;
+	enum meta_resume_cause to;
+} resume_causes[] = {
+	{ TIPTOE_CAUSE_SIGNAL, RESUME_SIGNAL },
+	{ TIPTOE_CAUSE_SIGRETURN, RESUME_SIGRETURN },
+	{ TIPTOE_CAUSE_RESTART, RESUME_RESTART },
+	{ TIPTOE_CAUSE_RSEQ, RESUME_RSEQ },
+	{ TIPTOE_CAUSE_DEBUGGER, RESUME_DEBUGGER },
+	{ TIPTOE_CAUSE_DEBUGGER_STEPS, RESUME_DEBUGGER_STEPS },
+	{ TIPTOE_CAUSE_TRIGGER, RESUME_TRIGGER },
+	{ TIPTOE_CAUSE_UNSTEPPED, RESUME_UNSTEPPED },
+	{ TIPTOE_CAUSE_VSYSCALL, RESUME_VSYSCALL },
 };
 
 static const struct {
-	const char *type, *cause;
+	enum meta_type type;
+	enum meta_cause cause;
 } region_lines[] = {
-	[TIPTOE_REGION_SIGNAL_FRAME] = { "clobber", "signal-frame" },
-	[TIPTOE_REGION_REMAPPED] = { "clobber", "mapping" },
-	[TIPTOE_REGION_DISCARDED] = { "clobber", "discarded" },
-	[TIPTOE_REGION_SHARED] = { "volatile", "shared" },
-	[TIPTOE_REGION_KERNEL] = { "volatile", "kernel" },
-	[TIPTOE_REGION_FREED] = { "volatile", "freed" },
-	[TIPTOE_REGION_FILE] = { "volatile", "file" },
-	[TIPTOE_REGION_CALL] = { "clobber", "syscall" },
-	[TIPTOE_REGION_UNRECORDED] = { "clobber", "unrecorded" },
+	[TIPTOE_REGION_SIGNAL_FRAME] = { META_CLOBBER, META_CAUSE_SIGNAL_FRAME },
+	[TIPTOE_REGION_REMAPPED] = { META_CLOBBER, META_CAUSE_MAPPING },
+	[TIPTOE_REGION_DISCARDED] = { META_CLOBBER, META_CAUSE_DISCARDED },
+	[TIPTOE_REGION_SHARED] = { META_VOLATILE, META_CAUSE_SHARED },
+	[TIPTOE_REGION_KERNEL] = { META_VOLATILE, META_CAUSE_KERNEL },
+	[TIPTOE_REGION_FREED] = { META_VOLATILE, META_CAUSE_FREED },
+	[TIPTOE_REGION_FILE] = { META_VOLATILE, META_CAUSE_FILE },
+	[TIPTOE_REGION_CALL] = { META_CLOBBER, META_CAUSE_SYSCALL },
+	[TIPTOE_REGION_UNRECORDED] = { META_CLOBBER, META_CAUSE_UNRECORDED },
 };
 
 /* Strings stay with the thread, as a call that is restarted does not send them again. */
@@ -36,46 +47,36 @@ static void keep_string(struct space_thread *thread, const struct tiptoe_string 
 	if (string->arg >= TIPTOE_CALL_ARGS)
 		return;
 	free(thread->strings[string->arg]);
-	thread->strings[string->arg] =
-		memcpy(xcalloc(string->record.size, 1), string, string->record.size);
+	thread->strings[string->arg] = memcpy(xcalloc(sizeof(*string) + string->length + 1, 1),
+					      string, sizeof(*string) + string->length);
 }
 
-static json_t *take_strings(const struct space *space, struct space_thread *thread)
+static void list_strings(const struct space *space, const struct space_thread *thread,
+			 struct meta_strings *strings)
 {
 	const struct tiptoe_call *call = &thread->call;
 	unsigned int wanted = arch_syscall_strings(space->context->arch, call->nr);
-	json_t *strings = json_array();
 
 	for (int arg = 0; arg < TIPTOE_CALL_ARGS; arg++) {
-		struct tiptoe_string *string = thread->strings[arg];
-		bool truncated = string && string->record.flags & TIPTOE_STRING_TRUNCATED;
+		const struct tiptoe_string *string = thread->strings[arg];
 
 		if (string && wanted & 1U << arg && string->addr == call->args[arg])
-			json_array_append_new(
-				strings, json_pack("{si so so*}", "arg", arg, "text",
-						   line_text(string->text, string->length),
-						   "truncated", truncated ? json_true() : NULL));
+			strings->list[strings->count++] = (struct meta_string){
+				arg, string->text, string->record.flags & TIPTOE_STRING_TRUNCATED
+			};
 	}
-	if (!(call->record.flags & TIPTOE_CALL_RESTARTS))
-		space_forget_strings(thread);
-	return strings;
 }
 
 /* For what the thread's last call did to memory, if other threads have run since it began. */
-static uint64_t call_since(const struct space *space, const struct space_thread *thread)
+static struct optional call_since(const struct space *space, const struct space_thread *thread)
 {
 	const bool is_over = thread->has_run && thread->last_n > thread->last_call.n;
 	const bool has_instruction = thread->has_run && thread->last_n == thread->last_call.n;
 
-	if (!thread->last_call.since || is_over || !space->context->source->has_instructions ||
-	    thread->last_call.since - 1 + has_instruction >= space->n)
-		return NO_INSTRUCTION;
-	return thread->last_call.since - 1;
-}
-
-static json_t *since_json(uint64_t since)
-{
-	return since == NO_INSTRUCTION ? NULL : line_number(since);
+	return optional_if(thread->last_call.since && !is_over &&
+				   space->context->source->has_instructions &&
+				   thread->last_call.since - 1 + has_instruction < space->n,
+			   thread->last_call.since - 1);
 }
 
 /* Writes the line for the thread's pending call, and returns its SVC record. */
@@ -86,6 +87,18 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 	bool returned = call->record.flags & TIPTOE_CALL_RETURNED;
 	bool undescribed = space->context->source->has_instructions && !call_is_described(call);
 	struct qbdt_svc svc = { .number = (uint32_t)call->nr };
+	struct meta_event line = {
+		META_SYSCALL,
+		.time_ns = OPTIONAL(space_time(space, call->enter_ns)),
+		.index = space->calls++,
+		.nr = OPTIONAL(svc.number),
+		.result = optional_if(returned, call->result),
+		.duration_ns = optional_if(returned, call->exit_ns - call->enter_ns),
+		.offset = optional_if(call->record.flags & TIPTOE_CALL_HAS_OFFSET, call->offset),
+		.is_undescribed = undescribed,
+		.is_refused = call->record.flags & TIPTOE_CALL_REFUSED,
+		.is_alone = call->record.flags & TIPTOE_CALL_ALONE,
+	};
 
 	memcpy(svc.args, call->args, sizeof(svc.args));
 	thread->last_call.n = space->n;
@@ -93,20 +106,12 @@ static __attribute__((noinline)) struct qbdt_svc take_call(struct space *space,
 		1 + MAX(thread->paused_n, thread->has_run ? thread->last_n + 1 : 0);
 	if (undescribed)
 		omissions_add(space->context->omissions, GAP_UNDESCRIBED, svc.number);
-	space_event(
-		space, thread, "syscall",
-		json_pack("{so so so so* so* so* so so* so* so* so*}", "index",
-			  line_number(space->calls++), "nr", line_number(svc.number), "time_ns",
-			  space_time(space, call->enter_ns), "result",
-			  returned ? line_hex(call->result) : NULL, "duration_ns",
-			  returned ? line_number(call->exit_ns - call->enter_ns) : NULL, "offset",
-			  call->record.flags & TIPTOE_CALL_HAS_OFFSET ? line_number(call->offset) :
-									NULL,
-			  "strings", take_strings(space, thread), "undescribed",
-			  undescribed ? json_true() : NULL, "refused",
-			  call->record.flags & TIPTOE_CALL_REFUSED ? json_true() : NULL, "alone",
-			  call->record.flags & TIPTOE_CALL_ALONE ? json_true() : NULL, "since",
-			  wrote || undescribed ? since_json(call_since(space, thread)) : NULL));
+	if (wrote || undescribed)
+		line.since = call_since(space, thread);
+	list_strings(space, thread, &line.strings);
+	space_event(space, thread, &line);
+	if (!(call->record.flags & TIPTOE_CALL_RESTARTS))
+		space_forget_strings(thread);
 	call->record.size = 0;
 	return svc;
 }
@@ -118,7 +123,8 @@ static int add_call(struct space *space, struct space_thread *thread,
 
 	thread->call = *call;
 	if (call->nr == SYS_munmap && call->record.flags & TIPTOE_CALL_RETURNED && !call->result)
-		modules_unmap(&space->modules, call->args[0], call->args[1], space->meta, space->n);
+		modules_unmap(&space->modules, call->args[0], call->args[1], &space->meta,
+			      space->n);
 	if (space->context->source->has_instructions && !(call->record.flags & TIPTOE_CALL_ALONE))
 		return 0;
 	record.svc = take_call(space, thread, false);
@@ -198,7 +204,7 @@ show_instruction(struct space *space, struct space_thread *thread, const struct 
 static __attribute__((noinline)) void note_undecoded(struct space *space,
 						     const struct space_thread *thread)
 {
-	space_event(space, thread, "undecoded", json_object());
+	space_event(space, thread, &(struct meta_event){ .type = META_UNDECODED });
 	omissions_add(space->context->omissions, GAP_UNDECODED, thread->tid);
 }
 
@@ -243,14 +249,14 @@ add_instruction(struct space *space, struct space_thread *thread,
 		note_undecoded(space, thread);
 	if (modules_want_code(&space->modules, from->pc))
 		modules_check_code(&space->modules, from->pc, inst.code, inst.code_size,
-				   space->meta, space->n);
+				   &space->meta, space->n);
 	if (space->context->witness)
 		show_instruction(space, thread, &inst);
 	result = qbdt_writer_append(space->writer, &inst);
 	if (result < 0)
 		return -1;
 	if (result == QBDT_NEW_CODE)
-		modules_note_code(&space->modules, from->pc, space->meta, space->n);
+		modules_note_code(&space->modules, from->pc, &space->meta, space->n);
 	space->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
 	thread->has_run = true;
 	thread->last_n = space->n++;
@@ -273,13 +279,12 @@ static int add_state(struct space *space, struct space_thread *thread,
 		omissions_add(space->context->omissions, GAP_DEBUGGER, thread->tid);
 	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
 	if (unexplained && (thread->has_run || unexplained != TIPTOE_CAUSE_TRIGGER)) {
-		json_t *causes = json_array();
+		struct meta_event line = { META_RESUME, .resume.pc = from->pc };
 
-		for (size_t bit = 1; bit < ARRAY_SIZE(cause_names); bit++)
-			if (unexplained & 1U << bit)
-				json_array_append_new(causes, json_string(cause_names[bit]));
-		space_event(space, thread, "resume",
-			    json_pack("{so so}", "pc", line_hex(from->pc), "causes", causes));
+		for (size_t i = 0; i < ARRAY_SIZE(resume_causes); i++)
+			if (unexplained & resume_causes[i].from)
+				line.resume.causes |= resume_causes[i].to;
+		space_event(space, thread, &line);
 	}
 	memcpy(state.regs, from->gprs, sizeof(from->gprs));
 	memcpy(state.vectors, from->vectors, sizeof(from->vectors));
@@ -292,45 +297,46 @@ static void add_signal(struct space *space, struct space_thread *thread,
 	bool handled = signal->record.flags & TIPTOE_SIGNAL_HANDLED;
 
 	thread->last_signal = handled ? (struct tiptoe_signal){} : *signal;
-	space_event(space, thread, "signal",
-		    json_pack("{si si so sb so*}", "signal", signal->number, "code", signal->code,
-			      "pc", line_hex(signal->pc), "handled", handled, "addr",
-			      signal->record.flags & TIPTOE_SIGNAL_FAULT ? line_hex(signal->addr) :
-									   NULL));
+	space_event(space, thread,
+		    &(struct meta_event){
+			    META_SIGNAL,
+			    .signal = { signal->number, signal->code, signal->pc,
+					optional_if(signal->record.flags & TIPTOE_SIGNAL_FAULT,
+						    signal->addr),
+					handled } });
 }
 
 static void add_memory(struct space *space, struct space_thread *thread,
 		       const struct tiptoe_memory *memory)
 {
-	const struct write_keys keys = {
-		.n = space->n,
-		.tid = thread->tid,
-		.by = thread->has_run ? thread->last_n : NO_INSTRUCTION,
-		.since = memory->record.flags & MEMORY_OF_FOLLOWED_CODE ? NO_INSTRUCTION :
-									  call_since(space, thread),
-	};
+	struct meta_event line = { META_WRITE, .n = space->n, .tid = thread->tid,
+				   .write = { memory->addr, .by = optional_if(thread->has_run,
+									      thread->last_n) } };
 	struct witness *witness = space_witness(space);
 
 	if (witness)
 		witness->see_write(witness, space, thread, memory);
-	write_lines_add(&space->writes, space->meta, &keys, memory);
+	if (!(memory->record.flags & MEMORY_OF_FOLLOWED_CODE))
+		line.since = call_since(space, thread);
+	meta_write_memory(&space->meta, &line, memory->bytes, memory->size);
 }
 
 static void add_name(struct space *space, const struct space_thread *thread,
 		     const struct tiptoe_name *name)
 {
-	space_event(space, thread, "thread_name",
-		    json_pack("{so}", "name",
-			      line_text(name->text, strnlen(name->text, sizeof(name->text)))));
+	char text[sizeof(name->text) + 1] = "";
+
+	memcpy(text, name->text, sizeof(name->text));
+	space_event(space, thread, &(struct meta_event){ META_THREAD_NAME, .thread_name = text });
 }
 
 static void add_hit(struct space *space, const struct space_thread *thread,
 		    const struct tiptoe_hit *hit)
 {
 	if (hit->number)
-		space_event(space, thread, "hit",
-			    json_pack("{so so so}", "number", line_number(hit->number), "pc",
-				      line_hex(hit->pc), "sp", line_hex(hit->sp)));
+		space_event(
+			space, thread,
+			&(struct meta_event){ META_HIT, .hit = { hit->number, hit->pc, hit->sp } });
 }
 
 static int add_snapshot(struct space *space, const struct tiptoe_question *question)
@@ -369,13 +375,12 @@ static void add_region(struct space *space, const struct space_thread *thread,
 	    !update_volatiles(space, region))
 		return;
 	/* That of a new hit comes after whatever other threads did. */
-	space_event(space, thread, region_lines[region->kind].type,
-		    json_pack("{so so ss so*}", "addr", line_hex(region->addr), "size",
-			      line_number(region->size), "cause", region_lines[region->kind].cause,
-			      "since",
-			      region->size < TIPTOE_ALL_MEMORY ?
-				      since_json(call_since(space, thread)) :
-				      NULL));
+	space_event(space, thread,
+		    &(struct meta_event){
+			    region_lines[region->kind].type, region_lines[region->kind].cause,
+			    .since = region->size < TIPTOE_ALL_MEMORY ? call_since(space, thread) :
+									(struct optional){},
+			    .region = { region->addr, region->size } });
 }
 
 static int add_map(struct space *space, const struct tiptoe_map *map)
@@ -387,7 +392,7 @@ static int add_map(struct space *space, const struct tiptoe_map *map)
 		return 0;
 	}
 	image = image_cache_get(space->context->images, space->context->source, map);
-	modules_add_map(&space->modules, map, image, space->meta, space->n);
+	modules_add_map(&space->modules, map, image, &space->meta, space->n);
 	return space->loader_base_end && space->modules.has_program ?
 		       space_name_for_program(space, map, image) :
 		       0;
@@ -398,8 +403,6 @@ add_other_record(struct space *space, struct space_thread *thread, const void *r
 {
 	const uint8_t type = ((const struct tiptoe_record *)record)->type;
 
-	if (type != TIPTOE_RECORD_MEMORY)
-		write_lines_flush(&space->writes, space->meta);
 	switch (type) {
 	case TIPTOE_RECORD_NAME:
 		add_name(space, thread, record);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "record/android.h"
 
 #define READ_ATTEMPTS 5

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "arch/arch.h"
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "record/suggest.h"
 
 #define USER_ADDRESS_BITS 48
@@ -15,7 +15,7 @@
 struct search {
 	const struct loaded *loaded;
 	const struct locations *locations;
-	const struct location *location;
+	const struct filter_location *location;
 	size_t index;
 	struct resolved *resolved;
 };
@@ -103,7 +103,7 @@ static int report_candidates(const struct search *search, const struct resolved 
 	return report_hint("give one of those, or MODULE:SYMBOL");
 }
 
-static int report_no_symbol(const struct location *location, const struct loaded_file *file)
+static int report_no_symbol(const struct filter_location *location, const struct loaded_file *file)
 {
 	struct suggestions near = { .wanted = location->syntax.symbol };
 
@@ -116,7 +116,7 @@ static int report_no_symbol(const struct location *location, const struct loaded
 	return -1;
 }
 
-static int report_resolver(const struct location *location, const struct loaded_file *file)
+static int report_resolver(const struct filter_location *location, const struct loaded_file *file)
 {
 	char *prefix = xasprintf("__%s_", location->syntax.symbol);
 	struct suggestions near = { .wanted = prefix };
@@ -132,7 +132,7 @@ static int report_resolver(const struct location *location, const struct loaded_
 /* Turns the files that were found into the places of their symbols. */
 static int find_symbols(struct search *search)
 {
-	const struct location *location = search->location;
+	const struct filter_location *location = search->location;
 	struct resolved files = *search->resolved;
 
 	search->resolved->count = 0;
@@ -157,7 +157,7 @@ static int find_symbols(struct search *search)
 	return 0;
 }
 
-static bool suits(const struct location *location, const struct image *image, uint64_t addr)
+static bool suits(const struct filter_location *location, const struct image *image, uint64_t addr)
 {
 	if (!image->segment_count)
 		return true;
@@ -167,7 +167,7 @@ static bool suits(const struct location *location, const struct image *image, ui
 	       (location->use == LOCATION_TO && addr > image->start && addr <= image->end);
 }
 
-static int check_place(const struct location *location, const struct place *place)
+static int check_place(const struct filter_location *location, const struct place *place)
 {
 	const struct loaded_file *file = place->file;
 	const unsigned int alignment = arch_native()->inst_alignment;
@@ -197,7 +197,7 @@ static int find_default_files(struct search *search)
 	const struct loaded_file *program = loaded_program(search->loaded);
 
 	for (size_t i = 0; i < search->locations->count; i++) {
-		const struct location *scope = &search->locations->all[i];
+		const struct filter_location *scope = &search->locations->all[i];
 
 		if (scope->use == LOCATION_MODULE && !scope->excludes)
 			return find_modules(&(struct search){ search->loaded, search->locations,
@@ -211,7 +211,7 @@ static int find_default_files(struct search *search)
 /* For sub_38F0 and its kin. Without a module, a library that has such a symbol may be yet to come. */
 static int find_shown(struct search *search)
 {
-	const struct location *location = search->location;
+	const struct filter_location *location = search->location;
 	const struct loc_syntax *syntax = &location->syntax;
 	struct resolved files;
 
@@ -235,7 +235,7 @@ static int find_shown(struct search *search)
 
 static int find(struct search *search)
 {
-	const struct location *location = search->location;
+	const struct filter_location *location = search->location;
 	struct resolved *resolved = search->resolved;
 
 	if (!location->syntax.module && !location->syntax.symbol) {

@@ -10,14 +10,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "arch/native.h"
-#include "common/alloc.h"
-#include "common/lines.h"
-#include "common/tree.h"
-#include "common/version.h"
+#include "arch/cpu.h"
+#include "util/alloc.h"
+#include "util/json.h"
+#include "util/tree.h"
+#include "util/version.h"
 #include "record/android.h"
 #include "record/failure_line.h"
-#include "record/output.h"
+#include "record/output_files.h"
 
 #define CHUNK_LINE_INTERVAL_NS 100000000
 #define MAX_WORKERS 4
@@ -34,20 +34,16 @@ int space_writer_failed(const struct space *space)
 	return cannot_write(space, "", qbdt_writer_error(space->writer)->message);
 }
 
-json_t *space_time(const struct space *space, uint64_t ns)
+uint64_t space_time(const struct space *space, uint64_t ns)
 {
-	return line_number(ns > space->context->start_ns ? ns - space->context->start_ns : 0);
+	return ns > space->context->start_ns ? ns - space->context->start_ns : 0;
 }
 
-void space_event(struct space *space, const struct space_thread *thread, const char *type,
-		 json_t *keys)
+void space_event(struct space *space, const struct space_thread *thread, struct meta_event *event)
 {
-	json_t *line = json_pack("{ss so so}", "type", type, "n", line_number(space->n), "tid",
-				 line_number(thread->tid));
-
-	json_object_update_new(line, keys);
-	write_lines_flush(&space->writes, space->meta);
-	line_write(space->meta, line);
+	event->n = space->n;
+	event->tid = thread->tid;
+	meta_write(&space->meta, event);
 }
 
 /* A child has its own, which only the module can tell. */
@@ -63,11 +59,11 @@ static json_t *describe_command(const struct space *space, const struct tiptoe_c
 	*is_truncated = own && own->record.flags & TIPTOE_STRING_TRUNCATED;
 	for (size_t at = 0, length; own && at < own->length; at += length + 1) {
 		length = strnlen(own->text + at, own->length - at);
-		json_array_append_new(command, line_text(own->text + at, length));
+		json_array_append_new(command, json_from_bytes(own->text + at, length));
 	}
 	for (char **argument = space->context->options->command;
 	     !first->parent_space && argument && *argument; argument++)
-		json_array_append_new(command, line_string(*argument));
+		json_array_append_new(command, json_from_string(*argument));
 	return command;
 }
 
@@ -75,25 +71,30 @@ static void write_first_line(struct space *space, const struct tiptoe_chunk *fir
 			     uint64_t module_base)
 {
 	const struct space_context *context = space->context;
-	const bool is_ordered = context->source->has_instructions && !context->options->parallel;
-	bool is_truncated;
-	json_t *command = describe_command(space, first, &is_truncated);
-	const char *outside = NULL;
 	struct utsname system;
+	struct meta_event line = { META_HEAD,
+				   .head = {
+					   .version = META_VERSION,
+					   .module_base = module_base,
+					   .tiptoe = TIPTOE_VERSION,
+					   .arch = context->arch->name,
+					   .engine = context->source->engine,
+					   .kernel = system.release,
+					   .started = context->started,
+					   .pid = OPTIONAL(first->pid),
+					   .parent_pid = OPTIONAL(first->parent_pid),
+					   .cpu = cpu_describe_native(),
+					   .is_ordered = context->source->has_instructions &&
+							 !context->options->parallel,
+				   } };
 
+	line.head.command = describe_command(space, first, &line.head.is_command_truncated);
 	if (locations_have_scope(&context->options->locations))
-		outside = context->options->run_outside ? "run" : "follow";
+		line.head.outside = context->options->run_outside ? "run" : "follow";
 	uname(&system);
-	line_write(space->meta,
-		   json_pack("{ss si ss ss ss so so so so so ss ss* so* so* so}", "type", "meta",
-			     "version", META_VERSION, "tiptoe", TIPTOE_VERSION, "arch",
-			     context->arch->name, "engine", context->source->engine, "pid",
-			     line_number(first->pid), "parent_pid", line_number(first->parent_pid),
-			     "command", command, "kernel", line_string(system.release), "cpu",
-			     native_describe_cpu(), "started", context->started, "outside", outside,
-			     "ordered", is_ordered ? json_true() : NULL, "command_truncated",
-			     is_truncated ? json_true() : NULL, "module_base",
-			     line_hex(module_base)));
+	meta_write(&space->meta, &line);
+	json_decref(line.head.command);
+	json_decref(line.head.cpu);
 }
 
 static const struct tiptoe_map *header_map(const struct tiptoe_chunk *first)
@@ -130,11 +131,11 @@ static int open_writer(struct space *space, const struct tiptoe_chunk *first)
 	write_first_line(space, first, options.module.base);
 	if (map && map->record.flags & TIPTOE_MAP_PROGRAM &&
 	    !module_is_program(map, image, false)) {
-		space->loader_base_end = ftello(space->meta) - (off_t)strlen("}\n");
+		space->loader_base_end = ftello(space->meta.stream) - (off_t)strlen("}\n");
 		space->loader_base_digits = snprintf(NULL, 0, "%" PRIx64, options.module.base);
 	}
 	if (map)
-		modules_add_map(&space->modules, map, image, space->meta, 0);
+		modules_add_map(&space->modules, map, image, &space->meta, 0);
 	space->writer = qbdt_writer_open(space->fd, &options, &error);
 	free(path);
 	return space->writer ? 0 : cannot_write(space, "", error.message);
@@ -155,7 +156,8 @@ int space_name_for_program(struct space *space, const struct tiptoe_map *map,
 		return 0;
 	memset(text + length, ' ', room - length);
 	/* A failure leaves the stream's flag set, or the loader in both files. */
-	if (fflush(space->meta) || pwrite(fileno(space->meta), text, room, at) != room)
+	if (fflush(space->meta.stream) ||
+	    pwrite(fileno(space->meta.stream), text, room, at) != room)
 		return 0;
 	module.name = path = module_path(map, image);
 	failed = qbdt_writer_set_module(space->writer, &module);
@@ -173,8 +175,8 @@ struct space *space_open(struct space_context *context, char *path,
 	space->dropped = context->dropped;
 	space->context = context;
 	space->path = path;
-	space->writes.level = context->options->zstd_level;
-	space->fd = output_create(path, &space->meta);
+	space->meta.level = context->options->zstd_level;
+	space->fd = output_create(path, &space->meta.stream);
 	if (space->fd >= 0 && !open_writer(space, first))
 		return space;
 	space_close(space);
@@ -204,8 +206,9 @@ static struct space_thread *get_thread(struct space *space, const struct tiptoe_
 		return thread;
 	thread = tree_get(&space->threads, chunk->thread, sizeof(*thread));
 	thread->tid = chunk->tid;
-	space_event(space, thread, "thread",
-		    json_pack("{so}", "time_ns", space_time(space, chunk->start_ns)));
+	space_event(space, thread,
+		    &(struct meta_event){
+			    META_THREAD, .time_ns = OPTIONAL(space_time(space, chunk->start_ns)) });
 	return thread;
 }
 
@@ -222,8 +225,9 @@ static void end_thread(struct space *space, struct space_thread *thread,
 		space->fatal_signal = thread->last_signal;
 		space->fatal_tid = thread->tid;
 	}
-	space_event(space, thread, "thread_end",
-		    json_pack("{so}", "time_ns", space_time(space, chunk->end_ns)));
+	space_event(space, thread,
+		    &(struct meta_event){ META_THREAD_END,
+					  .time_ns = OPTIONAL(space_time(space, chunk->end_ns)) });
 	qbdt_writer_forget_thread(space->writer, thread->tid);
 	tree_remove(&space->threads, thread);
 	free_thread(thread);
@@ -262,11 +266,11 @@ static void note_chunk(struct space *space, const struct space_thread *thread,
 		return;
 	space->last_thread = thread->id;
 	space->last_chunk_line_ns = chunk->end_ns;
-	space_event(space, thread, "chunk",
-		    json_pack("{so so so so*}", "count", line_number(chunk->instructions),
-			      "start_ns", space_time(space, chunk->start_ns), "end_ns",
-			      space_time(space, chunk->end_ns), "since",
-			      since < space->n ? line_number(since) : NULL));
+	space_event(space, thread,
+		    &(struct meta_event){ META_CHUNK, .since = optional_if(since < space->n, since),
+					  .chunk = { chunk->instructions,
+						     space_time(space, chunk->start_ns),
+						     space_time(space, chunk->end_ns) } });
 }
 
 static void note_other_threads(struct space *space, const struct space_thread *thread,
@@ -278,8 +282,9 @@ static void note_other_threads(struct space *space, const struct space_thread *t
 	if (ran == space->others_run || (!ran && !chunk->instructions))
 		return;
 	space->others_run = ran;
-	space_event(space, thread, ran ? "unrecorded_threads" : "unrecorded_threads_end",
-		    json_object());
+	space_event(space, thread,
+		    &(struct meta_event){ .type = ran ? META_UNRECORDED_THREADS :
+							META_UNRECORDED_THREADS_END });
 	if (ran)
 		omissions_add(space->context->omissions, GAP_UNRECORDED_THREADS, space->pid);
 }
@@ -321,14 +326,14 @@ int space_add_chunk(struct space *space, const struct tiptoe_chunk *chunk)
 	thread->paused_n = space->n;
 	if (chunk->end != TIPTOE_THREAD_GOES_ON)
 		end_thread(space, thread, chunk);
-	return ferror(space->meta) ? cannot_write(space, ".meta", strerror(errno)) : 0;
+	return ferror(space->meta.stream) ? cannot_write(space, ".meta", strerror(errno)) : 0;
 }
 
 static int flush_meta(struct space *space)
 {
-	if (fflush(space->meta))
+	if (fflush(space->meta.stream))
 		return cannot_write(space, ".meta", strerror(errno));
-	space->meta_size = ftello(space->meta);
+	space->meta_size = ftello(space->meta.stream);
 	return 0;
 }
 
@@ -337,7 +342,7 @@ int space_flush(struct space *space)
 	if (!space->unflushed)
 		return 0;
 	space->unflushed = false;
-	write_lines_flush(&space->writes, space->meta);
+	meta_writer_flush(&space->meta);
 	if (flush_meta(space))
 		return -1;
 	return qbdt_writer_flush(space->writer) ? space_writer_failed(space) : 0;
@@ -348,10 +353,9 @@ int space_secure(struct space *space)
 {
 	bool has_grown = qbdt_writer_totals(space->writer).file_size != space->secured_size;
 
-	write_lines_flush(&space->writes, space->meta);
+	meta_writer_flush(&space->meta);
 	if (space->n != space->secured_n)
-		line_write(space->meta,
-			   json_pack("{ss so}", "type", "progress", "n", line_number(space->n)));
+		meta_write(&space->meta, &(struct meta_event){ META_PROGRESS, .n = space->n });
 	if (flush_meta(space) || (space->is_waiting && !has_grown && space_flush(space)))
 		return -1;
 	space->is_waiting = space->unflushed;
@@ -360,80 +364,79 @@ int space_secure(struct space *space)
 	return 0;
 }
 
-static json_t *describe_death(const struct space *space)
+static struct meta_end describe_death(const struct space *space)
 {
 	const struct tiptoe_signal *signal = &space->fatal_signal;
-	json_t *reason = json_pack("{ss}", "reason", "signal");
+	const bool is_fault = signal->record.flags & TIPTOE_SIGNAL_FAULT;
 
-	if (WIFSIGNALED(space->wait_status))
-		json_object_set_new(reason, "signal", line_number(WTERMSIG(space->wait_status)));
-	if (signal->record.flags & TIPTOE_SIGNAL_FAULT)
-		json_object_update_new(
-			reason, json_pack("{so so so}", "tid", line_number(space->fatal_tid), "pc",
-					  line_hex(signal->pc), "addr", line_hex(signal->addr)));
-	return reason;
+	return (struct meta_end){ REASON_SIGNAL,
+				  .signal = optional_if(WIFSIGNALED(space->wait_status),
+							WTERMSIG(space->wait_status)),
+				  .tid = optional_if(is_fault, space->fatal_tid),
+				  .pc = optional_if(is_fault, signal->pc),
+				  .addr = optional_if(is_fault, signal->addr) };
 }
 
-static json_t *describe_end(const struct space *space, json_t *cut_short)
+static struct meta_end describe_end(const struct space *space, const struct meta_end *cut_short)
 {
 	if (space->threads || space->has_strangers)
-		return json_incref(cut_short);
+		return *cut_short;
 	switch (space->end) {
 	case TIPTOE_THREAD_EXITED:
 		if (!WIFEXITED(space->wait_status))
 			return describe_death(space);
-		return json_pack("{ss si}", "reason", "exit", "status",
-				 WEXITSTATUS(space->wait_status));
+		return (struct meta_end){ REASON_EXIT,
+					  .status = OPTIONAL(WEXITSTATUS(space->wait_status)) };
 	case TIPTOE_THREAD_EXECED:
-		return json_pack("{ss}", "reason", "exec");
+		return (struct meta_end){ .reason = REASON_EXEC };
 	case TIPTOE_THREAD_EXECED_32_BIT:
-		return json_pack("{ss}", "reason", "exec-32-bit");
+		return (struct meta_end){ .reason = REASON_EXEC_32_BIT };
 	case TIPTOE_THREAD_LEFT_CGROUP:
-		return json_pack("{ss}", "reason", "left-cgroup");
+		return (struct meta_end){ .reason = REASON_LEFT_CGROUP };
 	case TIPTOE_THREAD_MET_UPROBE:
-		return json_pack("{ss}", "reason", "uprobe");
+		return (struct meta_end){ .reason = REASON_UPROBE };
 	default:
-		return json_incref(cut_short);
+		return *cut_short;
 	}
 }
 
-json_t *space_finish(struct space *space, json_t *cut_short)
+json_t *space_finish(struct space *space, const struct meta_end *cut_short)
 {
 	const struct source_status *status = &space->context->source->status;
 	bool already_failed = qbdt_writer_error(space->writer)->code != QBDT_OK;
 	bool failed = qbdt_writer_finish(space->writer);
-	json_t *line = json_pack("{ss so so so so so so so}", "type", "end", "n",
-				 line_number(space->n), "time_ns", space_time(space, space->end_ns),
-				 "counted", line_number(space->counted), "interpreted",
-				 line_number(space->interpreted), "file_size",
-				 line_number(qbdt_writer_totals(space->writer).file_size), "waits",
-				 line_number(status->waits), "lost", line_number(status->lost));
+	struct meta_event line = { META_END, .n = space->n,
+				   .time_ns = OPTIONAL(space_time(space, space->end_ns)),
+				   .end = describe_end(space, cut_short) };
 
-	json_object_update_new(
-		line, failed ? json_pack("{ss so}", "reason", "error", "message",
-					 line_string(qbdt_writer_error(space->writer)->message)) :
-			       describe_end(space, cut_short));
-	if (space->context->options->last)
-		json_object_set_new(line, "dropped", line_number(space->dropped));
-	write_lines_flush(&space->writes, space->meta);
+	if (failed)
+		line.end =
+			(struct meta_end){ REASON_ERROR,
+					   .message = qbdt_writer_error(space->writer)->message };
+	line.end.counted = OPTIONAL(space->counted);
+	line.end.interpreted = OPTIONAL(space->interpreted);
+	line.end.file_size = OPTIONAL(qbdt_writer_totals(space->writer).file_size);
+	line.end.waits = OPTIONAL(status->waits);
+	line.end.lost = OPTIONAL(status->lost);
+	line.end.dropped = optional_if(space->context->options->last, space->dropped);
+	meta_writer_flush(&space->meta);
 	/* An "end" would vouch for the lines that a failed write has lost. */
-	if (!ferror(space->meta))
-		line_write(space->meta, json_incref(line));
-	space->has_end_line = !fflush(space->meta) && !ferror(space->meta);
-	space->meta_size = ftello(space->meta);
+	if (!ferror(space->meta.stream))
+		meta_write(&space->meta, &line);
+	space->has_end_line = !fflush(space->meta.stream) && !ferror(space->meta.stream);
+	space->meta_size = ftello(space->meta.stream);
 	if (!failed)
-		return line;
+		return meta_to_json(&line);
 	if (!already_failed)
 		space_writer_failed(space);
-	json_decref(line);
 	return NULL;
 }
 
 static int close_meta(struct space *space)
 {
-	int fd = dup(fileno(space->meta)), result = 0;
+	int fd = dup(fileno(space->meta.stream)), result = 0;
 
-	if (ferror(space->meta) | fclose(space->meta))
+	if (ferror(space->meta.stream) | fclose(space->meta.stream))
 		result = cannot_write(space, ".meta", strerror(errno));
 	if (fd < 0)
 		return result;
@@ -446,7 +449,7 @@ static int close_meta(struct space *space)
 
 int space_close(struct space *space)
 {
-	int result = space->meta ? close_meta(space) : 0;
+	int result = space->meta.stream ? close_meta(space) : 0;
 
 	qbdt_writer_close(space->writer);
 	if (space->fd >= 0)
@@ -456,7 +459,7 @@ int space_close(struct space *space)
 	tdestroy(space->threads, free_thread);
 	modules_destroy(&space->modules);
 	ranges_free(&space->volatiles);
-	free(space->writes.pending.data);
+	meta_writer_free(&space->meta);
 	free(space->path);
 	free(space);
 	return result;

@@ -5,12 +5,12 @@
 
 #include <jansson.h>
 
-#include "read/ranges.h"
+#include "util/ranges.h"
 #include "record/image_cache.h"
 #include "record/modules.h"
 #include "record/omissions.h"
 #include "record/syncer.h"
-#include "record/write_lines.h"
+#include "trace/meta_writer.h"
 #include "record/source.h"
 #include "record/witness.h"
 
@@ -67,9 +67,8 @@ struct space {
 	struct space_context *context;
 	char *path;
 	struct qbdt_writer *writer;
-	FILE *meta;
+	struct meta_writer meta;
 	uint64_t meta_size; /* when it was last flushed */
-	struct write_lines writes;
 	struct modules modules;
 	struct ranges volatiles; /* the module reports them again and again */
 	off_t loader_base_end; /* in the .meta, while the header names the loader for the program */
@@ -117,7 +116,7 @@ int space_secure(struct space *space);
  * Completes the files. @cut_short holds the `end` line's reason if the process did not end first.
  * Returns that line, or NULL on failure.
  */
-json_t *space_finish(struct space *space, json_t *cut_short);
+json_t *space_finish(struct space *space, const struct meta_end *cut_short);
 
 /* Closes the files, and returns -1 if the last of the .meta file could not be written. */
 int space_close(struct space *space);
@@ -141,8 +140,7 @@ static inline struct witness *space_witness(const struct space *space)
 }
 
 /* Writes a line about @thread at this point of the trace, with the keys in @keys. */
-void space_event(struct space *space, const struct space_thread *thread, const char *type,
-		 json_t *keys);
-json_t *space_time(const struct space *space, uint64_t ns);
+void space_event(struct space *space, const struct space_thread *thread, struct meta_event *event);
+uint64_t space_time(const struct space *space, uint64_t ns);
 
 #endif

@@ -5,12 +5,13 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/lines.h"
-#include "common/tree.h"
-#include "common/report.h"
-#include "record/output.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/json.h"
+#include "util/tree.h"
+#include "util/report.h"
+#include "record/output_files.h"
+#include "trace/paths.h"
 
 #define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
 
@@ -28,8 +29,7 @@ void spaces_init(struct spaces *spaces, const struct space_context *context, con
 
 	*spaces = (struct spaces){ .context = *context,
 				   .output = output,
-				   .is_directory = is_directory,
-				   .early_files = json_array() };
+				   .is_directory = is_directory };
 	spaces->context.omissions = &spaces->omissions;
 	spaces->context.syncer = &spaces->syncer;
 	if (context->start_ns)
@@ -49,23 +49,23 @@ void spaces_expect(struct spaces *spaces, const struct tiptoe_chunk *chunk)
 
 static void list_files(struct spaces *spaces)
 {
-	json_t *line;
-	size_t i;
-
-	if (!spaces->first)
-		return;
-	json_array_foreach(spaces->early_files, i, line)
-		line_write(spaces->first->meta, json_incref(line));
-	if (json_array_size(spaces->early_files))
-		fflush(spaces->first->meta);
-	json_array_clear(spaces->early_files);
+	for (size_t i = 0; i < spaces->early_count; i++) {
+		if (spaces->first)
+			meta_write(&spaces->first->meta, &spaces->early_files[i]);
+		free((char *)spaces->early_files[i].file.name);
+	}
+	if (spaces->first && spaces->early_count)
+		fflush(spaces->first->meta.stream);
+	spaces->early_count = 0;
 }
 
 static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk *chunk)
 {
 	struct pid_history *history = tree_get(&spaces->pids, chunk->pid, sizeof(*history));
-	const char *cause =
-		history->last_space && history->last_space == chunk->parent_space ? "exec" : "fork";
+	const enum meta_cause cause =
+		history->last_space && history->last_space == chunk->parent_space ?
+			META_CAUSE_EXEC :
+			META_CAUSE_FORK;
 	struct space *space;
 	char *path;
 
@@ -75,24 +75,27 @@ static struct space *open_space(struct spaces *spaces, const struct tiptoe_chunk
 	if (chunk->space == spaces->first_id)
 		path = xstrdup(spaces->output);
 	else
-		path = (spaces->is_directory ? output_member_path : output_child_path)(
+		path = (spaces->is_directory ? paths_of_member : paths_of_child)(
 			spaces->output, chunk->pid, history->spaces);
 	space = space_open(&spaces->context, path, chunk);
 	if (!space)
 		return NULL;
 	/* A trace has no block on disk before its .meta has a first line. */
-	fflush(space->meta);
+	fflush(space->meta.stream);
 	tree_insert(&spaces->open, space);
 	spaces->totals.files++;
 	if (chunk->space == spaces->first_id)
 		spaces->first = space;
-	else if (!spaces->is_directory)
-		json_array_append_new(spaces->early_files,
-				      json_pack("{ss so so so ss}", "type", "file", "name",
-						line_string(basename(space->path)), "pid",
-						line_number(chunk->pid), "parent_pid",
-						line_number(chunk->parent_pid), "cause", cause));
-	list_files(spaces);
+	if (chunk->space != spaces->first_id && !spaces->is_directory) {
+		spaces->early_files = xgrow(spaces->early_files, &spaces->early_capacity,
+					    spaces->early_count + 1, sizeof(*spaces->early_files));
+		spaces->early_files[spaces->early_count++] =
+			(struct meta_event){ META_FILE, cause,
+					     .file = { xstrdup(basename(space->path)), chunk->pid,
+						       chunk->parent_pid } };
+	}
+	if (spaces->first)
+		list_files(spaces);
 	return space;
 }
 
@@ -105,33 +108,33 @@ static void update_sizes(struct spaces *spaces, struct space *space)
 	space->written = written;
 	if (!spaces->context.options->max_bytes)
 		return;
-	bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta) +
-		2 * space->writes.pending.size + LAST_LINES;
+	bound = qbdt_writer_size_bound(space->writer) + ftello(space->meta.stream) +
+		2 * space->meta.size + LAST_LINES;
 	spaces->size_bound += bound - space->size_bound;
 	space->size_bound = bound;
 }
 
-const char *spaces_stop_reason(const struct spaces *spaces)
+enum meta_reason spaces_stop_reason(const struct spaces *spaces)
 {
 	switch (spaces->context.source->status.stop_reason) {
 	case TIPTOE_STOP_MAX_INSTRUCTIONS:
-		return "max-insns";
+		return REASON_MAX_INSNS;
 	case TIPTOE_STOP_STALLED:
-		return "stalled";
+		return REASON_STALLED;
 	case TIPTOE_STOP_NO_MEMORY:
-		return "no-memory";
+		return REASON_NO_MEMORY;
 	case TIPTOE_STOP_MAX_HITS:
-		return "max-hits";
+		return REASON_MAX_HITS;
 	case TIPTOE_STOP_NO_DEBUG_REGISTERS:
-		return "no-debug-registers";
+		return REASON_NO_DEBUG_REGISTERS;
 	case TIPTOE_STOP_POINT_REACHED:
-		return "stop";
+		return REASON_STOP;
 	case TIPTOE_STOP_EXCLUSIVE:
-		return "exclusive";
+		return REASON_EXCLUSIVE;
 	case TIPTOE_STOP_KPROBES_OFF:
-		return "kprobes-off";
+		return REASON_KPROBES_OFF;
 	case TIPTOE_STOP_WATCHPOINT:
-		return "watchpoint";
+		return REASON_WATCHPOINT;
 	default:
 		return spaces->stop_reason;
 	}
@@ -139,15 +142,12 @@ const char *spaces_stop_reason(const struct spaces *spaces)
 
 static int finish_space(struct spaces *spaces, struct space *space)
 {
-	const char *reason = spaces_stop_reason(spaces);
+	const enum meta_reason reason = spaces_stop_reason(spaces);
 	const char *failure = spaces->context.failure ?: "it gave up before the process ended";
-	json_t *cut_short =
-		reason ? json_pack("{ss}", "reason", reason) :
-			 json_pack("{ss so}", "reason", "error", "message", line_string(failure));
-	json_t *end = space_finish(space, cut_short);
+	json_t *end = space_finish(space, &(struct meta_end){ reason ?: REASON_ERROR,
+							      .message = reason ? NULL : failure });
 	int result = end ? 0 : -1;
 
-	json_decref(cut_short);
 	tree_remove(&spaces->open, space);
 	update_sizes(spaces, space);
 	spaces->totals.interpreted += space->interpreted;
@@ -223,7 +223,7 @@ int spaces_secure(struct spaces *spaces)
 /* The directory holds their names. */
 static int sync_files(struct spaces *spaces)
 {
-	char *member = spaces->is_directory ? output_member_path(spaces->output, 0, 1) :
+	char *member = spaces->is_directory ? paths_of_member(spaces->output, 0, 1) :
 					      xstrdup(spaces->output);
 	int error = syncer_finish(&spaces->syncer);
 
@@ -243,13 +243,14 @@ int spaces_finish(struct spaces *spaces)
 	while (spaces->open)
 		result |= finish_space(spaces, tree_any(spaces->open));
 	if (spaces->first) {
-		spaces->first->meta_size = ftello(spaces->first->meta);
+		spaces->first->meta_size = ftello(spaces->first->meta.stream);
 		update_sizes(spaces, spaces->first);
 		result |= space_close(spaces->first);
 	}
 	result |= sync_files(spaces);
 	spaces->first = NULL;
 	tdestroy(spaces->pids, free);
-	json_decref(spaces->early_files);
+	list_files(spaces);
+	free(spaces->early_files);
 	return result;
 }

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_SPACES_H
 #define TIPTOE_SPACES_H
 
-#include "common/clock.h"
+#include "util/clock.h"
 #include "record/space.h"
 
 #define SPACES_SECURE_INTERVAL_NS (200 * NS_PER_MS)
@@ -21,7 +21,7 @@ struct spaces {
 	const char *output;
 	bool is_directory;
 	uint64_t size_bound; /* of all files, if they were finished now; only with --max-bytes */
-	const char *stop_reason; /* why we asked the source to stop */
+	enum meta_reason stop_reason; /* why we asked the source to stop */
 	struct spaces_totals totals;
 	struct omissions omissions;
 	struct syncer syncer;
@@ -29,7 +29,8 @@ struct spaces {
 
 	uint64_t first_id; /* the space that has the output's own name; 0 until there is one */
 	struct space *first; /* stays open, for the lines that name the others */
-	json_t *early_files; /* such lines, while it has yet to be opened */
+	struct meta_event *early_files; /* such lines, while it has yet to be opened */
+	size_t early_count, early_capacity;
 	void *open; /* tsearch() trees */
 	void *pids;
 };
@@ -52,6 +53,6 @@ int spaces_secure(struct spaces *spaces);
 int spaces_finish(struct spaces *spaces);
 
 /* The `reason` of a trace whose process outlives the recording. */
-const char *spaces_stop_reason(const struct spaces *spaces);
+enum meta_reason spaces_stop_reason(const struct spaces *spaces);
 
 #endif

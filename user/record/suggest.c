@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define MAX_LENGTH 128
 #define TYPO 4

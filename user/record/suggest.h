@@ -3,7 +3,7 @@
 #ifndef TIPTOE_SUGGEST_H
 #define TIPTOE_SUGGEST_H
 
-#include "image/image.h"
+#include "symbols/image.h"
 
 #define MAX_SUGGESTIONS 5
 

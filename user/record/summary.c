@@ -6,26 +6,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/lines.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/json.h"
 #include "record/background.h"
 
 static const struct {
-	const char *reason, *text;
+	enum meta_reason reason;
+	const char *text;
 	bool is_trouble;
 } early_ends[] = {
-	{ "max-insns", "--max-insns was reached", false },
-	{ "duration", "--duration was reached", false },
-	{ "max-bytes", "--max-bytes was reached", false },
-	{ "max-hits", "--max-hits was reached", false },
-	{ "stop", "--stop was reached", false },
-	{ "interrupted", "it was interrupted", false },
-	{ "stalled", "the program waited for the recorder longer than --max-stall", true },
-	{ "no-memory", "the kernel ran out of memory", true },
-	{ "exclusive", "a store-exclusive could never succeed while it was recorded", true },
-	{ "kprobes-off", "kprobes were switched off", true },
-	{ "watchpoint", "an instruction hits a watchpoint, and QEMU hangs if that is stepped",
+	{ REASON_MAX_INSNS, "--max-insns was reached", false },
+	{ REASON_DURATION, "--duration was reached", false },
+	{ REASON_MAX_BYTES, "--max-bytes was reached", false },
+	{ REASON_MAX_HITS, "--max-hits was reached", false },
+	{ REASON_STOP, "--stop was reached", false },
+	{ REASON_INTERRUPTED, "it was interrupted", false },
+	{ REASON_STALLED, "the program waited for the recorder longer than --max-stall", true },
+	{ REASON_NO_MEMORY, "the kernel ran out of memory", true },
+	{ REASON_EXCLUSIVE, "a store-exclusive could never succeed while it was recorded", true },
+	{ REASON_KPROBES_OFF, "kprobes were switched off", true },
+	{ REASON_WATCHPOINT, "an instruction hits a watchpoint, and QEMU hangs if that is stepped",
 	  true },
 };
 
@@ -70,7 +71,7 @@ static json_t *describe_target(const struct record_options *options)
 	else
 		text = xasprintf("%s %s", options->uid ? "uid" : "cgroup",
 				 options->uid ?: options->cgroup);
-	target = line_string(text);
+	target = json_from_string(text);
 	free(text);
 	return target;
 }
@@ -83,14 +84,14 @@ json_t *summary_state(const struct pipeline *pipeline)
 	char *log = background_log_path(options);
 	json_t *state = json_pack("{ss si so so so* ss so so so si so so so}", "type", "recording",
 				  "id", getpid(), "target", describe_target(options), "output",
-				  line_string(options->output_shown), "log",
-				  options->in_background ? line_string(log) : NULL, "engine",
-				  source->engine, "time_ns", line_number(elapsed_ns(spaces)),
-				  "instructions", line_number(pipeline_instructions(pipeline)),
-				  "syscalls", line_number(spaces->totals.calls), "files",
-				  spaces->totals.files, "bytes", line_number(spaces->totals.bytes),
-				  "hits", line_number(source->status.counters.hits), "waits",
-				  line_number(source->status.waits));
+				  json_from_string(options->output_shown), "log",
+				  options->in_background ? json_from_string(log) : NULL, "engine",
+				  source->engine, "time_ns", json_count(elapsed_ns(spaces)),
+				  "instructions", json_count(pipeline_instructions(pipeline)),
+				  "syscalls", json_count(spaces->totals.calls), "files",
+				  spaces->totals.files, "bytes", json_count(spaces->totals.bytes),
+				  "hits", json_count(source->status.counters.hits), "waits",
+				  json_count(source->status.waits));
 
 	free(log);
 	return state;
@@ -103,24 +104,24 @@ static void show_json(const struct spaces *spaces, pid_t pid)
 
 	json_t *summary = json_pack(
 		"{ss so so* ss so so so so si so so so so so ss* sO*}", "type", "summary", "output",
-		line_string(spaces->context.options->output_shown), "pid",
-		pid ? line_number(pid) : NULL, "engine", source->engine, "instructions",
-		line_number(totals->instructions), "interpreted", line_number(totals->interpreted),
-		"syscalls", line_number(totals->calls), "bytes", line_number(totals->bytes),
-		"files", totals->files, "time_ns", line_number(elapsed_ns(spaces)), "waits",
-		line_number(source->status.waits), "lost", line_number(source->status.lost), "hits",
-		line_number(source->status.counters.hits), "busy",
-		line_number(source->status.counters.busy), "stopped", spaces_stop_reason(spaces),
-		"end", spaces->first_end);
+		json_from_string(spaces->context.options->output_shown), "pid",
+		pid ? json_count(pid) : NULL, "engine", source->engine, "instructions",
+		json_count(totals->instructions), "interpreted", json_count(totals->interpreted),
+		"syscalls", json_count(totals->calls), "bytes", json_count(totals->bytes), "files",
+		totals->files, "time_ns", json_count(elapsed_ns(spaces)), "waits",
+		json_count(source->status.waits), "lost", json_count(source->status.lost), "hits",
+		json_count(source->status.counters.hits), "busy",
+		json_count(source->status.counters.busy), "stopped",
+		meta_reason_name(spaces_stop_reason(spaces)), "end", spaces->first_end);
 
 	json_object_update_new(summary, omissions_json(&spaces->omissions, spaces->context.arch));
-	line_write(stderr, summary);
+	json_write_line(stderr, summary);
 }
 
-static void show_early_end(const char *reason)
+static void show_early_end(enum meta_reason reason)
 {
-	for (size_t i = 0; reason && i < ARRAY_SIZE(early_ends); i++)
-		if (!strcmp(reason, early_ends[i].reason))
+	for (size_t i = 0; i < ARRAY_SIZE(early_ends); i++)
+		if (reason == early_ends[i].reason)
 			(early_ends[i].is_trouble ? report_warning : report_note)(
 				"the recording ended because %s; the program was let go",
 				early_ends[i].text);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/library_calls.h"
+#include "arch/library_calls.h"
 #include "record/aiming.h"
 #include "record/lazy_import.h"
 
@@ -75,15 +75,15 @@ int transfer_leave(struct space *space, struct space_thread *thread,
 	if (!thread->has_run)
 		return 0;
 	thread->is_outside = true;
-	modules_note_code(&space->modules, leave->target, space->meta, space->n);
+	modules_note_code(&space->modules, leave->target, &space->meta, space->n);
 	/* Most have no id that fits, and a runtime's own name for them, if any, is another. */
 	if (library_call_is_jni(function))
-		modules_name_code(&space->modules, leave->target, 0, function->name, space->meta,
+		modules_name_code(&space->modules, leave->target, 0, function->name, &space->meta,
 				  space->n);
 	if (import) {
 		char *name = xasprintf("%s" STUB_SUFFIX, import->name);
 
-		modules_name_code(&space->modules, import->stub, USUAL_STUB, name, space->meta,
+		modules_name_code(&space->modules, import->stub, USUAL_STUB, name, &space->meta,
 				  space->n);
 		free(name);
 	}

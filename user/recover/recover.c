@@ -7,22 +7,23 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/alloc.h"
-#include "common/text.h"
-#include "read/output.h"
-#include "read/trace_directory.h"
-#include "record/output.h"
+#include "util/alloc.h"
+#include "util/text.h"
+#include "print/output.h"
+#include "trace/paths.h"
+#include "record/output_files.h"
 #include "recover/salvage.h"
 
 struct member {
 	char *input, *output;
-	json_t *line; /* that names it in the first trace's .meta, or NULL */
+	const struct meta_event *line; /* that names it in the first trace's .meta, or NULL */
 };
 
 struct recovery {
 	struct member *members;
 	size_t count, capacity;
-	json_t *files; /* the lines of those that are done */
+	struct meta_event *files; /* the lines of those that are done */
+	size_t file_count;
 	bool json;
 };
 
@@ -37,7 +38,7 @@ static void add_member(struct recovery *recovery, struct member member)
 static int list_directory(struct recovery *recovery, const char *path, const char *output)
 {
 	struct dirent **entries;
-	const int count = trace_directory_list(path, &entries);
+	const int count = paths_list_directory(path, &entries);
 
 	if (count < 0)
 		return -1;
@@ -52,32 +53,21 @@ static int list_directory(struct recovery *recovery, const char *path, const cha
 	return 0;
 }
 
-/* N of NAME.PID-N.bin, or 1. */
-static unsigned int ordinal_in(const char *name, uint32_t pid)
-{
-	char *infix = xasprintf(".%u-", pid);
-	const char *found = strstr(name, infix);
-	unsigned int ordinal = found ? strtoul(found + strlen(infix), NULL, 10) : 1;
-
-	free(infix);
-	return ordinal;
-}
-
-static void list_others(struct recovery *recovery, const struct replay *first, const char *output)
+static void list_others(struct recovery *recovery, const struct trace *first, const char *output)
 {
 	const int directory_length = (int)(basename(first->path) - first->path);
-	json_t *line;
-	size_t i;
 
-	json_array_foreach(first->files, i, line) {
-		char *listed = text_unescape(xstrdup(meta_get_text(line, "name")));
+	recovery->files = xcalloc(first->file_count, sizeof(*first->files));
+	for (const struct meta_event *line = first->files; line < first->files + first->file_count;
+	     line++) {
+		char *listed = text_unescape(xstrdup(line->file.name), NULL);
 		const char *name = basename(listed);
-		const uint32_t pid = meta_get_number(line, "pid");
+		const uint32_t pid = line->file.pid;
 
 		add_member(recovery,
 			   (struct member){
 				   xasprintf("%.*s%s", directory_length, first->path, name),
-				   output_child_path(output, pid, ordinal_in(name, pid)), line });
+				   paths_of_child(output, pid, paths_ordinal(name, pid)), line });
 		free(listed);
 	}
 }
@@ -111,7 +101,7 @@ static int check_outputs(const struct recovery *recovery)
 		const char *output = recovery->members[i / 2].output;
 		char *identity = identity_of(output, i % 2);
 
-		if (identity && meta_has(inputs, identity)) {
+		if (identity && json_has(inputs, identity)) {
 			report_error("cannot write %s%s: it is a file of the recording being read",
 				     output, i % 2 ? META_SUFFIX : "");
 			result = report_hint("give -o another name; the input is never changed");
@@ -124,23 +114,23 @@ static int check_outputs(const struct recovery *recovery)
 
 static void tell(const json_t *summary)
 {
-	const char *input = meta_get_text(summary, "input");
+	const char *input = json_get_text(summary, "input");
 	const bool alone =
-		!meta_get_number(summary, "instructions") && meta_get_number(summary, "syscalls");
+		!json_get_number(summary, "instructions") && json_get_number(summary, "syscalls");
 	const char *things = alone ? "system calls" : "instructions";
 	const uint64_t left_out =
-		meta_get_number(summary, alone ? "syscalls_left_out" : "instructions_left_out");
+		json_get_number(summary, alone ? "syscalls_left_out" : "instructions_left_out");
 
-	if (meta_get_flag(summary, "was_whole")) {
+	if (json_get_flag(summary, "was_whole")) {
 		report_note("%s is already whole; copied it to %s", input,
-			    meta_get_text(summary, "output"));
+			    json_get_text(summary, "output"));
 		return;
 	}
 	report_note("recovered %" PRIu64 " %s of %s in %s%s: %s",
-		    meta_get_number(summary, alone ? "syscalls" : "instructions"), things, input,
-		    meta_get_text(summary, "output"),
-		    meta_get_flag(summary, "has_meta") ? "" : ", without a .meta",
-		    meta_get_text(summary, "message"));
+		    json_get_number(summary, alone ? "syscalls" : "instructions"), things, input,
+		    json_get_text(summary, "output"),
+		    json_get_flag(summary, "has_meta") ? "" : ", without a .meta",
+		    json_get_text(summary, "message"));
 	if (!left_out)
 		return;
 	report_note("left out %" PRIu64 " later %s, which the .meta does not reach", left_out,
@@ -148,10 +138,10 @@ static void tell(const json_t *summary)
 	report_hint("to keep them, recover a copy of the trace that has no .meta beside it");
 }
 
-static int write_trace(const struct recovery *recovery, struct replay *trace, const char *output,
-		       json_t *files)
+static int write_trace(const struct recovery *recovery, const struct trace *trace,
+		       const char *output, size_t file_count)
 {
-	json_t *summary = salvage_write(trace, output, files);
+	json_t *summary = salvage_write(trace, output, recovery->files, file_count);
 
 	if (!summary)
 		return -1;
@@ -165,10 +155,8 @@ static int write_trace(const struct recovery *recovery, struct replay *trace, co
 
 static int recover_member(struct recovery *recovery, const struct member *member)
 {
-	const char *name = basename(member->output);
-	struct replay *trace;
+	const struct trace *trace;
 	struct stat status;
-	json_t *line;
 	int result;
 
 	/* It was not copied with the rest, or the recorder ended just as it made the file. */
@@ -179,14 +167,12 @@ static int recover_member(struct recovery *recovery, const struct member *member
 	trace = salvage_open(member->input);
 	if (!trace)
 		return -1;
-	result = write_trace(recovery, trace, member->output, NULL);
-	replay_close(trace);
+	result = write_trace(recovery, trace, member->output, 0);
+	trace_close(trace);
 	if (result || !member->line)
 		return result;
-	line = json_pack("{ss}", "type", "file");
-	json_object_update(line, member->line);
-	json_put(line, "name", json_from_bytes(name, strlen(name)));
-	json_array_append_new(recovery->files, line);
+	recovery->files[recovery->file_count] = *member->line;
+	recovery->files[recovery->file_count++].file.name = basename(member->output);
 	return 0;
 }
 
@@ -215,7 +201,7 @@ static int recover_directory(struct recovery *recovery, const char *path, const 
 /* The first trace comes last, as it lists the others. */
 static int recover_file(struct recovery *recovery, const char *path, const char *output)
 {
-	struct replay *first = salvage_open(path);
+	const struct trace *first = salvage_open(path);
 	int result;
 
 	if (!first)
@@ -225,15 +211,15 @@ static int recover_file(struct recovery *recovery, const char *path, const char 
 	result = check_outputs(recovery) ?: output_check(output);
 	if (!result) {
 		result = recover_members(recovery, 1);
-		result |= write_trace(recovery, first, output, recovery->files);
+		result |= write_trace(recovery, first, output, recovery->file_count);
 	}
-	replay_close(first);
+	trace_close(first);
 	return result;
 }
 
 int recover(const char *path, const char *output, bool json)
 {
-	struct recovery recovery = { .files = json_array(), .json = json };
+	struct recovery recovery = { .json = json };
 	struct stat status;
 	const bool is_directory = !stat(path, &status) && S_ISDIR(status.st_mode);
 	int result = (is_directory ? recover_directory : recover_file)(&recovery, path, output);
@@ -243,6 +229,6 @@ int recover(const char *path, const char *output, bool json)
 		free(recovery.members[i].output);
 	}
 	free(recovery.members);
-	json_decref(recovery.files);
+	free(recovery.files);
 	return result;
 }

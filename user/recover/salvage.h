@@ -3,15 +3,16 @@
 #ifndef TIPTOE_SALVAGE_H
 #define TIPTOE_SALVAGE_H
 
-#include "read/replay.h"
+#include "trace/cursor.h"
 
 /* Opens a trace for salvage_write(). NULL after reporting why not. */
-struct replay *salvage_open(const char *path);
+const struct trace *salvage_open(const char *path);
 
 /*
  * @files are the `file` lines for the new .meta. Returns the summary that --json prints, or NULL
  * after reporting a failure.
  */
-json_t *salvage_write(struct replay *trace, const char *output, json_t *files);
+json_t *salvage_write(const struct trace *trace, const char *output, const struct meta_event *files,
+		      size_t file_count);
 
 #endif

@@ -1,28 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* Each holds a trial that has evidence to what is known, and says in a KTAP note what differs. */
+/* Each checks a test run's parsed trace against its fixture, and says in a KTAP note what differs. */
 #ifndef TIPTOE_SELFTEST_CHECKS_H
 #define TIPTOE_SELFTEST_CHECKS_H
 
-#include "selftest/trial.h"
+#include "selftest/test_run.h"
 
 #define ATTACHED_INSTRUCTIONS 2000
 
 /* The program ran as it does alone, on the engine asked for, and its trace verifies. */
-bool check_recording(const struct trial *trial);
+bool check_recording(const struct test_run *run);
 
 /* Of "tour" */
-bool check_pcs(const struct trial *trial);
-bool check_registers(const struct trial *trial);
-bool check_memory(const struct trial *trial);
-bool check_calls(const struct trial *trial);
-bool check_signal(const struct trial *trial);
-bool check_fault(const struct trial *trial);
-bool check_threads(const struct trial *trial);
-bool check_child(const struct trial *trial);
+bool check_pcs(const struct test_run *run);
+bool check_registers(const struct test_run *run);
+bool check_memory(const struct test_run *run);
+bool check_calls(const struct test_run *run);
+bool check_signal(const struct test_run *run);
+bool check_fault(const struct test_run *run);
+bool check_threads(const struct test_run *run);
+bool check_child(const struct test_run *run);
 
 /* Of "walks", with the first hit skipped; of the same with a watch; and of "spin". */
-bool check_trigger(const struct trial *trial);
-bool check_watch(const struct trial *trial);
-bool check_attach(const struct trial *trial);
+bool check_trigger(const struct test_run *run);
+bool check_watch(const struct test_run *run);
+bool check_attach(const struct test_run *run);
 
 #endif

@@ -8,8 +8,8 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/kernel_trouble.h"
+#include "util/alloc.h"
+#include "util/kernel_trouble.h"
 #include "selftest/ktap.h"
 
 #define LOG_PATH "/dev/kmsg"
@@ -33,7 +33,7 @@ static bool is_trouble(long priority, const char *text)
 	/* What programs write to the log has another facility. */
 	if ((priority & LOG_FACMASK) != LOG_KERN)
 		return false;
-	return line_is_kernel_trouble(text) ||
+	return kernel_is_trouble(text) ||
 	       (priority <= LOG_ERR && !strncmp(text, MODULE_PREFIX, strlen(MODULE_PREFIX)));
 }
 

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/alloc.h"
-#include "common/text.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 #define INDENT 2
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "common/report.h"
+#include "util/report.h"
 
 struct ktap_totals {
 	unsigned int passed, failed, skipped;

@@ -86,12 +86,12 @@ asm(OFFSETS(".balign 4\n" LABEL(walk_offsets))
     ".popsection");
 /* clang-format on */
 
-bool state_has_zero_flag(const struct qbdt_state *state)
+bool routines_has_zero_flag(const struct qbdt_state *state)
 {
 	return HAS_ZERO_FLAG(state);
 }
 
-bool frame_has_step_flag(const ucontext_t *frame)
+bool routines_has_step_flag(const ucontext_t *frame)
 {
 	return HAS_STEP_FLAG(frame);
 }

@@ -42,7 +42,7 @@ void routine_count(uint64_t *counter, uint64_t times);
 /* They all lie between these. */
 extern const char routines_start[], routines_end[];
 
-bool state_has_zero_flag(const struct qbdt_state *state);
-bool frame_has_step_flag(const ucontext_t *frame);
+bool routines_has_zero_flag(const struct qbdt_state *state);
+bool routines_has_step_flag(const ucontext_t *frame);
 
 #endif

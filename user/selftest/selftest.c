@@ -9,12 +9,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/directory.h"
-#include "common/version.h"
+#include "util/alloc.h"
+#include "util/directory.h"
+#include "util/version.h"
 #include "selftest/checks.h"
 #include "selftest/kernel_log.h"
-#include "selftest/known.h"
+#include "selftest/fixtures.h"
 #include "selftest/ktap.h"
 
 #define QUOTED(text) #text
@@ -32,7 +32,7 @@ enum recording {
 /* Those of one recording are together. */
 static const struct test {
 	const char *name;
-	bool (*check)(const struct trial *trial);
+	bool (*check)(const struct test_run *run);
 	enum recording recording;
 	bool needs_instructions;
 } tests[] = {
@@ -48,7 +48,7 @@ struct suite {
 	const struct selftest_options *options;
 	const char *directory;
 	enum selftest_engine engine;
-	const char *excuse; /* for skipping what is left */
+	const char *skip_reason; /* for skipping what is left */
 };
 
 static bool applies(const struct suite *suite, const struct test *test)
@@ -56,32 +56,32 @@ static bool applies(const struct suite *suite, const struct test *test)
 	return suite->engine != SELFTEST_SYSCALLS || !test->needs_instructions;
 }
 
-static void record(struct trial *trial, enum recording recording)
+static void record(struct test_run *run, enum recording recording)
 {
 	char *place = NULL, *option = NULL;
 
 	switch (recording) {
 	case TOUR:
-		trial->program = "tour";
+		run->program = "tour";
 		break;
 	case TRIGGER:
-		place = trial_location(routine_walk);
-		trial->program = "walks";
-		trial->options[0] = option = xasprintf("--start=%s", place);
-		trial->options[1] = "--skip-hits=1";
+		place = test_run_location(routine_walk);
+		run->program = "walks";
+		run->options[0] = option = xasprintf("--start=%s", place);
+		run->options[1] = "--skip-hits=1";
 		break;
 	case WATCH:
-		place = trial_location(&known_data.watched[2]);
-		trial->program = "walks";
-		trial->options[0] = option = xasprintf("--watch=%s/8", place);
+		place = test_run_location(&fixture_data.watched[2]);
+		run->program = "walks";
+		run->options[0] = option = xasprintf("--watch=%s/8", place);
 		break;
 	case ATTACH:
-		trial->program = "spin";
-		trial->attaches = true;
-		trial->options[0] = "--max-insns=" TEXT_OF(ATTACHED_INSTRUCTIONS);
+		run->program = "spin";
+		run->attaches = true;
+		run->options[0] = "--max-insns=" TEXT_OF(ATTACHED_INSTRUCTIONS);
 		break;
 	}
-	trial_run(trial);
+	test_run_run(run);
 	free(option);
 	free(place);
 }
@@ -91,29 +91,30 @@ static const struct test *run_recording(struct suite *suite, const struct test *
 {
 	const char *engine = selftest_engine_names[suite->engine];
 	char *path = xasprintf("%s/%s-%s.bin", suite->directory, engine, first->name);
-	struct trial trial = { .engine = engine,
-			       .path = path,
-			       .timeout_ms = suite->options->timeout_ms };
+	struct test_run run = { .engine = engine,
+				.path = path,
+				.timeout_ms = suite->options->timeout_ms };
 	const struct test *test;
 
-	if (trial_ending)
-		suite->excuse = trial_ending == SIGALRM ? "an earlier recording did not end" :
-							  "interrupted";
-	if (!suite->excuse && applies(suite, first))
-		record(&trial, first->recording);
+	if (test_run_ending)
+		suite->skip_reason = test_run_ending == SIGALRM ?
+					     "an earlier recording did not end" :
+					     "interrupted";
+	if (!suite->skip_reason && applies(suite, first))
+		record(&run, first->recording);
 	for (test = first; test < tests + ARRAY_SIZE(tests) && test->recording == first->recording;
 	     test++) {
 		if (!applies(suite, test))
 			continue;
-		if (suite->excuse)
-			ktap_skip(test->name, suite->excuse);
+		if (suite->skip_reason)
+			ktap_skip(test->name, suite->skip_reason);
 		else
-			ktap_result(test->name, trial.has_evidence && test->check(&trial));
-		if (!suite->excuse && !trial.has_evidence && test->recording == TOUR)
-			suite->excuse = "the first recording failed";
+			ktap_result(test->name, run.has_parsed && test->check(&run));
+		if (!suite->skip_reason && !run.has_parsed && test->recording == TOUR)
+			suite->skip_reason = "the first recording failed";
 	}
-	if (trial.has_evidence)
-		evidence_free(&trial.evidence);
+	if (run.has_parsed)
+		parsed_trace_free(&run.parsed);
 	free(path);
 	return test;
 }
@@ -167,7 +168,7 @@ static void conclude(const char *directory)
 	struct ktap_totals totals = ktap_totals();
 
 	ktap_note("%u passed, %u failed, %u skipped", totals.passed, totals.failed, totals.skipped);
-	if (!totals.failed || (trial_ending && trial_ending != SIGALRM)) {
+	if (!totals.failed || (test_run_ending && test_run_ending != SIGALRM)) {
 		directory_empty(directory);
 		rmdir(directory);
 		return;
@@ -186,7 +187,7 @@ bool selftest_run(const struct selftest_options *options)
 	int log;
 
 	setlinebuf(stdout);
-	trial_take_signals();
+	test_run_take_signals();
 	obstacle = prepare(directory);
 	if (obstacle) {
 		ktap_begin(NULL, 1);
@@ -206,5 +207,5 @@ bool selftest_run(const struct selftest_options *options)
 	kernel_log_check(log);
 	conclude(directory);
 	free(directory);
-	return !ktap_totals().failed && !trial_ending;
+	return !ktap_totals().failed && !test_run_ending;
 }

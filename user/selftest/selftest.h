@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Records known programs, checks their traces, and prints KTAP. */
+/* Records fixtures, checks their traces, and prints KTAP. */
 #ifndef TIPTOE_SELFTEST_H
 #define TIPTOE_SELFTEST_H
 

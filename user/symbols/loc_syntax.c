@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/numbers.h"
+#include "util/alloc.h"
+#include "util/numbers.h"
+#include "util/text.h"
 
 static const struct {
 	const char *prefix;
@@ -28,12 +29,12 @@ static bool parse_suffixed(const char *text, uint64_t *value)
 	if (!isdigit((unsigned char)*text) || length > sizeof(digits) ||
 	    tolower((unsigned char)text[length - 1]) != 'h')
 		return false;
-	return parse_hex(memcpy(digits, text, length - 1), value);
+	return number_parse_hex(memcpy(digits, text, length - 1), value);
 }
 
 static bool parse_number(const char *text, uint64_t *value)
 {
-	return parse_hex(text, value) || parse_suffixed(text, value);
+	return number_parse_hex(text, value) || parse_suffixed(text, value);
 }
 
 static enum shown_as parse_shown(const char *text, uint64_t *value)
@@ -43,7 +44,8 @@ static enum shown_as parse_shown(const char *text, uint64_t *value)
 
 		/* sub_add is a name. */
 		if (!strncasecmp(text, labels[i].prefix, length) &&
-		    strpbrk(text + length, "0123456789ABCDEF") && parse_hex(text + length, value))
+		    strpbrk(text + length, "0123456789ABCDEF") &&
+		    number_parse_hex(text + length, value))
 			return labels[i].shown_as;
 	}
 	return parse_suffixed(text, value) ? SHOWN_AS_NUMBER : SHOWN_NOT;
@@ -51,7 +53,7 @@ static enum shown_as parse_shown(const char *text, uint64_t *value)
 
 char *loc_cut_size(char *text)
 {
-	char *slash = strrchr(text, '/'), *size = slash ? trim(slash + 1) : NULL;
+	char *slash = strrchr(text, '/'), *size = slash ? text_trim(slash + 1) : NULL;
 
 	/* A path goes on to a symbol or an offset, and Go's package/path.Name has a dot. */
 	if (!size || strpbrk(size, "+:!(") || (strchr(size, '.') && !isdigit((unsigned char)*size)))
@@ -62,14 +64,14 @@ char *loc_cut_size(char *text)
 
 bool loc_cut_offset(char *text, uint64_t *offset)
 {
-	char *sign = strrchr(text, '-'), *number = sign ? trim(sign + 1) : NULL;
+	char *sign = strrchr(text, '-'), *number = sign ? text_trim(sign + 1) : NULL;
 	bool found = number && isdigit((unsigned char)*number) && parse_number(number, offset);
 	uint64_t value;
 
 	*offset = found ? -*offset : 0;
 	if (found)
 		*sign = '\0';
-	while ((sign = strrchr(text, '+')) && parse_number(trim(sign + 1), &value)) {
+	while ((sign = strrchr(text, '+')) && parse_number(text_trim(sign + 1), &value)) {
 		*sign = '\0';
 		*offset += value;
 		found = true;
@@ -101,21 +103,22 @@ static const char *parse(char *text, struct loc_syntax *syntax)
 
 	if (separator) {
 		*separator = '\0';
-		module = trim(text);
+		module = text_trim(text);
 		text = separator + 1;
 	}
-	text = trim(text);
+	text = text_trim(text);
 	if (!*text || (module && !*module))
 		return "a name or an address is missing";
 	/* IDA puts the section first. */
-	if (module && !strcmp(module, ".text") && parse_hex(text, &syntax->shown)) {
+	if (module && !strcmp(module, ".text") && number_parse_hex(text, &syntax->shown)) {
 		syntax->shown_as = SHOWN_AS_LABEL;
 		syntax->symbol = xasprintf(".text:%s", text);
 		return NULL;
 	}
 	syntax->module = module ? xstrdup(module) : NULL;
 	/* No symbol starts with a digit, so "add" is a name and "4005d0" is not. */
-	if (isdigit((unsigned char)*text) && (module ? parse_number : parse_hex)(text, &addr)) {
+	if (isdigit((unsigned char)*text) &&
+	    (module ? parse_number : number_parse_hex)(text, &addr)) {
 		syntax->offset += addr;
 		return NULL;
 	}

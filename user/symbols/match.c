@@ -82,7 +82,7 @@ enum fit match_demangled(const char *demangled, const char *typed)
 									      FITS_NOT;
 }
 
-bool path_is_loader(const char *path)
+bool match_is_loader(const char *path)
 {
 	return !strncmp(basename(path), "ld-", strlen("ld-")) ||
 	       !strncmp(basename(path), "linker", strlen("linker"));

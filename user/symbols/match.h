@@ -22,6 +22,6 @@ enum fit match_module(const char *path, const char *soname, const char *typed);
 enum fit match_demangled(const char *demangled, const char *typed);
 
 /* It is mapped before the libraries, and has private copies of many of their functions. */
-bool path_is_loader(const char *path);
+bool match_is_loader(const char *path);
 
 #endif

@@ -6,15 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/kernel_trouble.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "util/kernel_trouble.h"
+#include "util/report.h"
+#include "util/text.h"
 
 static bool is_trouble(const char *line)
 {
 	const char *end_of_time = line[0] == '[' ? strstr(line, "] ") : NULL;
 
-	return line_is_kernel_trouble(end_of_time ? end_of_time + 2 : line);
+	return kernel_is_trouble(end_of_time ? end_of_time + 2 : line);
 }
 
 void console_show(struct console *console)

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "vm/kernel_tree.h"
 #include "vm/machine.h"
 

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 #include "vm/machine.h"
 
 /* A link to the script, through which that finds the module's source. */

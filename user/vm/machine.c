@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 #define MAX_GIC_V2_CPUS 8
 

@@ -13,8 +13,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 #include "vm/machine.h"
 
 #define DEFAULT_CPUS 2

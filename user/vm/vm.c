@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 #include "vm/channel.h"
 #include "vm/console.h"
 #include "vm/kvm.h"

@@ -7,7 +7,7 @@
 
 #include "../../exact/differential/differential.h"
 #include "check.h"
-#include "data/arm64.h"
+#include "analysis/semantics/arm64_flows.h"
 
 #define MAX_REFUSALS_PER_TRIAL 300
 
@@ -82,33 +82,32 @@ static void note_access(struct a64_sink *sink, bool write, u64 addr, u32 size, c
 	};
 }
 
-/* Copies between a machine's state and a value for each cell, in either direction. */
-static void exchange(struct cpu *cpu, u8 *memory, u8 *cells, bool to_cells)
+/* Copies between a machine's state and a value for each location, in either direction. */
+static void exchange(struct cpu *cpu, u8 *memory, u8 *locs, bool to_locs)
 {
 	u32 vl = cpu->sve.vl;
 	u8 *predicates = cpu->sve.bytes + 32 * vl;
 	u64 pstate = 0;
 
-#define MOVE(cell, place, size)                           \
-	memcpy(to_cells ? cells + (cell) : (u8 *)(place), \
-	       to_cells ? (u8 *)(place) : cells + (cell), size)
+#define MOVE(loc, place, size) \
+	memcpy(to_locs ? locs + (loc) : (u8 *)(place), to_locs ? (u8 *)(place) : locs + (loc), size)
 	MOVE(0, cpu->regs.x, sizeof(cpu->regs.x));
-	MOVE(CELL_MEMORY, memory, BUFFER_SIZE);
+	MOVE(TAINT_MEMORY, memory, BUFFER_SIZE);
 	for (u32 i = 0; i < 32; i++)
-		MOVE(vector_cell(i), cpu->sve.bytes + i * vl, vl);
+		MOVE(vector_loc(i), cpu->sve.bytes + i * vl, vl);
 	for (u32 i = 0; i < 4; i++) {
-		if (to_cells)
-			cells[CELL_FLAGS + i] = cpu->regs.pstate >> (28 + i) & 1;
-		pstate |= (cells[CELL_FLAGS + i] & 1UL) << (28 + i);
+		if (to_locs)
+			locs[TAINT_FLAGS + i] = cpu->regs.pstate >> (28 + i) & 1;
+		pstate |= (locs[TAINT_FLAGS + i] & 1UL) << (28 + i);
 	}
 	cpu->regs.pstate = pstate;
 	for (u32 i = 0; i < (FFR + 1) * vl; i++) {
-		u8 *cell = cells + predicate_cell(i / vl) + i % vl;
+		u8 *loc = locs + predicate_loc(i / vl) + i % vl;
 
-		if (to_cells)
-			*cell = predicates[i / 8] >> i % 8 & 1;
+		if (to_locs)
+			*loc = predicates[i / 8] >> i % 8 & 1;
 		else
-			predicates[i / 8] = (predicates[i / 8] & ~(1 << i % 8)) | (*cell & 1)
+			predicates[i / 8] = (predicates[i / 8] & ~(1 << i % 8)) | (*loc & 1)
 											  << i % 8;
 	}
 }
@@ -158,21 +157,21 @@ static u32 checked_vector_bytes(void)
 	return is_shll || loads_a_lane ? 16 : trial.before.sve.vl;
 }
 
-bool is_checked(u64 cell)
+bool is_checked(u64 loc)
 {
-	if (cell >= CELL_VECTORS && cell < predicate_cell(FFR + 1))
-		return cell % MAX_VECTOR_BYTES < checked_vector_bytes();
-	return cell < reg_cell(32) || cell - CELL_FLAGS < 4 || cell >= CELL_MEMORY;
+	if (loc >= TAINT_VECTORS && loc < predicate_loc(FFR + 1))
+		return loc % MAX_VECTOR_BYTES < checked_vector_bytes();
+	return loc < reg_loc(32) || loc - TAINT_FLAGS < 4 || loc >= TAINT_MEMORY;
 }
 
-bool run_again(u8 *cells, u8 *result)
+bool run_again(u8 *locs, u8 *result)
 {
 	static struct trial again;
 	u64 fault;
 
-	memcpy(cells + predicate_cell(FFR), before + predicate_cell(FFR), MAX_VECTOR_BYTES);
+	memcpy(locs + predicate_loc(FFR), before + predicate_loc(FFR), MAX_VECTOR_BYTES);
 	again = trial;
-	exchange(&again.before, BUFFER, cells, false);
+	exchange(&again.before, BUFFER, locs, false);
 	if (cpu_run(&again, &again.after, &fault))
 		return false;
 	exchange(&again.after, BUFFER, result, true);

@@ -8,7 +8,7 @@
 #define PROBES 3
 #define CONSTANT_PROBES 1000
 
-uint8_t before[CELLS], after[CELLS];
+uint8_t before[LOCS], after[LOCS];
 struct flows flows;
 
 uint64_t noise(void)
@@ -19,18 +19,18 @@ uint64_t noise(void)
 	return state ^ state >> 29;
 }
 
-void fill_with_noise(uint8_t *cells)
+void fill_with_noise(uint8_t *locs)
 {
-	for (size_t at = 0; at < CELLS; at += sizeof(uint64_t))
-		memcpy(cells + at, &(uint64_t){ noise() }, sizeof(uint64_t));
+	for (size_t at = 0; at < LOCS; at += sizeof(uint64_t))
+		memcpy(locs + at, &(uint64_t){ noise() }, sizeof(uint64_t));
 }
 
-static bool rebase(uint64_t *cell, uint64_t size)
+static bool rebase(uint64_t *loc, uint64_t size)
 {
-	if (*cell < CELL_MEMORY)
+	if (*loc < TAINT_MEMORY)
 		return true;
-	*cell -= DATA_ADDR;
-	return *cell >= CELL_MEMORY && *cell <= CELLS - size;
+	*loc -= DATA_ADDR;
+	return *loc >= TAINT_MEMORY && *loc <= LOCS - size;
 }
 
 bool rebase_flows(void)
@@ -41,17 +41,17 @@ bool rebase_flows(void)
 	return true;
 }
 
-static bool fail(const char *code, const char *problem, uint64_t cell)
+static bool fail(const char *code, const char *problem, uint64_t loc)
 {
-	warnx("%s: cell %" PRIu64 " %s", code, cell, problem);
+	warnx("%s: cell %" PRIu64 " %s", code, loc, problem);
 	return false;
 }
 
 static bool check_values(const char *code, const uint8_t *writers)
 {
-	for (uint64_t cell = 0; cell < CELLS; cell++)
-		if (before[cell] != after[cell] && !writers[cell] && is_checked(cell))
-			return fail(code, "changed, but is not written", cell);
+	for (uint64_t loc = 0; loc < LOCS; loc++)
+		if (before[loc] != after[loc] && !writers[loc] && is_checked(loc))
+			return fail(code, "changed, but is not written", loc);
 	for (struct flow *f = flows.list; f < flows.list + flows.count; f++) {
 		for (uint64_t i = 0; i < f->size; i++) {
 			if (writers[f->to + i] != 1)
@@ -65,14 +65,14 @@ static bool check_values(const char *code, const uint8_t *writers)
 	return true;
 }
 
-/* Changes every cell that @cell does not depend on, and that is no address. */
-static bool check_dependence(const char *code, uint64_t cell)
+/* Changes every location that @loc does not depend on, and that is no address. */
+static bool check_dependence(const char *code, uint64_t loc)
 {
-	static uint8_t changed[CELLS], result[CELLS];
+	static uint8_t changed[LOCS], result[LOCS];
 
 	fill_with_noise(changed);
 	for (struct flow *f = flows.list; f < flows.list + flows.count; f++) {
-		uint64_t at = cell - f->to, start = f->kind <= FLOW_BYTEWISE ? at : 0;
+		uint64_t at = loc - f->to, start = f->kind <= FLOW_BYTEWISE ? at : 0;
 		uint64_t end = f->kind <= FLOW_CARRY && at < f->from_size ? at + 1 : f->from_size;
 
 		if (at < f->size && f->kind == FLOW_CPU)
@@ -80,39 +80,39 @@ static bool check_dependence(const char *code, uint64_t cell)
 		if (!is_source(f->kind) && (at < f->size || f->kind == FLOW_ADDRESS))
 			memcpy(changed + f->from + start, before + f->from + start, end - start);
 	}
-	return !run_again(changed, result) || result[cell] == after[cell] ||
-	       fail(code, "depends on something else", cell);
+	return !run_again(changed, result) || result[loc] == after[loc] ||
+	       fail(code, "depends on something else", loc);
 }
 
 /* Random bytes seldom make two registers equal, or one zero or small. */
-static void fill_with_extremes(uint8_t *cells)
+static void fill_with_extremes(uint8_t *locs)
 {
 	static const uint64_t words[] = {
 		0, UINT64_MAX, 1, 7, 0x0101010101010101, 0x8080808080808080, 0x3c3c3c3c3c3c3c3c,
 	};
 
-	fill_with_noise(cells);
-	for (size_t at = 0, kind = 0; at < CELL_MEMORY; at += sizeof(uint64_t)) {
-		if (at < CELL_VECTORS || at % MAX_VECTOR_BYTES == 0)
+	fill_with_noise(locs);
+	for (size_t at = 0, kind = 0; at < TAINT_MEMORY; at += sizeof(uint64_t)) {
+		if (at < TAINT_VECTORS || at % MAX_VECTOR_BYTES == 0)
 			kind = noise() % 10;
 		if (kind < sizeof(words) / sizeof(*words))
-			memcpy(cells + at, &words[kind], sizeof(uint64_t));
+			memcpy(locs + at, &words[kind], sizeof(uint64_t));
 	}
 }
 
 /* Flags may be undefined, and a trace lacks the predicates. */
-static bool is_result(uint64_t cell)
+static bool is_result(uint64_t loc)
 {
-	return is_checked(cell) && cell - CELL_FLAGS >= FLAG_COUNT && cell < CELL_PREDICATES;
+	return is_checked(loc) && loc - TAINT_FLAGS >= FLAG_COUNT && loc < TAINT_PREDICATES;
 }
 
 bool check_constant(const char *code)
 {
-	static uint8_t changed[CELLS], result[CELLS];
+	static uint8_t changed[LOCS], result[LOCS];
 	const struct flow *f, *end = flows.list + flows.count, *dependent = NULL;
 
 	for (f = flows.list; f < end; f++) {
-		if (f->to >= CELL_MEMORY || f->from >= CELL_MEMORY)
+		if (f->to >= TAINT_MEMORY || f->from >= TAINT_MEMORY)
 			return true;
 		if (f->kind < FLOW_ADDRESS && is_result(f->to))
 			dependent = f;
@@ -122,8 +122,8 @@ bool check_constant(const char *code)
 		if (!run_again(changed, result))
 			return true;
 		for (f = flows.list; f < end; f++)
-			for (uint64_t cell = f->to; cell < f->to + f->size; cell++)
-				if (result[cell] != after[cell] && is_result(cell))
+			for (uint64_t loc = f->to; loc < f->to + f->size; loc++)
+				if (result[loc] != after[loc] && is_result(loc))
 					return true;
 	}
 	return !dependent || fail(code, "never changes, but has an input", dependent->to);
@@ -131,16 +131,15 @@ bool check_constant(const char *code)
 
 bool check_flows(const char *code, bool probes)
 {
-	static uint8_t writers[CELLS];
-	static uint32_t written[CELLS];
+	static uint8_t writers[LOCS];
+	static uint32_t written[LOCS];
 	uint32_t count = 0;
 
 	memset(writers, 0, sizeof(writers));
 	for (struct flow *f = flows.list; f < flows.list + flows.count; f++)
-		for (uint64_t cell = f->to; cell < f->to + f->size && f->kind != FLOW_ADDRESS;
-		     cell++)
-			if (is_checked(cell) && writers[cell] < 2 && !writers[cell]++)
-				written[count++] = cell;
+		for (uint64_t loc = f->to; loc < f->to + f->size && f->kind != FLOW_ADDRESS; loc++)
+			if (is_checked(loc) && writers[loc] < 2 && !writers[loc]++)
+				written[count++] = loc;
 	if (!check_values(code, writers))
 		return false;
 	for (uint32_t i = 0; probes && count && i < PROBES; i++) /* Results come before padding. */

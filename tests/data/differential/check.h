@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Holds the flows of an instruction to what a CPU does with it:
- *  - every cell that changed is written,
+ *  - every location that changed is written,
  *  - a copy equals its source, and padding is zero,
- *  - a written cell keeps its value when all that it is not said to depend on is changed,
+ *  - a written location keeps its value when all that it is not said to depend on is changed,
  *  - a result that is the same whatever the registers hold depends on none of them.
  */
 #ifndef CHECK_H
 #define CHECK_H
 
-#include "data/flows.h"
+#include "analysis/semantics/flows.h"
 
 /* The only memory that an instruction can reach. */
 #define DATA_ADDR 0x40000000UL
 #define DATA_SIZE 8192
-#define CELLS (CELL_MEMORY + DATA_SIZE)
+#define LOCS (TAINT_MEMORY + DATA_SIZE)
 
-/* A value for each cell, with the data's from CELL_MEMORY on. */
-extern uint8_t before[CELLS], after[CELLS];
+/* A value for each location, with the data's from TAINT_MEMORY on. */
+extern uint8_t before[LOCS], after[LOCS];
 extern struct flows flows;
 
 uint64_t noise(void);
-void fill_with_noise(uint8_t *cells);
+void fill_with_noise(uint8_t *locs);
 
 /* Moves the flows' memory to where @before has it. False if some is outside the data. */
 bool rebase_flows(void);
@@ -33,7 +33,7 @@ bool check_flows(const char *code, bool probes);
 bool check_constant(const char *code);
 
 /* Each architecture supplies these. */
-bool is_checked(uint64_t cell);
-bool run_again(uint8_t *cells, uint8_t *result);
+bool is_checked(uint64_t loc);
+bool run_again(uint8_t *locs, uint8_t *result);
 
 #endif

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 
 #include "check.h"
-#include "data/x86.h"
+#include "analysis/semantics/x86_flows.h"
 
 #define PAGE 4096
 #define CODE ((uint8_t *)(DATA_ADDR + 0x100000))
@@ -64,50 +64,50 @@ static void on_fault(int number)
 	siglongjmp(escape, number);
 }
 
-bool is_checked(uint64_t cell)
+bool is_checked(uint64_t loc)
 {
-	if (cell >= CELL_VECTORS && cell < vector_cell(16))
-		return cell % MAX_VECTOR_BYTES < 32;
-	return cell < reg_cell(16) || cell - CELL_FLAGS < FLAG_COUNT || cell >= CELL_MEMORY;
+	if (loc >= TAINT_VECTORS && loc < vector_loc(16))
+		return loc % MAX_VECTOR_BYTES < 32;
+	return loc < reg_loc(16) || loc - TAINT_FLAGS < FLAG_COUNT || loc >= TAINT_MEMORY;
 }
 
-static void load(uint8_t *cells)
+static void load(uint8_t *locs)
 {
 	static const uint8_t flag_bits[] = { 11, 0, 6, 7, 2, 4, 10 };
 
 	machine.flags = 0;
 	for (unsigned int i = 0; i < FLAG_COUNT; i++)
-		machine.flags |= (cells[CELL_FLAGS + i] &= 1) << flag_bits[i];
+		machine.flags |= (locs[TAINT_FLAGS + i] &= 1) << flag_bits[i];
 	for (unsigned int i = 0; i < 16; i++) {
-		memcpy(&machine.regs[i], cells + x86_cell(i), 8);
-		memcpy(machine.vectors[i], cells + vector_cell(i), 32);
+		memcpy(&machine.regs[i], locs + x86_loc(i), 8);
+		memcpy(machine.vectors[i], locs + vector_loc(i), 32);
 	}
-	memcpy(DATA, cells + CELL_MEMORY, DATA_SIZE);
+	memcpy(DATA, locs + TAINT_MEMORY, DATA_SIZE);
 }
 
-static bool run(uint8_t *cells, uint8_t *result)
+static bool run(uint8_t *locs, uint8_t *result)
 {
-	load(cells);
+	load(locs);
 	if (sigsetjmp(escape, false))
 		return false;
 	enter();
 	for (unsigned int i = 0; i < FLAG_COUNT; i++)
-		result[CELL_FLAGS + i] = x86_flags(machine.flags) >> i & 1;
+		result[TAINT_FLAGS + i] = x86_flags(machine.flags) >> i & 1;
 	for (unsigned int i = 0; i < 16; i++) {
-		memcpy(result + x86_cell(i), &machine.regs[i], 8);
-		memcpy(result + vector_cell(i), machine.vectors[i], 32);
+		memcpy(result + x86_loc(i), &machine.regs[i], 8);
+		memcpy(result + vector_loc(i), machine.vectors[i], 32);
 	}
-	memcpy(result + CELL_MEMORY, DATA, DATA_SIZE);
+	memcpy(result + TAINT_MEMORY, DATA, DATA_SIZE);
 	return true;
 }
 
 /* The stack and strings have addresses that no flow names. */
-bool run_again(uint8_t *cells, uint8_t *result)
+bool run_again(uint8_t *locs, uint8_t *result)
 {
 	for (const struct flow *f = flows.list; f < flows.list + flows.count; f++)
-		if (f->to >= CELL_MEMORY || f->from >= CELL_MEMORY)
-			memcpy(cells + x86_cell(SP), before + x86_cell(SP), 8);
-	return run(cells, result);
+		if (f->to >= TAINT_MEMORY || f->from >= TAINT_MEMORY)
+			memcpy(locs + x86_loc(SP), before + x86_loc(SP), 8);
+	return run(locs, result);
 }
 
 /* Prefixes and an escape, in hexadecimal. A dot is a random digit, and random bytes follow. */
@@ -148,11 +148,11 @@ static void draw_state(struct qbdt_state *state)
 		uint64_t pointer = DATA_ADDR + 1024 + below(4096) / 32 * 32, small = below(70);
 
 		if (i == SP || below(3))
-			memcpy(before + x86_cell(i), i == SP || below(3) ? &pointer : &small, 8);
-		memcpy(&state->vectors[i], before + vector_cell(i), 16);
+			memcpy(before + x86_loc(i), i == SP || below(3) ? &pointer : &small, 8);
+		memcpy(&state->vectors[i], before + vector_loc(i), 16);
 	}
 	load(before);
-	memcpy(state->regs, before, reg_cell(16));
+	memcpy(state->regs, before, reg_loc(16));
 	state->regs[X86_FLAGS_SLOT] = machine.flags;
 }
 

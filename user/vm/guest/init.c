@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/exit_status.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 #include "vm/channel.h"
 #include "vm/guest/system.h"
 
@@ -30,12 +30,13 @@ static size_t input_taken, input_size;
 
 static void send_message(enum message_type type, uint32_t value, const void *data, size_t size)
 {
-	must(channel_send(channel, type, value, data, size) ? 0 : -1, "write to", "the host");
+	system_must(channel_send(channel, type, value, data, size) ? 0 : -1, "write to",
+		    "the host");
 }
 
 static enum message_type receive_message(void)
 {
-	must(channel_receive(channel, &message) ? 0 : -1, "read from", "the host");
+	system_must(channel_receive(channel, &message) ? 0 : -1, "read from", "the host");
 	return message.header.type;
 }
 
@@ -89,14 +90,14 @@ static void start_command(char **argv)
 	for (int fd = 0; fd < STREAMS; fd++) {
 		int ends[2];
 
-		must(pipe2(ends, O_CLOEXEC), "make", "a pipe");
+		system_must(pipe2(ends, O_CLOEXEC), "make", "a pipe");
 		/* /dev/stdout has to open for a command that has given up root. */
 		fchmod(ends[0], 0666);
 		streams[fd] = ends[fd == STDIN_FILENO];
 		theirs[fd] = ends[fd != STDIN_FILENO];
 		fcntl(streams[fd], F_SETFL, O_NONBLOCK);
 	}
-	command = must(fork(), "start", argv[0]);
+	command = system_must(fork(), "start", argv[0]);
 	for (int fd = 0; fd < STREAMS; fd++) {
 		if (command)
 			close(theirs[fd]);
@@ -165,7 +166,7 @@ static int reap(int child_signals)
 	int status;
 	pid_t pid;
 
-	must((int)read(child_signals, &ignored, sizeof(ignored)), "read", "SIGCHLD");
+	system_must((int)read(child_signals, &ignored, sizeof(ignored)), "read", "SIGCHLD");
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
 		if (pid == command)
 			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -210,7 +211,7 @@ int main(void)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, NULL);
-	child_signals = must(signalfd(-1, &child, SFD_CLOEXEC), "watch", "its children");
+	child_signals = system_must(signalfd(-1, &child, SFD_CLOEXEC), "watch", "its children");
 
 	send_message(MESSAGE_READY, 0, NULL, 0);
 	start_command(receive_command());

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 
 static atomic_int spinning;
 static atomic_bool is_patched;

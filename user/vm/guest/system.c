@@ -18,7 +18,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "util/alloc.h"
 #include "vm/channel.h"
 #include "vm/guest/perf_hooks.h"
 
@@ -53,7 +53,7 @@ static const char *const links[][2] = {
 	{ "/proc/self/fd/2", "/dev/stderr" },
 };
 
-int must(int result, const char *action, const char *object)
+int system_must(int result, const char *action, const char *object)
 {
 	if (result >= 0)
 		return result;
@@ -81,7 +81,7 @@ static void mount_at(const char *path, const char *type, const char *source, uns
 		     const char *options)
 {
 	make_path(path);
-	must(mount(source, path, type, flags, options), "mount", path);
+	system_must(mount(source, path, type, flags, options), "mount", path);
 }
 
 /* Fails if there are none. */
@@ -92,12 +92,12 @@ static int load_modules(const char *pattern)
 	if (glob(pattern, 0, NULL, &found))
 		return -1;
 	for (char **path = found.gl_pathv; *path; path++) {
-		int fd = must(open(*path, O_RDONLY), "open", *path);
+		int fd = system_must(open(*path, O_RDONLY), "open", *path);
 
 		/* Of the modules that implement one algorithm, some are for other CPUs. */
 		if (syscall(SYS_finit_module, fd, "", 0) &&
 		    (errno != ENODEV || strstr(*path, "tiptoe")))
-			must(-1, "load", *path);
+			system_must(-1, "load", *path);
 		close(fd);
 	}
 	globfree(&found);
@@ -118,7 +118,7 @@ static int open_device(const char *pattern, int flags)
 		if (fd < 0)
 			usleep(1000);
 	}
-	return must(fd, "open", pattern);
+	return system_must(fd, "open", pattern);
 }
 
 /* The root is our files over Debian's, under a layer in memory that takes the changes. */
@@ -132,17 +132,17 @@ static void switch_root(void)
 	make_path("/changes/work");
 	mount_at("/merged", "overlay", "overlay", 0,
 		 "lowerdir=/ours:/debian,upperdir=/changes/upper,workdir=/changes/work");
-	must(chdir("/merged"), "enter", "its root");
-	must(mount(".", "/", NULL, MS_MOVE, NULL), "move", "its root");
-	must(chroot("."), "enter", "its root");
+	system_must(chdir("/merged"), "enter", "its root");
+	system_must(mount(".", "/", NULL, MS_MOVE, NULL), "move", "its root");
+	system_must(chroot("."), "enter", "its root");
 }
 
 static void raise_loopback(void)
 {
 	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd = must(socket(AF_INET, SOCK_DGRAM, 0), "open", "a socket");
+	int fd = system_must(socket(AF_INET, SOCK_DGRAM, 0), "open", "a socket");
 
-	must(ioctl(fd, SIOCSIFFLAGS, &request), "raise", "lo");
+	system_must(ioctl(fd, SIOCSIFFLAGS, &request), "raise", "lo");
 	close(fd);
 }
 
@@ -155,14 +155,14 @@ int system_boot(void)
 	     fs < file_systems + ARRAY_SIZE(file_systems); fs++)
 		mount_at(fs->path, fs->type, fs->type, 0, fs->options);
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
-		must(symlink(links[i][0], links[i][1]), "make", links[i][1]);
-	must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
+		system_must(symlink(links[i][0], links[i][1]), "make", links[i][1]);
+	system_must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
 	raise_loopback();
 #ifdef __aarch64__ /* emulated x86-64 CPUs take turns */
 	perf_hooks_hold();
 #endif
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
-	must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");
+	system_must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");
 	return open_device("/dev/vport*", O_RDWR);
 }
 
@@ -183,6 +183,6 @@ void system_enter_directory(const char *host_path)
 	/* A path such as /tmp or /usr/bin would hide the guest's own. */
 	if (!make_path(host_path) && !mount(path, host_path, NULL, MS_BIND, NULL))
 		path = host_path;
-	must(chdir(path), "enter", path);
+	system_must(chdir(path), "enter", path);
 	make_path("/root");
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Returns @result if it is not negative. Otherwise tells the console and powers off. */
-int must(int result, const char *action, const char *object);
+int system_must(int result, const char *action, const char *object);
 
 /* Returns the channel to the host. */
 int system_boot(void);

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A trace can be read only forwards, so this takes two passes: one that stacks up the steps
+ * before the value, and one that takes them off again.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "analysis/taint/findings.h"
+#include "analysis/taint/spool.h"
+
+#define PROGRESS_EVERY 16384
+
+struct origin {
+	struct query *query;
+	struct findings *sources;
+	struct spool *spool;
+	struct taint_step step; /* the one being taken back */
+	bool has_files; /* among the sources */
+};
+
+static bool stack_step(void *context, const struct taint_step *step, const struct cursor_item *item)
+{
+	(void)item;
+	return !spool_push(((struct origin *)context)->spool, step);
+}
+
+static bool pass_step(void *query, const struct taint_step *step, const struct cursor_item *item)
+{
+	(void)item;
+	query_pass(query, step);
+	return true;
+}
+
+static void add_unrecorded(struct origin *origin, const struct taint_run *run,
+			   enum flow_detail cause)
+{
+	findings_add(origin->sources, &(struct finding){ .kind = FROM_UNRECORDED,
+							 .run = *run,
+							 .source.detail = cause,
+							 .n = NO_INSTRUCTION });
+}
+
+static void taint_value(struct origin *origin)
+{
+	static const uint8_t causes[] = { [VERDICT_CHANGED] = DETAIL_CHANGED,
+					  [VERDICT_STALE] = DETAIL_STALE,
+					  [VERDICT_RACED] = DETAIL_RACE };
+	struct query *query = origin->query;
+
+	if (steps_peek(query->steps))
+		steps_take(query->steps, pass_step, query);
+	query_look_ahead(query, false);
+	for (uint64_t at = 0, size = query->size; at < query->size; at += size) {
+		const enum byte_verdict verdict =
+			query->loc < TAINT_MEMORY ?
+				VERDICT_SOUND :
+				lookahead_verdict(&query->steps->ahead, at, &size);
+		struct taint_run run = query_run(query, at, size);
+
+		run.label |= verdict == VERDICT_UNCERTAIN ? LABEL_UNCERTAIN : 0;
+		if (causes[verdict])
+			add_unrecorded(origin, &run, causes[verdict]);
+		else
+			taint_set_add(&query->tainted, &run);
+	}
+}
+
+static void found_source(void *context, const struct flow *flow, const struct taint_run *run)
+{
+	static const enum finding_kind kinds[] = {
+		[FLOW_CONSTANT] = FROM_CONSTANT,
+		[FLOW_PADDING] = FROM_PADDING,
+		[FLOW_CPU] = FROM_CPU,
+		[FLOW_ALLOCATOR] = FROM_ALLOCATOR,
+		[FLOW_SYSCALL] = FROM_SYSCALL,
+		[FLOW_MAPPING] = FROM_MAPPING,
+		[FLOW_SIGNAL] = FROM_SIGNAL,
+		[FLOW_UNRECORDED] = FROM_UNRECORDED,
+		[FLOW_UNMODELLED] = FROM_UNMODELLED,
+	};
+	struct origin *origin = context;
+	const uint64_t within = run->loc - absolute_loc(origin->step.thread, flow->to);
+	struct finding finding = {
+		.kind = kinds[flow->kind],
+		.run = *run,
+		.source = { flow->from_size, flow->detail, flow->from + within },
+		.n = flow->detail == DETAIL_GAP ? flow->from : origin->step.n,
+		.pc = origin->step.pc,
+	};
+
+	origin->has_files |= finding.source.file;
+	if (flow->detail == DETAIL_STALE ||
+	    (flow->kind == FLOW_MAPPING && run->label & LABEL_UNCERTAIN)) {
+		finding.kind = FROM_UNRECORDED;
+		finding.source.detail = DETAIL_STALE;
+		finding.n = NO_INSTRUCTION;
+	}
+	/* Padding is worth a word only where it is still a part of the value. */
+	if (flow->kind != FLOW_PADDING || run->label & LABEL_COPIED)
+		findings_add(origin->sources, &finding);
+}
+
+static void found_initial(void *context, const struct taint_run *run)
+{
+	struct origin *origin = context;
+	const struct query *query = origin->query;
+	struct finding finding = { .run.loc = run->loc, .n = NO_INSTRUCTION };
+	struct taint_run *part = &finding.run;
+
+	for (const uint64_t end = run->loc + run->size; part->loc < end; part->loc += part->size) {
+		enum initial_memory kind = INITIAL_UNKNOWN;
+		bool was_read;
+
+		part->size = end - part->loc;
+		part->label = label_from(run->label, part->loc - run->loc);
+		if (part->loc < TAINT_THREADS && !(run->label & LABEL_UNCERTAIN))
+			kind = program_image_at(&query->steps->image, part->loc - TAINT_MEMORY,
+						&part->size);
+		was_read = part->loc >= query->loc + query->size ||
+			   query->loc >= part->loc + part->size || query_has_contents(query);
+		finding.kind = kind == INITIAL_CONTENTS ? FROM_IMAGE : FROM_START;
+		finding.is_zeros = kind == INITIAL_ZEROS && was_read;
+		findings_add(origin->sources, &finding);
+	}
+}
+
+static int go_back(struct origin *origin)
+{
+	struct query *query = origin->query;
+	struct taint_set *tainted = &query->tainted;
+	struct taint_step *step = &origin->step;
+	const struct trace *trace = query->steps->cursor->trace;
+	uint64_t n = query->options->n;
+	int result = 0;
+
+	while (tainted->count && !tainted->is_full &&
+	       (result = spool_pop(origin->spool, step)) > 0) {
+		if (step->n % PROGRESS_EVERY == 0 && trace->show_progress)
+			trace->show_progress("going back", n - MIN(step->n, n), n);
+		query_count(query, step);
+		if (taint_set_step_backwards(tainted, step, found_source, origin) &&
+		    step->is_instruction && step->is_selected)
+			query_keep_step(query, step, &tainted->made, &tainted->used);
+	}
+	findings_visit_tainted(origin->sources, found_initial, origin);
+	return result < 0 ? -1 : 0;
+}
+
+static int follow(struct origin *origin)
+{
+	struct query *query = origin->query;
+
+	query_follow_pointers(query, SP_TAKES_NEW_STACKS);
+	if (query_reach(query, stack_step, origin))
+		return -1;
+	taint_value(origin);
+	if (go_back(origin))
+		return -1;
+	/* Another thread's call on a descriptor may have come earlier than the file shows it. */
+	if (origin->has_files && query->steps->thread_count > 1)
+		query_look_ahead(query, true);
+	return findings_choose(origin->sources);
+}
+
+int findings_of_origin(struct findings *findings)
+{
+	struct origin origin = { findings->query, findings, .spool = spool_create() };
+	int result = follow(&origin);
+
+	findings->query->is_backwards = true;
+	spool_destroy(origin.spool);
+	return result;
+}

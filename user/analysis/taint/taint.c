@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include <sys/param.h>
+
+#include "analysis/taint/findings.h"
+
+struct taint {
+	struct query *query;
+	struct findings *sinks;
+	const struct taint_step *step;
+	enum finding_kind kind; /* of the sink that is being looked at */
+	bool has_begun;
+};
+
+/* Nothing shows what the kernel reads, or what is left at the end. */
+static bool may_have_changed(struct taint *taint, const struct taint_run *run)
+{
+	return run->loc < TAINT_OFFSETS &&
+	       !values_are_fresh(taint->query->steps->values, run->loc - TAINT_MEMORY, run->size);
+}
+
+static void found_sink(void *context, const struct taint_run *run)
+{
+	struct taint *taint = context;
+	struct finding finding = { .kind = taint->kind,
+				   .run = *run,
+				   .n = taint->step ? taint->step->n : NO_INSTRUCTION,
+				   .pc = taint->step ? taint->step->pc : 0 };
+
+	if (may_have_changed(taint, run))
+		finding.run.label |= LABEL_UNCERTAIN;
+	findings_add(taint->sinks, &finding);
+}
+
+static void found_loss(void *context, const struct flow *flow, const struct taint_run *run)
+{
+	struct taint *taint = context;
+
+	findings_add(taint->sinks, &(struct finding){ .kind = TO_UNRECORDED,
+						      .run = *run,
+						      .source.detail = flow->detail,
+						      .n = taint->step->n,
+						      .pc = taint->step->pc });
+}
+
+static void note_sinks(struct taint *taint, const struct taint_step *step,
+		       const struct qbdt_inst *inst)
+{
+	struct taint_set *tainted = &taint->query->tainted;
+	uint64_t branch = absolute_loc(step->thread, TAINT_BRANCH);
+
+	if (step->is_selected) {
+		taint->kind = TO_BRANCH;
+		taint_set_visit(tainted, branch, 1, found_sink, taint);
+		taint->kind = TO_STACK;
+		taint_set_visit(tainted, absolute_loc(step->thread, TAINT_STACK), 1, found_sink,
+				taint);
+	}
+	taint->kind = TO_SYSCALL;
+	/* mremap moves taint, and is not given them. */
+	if (step->is_selected && inst->svc && tainted->made.count &&
+	    tainted->made.list[0].loc == absolute_loc(step->thread, TAINT_KERNEL))
+		for (size_t i = 0; i < tainted->used.count; i++)
+			found_sink(taint, &tainted->used.list[i]);
+	taint_set_remove(tainted, branch, TAINT_STACK + 1 - TAINT_BRANCH);
+}
+
+static bool take_step(void *context, const struct taint_step *step, const struct cursor_item *item)
+{
+	struct taint *taint = context;
+	struct query *query = taint->query;
+	struct taint_set *tainted = &query->tainted;
+
+	/* What the first instruction reads is the value, however it got there. */
+	taint->has_begun |= step->is_instruction;
+	if (!taint->has_begun)
+		return true;
+	taint->step = step;
+	query_pass(query, step);
+	query_count(query, step);
+	if (taint_set_step_forwards(tainted, step, found_loss, taint) && step->is_instruction) {
+		note_sinks(taint, step, &item->record->inst);
+		if (step->is_selected)
+			query_keep_step(query, step, &tainted->used, &tainted->made);
+	}
+	taint->step = NULL;
+	return tainted->count && !tainted->is_full &&
+	       !(step->is_instruction && selection_is_full(&query->steps->selection));
+}
+
+/* Another thread may have read the value already, earlier in the file. */
+static void note_earlier_reads(struct taint *taint)
+{
+	const struct query *query = taint->query;
+
+	taint->step = &(struct taint_step){ .n = query->options->n };
+	for (uint64_t at = 0; at < query->size; at++) {
+		const uint64_t addr = query->loc - TAINT_MEMORY + at;
+		const struct value_block *block = values_peek(query->steps->values, addr);
+		const struct taint_run run = query_run(query, at, 1);
+
+		if (block->raced >> addr % RADIX_PAGE_BYTES & 1 && query->since <= block->raced_n)
+			found_loss(taint, &(struct flow){ .detail = DETAIL_RACE }, &run);
+	}
+	taint->step = NULL;
+}
+
+static int follow(struct taint *taint)
+{
+	struct query *query = taint->query;
+	const struct query_options *options = query->options;
+	struct steps *steps = query->steps;
+	bool goes_on;
+	struct taint_run value;
+
+	steps->selection.from = MAX(steps->selection.from, options->n + options->after);
+	if (query_reach(query, NULL, NULL))
+		return -1;
+	value = query_run(query, 0, query->size);
+	taint_set_add(&query->tainted, &value);
+	if (query->loc >= TAINT_MEMORY && query->since != NOT_CONCURRENT)
+		note_earlier_reads(taint);
+	/* Only from here on, as the value is new even if it is a copy of another pointer. */
+	query_follow_pointers(query, SP_TAKES_NOTHING);
+	taint->has_begun = options->after;
+	goes_on = steps_peek(steps);
+	while (goes_on && steps_take(steps, take_step, taint))
+		if (!(goes_on = steps_peek(steps)) && cursor_report_problem(steps->cursor))
+			return -1;
+	taint->kind = TO_END;
+	findings_visit_tainted(taint->sinks, found_sink, taint);
+	if (query->size <= MAX_SHOWN_VALUE)
+		query_look_ahead(query, false);
+	return findings_choose(taint->sinks);
+}
+
+int findings_of_taint(struct findings *findings)
+{
+	struct query *query = findings->query;
+	struct taint taint = { query, .sinks = findings };
+	struct ranges wanted = {};
+	int result;
+
+	/* Elsewhere, what the kernel writes is not the value, so its bytes need no unpacking. */
+	if (query->loc >= TAINT_MEMORY)
+		ranges_set(&wanted, query->loc - TAINT_MEMORY,
+			   query->loc - TAINT_MEMORY + query->size, query);
+	query->steps->cursor->wanted_values = &wanted;
+	result = follow(&taint);
+	query->steps->cursor->wanted_values = NULL;
+	ranges_free(&wanted);
+	return result;
+}

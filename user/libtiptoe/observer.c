@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include "libtiptoe/observer.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "arch/arch.h"
+#include "util/alloc.h"
+#include "libtiptoe/sized.h"
+
+#define KNOWN_EVENTS (2 * TIPTOE_EVENT_TRANSFER_RETURN - 1)
+
+struct tiptoe_observer *tiptoe_observer_new(void)
+{
+	return xcalloc(1, sizeof(struct tiptoe_observer));
+}
+
+int tiptoe_observe(struct tiptoe_observer *observer, const struct tiptoe_hook *hook)
+{
+	struct tiptoe_hook copy;
+
+	if (sized_take(&copy, sizeof(copy), hook, "tiptoe_hook"))
+		return -1;
+	if (!copy.callback || !copy.events || copy.events > KNOWN_EVENTS)
+		return report_error("a hook needs a callback, and events that this release knows");
+	if ((copy.code_end && copy.code_end <= copy.code_start) ||
+	    (copy.data_end && copy.data_end <= copy.data_start))
+		return report_error("a hook's range has to end after its start");
+	if (copy.mnemonic)
+		copy.mnemonic = xstrdup(copy.mnemonic);
+	observer->hooks =
+		xgrow(observer->hooks, &observer->capacity, observer->count + 1, sizeof(copy));
+	observer->hooks[observer->count++] = copy;
+	observer->events |= copy.events;
+	return 0;
+}
+
+void tiptoe_observer_free(struct tiptoe_observer *observer)
+{
+	if (!observer)
+		return;
+	for (size_t i = 0; i < observer->count; i++)
+		free((char *)observer->hooks[i].mnemonic);
+	free(observer->hooks);
+	free(observer);
+}
+
+static bool overlaps(uint64_t start, uint64_t end, uint64_t addr, uint64_t size)
+{
+	return (!end || addr < end) && (addr >= start || start - addr < size);
+}
+
+bool observer_wants(const struct tiptoe_hook *hook, const struct tiptoe_event *event,
+		    uint64_t address_mask)
+{
+	return hook->events & event->kind &&
+	       overlaps(hook->code_start, hook->code_end, event->pc, 1) &&
+	       (!(event->kind & (TIPTOE_EVENT_READ | TIPTOE_EVENT_WRITE)) ||
+		overlaps(hook->data_start & address_mask, hook->data_end & address_mask,
+			 event->addr & address_mask, event->size));
+}
+
+bool observer_wants_mnemonic(const struct tiptoe_hook *hook, const struct tiptoe_event *event)
+{
+	return !hook->mnemonic ||
+	       (event->mnemonic && !fnmatch(hook->mnemonic, event->mnemonic, FNM_CASEFOLD));
+}
+
+int tiptoe_register_slot(enum qbdt_arch arch, const char *name)
+{
+	const struct arch *known = arch_by_qbdt_id(arch);
+
+	for (int slot = 0; known && slot < QBDT_MAX_SLOTS; slot++)
+		if (known->reg_names[slot] && !strcasecmp(known->reg_names[slot], name))
+			return slot;
+	return report_error("there is no general register called '%s'", name);
+}

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+#include "libtiptoe/recorder_process.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "util/exit_status.h"
+#include "arch/library_calls.h"
+#include "util/text.h"
+#include "arch/disassemble.h"
+#include "libtiptoe/events.h"
+#include "libtiptoe/wire.h"
+#include "record/pipeline.h"
+#include "record/witness.h"
+
+#define SOCKET_FD (STDERR_FILENO + 1)
+
+struct relay {
+	struct witness witness;
+	struct events events;
+	struct board *board;
+	FILE *stream;
+	struct bytes scratch, reports;
+	bool has_begun, has_error;
+};
+
+static struct relay *relay_of(struct witness *witness)
+{
+	return (struct relay *)witness;
+}
+
+static void keep_report(enum report_kind kind, const char *text, void *context)
+{
+	struct relay *relay = context;
+
+	relay->has_error |= kind == REPORT_ERROR;
+	/* Notes that explain no error are the command's summary, which the caller has as numbers. */
+	if (kind == REPORT_NOTE && !relay->has_error)
+		return;
+	bytes_append(&relay->reports, &(char){ (char)kind }, 1);
+	bytes_append(&relay->reports, text, strlen(text) + 1);
+}
+
+static void has_begun(struct witness *witness)
+{
+	struct relay *relay = relay_of(witness);
+
+	relay->has_begun = true;
+	putc(true, relay->stream);
+	fflush(relay->stream);
+}
+
+static void see_progress(struct witness *witness, const struct pipeline *pipeline)
+{
+	const struct spaces_totals *totals = &pipeline->spaces.totals;
+	const struct source_status *status = &pipeline->spaces.context.source->status;
+
+	board_put_stats(relay_of(witness)->board,
+			&(struct tiptoe_stats){ .instructions = pipeline_instructions(pipeline),
+						.syscalls = totals->calls,
+						.bytes = totals->bytes,
+						.files = totals->files,
+						.hits = status->counters.hits,
+						.waits = status->waits,
+						.lost = status->lost });
+	fflush(relay_of(witness)->stream);
+}
+
+static int see_chunk(void *context, const struct tiptoe_chunk *chunk)
+{
+	struct witness *witness = context;
+
+	board_put_pcs(relay_of(witness)->board, chunk);
+	return witness->next.consume(witness->next.context, chunk);
+}
+
+static bool wants_anchor(struct witness *witness, uint64_t since_ns, uint64_t until_ns)
+{
+	return board_wants_anchor(relay_of(witness)->board, since_ns, until_ns);
+}
+
+static enum tiptoe_action send_event(struct events *events, size_t hook,
+				     const struct tiptoe_event *event)
+{
+	struct relay *relay = (struct relay *)((char *)events - offsetof(struct relay, events));
+	char *module = event->module ? text_escape(event->module, strlen(event->module)) : NULL;
+	char *symbol = event->symbol ? text_escape(event->symbol, strlen(event->symbol)) : NULL;
+	struct tiptoe_event printable = *event;
+
+	printable.module = module;
+	printable.symbol = symbol;
+	wire_send_event(relay->stream, hook, &printable, &relay->scratch);
+	free(symbol);
+	free(module);
+	return ferror(relay->stream) ? TIPTOE_END : TIPTOE_CONTINUE;
+}
+
+static void locate(const void *modules, struct tiptoe_event *event)
+{
+	struct code_place place = modules_place(modules, event->pc);
+
+	event->module = place.module;
+	event->module_offset = place.offset;
+	event->symbol = place.symbol;
+	event->symbol_offset = place.symbol_offset;
+}
+
+static struct events_origin origin_in(const struct space *space, struct space_thread *thread)
+{
+	thread->witness_data = thread->witness_data ?: xcalloc(1, sizeof(struct events_thread));
+	return (struct events_origin){ .thread = thread->witness_data,
+				       .pid = space->pid,
+				       .tid = thread->tid,
+				       .n = space->n,
+				       .before = qbdt_writer_state(space->writer),
+				       .locate = locate,
+				       .code = &space->modules };
+}
+
+static void see_record(struct witness *witness, const struct space *space,
+		       struct space_thread *thread, const struct qbdt_record *record)
+{
+	struct events_origin origin = origin_in(space, thread);
+	uint64_t result = thread->call.result;
+
+	if (thread->call.record.flags & TIPTOE_CALL_RETURNED)
+		origin.result = &result;
+	if (record->kind == QBDT_CALL)
+		origin.callee =
+			(library_call_with_id(record->call.function) ?: thread->callee)->name;
+	events_of_record(&relay_of(witness)->events, &origin, record);
+}
+
+static void see_write(struct witness *witness, const struct space *space,
+		      struct space_thread *thread, const struct tiptoe_memory *memory)
+{
+	struct events_origin origin = origin_in(space, thread);
+
+	events_of_write(&relay_of(witness)->events, &origin, memory->addr, memory->bytes,
+			memory->size);
+}
+
+/* The caller's handlers and descriptors have no business here. Returns the socket's stream. */
+static FILE *leave_caller_behind(int socket, const sigset_t *mask)
+{
+	struct sigaction action;
+
+	for (int number = 1; number < NSIG; number++)
+		if (!sigaction(number, NULL, &action) && action.sa_handler != SIG_IGN)
+			signal(number, SIG_DFL);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	prctl(PR_SET_NAME, "tiptoe");
+	if (socket != SOCKET_FD && (dup3(socket, SOCKET_FD, O_CLOEXEC) < 0 || close(socket)))
+		return NULL;
+	closefrom(SOCKET_FD + 1);
+	return fdopen(SOCKET_FD, "w");
+}
+
+void recorder_process_run(const struct record_options *options,
+			  const struct tiptoe_observer *observer, struct board *board, int socket,
+			  const sigset_t *mask)
+{
+	struct relay relay = {
+		.witness = { .stop_fd = SOCKET_FD,
+			     .has_begun = has_begun,
+			     .see_progress = see_progress,
+			     .see_chunk = see_chunk,
+			     .wants_anchor = wants_anchor,
+			     .see_record = observer ? see_record : NULL,
+			     .see_write = observer ? see_write : NULL },
+		.events = { .observer = observer,
+			    .arch = arch_native(),
+			    .disassembler = disassembler_create(arch_native()),
+			    .deliver = send_event },
+		.board = board,
+		.stream = leave_caller_behind(socket, mask),
+	};
+	int failure = EXIT_OUR_FAILURE, status = 0;
+	char byte;
+
+	/* Not exit(), which would run the caller's handlers and flush its streams a second time. */
+	if (!relay.stream)
+		_exit(EXIT_OUR_FAILURE);
+	report_to(keep_report, &relay);
+	if (read(SOCKET_FD, &byte, 1) == 1)
+		failure = record_run(options, &relay.witness, &status);
+	else
+		report_error("the recording was stopped before it began");
+	board_mark_end(board);
+	if (!relay.has_begun)
+		putc(false, relay.stream);
+	wire_send(relay.stream, failure ? WIRE_FAILED : WIRE_ENDED, status, relay.reports.data,
+		  relay.reports.size);
+	fflush(relay.stream);
+	_exit(failure);
+}

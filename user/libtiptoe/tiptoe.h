@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libtiptoe: tiptoe's recorder, and callbacks over a live recording or a file. library.md in the
+ * manual has the rest.
+ *
+ * Recording needs root. Callbacks come after the fact, and cannot change the target.
+ *
+ * Unless stated, a function returns 0 or a handle, or else -1 or NULL with the cause in
+ * tiptoe_error(). A struct that starts with @size can grow: zero it, and set that to its sizeof.
+ */
+#ifndef TIPTOE_TIPTOE_H
+#define TIPTOE_TIPTOE_H
+
+#include <sys/types.h>
+
+#include "qbdt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+const char *tiptoe_version(void);
+
+/* Messages */
+
+enum tiptoe_message_kind {
+	TIPTOE_MESSAGE_ERROR,
+	TIPTOE_MESSAGE_HINT, /* the way out of the error before */
+	TIPTOE_MESSAGE_WARNING,
+	TIPTOE_MESSAGE_NOTE,
+};
+
+typedef void tiptoe_message_handler(enum tiptoe_message_kind kind, const char *text, void *data);
+
+/* For the whole process, so set it early. Without one, messages go to standard error. */
+void tiptoe_set_message_handler(tiptoe_message_handler *handler, void *data);
+
+/* The calling thread's latest error, or "". */
+const char *tiptoe_error(void);
+
+/* Callbacks */
+
+enum tiptoe_event_kind {
+	TIPTOE_EVENT_BLOCK_ENTRY = 1 << 0, /* before the first instruction of a straight run */
+	TIPTOE_EVENT_INSTRUCTION = 1 << 1,
+	TIPTOE_EVENT_READ = 1 << 2,
+	TIPTOE_EVENT_WRITE = 1 << 3, /* also by the kernel, or by followed code out of scope */
+	TIPTOE_EVENT_SYSCALL = 1 << 4,
+	TIPTOE_EVENT_BLOCK_EXIT = 1 << 5, /* after the branch that ends such a run */
+	TIPTOE_EVENT_LIBRARY_CALL = 1 << 6, /* of a known function, before its transfer */
+	TIPTOE_EVENT_TRANSFER_CALL = 1 << 7, /* out of the scope */
+	TIPTOE_EVENT_TRANSFER_RETURN = 1 << 8, /* into it */
+};
+
+#define TIPTOE_EVENT_ARGS 8
+
+/* It lasts for the callback. What does not apply or is not known is 0 or NULL. It can grow. */
+struct tiptoe_event {
+	uint32_t kind; /* enum tiptoe_event_kind */
+	uint32_t arch; /* enum qbdt_arch */
+	uint64_t pid, tid;
+	uint64_t n; /* the instruction's number in its trace, or else the next one's */
+
+	uint64_t pc;
+	const char *module, *symbol; /* printable; a C++ name is mangled */
+	uint64_t module_offset, symbol_offset;
+
+	/* The instruction, for the kinds down to TIPTOE_EVENT_BLOCK_EXIT. */
+	const uint8_t *code;
+	uint64_t code_size;
+	const char *mnemonic, *operands;
+	const struct qbdt_state *before, *after;
+
+	/* An access, of which a wide one comes in pieces; or where a call or a transfer goes. */
+	uint64_t addr, size;
+	const uint8_t *value;
+
+	/* A system call or a library call. */
+	const char *name;
+	uint64_t number; /* of a system call */
+	uint64_t args[TIPTOE_EVENT_ARGS], arg_count;
+	const char *strings[TIPTOE_EVENT_ARGS]; /* of a library call, by argument; raw bytes */
+	uint64_t result, has_result; /* of a system call */
+};
+
+/* The index of @name, such as "x0" or "rdi", in struct qbdt_state's regs; or -1. */
+int tiptoe_register_slot(enum qbdt_arch arch, const char *name);
+
+enum tiptoe_action {
+	TIPTOE_CONTINUE,
+	TIPTOE_END, /* no more callbacks, and a live recording ends */
+};
+
+/* Of its recorder's functions, it may call only those from tiptoe_stop() on. */
+typedef enum tiptoe_action tiptoe_callback(const struct tiptoe_event *event, void *data);
+
+struct tiptoe_hook {
+	size_t size;
+	uint64_t events; /* enum tiptoe_event_kind, combined */
+	tiptoe_callback *callback;
+	void *data;
+
+	/* Filters. A range leaves out its end, and an end of 0 is the end of memory. */
+	const char *mnemonic; /* a shell pattern such as "ld*", in any case */
+	uint64_t code_start, code_end; /* holds the pc */
+	uint64_t data_start, data_end; /* overlaps the access, whatever its tag */
+};
+
+/* A set of hooks, which are called in the order of adding. */
+struct tiptoe_observer;
+
+struct tiptoe_observer *tiptoe_observer_new(void);
+int tiptoe_observe(struct tiptoe_observer *observer, const struct tiptoe_hook *hook);
+void tiptoe_observer_free(struct tiptoe_observer *observer);
+
+/* Goes through a QBDT trace or an x64dbg recording. It needs no root. */
+int tiptoe_read(const char *path, const struct tiptoe_observer *observer);
+
+/* Options. Each is the option of "tiptoe record" with that name, and 0 is its default. */
+
+enum tiptoe_place_use {
+	TIPTOE_PLACE_MODULE,
+	TIPTOE_PLACE_RANGE,
+	TIPTOE_PLACE_EXCLUDE,
+	TIPTOE_PLACE_START,
+	TIPTOE_PLACE_STOP,
+	TIPTOE_PLACE_WATCH,
+	TIPTOE_PLACE_RWATCH,
+	TIPTOE_PLACE_AWATCH,
+};
+
+struct tiptoe_place {
+	enum tiptoe_place_use use;
+	const char *text;
+};
+
+enum tiptoe_engine {
+	TIPTOE_ENGINE_AUTO,
+	TIPTOE_ENGINE_STEP,
+	TIPTOE_ENGINE_FAST,
+};
+
+enum tiptoe_option_flag {
+	TIPTOE_OPTION_NO_CHILDREN = 1 << 0,
+	TIPTOE_OPTION_SYSCALLS_ONLY = 1 << 1,
+	TIPTOE_OPTION_OUTSIDE_RUN = 1 << 2,
+	TIPTOE_OPTION_SNAPSHOT = 1 << 3,
+	TIPTOE_OPTION_ALL_SYSCALLS = 1 << 4,
+	TIPTOE_OPTION_DAEMON = 1 << 5, /* these two are for tiptoe_run() alone */
+	TIPTOE_OPTION_JSON = 1 << 6,
+	TIPTOE_OPTION_PARALLEL = 1 << 7,
+};
+
+struct tiptoe_options {
+	size_t size;
+
+	/* One kind of target; or none, to record the caller's own code. */
+	char *const *command; /* ends in NULL */
+	const pid_t *pids, *tids;
+	size_t pid_count, tid_count;
+	const char *cgroup, *uid, *package;
+
+	const char *output;
+	const char *output_shown; /* what messages call it, if not that */
+	const char *run_as;
+	const struct tiptoe_place *places;
+	size_t place_count;
+	const struct tiptoe_observer *observer; /* has to outlast the recorder */
+
+	uint64_t flags; /* enum tiptoe_option_flag */
+	uint64_t engine; /* enum tiptoe_engine */
+	uint64_t qbdt_version, level;
+	uint64_t max_insns, duration_ms, max_bytes, last;
+	uint64_t buffer_size, max_stall_ms;
+	uint64_t skip_hits, max_hits;
+};
+
+/* Recording */
+
+/* It makes one recording at a time. */
+struct tiptoe_recorder;
+
+/* Checks and copies @options. Nothing is recorded yet. */
+struct tiptoe_recorder *tiptoe_open(const struct tiptoe_options *options);
+
+/* Ends a recording that still runs, without further callbacks. @recorder may be NULL. */
+void tiptoe_close(struct tiptoe_recorder *recorder);
+
+/* Forks a recorder process, and returns once it has the targets. */
+int tiptoe_start(struct tiptoe_recorder *recorder);
+
+/*
+ * Makes the callbacks, and returns when the files are whole and any program has ended or was let
+ * go. *@status, unless that is NULL, gets the program's exit status, or 128 + its signal; or 0
+ * if no program ended.
+ */
+int tiptoe_wait(struct tiptoe_recorder *recorder, int *status);
+
+/*
+ * Is "tiptoe record": makes the calling process the recorder, which takes over its signals, its
+ * standard input, its standard output and malloc's settings. Returns the status to exit with. There
+ * are no callbacks and no figures, and tiptoe_stop() and tiptoe_force_anchor() do nothing.
+ */
+int tiptoe_run(struct tiptoe_recorder *recorder);
+
+/*
+ * These two run code of the caller's own on the calling thread, record it until it returns, and
+ * return when the file is whole. Callbacks come on a thread of the library's.
+ *
+ * They return 0, -1 if the code did not run, or 1 if it ran but its recording failed. *@result,
+ * unless that is NULL, gets the code's result register.
+ */
+
+/* With up to TIPTOE_EVENT_ARGS integer or pointer arguments. */
+int tiptoe_run_call(struct tiptoe_recorder *recorder, void (*function)(void), const uint64_t *args,
+		    size_t arg_count, uint64_t *result);
+
+/*
+ * From @pc, with @state's general registers, vectors and arithmetic flags. On arm64, x16 holds @pc.
+ * If the stack pointer is 0, the code gets the thread's stack and a return address, as in a call.
+ * Otherwise it is for the caller to make it return to tiptoe_return_address().
+ */
+int tiptoe_run_at(struct tiptoe_recorder *recorder, uint64_t pc, const struct qbdt_state *state,
+		  uint64_t *result);
+uint64_t tiptoe_return_address(void);
+
+/*
+ * The rest may be called from any thread, a callback, a signal handler or the recorded code. The
+ * figures of a recording stay until the next begins.
+ */
+
+/* Asks the recording to end. Its targets run on. */
+void tiptoe_stop(struct tiptoe_recorder *recorder);
+
+/* The first trace, or the directory of traces. */
+const char *tiptoe_output_path(const struct tiptoe_recorder *recorder);
+
+/* Each thread gets an anchor: the calling one before this returns, and others within moments. */
+void tiptoe_force_anchor(struct tiptoe_recorder *recorder);
+
+struct tiptoe_stats {
+	size_t size;
+	uint64_t instructions, syscalls, bytes, files, hits, waits, lost;
+	uint64_t has_ended; /* as has any program, unless it was let go; the rest are final */
+};
+
+void tiptoe_get_stats(const struct tiptoe_recorder *recorder, struct tiptoe_stats *stats);
+
+#define TIPTOE_LATEST_PCS 1024
+
+struct tiptoe_pc {
+	uint64_t tid, pc;
+};
+
+/* Fills @pcs with the latest that the recorder has seen, oldest first. Returns how many. */
+size_t tiptoe_latest_pcs(const struct tiptoe_recorder *recorder, struct tiptoe_pc *pcs,
+			 size_t capacity);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* What each reading command prints. An int is 0, or -1 after reporting trouble. */
+#ifndef TIPTOE_COMMANDS_H
+#define TIPTOE_COMMANDS_H
+
+#include "analysis/calls/call_list.h"
+#include "analysis/diff/diff.h"
+#include "analysis/search/find.h"
+#include "analysis/stats/stats.h"
+#include "analysis/taint/findings.h"
+#include "analysis/verify.h"
+#include "print/output.h"
+
+struct at_options {
+	struct selection selection; /* the first instruction that it takes is shown */
+	const char **memory; /* each LOC[/BYTES] or REGISTER[+0xOFFSET][/BYTES] */
+	size_t memory_count;
+	const char *raw_path; /* where the bytes go in place of the listing, or NULL */
+	bool json;
+};
+
+struct dump_options {
+	struct selection selection;
+	bool json;
+	bool state; /* all registers before each instruction */
+};
+
+struct info_options {
+	struct walk walk; /* what the statistics are of */
+	size_t top; /* the most rows in each of their tables; 0 for no statistics */
+	bool json;
+};
+
+int print_at(const struct trace *trace, const struct at_options *options);
+int print_dump(const struct trace *trace, const struct dump_options *options);
+int print_info(const struct trace *trace, struct info_options *options);
+/* A line for each trace in the directory. */
+int print_directory(const char *path, const struct trace_options *options, bool json);
+/* @args is how many arguments the text shows. */
+int print_call_tree(const struct trace *trace, struct call_list_options *options, bool json,
+		    unsigned int args);
+/* Returns the count of matches, or -1. */
+int64_t print_matches(const struct trace *trace, struct search *search, bool json);
+void print_findings(struct findings *findings, bool json);
+void print_differences(const struct diff_result *result, bool json);
+void print_verdict(const struct verdict *verdict, bool json);
+
+/* For print_info(). As there, the text is made from the JSON. */
+json_t *print_stats_json(const struct stats *stats);
+void print_stats(const json_t *stats);
+
+#endif

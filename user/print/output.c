@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+#include "print/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include "util/alloc.h"
+#include "util/exit_status.h"
+#include "util/text.h"
+#include "print/progress.h"
+
+static struct {
+	bool coloured;
+	int error;
+	size_t column, spaces_owed;
+	char *scratch;
+	size_t capacity;
+} output;
+
+static void *allocate(size_t size)
+{
+	void *memory = malloc(size);
+
+	if (!memory)
+		out_of_memory();
+	return memory;
+}
+
+static void flush(void)
+{
+	progress_clear();
+	if (fflush(stdout) && !output.error)
+		output.error = errno;
+}
+
+static void print_message(enum report_kind kind, const char *text, void *data)
+{
+	flush();
+	report_print(kind, text, data);
+}
+
+void output_begin(void)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	output.coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+			  !(terminal && !strcmp(terminal, "dumb"));
+	output.scratch = xgrow(output.scratch, &output.capacity, BUFSIZ, 1);
+	signal(SIGPIPE, SIG_IGN);
+	/* So that building JSON cannot fail. */
+	json_set_alloc_funcs(allocate, free);
+	report_to(print_message, NULL);
+}
+
+int output_end(int status)
+{
+	flush();
+	if (!output.error || output.error == EPIPE)
+		return status;
+	report_error("cannot write the output: %s", strerror(output.error));
+	report_hint("what was written is incomplete; send it somewhere else");
+	return EXIT_TROUBLE;
+}
+
+bool output_failed(void)
+{
+	return output.error;
+}
+
+static void put(const char *bytes, size_t size)
+{
+	progress_make_way();
+	if (!output.error && fwrite_unlocked(bytes, 1, size, stdout) != size)
+		output.error = errno;
+}
+
+static size_t width_of(const char *text, size_t size)
+{
+	const utf8proc_uint8_t *at = (const utf8proc_uint8_t *)text, *end = at + size;
+	size_t width = 0;
+
+	while (at < end) {
+		utf8proc_int32_t point = *at;
+		utf8proc_ssize_t length = point < 0x80 ? 1 : utf8proc_iterate(at, end - at, &point);
+
+		width += length > 1 ? utf8proc_charwidth(point) : 1;
+		at += length > 1 ? length : 1;
+	}
+	return width;
+}
+
+void print(enum colour colour, const char *format, ...)
+{
+	static const char *const escapes[] = { "\033[0m",  "\033[2m",  "\033[1m",
+					       "\033[31m", "\033[32m", "\033[33m",
+					       "\033[34m", "\033[35m", "\033[36m" };
+	bool coloured = output.coloured && colour != PLAIN;
+	size_t size;
+
+	for (;;) {
+		va_list args;
+
+		va_start(args, format);
+		size = vsnprintf(output.scratch, output.capacity, format, args);
+		va_end(args);
+		if (size < output.capacity)
+			break;
+		output.scratch = xgrow(output.scratch, &output.capacity, size + 1, 1);
+	}
+	progress_make_way();
+	for (; size && output.spaces_owed; output.spaces_owed--)
+		putc_unlocked(' ', stdout);
+	if (coloured)
+		put(escapes[colour], strlen(escapes[colour]));
+	put(output.scratch, size);
+	if (coloured)
+		put(escapes[PLAIN], strlen(escapes[PLAIN]));
+	output.column += width_of(output.scratch, size);
+}
+
+void print_tab(size_t column, size_t gap)
+{
+	size_t printed = output.column - output.spaces_owed;
+
+	output.column = printed + gap > column ? printed + gap : column;
+	output.spaces_owed = output.column - printed;
+}
+
+void print_newline(void)
+{
+	put("\n", 1);
+	if (!output.error && ferror_unlocked(stdout))
+		output.error = errno ? errno : EIO;
+	output.column = output.spaces_owed = 0;
+}
+
+void print_json(json_t *object)
+{
+	const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(6);
+	size_t size;
+
+	while ((size = json_dumpb(object, output.scratch, output.capacity, flags)) >
+	       output.capacity)
+		output.scratch = xgrow(output.scratch, &output.capacity, size, 1);
+	put(output.scratch, size);
+	print_newline();
+	json_decref(object);
+}
+
+void print_rows(const json_t *rows, const char *heading, void (*print_row)(const json_t *))
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		if (!i) {
+			print_newline();
+			print(BOLD, "%s", heading);
+			print_newline();
+		}
+		print_row(row);
+		print_newline();
+	}
+}

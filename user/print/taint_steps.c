@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "print/taint_steps.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "util/alloc.h"
+#include "arch/register_names.h"
+
+#define SCREEN_LINES 36
+#define OTHER_LINES 6 /* headings, and the notes that are nearly always there */
+
+void taint_put_locs(const struct query *query, json_t *object, uint64_t loc, uint64_t size)
+{
+	uint64_t own = (loc - TAINT_THREADS) % TAINT_MEMORY;
+	struct named_register reg;
+
+	if (loc < TAINT_THREADS) {
+		json_put(object, "addr", json_hex(loc - TAINT_MEMORY));
+	} else if (register_holding(query->steps->cursor->arch, own, &reg)) {
+		json_put(object, "reg", json_string(reg.name));
+		json_put(object, "byte", json_count(own - reg.loc));
+		json_put(object, "tid",
+			 json_count(steps_tid(query->steps,
+					      (loc - TAINT_THREADS) / TAINT_PER_THREAD)));
+	}
+	json_put(object, "size", json_count(size));
+}
+
+static json_t *runs_json(const struct query *query, const struct taint_run *runs, size_t count)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++) {
+		json_array_append_new(array, json_object());
+		taint_put_locs(query, json_array_get(array, i), runs[i].loc, runs[i].size);
+	}
+	return array;
+}
+
+void print_query_value(const struct listing *listing, const struct query *query)
+{
+	const struct query_options *options = query->options;
+	const bool has_contents = query_has_contents(query);
+	json_t *object =
+		listing_object("value", options->n, steps_tid(query->steps, query->thread));
+
+	taint_put_locs(query, object, absolute_loc(query->thread, query->loc), query->size);
+	json_put(object, "after", json_boolean(options->after));
+	json_put(object, "value",
+		 json_hex_bytes(has_contents ? query->contents : NULL, query->size));
+	if (listing->json) {
+		print_json(object);
+		return;
+	}
+	if (json_has(object, "reg"))
+		print(BOLD, "%s", json_get_text(object, "reg"));
+	else
+		print(BOLD, "%s", json_get_text(object, "addr"));
+	print(PLAIN, ", %" PRIu64 " byte%s, %s instruction %" PRIu64, query->size,
+	      query->size == 1 ? "" : "s", options->after ? "after" : "before", options->n);
+	for (size_t i = 0; has_contents && i < query->size; i++)
+		print(PLAIN, "%s %02x", i ? "" : ":", query->contents[i]);
+	print_newline();
+	if (query->is_overwritten && !options->after) {
+		print(YELLOW, "That instruction writes it. --after asks about what it wrote.");
+		print_newline();
+	}
+	json_decref(object);
+}
+
+void taint_choose_steps(const struct findings *findings)
+{
+	struct query *query = findings->query;
+	const struct query_options *options = query->options;
+	const bool fits_screen = options->is_brief && !options->has_limit && !options->lists_all;
+	struct kept_step *kept = query->kept;
+	size_t lines = OTHER_LINES + findings->count + !!query->unmodelled + !!query->gaps +
+		       query->tainted.is_blurred;
+
+	if (!query->is_backwards)
+		return;
+	for (size_t i = 0; fits_screen && i < query->kept_count; i++) {
+		lines += 1 + kept[i].is_syscall + (i && kept[i].thread != kept[i - 1].thread);
+		if (lines > SCREEN_LINES)
+			query->kept_count = i;
+	}
+	for (size_t i = 0; i < query->kept_count / 2; i++) {
+		const struct kept_step later = kept[i];
+
+		kept[i] = kept[query->kept_count - 1 - i];
+		kept[query->kept_count - 1 - i] = later;
+	}
+}
+
+void print_query_step(const struct listing *listing, const struct query *query,
+		      const struct cursor_item *item, const struct kept_step *step)
+{
+	const struct cursor_inst inst = cursor_copy_inst(listing->cursor, item->record);
+
+	if (listing->json) {
+		json_t *object = listing_object("step", inst.n, inst.tid);
+
+		listing_put_inst(listing->cursor, object, &inst);
+		json_put(object, "from", runs_json(query, step->runs, step->from_count));
+		json_put(object, "to",
+			 runs_json(query, step->runs + step->from_count, step->to_count));
+		print_json(object);
+		return;
+	}
+	if (step > query->kept && step->thread != step[-1].thread)
+		listing_thread_switch(listing, inst.n, inst.tid);
+	listing_inst(listing, item, true);
+}
+
+static void print_note(bool applies, const char *format, uint64_t a, uint64_t b)
+{
+	if (!applies)
+		return;
+	print(YELLOW, format, a, b);
+	print_newline();
+}
+
+void print_query_summary(const struct listing *listing, const struct query *query, uint64_t listed,
+			 uint64_t unlisted_findings)
+{
+	uint64_t unlisted = query->step_count - listed;
+
+	if (listing->json) {
+		json_t *object = json_pack("{ss}", "type", "summary");
+
+		json_put(object, "steps", json_count(query->step_count));
+		json_put(object, "unlisted", json_count(unlisted + unlisted_findings));
+		json_put(object, "unmodelled", json_count(query->unmodelled));
+		if (query->unmodelled)
+			json_put(object, "first_unmodelled", json_count(query->first_unmodelled));
+		json_put(object, "gaps", json_count(query->gaps));
+		json_put(object, "blurred", json_boolean(query->tainted.is_blurred));
+		print_json(object);
+		return;
+	}
+	print_note(unlisted_findings, "  and %" PRIu64 " more, which --all lists",
+		   unlisted_findings, 0);
+	print_note(unlisted, "Steps listed: %" PRIu64 " of %" PRIu64 ". --limit lists more.",
+		   listed, query->step_count);
+	print_note(query->unmodelled,
+		   "Instructions on the way that are not modelled: %" PRIu64
+		   ", the first at %" PRIu64 ". What they moved is not followed.",
+		   query->unmodelled, query->first_unmodelled);
+	print_note(query->gaps,
+		   "Intervals on the way that are not recorded: %" PRIu64
+		   ". What they moved is not followed.",
+		   query->gaps, 0);
+	print_note(query->tainted.is_blurred,
+		   "To save memory, some bytes are tied to more of the value than they need be.", 0,
+		   0);
+}

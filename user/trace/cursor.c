@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+#include "trace/cursor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "qbdt_util.h"
+#include "trace/discontinuity.h"
+#include "trace/problem.h"
+#include "util/alloc.h"
+
+#define ITEMS_PER_PROGRESS 65536
+#define MAX_THREADS 131072
+#define WORTH_A_SEEK 50000
+
+static const struct meta_event no_line;
+
+/* Gives up on the rest of the .meta. */
+static void distrust_meta(struct cursor *cursor, const char *problem)
+{
+	if (!cursor->is_meta_damaged)
+		report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
+			       "): %s; the rest of it is ignored",
+			       cursor->trace->meta_path, cursor->meta.line_number,
+			       cursor->meta.offset, problem);
+	cursor->is_meta_damaged = true;
+	cursor->meta_status = META_IS_PARTIAL;
+	cursor->ending = NULL;
+	meta_event_clear(&cursor->ahead);
+}
+
+static void read_ahead(struct cursor *cursor)
+{
+	while (meta_read(&cursor->meta, &cursor->ahead, NULL))
+		if (cursor->ahead.type >= META_MAP)
+			return;
+	/* A file that ends early has had its warning. */
+	if (cursor->meta.problem[0] && !cursor->meta.is_cut_short)
+		distrust_meta(cursor, cursor->meta.problem);
+}
+
+struct cursor *cursor_open(const struct trace *trace, size_t thread_data_size)
+{
+	void *reader = trace_open_reader(trace);
+	struct cursor *cursor;
+
+	if (!reader)
+		return NULL;
+	cursor = xcalloc(1, sizeof(*cursor));
+	*cursor = (struct cursor){
+		.trace = trace,
+		.arch = trace->arch,
+		.disassembler = disassembler_create(trace->arch),
+		.meta_status = trace->meta_status,
+		.ending = trace->ending.type ? &trace->ending : NULL,
+		.reader = reader,
+		.undecoded_n = UINT64_MAX,
+		.thread_data_size = thread_data_size,
+		.is_selected = xcalloc(trace->modules.count, sizeof(bool)),
+	};
+	STAILQ_INIT(&cursor->threads);
+	address_map_init(&cursor->map, &trace->modules);
+	if (trace->has_meta) {
+		meta_reader_open(&cursor->meta, trace->meta_fd);
+		read_ahead(cursor);
+	}
+	return cursor;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	if (!cursor)
+		return;
+	while (cursor->locspec_count)
+		free(cursor->locspecs[--cursor->locspec_count]);
+	free(cursor->locspecs);
+	free(cursor->is_selected);
+	map_free(&cursor->threads_by_tid, free);
+	meta_event_clear(&cursor->ahead);
+	meta_event_clear(&cursor->event);
+	meta_event_clear(&cursor->syscall);
+	meta_reader_close(&cursor->meta);
+	address_map_free(&cursor->map);
+	disassembler_destroy(cursor->disassembler);
+	cursor->trace->backend->close(cursor->reader);
+	free(cursor);
+}
+
+static struct cursor_thread *find_thread(struct cursor *cursor, uint64_t tid)
+{
+	void **slot = map_slot(&cursor->threads_by_tid, tid);
+	struct cursor_thread *thread = *slot;
+
+	if (thread)
+		return cursor->last_thread = thread;
+	if (++cursor->thread_count > MAX_THREADS)
+		qbdt_fail(&cursor->error, QBDT_ERROR_LIMIT,
+			  cursor->waiting ? cursor->waiting->offset : 0,
+			  "the trace has more than %d threads", MAX_THREADS);
+	thread = *slot = xcalloc(1, sizeof(*thread) + cursor->thread_data_size);
+	thread->tid = tid;
+	thread->data = thread + 1;
+	thread->since = NOT_CONCURRENT;
+	thread->discont = DISCONT_START;
+	STAILQ_INSERT_TAIL(&cursor->threads, thread, link);
+	return cursor->last_thread = thread;
+}
+
+static inline struct cursor_thread *thread_of(struct cursor *cursor, uint64_t tid)
+{
+	if (cursor->last_thread && cursor->last_thread->tid == tid)
+		return cursor->last_thread;
+	return find_thread(cursor, tid);
+}
+
+static uint64_t since_of(const struct meta_event *line)
+{
+	return line->since.has ? line->since.value : NOT_CONCURRENT;
+}
+
+/* @line is the item's own. QBDT alone says nothing about the order between threads. */
+static void note_order(const struct cursor *cursor, struct cursor_item *item,
+		       const struct meta_event *line)
+{
+	item->since = item->meta_covers || cursor->trace->is_ordered ?
+			      MIN(item->thread->since, since_of(line)) :
+			      0;
+}
+
+/* Takes the line ahead. Returns true if it is an event to give out, now in cursor->event. */
+static bool take_line(struct cursor *cursor)
+{
+	const enum meta_type type = cursor->ahead.type;
+	struct meta_event *line = type == META_SYSCALL ? &cursor->syscall : &cursor->event;
+
+	meta_event_clear(line);
+	*line = meta_event_copy(&cursor->ahead);
+	if (type == META_MAP) {
+		address_map_seek(&cursor->map, cursor->meta.next_offset);
+	} else if (type == META_CHUNK) {
+		thread_of(cursor, line->tid)->since = since_of(line);
+		thread_of(cursor, line->tid)->chunk_end = line->n + line->chunk.count;
+	} else if (type == META_THREAD_NAME && strlen(line->thread_name) < MAX_THREAD_NAME) {
+		snprintf(thread_of(cursor, line->tid)->name, MAX_THREAD_NAME, "%s",
+			 line->thread_name);
+	} else if (type == META_UNDECODED) {
+		cursor->undecoded_n = line->n;
+	}
+	read_ahead(cursor);
+	return type != META_MAP && type != META_SYSCALL && type != META_UNDECODED;
+}
+
+static bool holds_syscall(const struct cursor *cursor, uint64_t index)
+{
+	return cursor->syscall.type && cursor->syscall.index == index;
+}
+
+/* Whether the line ahead comes before @record, or before the end if that is NULL. */
+static bool line_is_due(struct cursor *cursor, const struct qbdt_record *record)
+{
+	const uint64_t n = record ? record->n : cursor_tell(cursor);
+
+	if (!cursor->ahead.type || cursor->ahead.n > n)
+		return false;
+	/* Where there are no instructions, only the count of system calls tells the time. */
+	if (record && record->kind == QBDT_SVC && holds_syscall(cursor, record->syscalls))
+		return false;
+	if (cursor->ahead.type != META_SYSCALL || cursor->ahead.index < cursor->syscalls)
+		return true;
+	if (cursor->ahead.n < n)
+		distrust_meta(cursor, "the trace has no such system call there");
+	return false;
+}
+
+static const struct cursor_item *give_record(struct cursor *cursor,
+					     const struct qbdt_record *record)
+{
+	struct cursor_item *item = &cursor->item;
+	const bool is_inst = record->kind == QBDT_INST;
+
+	*item = (struct cursor_item){
+		.record = record,
+		.syscall = &no_line,
+		.since = NOT_CONCURRENT,
+		.undecoded = is_inst && record->n == cursor->undecoded_n,
+		.meta_covers = cursor->ahead.type || cursor->meta_status == META_IS_WHOLE,
+	};
+	if (record->kind != QBDT_THREAD && record->kind != QBDT_CODE && record->kind != QBDT_IMAGE)
+		item->thread = thread_of(cursor, record->tid);
+	if (is_inst && cursor->trace->backend->words)
+		item->words = cursor->trace->backend->words(cursor->reader, &item->undecoded);
+	if (is_inst)
+		discont_note_inst(item);
+	else if (item->thread)
+		discont_note_record(cursor->arch, item);
+	if ((record->kind == QBDT_SVC || (is_inst && record->inst.svc)) &&
+	    holds_syscall(cursor, cursor->syscalls - 1))
+		item->syscall = &cursor->syscall;
+	/* A chunk that is not concurrent may have no line. */
+	if (is_inst && record->n >= item->thread->chunk_end)
+		item->thread->since = NOT_CONCURRENT;
+	if (item->thread)
+		note_order(cursor, item, item->syscall);
+	cursor->waiting = NULL;
+	return item;
+}
+
+static const struct cursor_item *give_event(struct cursor *cursor)
+{
+	cursor->item = (struct cursor_item){
+		.event = &cursor->event,
+		.thread = thread_of(cursor, cursor->event.tid),
+		.syscall = &no_line,
+		.meta_covers = true,
+	};
+	note_order(cursor, &cursor->item, &cursor->event);
+	discont_note_event(&cursor->item);
+	return &cursor->item;
+}
+
+const struct cursor_item *cursor_next(struct cursor *cursor)
+{
+	const struct qbdt_record *record = cursor->waiting;
+	const struct trace *trace = cursor->trace;
+
+	if (cursor->error.code)
+		return NULL;
+	if (!record)
+		record = cursor->waiting = trace->backend->next(cursor->reader);
+	if (!(++cursor->items % ITEMS_PER_PROGRESS) && trace->show_progress)
+		trace->show_progress("reading", cursor_progress(cursor).file_offset,
+				     cursor_progress(cursor).file_size);
+	if (record)
+		cursor->syscalls = record->syscalls + (record->kind == QBDT_SVC);
+	while (line_is_due(cursor, record))
+		if (take_line(cursor))
+			return give_event(cursor);
+	return record ? give_record(cursor, record) : NULL;
+}
+
+/* Goes to a line before those of instruction @n, unless the line ahead is nearer. */
+static void approach(struct cursor *cursor, uint64_t n, bool may_be_behind)
+{
+	const struct meta_checkpoint checkpoint =
+		meta_checkpoint_before(&cursor->trace->meta_index, n);
+	struct cursor_thread *thread;
+
+	cursor->waiting = NULL;
+	STAILQ_FOREACH(thread, &cursor->threads, link) {
+		thread->discont = DISCONT_START;
+		thread->since = NOT_CONCURRENT;
+	}
+	if (!cursor->trace->has_meta ||
+	    (!may_be_behind && (!cursor->ahead.type || checkpoint.offset <= cursor->meta.offset)))
+		return;
+	meta_event_clear(&cursor->syscall);
+	meta_seek(&cursor->meta, &checkpoint);
+	address_map_seek(&cursor->map, checkpoint.offset);
+	read_ahead(cursor);
+}
+
+bool cursor_seek(struct cursor *cursor, uint64_t n)
+{
+	approach(cursor, n, n <= cursor_tell(cursor));
+	while (cursor->ahead.type && cursor->ahead.n < n)
+		take_line(cursor);
+	return trace_seek_reader(cursor->trace, cursor->reader, n);
+}
+
+const struct cursor_item *cursor_go_to(struct cursor *cursor, uint64_t n)
+{
+	const struct cursor_item *item;
+
+	if (n - cursor_tell(cursor) > WORTH_A_SEEK && !cursor_seek(cursor, n))
+		return NULL;
+	while ((item = cursor_next(cursor)))
+		if (cursor_item_inst(item) && item->record->n == n)
+			break;
+	return item;
+}
+
+void cursor_rewind(struct cursor *cursor)
+{
+	approach(cursor, 0, true);
+	cursor->trace->backend->rewind(cursor->reader);
+}
+
+uint64_t cursor_tell(const struct cursor *cursor)
+{
+	return cursor->trace->backend->tell(cursor->reader);
+}
+
+struct qbdt_progress cursor_progress(const struct cursor *cursor)
+{
+	return cursor->trace->backend->progress(cursor->reader);
+}
+
+const struct qbdt_error *cursor_error(const struct cursor *cursor)
+{
+	return cursor->error.code ? &cursor->error : cursor->trace->backend->error(cursor->reader);
+}
+
+int cursor_report_problem(const struct cursor *cursor)
+{
+	const struct qbdt_error *error = cursor_error(cursor);
+
+	if (!error->code)
+		return 0;
+	if (error->code != QBDT_ERROR_TRUNCATED)
+		return problem_report(cursor->trace->path, error);
+	report_warning("%s is truncated: %s (byte offset %" PRIu64 "); read the %" PRIu64
+		       " instructions before that",
+		       cursor->trace->path, error->message, error->offset, cursor_tell(cursor));
+	report_hint("%s", problem_way_out(error));
+	return 0;
+}
+
+const char *cursor_meta_status(const struct cursor *cursor)
+{
+	static const char *const names[] = { "absent", "ignored", "partial", "whole" };
+
+	return names[cursor->meta_status];
+}
+
+bool cursor_may_have_races(const struct cursor *cursor)
+{
+	return cursor->trace->meta_index.has_since ||
+	       (cursor->meta_status != META_IS_WHOLE && !cursor->trace->is_ordered);
+}

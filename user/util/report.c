@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+#include "util/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/alloc.h"
+#include "util/text.h"
+
+static _Thread_local char last_error[1024];
+static report_listener *listener;
+static void *listener_data;
+
+void report_to(report_listener *new_listener, void *data)
+{
+	listener = new_listener;
+	listener_data = data;
+}
+
+void report_print(enum report_kind kind, const char *text, void *unused)
+{
+	static const char *const prefixes[] = {
+		[REPORT_ERROR] = "tiptoe: ",
+		[REPORT_HINT] = "hint: ",
+		[REPORT_WARNING] = "tiptoe: warning: ",
+		[REPORT_NOTE] = "tiptoe: ",
+	};
+
+	(void)unused;
+	fprintf(stderr, "%s%s\n", prefixes[kind], text);
+}
+
+void report_again(enum report_kind kind, const char *text)
+{
+	if (kind == REPORT_ERROR)
+		snprintf(last_error, sizeof(last_error), "%s", text);
+	(listener ?: report_print)(kind, text, listener_data);
+}
+
+static void report(enum report_kind kind, const char *format, va_list args)
+{
+	char *raw, *text;
+	int length = vasprintf(&raw, format, args);
+
+	if (length < 0)
+		out_of_memory();
+	text = text_printable(raw, length);
+	report_again(kind, text);
+	if (kind == REPORT_ERROR)
+		snprintf(last_error, sizeof(last_error), "%s", raw);
+	free(text);
+	free(raw);
+}
+
+#define REPORT(kind, format)                \
+	do {                                \
+		va_list args;               \
+                                            \
+		va_start(args, format);     \
+		report(kind, format, args); \
+		va_end(args);               \
+	} while (0)
+
+int report_error(const char *format, ...)
+{
+	REPORT(REPORT_ERROR, format);
+	return -1;
+}
+
+const char *report_last_error(void)
+{
+	return last_error;
+}
+
+int report_hint(const char *format, ...)
+{
+	REPORT(REPORT_HINT, format);
+	return -1;
+}
+
+void report_warning(const char *format, ...)
+{
+	REPORT(REPORT_WARNING, format);
+}
+
+void report_note(const char *format, ...)
+{
+	REPORT(REPORT_NOTE, format);
+}
