@@ -13,7 +13,7 @@ endif
 
 tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
 # Before 5.18, the kernel is written in C89.
-ccflags-y := -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement
+ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement
 # The canary lies in the task_struct that this file has yet to check.
 CFLAGS_kmod/layouts.o := -fno-stack-protector
 

@@ -8,7 +8,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 #if defined(__TARGET_ARCH_arm64)
 
@@ -35,7 +35,8 @@ static __u64 saved_number(const struct saved_registers *registers)
 	return (__u32)registers->x[8];
 }
 
-static void read_call(struct tiptoe_call *call, const struct saved_registers *registers, __u64 nr)
+static void read_call(struct tiptoe_syscall *call, const struct saved_registers *registers,
+		      __u64 nr)
 {
 	__builtin_memcpy(call->args, registers->x, sizeof(call->args));
 	call->args[0] = registers->original_x0;
@@ -46,8 +47,8 @@ static void read_call(struct tiptoe_call *call, const struct saved_registers *re
 #elif defined(__TARGET_ARCH_x86)
 
 #define CHILD_RETURNS_FROM_CALL true
-#define FOREIGN_EXIT (TIPTOE_CALL_FOREIGN | 1)
-#define FOREIGN_EXIT_GROUP (TIPTOE_CALL_FOREIGN | 252)
+#define FOREIGN_EXIT (TIPTOE_SYSCALL_FOREIGN | 1)
+#define FOREIGN_EXIT_GROUP (TIPTOE_SYSCALL_FOREIGN | 252)
 
 #define USER32_CS 0x23
 #define INT_0X80 0x80cd
@@ -79,7 +80,8 @@ static bool is_foreign(const struct saved_registers *registers)
 	return code == INT_0X80;
 }
 
-static void read_call(struct tiptoe_call *call, const struct saved_registers *registers, __u64 nr)
+static void read_call(struct tiptoe_syscall *call, const struct saved_registers *registers,
+		      __u64 nr)
 {
 	const struct saved_registers *r = registers;
 	const bool foreign = is_foreign(r);
@@ -91,7 +93,7 @@ static void read_call(struct tiptoe_call *call, const struct saved_registers *re
 	call->args[4] = foreign ? (__u32)r->di : r->r8;
 	call->args[5] = foreign ? (__u32)r->bp : r->r9;
 	call->pc = r->ip - sizeof(__u16);
-	call->nr = (__s32)(foreign ? nr | TIPTOE_CALL_FOREIGN : nr);
+	call->nr = (__s32)(foreign ? nr | TIPTOE_SYSCALL_FOREIGN : nr);
 }
 
 #endif

@@ -12,7 +12,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "hooks.h"
+#include "uapi/bpf_hooks.h"
 #include "registers.h"
 
 #define MAX_THREADS 32768
@@ -33,7 +33,7 @@ enum phase {
 /* @chunk and @call are sent as they lie. */
 struct thread {
 	struct tiptoe_chunk chunk;
-	struct tiptoe_call call;
+	struct tiptoe_syscall call;
 	enum phase phase;
 	__u32 missing_strings;
 	__u32 global_pid; /* or 0 before it has run */
@@ -83,7 +83,7 @@ const volatile __u64 namespace_device;
 const volatile __u64 namespace_inode;
 const volatile __u32 recorder;
 const volatile bool follow_children;
-const volatile __u8 strings[TIPTOE_CALL_NUMBERS];
+const volatile __u8 strings[TIPTOE_SYSCALL_NUMBERS];
 
 bool is_launching; /* the recorder's next child is the program */
 bool is_attaching;
@@ -201,7 +201,7 @@ static bool send_string(const struct thread *thread, struct scratch *scratch, __
 /* We cannot fault a page in, but the call will: what is missing on entry is tried again on exit. */
 static void send_strings(struct thread *thread, struct scratch *scratch)
 {
-	for (__u32 arg = 0; arg < TIPTOE_CALL_ARGS; arg++)
+	for (__u32 arg = 0; arg < TIPTOE_SYSCALL_ARGS; arg++)
 		if (thread->missing_strings & 1U << arg && thread->call.args[arg] &&
 		    send_string(thread, scratch, arg, thread->call.args[arg]))
 			thread->missing_strings &= ~(1U << arg);
@@ -215,22 +215,22 @@ static bool read_registers(struct scratch *scratch, __u64 saved_at)
 
 static void begin_call(struct thread *thread, const struct saved_registers *registers, __u64 nr)
 {
-	struct tiptoe_call *call = &thread->call;
+	struct tiptoe_syscall *call = &thread->call;
 
 	read_call(call, registers, nr);
 	call->enter_ns = bpf_ktime_get_ns();
 	nr = (__u32)call->nr;
 	thread->missing_strings =
-		nr < TIPTOE_CALL_NUMBERS ? strings[nr & (TIPTOE_CALL_NUMBERS - 1)] : 0;
+		nr < TIPTOE_SYSCALL_NUMBERS ? strings[nr & (TIPTOE_SYSCALL_NUMBERS - 1)] : 0;
 	thread->phase = IN_CALL;
 }
 
-static bool ends_group(const struct tiptoe_call *call)
+static bool ends_group(const struct tiptoe_syscall *call)
 {
 	return call->nr == __NR_exit_group || call->nr == FOREIGN_EXIT_GROUP;
 }
 
-static bool ends_thread(const struct tiptoe_call *call)
+static bool ends_thread(const struct tiptoe_syscall *call)
 {
 	return call->nr == __NR_exit || call->nr == FOREIGN_EXIT || ends_group(call);
 }
@@ -238,7 +238,7 @@ static bool ends_thread(const struct tiptoe_call *call)
 static void send_call(struct thread *thread, __u8 flags, __u64 result)
 {
 	thread->call.record =
-		(struct tiptoe_record){ TIPTOE_RECORD_CALL, flags, sizeof(thread->call) };
+		(struct tiptoe_record){ TIPTOE_RECORD_SYSCALL, flags, sizeof(thread->call) };
 	thread->call.result = result;
 	thread->call.exit_ns = bpf_ktime_get_ns();
 	send(&thread->chunk, sizeof(thread->chunk) + sizeof(thread->call));
@@ -301,7 +301,7 @@ static void end_thread(struct thread *thread, enum tiptoe_thread_end end)
 		send_call(thread, 0, 0);
 	if (!leaves_by_itself || space->group_exited)
 		space->awaits_leader = false;
-	chunk->flags = space->awaits_leader ? TIPTOE_CHUNK_LEAVES_STRANGERS : 0;
+	chunk->flags = space->awaits_leader ? TIPTOE_CHUNK_LEAVES_UNSEEN_THREADS : 0;
 	chunk->end = end;
 	chunk->wait_status = space->wait_status;
 	send(chunk, sizeof(*chunk));
@@ -505,7 +505,8 @@ static __always_inline void on_call_exit(struct scratch *scratch, const __u64 *a
 	if (thread->phase != IN_CALL)
 		begin_call(thread, &scratch->registers, saved_number(&scratch->registers));
 	send_strings(thread, scratch);
-	send_call(thread, TIPTOE_CALL_RETURNED | (refused ? TIPTOE_CALL_REFUSED : 0), args[1]);
+	send_call(thread, TIPTOE_SYSCALL_RETURNED | (refused ? TIPTOE_SYSCALL_REFUSED : 0),
+		  args[1]);
 }
 
 static __always_inline void on_new_task(struct scratch *scratch, const __u64 *args)

@@ -9,7 +9,7 @@
 #include <linux/sched/signal.h>
 
 #include "flow.h"
-#include "sp_use.h"
+#include "isa/sp_use.h"
 
 #define MAIN_STACK_SIZE SZ_128M /* the least that the kernel keeps free for it */
 #define THREAD_STACK_SIZE SZ_8M

@@ -20,7 +20,7 @@ static bool is_triggered(const struct tiptoe_thread *thread)
 
 static bool begins_by_itself(const struct tiptoe_thread *thread)
 {
-	return !is_triggered(thread) && thread->aim.plan->flags & TIPTOE_PLAN_IN_REACH;
+	return !is_triggered(thread) && thread->aim.plan->flags & TIPTOE_FILTER_IN_REACH;
 }
 
 void tiptoe_aim_wake(struct tiptoe_thread *thread, u64 pc, bool by_access)
@@ -289,8 +289,8 @@ static void introduce(struct tiptoe_thread *thread)
 {
 	struct tiptoe_aim *aim = &thread->aim;
 
-	if (tiptoe_recording_has(thread->recording, TIPTOE_ASK_BEFORE_FIRST) &&
-	    !aim->has_asked_to_begin && !tiptoe_ask_plainly(thread, TIPTOE_ASK_TO_BEGIN))
+	if (tiptoe_recording_has(thread->recording, TIPTOE_UPCALL_BEFORE_FIRST) &&
+	    !aim->has_asked_to_begin && !tiptoe_ask_plainly(thread, TIPTOE_UPCALL_BEGIN))
 		return;
 	aim->has_asked_to_begin = aim->introduced = true;
 	tiptoe_maps_forget(&thread->maps);

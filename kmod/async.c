@@ -320,7 +320,7 @@ void tiptoe_async_prepare(struct tiptoe_thread *thread)
 
 void tiptoe_async_finish(struct tiptoe_thread *thread)
 {
-	const struct tiptoe_call *call = &thread->call.record;
+	const struct tiptoe_syscall *call = &thread->call.record;
 
 	if (IS_ERR_VALUE(call->result))
 		return;

@@ -6,7 +6,7 @@
 #ifndef TIPTOE_BREAKPOINTS_H
 #define TIPTOE_BREAKPOINTS_H
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct perf_event;
 struct tiptoe_plan;

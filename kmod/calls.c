@@ -36,16 +36,16 @@ bool tiptoe_capture_string(struct tiptoe_stream *stream, unsigned int arg, u64 a
 static bool is_wanted(const struct tiptoe_thread *thread)
 {
 	return tiptoe_thread_keeps_memory(thread) ||
-	       tiptoe_recording_has(thread->recording, TIPTOE_ALL_CALLS);
+	       tiptoe_recording_has(thread->recording, TIPTOE_ALL_SYSCALLS);
 }
 
 static u8 strings_of(const struct tiptoe_thread *thread)
 {
 	u32 nr = thread->call.record.nr;
 
-	if (nr >= TIPTOE_CALL_NUMBERS || !is_wanted(thread))
+	if (nr >= TIPTOE_SYSCALL_NUMBERS || !is_wanted(thread))
 		return 0;
-	return thread->recording->config.strings[array_index_nospec(nr, TIPTOE_CALL_NUMBERS)];
+	return thread->recording->config.strings[array_index_nospec(nr, TIPTOE_SYSCALL_NUMBERS)];
 }
 
 /* Returns those of @strings that could not be read. */
@@ -56,7 +56,7 @@ static u8 capture_strings(struct tiptoe_thread *thread, unsigned long strings)
 	/* A thread that is exiting may have borrowed another process's page tables. */
 	if (!current->mm)
 		return strings;
-	for_each_set_bit(arg, &strings, TIPTOE_CALL_ARGS)
+	for_each_set_bit(arg, &strings, TIPTOE_SYSCALL_ARGS)
 		if (thread->stream->chunk &&
 		    tiptoe_capture_string(thread->stream, arg, thread->call.record.args[arg],
 					  TIPTOE_MAX_STRING))
@@ -96,10 +96,10 @@ static void begin_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 
 void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
-	struct tiptoe_call *call = &thread->call.record;
+	struct tiptoe_syscall *call = &thread->call.record;
 	/* As after a tracer's stop at its entry, which has suspended a native thread. */
 	bool is_unprepared = thread->phase != TIPTOE_IN_CALL && !thread->call.prepared;
-	unsigned long args[TIPTOE_CALL_ARGS];
+	unsigned long args[TIPTOE_SYSCALL_ARGS];
 
 	if (thread->phase != TIPTOE_IN_CALL)
 		begin_call(thread, regs);
@@ -121,22 +121,22 @@ void tiptoe_call_enter(struct tiptoe_thread *thread, struct pt_regs *regs)
 static void complete_record(struct tiptoe_thread_call *call, struct pt_regs *regs)
 {
 	call->record.record = (struct tiptoe_record){
-		.type = TIPTOE_RECORD_CALL,
-		.flags = (regs ? TIPTOE_CALL_RETURNED : 0) |
-			 (call->admitted ? 0 : TIPTOE_CALL_REFUSED) |
-			 (call->alone ? TIPTOE_CALL_ALONE : 0),
+		.type = TIPTOE_RECORD_SYSCALL,
+		.flags = (regs ? TIPTOE_SYSCALL_RETURNED : 0) |
+			 (call->admitted ? 0 : TIPTOE_SYSCALL_REFUSED) |
+			 (call->alone ? TIPTOE_SYSCALL_ALONE : 0),
 		.size = sizeof(call->record),
 	};
 	call->record.result = regs ? syscall_get_return_value(current, regs) : 0;
 	if (tiptoe_call_will_restart(call->record.result))
-		call->record.record.flags |= TIPTOE_CALL_RESTARTS;
+		call->record.record.flags |= TIPTOE_SYSCALL_RESTARTS;
 	call->record.exit_ns = ktime_get_mono_fast_ns();
 }
 
 static struct tiptoe_instruction *add_call(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
-	struct tiptoe_call *copy =
-		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_CALL, sizeof(*copy));
+	struct tiptoe_syscall *copy =
+		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_SYSCALL, sizeof(*copy));
 
 	if (!copy)
 		return NULL;

@@ -6,7 +6,7 @@
 #include <linux/errno.h>
 
 #include "files.h"
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct pt_regs;
 struct tiptoe_recording;
@@ -14,7 +14,7 @@ struct tiptoe_stream;
 struct tiptoe_thread;
 
 struct tiptoe_thread_call {
-	struct tiptoe_call record;
+	struct tiptoe_syscall record;
 	bool prepared; /* task work has just run for the call at pc */
 	bool admitted; /* seccomp and the debugger let it run */
 	bool alone; /* its instruction is not recorded */
@@ -29,7 +29,8 @@ struct tiptoe_thread_call {
 	u32 submissions; /* that io_uring_enter() was seen to find */
 	u32 marks; /* of buffers that it may fill later */
 	struct tiptoe_call_file file;
-	struct tiptoe_call interrupted; /* what restart_syscall() goes on with, if it has a size */
+	struct tiptoe_syscall
+		interrupted; /* what restart_syscall() goes on with, if it has a size */
 	u32 descriptors; /* how far select() looks, whatever it is told */
 };
 

@@ -131,6 +131,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	switch (command) {
 	case TIPTOE_IOC_VERSION:
 		return copy_to_user(pointer, &abi_version, sizeof(abi_version)) ? -EFAULT : 0;
+	case TIPTOE_IOC_SCHEMA:
+		return TIPTOE_SCHEMA;
 	case TIPTOE_IOC_START:
 		return recording ? -EBUSY : start(file, pointer);
 	case TIPTOE_IOC_TRACE_EXEC:
@@ -142,8 +144,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TIPTOE_IOC_ATTACH:
 		return recording ? check_hooks() ?: tiptoe_targets_attach(recording, pointer) :
 				   -EINVAL;
-	case TIPTOE_IOC_ANSWER:
-		return recording ? tiptoe_answer(recording, pointer) : -EINVAL;
+	case TIPTOE_IOC_REPLY:
+		return recording ? tiptoe_reply(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_COUNTERS:
 		return recording ? count(recording, pointer) : -EINVAL;
 	case TIPTOE_IOC_STOP:

@@ -36,7 +36,7 @@ bool tiptoe_file_is_memory_of(const struct file *file, const struct mm_struct *m
 	return file_inode(file)->i_sb->s_magic == PROC_SUPER_MAGIC && file->private_data == mm;
 }
 
-static bool asks_to_truncate(const struct tiptoe_call *call)
+static bool asks_to_truncate(const struct tiptoe_syscall *call)
 {
 	u64 flags = call->nr == __NR_recvmsg				   ? call->args[2] :
 		    call->nr == __NR_recvfrom || call->nr == __NR_recvmmsg ? call->args[3] :
@@ -59,7 +59,7 @@ static enum tiptoe_data truncated_data(const struct file *file)
 	return TIPTOE_DATA_IN_DOUBT;
 }
 
-void tiptoe_file_enter(struct tiptoe_call_file *about, const struct tiptoe_call *call)
+void tiptoe_file_enter(struct tiptoe_call_file *about, const struct tiptoe_syscall *call)
 {
 	const int nr = call->nr;
 	struct file *file;
@@ -91,7 +91,7 @@ void tiptoe_file_enter(struct tiptoe_call_file *about, const struct tiptoe_call 
 }
 
 /* Another user of the file may have moved its position meanwhile. */
-void tiptoe_file_exit(const struct tiptoe_call_file *about, struct tiptoe_call *call)
+void tiptoe_file_exit(const struct tiptoe_call_file *about, struct tiptoe_syscall *call)
 {
 	struct file *file = about->seekable && (s64)call->result > 0 ? fget(call->args[0]) : NULL;
 
@@ -99,7 +99,7 @@ void tiptoe_file_exit(const struct tiptoe_call_file *about, struct tiptoe_call *
 	if (!file)
 		return;
 	if (file == about->seekable && READ_ONCE(file->f_pos) == about->position + call->result) {
-		call->record.flags |= TIPTOE_CALL_HAS_OFFSET;
+		call->record.flags |= TIPTOE_SYSCALL_HAS_OFFSET;
 		call->offset = about->position;
 	}
 	fput(file);

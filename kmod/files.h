@@ -5,7 +5,7 @@
 
 #include <linux/fs.h>
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 /* What becomes of the data that a call takes from the file. */
 enum tiptoe_data {
@@ -24,8 +24,8 @@ struct tiptoe_call_file {
 };
 
 /* Neither sleeps. The second gives the record its offset. */
-void tiptoe_file_enter(struct tiptoe_call_file *about, const struct tiptoe_call *call);
-void tiptoe_file_exit(const struct tiptoe_call_file *about, struct tiptoe_call *call);
+void tiptoe_file_enter(struct tiptoe_call_file *about, const struct tiptoe_syscall *call);
+void tiptoe_file_exit(const struct tiptoe_call_file *about, struct tiptoe_syscall *call);
 
 /* Whether call @nr is write() or one of its kin. */
 bool tiptoe_call_is_write(int nr);

@@ -291,7 +291,7 @@ static void note_process(int nr, const __u64 *args, bool is_recorded)
 
 static void get_arguments(struct pt_regs *regs, __u64 *args)
 {
-	unsigned long values[TIPTOE_CALL_ARGS];
+	unsigned long values[TIPTOE_SYSCALL_ARGS];
 
 	syscall_get_arguments(current, regs, values);
 	memcpy(args, values, sizeof(values));
@@ -300,14 +300,14 @@ static void get_arguments(struct pt_regs *regs, __u64 *args)
 void tiptoe_foreign_enter(struct pt_regs *regs, bool is_recorded)
 {
 	const int nr = tiptoe_arch_call_number(regs);
-	__u64 args[TIPTOE_CALL_ARGS];
+	__u64 args[TIPTOE_SYSCALL_ARGS];
 
 	if (list_empty(&watched))
 		return;
 	get_arguments(regs, args);
 	rcu_read_lock();
 	if (tiptoe_arch_is_32_bit(current))
-		for (int i = 0; i < TIPTOE_CALL_ARGS; i += 2)
+		for (int i = 0; i < TIPTOE_SYSCALL_ARGS; i += 2)
 			note_32_bit_descriptor(args[i]);
 	else if (nr == __NR_process_vm_writev ||
 		 (nr == __NR_ptrace && (args[0] == PTRACE_POKETEXT || args[0] == PTRACE_POKEDATA)))
@@ -330,7 +330,7 @@ static bool may_have_truncated(int nr, const __u64 *args)
 void tiptoe_foreign_exit(struct pt_regs *regs, long result)
 {
 	const int nr = tiptoe_arch_call_number(regs);
-	__u64 args[TIPTOE_CALL_ARGS];
+	__u64 args[TIPTOE_SYSCALL_ARGS];
 	struct file *file;
 
 	if (result < 0 || list_empty(&watched))

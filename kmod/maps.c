@@ -29,10 +29,10 @@ static atomic_t *current_changes(void)
 
 void tiptoe_maps_note_call(struct pt_regs *regs)
 {
-	unsigned long args[TIPTOE_CALL_ARGS];
+	unsigned long args[TIPTOE_SYSCALL_ARGS];
 	int nr = tiptoe_arch_call_number(regs);
 
-	switch (nr > 0 && nr & TIPTOE_CALL_FOREIGN ? __NR_munmap : nr) {
+	switch (nr > 0 && nr & TIPTOE_SYSCALL_FOREIGN ? __NR_munmap : nr) {
 	case __NR_mmap:
 		syscall_get_arguments(current, regs, args);
 		if (!(args[3] & MAP_FIXED))

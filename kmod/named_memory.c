@@ -6,7 +6,7 @@
 #include <linux/slab.h>
 
 #include "compat.h"
-#include "uapi.h"
+#include "uapi/control.h"
 #include "unlisted.h"
 
 #define PREFIX "[anon:"

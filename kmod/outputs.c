@@ -20,7 +20,7 @@
 
 struct walk {
 	struct tiptoe_written written;
-	const struct tiptoe_call *call; /* for its number and arguments */
+	const struct tiptoe_syscall *call; /* for its number and arguments */
 	s64 result;
 	bool has_faulted; /* so it wrote any part of what it had room for */
 	bool is_in_doubt; /* the output at hand */
@@ -38,7 +38,7 @@ static bool is_valid(const struct tiptoe_output *output)
 		if (!is_valid_operand(output->selectors[i].operand) ||
 		    output->selectors[i].reserved)
 			return false;
-	return output->nr < TIPTOE_CALL_NUMBERS && output->kind < TIPTOE_OUTPUT_KINDS &&
+	return output->nr < TIPTOE_SYSCALL_NUMBERS && output->kind < TIPTOE_OUTPUT_KINDS &&
 	       !(output->flags & ~TIPTOE_OUTPUT_FLAGS) && output->size <= TIPTOE_MAX_ELEMENT &&
 	       output->stride <= TIPTOE_MAX_ELEMENT && is_valid_operand(output->pointer) &&
 	       is_valid_operand(output->count);
@@ -62,7 +62,7 @@ int tiptoe_outputs_load(struct tiptoe_recording *recording)
 		while (nr < outputs[i].nr)
 			recording->first_output[++nr] = i;
 	}
-	while (nr < TIPTOE_CALL_NUMBERS)
+	while (nr < TIPTOE_SYSCALL_NUMBERS)
 		recording->first_output[++nr] = count;
 	return 0;
 }
@@ -76,7 +76,7 @@ static u32 user_u32(u64 addr)
 
 static u64 evaluate(const struct walk *walk, struct tiptoe_operand operand)
 {
-	u64 base = operand.arg < TIPTOE_CALL_ARGS ? walk->call->args[operand.arg] : walk->result;
+	u64 base = operand.arg < TIPTOE_SYSCALL_ARGS ? walk->call->args[operand.arg] : walk->result;
 	u64 value = base + operand.offset;
 
 	if (!base || !operand.width)
@@ -122,9 +122,9 @@ void tiptoe_outputs_prepare(struct tiptoe_thread *thread)
 	const struct tiptoe_output *output;
 	u32 nr = call->record.nr;
 
-	if (nr >= TIPTOE_CALL_NUMBERS)
+	if (nr >= TIPTOE_SYSCALL_NUMBERS)
 		return;
-	nr = array_index_nospec(nr, TIPTOE_CALL_NUMBERS);
+	nr = array_index_nospec(nr, TIPTOE_SYSCALL_NUMBERS);
 	for_each_output(output, thread->recording, nr)
 	{
 		u64 addr = address_of(&walk, output);
@@ -353,9 +353,9 @@ static void walk_table(struct walk *walk)
 	const struct tiptoe_output *output;
 	u32 nr = walk->call->nr;
 
-	if (nr >= TIPTOE_CALL_NUMBERS)
+	if (nr >= TIPTOE_SYSCALL_NUMBERS)
 		return;
-	nr = array_index_nospec(nr, TIPTOE_CALL_NUMBERS);
+	nr = array_index_nospec(nr, TIPTOE_SYSCALL_NUMBERS);
 	for_each_output(output, walk->written.thread->recording, nr)
 	{
 		u64 addr = output->when & outcome(walk->result) ? address_of(walk, output) : 0;

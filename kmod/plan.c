@@ -27,7 +27,7 @@ static bool is_valid(const struct tiptoe_plan *plan)
 	return !plan->zones[0].start;
 }
 
-struct tiptoe_plan *tiptoe_plan_load(const struct tiptoe_answer *answer)
+struct tiptoe_plan *tiptoe_plan_load(const struct tiptoe_reply *answer)
 {
 	struct tiptoe_plan *plan;
 	int err = 0;

@@ -5,7 +5,7 @@
 
 #include <linux/refcount.h>
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct tiptoe_plan {
 	refcount_t refs;
@@ -17,7 +17,7 @@ struct tiptoe_plan {
 };
 
 /* Copies it from the daemon and checks it. */
-struct tiptoe_plan *tiptoe_plan_load(const struct tiptoe_answer *answer);
+struct tiptoe_plan *tiptoe_plan_load(const struct tiptoe_reply *answer);
 
 /* @plan may be NULL. Not with preemption off, unless in a softirq. */
 void tiptoe_plan_put(struct tiptoe_plan *plan);

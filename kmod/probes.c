@@ -308,7 +308,7 @@ static void on_vsyscall(void *data, int nr)
 {
 	static const u8 sizes[][2] = { { 16, 8 }, { 8, 0 }, { 4, 4 } };
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
-	struct tiptoe_call call;
+	struct tiptoe_syscall call;
 
 	if (thread && tiptoe_thread_armed(thread)) {
 		tiptoe_arch_next_call(&thread->arch, &call);

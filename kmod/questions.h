@@ -3,7 +3,7 @@
 #ifndef TIPTOE_QUESTIONS_H
 #define TIPTOE_QUESTIONS_H
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct tiptoe_recording;
 struct tiptoe_thread;
@@ -12,15 +12,15 @@ struct tiptoe_thread;
  * From task work, with the question's record in the stream. Returns false if the thread was killed
  * or the recording stopped, as it does when the daemon takes too long. Other signals wait.
  */
-bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_answer *answer);
+bool tiptoe_ask(struct tiptoe_thread *thread, struct tiptoe_reply *answer);
 
 /* The same, but with a daemon that is slow it gives way to any signal. Sets *@serial first. */
 bool tiptoe_ask_unless_signalled(struct tiptoe_thread *thread, __u16 *serial);
 
 /* The same for a question that is only its kind. */
-bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_question_kind kind);
+bool tiptoe_ask_plainly(struct tiptoe_thread *thread, enum tiptoe_upcall_kind kind);
 
-long tiptoe_answer(struct tiptoe_recording *recording,
-		   const struct tiptoe_answer __user *user_answer);
+long tiptoe_reply(struct tiptoe_recording *recording,
+		  const struct tiptoe_reply __user *user_answer);
 
 #endif

@@ -18,7 +18,7 @@ struct tiptoe_recording {
 	struct kref ref;
 	struct tiptoe_start config;
 	struct tiptoe_output *outputs;
-	u16 first_output[TIPTOE_CALL_NUMBERS + 1]; /* by call number */
+	u16 first_output[TIPTOE_SYSCALL_NUMBERS + 1]; /* by call number */
 	struct pid_namespace *pid_ns;
 	struct tiptoe_rings rings;
 	struct xarray files; /* struct path of mappings that the daemon has yet to open */

@@ -202,7 +202,7 @@ static void add_break(struct tiptoe_stream *stream, u64 old_end, u64 new_end)
 		add_discarded(stream, new_end, old_end - new_end);
 }
 
-static bool enables_shadow_stack(const struct tiptoe_call *call)
+static bool enables_shadow_stack(const struct tiptoe_syscall *call)
 {
 #ifdef __NR_arch_prctl
 	return call->nr == __NR_arch_prctl && (u32)call->args[0] == ARCH_SHSTK_ENABLE;
@@ -213,7 +213,7 @@ static bool enables_shadow_stack(const struct tiptoe_call *call)
 
 void tiptoe_regions_after_call(struct tiptoe_thread *thread)
 {
-	const struct tiptoe_call *call = &thread->call.record;
+	const struct tiptoe_syscall *call = &thread->call.record;
 	struct tiptoe_stream *stream = thread->stream;
 	const __u64 *args = call->args;
 	u64 addr;

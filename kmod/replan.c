@@ -28,7 +28,7 @@ static bool allows_running(u64 protection)
 bool tiptoe_call_may_map_code(struct pt_regs *regs)
 {
 	int nr = tiptoe_arch_call_number(regs);
-	unsigned long args[TIPTOE_CALL_ARGS];
+	unsigned long args[TIPTOE_SYSCALL_ARGS];
 
 	if (nr != __NR_mmap && nr != __NR_mprotect && nr != __NR_pkey_mprotect)
 		return false;
@@ -38,7 +38,7 @@ bool tiptoe_call_may_map_code(struct pt_regs *regs)
 
 void tiptoe_replan_note_call(struct tiptoe_thread *thread)
 {
-	const struct tiptoe_call *call = &thread->call.record;
+	const struct tiptoe_syscall *call = &thread->call.record;
 	struct tiptoe_aim *aim = &thread->aim;
 	struct tiptoe_span unmapped = {};
 	const __u64 *args = call->args;
@@ -90,7 +90,7 @@ static int take_plan(struct tiptoe_thread *thread)
 		return 0;
 	thread->aim.plan = plan;
 	if (tiptoe_plans_have_same_points(old, plan))
-		result = !!((old->flags ^ plan->flags) & TIPTOE_PLAN_IN_REACH);
+		result = !!((old->flags ^ plan->flags) & TIPTOE_FILTER_IN_REACH);
 	else
 		result =
 			tiptoe_breakpoints_claim(&thread->aim.breakpoints, plan, tiptoe_recording_has(recording, TIPTOE_RUN_OUTSIDE)) ?:
@@ -125,7 +125,7 @@ static bool announce(struct tiptoe_thread *thread)
 {
 	struct tiptoe_aim *aim = &thread->aim;
 	struct tiptoe_span unmapped = aim->unmapped;
-	bool other_code = !aim->plan || aim->plan->flags & TIPTOE_PLAN_AWAITS_OTHER_CODE;
+	bool other_code = !aim->plan || aim->plan->flags & TIPTOE_FILTER_AWAITS_OTHER_CODE;
 	bool has_news = !aim->plan;
 
 	if (aim->plan && tiptoe_plan_watches(aim->plan, unmapped.start, unmapped.end)) {
@@ -145,7 +145,7 @@ static int ask_for_plan(struct tiptoe_thread *thread)
 
 	if (result < 0)
 		return result;
-	if (!announce(thread) || !tiptoe_ask_plainly(thread, TIPTOE_ASK_PLAN))
+	if (!announce(thread) || !tiptoe_ask_plainly(thread, TIPTOE_UPCALL_FILTER))
 		return 0;
 	tiptoe_scope_forget_callees(thread->stream->space);
 	result = take_plan(thread);

@@ -5,7 +5,7 @@
 
 #include <linux/mm_types.h>
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct tiptoe_rings {
 	u32 size;

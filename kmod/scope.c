@@ -66,16 +66,16 @@ void tiptoe_scope_forget_callees(struct tiptoe_space *space)
 static u8 ask_about_callee(struct tiptoe_thread *thread, const struct tiptoe_leave *leave)
 {
 	struct tiptoe_space *space = thread->stream->space;
-	struct tiptoe_leave *question =
-		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_QUESTION, sizeof(*question));
-	struct tiptoe_answer answer;
+	struct tiptoe_leave *upcall =
+		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_UPCALL, sizeof(*upcall));
+	struct tiptoe_reply answer;
 	struct tiptoe_record header;
 
-	if (!question)
+	if (!upcall)
 		return 0;
-	header = question->question.record;
-	*question = *leave;
-	question->question = (struct tiptoe_question){ header, TIPTOE_ASK_CALLEE };
+	header = upcall->upcall.record;
+	*upcall = *leave;
+	upcall->upcall = (struct tiptoe_upcall){ header, TIPTOE_UPCALL_CALLEE };
 	if (!tiptoe_ask(thread, &answer))
 		return 0;
 	if (atomic_inc_return(&space->callee_count) > MAX_CALLEES)
@@ -115,7 +115,7 @@ static bool capture_arguments(struct tiptoe_thread *thread, const struct tiptoe_
 		return false;
 	strings = known ? xa_to_value(known) : ask_about_callee(thread, leave);
 	used = thread->stream->used;
-	for_each_set_bit(arg, &strings, TIPTOE_CALL_ARGS) {
+	for_each_set_bit(arg, &strings, TIPTOE_SYSCALL_ARGS) {
 		if (!capture_string(thread->stream, arg, leave->args[arg], may_sleep)) {
 			thread->stream->used = used;
 			return false;
@@ -167,8 +167,8 @@ static bool leave_scope(struct tiptoe_thread *thread, const struct tiptoe_code_r
 	}
 	record = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_LEAVE, sizeof(*record));
 	if (record) {
-		leave.question.record = record->question.record;
-		leave.question.record.flags = is_call ? TIPTOE_LEAVE_CALL : 0;
+		leave.upcall.record = record->upcall.record;
+		leave.upcall.record.flags = is_call ? TIPTOE_LEAVE_CALL : 0;
 		*record = leave;
 	}
 	thread->quiet = true;

@@ -64,7 +64,7 @@ bool tiptoe_siblings_look(const struct tiptoe_stream *stream, struct tiptoe_sibl
 	/* Readers of /proc count as users too, and cost only a needless search. */
 	is_shared = atomic_read(&current->mm->mm_users) > atomic_read(&current->signal->live);
 	if (then->has_looked && !then->has_any && then->escapes == now->escapes &&
-	    !tiptoe_recording_has(stream->recording, TIPTOE_AIMED) &&
+	    !tiptoe_recording_has(stream->recording, TIPTOE_FILTERED) &&
 	    !test_bit(TIPTOE_SPACE_LENT_MEMORY, &stream->space->flags))
 		return false;
 	rcu_read_lock();

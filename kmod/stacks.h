@@ -10,7 +10,7 @@
 #include <linux/spinlock.h>
 
 #include "activation.h"
-#include "sp_use.h"
+#include "isa/sp_use.h"
 
 struct tiptoe_thread;
 

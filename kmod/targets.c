@@ -183,7 +183,7 @@ static int adopt(struct tiptoe_recording *recording, struct task_struct *task)
 
 static void announce_again(struct tiptoe_recording *recording, struct task_struct *process)
 {
-	struct tiptoe_space *space = tiptoe_recording_has(recording, TIPTOE_AIMED) ?
+	struct tiptoe_space *space = tiptoe_recording_has(recording, TIPTOE_FILTERED) ?
 					     find_space(recording, process) :
 					     NULL;
 	struct task_struct *task;

@@ -6,7 +6,7 @@
 #include <linux/list.h>
 #include <linux/uidgid.h>
 
-#include "uapi.h"
+#include "uapi/control.h"
 
 struct pid;
 struct task_struct;

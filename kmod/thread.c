@@ -122,7 +122,7 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 		thread->recording = recording;
 		thread->phase = phase;
 		thread->causes = TIPTOE_CAUSE_START;
-		thread->quiet = tiptoe_recording_has(recording, TIPTOE_AIMED);
+		thread->quiet = tiptoe_recording_has(recording, TIPTOE_FILTERED);
 		atomic_set(&thread->parking, phase == TIPTOE_NATIVE ? PARKED : CLAIMED);
 		INIT_WORK(&thread->free_work, free_thread);
 		err = enlist(thread, space ?: fresh);

@@ -113,7 +113,7 @@ void tiptoe_threads_flush(void);
 
 static inline bool tiptoe_thread_is_aimed(const struct tiptoe_thread *thread)
 {
-	return tiptoe_recording_has(thread->recording, TIPTOE_AIMED);
+	return tiptoe_recording_has(thread->recording, TIPTOE_FILTERED);
 }
 
 /* Whether the trace follows what happens to its memory. */

@@ -70,7 +70,7 @@ static void mark(struct tiptoe_written *written, u64 addr, u64 size)
 	if (!size)
 		return;
 	written->thread->call.instruction = NULL;
-	tiptoe_region_add_waiting(written->thread->stream, TIPTOE_REGION_CALL, addr, size);
+	tiptoe_region_add_waiting(written->thread->stream, TIPTOE_REGION_SYSCALL, addr, size);
 }
 
 bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size)

@@ -21,7 +21,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # Where Kbuild and kmod/ are. Directories are listed so that a deleted file counts as a change.
 MODULE_ROOT := .
-MODULE_SOURCES := $(MODULE_ROOT)/Kbuild $(shell find $(MODULE_ROOT)/kmod 2>/dev/null)
+MODULE_SOURCES := $(MODULE_ROOT)/Kbuild $(shell find $(MODULE_ROOT)/isa $(MODULE_ROOT)/kmod 2>/dev/null)
 
 # $(call kbuild,GUEST,SOURCE,DIR) cross-builds SOURCE/Kbuild in DIR.
 kbuild = PATH="$$(realpath $(DEPS)/kernel-$1)/bin:$$PATH" \

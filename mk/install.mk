@@ -54,8 +54,8 @@ install: host man $(INSTALL_GUESTS:%=guest-%) ## install under PREFIX, and DESTD
 	$(Q)$(call put,644,docs/*.md,$(DOC_DIR)/docs)
 	$(Q)$(call put,644,docs/images/*,$(DOC_DIR)/docs/images)
 	$(Q)$(call put,644,examples/*.c,$(DOC_DIR)/examples)
-	$(Q)rm -rf $(call at,$(SOURCE_DIR)/kmod)
-	$(Q)$(foreach dir,kmod kmod/arm64 kmod/x86,$(call put,644,$(dir)/*.[ch],$(SOURCE_DIR)/$(dir)) &&) true
+	$(Q)rm -rf $(call at,$(SOURCE_DIR)/isa) $(call at,$(SOURCE_DIR)/kmod)
+	$(Q)$(foreach dir,$(shell find isa kmod -type d),$(call put,644,$(dir)/*.[ch],$(SOURCE_DIR)/$(dir)) &&) true
 	$(Q)$(call put,644,Kbuild,$(SOURCE_DIR))
 	$(Q)$(call fill,packaging/dkms.conf.in,$(SOURCE_DIR)/dkms.conf)
 ifneq ($(INSTALL_GUESTS),)

@@ -2,7 +2,7 @@
 # The linters. Each lint-NAME here is also a test, in tests/test_lint.py.
 
 LINTERS := clang-format clang-tidy shellcheck flake8 sparse
-SOURCE_DIRS := $(wildcard bench bpf examples format kmod packaging scripts tests user)
+SOURCE_DIRS := $(wildcard bench bpf examples format isa kmod packaging scripts tests user)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$1'))
 
 .PHONY: lint linters $(LINTERS:%=lint-%)
@@ -36,7 +36,7 @@ TIDY_FLAGS = $(COMMON_FLAGS) $(call includes,host)
 $(BUILD)/lint/bpf/%.tidy: TIDY_FLAGS = $(call bpf_flags,$(tidy_arch))
 $(BUILD)/lint/tests/programs/%.tidy: TIDY_FLAGS = $(call tidy_program,$(tidy_arch))
 $(BUILD)/lint/bench/%.tidy: TIDY_FLAGS = $(call tidy_program,$(tidy_arch))
-$(BUILD)/lint/user/record/x86/%.tidy: TIDY_FLAGS = --target=$(TRIPLET_x86_64) $(COMMON_FLAGS) \
+$(BUILD)/lint/user/record/sources/x86/%.tidy: TIDY_FLAGS = --target=$(TRIPLET_x86_64) $(COMMON_FLAGS) \
 	$(call includes,x86_64)
 
 lint-clang-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/%.tidy) \

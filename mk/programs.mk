@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g
 
 FORMAT_SOURCES := $(wildcard format/*.c)
 INIT_SOURCES := $(wildcard user/vm/guest/*.c)
-X86_SOURCES := $(wildcard user/record/x86/*.c)
+X86_SOURCES := $(wildcard user/record/sources/x86/*.c)
 SOURCES_x86_64 := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c')))
 SOURCES_arm64 := $(filter-out $(X86_SOURCES),$(SOURCES_x86_64))
 SOURCES_host := $(SOURCES_$(if $(filter amd64,$(HOST_ARCH)),x86_64,arm64))

@@ -15,7 +15,7 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 program_dirs = $(foreach dir,tests/programs bench,$(dir)/$1 $(dir))
 program_sources = $(wildcard $(addsuffix /*.c,$(call program_dirs,$1)))
 programs = $(patsubst %.c,$(BUILD)/$1/programs/%,$(notdir $(call program_sources,$1)))
-program_includes = -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
+program_includes = -I. -Ikmod $(addprefix -iquote ,$(call program_dirs,$1))
 
 CHECK_TARGETS := host $(BUILD)/qemu $(UNIT_TESTS)
 TEST_TARGETS := all programs

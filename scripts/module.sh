@@ -33,7 +33,9 @@ if ! suits_kbuild "$work"; then
 fi
 find "$work" -xtype l -delete
 cp -sf "$source/Kbuild" "$work"
-[ ! -d "$source/kmod" ] || cp -rsf "$source/kmod" "$work"
+for dir in "$source"/{isa,kmod}; do
+	[ ! -d "$dir" ] || cp -rsf "$dir" "$work"
+done
 # A module's BTF needs the kernel's vmlinux, which headers do not have.
 make -s -C "$headers" M="$work" CONFIG_DEBUG_INFO_BTF_MODULES= "$@" "${toolchain[@]}" modules
 [ "$work" = "$result" ] || cp "$work"/*.ko "$result"

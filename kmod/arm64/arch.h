@@ -16,7 +16,7 @@
 #include "a64_decode.h"
 #include "compat.h"
 #include "frames.h"
-#include "uapi.h"
+#include "uapi/control.h"
 
 #define TIPTOE_CODE_SIZE AARCH64_INSN_SIZE
 #define TIPTOE_CODE_ALIGNMENT AARCH64_INSN_SIZE
@@ -135,7 +135,7 @@ static inline unsigned long tiptoe_arch_pc(const struct tiptoe_arch_thread *arch
 }
 
 static inline void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch,
-					 struct tiptoe_call *call)
+					 struct tiptoe_syscall *call)
 {
 	call->nr = arch->regs.x[8];
 	memcpy(call->args, arch->regs.x, sizeof(call->args));

@@ -21,7 +21,8 @@
 	 A64_MAX_ACCESS_BYTES)
 
 static_assert(sizeof(struct a64_regs) == sizeof(struct user_pt_regs));
-static_assert(MAX_RECORD + sizeof(struct tiptoe_call) + 2 * sizeof(struct tiptoe_state) + SZ_512 <=
+static_assert(MAX_RECORD + sizeof(struct tiptoe_syscall) + 2 * sizeof(struct tiptoe_state) +
+		      SZ_512 <=
 	      TIPTOE_INSTRUCTION_ROOM);
 
 struct sve_pair {

@@ -19,15 +19,16 @@
 
 struct kept_plan {
 	struct hlist_node link;
-	struct tiptoe_x86_plan plan;
+	struct tiptoe_x86_descriptor plan;
 	struct rcu_head rcu;
 };
 
 int tiptoe_arch_recording_init(struct tiptoe_arch_recording *arch)
 {
 	mutex_init(&arch->plans_lock);
-	arch->plans = kvcalloc(1 << CHAIN_BITS, sizeof(*arch->plans), GFP_KERNEL | __GFP_NOWARN);
-	return arch->plans ? 0 : -ENOMEM;
+	arch->descriptors =
+		kvcalloc(1 << CHAIN_BITS, sizeof(*arch->descriptors), GFP_KERNEL | __GFP_NOWARN);
+	return arch->descriptors ? 0 : -ENOMEM;
 }
 
 void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch)
@@ -35,10 +36,10 @@ void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch)
 	struct hlist_node *next;
 	struct kept_plan *kept;
 
-	for (int i = 0; arch->plans && i < 1 << CHAIN_BITS; i++)
-		hlist_for_each_entry_safe(kept, next, &arch->plans[i], link)
+	for (int i = 0; arch->descriptors && i < 1 << CHAIN_BITS; i++)
+		hlist_for_each_entry_safe(kept, next, &arch->descriptors[i], link)
 			kfree(kept);
-	kvfree(arch->plans);
+	kvfree(arch->descriptors);
 }
 
 static u64 hash_more(u64 hash, u8 byte)
@@ -48,10 +49,10 @@ static u64 hash_more(u64 hash, u8 byte)
 
 static struct hlist_head *chain_of(struct tiptoe_arch_recording *arch, u64 hash)
 {
-	return &arch->plans[hash >> (64 - CHAIN_BITS)];
+	return &arch->descriptors[hash >> (64 - CHAIN_BITS)];
 }
 
-static __always_inline bool begins_with(const u8 *code, const struct tiptoe_x86_plan *plan)
+static __always_inline bool begins_with(const u8 *code, const struct tiptoe_x86_descriptor *plan)
 {
 	const u64 *words = (const u64 *)code, *wanted = (const u64 *)plan->code;
 	unsigned int length = plan->length;
@@ -63,7 +64,7 @@ static __always_inline bool begins_with(const u8 *code, const struct tiptoe_x86_
 
 /* No instruction is the beginning of another, so the first length that has a plan is the one. */
 bool tiptoe_access_plan_find(struct tiptoe_arch_recording *arch, const u8 *code,
-			     struct tiptoe_x86_plan *plan)
+			     struct tiptoe_x86_descriptor *plan)
 {
 	struct kept_plan *kept = NULL;
 	u64 hash = 0;
@@ -131,7 +132,7 @@ static bool is_valid_operand(const struct tiptoe_x86_operand *operand)
 	return operand->index <= TIPTOE_X86_NONE;
 }
 
-static bool is_valid(const struct tiptoe_x86_plan *plan)
+static bool is_valid(const struct tiptoe_x86_descriptor *plan)
 {
 	if (!plan->length || plan->length > TIPTOE_X86_MAX_CODE || plan->flow >= TIPTOE_X86_FLOWS ||
 	    plan->flags & ~TIPTOE_X86_PLAN_FLAGS || plan->reserved ||
@@ -143,7 +144,7 @@ static bool is_valid(const struct tiptoe_x86_plan *plan)
 	return true;
 }
 
-static int keep(struct tiptoe_arch_recording *arch, const struct tiptoe_x86_plan *plan)
+static int keep(struct tiptoe_arch_recording *arch, const struct tiptoe_x86_descriptor *plan)
 {
 	struct kept_plan *kept, *oldest = NULL;
 	unsigned int count = 0;
@@ -171,24 +172,25 @@ static int keep(struct tiptoe_arch_recording *arch, const struct tiptoe_x86_plan
 long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
 		       void __user *argument)
 {
-	struct tiptoe_x86_plans request;
-	struct tiptoe_x86_plan *plans;
+	struct tiptoe_x86_descriptors request;
+	struct tiptoe_x86_descriptor *descriptors;
 	int err = 0;
 
-	if (command != TIPTOE_IOC_ADD_X86_PLANS)
+	if (command != TIPTOE_IOC_ADD_X86_DESCRIPTORS)
 		return -ENOTTY;
 	if (copy_from_user(&request, argument, sizeof(request)))
 		return -EFAULT;
-	if (request.count > TIPTOE_X86_MAX_PLANS || request.reserved)
+	if (request.count > TIPTOE_X86_MAX_DESCRIPTORS || request.reserved)
 		return -EINVAL;
-	plans = vmemdup_user(u64_to_user_ptr(request.plans), request.count * sizeof(*plans));
-	if (IS_ERR(plans))
-		return PTR_ERR(plans);
+	descriptors = vmemdup_user(u64_to_user_ptr(request.descriptors),
+				   request.count * sizeof(*descriptors));
+	if (IS_ERR(descriptors))
+		return PTR_ERR(descriptors);
 	mutex_lock(&arch->plans_lock);
 	for (u32 i = 0; !err && i < request.count; i++)
-		err = is_valid(&plans[i]) ? keep(arch, &plans[i]) : -EINVAL;
+		err = is_valid(&descriptors[i]) ? keep(arch, &descriptors[i]) : -EINVAL;
 	mutex_unlock(&arch->plans_lock);
-	kvfree(plans);
+	kvfree(descriptors);
 	return err;
 }
 
@@ -197,15 +199,15 @@ void tiptoe_access_plans_ask(struct tiptoe_thread *thread, u64 pc)
 	/* The next page is touched only if the first instruction may reach into it. */
 	u32 size = clamp_t(u32, PAGE_SIZE - offset_in_page(pc), TIPTOE_X86_MAX_CODE,
 			   TIPTOE_X86_MAX_STRETCH);
-	struct tiptoe_x86_question *question =
-		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_QUESTION, sizeof(*question) + size);
+	struct tiptoe_x86_upcall *upcall =
+		tiptoe_stream_add(thread->stream, TIPTOE_RECORD_UPCALL, sizeof(*upcall) + size);
 
-	if (!question)
+	if (!upcall)
 		return;
-	question->question.kind = TIPTOE_ASK_ACCESSES;
-	question->size = size;
-	if (tiptoe_maps_read_code(&thread->maps, pc, question->code, size))
-		tiptoe_ask_unless_signalled(thread, &question->serial);
+	upcall->upcall.kind = TIPTOE_UPCALL_DECODE;
+	upcall->size = size;
+	if (tiptoe_maps_read_code(&thread->maps, pc, upcall->code, size))
+		tiptoe_ask_unless_signalled(thread, &upcall->serial);
 	else
-		tiptoe_stream_trim(thread->stream, &question->question.record, 0);
+		tiptoe_stream_trim(thread->stream, &upcall->upcall.record, 0);
 }

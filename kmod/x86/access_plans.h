@@ -9,7 +9,7 @@ struct tiptoe_thread;
 
 /* Copies the plan of the instruction that @code begins with. Any context. */
 bool tiptoe_access_plan_find(struct tiptoe_arch_recording *arch, const u8 *code,
-			     struct tiptoe_x86_plan *plan);
+			     struct tiptoe_x86_descriptor *plan);
 
 /* From task work: has the daemon plan the code from @pc on. */
 void tiptoe_access_plans_ask(struct tiptoe_thread *thread, u64 pc);

@@ -12,7 +12,7 @@
 
 #include "compat.h"
 #include "frames.h"
-#include "uapi_x86.h"
+#include "uapi/x86_operands.h"
 
 #ifndef CONFIG_X86_64
 #error "tiptoe cannot record on 32-bit kernels"
@@ -30,7 +30,7 @@
 struct tiptoe_workspace;
 
 struct tiptoe_arch_recording {
-	struct hlist_head *plans; /* by their bytes; read under RCU */
+	struct hlist_head *descriptors; /* by their bytes; read under RCU */
 	struct mutex plans_lock;
 };
 
@@ -58,7 +58,7 @@ struct tiptoe_arch_thread {
 
 bool tiptoe_arch_fetch(unsigned long pc, void *code);
 struct tiptoe_frame tiptoe_arch_frame(const struct tiptoe_arch_thread *arch);
-void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_call *call);
+void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_syscall *call);
 void tiptoe_arch_arm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 void tiptoe_arch_disarm(struct tiptoe_arch_thread *arch, struct pt_regs *regs);
 void tiptoe_arch_mend(struct tiptoe_arch_thread *arch);
@@ -120,7 +120,7 @@ static inline unsigned long tiptoe_arch_call_pc(const struct pt_regs *regs)
 
 static inline int tiptoe_arch_call_number(struct pt_regs *regs)
 {
-	return syscall_get_nr(current, regs) | (in_ia32_syscall() ? TIPTOE_CALL_FOREIGN : 0);
+	return syscall_get_nr(current, regs) | (in_ia32_syscall() ? TIPTOE_SYSCALL_FOREIGN : 0);
 }
 
 static inline unsigned int tiptoe_arch_watch_size(u64 addr, unsigned int size)

@@ -39,10 +39,10 @@ void tiptoe_arch_describe_call(const struct tiptoe_arch_thread *arch, struct tip
 	memcpy(leave->slots, arch->branch_slots, sizeof(leave->slots));
 }
 
-void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_call *call)
+void tiptoe_arch_next_call(const struct tiptoe_arch_thread *arch, struct tiptoe_syscall *call)
 {
 	call->nr = arch->regs.slots[TIPTOE_X86_AX] |
-		   (arch->workspace->next.kind == X86_FOREIGN_SYSCALL ? TIPTOE_CALL_FOREIGN : 0);
+		   (arch->workspace->next.kind == X86_FOREIGN_SYSCALL ? TIPTOE_SYSCALL_FOREIGN : 0);
 	copy_slots(call->args, arch, TIPTOE_X86_R10);
 }
 

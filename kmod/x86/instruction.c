@@ -72,7 +72,7 @@ static void classify(struct x86_prepared *prepared)
 
 static void go_without_plan(struct x86_prepared *prepared)
 {
-	prepared->plan = (struct tiptoe_x86_plan){
+	prepared->plan = (struct tiptoe_x86_descriptor){
 		.flow = TIPTOE_X86_MAY_BRANCH,
 		.flags = TIPTOE_X86_CHANGES_VECTORS | TIPTOE_X86_UNDECODED,
 	};

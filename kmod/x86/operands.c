@@ -17,7 +17,7 @@ static bool is_write(const struct tiptoe_x86_operand *operand)
 	return operand->flags & TIPTOE_X86_WRITE;
 }
 
-static bool writes(const struct tiptoe_x86_plan *plan)
+static bool writes(const struct tiptoe_x86_descriptor *plan)
 {
 	return is_write(&plan->operands[plan->operand_count - 1]);
 }
@@ -129,7 +129,7 @@ static bool is_area(const struct tiptoe_x86_operand *operand)
 const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 					       struct x86_prepared *prepared)
 {
-	const struct tiptoe_x86_plan *plan = &prepared->plan;
+	const struct tiptoe_x86_descriptor *plan = &prepared->plan;
 	const struct x86_span *absent = NULL;
 
 	if (unlikely(plan->flow == TIPTOE_X86_REPEATS) &&
@@ -336,7 +336,7 @@ static bool took_place(struct tiptoe_arch_thread *arch, const struct x86_prepare
 void tiptoe_operands_record(struct tiptoe_arch_thread *arch, const struct x86_prepared *prepared,
 			    const struct x86_registers *after, struct x86_sink *sink)
 {
-	const struct tiptoe_x86_plan *plan = &prepared->plan;
+	const struct tiptoe_x86_descriptor *plan = &prepared->plan;
 
 	/* A hypervisor may run several iterations at once. */
 	if (unlikely(plan->flow == TIPTOE_X86_REPEATS) && prepared->span_count)

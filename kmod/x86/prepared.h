@@ -35,7 +35,7 @@ struct x86_prepared {
 	bool has_code;
 	u8 kind;
 	u8 length; /* 0 if it is not known */
-	struct tiptoe_x86_plan plan;
+	struct tiptoe_x86_descriptor plan;
 	u64 asked_at; /* the daemon has been asked about this pc, and is not asked again */
 
 	u32 span_count;

@@ -12,7 +12,8 @@
 #define SYSCALL_CODE 0x050f
 
 /* The last term holds a load of ss, too. */
-static_assert(MAX_RECORD + sizeof(struct tiptoe_call) + 2 * sizeof(struct tiptoe_state) + SZ_1K <=
+static_assert(MAX_RECORD + sizeof(struct tiptoe_syscall) + 2 * sizeof(struct tiptoe_state) +
+		      SZ_1K <=
 	      TIPTOE_INSTRUCTION_ROOM);
 
 static __always_inline void read_slots(const struct tiptoe_arch_thread *arch,
@@ -304,7 +305,7 @@ unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_reg
 	/* It comes before the call's own record. */
 	if (arch->owes_state)
 		add_state(thread);
-	call->plan = (struct tiptoe_x86_plan){ .flags = TIPTOE_X86_CHANGES_VECTORS };
+	call->plan = (struct tiptoe_x86_descriptor){ .flags = TIPTOE_X86_CHANGES_VECTORS };
 	call->span_count = 0;
 	return call->pc;
 }

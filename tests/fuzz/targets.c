@@ -19,7 +19,7 @@
 #include "trace/locspec.h"
 #include "print/output.h"
 #include "analysis/verify.h"
-#include "record/location.h"
+#include "record/filters/filter_location.h"
 
 #define MAX_TEXT 4096
 #define MAPPED_OFFSET 64 /* within the first member of an archive */

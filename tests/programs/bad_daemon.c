@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "rings.h"
-#include "uapi_x86.h"
+#include "uapi/x86_operands.h"
 
 #define REFUSED(call, error) CHECK((long)(call) == -1 && errno == (error))
 #define START_REFUSED(field, value, error)                         \
@@ -74,10 +74,11 @@ static void ring_headers(void)
 static void check_useless(int fd)
 {
 	static const unsigned long requests[] = {
-		TIPTOE_IOC_VERSION,	  TIPTOE_IOC_START,  TIPTOE_IOC_TRACE_EXEC,
-		TIPTOE_IOC_COLLECT,	  TIPTOE_IOC_STOP,   TIPTOE_IOC_OPEN_FILE,
-		TIPTOE_IOC_ATTACH,	  TIPTOE_IOC_ANSWER, TIPTOE_IOC_COUNTERS,
-		TIPTOE_IOC_ADD_X86_PLANS,
+		TIPTOE_IOC_VERSION,    TIPTOE_IOC_START,
+		TIPTOE_IOC_TRACE_EXEC, TIPTOE_IOC_COLLECT,
+		TIPTOE_IOC_STOP,       TIPTOE_IOC_OPEN_FILE,
+		TIPTOE_IOC_ATTACH,     TIPTOE_IOC_REPLY,
+		TIPTOE_IOC_COUNTERS,   TIPTOE_IOC_ADD_X86_DESCRIPTORS,
 	};
 	char bytes[sizeof(good)] = {};
 

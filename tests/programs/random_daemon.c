@@ -14,7 +14,7 @@
 
 #include "plain_target.h"
 #include "rings.h"
-#include "uapi_x86.h"
+#include "uapi/x86_operands.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ONE_OF(...) \
@@ -35,7 +35,7 @@ static bool is_aimed;
 static unsigned int code_questions;
 static atomic_bool meddling;
 static struct {
-	atomic_ulong instructions, questions, plans, taken, refused;
+	atomic_ulong instructions, questions, descriptors, taken, refused;
 } reached;
 
 static uint64_t wild(void)
@@ -93,9 +93,9 @@ static bool start_at_random(void)
 			.stride = mostly(ONE_OF(0, 0, 1, 64)),
 			.size = mostly(ONE_OF(0, 1, 8, 24, 5000, 1 << 16)),
 		};
-	for (int nr = 0; nr < TIPTOE_CALL_NUMBERS; nr++)
+	for (int nr = 0; nr < TIPTOE_SYSCALL_NUMBERS; nr++)
 		start.strings[nr] = below(256);
-	is_aimed = start.flags & TIPTOE_AIMED;
+	is_aimed = start.flags & TIPTOE_FILTERED;
 	return rings_open(&rings, &start);
 }
 
@@ -135,7 +135,7 @@ static bool answer_at_random(uint64_t thread, uint16_t serial, bool with_plan)
 {
 	struct tiptoe_point points[TIPTOE_MAX_POINTS];
 	struct tiptoe_zone zones[ZONES];
-	struct tiptoe_answer answer = {
+	struct tiptoe_reply answer = {
 		.thread = mostly(thread),
 		.zones = mostly((uintptr_t)zones),
 		.points = mostly((uintptr_t)points),
@@ -155,33 +155,32 @@ static bool answer_at_random(uint64_t thread, uint16_t serial, bool with_plan)
 				   0),
 			mostly(below(8) | below(2))
 		};
-	return request(TIPTOE_IOC_ANSWER, &answer);
+	return request(TIPTOE_IOC_REPLY, &answer);
 }
 
-static void answer_question(const struct tiptoe_chunk *chunk,
-			    const struct tiptoe_question *question)
+static void answer_question(const struct tiptoe_chunk *chunk, const struct tiptoe_upcall *upcall)
 {
-	const struct tiptoe_x86_question *about_code = (const void *)question;
-	bool with_plan = question->kind == TIPTOE_ASK_PLAN ? below(40) : !below(40);
+	const struct tiptoe_x86_upcall *about_code = (const void *)upcall;
+	bool with_plan = upcall->kind == TIPTOE_UPCALL_FILTER ? below(40) : !below(40);
 	uint16_t serial = 0;
 
-	if (question->kind == TIPTOE_ASK_ACCESSES) {
+	if (upcall->kind == TIPTOE_UPCALL_DECODE) {
 		/* bad_planner tries other plans. */
-		struct tiptoe_x86_plan plan = { .length = TIPTOE_X86_MAX_CODE,
-						.flow = below(TIPTOE_X86_FLOWS),
-						.flags = TIPTOE_X86_UNDECODED };
+		struct tiptoe_x86_descriptor plan = { .length = TIPTOE_X86_MAX_CODE,
+						      .flow = below(TIPTOE_X86_FLOWS),
+						      .flags = TIPTOE_X86_UNDECODED };
 
 		memcpy(plan.code, about_code->code, sizeof(plan.code));
 		plan.flags |= TIPTOE_X86_NO_LENGTH;
-		request(TIPTOE_IOC_ADD_X86_PLANS,
-			&(struct tiptoe_x86_plans){ (uintptr_t)&plan, 1, 0 });
+		request(TIPTOE_IOC_ADD_X86_DESCRIPTORS,
+			&(struct tiptoe_x86_descriptors){ (uintptr_t)&plan, 1, 0 });
 		serial = about_code->serial;
 		code_questions += code_questions < MAX_CODE_QUESTIONS;
 	}
 	reached.questions++;
 	for (int attempt = 0; attempt < 8; attempt++)
 		if (answer_at_random(chunk->thread, serial, with_plan)) {
-			reached.plans += with_plan;
+			reached.descriptors += with_plan;
 			return;
 		}
 }
@@ -202,7 +201,7 @@ static void check_words(const void *from, const void *end)
 static void check_record(const struct tiptoe_record *record)
 {
 	const struct tiptoe_instruction *instruction = (const void *)record;
-	const struct tiptoe_question *question = (const void *)record;
+	const struct tiptoe_upcall *upcall = (const void *)record;
 	const char *end = (const char *)record + record->size;
 
 	CHECK(record->size && record->size % 8 == 0);
@@ -212,8 +211,7 @@ static void check_record(const struct tiptoe_record *record)
 		check_words(record, instruction->values +
 					    __builtin_popcount(changed % (1U << TIPTOE_CODE_SLOT)));
 		check_words(instruction->values + __builtin_popcount(changed), end);
-	} else if (record->type != TIPTOE_RECORD_QUESTION ||
-		   question->kind != TIPTOE_ASK_ACCESSES) {
+	} else if (record->type != TIPTOE_RECORD_UPCALL || upcall->kind != TIPTOE_UPCALL_DECODE) {
 		check_words(record, end);
 	}
 }
@@ -225,16 +223,19 @@ static void take_chunk(const struct tiptoe_chunk *chunk)
 	reached.instructions += chunk->instructions;
 	for_each_record(record, chunk) {
 		check_record(record);
-		if (record->type == TIPTOE_RECORD_QUESTION)
+		if (record->type == TIPTOE_RECORD_UPCALL)
 			answer_question(chunk, (const void *)record);
 	}
 }
 
 static void send_noise(void)
 {
-	static const unsigned long numbers[] = { TIPTOE_IOC_VERSION,	   TIPTOE_IOC_START,
-						 TIPTOE_IOC_COLLECT,	   TIPTOE_IOC_ANSWER,
-						 TIPTOE_IOC_ADD_X86_PLANS, TIPTOE_IOC_COUNTERS };
+	static const unsigned long numbers[] = { TIPTOE_IOC_VERSION,
+						 TIPTOE_IOC_START,
+						 TIPTOE_IOC_COLLECT,
+						 TIPTOE_IOC_REPLY,
+						 TIPTOE_IOC_ADD_X86_DESCRIPTORS,
+						 TIPTOE_IOC_COUNTERS };
 	unsigned long number = below(8) ? numbers[below(COUNT_OF(numbers))] :
 					  _IOC(below(4), TIPTOE_IOC, 10 + below(246), below(1024));
 	uint64_t noise[128];
@@ -446,7 +447,7 @@ int main(int argc, char **argv)
 	for (unsigned int i = 0; i < strtoul(argv[2], NULL, 0); i++)
 		record_once(strtoul(argv[1], NULL, 0) + i);
 	printf("{\"instructions\":%lu,\"questions\":%lu,\"plans\":%lu,\"taken\":%lu,\"refused\":%lu}\n",
-	       reached.instructions, reached.questions, reached.plans, reached.taken,
+	       reached.instructions, reached.questions, reached.descriptors, reached.taken,
 	       reached.refused);
 	return 0;
 }

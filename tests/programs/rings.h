@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "check.h"
-#include "uapi.h"
+#include "uapi/control.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): @record is being declared.
 #define for_each_record(record, chunk)                                         \

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "arch/syscalls.h"
-#include "record/call_outputs.h"
+#include "record/syscalls/output_buffers.h"
 
 #ifdef __x86_64__
 #define OWN_CALLS x86_64_syscalls
@@ -23,15 +23,15 @@ static void every_call_is_described_or_has_a_reason(void **state)
 {
 	(void)state;
 	for (int nr = 0; nr < SYSCALL_NUMBERS; nr++)
-		if (OWN_CALLS[nr].name && !call_is_listed(nr))
+		if (OWN_CALLS[nr].name && !syscall_is_listed(nr))
 			fail_msg("no table has %s", OWN_CALLS[nr].name);
-	assert_false(call_is_listed(SYSCALL_NUMBERS));
+	assert_false(syscall_is_listed(SYSCALL_NUMBERS));
 }
 
 static bool is_described(int nr, __u64 second, __u64 third, long result)
 {
-	return call_is_described(
-		&(struct tiptoe_call){ .nr = nr, .args = { 3, second, third }, .result = result });
+	return syscall_is_described(&(struct tiptoe_syscall){
+		.nr = nr, .args = { 3, second, third }, .result = result });
 }
 
 static void a_use_that_has_no_row_is_undescribed(void **state)
@@ -45,7 +45,7 @@ static void a_use_that_has_no_row_is_undescribed(void **state)
 	assert_true(is_described(SYS_getsockopt, SOL_SOCKET, SO_TYPE, 0));
 	assert_false(is_described(SYS_getsockopt, SOL_SOCKET, SO_GET_FILTER, 0));
 	assert_false(is_described(SYSCALL_NUMBERS, 0, 0, 0));
-	assert_false(is_described(TIPTOE_CALL_FOREIGN | 3, 0, 0, 0));
+	assert_false(is_described(TIPTOE_SYSCALL_FOREIGN | 3, 0, 0, 0));
 }
 
 int main(void)

@@ -15,7 +15,7 @@
 
 #include "util/clock.h"
 #include "symbols/image_transfer.h"
-#include "record/confine.h"
+#include "record/images/confine.h"
 
 static char names[2 * MAX_NAME] = "first\0second";
 static struct image_symbol symbol;

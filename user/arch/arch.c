@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 /* No kernel gives a process fewer address bits, so a signature lies above them. */
 #define MIN_ADDRESS_BITS 36
@@ -36,7 +36,7 @@ const struct arch_syscall *arch_syscall(const struct arch *arch, uint64_t number
 
 bool arch_syscall_is_foreign(const struct arch *arch, uint64_t number)
 {
-	return arch->foreign_arg_slots[0] && number / TIPTOE_CALL_FOREIGN == 1;
+	return arch->foreign_arg_slots[0] && number / TIPTOE_SYSCALL_FOREIGN == 1;
 }
 
 unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)

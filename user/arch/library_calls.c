@@ -193,11 +193,13 @@ const struct library_call *library_call_named(const char *name)
 
 const struct library_call *library_call_with_id(unsigned int id)
 {
-	const struct library_call *call;
+	for (size_t i = 0; id && i < ARRAY_SIZE(calls) + JNI_CALLS; i++) {
+		const struct library_call *call =
+			i < ARRAY_SIZE(calls) ? &calls[i] : &jni_calls[i - ARRAY_SIZE(calls)];
 
-	for (uint32_t index = 1; id && (call = library_call_at(index)); index++)
 		if (call->id == id)
 			return call;
+	}
 	return NULL;
 }
 
@@ -214,19 +216,4 @@ unsigned int library_call_strings(const struct library_call *call)
 		if (call->args[arg] == 's' || call->args[arg] == 'b')
 			strings |= 1U << arg;
 	return strings;
-}
-
-uint32_t library_call_index(const struct library_call *call)
-{
-	if (library_call_is_jni(call))
-		return call - jni_calls + ARRAY_SIZE(calls) + 1;
-	return call ? call - calls + 1 : 0;
-}
-
-const struct library_call *library_call_at(uint32_t index)
-{
-	if (!index || index > ARRAY_SIZE(calls) + JNI_CALLS)
-		return NULL;
-	return index <= ARRAY_SIZE(calls) ? &calls[index - 1] :
-					    &jni_calls[index - 1 - ARRAY_SIZE(calls)];
 }

@@ -23,8 +23,4 @@ bool library_call_is_jni(const struct library_call *call);
 /* Bit N is set if argument N points to text or bytes that are worth keeping. */
 unsigned int library_call_strings(const struct library_call *call);
 
-/* For records that cannot hold a pointer. Indexes start at 1; 0 stands for NULL. */
-uint32_t library_call_index(const struct library_call *call);
-const struct library_call *library_call_at(uint32_t index);
-
 #endif

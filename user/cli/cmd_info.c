@@ -15,7 +15,7 @@ enum {
 	OPTION_TOP
 };
 
-struct wishes {
+struct info_choices {
 	bool stats;
 	size_t top;
 };
@@ -35,36 +35,38 @@ static const struct argp_option info_options[] = {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct wishes *wishes = state->input;
+	struct info_choices *choices = state->input;
 
 	if (key == OPTION_STATS)
-		wishes->stats = true;
+		choices->stats = true;
 	else if (key == OPTION_TOP)
-		wishes->top = value_count("--top", argument, 1, MAX_TOP);
+		choices->top = value_count("--top", argument, 1, MAX_TOP);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
 }
 
-static int show(const struct read_options *common, const struct wishes *wishes)
+static int show(const struct read_options *common, const struct info_choices *choices)
 {
 	const struct selection *selection = &common->selection;
 	struct info_options options = { .walk.selection = *selection, .json = common->json };
 	struct stat file;
 
-	if (!wishes->stats && (wishes->top || selection->from || selection->count != UINT64_MAX ||
-			       selection->tid_count || selection->module_count)) {
+	if (!choices->stats && (choices->top || selection->from || selection->count != UINT64_MAX ||
+				selection->tid_count || selection->module_count)) {
 		report_error("--top, --from, --count, --tid and --module are about the statistics");
 		return report_hint("add --stats");
 	}
 	if (!stat(common->path, &file) && S_ISDIR(file.st_mode)) {
-		if (!wishes->stats)
+		if (!choices->stats)
 			return print_directory(common->path, &common->trace, common->json);
 		report_error("--stats takes one trace, and %s is a directory", common->path);
 		return report_hint("without --stats, this lists its traces");
 	}
-	if (wishes->stats)
-		options.top = wishes->top ? wishes->top : common->json ? TOP_AS_JSON : TOP_AS_TEXT;
+	if (choices->stats)
+		options.top = choices->top ? choices->top :
+			      common->json ? TOP_AS_JSON :
+					     TOP_AS_TEXT;
 	return print_info(read_trace(), &options);
 }
 
@@ -72,10 +74,10 @@ static int cmd_info(int argc, char **argv)
 {
 	static const struct argp argp = { .options = info_options, .parser = parse_option };
 	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
-	struct wishes wishes = {};
-	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &wishes);
+	struct info_choices choices = {};
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &choices);
 
-	return output_end(show(common, &wishes) ? EXIT_TROUBLE : 0);
+	return output_end(show(common, &choices) ? EXIT_TROUBLE : 0);
 }
 
 DEFINE_VERB(info, EXIT_TROUBLE, "summarise a trace");

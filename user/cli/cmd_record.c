@@ -183,7 +183,7 @@ static uint64_t flag_of(int key)
 }
 
 /* These two return whether they know @key. */
-static bool parse_aiming_option(int key, const char *value, struct argp_state *state)
+static bool parse_filter_option(int key, const char *value, struct argp_state *state)
 {
 	struct arguments *arguments = state->input;
 	struct tiptoe_options *options = &arguments->options;
@@ -325,7 +325,7 @@ static error_t parse_argument(int key, char *value, struct argp_state *state)
 		return 0;
 	default:
 		if (!parse_recording_option(key, value, state) &&
-		    !parse_aiming_option(key, value, state))
+		    !parse_filter_option(key, value, state))
 			return ARGP_ERR_UNKNOWN;
 		pass_on(arguments, key, value);
 		return 0;

@@ -11,7 +11,7 @@
 #include "util/clock.h"
 #include "util/json.h"
 #include "trace/meta_reader.h"
-#include "record/registry.h"
+#include "record/daemon/registry.h"
 
 #define KEY_JSON 0x100
 

@@ -11,7 +11,7 @@
 #include "cli/verbs.h"
 #include "util/alloc.h"
 #include "trace/meta_reader.h"
-#include "record/registry.h"
+#include "record/daemon/registry.h"
 
 static error_t parse_argument(int key, char *value, struct argp_state *state)
 {

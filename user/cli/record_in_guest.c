@@ -17,8 +17,8 @@
 #include "util/alloc.h"
 #include "util/directory.h"
 #include "util/exit_status.h"
-#include "record/output_files.h"
-#include "record/program.h"
+#include "record/writing/output_files.h"
+#include "record/targets/program.h"
 #include "vm/machine.h"
 
 static size_t count_of(char *const words[])

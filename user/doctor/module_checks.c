@@ -9,7 +9,7 @@
 
 #include "util/alloc.h"
 #include "doctor/doctor_checks.h"
-#include "uapi.h"
+#include "record/sources/source.h"
 
 #define BUILD_AND_LOAD "make module && sudo insmod build/kmod/native/tiptoe.ko"
 #define SIGN "sign it with the kernel's scripts/sign-file, and enrol the key with mokutil --import"
@@ -17,16 +17,16 @@
 static void check_abi(struct diagnosis *diagnosis, int fd)
 {
 	struct tiptoe_version loaded;
+	char *mismatch;
 
 	if (ioctl(fd, TIPTOE_IOC_VERSION, &loaded)) {
 		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
 				  TIPTOE_DEVICE " is not its device: %m");
 		diagnosis_fix(diagnosis,
 			      "remove that file, then unload the module and load it again");
-	} else if (loaded.major != TIPTOE_ABI_MAJOR || (int)loaded.minor < TIPTOE_ABI_MINOR) {
-		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS,
-				  "the loaded one has ABI %u.%u, but this program needs %u.%u",
-				  loaded.major, loaded.minor, TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR);
+	} else if ((mismatch = source_abi_mismatch(fd, &loaded))) {
+		diagnosis_missing(diagnosis, STOPS_INSTRUCTIONS, "the loaded one has %s", mismatch);
+		free(mismatch);
 		diagnosis_fix(diagnosis, "sudo rmmod tiptoe && " BUILD_AND_LOAD);
 	} else {
 		diagnosis_well(diagnosis, "loaded, with ABI %u.%u", loaded.major, loaded.minor);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "doctor/doctor_checks.h"
-#include "record/attach.h"
+#include "record/targets/attach.h"
 
 #define MOST_REGISTERS 64
 #define EVENT_SOURCES "/sys/bus/event_source/devices/"
@@ -117,7 +117,7 @@ void check_bpf(struct diagnosis *diagnosis, const struct survey *survey)
 
 void check_cgroup(struct diagnosis *diagnosis, const struct survey *survey)
 {
-	char *root = cgroup_root();
+	char *root = attach_cgroup_root();
 
 	(void)survey;
 	if (root) {

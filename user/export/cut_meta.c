@@ -14,7 +14,7 @@
 #include "util/dirty_ranges.h"
 #include "state/memory.h"
 #include "print/output.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 struct cut_meta {
 	struct export_job *job;

@@ -117,7 +117,7 @@ static const char *conflict_in_target(const struct record_options *options)
 	return NULL;
 }
 
-static const char *conflict_in_aim(const struct record_options *options)
+static const char *conflict_in_filter(const struct record_options *options)
 {
 	/* The caller's own code starts at a trigger of ours. */
 	bool is_own = !options_have_target(options);
@@ -128,7 +128,7 @@ static const char *conflict_in_aim(const struct record_options *options)
 		return "triggers, hits and --syscalls-only need a target";
 	if (options->syscalls_only && (options->max_instructions || options->last))
 		return "--syscalls-only records no instructions to count: use --duration instead of --max-insns or --last";
-	if (options->syscalls_only && record_is_aimed(options))
+	if (options->syscalls_only && record_has_filter(options))
 		return "--syscalls-only has no scope, trigger or snapshot: --all-syscalls goes with those";
 	if ((options->skip_hits || options->max_hits) && !has_trigger)
 		return "hits are those of a trigger: add --start or a watch";
@@ -185,7 +185,7 @@ int options_init(struct record_options *options, const struct tiptoe_options *gi
 			return -1;
 	if (check_limits(given))
 		return -1;
-	conflict = conflict_in_target(options) ?: conflict_in_aim(options);
+	conflict = conflict_in_target(options) ?: conflict_in_filter(options);
 	return conflict ? report_error("%s", conflict) : 0;
 }
 

@@ -32,7 +32,7 @@ struct tiptoe_recorder *tiptoe_open(const struct tiptoe_options *options)
 	recorder = xcalloc(1, sizeof(*recorder));
 	recorder->observer = given.observer;
 	recorder->socket = -1;
-	if (!options_init(&recorder->options, &given) && (recorder->board = board_map()))
+	if (!options_init(&recorder->options, &given) && (recorder->shared = shared_status_map()))
 		return recorder;
 	tiptoe_close(recorder);
 	return NULL;
@@ -49,7 +49,7 @@ void tiptoe_close(struct tiptoe_recorder *recorder)
 	}
 	if (recorder->socket >= 0)
 		close(recorder->socket);
-	board_unmap(recorder->board);
+	shared_status_unmap(recorder->shared);
 	options_destroy(&recorder->options);
 	free(recorder->body.data);
 	free(recorder);
@@ -120,15 +120,15 @@ int recorder_fork(struct tiptoe_recorder *recorder, const struct record_options 
 	far_end = connect_anew(recorder);
 	if (far_end < 0)
 		return -1;
-	board_clear(recorder->board);
+	shared_status_clear(recorder->shared);
 	recorder->mutes_hooks = false;
-	recorder->message = (struct wire_message){};
+	recorder->message = (struct protocol_message){};
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	recorder->pid = fork();
 	if (!recorder->pid)
-		recorder_process_run(options, recorder->observer, recorder->board, far_end, &mask);
+		recorder_process_run(options, recorder->observer, recorder->shared, far_end, &mask);
 	if (recorder->pid < 0) {
 		cannot_start();
 		disconnect(recorder);
@@ -153,7 +153,7 @@ static void call_hook(struct tiptoe_recorder *recorder, uint32_t index)
 {
 	const struct tiptoe_hook *hook = &recorder->observer->hooks[index];
 
-	if (hook->callback(wire_event(&recorder->body), hook->data) == TIPTOE_CONTINUE)
+	if (hook->callback(protocol_event(&recorder->body), hook->data) == TIPTOE_CONTINUE)
 		return;
 	recorder->mutes_hooks = true;
 	tiptoe_stop(recorder);
@@ -161,11 +161,11 @@ static void call_hook(struct tiptoe_recorder *recorder, uint32_t index)
 
 void recorder_listen(struct tiptoe_recorder *recorder)
 {
-	struct wire_message message;
+	struct protocol_message message;
 
-	while (wire_receive(recorder->stream, &message, &recorder->body)) {
+	while (protocol_receive(recorder->stream, &message, &recorder->body)) {
 		recorder->message = message;
-		if (message.type != WIRE_EVENT)
+		if (message.type != PROTOCOL_EVENT)
 			return;
 		if (!recorder->mutes_hooks)
 			call_hook(recorder, message.value);
@@ -179,8 +179,8 @@ int recorder_reap(struct tiptoe_recorder *recorder, int *status)
 	/* It fails if the caller has reaped the process, which is why the socket has the status. */
 	TEMP_FAILURE_RETRY(waitpid(recorder->pid, NULL, 0));
 	disconnect(recorder);
-	board_mark_end(recorder->board);
-	if (recorder->message.type == WIRE_EVENT) {
+	shared_status_mark_end(recorder->shared);
+	if (recorder->message.type == PROTOCOL_EVENT) {
 		report_error("the recorder process ended before its work was done");
 		return report_hint("if it was killed, 'tiptoe recover' saves what it wrote");
 	}
@@ -188,7 +188,7 @@ int recorder_reap(struct tiptoe_recorder *recorder, int *status)
 		report_again(reports->data[at], reports->data + at + 1);
 	if (status)
 		*status = (int)recorder->message.value;
-	return recorder->message.type == WIRE_ENDED ? 0 : -1;
+	return recorder->message.type == PROTOCOL_ENDED ? 0 : -1;
 }
 
 static int check_target(const struct tiptoe_recorder *recorder)
@@ -246,14 +246,14 @@ const char *tiptoe_output_path(const struct tiptoe_recorder *recorder)
 
 void tiptoe_force_anchor(struct tiptoe_recorder *recorder)
 {
-	board_ask_for_anchor(recorder->board);
+	shared_status_ask_for_anchor(recorder->shared);
 	/* Any system call ends the thread's chunk, and the next begins with the anchor. */
 	getppid();
 }
 
 void tiptoe_get_stats(const struct tiptoe_recorder *recorder, struct tiptoe_stats *stats)
 {
-	struct tiptoe_stats ours = board_stats(recorder->board);
+	struct tiptoe_stats ours = shared_status_stats(recorder->shared);
 
 	sized_give(stats, &ours, sizeof(ours));
 }
@@ -261,5 +261,5 @@ void tiptoe_get_stats(const struct tiptoe_recorder *recorder, struct tiptoe_stat
 size_t tiptoe_latest_pcs(const struct tiptoe_recorder *recorder, struct tiptoe_pc *pcs,
 			 size_t capacity)
 {
-	return board_pcs(recorder->board, pcs, capacity);
+	return shared_status_pcs(recorder->shared, pcs, capacity);
 }

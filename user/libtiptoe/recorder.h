@@ -3,21 +3,21 @@
 #ifndef TIPTOE_RECORDER_H
 #define TIPTOE_RECORDER_H
 
-#include "libtiptoe/board.h"
+#include "libtiptoe/shared_status.h"
 #include "libtiptoe/options.h"
-#include "libtiptoe/wire.h"
+#include "libtiptoe/protocol.h"
 
 struct tiptoe_recorder {
 	struct record_options options;
 	const struct tiptoe_observer *observer;
-	struct board *board;
+	struct shared_status *shared;
 
 	/* Keeps its number from open to close, so that tiptoe_stop() is safe at any moment. */
 	int socket;
 
 	pid_t pid; /* of the recorder process, or 0 */
 	FILE *stream;
-	struct wire_message message; /* the latest */
+	struct protocol_message message; /* the latest */
 	struct bytes body;
 	bool mutes_hooks;
 };

@@ -11,24 +11,24 @@
 #include "util/text.h"
 #include "arch/disassemble.h"
 #include "libtiptoe/events.h"
-#include "libtiptoe/wire.h"
-#include "record/pipeline.h"
-#include "record/witness.h"
+#include "libtiptoe/protocol.h"
+#include "record/daemon/pipeline.h"
+#include "record/daemon/record_observer.h"
 
 #define SOCKET_FD (STDERR_FILENO + 1)
 
 struct relay {
-	struct witness witness;
+	struct record_observer hooks;
 	struct events events;
-	struct board *board;
+	struct shared_status *shared;
 	FILE *stream;
 	struct bytes scratch, reports;
 	bool has_begun, has_error;
 };
 
-static struct relay *relay_of(struct witness *witness)
+static struct relay *relay_of(struct record_observer *hooks)
 {
-	return (struct relay *)witness;
+	return (struct relay *)hooks;
 }
 
 static void keep_report(enum report_kind kind, const char *text, void *context)
@@ -43,42 +43,43 @@ static void keep_report(enum report_kind kind, const char *text, void *context)
 	bytes_append(&relay->reports, text, strlen(text) + 1);
 }
 
-static void has_begun(struct witness *witness)
+static void has_begun(struct record_observer *hooks)
 {
-	struct relay *relay = relay_of(witness);
+	struct relay *relay = relay_of(hooks);
 
 	relay->has_begun = true;
 	putc(true, relay->stream);
 	fflush(relay->stream);
 }
 
-static void see_progress(struct witness *witness, const struct pipeline *pipeline)
+static void see_progress(struct record_observer *hooks, const struct pipeline *pipeline)
 {
-	const struct spaces_totals *totals = &pipeline->spaces.totals;
-	const struct source_status *status = &pipeline->spaces.context.source->status;
+	const struct writer_totals *totals = &pipeline->writers.totals;
+	const struct source_status *status = &pipeline->writers.context.source->status;
 
-	board_put_stats(relay_of(witness)->board,
-			&(struct tiptoe_stats){ .instructions = pipeline_instructions(pipeline),
-						.syscalls = totals->calls,
-						.bytes = totals->bytes,
-						.files = totals->files,
-						.hits = status->counters.hits,
-						.waits = status->waits,
-						.lost = status->lost });
-	fflush(relay_of(witness)->stream);
+	shared_status_put_stats(
+		relay_of(hooks)->shared,
+		&(struct tiptoe_stats){ .instructions = pipeline_instructions(pipeline),
+					.syscalls = totals->calls,
+					.bytes = totals->bytes,
+					.files = totals->files,
+					.hits = status->counters.hits,
+					.waits = status->waits,
+					.lost = status->lost });
+	fflush(relay_of(hooks)->stream);
 }
 
 static int see_chunk(void *context, const struct tiptoe_chunk *chunk)
 {
-	struct witness *witness = context;
+	struct record_observer *hooks = context;
 
-	board_put_pcs(relay_of(witness)->board, chunk);
-	return witness->next.consume(witness->next.context, chunk);
+	shared_status_put_pcs(relay_of(hooks)->shared, chunk);
+	return hooks->next.consume(hooks->next.context, chunk);
 }
 
-static bool wants_anchor(struct witness *witness, uint64_t since_ns, uint64_t until_ns)
+static bool wants_anchor(struct record_observer *hooks, uint64_t since_ns, uint64_t until_ns)
 {
-	return board_wants_anchor(relay_of(witness)->board, since_ns, until_ns);
+	return shared_status_wants_anchor(relay_of(hooks)->shared, since_ns, until_ns);
 }
 
 static enum tiptoe_action send_event(struct events *events, size_t hook,
@@ -91,7 +92,7 @@ static enum tiptoe_action send_event(struct events *events, size_t hook,
 
 	printable.module = module;
 	printable.symbol = symbol;
-	wire_send_event(relay->stream, hook, &printable, &relay->scratch);
+	protocol_send_event(relay->stream, hook, &printable, &relay->scratch);
 	free(symbol);
 	free(module);
 	return ferror(relay->stream) ? TIPTOE_END : TIPTOE_CONTINUE;
@@ -99,7 +100,7 @@ static enum tiptoe_action send_event(struct events *events, size_t hook,
 
 static void locate(const void *modules, struct tiptoe_event *event)
 {
-	struct code_place place = modules_place(modules, event->pc);
+	struct code_location place = modules_locate(modules, event->pc);
 
 	event->module = place.module;
 	event->module_offset = place.offset;
@@ -107,39 +108,39 @@ static void locate(const void *modules, struct tiptoe_event *event)
 	event->symbol_offset = place.symbol_offset;
 }
 
-static struct events_origin origin_in(const struct space *space, struct space_thread *thread)
+static struct events_origin origin_in(const struct trace_writer *writer,
+				      struct writer_thread *thread)
 {
-	thread->witness_data = thread->witness_data ?: xcalloc(1, sizeof(struct events_thread));
-	return (struct events_origin){ .thread = thread->witness_data,
-				       .pid = space->pid,
+	thread->observer_data = thread->observer_data ?: xcalloc(1, sizeof(struct events_thread));
+	return (struct events_origin){ .thread = thread->observer_data,
+				       .pid = writer->pid,
 				       .tid = thread->tid,
-				       .n = space->n,
-				       .before = qbdt_writer_state(space->writer),
+				       .n = writer->n,
+				       .before = qbdt_writer_state(writer->qbdt),
 				       .locate = locate,
-				       .code = &space->modules };
+				       .code = &writer->modules };
 }
 
-static void see_record(struct witness *witness, const struct space *space,
-		       struct space_thread *thread, const struct qbdt_record *record)
+static void see_record(struct record_observer *hooks, const struct trace_writer *writer,
+		       struct writer_thread *thread, const struct qbdt_record *record)
 {
-	struct events_origin origin = origin_in(space, thread);
-	uint64_t result = thread->call.result;
+	struct events_origin origin = origin_in(writer, thread);
+	uint64_t result = thread->syscall.result;
 
-	if (thread->call.record.flags & TIPTOE_CALL_RETURNED)
+	if (thread->syscall.record.flags & TIPTOE_SYSCALL_RETURNED)
 		origin.result = &result;
 	if (record->kind == QBDT_CALL)
 		origin.callee =
 			(library_call_with_id(record->call.function) ?: thread->callee)->name;
-	events_of_record(&relay_of(witness)->events, &origin, record);
+	events_of_record(&relay_of(hooks)->events, &origin, record);
 }
 
-static void see_write(struct witness *witness, const struct space *space,
-		      struct space_thread *thread, const struct tiptoe_memory *memory)
+static void see_write(struct record_observer *hooks, const struct trace_writer *writer,
+		      struct writer_thread *thread, uint64_t addr, const void *bytes, size_t size)
 {
-	struct events_origin origin = origin_in(space, thread);
+	struct events_origin origin = origin_in(writer, thread);
 
-	events_of_write(&relay_of(witness)->events, &origin, memory->addr, memory->bytes,
-			memory->size);
+	events_of_write(&relay_of(hooks)->events, &origin, addr, bytes, size);
 }
 
 /* The caller's handlers and descriptors have no business here. Returns the socket's stream. */
@@ -159,22 +160,22 @@ static FILE *leave_caller_behind(int socket, const sigset_t *mask)
 }
 
 void recorder_process_run(const struct record_options *options,
-			  const struct tiptoe_observer *observer, struct board *board, int socket,
-			  const sigset_t *mask)
+			  const struct tiptoe_observer *observer, struct shared_status *shared,
+			  int socket, const sigset_t *mask)
 {
 	struct relay relay = {
-		.witness = { .stop_fd = SOCKET_FD,
-			     .has_begun = has_begun,
-			     .see_progress = see_progress,
-			     .see_chunk = see_chunk,
-			     .wants_anchor = wants_anchor,
-			     .see_record = observer ? see_record : NULL,
-			     .see_write = observer ? see_write : NULL },
+		.hooks = { .stop_fd = SOCKET_FD,
+			   .has_begun = has_begun,
+			   .see_progress = see_progress,
+			   .see_chunk = see_chunk,
+			   .wants_anchor = wants_anchor,
+			   .see_record = observer ? see_record : NULL,
+			   .see_write = observer ? see_write : NULL },
 		.events = { .observer = observer,
 			    .arch = arch_native(),
 			    .disassembler = disassembler_create(arch_native()),
 			    .deliver = send_event },
-		.board = board,
+		.shared = shared,
 		.stream = leave_caller_behind(socket, mask),
 	};
 	int failure = EXIT_OUR_FAILURE, status = 0;
@@ -185,14 +186,14 @@ void recorder_process_run(const struct record_options *options,
 		_exit(EXIT_OUR_FAILURE);
 	report_to(keep_report, &relay);
 	if (read(SOCKET_FD, &byte, 1) == 1)
-		failure = record_run(options, &relay.witness, &status);
+		failure = record_run(options, &relay.hooks, &status);
 	else
 		report_error("the recording was stopped before it began");
-	board_mark_end(board);
+	shared_status_mark_end(shared);
 	if (!relay.has_begun)
 		putc(false, relay.stream);
-	wire_send(relay.stream, failure ? WIRE_FAILED : WIRE_ENDED, status, relay.reports.data,
-		  relay.reports.size);
+	protocol_send(relay.stream, failure ? PROTOCOL_FAILED : PROTOCOL_ENDED, status,
+		      relay.reports.data, relay.reports.size);
 	fflush(relay.stream);
 	_exit(failure);
 }

@@ -8,8 +8,8 @@
  * Unless stated, a function returns 0 or a handle, or else -1 or NULL with the cause in
  * tiptoe_error(). A struct that starts with @size can grow: zero it, and set that to its sizeof.
  */
-#ifndef TIPTOE_TIPTOE_H
-#define TIPTOE_TIPTOE_H
+#ifndef TIPTOE_H
+#define TIPTOE_H
 
 #include <sys/types.h>
 

@@ -7,7 +7,7 @@
 #include "util/alloc.h"
 #include "print/listing.h"
 #include "print/event_names.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 /* Takes over @object. Returns true if it was printed, and otherwise begins a line of text. */
 static bool listed_as_json(const struct listing *listing, json_t *object)

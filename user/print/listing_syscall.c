@@ -9,7 +9,7 @@
 #include "util/alloc.h"
 #include "print/listing.h"
 #include "print/event_names.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 /* Without a .meta, a result is known only if the call's instruction changed that register. */
 static struct optional find_result(const struct arch *arch, const struct cursor_syscall *call,
@@ -76,7 +76,7 @@ static void list_as_text(const struct arch *arch, const struct cursor_syscall *c
 	if (known)
 		print(MAGENTA, "%s", known->name);
 	else if (arch_syscall_is_foreign(arch, call->svc.number))
-		print(MAGENTA, "syscall32_%" PRIu64, call->svc.number % TIPTOE_CALL_FOREIGN);
+		print(MAGENTA, "syscall32_%" PRIu64, call->svc.number % TIPTOE_SYSCALL_FOREIGN);
 	else
 		print(MAGENTA, "syscall_%" PRId64, (int64_t)call->svc.number);
 	print(PLAIN, "(");

@@ -7,14 +7,53 @@
 #include <string.h>
 
 #include "util/alloc.h"
-#include "uapi.h"
+#include "uapi/control.h"
+#include "util/map.h"
 
-/* Flags that stages add to a struct tiptoe_map. */
-#define MAP_NAMES_TRACE (1 << 6) /* the file's header is to describe this module */
-#define MAP_HAS_IMAGE (1 << 7) /* @file is the id of a kept image */
+/* Records that only stages make. They lie among the kernel's, with types above all of those. */
+enum stage_record_type {
+	STAGE_RECORD_MAP = 0x80,
+	STAGE_RECORD_LEAVE,
+	STAGE_RECORD_WRITE,
+};
 
-/* And to a struct tiptoe_memory. */
-#define MEMORY_OF_FOLLOWED_CODE (1 << 7)
+/* A struct tiptoe_map whose file has been read. */
+struct stage_map {
+	struct tiptoe_record record;
+	bool is_program, is_vdso, is_on_disk, is_copy;
+	bool names_trace; /* the file's header is to describe this module */
+	uint64_t start, end, offset;
+	const struct image *image; /* empty if there is no file; the cache keeps it */
+	char path[];
+};
+
+struct callee {
+	uint64_t addr; /* its PLT stub's, while it is not yet bound */
+	const struct library_call *function; /* NULL if it is none of the table's */
+	bool is_unbound;
+	const struct lazy_import *import; /* if no file names its stub */
+};
+
+/* A struct tiptoe_leave whose callee has been looked up. */
+struct stage_leave {
+	struct tiptoe_record record;
+	uint64_t site, target, return_addr, sp;
+	uint64_t args[TIPTOE_CALLEE_ARGS];
+	struct callee callee;
+};
+
+/* What code outside the scope wrote, and no instruction has room for. */
+struct stage_write {
+	struct tiptoe_record record;
+	uint32_t size;
+	uint64_t addr;
+	uint8_t bytes[];
+};
+
+static inline bool record_is_map(const struct tiptoe_record *record)
+{
+	return record->type == TIPTOE_RECORD_MAP || record->type == STAGE_RECORD_MAP;
+}
 
 /* Takes a chunk, which lasts only for the call. Reports a failure and returns -1. */
 struct chunk_sink {

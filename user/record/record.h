@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "record/location.h"
+#include "record/filters/filter_location.h"
 
 #define RECORD_MIN_BYTES (32 << 10)
 #define RECORD_MAX_LAST 1000000000
 
-struct witness;
+struct record_observer;
 
 struct record_options {
 	/* The target is one of these five. */
@@ -54,15 +54,16 @@ static inline bool record_has_rule(const struct record_options *options)
 	return options->cgroup || options->uid || options->package;
 }
 
-static inline bool record_is_aimed(const struct record_options *options)
+static inline bool record_has_filter(const struct record_options *options)
 {
 	return options->locations.count || options->snapshot;
 }
 
 /*
  * Returns 0, or our exit status after reporting a failure. *@program_status is left alone unless
- * there is a program and it has ended. @witness may be NULL.
+ * there is a program and it has ended. @observer may be NULL.
  */
-int record_run(const struct record_options *options, struct witness *witness, int *program_status);
+int record_run(const struct record_options *options, struct record_observer *observer,
+	       int *program_status);
 
 #endif

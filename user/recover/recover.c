@@ -11,7 +11,7 @@
 #include "util/text.h"
 #include "print/output.h"
 #include "trace/paths.h"
-#include "record/output_files.h"
+#include "record/writing/output_files.h"
 #include "recover/salvage.h"
 
 struct member {

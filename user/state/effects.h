@@ -4,7 +4,7 @@
 #define TIPTOE_EFFECTS_H
 
 #include "trace/cursor.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 enum effect_kind {
 	EFFECT_IMAGE, /* memory before the first instruction */

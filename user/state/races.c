@@ -49,19 +49,13 @@ static bool is_access(const struct effect *effect)
 	return effect->kind >= EFFECT_SEEN && effect->kind <= EFFECT_ANYTHING;
 }
 
-static void forget_lines(struct races *races)
-{
-	map_free(&races->lines, NULL);
-	races->lines = (struct map){};
-}
-
 static struct span *span_of(struct races *races, const struct cursor_item *item)
 {
 	struct span *span = races->count ? races->spans[races->count - 1] : NULL;
 
 	if (span && span->tid == item->thread->tid && span->since == item->since)
 		return span;
-	forget_lines(races);
+	map_free(&races->lines, NULL);
 	races->spans = xgrow(races->spans, &races->capacity, races->count + 1, sizeof(void *));
 	span = races->spans[races->count++] = xcalloc(1, sizeof(*span));
 	span->tid = item->thread->tid;
@@ -168,7 +162,7 @@ struct races *races_find(struct cursor *cursor)
 	scan(races, cursor);
 	cursor_rewind(cursor);
 	cursor->wanted_values = wanted;
-	forget_lines(races);
+	map_free(&races->lines, NULL);
 	if (races->count)
 		qsort(races->spans, races->count, sizeof(void *), by_since);
 	if (cursor->thread_count > 1)

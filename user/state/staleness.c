@@ -6,7 +6,7 @@
 
 #include "util/alloc.h"
 #include "state/races.h"
-#include "uapi.h"
+#include "uapi/records.h"
 
 #define SMALLEST_PAGE 4096
 

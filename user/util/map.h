@@ -25,10 +25,21 @@ static inline void *map_get(const struct map *map, uint64_t key)
 /* Where @key's value is kept, until the next call. A new one is NULL. */
 void **map_slot(struct map *map, uint64_t key);
 
+/* @key's value, or a new one: @size zeroed bytes that begin with the key, as a uint64_t. */
+void *map_get_or_add(struct map *map, uint64_t key, size_t size);
+
+/* The values in the order of their keys, and then NULL. The caller frees the array. */
+void **map_sorted(const struct map *map);
+
+static inline size_t map_count(const struct map *map)
+{
+	return map->table.count;
+}
+
 /* Removes @key, and returns its value or NULL. */
 void *map_take(struct map *map, uint64_t key);
 
-/* @free_value may be NULL. */
+/* Leaves it empty. @free_value may be NULL. */
 void map_free(struct map *map, void (*free_value)(void *));
 
 /* One key from two. Different pairs can share it, so compare what is found, and try key + 1. */

@@ -54,21 +54,27 @@ void *ranges_search(const struct ranges *ranges, uint64_t addr)
 	return ranges->list[index].value;
 }
 
+struct range ranges_from(const struct ranges *ranges, uint64_t addr)
+{
+	const size_t index = first_ending_after(ranges, addr);
+
+	return index < ranges->count ? ranges->list[index] : (struct range){};
+}
+
 bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
 {
-	size_t index = first_ending_after(ranges, start);
+	const struct range first = ranges_from(ranges, start);
 
-	return index < ranges->count && ranges->list[index].start < end;
+	return first.value && first.start < end;
 }
 
 struct range ranges_first_in(const struct ranges *ranges, uint64_t start, uint64_t end)
 {
-	size_t index = first_ending_after(ranges, start);
+	const struct range first = ranges_from(ranges, start);
 
-	if (start >= end || index == ranges->count || ranges->list[index].start >= end)
+	if (start >= end || !first.value || first.start >= end)
 		return (struct range){};
-	return (struct range){ MAX(start, ranges->list[index].start),
-			       MIN(end, ranges->list[index].end), ranges->list[index].value };
+	return (struct range){ MAX(start, first.start), MIN(end, first.end), first.value };
 }
 
 void ranges_free(struct ranges *ranges)

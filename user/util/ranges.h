@@ -21,6 +21,8 @@ struct ranges {
 
 /* A NULL @value empties the range. */
 void ranges_set(struct ranges *ranges, uint64_t start, uint64_t end, void *value);
+/* The first range that ends after @addr, whole; zeros if there is none. */
+struct range ranges_from(const struct ranges *ranges, uint64_t addr);
 void *ranges_search(const struct ranges *ranges, uint64_t addr);
 bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end);
 /* The first range that overlaps these addresses, cut down to them; its value is NULL if none does. */

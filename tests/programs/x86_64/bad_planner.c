@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "rings.h"
-#include "uapi_x86.h"
+#include "uapi/x86_operands.h"
 
 #define RING_SIZE (1 << 20)
 #define TRAP_FLAG 0x100
@@ -83,17 +83,17 @@ static struct tiptoe_x86_operand random_operand(void)
 	return operand;
 }
 
-static int add_plans(const struct tiptoe_x86_plan *plans, uint32_t count)
+static int add_plans(const struct tiptoe_x86_descriptor *descriptors, uint32_t count)
 {
-	return ioctl(daemon_state.rings.fd, TIPTOE_IOC_ADD_X86_PLANS,
-		     &(struct tiptoe_x86_plans){ (uintptr_t)plans, count, 0 });
+	return ioctl(daemon_state.rings.fd, TIPTOE_IOC_ADD_X86_DESCRIPTORS,
+		     &(struct tiptoe_x86_descriptors){ (uintptr_t)descriptors, count, 0 });
 }
 
 /* Now and then the answer comes without any plan. */
-static void answer_badly(uint64_t thread, const struct tiptoe_x86_question *question)
+static void answer_badly(uint64_t thread, const struct tiptoe_x86_upcall *upcall)
 {
 	while (below(30)) {
-		struct tiptoe_x86_plan plan = {
+		struct tiptoe_x86_descriptor plan = {
 			.length = 2 + field(TIPTOE_X86_MAX_CODE - 1),
 			.flow = below(2) ? field(TIPTOE_X86_FLOWS) : TIPTOE_X86_MAY_BRANCH,
 			.flags = field(TIPTOE_X86_PLAN_FLAGS + 1),
@@ -101,7 +101,7 @@ static void answer_badly(uint64_t thread, const struct tiptoe_x86_question *ques
 			.operands = { random_operand(), random_operand() },
 		};
 
-		memcpy(plan.code, question->code, sizeof(plan.code));
+		memcpy(plan.code, upcall->code, sizeof(plan.code));
 		if (!add_plans(&plan, 1)) {
 			daemon_state.taken++;
 			break;
@@ -109,8 +109,8 @@ static void answer_badly(uint64_t thread, const struct tiptoe_x86_question *ques
 		CHECK(errno == EINVAL);
 		daemon_state.refused++;
 	}
-	CHECK(!ioctl(daemon_state.rings.fd, TIPTOE_IOC_ANSWER,
-		     &(struct tiptoe_answer){ .thread = thread, .serial = question->serial }));
+	CHECK(!ioctl(daemon_state.rings.fd, TIPTOE_IOC_REPLY,
+		     &(struct tiptoe_reply){ .thread = thread, .serial = upcall->serial }));
 }
 
 /* A value that is not a register's can only have come from memory, which must be the target's. */
@@ -134,17 +134,17 @@ static void check_accesses(const struct tiptoe_instruction *instruction)
 
 static void take_chunk(const struct tiptoe_chunk *chunk)
 {
-	const struct tiptoe_x86_question *question = NULL;
+	const struct tiptoe_x86_upcall *upcall = NULL;
 
 	for_each_record(record, chunk) {
 		if (record->type == TIPTOE_RECORD_INSTRUCTION)
 			check_accesses((const void *)record);
-		else if (record->type == TIPTOE_RECORD_QUESTION)
-			question = (const void *)record;
+		else if (record->type == TIPTOE_RECORD_UPCALL)
+			upcall = (const void *)record;
 	}
-	if (question && daemon_state.answers)
-		answer_badly(chunk->thread, question);
-	daemon_state.was_asked |= !!question;
+	if (upcall && daemon_state.answers)
+		answer_badly(chunk->thread, upcall);
+	daemon_state.was_asked |= !!upcall;
 }
 
 /* Returns whether there was a question. */
@@ -199,14 +199,14 @@ static void random_plans(void)
 
 static void bad_requests(void)
 {
-	static struct tiptoe_x86_plan plans[TIPTOE_X86_MAX_PLANS + 1];
+	static struct tiptoe_x86_descriptor descriptors[TIPTOE_X86_MAX_DESCRIPTORS + 1];
 
 	begin(600000);
-	CHECK(add_plans(plans, 1) && errno == EINVAL);
-	for (int i = 0; i <= TIPTOE_X86_MAX_PLANS; i++)
-		plans[i].length = 1;
-	CHECK(!add_plans(plans, TIPTOE_X86_MAX_PLANS));
-	CHECK(add_plans(plans, TIPTOE_X86_MAX_PLANS + 1) && errno == EINVAL);
+	CHECK(add_plans(descriptors, 1) && errno == EINVAL);
+	for (int i = 0; i <= TIPTOE_X86_MAX_DESCRIPTORS; i++)
+		descriptors[i].length = 1;
+	CHECK(!add_plans(descriptors, TIPTOE_X86_MAX_DESCRIPTORS));
+	CHECK(add_plans(descriptors, TIPTOE_X86_MAX_DESCRIPTORS + 1) && errno == EINVAL);
 	CHECK(add_plans(NULL, 1) && errno == EFAULT);
 	end();
 	has_ended(0);

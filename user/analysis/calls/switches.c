@@ -10,7 +10,7 @@
 
 #include "analysis/calls/golang.h"
 #include "analysis/calls/parking.h"
-#include "sp_use.h"
+#include "isa/sp_use.h"
 
 #define MAX_PUSHED_ARGUMENTS 512
 #define MAX_SWITCH_FRAMES 4

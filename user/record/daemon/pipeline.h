@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The way from a source to the files. A recording has only the stages that its options need. */
+#ifndef TIPTOE_PIPELINE_H
+#define TIPTOE_PIPELINE_H
+
+#include "record/filters/filter.h"
+#include "record/filters/vfork_writes.h"
+#include "record/filters/budget.h"
+#include "record/filters/last.h"
+
+/* In the order that chunks pass them. A stage that is not in use stays zeroed. */
+struct pipeline {
+	struct vfork_writes vfork_writes;
+	struct filter filter;
+	struct last last;
+	struct budget budget;
+	struct writer_set writers;
+
+	struct image_cache images;
+	unsigned int saves;
+};
+
+void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
+		   const struct arch *arch, struct source *source,
+		   struct record_observer *observer);
+
+/* Both report their failures and return -1. The first is for --last. */
+int pipeline_save(struct pipeline *pipeline);
+int pipeline_finish(struct pipeline *pipeline);
+
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* So far, whether they are written or only kept. */
+static inline uint64_t pipeline_instructions(const struct pipeline *pipeline)
+{
+	return pipeline->last.limit ? pipeline->last.instructions :
+				      pipeline->writers.totals.instructions;
+}
+
+#endif

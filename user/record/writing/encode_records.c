@@ -1,0 +1,513 @@
+// SPDX-License-Identifier: MIT
+/* Turns the kernel's records into QBDT and .meta lines. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "util/alloc.h"
+#include "util/json.h"
+#include "record/syscalls/output_buffers.h"
+#include "record/writing/snapshot.h"
+#include "record/writing/transfers.h"
+
+static const struct {
+	enum tiptoe_cause from;
+	enum meta_resume_cause to;
+} resume_causes[] = {
+	{ TIPTOE_CAUSE_SIGNAL, RESUME_SIGNAL },
+	{ TIPTOE_CAUSE_SIGRETURN, RESUME_SIGRETURN },
+	{ TIPTOE_CAUSE_RESTART, RESUME_RESTART },
+	{ TIPTOE_CAUSE_RSEQ, RESUME_RSEQ },
+	{ TIPTOE_CAUSE_DEBUGGER, RESUME_DEBUGGER },
+	{ TIPTOE_CAUSE_DEBUGGER_STEPS, RESUME_DEBUGGER_STEPS },
+	{ TIPTOE_CAUSE_TRIGGER, RESUME_TRIGGER },
+	{ TIPTOE_CAUSE_UNSTEPPED, RESUME_UNSTEPPED },
+	{ TIPTOE_CAUSE_VSYSCALL, RESUME_VSYSCALL },
+};
+
+static const struct {
+	enum meta_type type;
+	enum meta_cause cause;
+} region_lines[] = {
+	[TIPTOE_REGION_SIGNAL_FRAME] = { META_CLOBBER, META_CAUSE_SIGNAL_FRAME },
+	[TIPTOE_REGION_REMAPPED] = { META_CLOBBER, META_CAUSE_MAPPING },
+	[TIPTOE_REGION_DISCARDED] = { META_CLOBBER, META_CAUSE_DISCARDED },
+	[TIPTOE_REGION_SHARED] = { META_VOLATILE, META_CAUSE_SHARED },
+	[TIPTOE_REGION_KERNEL] = { META_VOLATILE, META_CAUSE_KERNEL },
+	[TIPTOE_REGION_FREED] = { META_VOLATILE, META_CAUSE_FREED },
+	[TIPTOE_REGION_FILE] = { META_VOLATILE, META_CAUSE_FILE },
+	[TIPTOE_REGION_SYSCALL] = { META_CLOBBER, META_CAUSE_SYSCALL },
+	[TIPTOE_REGION_UNRECORDED] = { META_CLOBBER, META_CAUSE_UNRECORDED },
+};
+
+/* Strings stay with the thread, as a call that is restarted does not send them again. */
+static void keep_string(struct writer_thread *thread, const struct tiptoe_string *string)
+{
+	if (string->arg >= TIPTOE_SYSCALL_ARGS)
+		return;
+	free(thread->strings[string->arg]);
+	thread->strings[string->arg] = memcpy(xcalloc(sizeof(*string) + string->length + 1, 1),
+					      string, sizeof(*string) + string->length);
+}
+
+static void list_strings(const struct trace_writer *writer, const struct writer_thread *thread,
+			 struct meta_strings *strings)
+{
+	const struct tiptoe_syscall *call = &thread->syscall;
+	unsigned int wanted = arch_syscall_strings(writer->context->arch, call->nr);
+
+	for (int arg = 0; arg < TIPTOE_SYSCALL_ARGS; arg++) {
+		const struct tiptoe_string *string = thread->strings[arg];
+
+		if (string && wanted & 1U << arg && string->addr == call->args[arg])
+			strings->list[strings->count++] = (struct meta_string){
+				arg, string->text, string->record.flags & TIPTOE_STRING_TRUNCATED
+			};
+	}
+}
+
+/* For what the thread's last call did to memory, if other threads have run since it began. */
+static struct optional syscall_since(const struct trace_writer *writer,
+				     const struct writer_thread *thread)
+{
+	const bool is_over = thread->has_run && thread->last_n > thread->last_syscall.n;
+	const bool has_instruction = thread->has_run && thread->last_n == thread->last_syscall.n;
+
+	return optional_if(thread->last_syscall.since && !is_over &&
+				   writer->context->source->has_instructions &&
+				   thread->last_syscall.since - 1 + has_instruction < writer->n,
+			   thread->last_syscall.since - 1);
+}
+
+/* Writes the line for the thread's pending call, and returns its SVC record. */
+static __attribute__((noinline)) struct qbdt_svc
+take_syscall(struct trace_writer *writer, struct writer_thread *thread, bool wrote)
+{
+	struct tiptoe_syscall *call = &thread->syscall;
+	bool returned = call->record.flags & TIPTOE_SYSCALL_RETURNED;
+	bool undescribed = writer->context->source->has_instructions && !syscall_is_described(call);
+	struct qbdt_svc svc = { .number = (uint32_t)call->nr };
+	struct meta_event line = {
+		META_SYSCALL,
+		.time_ns = OPTIONAL(trace_writer_time(writer, call->enter_ns)),
+		.index = writer->calls++,
+		.nr = OPTIONAL(svc.number),
+		.result = optional_if(returned, call->result),
+		.duration_ns = optional_if(returned, call->exit_ns - call->enter_ns),
+		.offset = optional_if(call->record.flags & TIPTOE_SYSCALL_HAS_OFFSET, call->offset),
+		.is_undescribed = undescribed,
+		.is_refused = call->record.flags & TIPTOE_SYSCALL_REFUSED,
+		.is_alone = call->record.flags & TIPTOE_SYSCALL_ALONE,
+	};
+
+	memcpy(svc.args, call->args, sizeof(svc.args));
+	thread->last_syscall.n = writer->n;
+	thread->last_syscall.since =
+		1 + MAX(thread->paused_n, thread->has_run ? thread->last_n + 1 : 0);
+	if (undescribed)
+		omissions_add(writer->context->omissions, GAP_UNDESCRIBED, svc.number);
+	if (wrote || undescribed)
+		line.since = syscall_since(writer, thread);
+	list_strings(writer, thread, &line.strings);
+	trace_writer_event(writer, thread, &line);
+	if (!(call->record.flags & TIPTOE_SYSCALL_RESTARTS))
+		trace_writer_forget_strings(thread);
+	call->record.size = 0;
+	return svc;
+}
+
+static int add_syscall(struct trace_writer *writer, struct writer_thread *thread,
+		       const struct tiptoe_syscall *call)
+{
+	struct qbdt_record record = { .kind = QBDT_SVC, .pc = call->pc };
+
+	thread->syscall = *call;
+	if (call->nr == SYS_munmap && call->record.flags & TIPTOE_SYSCALL_RETURNED && !call->result)
+		modules_unmap(&writer->modules, call->args[0], call->args[1], &writer->meta,
+			      writer->n);
+	if (writer->context->source->has_instructions &&
+	    !(call->record.flags & TIPTOE_SYSCALL_ALONE))
+		return 0;
+	record.svc = take_syscall(writer, thread, false);
+	return trace_writer_append(writer, thread, &record);
+}
+
+/* An entry of the file has 16 bits for its size. The last piece takes what is left. */
+static __attribute__((noinline)) size_t split_long_stage(struct qbdt_access *accesses, size_t count)
+{
+	const struct qbdt_access whole[] = { accesses[0], accesses[count - 1] };
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct qbdt_access rest = whole[i];
+
+		for (; rest.size > UINT16_MAX && used + 1 < (i + 1) * (TIPTOE_MAX_PIECES / count);
+		     rest.addr += UINT16_MAX, rest.size -= UINT16_MAX) {
+			accesses[used] = rest;
+			accesses[used++].size = UINT16_MAX;
+		}
+		accesses[used++] = rest;
+	}
+	return used;
+}
+
+static size_t read_accesses(const void *from, const void *end, struct qbdt_access *accesses)
+{
+	size_t count = 0;
+
+	while (from < end && count < TIPTOE_MAX_PIECES) {
+		const struct tiptoe_access *access = from;
+		bool has_value = !(access->flags & TIPTOE_ACCESS_NO_VALUE);
+
+		accesses[count].addr = access->addr;
+		accesses[count].size = access->size;
+		accesses[count].value = has_value ? access->value : NULL;
+		accesses[count++].direction =
+			access->flags & TIPTOE_ACCESS_WRITE ? QBDT_WRITE : QBDT_READ;
+		from = access_after(access);
+	}
+	/* Only a stage of cpy or set is so long. */
+	if (count && count <= 2 && accesses[0].size > UINT16_MAX && !accesses[count - 1].value)
+		return split_long_stage(accesses, count);
+	return count;
+}
+
+/* Masks have few bits, so this beats a population count. */
+static const __u64 *skip_values(const __u64 *values, uint32_t mask, size_t words_each)
+{
+	for (; mask; mask &= mask - 1)
+		values += words_each;
+	return values;
+}
+
+static enum qbdt_hint branch_hint(struct writer_context *context, const uint32_t *code)
+{
+	struct known_hint *known =
+		&context->known_hints[*code * 0x9e3779b1U >> (32 - KNOWN_HINT_BITS)];
+
+	if (known->code != *code)
+		*known = (struct known_hint){ *code,
+					      context->arch->branch_hint(code, sizeof(*code)) };
+	return known->hint;
+}
+
+static __attribute__((noinline)) void show_instruction(struct trace_writer *writer,
+						       struct writer_thread *thread,
+						       const struct qbdt_inst *inst)
+{
+	struct record_observer *observer = trace_writer_observer(writer);
+
+	if (observer)
+		observer->see_record(
+			observer, writer, thread,
+			&(struct qbdt_record){ .kind = QBDT_INST, .pc = inst->pc, .inst = *inst });
+}
+
+static __attribute__((noinline)) void note_undecoded(struct trace_writer *writer,
+						     const struct writer_thread *thread)
+{
+	trace_writer_event(writer, thread, &(struct meta_event){ .type = META_UNDECODED });
+	omissions_add(writer->context->omissions, GAP_UNDECODED, thread->tid);
+}
+
+static inline __attribute__((always_inline)) int
+add_instruction(struct trace_writer *writer, struct writer_thread *thread,
+		const struct tiptoe_instruction *from, const bool has_long_code)
+{
+	const __u64 *vectors = skip_values(from->values, from->changed_gprs, 1);
+	const __u64 *rest = skip_values(vectors, from->changed_vectors, 2);
+	struct qbdt_access accesses[TIPTOE_MAX_PIECES];
+	struct qbdt_svc svc;
+	struct qbdt_inst inst = {
+		.pc = from->pc,
+		.code = &from->code,
+		.code_size = sizeof(from->code),
+		.nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV,
+		.hint = QBDT_HINT_NONE,
+		.reg_mask = from->changed_gprs,
+		.regs = (const uint64_t *)from->values,
+		.vector_mask = from->changed_vectors,
+		.vectors = (const struct qbdt_vector *)vectors,
+		.svc = NULL, /* with every member named, nothing needs clearing */
+		.accesses = accesses,
+		.access_count =
+			read_accesses(rest, (const char *)from + from->record.size, accesses),
+	};
+	int result;
+
+	if (has_long_code) {
+		inst.code = vectors - 1 - (from->code > sizeof(*vectors));
+		inst.code_size = from->code;
+		inst.reg_mask &= (1U << TIPTOE_CODE_SLOT) - 1;
+		inst.hint = writer->context->arch->branch_hint(inst.code, inst.code_size);
+	} else {
+		inst.hint = branch_hint(writer->context, &from->code);
+	}
+	if (thread->syscall.record.size) {
+		svc = take_syscall(writer, thread, inst.access_count);
+		inst.svc = &svc;
+	}
+	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
+		note_undecoded(writer, thread);
+	if (modules_want_code(&writer->modules, from->pc))
+		modules_check_code(&writer->modules, from->pc, inst.code, inst.code_size,
+				   &writer->meta, writer->n);
+	if (writer->context->observer)
+		show_instruction(writer, thread, &inst);
+	result = qbdt_writer_append(writer->qbdt, &inst);
+	if (result < 0)
+		return -1;
+	if (result == QBDT_NEW_CODE)
+		modules_note_code(&writer->modules, from->pc, &writer->meta, writer->n);
+	writer->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
+	thread->has_run = true;
+	thread->last_n = writer->n++;
+	return 0;
+}
+
+static int add_state(struct trace_writer *writer, struct writer_thread *thread,
+		     const struct tiptoe_state *from)
+{
+	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
+	uint32_t unexplained = from->causes & ~(TIPTOE_CAUSE_START | TIPTOE_CAUSE_SCOPE);
+
+	if (from->causes & TIPTOE_CAUSE_SCOPE && transfer_enter(writer, thread, from))
+		return -1;
+	if (from->causes & TIPTOE_CAUSE_TRIGGER)
+		thread->open_call_count = thread->is_outside = false;
+	if (from->causes & TIPTOE_CAUSE_UNSTEPPED)
+		omissions_add(writer->context->omissions, GAP_UNSTEPPED, thread->tid);
+	if (from->causes & (TIPTOE_CAUSE_DEBUGGER | TIPTOE_CAUSE_DEBUGGER_STEPS))
+		omissions_add(writer->context->omissions, GAP_DEBUGGER, thread->tid);
+	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
+	if (unexplained && (thread->has_run || unexplained != TIPTOE_CAUSE_TRIGGER)) {
+		struct meta_event line = { META_RESUME, .resume.pc = from->pc };
+
+		for (size_t i = 0; i < ARRAY_SIZE(resume_causes); i++)
+			if (unexplained & resume_causes[i].from)
+				line.resume.causes |= resume_causes[i].to;
+		trace_writer_event(writer, thread, &line);
+	}
+	memcpy(state.regs, from->gprs, sizeof(from->gprs));
+	memcpy(state.vectors, from->vectors, sizeof(from->vectors));
+	return qbdt_writer_set_state(writer->qbdt, &state);
+}
+
+static void add_signal(struct trace_writer *writer, struct writer_thread *thread,
+		       const struct tiptoe_signal *signal)
+{
+	bool handled = signal->record.flags & TIPTOE_SIGNAL_HANDLED;
+
+	thread->last_signal = handled ? (struct tiptoe_signal){} : *signal;
+	trace_writer_event(
+		writer, thread,
+		&(struct meta_event){
+			META_SIGNAL,
+			.signal = { signal->number, signal->code, signal->pc,
+				    optional_if(signal->record.flags & TIPTOE_SIGNAL_FAULT,
+						signal->addr),
+				    handled } });
+}
+
+static void add_write(struct trace_writer *writer, struct writer_thread *thread, uint64_t addr,
+		      const void *bytes, size_t size, struct optional since)
+{
+	struct meta_event line = { META_WRITE, .n = writer->n, .tid = thread->tid, .since = since,
+				   .write = { addr, .by = optional_if(thread->has_run,
+								      thread->last_n) } };
+	struct record_observer *observer = trace_writer_observer(writer);
+
+	if (observer)
+		observer->see_write(observer, writer, thread, addr, bytes, size);
+	meta_write_memory(&writer->meta, &line, bytes, size);
+}
+
+static void add_name(struct trace_writer *writer, const struct writer_thread *thread,
+		     const struct tiptoe_name *name)
+{
+	char text[sizeof(name->text) + 1] = "";
+
+	memcpy(text, name->text, sizeof(name->text));
+	trace_writer_event(writer, thread,
+			   &(struct meta_event){ META_THREAD_NAME, .thread_name = text });
+}
+
+static void add_hit(struct trace_writer *writer, const struct writer_thread *thread,
+		    const struct tiptoe_hit *hit)
+{
+	if (hit->number)
+		trace_writer_event(
+			writer, thread,
+			&(struct meta_event){ META_HIT, .hit = { hit->number, hit->pc, hit->sp } });
+}
+
+static int add_snapshot(struct trace_writer *writer, const struct tiptoe_upcall *upcall)
+{
+	if (upcall->kind != TIPTOE_UPCALL_BEGIN || writer->has_snapshot || writer->n)
+		return 0;
+	writer->has_snapshot = true;
+	return snapshot_write(writer->qbdt, writer->pid);
+}
+
+/* Returns false if the trace knows already. */
+static bool update_volatiles(struct trace_writer *writer, const struct tiptoe_region *region)
+{
+	const uint64_t end = range_end(region->addr, region->size);
+	struct range known;
+
+	if (region->kind == TIPTOE_REGION_REMAPPED)
+		ranges_set(&writer->volatiles, region->addr, end, NULL);
+	if (region->kind != TIPTOE_REGION_SHARED && region->kind != TIPTOE_REGION_KERNEL)
+		return true;
+	known = ranges_first_in(&writer->volatiles, region->addr, end);
+	if (known.value && known.start == region->addr && known.end == end)
+		return false;
+	ranges_set(&writer->volatiles, region->addr, end, writer);
+	if (region->size >= TIPTOE_ALL_MEMORY)
+		omissions_add(writer->context->omissions, GAP_ALL_VOLATILE, writer->pid);
+	return true;
+}
+
+static void add_region(struct trace_writer *writer, const struct writer_thread *thread,
+		       const struct tiptoe_region *region)
+{
+	/* Before the first instruction nothing is known, but for a snapshot, which is newer. */
+	if (region->kind >= ARRAY_SIZE(region_lines) ||
+	    (!writer->n && region->kind == TIPTOE_REGION_UNRECORDED) ||
+	    !update_volatiles(writer, region))
+		return;
+	/* That of a new hit comes after whatever other threads did. */
+	trace_writer_event(writer, thread,
+			   &(struct meta_event){ region_lines[region->kind].type,
+						 region_lines[region->kind].cause,
+						 .since = region->size < TIPTOE_ALL_MEMORY ?
+								  syscall_since(writer, thread) :
+								  (struct optional){},
+						 .region = { region->addr, region->size } });
+}
+
+static int add_map(struct trace_writer *writer, const struct tiptoe_record *record)
+{
+	struct stage_map *map;
+	int result = 0;
+
+	if (writer->first_map_taken) {
+		writer->first_map_taken = false;
+		return 0;
+	}
+	map = image_cache_read_map(writer->context->images, writer->context->source, record, false);
+	modules_add_map(&writer->modules, map, &writer->meta, writer->n);
+	if (writer->loader_base_end && writer->modules.has_program)
+		result = trace_writer_name_for_program(writer, map);
+	free(map);
+	return result;
+}
+
+static __attribute__((noinline)) int
+add_other_record(struct trace_writer *writer, struct writer_thread *thread, const void *record)
+{
+	const struct tiptoe_memory *memory = record;
+	const struct stage_write *write = record;
+
+	switch (((const struct tiptoe_record *)record)->type) {
+	case TIPTOE_RECORD_NAME:
+		add_name(writer, thread, record);
+		break;
+	case TIPTOE_RECORD_LEFT_OUT:
+		omissions_add(writer->context->omissions, LEFT_OUT_CHILD,
+			      ((const struct tiptoe_left_out *)record)->pid);
+		break;
+	case TIPTOE_RECORD_STATE:
+		return add_state(writer, thread, record);
+	case TIPTOE_RECORD_SYSCALL:
+		return add_syscall(writer, thread, record);
+	case STAGE_RECORD_LEAVE:
+		return transfer_leave(writer, thread, record);
+	case TIPTOE_RECORD_UPCALL:
+		return add_snapshot(writer, record);
+	case TIPTOE_RECORD_HIT:
+		add_hit(writer, thread, record);
+		break;
+	case TIPTOE_RECORD_MAP:
+	case STAGE_RECORD_MAP:
+		return add_map(writer, record);
+	case TIPTOE_RECORD_STRING:
+		keep_string(thread, record);
+		break;
+	case TIPTOE_RECORD_MEMORY:
+		add_write(writer, thread, memory->addr, memory->bytes, memory->size,
+			  syscall_since(writer, thread));
+		break;
+	case STAGE_RECORD_WRITE:
+		add_write(writer, thread, write->addr, write->bytes, write->size,
+			  (struct optional){});
+		break;
+	case TIPTOE_RECORD_SIGNAL:
+		add_signal(writer, thread, record);
+		break;
+	case TIPTOE_RECORD_REGION:
+		add_region(writer, thread, record);
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+static __attribute__((noinline)) int anchor_if_asked(struct trace_writer *writer,
+						     struct writer_thread *thread,
+						     const struct tiptoe_chunk *chunk)
+{
+	const struct qbdt_state *state = qbdt_writer_state(writer->qbdt);
+	struct record_observer *observer = writer->context->observer;
+	uint64_t since_ns = thread->last_chunk_ns;
+
+	thread->last_chunk_ns = chunk->start_ns;
+	if (!state || !observer->wants_anchor(observer, since_ns, chunk->start_ns))
+		return 0;
+	return qbdt_writer_set_state(writer->qbdt, state);
+}
+
+static inline __attribute__((always_inline)) int add_records(struct trace_writer *writer,
+							     struct writer_thread *thread,
+							     const struct tiptoe_chunk *chunk,
+							     const bool has_long_code)
+{
+	const char *at = (const char *)(chunk + 1), *end = (const char *)chunk + chunk->size;
+	uint64_t last_n = writer->n + chunk->instructions;
+	int failed = qbdt_writer_switch_thread(writer->qbdt, thread->tid);
+
+	if (!failed && writer->context->observer)
+		failed = anchor_if_asked(writer, thread, chunk);
+	while (at < end && !failed) {
+		const struct tiptoe_record *record = (const struct tiptoe_record *)at;
+
+		if (record->type != TIPTOE_RECORD_INSTRUCTION)
+			failed = add_other_record(writer, thread, record);
+		else if (writer->n < last_n)
+			failed = add_instruction(writer, thread, (const void *)record,
+						 has_long_code);
+		else
+			break;
+		at += record->size;
+	}
+	return failed ? trace_writer_failed(writer) : 0;
+}
+
+static __attribute__((noinline)) int add_records_of_long_code(struct trace_writer *writer,
+							      struct writer_thread *thread,
+							      const struct tiptoe_chunk *chunk)
+{
+	return add_records(writer, thread, chunk, true);
+}
+
+/* Under emulation, a branch to another page costs as much as a call. */
+__attribute__((aligned(4096), noinline)) int
+trace_writer_add_records(struct trace_writer *writer, struct writer_thread *thread,
+			 const struct tiptoe_chunk *chunk)
+{
+	if (writer->context->arch->inst_alignment != sizeof(uint32_t))
+		return add_records_of_long_code(writer, thread, chunk);
+	return add_records(writer, thread, chunk, false);
+}

@@ -1,0 +1,473 @@
+// SPDX-License-Identifier: MIT
+#include "record/writing/trace_writer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "arch/cpu.h"
+#include "util/alloc.h"
+#include "util/json.h"
+#include "util/map.h"
+#include "util/version.h"
+#include "record/targets/android.h"
+#include "record/writing/failure_line.h"
+#include "record/writing/output_files.h"
+
+#define CHUNK_LINE_INTERVAL_NS 100000000
+#define MAX_WORKERS 4
+
+static int cannot_write(const struct trace_writer *writer, const char *suffix, const char *cause)
+{
+	report_error("cannot write %s%s: %s", writer->path, suffix, cause);
+	return report_hint("make room, or name another file with -o; --max-insns keeps a trace "
+			   "small; 'tiptoe recover' makes a whole trace of what was written");
+}
+
+int trace_writer_failed(const struct trace_writer *writer)
+{
+	return cannot_write(writer, "", qbdt_writer_error(writer->qbdt)->message);
+}
+
+uint64_t trace_writer_time(const struct trace_writer *writer, uint64_t ns)
+{
+	return ns > writer->context->start_ns ? ns - writer->context->start_ns : 0;
+}
+
+void trace_writer_event(struct trace_writer *writer, const struct writer_thread *thread,
+			struct meta_event *event)
+{
+	event->n = writer->n;
+	event->tid = thread->tid;
+	meta_write(&writer->meta, event);
+}
+
+/* A child has its own, which only the module can tell. */
+static json_t *describe_command(const struct trace_writer *writer, const struct tiptoe_chunk *first,
+				bool *is_truncated)
+{
+	const struct tiptoe_string *own = NULL;
+	json_t *command = json_array();
+
+	for_each_record(record, first)
+		if (record->type == TIPTOE_RECORD_ARGUMENTS)
+			own = (const void *)record;
+	*is_truncated = own && own->record.flags & TIPTOE_STRING_TRUNCATED;
+	for (size_t at = 0, length; own && at < own->length; at += length + 1) {
+		length = strnlen(own->text + at, own->length - at);
+		json_array_append_new(command, json_from_bytes(own->text + at, length));
+	}
+	for (char **argument = writer->context->options->command;
+	     !first->parent_space && argument && *argument; argument++)
+		json_array_append_new(command, json_from_string(*argument));
+	return command;
+}
+
+static void write_first_line(struct trace_writer *writer, const struct tiptoe_chunk *first,
+			     uint64_t module_base)
+{
+	const struct writer_context *context = writer->context;
+	struct utsname system;
+	struct meta_event line = { META_HEAD,
+				   .head = {
+					   .version = META_VERSION,
+					   .module_base = module_base,
+					   .tiptoe = TIPTOE_VERSION,
+					   .arch = context->arch->name,
+					   .engine = context->source->engine,
+					   .kernel = system.release,
+					   .started = context->started,
+					   .pid = OPTIONAL(first->pid),
+					   .parent_pid = OPTIONAL(first->parent_pid),
+					   .cpu = cpu_describe_native(),
+					   .is_ordered = context->source->has_instructions &&
+							 !context->options->parallel,
+				   } };
+
+	line.head.command = describe_command(writer, first, &line.head.is_command_truncated);
+	if (locations_have_scope(&context->options->locations))
+		line.head.outside = context->options->run_outside ? "run" : "follow";
+	uname(&system);
+	meta_write(&writer->meta, &line);
+	json_decref(line.head.command);
+	json_decref(line.head.cpu);
+}
+
+/* NULL unless the chunk begins with the module that the trace is named for. The caller frees it. */
+static struct stage_map *header_map(const struct writer_context *context,
+				    const struct tiptoe_chunk *first)
+{
+	const struct tiptoe_record *record = (const void *)(first + 1);
+	const struct stage_map *map = (const void *)record;
+
+	if (first->size == sizeof(*first) || !record_is_map(record) ||
+	    !(record->type == STAGE_RECORD_MAP ? map->is_program || map->names_trace :
+						 record->flags & TIPTOE_MAP_PROGRAM))
+		return NULL;
+	return image_cache_read_map(context->images, context->source, record, false);
+}
+
+static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *first)
+{
+	struct stage_map *map = header_map(writer->context, first);
+	char *path = map ? module_path(map) : NULL;
+	int cpus = get_nprocs();
+	struct qbdt_writer_options options = {
+		.version = writer->context->options->qbdt_version,
+		.arch = writer->context->arch->qbdt_id,
+		.os = writer->context->options->package || android_is_here() ? QBDT_OS_ANDROID :
+									       QBDT_OS_LINUX,
+		.level = writer->context->options->zstd_level,
+		.workers = cpus < MAX_WORKERS ? cpus : MAX_WORKERS,
+	};
+	struct qbdt_error error;
+
+	writer->first_map_taken = map;
+	if (map)
+		options.module = module_placement(map);
+	options.module.name = path;
+	write_first_line(writer, first, options.module.base);
+	if (map && map->is_program && !module_is_program(map, false)) {
+		writer->loader_base_end = ftello(writer->meta.stream) - (off_t)strlen("}\n");
+		writer->loader_base_digits = snprintf(NULL, 0, "%" PRIx64, options.module.base);
+	}
+	if (map)
+		modules_add_map(&writer->modules, map, &writer->meta, 0);
+	writer->qbdt = qbdt_writer_open(writer->fd, &options, &error);
+	free(path);
+	free(map);
+	return writer->qbdt ? 0 : cannot_write(writer, "", error.message);
+}
+
+/* The loader was run, and has mapped the program. Its base ends the first line, and is overwritten. */
+int trace_writer_name_for_program(struct trace_writer *writer, const struct stage_map *map)
+{
+	struct qbdt_module module = module_placement(map);
+	const int room = writer->loader_base_digits + 1;
+	const off_t at = writer->loader_base_end - room;
+	char text[2 * sizeof(module.base) + 2], *path;
+	int length = snprintf(text, sizeof(text), "%" PRIx64 "\"", module.base), failed;
+
+	writer->loader_base_end = 0;
+	if (length > room)
+		return 0;
+	memset(text + length, ' ', room - length);
+	/* A failure leaves the stream's flag set, or the loader in both files. */
+	if (fflush(writer->meta.stream) ||
+	    pwrite(fileno(writer->meta.stream), text, room, at) != room)
+		return 0;
+	module.name = path = module_path(map);
+	failed = qbdt_writer_set_module(writer->qbdt, &module);
+	free(path);
+	return failed;
+}
+
+struct trace_writer *trace_writer_open(struct writer_context *context, char *path,
+				       const struct tiptoe_chunk *first)
+{
+	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
+
+	writer->id = first->space;
+	writer->pid = first->pid;
+	writer->dropped = context->dropped;
+	writer->context = context;
+	writer->path = path;
+	writer->meta.level = context->options->zstd_level;
+	writer->fd = output_create(path, &writer->meta.stream);
+	if (writer->fd >= 0 && !open_writer(writer, first))
+		return writer;
+	trace_writer_close(writer);
+	return NULL;
+}
+
+void trace_writer_forget_strings(struct writer_thread *thread)
+{
+	for (int i = 0; i < TIPTOE_SYSCALL_ARGS; i++) {
+		free(thread->strings[i]);
+		thread->strings[i] = NULL;
+	}
+}
+
+static void free_thread(void *node)
+{
+	trace_writer_forget_strings(node);
+	free(((struct writer_thread *)node)->observer_data);
+	free(node);
+}
+
+static struct writer_thread *get_thread(struct trace_writer *writer,
+					const struct tiptoe_chunk *chunk)
+{
+	struct writer_thread *thread = map_get(&writer->threads, chunk->thread);
+
+	if (thread)
+		return thread;
+	thread = map_get_or_add(&writer->threads, chunk->thread, sizeof(*thread));
+	thread->tid = chunk->tid;
+	trace_writer_event(writer, thread,
+			   &(struct meta_event){ META_THREAD, .time_ns = OPTIONAL(trace_writer_time(
+								      writer, chunk->start_ns)) });
+	return thread;
+}
+
+static void end_thread(struct trace_writer *writer, struct writer_thread *thread,
+		       const struct tiptoe_chunk *chunk)
+{
+	/* An exec kills the other threads, and one thread let go means that the process went on. */
+	if (writer->end == TIPTOE_THREAD_GOES_ON || writer->end == TIPTOE_THREAD_EXITED) {
+		writer->end = chunk->end;
+		writer->wait_status = chunk->wait_status;
+	}
+	if (chunk->end == TIPTOE_THREAD_EXITED && WIFSIGNALED(chunk->wait_status) &&
+	    thread->last_signal.number == (int)WTERMSIG(chunk->wait_status)) {
+		writer->fatal_signal = thread->last_signal;
+		writer->fatal_tid = thread->tid;
+	}
+	trace_writer_event(writer, thread,
+			   &(struct meta_event){
+				   META_THREAD_END,
+				   .time_ns = OPTIONAL(trace_writer_time(writer, chunk->end_ns)) });
+	qbdt_writer_forget_thread(writer->qbdt, thread->tid);
+	map_take(&writer->threads, thread->id);
+	free_thread(thread);
+}
+
+/* The first instruction that was not known to be complete when @chunk began. */
+static uint64_t concurrent_since(const struct trace_writer *writer,
+				 const struct writer_thread *thread,
+				 const struct tiptoe_chunk *chunk)
+{
+	uint64_t since = writer->n;
+
+	for (uint64_t back = 1; back <= writer->chunks; back++) {
+		size_t index = (writer->chunks - back) % RECENT_CHUNKS;
+
+		if (back > RECENT_CHUNKS)
+			return thread->last_n;
+		if (writer->recent[index].sequence < chunk->since)
+			break;
+		since = writer->recent[index].n;
+	}
+	return since;
+}
+
+static void note_chunk(struct trace_writer *writer, const struct writer_thread *thread,
+		       const struct tiptoe_chunk *chunk)
+{
+	uint64_t since = writer->context->options->parallel ?
+				 concurrent_since(writer, thread, chunk) :
+				 writer->n;
+	size_t index = writer->chunks++ % RECENT_CHUNKS;
+
+	writer->recent[index].sequence = chunk->sequence;
+	writer->recent[index].n = writer->n;
+	if (since == writer->n && thread->id == writer->last_thread &&
+	    chunk->end_ns - writer->last_chunk_line_ns < CHUNK_LINE_INTERVAL_NS)
+		return;
+	writer->last_thread = thread->id;
+	writer->last_chunk_line_ns = chunk->end_ns;
+	trace_writer_event(
+		writer, thread,
+		&(struct meta_event){ META_CHUNK, .since = optional_if(since < writer->n, since),
+				      .chunk = { chunk->instructions,
+						 trace_writer_time(writer, chunk->start_ns),
+						 trace_writer_time(writer, chunk->end_ns) } });
+}
+
+static void note_other_threads(struct trace_writer *writer, const struct writer_thread *thread,
+			       const struct tiptoe_chunk *chunk)
+{
+	const bool ran = chunk->flags & TIPTOE_CHUNK_OTHERS_RAN;
+
+	/* Only a chunk with instructions speaks for the time in which the recorded threads ran. */
+	if (ran == writer->others_run || (!ran && !chunk->instructions))
+		return;
+	writer->others_run = ran;
+	trace_writer_event(writer, thread,
+			   &(struct meta_event){ .type = ran ? META_UNRECORDED_THREADS :
+							       META_UNRECORDED_THREADS_END });
+	if (ran)
+		omissions_add(writer->context->omissions, GAP_UNRECORDED_THREADS, writer->pid);
+}
+
+int trace_writer_append(struct trace_writer *writer, struct writer_thread *thread,
+			const struct qbdt_record *record)
+{
+	struct record_observer *observer = trace_writer_observer(writer);
+
+	if (observer)
+		observer->see_record(observer, writer, thread, record);
+	if (record->kind == QBDT_SVC)
+		return qbdt_writer_append_svc(writer->qbdt, record->pc, &record->svc);
+	return qbdt_writer_append_record(writer->qbdt, record);
+}
+
+int trace_writer_add_chunk(struct trace_writer *writer, const struct tiptoe_chunk *chunk)
+{
+	struct writer_thread *thread;
+
+	writer->unflushed = true;
+	writer->counted = chunk->space_instructions - writer->dropped;
+	writer->end_ns = chunk->end_ns;
+	writer->has_unseen_threads = chunk->flags & TIPTOE_CHUNK_LEAVES_UNSEEN_THREADS;
+	if (!chunk->thread) {
+		writer->wait_status = chunk->wait_status;
+		return 0;
+	}
+	thread = get_thread(writer, chunk);
+	/* Nothing is known before a process's first chunk, and nothing follows its last call. */
+	if (chunk->end == TIPTOE_THREAD_GOES_ON ?
+		    chunk->instructions || writer->n :
+		    chunk->instructions > (chunk->end == TIPTOE_THREAD_EXITED ||
+					   chunk->end == TIPTOE_THREAD_EXECED))
+		note_other_threads(writer, thread, chunk);
+	if (chunk->instructions)
+		note_chunk(writer, thread, chunk);
+	if (trace_writer_add_records(writer, thread, chunk))
+		return -1;
+	thread->paused_n = writer->n;
+	if (chunk->end != TIPTOE_THREAD_GOES_ON)
+		end_thread(writer, thread, chunk);
+	return ferror(writer->meta.stream) ? cannot_write(writer, ".meta", strerror(errno)) : 0;
+}
+
+static int flush_meta(struct trace_writer *writer)
+{
+	if (fflush(writer->meta.stream))
+		return cannot_write(writer, ".meta", strerror(errno));
+	writer->meta_size = ftello(writer->meta.stream);
+	return 0;
+}
+
+int trace_writer_flush(struct trace_writer *writer)
+{
+	if (!writer->unflushed)
+		return 0;
+	writer->unflushed = false;
+	meta_writer_flush(&writer->meta);
+	if (flush_meta(writer))
+		return -1;
+	return qbdt_writer_flush(writer->qbdt) ? trace_writer_failed(writer) : 0;
+}
+
+/* A trace that fills its blocks by itself is left to it, and nothing waits for its workers. */
+int trace_writer_flush_if_idle(struct trace_writer *writer)
+{
+	bool has_grown = qbdt_writer_totals(writer->qbdt).file_size != writer->flushed_size;
+
+	meta_writer_flush(&writer->meta);
+	if (writer->n != writer->flushed_n)
+		meta_write(&writer->meta, &(struct meta_event){ META_PROGRESS, .n = writer->n });
+	if (flush_meta(writer) || (writer->is_waiting && !has_grown && trace_writer_flush(writer)))
+		return -1;
+	writer->is_waiting = writer->unflushed;
+	writer->flushed_size = qbdt_writer_totals(writer->qbdt).file_size;
+	writer->flushed_n = writer->n;
+	return 0;
+}
+
+static struct meta_end describe_death(const struct trace_writer *writer)
+{
+	const struct tiptoe_signal *signal = &writer->fatal_signal;
+	const bool is_fault = signal->record.flags & TIPTOE_SIGNAL_FAULT;
+
+	return (struct meta_end){ REASON_SIGNAL,
+				  .signal = optional_if(WIFSIGNALED(writer->wait_status),
+							WTERMSIG(writer->wait_status)),
+				  .tid = optional_if(is_fault, writer->fatal_tid),
+				  .pc = optional_if(is_fault, signal->pc),
+				  .addr = optional_if(is_fault, signal->addr) };
+}
+
+static struct meta_end describe_end(const struct trace_writer *writer,
+				    const struct meta_end *cut_short)
+{
+	if (map_count(&writer->threads) || writer->has_unseen_threads)
+		return *cut_short;
+	switch (writer->end) {
+	case TIPTOE_THREAD_EXITED:
+		if (!WIFEXITED(writer->wait_status))
+			return describe_death(writer);
+		return (struct meta_end){ REASON_EXIT,
+					  .status = OPTIONAL(WEXITSTATUS(writer->wait_status)) };
+	case TIPTOE_THREAD_EXECED:
+		return (struct meta_end){ .reason = REASON_EXEC };
+	case TIPTOE_THREAD_EXECED_32_BIT:
+		return (struct meta_end){ .reason = REASON_EXEC_32_BIT };
+	case TIPTOE_THREAD_LEFT_CGROUP:
+		return (struct meta_end){ .reason = REASON_LEFT_CGROUP };
+	case TIPTOE_THREAD_MET_UPROBE:
+		return (struct meta_end){ .reason = REASON_UPROBE };
+	default:
+		return *cut_short;
+	}
+}
+
+json_t *trace_writer_finish(struct trace_writer *writer, const struct meta_end *cut_short)
+{
+	const struct source_status *status = &writer->context->source->status;
+	bool already_failed = qbdt_writer_error(writer->qbdt)->code != QBDT_OK;
+	bool failed = qbdt_writer_finish(writer->qbdt);
+	struct meta_event line = { META_END, .n = writer->n,
+				   .time_ns = OPTIONAL(trace_writer_time(writer, writer->end_ns)),
+				   .end = describe_end(writer, cut_short) };
+
+	if (failed)
+		line.end = (struct meta_end){ REASON_ERROR,
+					      .message = qbdt_writer_error(writer->qbdt)->message };
+	line.end.counted = OPTIONAL(writer->counted);
+	line.end.interpreted = OPTIONAL(writer->interpreted);
+	line.end.file_size = OPTIONAL(qbdt_writer_totals(writer->qbdt).file_size);
+	line.end.waits = OPTIONAL(status->waits);
+	line.end.lost = OPTIONAL(status->lost);
+	line.end.dropped = optional_if(writer->context->options->last, writer->dropped);
+	meta_writer_flush(&writer->meta);
+	/* An "end" would vouch for the lines that a failed write has lost. */
+	if (!ferror(writer->meta.stream))
+		meta_write(&writer->meta, &line);
+	writer->has_end_line = !fflush(writer->meta.stream) && !ferror(writer->meta.stream);
+	writer->meta_size = ftello(writer->meta.stream);
+	if (!failed)
+		return meta_to_json(&line);
+	if (!already_failed)
+		trace_writer_failed(writer);
+	return NULL;
+}
+
+static int close_meta(struct trace_writer *writer)
+{
+	int fd = dup(fileno(writer->meta.stream)), result = 0;
+
+	if (ferror(writer->meta.stream) | fclose(writer->meta.stream))
+		result = cannot_write(writer, ".meta", strerror(errno));
+	if (fd < 0)
+		return result;
+	if (result && !writer->has_end_line)
+		failure_line_write(fd, writer->context->failure ?: report_last_error());
+	syncer_add(writer->context->syncer, fd);
+	close(fd);
+	return result;
+}
+
+int trace_writer_close(struct trace_writer *writer)
+{
+	int result = writer->meta.stream ? close_meta(writer) : 0;
+
+	qbdt_writer_close(writer->qbdt);
+	if (writer->fd >= 0)
+		syncer_add(writer->context->syncer, writer->fd);
+	if (writer->fd >= 0 && close(writer->fd))
+		result = cannot_write(writer, "", strerror(errno));
+	map_free(&writer->threads, free_thread);
+	modules_destroy(&writer->modules);
+	ranges_free(&writer->volatiles);
+	meta_writer_free(&writer->meta);
+	free(writer->path);
+	free(writer);
+	return result;
+}
