@@ -1,19 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := tiptoe.o
 
-tiptoe-core := device layouts recording ring stream thread step probes maps named_memory calls \
-	outputs written files async foreign regions \
-	space turn siblings identity nudge targets plan questions replan aim scope breakpoints \
-	activation stacks
-tiptoe-arch := $(basename $(notdir $(wildcard $(src)/kmod/$(SRCARCH)/*.c)))
-
-ifeq ($(tiptoe-arch),)
+ifeq ($(wildcard $(src)/kmod/$(SRCARCH)),)
 $(error tiptoe cannot record on $(SRCARCH) kernels: record in a guest, with 'tiptoe record --vm')
 endif
 
-tiptoe-y := $(tiptoe-core:%=kmod/%.o) $(tiptoe-arch:%=kmod/$(SRCARCH)/%.o)
+tiptoe-dirs := kmod $(addprefix kmod/,filter memory syscalls $(SRCARCH)) $(if $(CONFIG_ARM64),isa/a64)
+tiptoe-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(tiptoe-dirs:%=$(src)/%/*.c))))
 # Before 5.18, the kernel is written in C89.
-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/$(SRCARCH) -std=gnu11 -Wno-declaration-after-statement
+ccflags-y := -I$(src) -I$(src)/kmod -std=gnu11 -Wno-declaration-after-statement \
+	-D'A64_MEMORY_HEADER=<arm64/user_access.h>'
 # The canary lies in the task_struct that this file has yet to check.
 CFLAGS_kmod/layouts.o := -fno-stack-protector
 

@@ -1,10 +1,17 @@
 # SPDX-License-Identifier: MIT
-# Sources are found by wildcard, so a new file needs no change here. docs/testing.md has the rules.
+# Sources are found by wildcard, so a new file needs no change here. docs/internals/testing.md has the rules.
 
 BUILD ?= build
 override BUILD := $(patsubst %/,%,$(BUILD))
 DEPS := $(BUILD)/deps
-HOST_ARCH := $(shell dpkg --print-architecture)
+HOST_ARCH := $(shell $(CC) -dumpmachine | sed 's/-.*//; s/x86_64/amd64/; s/aarch64/arm64/')
+export PATH := $(PATH):/usr/sbin
+
+# These goals use only what the machine has. All others first install and fetch what they lack.
+OFFLINE_GOALS := host man module install-host uninstall dist clean help
+FETCHES := $(filter-out $(OFFLINE_GOALS),$(or $(MAKECMDGOALS),all))
+# A newer compiler's warning must not stop anyone's build but ours.
+WERROR ?= $(if $(filter check lint% test%,$(MAKECMDGOALS)),-Werror)
 
 # The guests' architectures, and what Debian, its compilers and the kernel call them.
 ARCHES := arm64 x86_64
@@ -29,13 +36,14 @@ step = @printf '  %-7s %s\n' $1 $@; mkdir -p $(@D)
 
 all: host guests ## build build/tiptoe and its guests
 
-PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc kmod libbpf-dev libc6-dev \
+PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc graphviz help2man kmod \
+	libbpf-dev libc6-dev pkgconf \
 	libelf-dev libiberty-dev libjansson-dev libminizip-dev libutf8proc-dev libzstd-dev \
 	qemu-user xz-utils zstd \
 	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross) \
 	$(if $(filter amd64,$(HOST_ARCH)),libzydis-dev,gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 
-packages:
+packages: ## install what the build needs, on Debian
 	$(Q)scripts/packages.sh $(PACKAGES)
 
 # $(call fetched,NAME,SCRIPT,ARGUMENTS): SCRIPT makes $(DEPS)/NAME a link into the cache. The cache

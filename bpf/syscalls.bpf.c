@@ -582,8 +582,8 @@ static __always_inline void on_exit(struct scratch *scratch, const __u64 *args)
 	DEFINE_COPY(__VA_ARGS__, 0) DEFINE_COPY(__VA_ARGS__, 1) DEFINE_COPY(__VA_ARGS__, 2)
 
 /* The daemon finds them in this order. */
-DEFINE_HOOK(HOOK_CALL_ENTRY, "sys_enter", on_call_entry)
-DEFINE_HOOK(HOOK_CALL_EXIT, "sys_exit", on_call_exit)
+DEFINE_HOOK(HOOK_SYSCALL_ENTRY, "sys_enter", on_call_entry)
+DEFINE_HOOK(HOOK_SYSCALL_EXIT, "sys_exit", on_call_exit)
 DEFINE_HOOK(HOOK_NEW_TASK, "task_newtask", on_new_task)
 DEFINE_HOOK(HOOK_EXEC, "sched_process_exec", on_exec)
 DEFINE_HOOK(HOOK_EXIT, "sched_process_exit", on_exit)

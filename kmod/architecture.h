@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * All that the rest of the module needs from an architecture. Each function is about `current`.
- * The architecture's own arch.h has the structures, and these, which may be inline:
+ * Its own header has the structures, and these, which may be inline. Context: Any, unless it says.
  *
  * TIPTOE_CODE_SIZE, _ALIGNMENT	bytes that hold any instruction; what its address is a multiple of
  * TIPTOE_PUSHED_BY_CALL	bytes; tiptoe_arch_sp() and a frame's sp are as if just called, less these
@@ -17,16 +17,22 @@
  * tiptoe_arch_met_uprobe()	in task work: whether a uprobe has made stepping unsafe for good
  * tiptoe_arch_lost_step()	while stepping: why instructions have run unseen, likewise
  * tiptoe_arch_retired()	without a trap: whether the prepared instruction has run
- * tiptoe_arch_entered_call()	likewise, whether the thread is now in a system call
- * tiptoe_arch_mend()		begins all task work, even that of a recording that has ended
- * tiptoe_arch_must_mend()	whether that has anything to do
+ * tiptoe_arch_entered_syscall()	likewise, whether the thread is now in a system call
+ * tiptoe_arch_fix_up()		begins all task work, even that of a recording that has ended
+ * tiptoe_arch_needs_fix_up()	whether that has anything to do
  * tiptoe_arch_hook_is_proven()	whether targets may be trusted to it
+ * tiptoe_arch_rearm_breakpoint() makes ours fire again if the thread comes back to its instruction
+ * tiptoe_arch_is_in_exclusive_pair() whether a store-exclusive follows, with no load-exclusive first
  * tiptoe_arch_watch_size()	how many of the bytes at an address one debug register can watch
  */
 #ifndef TIPTOE_ARCHITECTURE_H
 #define TIPTOE_ARCHITECTURE_H
 
-#include "arch.h"
+#ifdef CONFIG_ARM64
+#include "arm64/arch_arm64.h"
+#else
+#include "x86/arch_x86.h"
+#endif
 
 struct tiptoe_span;
 struct tiptoe_thread;
@@ -36,20 +42,27 @@ enum tiptoe_prepared {
 	TIPTOE_EMULATED, /* recorded too; prepare the next */
 };
 
-/* Routes the step traps of armed threads to tiptoe_step_trap(). */
+/* Routes the step traps of armed threads to tiptoe_step_trap(). Context: Process. Locking: users_lock. */
 int tiptoe_arch_hook(void);
 void tiptoe_arch_unhook(void);
 
-/* These may sleep. */
-int tiptoe_arch_init(struct tiptoe_arch_thread *arch);
+/* Context: Process. */
+long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
+		       void __user *argument);
 void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch);
+
+/* Context: Task work. */
+int tiptoe_arch_init(struct tiptoe_arch_thread *arch);
 int tiptoe_arch_work(struct tiptoe_thread *thread);
 
-/* With page faults off and TIPTOE_INSTRUCTION_ROOM free. Sets @wants to 0 if it is armed to run. */
+/* Sets @pending to 0 if it is armed to run. Context: Trap hook, with TIPTOE_INSTRUCTION_ROOM free. */
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
-					 unsigned int *wants);
+					 unsigned int *pending);
 
-/* The rest work in any context. */
+/* Context: Any. */
+
+/* Reads at most a page with the target's rights, and never a device. With page faults off. */
+bool tiptoe_peek(u64 addr, void *to, u32 size);
 
 /* Records the prepared instruction, which has run. */
 void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs);
@@ -61,11 +74,11 @@ void tiptoe_arch_sync(struct tiptoe_thread *thread, struct pt_regs *regs);
 void tiptoe_arch_follow_jump(struct tiptoe_thread *thread, struct pt_regs *regs);
 
 /* Makes the call that the thread is in its prepared instruction, and returns its address. */
-unsigned long tiptoe_arch_enter_call(struct tiptoe_thread *thread, struct pt_regs *regs);
+unsigned long tiptoe_arch_enter_syscall(struct tiptoe_thread *thread, struct pt_regs *regs);
 
 /* Records that instruction; @regs is NULL if it never returns. */
-struct tiptoe_instruction *tiptoe_arch_record_call(struct tiptoe_thread *thread,
-						   struct pt_regs *regs);
+struct tiptoe_instruction *tiptoe_arch_record_syscall(struct tiptoe_thread *thread,
+						      struct pt_regs *regs);
 
 /* From the lowest to the highest byte that the prepared instruction would write. */
 struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread);

@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/tiptoe, and the module's life. uapi.h describes each call. */
+/* /dev/tiptoe, and the module's life. uapi/control.h describes each call. */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/pid_namespace.h>
 #include <linux/poll.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "layouts.h"
-#include "nudge.h"
+#include "kick.h"
 #include "probes.h"
-#include "questions.h"
-#include "thread.h"
-#include "unlisted.h"
+#include "filter/upcall.h"
+#include "step.h"
+#include "unexported.h"
 
 static const struct tiptoe_version abi_version = { TIPTOE_ABI_MAJOR, TIPTOE_ABI_MINOR };
 
@@ -36,16 +38,76 @@ static int device_release(struct inode *inode, struct file *file)
 
 	if (!recording)
 		return 0;
-	tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
+	tiptoe_recording_stop(recording, TIPTOE_STOP_REQUESTED);
 	tiptoe_targets_close(recording);
 	tiptoe_streams_discard(recording);
 	tiptoe_threads_let_go();
-	tiptoe_nudges_cancel(recording);
+	tiptoe_kicks_cancel(recording);
 	if (tiptoe_recording_has(recording, TIPTOE_TRIGGERED | TIPTOE_RUN_OUTSIDE))
 		tiptoe_threads_flush();
 	tiptoe_maps_drop_files(recording);
 	tiptoe_recording_put(recording);
 	return 0;
+}
+
+static void free_recording(struct tiptoe_recording *recording)
+{
+	tiptoe_maps_drop_files(recording);
+	tiptoe_targets_destroy(recording);
+	tiptoe_arch_recording_destroy(&recording->arch);
+	tiptoe_rings_destroy(&recording->rings);
+	kvfree(recording->outputs);
+	put_pid_ns(recording->pid_ns);
+	kfree(recording);
+}
+
+static void release_recording(struct kref *ref)
+{
+	tiptoe_probes_put();
+	free_recording(container_of(ref, struct tiptoe_recording, ref));
+}
+
+static struct tiptoe_recording *create_recording(const struct tiptoe_start *config)
+{
+	static const struct tiptoe_recording_ops ops = {
+		.release = release_recording,
+		.on_kick = tiptoe_targets_review_current,
+		.on_breakpoint = tiptoe_step_on_breakpoint,
+	};
+	struct tiptoe_recording *recording;
+	int err;
+
+	if (config->flags & ~TIPTOE_FLAGS || config->reserved || !config->max_stall_ms ||
+	    config->skip_hits > S64_MAX || config->max_hits > S64_MAX)
+		return ERR_PTR(-EINVAL);
+	recording = kzalloc(sizeof(*recording), GFP_KERNEL);
+	if (!recording)
+		return ERR_PTR(-ENOMEM);
+	kref_init(&recording->ref);
+	recording->ops = &ops;
+	recording->config = *config;
+	recording->config.max_instructions = config->max_instructions ?: U64_MAX;
+	recording->pid_ns = get_pid_ns(task_active_pid_ns(current));
+	xa_init_flags(&recording->files, XA_FLAGS_ALLOC1);
+	init_waitqueue_head(&recording->daemon_wait);
+	init_waitqueue_head(&recording->room_wait);
+	raw_spin_lock_init(&recording->lock);
+	INIT_LIST_HEAD(&recording->streams);
+	mutex_init(&recording->upcalls_lock);
+	INIT_LIST_HEAD(&recording->upcalls);
+	init_waitqueue_head(&recording->reply_wait);
+	tiptoe_targets_init(recording);
+
+	err = tiptoe_arch_recording_init(&recording->arch) ?: tiptoe_buffers_load(recording);
+	if (!err)
+		err = tiptoe_rings_init(&recording->rings, config->ring_size);
+	if (!err)
+		err = tiptoe_probes_get();
+	if (err) {
+		free_recording(recording);
+		return ERR_PTR(err);
+	}
+	return recording;
 }
 
 static long start(struct file *file, const struct tiptoe_start __user *user_config)
@@ -62,7 +124,7 @@ static long start(struct file *file, const struct tiptoe_start __user *user_conf
 	err = copy_struct_from_user(&config, sizeof(config), user_config, size);
 	if (err)
 		return err;
-	recording = tiptoe_recording_create(&config);
+	recording = create_recording(&config);
 	if (IS_ERR(recording))
 		return PTR_ERR(recording);
 	if (cmpxchg(&file->private_data, NULL, recording)) {
@@ -96,7 +158,7 @@ static long collect(struct tiptoe_recording *recording, struct tiptoe_status __u
 	struct tiptoe_status status = {};
 
 	/* Pairs with tiptoe_recording_call_daemon(): whatever we miss below calls again. */
-	xchg(&recording->wants_daemon, false);
+	xchg(&recording->needs_daemon, false);
 	tiptoe_streams_collect(recording);
 	wake_up_all(&recording->room_wait);
 
@@ -124,6 +186,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 {
 	struct tiptoe_recording *recording = recording_of(file);
 	void __user *pointer = (void __user *)argument;
+	int err;
 
 	/* Checked again, as the descriptor may have been passed on. */
 	if (!capable(CAP_SYS_ADMIN))
@@ -135,26 +198,29 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return TIPTOE_SCHEMA;
 	case TIPTOE_IOC_START:
 		return recording ? -EBUSY : start(file, pointer);
+	}
+	if (!recording)
+		return _IOC_TYPE(command) == TIPTOE_IOC ? -EINVAL : -ENOTTY;
+	switch (command) {
 	case TIPTOE_IOC_TRACE_EXEC:
-		return recording ? check_hooks() ?: trace_exec(recording) : -EINVAL;
+		return check_hooks() ?: trace_exec(recording);
 	case TIPTOE_IOC_COLLECT:
-		return recording ? collect(recording, pointer) : -EINVAL;
+		return collect(recording, pointer);
 	case TIPTOE_IOC_OPEN_FILE:
-		return recording ? tiptoe_maps_open_file(recording, argument) : -EINVAL;
+		return tiptoe_maps_open_file(recording, argument);
 	case TIPTOE_IOC_ATTACH:
-		return recording ? check_hooks() ?: tiptoe_targets_attach(recording, pointer) :
-				   -EINVAL;
+		return check_hooks() ?: tiptoe_targets_attach(recording, pointer);
 	case TIPTOE_IOC_REPLY:
-		return recording ? tiptoe_reply(recording, pointer) : -EINVAL;
+		return tiptoe_reply(recording, pointer);
 	case TIPTOE_IOC_COUNTERS:
-		return recording ? count(recording, pointer) : -EINVAL;
+		return count(recording, pointer);
 	case TIPTOE_IOC_STOP:
-		if (!recording)
-			return -EINVAL;
-		tiptoe_recording_stop(recording, TIPTOE_STOP_ASKED);
+		tiptoe_recording_stop(recording, TIPTOE_STOP_REQUESTED);
 		return 0;
 	default:
-		return recording ? tiptoe_arch_ioctl(&recording->arch, command, pointer) : -ENOTTY;
+		/* A silent probe would pass for a silent hook. */
+		err = command == TIPTOE_IOC_PROVE_HOOK && argument ? tiptoe_probes_check() : 0;
+		return err ?: tiptoe_arch_ioctl(&recording->arch, command, pointer);
 	}
 }
 
@@ -174,7 +240,7 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 	if (!recording)
 		return EPOLLERR;
 	poll_wait(file, &recording->daemon_wait, table);
-	return READ_ONCE(recording->wants_daemon) ? EPOLLIN | EPOLLRDNORM : 0;
+	return READ_ONCE(recording->needs_daemon) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
 static const struct file_operations device_operations = {
@@ -197,7 +263,7 @@ static int __init tiptoe_init(void)
 {
 	int err = tiptoe_layouts_check();
 
-	err = err ?: tiptoe_unlisted_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
+	err = err ?: tiptoe_unexported_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
 	if (err)
 		return err;
 	err = misc_register(&device);

@@ -2,7 +2,7 @@
 #ifndef TIPTOE_LAYOUTS_H
 #define TIPTOE_LAYOUTS_H
 
-/* First of all, in the task that loads the module. ENOEXEC, with a message, if it must not run. */
+/* ENOEXEC, with a message, if the module must not run. Context: The task that loads it, first of all. */
 int tiptoe_layouts_check(void);
 
 #endif

@@ -8,8 +8,9 @@
 #include <linux/tracepoint.h>
 
 #include "compat.h"
-#include "regions.h"
-#include "replan.h"
+#include "memory/mapping_changes.h"
+#include "memory/regions.h"
+#include "filter/table_updates.h"
 #include "step.h"
 
 static bool has_seen_entry __read_mostly, has_seen_exit __read_mostly;
@@ -21,27 +22,27 @@ static void note_seen(bool *seen)
 }
 
 /* An untraced child may share a traced thread's address space. */
-static void note_call(const struct tiptoe_thread *thread, struct pt_regs *regs)
+static void note_syscall(const struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	if (thread || atomic_read(&current->mm->mm_users) > 1)
-		tiptoe_maps_note_call(regs);
+		tiptoe_maps_note_syscall(regs);
 }
 
-/* Stepping stays off during a call: the kernel would answer it with a SIGTRAP on the way out. */
-static void on_call_entry(void *data, struct pt_regs *regs, long nr)
+/* Stepping stays off during a call: the kernel would follow it with a SIGTRAP on the way out. */
+static void on_syscall_entry(void *data, struct pt_regs *regs, long nr)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
 
 	note_seen(&has_seen_entry);
 	tiptoe_foreign_enter(regs, thread && tiptoe_thread_keeps_memory(thread));
-	note_call(thread, regs);
+	note_syscall(thread, regs);
 	if (!thread)
 		return;
 	if (thread->phase != TIPTOE_AWAITING_EXEC && thread->phase != TIPTOE_YIELDED) {
 		tiptoe_step_disarm(thread);
 		/* A restart runs the call again without a trap first, and a debugger may edit it. */
-		tiptoe_call_enter(thread, regs);
-		thread->call.admitted = nr != -1;
+		tiptoe_syscall_enter(thread, regs);
+		thread->syscall.admitted = nr != -1;
 	}
 	tiptoe_thread_unclaim(thread);
 }
@@ -55,31 +56,31 @@ static bool may_change_uid(int nr)
  * A call that seccomp or a debugger refuses comes here without having been seen to enter, and so
  * does the one that a thread was in when we attached.
  */
-static void on_call_exit(void *data, struct pt_regs *regs, long result)
+static void on_syscall_exit(void *data, struct pt_regs *regs, long result)
 {
 	struct tiptoe_thread *thread = tiptoe_thread_claim();
-	int nr = tiptoe_arch_call_number(regs);
+	int nr = tiptoe_arch_syscall_number(regs);
 
 	note_seen(&has_seen_exit);
 	tiptoe_foreign_exit(regs, result);
-	note_call(thread, regs);
+	note_syscall(thread, regs);
 	if (unlikely(may_change_uid(nr)))
 		tiptoe_targets_notice(current);
 	/* A sibling of a traced thread, or one whose calls a debugger hides from us. */
 	if ((!thread || thread->phase == TIPTOE_YIELDED) &&
-	    unlikely(tiptoe_call_may_map_code(regs)))
+	    unlikely(tiptoe_syscall_may_map_code(regs)))
 		tiptoe_targets_notice_code();
 	if (!thread)
 		return;
 	tiptoe_step_disarm(thread);
 	if (thread->phase == TIPTOE_NATIVE && nr >= 0) {
-		tiptoe_call_enter(thread, regs);
-		thread->call.admitted = !thread->stream->chunk;
+		tiptoe_syscall_enter(thread, regs);
+		thread->syscall.admitted = !thread->stream->chunk;
 	} else if (thread->phase == TIPTOE_SUSPENDED && thread->causes & TIPTOE_CAUSE_RESTART) {
-		tiptoe_call_enter(thread, regs);
+		tiptoe_syscall_enter(thread, regs);
 	}
-	if (thread->phase == TIPTOE_IN_CALL)
-		tiptoe_call_exit(thread, regs);
+	if (thread->phase == TIPTOE_IN_SYSCALL)
+		tiptoe_syscall_exit(thread, regs);
 	if (thread->phase != TIPTOE_NATIVE || nr < 0)
 		tiptoe_step_suspend(thread);
 	tiptoe_thread_unclaim(thread);
@@ -88,7 +89,7 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 static struct tiptoe_thread *follow(struct tiptoe_thread *from, struct task_struct *task,
 				    bool same_space)
 {
-	struct tiptoe_space *parent =
+	struct tiptoe_address_space *parent =
 		from->phase == TIPTOE_AWAITING_EXEC ? NULL : from->stream->space;
 	struct tiptoe_thread *thread = tiptoe_thread_create(
 		from->recording, task, same_space ? parent : NULL, parent, TIPTOE_SUSPENDED);
@@ -104,11 +105,11 @@ static struct tiptoe_thread *follow(struct tiptoe_thread *from, struct task_stru
 /* It may be gone before anyone looks. The daemon passes on what a lone parent's child writes. */
 static void note_sharer(struct tiptoe_thread *parent, bool is_thread, bool is_followed)
 {
-	struct tiptoe_space *space = parent->stream->space;
+	struct tiptoe_address_space *space = parent->stream->space;
 
 	if (!is_thread)
 		set_bit(TIPTOE_SPACE_LENT_MEMORY, &space->flags);
-	if (!is_followed || tiptoe_thread_is_aimed(parent) ||
+	if (!is_followed || tiptoe_thread_is_filtered(parent) ||
 	    (!is_thread && get_nr_threads(current) > 1))
 		atomic_inc(&space->escapes);
 }
@@ -156,7 +157,7 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct 
 		thread->is_replaced = true;
 		next = follow(thread, task, false);
 		if (next)
-			tiptoe_aim_hand_over(&next->aim, &thread->aim);
+			tiptoe_filter_hand_over(&next->filter, &thread->filter);
 		tiptoe_step_end(thread, TIPTOE_THREAD_EXECED, 0);
 	}
 	tiptoe_targets_notice(task);
@@ -208,15 +209,15 @@ static void on_signal(void *data, int number, struct kernel_siginfo *info,
 		return;
 	if (info != SEND_SIG_NOINFO && info != SEND_SIG_PRIV && is_fault(number, info) &&
 	    (number == SIGSEGV || number == SIGBUS))
-		tiptoe_regions_after_fault(thread, (unsigned long)info->si_addr,
-					   number == SIGSEGV && info->si_code == SEGV_MTESERR);
+		tiptoe_mappings_after_fault(thread, (unsigned long)info->si_addr,
+					    number == SIGSEGV && info->si_code == SEGV_MTESERR);
 	tiptoe_step_disarm(thread);
 	/* A call that is dispatched to the target's own handler passes neither tracepoint. */
-	if (thread->phase == TIPTOE_IN_CALL)
-		tiptoe_call_exit(thread, current_pt_regs());
+	if (thread->phase == TIPTOE_IN_SYSCALL)
+		tiptoe_syscall_exit(thread, current_pt_regs());
 	tiptoe_step_suspend(thread);
 	/* This signal may have put off the publishing that comes before a call. */
-	thread->call.prepared &= TIPTOE_CAN_TRAP_FIRST;
+	thread->syscall.prepared &= TIPTOE_CAN_TRAP_FIRST;
 	/* Without info it is the SIGKILL that follows another thread's exit, exec or crash. */
 	if (info == SEND_SIG_NOINFO || info == SEND_SIG_PRIV)
 		return;
@@ -259,7 +260,7 @@ static bool is_held(struct task_struct *task)
 	if (task->frozen)
 		return true;
 #endif
-	return task_is_stopped_or_traced(task) || tiptoe_is_in_refrigerator(task);
+	return task_is_stopped_or_traced(task) || tiptoe_is_frozen(task);
 }
 
 /*
@@ -311,7 +312,7 @@ static void on_vsyscall(void *data, int nr)
 	struct tiptoe_syscall call;
 
 	if (thread && tiptoe_thread_armed(thread)) {
-		tiptoe_arch_next_call(&thread->arch, &call);
+		tiptoe_arch_next_syscall(&thread->arch, &call);
 		for (int i = 0; (u32)nr < ARRAY_SIZE(sizes) && i < ARRAY_SIZE(*sizes); i++)
 			if (call.args[i] && tiptoe_thread_keeps_memory(thread))
 				tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED,
@@ -330,8 +331,8 @@ static struct probe {
 	struct tracepoint *tracepoint;
 } probes[] = {
 	/* tiptoe_probes_check() knows the places of the first two. */
-	{ "sys_enter", on_call_entry, true },
-	{ "sys_exit", on_call_exit, true },
+	{ "sys_enter", on_syscall_entry, true },
+	{ "sys_exit", on_syscall_exit, true },
 	{ "sched_process_fork", on_fork, true },
 	{ "sched_process_exec", on_exec, true },
 	{ "sched_process_exit", on_exit, true },

@@ -3,6 +3,7 @@
 #ifndef TIPTOE_PROBES_H
 #define TIPTOE_PROBES_H
 
+/* Context: Process. */
 int tiptoe_probes_init(void);
 int tiptoe_probes_get(void);
 void tiptoe_probes_put(void);

@@ -5,17 +5,26 @@
 
 #include <linux/kref.h>
 #include <linux/mutex.h>
+#include <linux/perf_event.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
-#include "arch.h"
+#include "architecture.h"
 #include "ring.h"
 #include "targets.h"
+
+/* How the lower files call back into the upper ones. */
+struct tiptoe_recording_ops {
+	void (*release)(struct kref *ref);
+	void (*on_kick)(void);
+	perf_overflow_handler_t on_breakpoint;
+};
 
 /* The open file holds one reference, and each thread one. */
 struct tiptoe_recording {
 	struct kref ref;
+	const struct tiptoe_recording_ops *ops;
 	struct tiptoe_start config;
 	struct tiptoe_output *outputs;
 	u16 first_output[TIPTOE_SYSCALL_NUMBERS + 1]; /* by call number */
@@ -25,16 +34,16 @@ struct tiptoe_recording {
 	u32 stop_reason; /* set once */
 	struct tiptoe_targets targets;
 
-	struct mutex questions_lock; /* also for changing a space's plan */
-	struct list_head questions;
-	u32 answers;
-	wait_queue_head_t answer_wait;
+	struct mutex upcalls_lock; /* also for changing a space's table */
+	struct list_head upcalls;
+	u32 replies;
+	wait_queue_head_t reply_wait;
 	atomic64_t hits;
 	atomic64_t finished_hits;
 
 	wait_queue_head_t daemon_wait;
 	wait_queue_head_t room_wait;
-	bool wants_daemon;
+	bool needs_daemon;
 	atomic64_t waits;
 	atomic64_t last_id;
 
@@ -48,12 +57,10 @@ struct tiptoe_recording {
 	u64 instructions;
 };
 
-struct tiptoe_recording *tiptoe_recording_create(const struct tiptoe_start *config);
-
-/* May sleep. */
+/* Context: Process. */
 void tiptoe_recording_put(struct tiptoe_recording *recording);
 
-/* Each thread notices by itself and lets go. None of these sleeps. */
+/* Each thread notices a stop by itself, and lets go. Context: Atomic, in any task. */
 void tiptoe_recording_stop(struct tiptoe_recording *recording, enum tiptoe_stop_reason reason);
 void tiptoe_recording_announce_stop(struct tiptoe_recording *recording);
 void tiptoe_recording_call_daemon(struct tiptoe_recording *recording);

@@ -13,11 +13,12 @@ struct tiptoe_rings {
 	struct tiptoe_position *tails; /* the daemon's: never trusted */
 };
 
+/* Context: Process. */
 int tiptoe_rings_init(struct tiptoe_rings *rings, u32 size);
 void tiptoe_rings_destroy(struct tiptoe_rings *rings);
 int tiptoe_rings_mmap(struct tiptoe_rings *rings, struct vm_area_struct *vma);
 
-/* These two work on this CPU's ring, with preemption off across both; never from an interrupt. */
+/* For this CPU's ring. Context: Preemption off across both calls, and never in an interrupt. */
 u32 tiptoe_ring_room(const struct tiptoe_rings *rings);
 void tiptoe_ring_write(struct tiptoe_rings *rings, const struct tiptoe_chunk *header,
 		       const void *records);

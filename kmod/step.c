@@ -6,9 +6,9 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
-#include "flow.h"
-#include "identity.h"
-#include "regions.h"
+#include "memory/mapping_changes.h"
+#include "string_records.h"
+#include "memory/regions.h"
 #include "task_work.h"
 
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread)
@@ -35,21 +35,22 @@ static __always_inline bool may_run(struct tiptoe_thread *thread)
 /* Returns what task work must do before the instruction at pc can run, or 0. */
 static unsigned int prepare(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
-	unsigned int wants;
+	unsigned int pending;
 
-	if (unlikely(thread->call.unfinished))
-		return TIPTOE_WANT_PUBLISH;
+	tiptoe_assert_trap_hook();
+	if (unlikely(thread->syscall.unfinished))
+		return TIPTOE_WORK_PUBLISH;
 	do {
 		if ((tiptoe_stream_due(thread->stream) &&
 		     !tiptoe_stream_may_put_off(thread->stream)) ||
 		    tiptoe_recording_stopped(thread->recording))
-			return TIPTOE_WANT_PUBLISH;
-		if (tiptoe_thread_is_aimed(thread) && (wants = tiptoe_aim_check(thread)))
-			return wants;
+			return TIPTOE_WORK_PUBLISH;
+		if (tiptoe_thread_is_filtered(thread) && (pending = tiptoe_filter_check(thread)))
+			return pending;
 		if (!may_run(thread))
-			return TIPTOE_WANT_TURN;
-	} while (tiptoe_arch_prepare(thread, regs, &wants) == TIPTOE_EMULATED);
-	return wants;
+			return TIPTOE_WORK_TURN;
+	} while (tiptoe_arch_prepare(thread, regs, &pending) == TIPTOE_EMULATED);
+	return pending;
 }
 
 /* After a step, the prepared instruction is recorded first. */
@@ -71,9 +72,9 @@ static __always_inline void advance(struct tiptoe_thread *thread)
 		tiptoe_step_note_signal_frame(thread);
 		tiptoe_arch_sync(thread, regs);
 	}
-	thread->wants = prepare(thread, regs);
+	thread->pending = prepare(thread, regs);
 	tiptoe_stream_commit(thread->stream);
-	if (likely(!thread->wants)) {
+	if (likely(!thread->pending)) {
 		thread->phase = TIPTOE_STEPPING;
 		tiptoe_arch_step(regs);
 	} else {
@@ -96,60 +97,93 @@ static int first_work(struct tiptoe_thread *thread)
 	if (err)
 		return err;
 	tiptoe_maps_forget(&thread->maps);
-	if (!thread->quiet)
+	if (tiptoe_thread_is_recording(thread))
 		tiptoe_maps_report_program(thread);
 	tiptoe_report_arguments(thread);
-	if (!thread->quiet)
-		tiptoe_regions_at_start(thread);
+	if (tiptoe_thread_is_recording(thread))
+		tiptoe_mappings_at_start(thread);
 	return 0;
 }
 
-static bool must_publish(const struct tiptoe_stream *stream, unsigned int wants)
+/* Publishes what the last holder left. False if the thread was killed or the recording stopped. */
+static bool take_turn(struct tiptoe_thread *thread)
 {
-	/* Work that adds a mapping or a question counts on a chunk that is not full. */
+	struct tiptoe_stream *stream = thread->stream, *last, *flushed = NULL;
+	struct tiptoe_turn *turn = &stream->space->turn;
+	bool is_taken;
+
+	for (;;) {
+		raw_spin_lock_irq(&turn->lock);
+		/* Waiting for room, or being preempted, has lost the turn; others may have run. */
+		if (turn->holder != stream)
+			flushed = NULL;
+		is_taken = tiptoe_turn_acquire(thread, turn);
+		last = turn->last;
+		if (!is_taken || !last || last == stream || last == flushed)
+			break;
+		refcount_inc(&last->refs);
+		raw_spin_unlock_irq(&turn->lock);
+		flushed = tiptoe_stream_flush(last, stream) ? last : NULL;
+		tiptoe_stream_put(last);
+		if (!flushed) {
+			tiptoe_turn_release(stream);
+			return false;
+		}
+	}
+	turn->handovers += is_taken && turn->last != stream;
+	/* Once the recording has stopped, the daemon may have closed the stream. */
+	if (is_taken && !tiptoe_recording_stopped(thread->recording))
+		turn->last = stream;
+	raw_spin_unlock_irq(&turn->lock);
+	return is_taken;
+}
+
+static bool must_publish(const struct tiptoe_stream *stream, unsigned int pending)
+{
+	/* Work that adds a mapping or an upcall counts on a chunk that is not full. */
 	if (tiptoe_stream_may_put_off(stream))
-		return wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_TURN) &&
+		return pending & ~(TIPTOE_WORK_PUBLISH | TIPTOE_WORK_TURN) &&
 		       tiptoe_stream_room(stream) < TIPTOE_FULL_ROOM;
 	/* A call may block for ever, and what it wakes must come later in the trace. */
-	return wants & TIPTOE_WANT_CALL || tiptoe_stream_due(stream);
+	return pending & TIPTOE_WORK_SYSCALL || tiptoe_stream_due(stream);
 }
 
 /* EINTR if it gave up halfway, which is harmless: the next trap asks again for what is missing. */
-static int serve(struct tiptoe_thread *thread, unsigned int wants)
+static int handle_pending(struct tiptoe_thread *thread, unsigned int pending)
 {
 	struct tiptoe_stream *stream = thread->stream;
 	int err = stream->chunk ? 0 : first_work(thread);
 
 	if (err)
 		return err;
-	if ((tiptoe_thread_takes_turns(thread) && !tiptoe_turn_take(thread)) ||
-	    !tiptoe_call_finish(thread))
+	if ((tiptoe_thread_takes_turns(thread) && !take_turn(thread)) ||
+	    !tiptoe_syscall_finish(thread))
 		return -EINTR;
 	tiptoe_report_name(thread);
-	if (must_publish(stream, wants) && !tiptoe_stream_publish(stream))
+	if (must_publish(stream, pending) && !tiptoe_stream_publish(stream))
 		return -EINTR;
 	if (!stream->instructions && tiptoe_thread_keeps_memory(thread))
-		tiptoe_foreign_report(thread);
-	if (tiptoe_thread_is_aimed(thread) && (err = tiptoe_aim_work(thread, wants)))
+		tiptoe_mappings_report_foreign(thread);
+	if (tiptoe_thread_is_filtered(thread) && (err = tiptoe_filter_work(thread, pending)))
 		return err;
-	if (wants & TIPTOE_WANT_CALL)
-		tiptoe_call_prepare(thread);
+	if (pending & TIPTOE_WORK_SYSCALL)
+		tiptoe_syscall_prepare(thread);
 	/* Whatever was wanted, the next trap fetches the instruction again. */
-	if (wants & ~(TIPTOE_WANT_PUBLISH | TIPTOE_WANT_AIM | TIPTOE_WANT_TURN))
+	if (pending & ~(TIPTOE_WORK_PUBLISH | TIPTOE_WORK_FILTER | TIPTOE_WORK_TURN))
 		tiptoe_maps_load_code(thread, tiptoe_arch_pc(&thread->arch));
-	return wants & TIPTOE_WANT_ARCH ? tiptoe_arch_work(thread) : 0;
+	return pending & TIPTOE_WORK_ARCH ? tiptoe_arch_work(thread) : 0;
 }
 
-static void stand_back(struct tiptoe_thread *thread, u32 hindrance)
+static void stand_back(struct tiptoe_thread *thread, u32 blocker)
 {
 	/* At once, as the thread may never come back to say why. */
-	if (hindrance & ~thread->causes & TIPTOE_CAUSE_UNSTEPPED) {
+	if (blocker & ~thread->causes & TIPTOE_CAUSE_UNSTEPPED) {
 		tiptoe_regions_lose_track(thread);
 		tiptoe_stream_commit(thread->stream);
 	}
 	tiptoe_thread_escapes(thread);
-	thread->causes |= hindrance;
-	thread->phase = hindrance == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
+	thread->causes |= blocker;
+	thread->phase = blocker == TIPTOE_CAUSE_DEBUGGER_STEPS ? TIPTOE_YIELDED : TIPTOE_NATIVE;
 }
 
 void tiptoe_step_give_up(struct tiptoe_thread *thread)
@@ -159,24 +193,26 @@ void tiptoe_step_give_up(struct tiptoe_thread *thread)
 	tiptoe_thread_unclaim(thread);
 }
 
-static int resume(struct tiptoe_thread *thread, bool served)
+static int resume(struct tiptoe_thread *thread, bool is_handled)
 {
 	struct pt_regs *regs = current_pt_regs();
-	struct tiptoe_aim *aim = &thread->aim;
-	u32 hindrance = tiptoe_arch_cannot_step(&thread->arch, regs);
+	struct tiptoe_filter *filter = &thread->filter;
+	u32 blocker = tiptoe_arch_cannot_step(&thread->arch, regs);
 
-	if (served && tiptoe_aim_runs_natively(thread)) {
-		if (tiptoe_thread_has_turn(thread) || aim->stage == TIPTOE_AWAY)
+	if (is_handled && tiptoe_filter_runs_natively(thread)) {
+		if (tiptoe_thread_has_turn(thread) || filter->state == TIPTOE_IN_NATIVE_CALL)
 			tiptoe_thread_escapes(thread);
 		thread->phase = TIPTOE_NATIVE;
-		return tiptoe_breakpoints_enable(
-			&aim->breakpoints, aim->stage == TIPTOE_AWAY ? aim->away.return_addr : 0);
+		return tiptoe_breakpoints_enable(&filter->breakpoints,
+						 filter->state == TIPTOE_IN_NATIVE_CALL ?
+							 filter->native_call.return_addr :
+							 0);
 	}
-	tiptoe_breakpoints_disable(&aim->breakpoints);
-	if (aim->woken && !aim->woken_by_access)
+	tiptoe_breakpoints_disable(&filter->breakpoints);
+	if (filter->woken && !filter->woken_by_access)
 		tiptoe_arch_rearm_breakpoint(regs);
-	if (hindrance) {
-		stand_back(thread, hindrance);
+	if (blocker) {
+		stand_back(thread, blocker);
 	} else if (TIPTOE_CAN_TRAP_FIRST) {
 		/* Whoever stops a recording can then wait until none of its threads is armed. */
 		preempt_disable();
@@ -186,18 +222,18 @@ static int resume(struct tiptoe_thread *thread, bool served)
 		}
 		preempt_enable();
 	} else {
-		thread->stream->hurried |= !served;
+		thread->stream->hurried |= !is_handled;
 		advance(thread);
 	}
 	return 0;
 }
 
-static void serve_and_resume(struct tiptoe_thread *thread)
+static void handle_and_resume(struct tiptoe_thread *thread)
 {
 	struct tiptoe_recording *recording = thread->recording;
-	int err = serve(thread, thread->wants);
+	int err = handle_pending(thread, thread->pending);
 
-	thread->wants = 0;
+	thread->pending = 0;
 	tiptoe_stream_commit(thread->stream);
 	if (tiptoe_recording_stopped(recording))
 		return;
@@ -210,7 +246,7 @@ static void serve_and_resume(struct tiptoe_thread *thread)
 
 static void leave(struct tiptoe_thread *thread, enum tiptoe_thread_end end)
 {
-	tiptoe_breakpoints_release(&thread->aim.breakpoints);
+	tiptoe_breakpoints_release(&thread->filter.breakpoints);
 	tiptoe_step_end(thread, end, 0);
 	tiptoe_thread_free(thread);
 }
@@ -222,11 +258,12 @@ static void work(struct callback_head *head)
 
 	if (!tiptoe_thread_claim_for_work(thread))
 		return;
-	tiptoe_arch_mend(&thread->arch);
+	tiptoe_arch_fix_up(&thread->arch);
 	if (thread->phase == TIPTOE_ENDED) {
 		tiptoe_thread_free(thread);
 		return;
 	}
+	might_sleep();
 	/* If it was preempted while armed. */
 	tiptoe_step_disarm(thread);
 	/* We may wait for the daemon, and it for a file that the work behind ours is to close. */
@@ -235,7 +272,7 @@ static void work(struct callback_head *head)
 	if (thread->has_given_way)
 		return;
 	thread->is_working = true;
-	/* After giving way: a nudge that found no thread would adopt the task again. */
+	/* After giving way: a kick that found no thread would adopt the task again. */
 	if (thread->phase == TIPTOE_SUSPENDED && tiptoe_arch_met_uprobe(&thread->arch)) {
 		leave(thread, TIPTOE_THREAD_MET_UPROBE);
 		return;
@@ -247,7 +284,7 @@ static void work(struct callback_head *head)
 	}
 	/* It goes round if preparing a step, from here, finds more to do. */
 	while (thread->phase == TIPTOE_SUSPENDED && !tiptoe_recording_stopped(thread->recording)) {
-		serve_and_resume(thread);
+		handle_and_resume(thread);
 		if (thread->phase != TIPTOE_SUSPENDED || fatal_signal_pending(current))
 			break;
 		cond_resched();
@@ -255,7 +292,7 @@ static void work(struct callback_head *head)
 	thread->stream->hurried = false;
 	/* At once: until the thread is freed, one that has fired would fire again and again. */
 	if (tiptoe_recording_stopped(thread->recording))
-		tiptoe_breakpoints_release(&thread->aim.breakpoints);
+		tiptoe_breakpoints_release(&thread->filter.breakpoints);
 	preempt_disable();
 	thread->work_queued = thread->is_working = false;
 	/* It was preempted since it prepared that step, and no work could be queued then. */
@@ -287,7 +324,7 @@ void tiptoe_step_leave_cpu(struct tiptoe_thread *thread)
 
 	if (tiptoe_thread_has_turn(thread) && tiptoe_thread_armed(thread)) {
 		if (TIPTOE_CAN_TRAP_FIRST && thread->phase == TIPTOE_STEPPING &&
-		    !tiptoe_arch_entered_call(&thread->arch, regs) &&
+		    !tiptoe_arch_entered_syscall(&thread->arch, regs) &&
 		    !tiptoe_arch_lost_step(&thread->arch, regs) &&
 		    tiptoe_arch_retired(&thread->arch, regs)) {
 			tiptoe_arch_record(thread, regs);
@@ -296,7 +333,7 @@ void tiptoe_step_leave_cpu(struct tiptoe_thread *thread)
 		}
 		/* In a call, that work would keep it from being parked. The call's exit suspends it. */
 		if (thread->phase != TIPTOE_STEPPING ||
-		    !tiptoe_arch_entered_call(&thread->arch, regs))
+		    !tiptoe_arch_entered_syscall(&thread->arch, regs))
 			queue_work_once(thread, current);
 	}
 	tiptoe_turn_release(thread->stream);
@@ -309,7 +346,7 @@ void tiptoe_step_rest(struct tiptoe_thread *thread)
 		return;
 	if (tiptoe_thread_armed(thread))
 		tiptoe_step_suspend(thread);
-	if (!tiptoe_arch_must_mend(&thread->arch))
+	if (!tiptoe_arch_needs_fix_up(&thread->arch))
 		tiptoe_thread_park(thread);
 }
 
@@ -327,8 +364,8 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread)
 	thread->phase = TIPTOE_SUSPENDED;
 	lost = stepping ? tiptoe_arch_lost_step(&thread->arch, regs) : 0;
 	thread->causes |= lost;
-	if (stepping && tiptoe_arch_entered_call(&thread->arch, regs)) {
-		tiptoe_call_enter(thread, regs);
+	if (stepping && tiptoe_arch_entered_syscall(&thread->arch, regs)) {
+		tiptoe_syscall_enter(thread, regs);
 	} else if (stepping && !lost && tiptoe_arch_retired(&thread->arch, regs)) {
 		/* An interrupt got in between the instruction and its trap, or a signal replaces that. */
 		tiptoe_arch_record(thread, regs);
@@ -341,7 +378,7 @@ void tiptoe_step_disarm(struct tiptoe_thread *thread)
 void tiptoe_step_suspend(struct tiptoe_thread *thread)
 {
 	tiptoe_step_disarm(thread);
-	if (thread->phase != TIPTOE_IN_CALL && thread->phase != TIPTOE_AWAITING_EXEC)
+	if (thread->phase != TIPTOE_IN_SYSCALL && thread->phase != TIPTOE_AWAITING_EXEC)
 		tiptoe_step_resume_later(thread, current);
 }
 
@@ -358,8 +395,8 @@ void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u
 	tiptoe_step_disarm(thread);
 	if (thread->causes & TIPTOE_CAUSE_UNSTEPPED)
 		tiptoe_regions_lose_track(thread);
-	if (thread->phase == TIPTOE_IN_CALL)
-		tiptoe_call_abandon(thread);
+	if (thread->phase == TIPTOE_IN_SYSCALL)
+		tiptoe_syscall_abandon(thread);
 	if (end == TIPTOE_THREAD_EXITED)
 		tiptoe_report_name(thread);
 	/* It may have come and gone between two looks at it. */
@@ -368,4 +405,21 @@ void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u
 		tiptoe_thread_escapes(thread);
 	tiptoe_stream_commit(thread->stream);
 	tiptoe_thread_end(thread, end, wait_status);
+}
+
+/*
+ * In the debug exception. Where that comes before the instruction and nobody steps past it for us,
+ * it fires again until task work has turned it off, or a thread that was taken away has been freed.
+ */
+void tiptoe_step_on_breakpoint(struct perf_event *event, struct perf_sample_data *data,
+			       struct pt_regs *regs)
+{
+	struct tiptoe_thread *thread = user_mode(regs) ? tiptoe_thread_claim() : NULL;
+
+	/* That of an earlier recording may share its exception with a step, which must stay ours. */
+	if (!thread || (TIPTOE_WATCHES_FIRE_AFTERWARDS && tiptoe_thread_armed(thread)))
+		return;
+	if (event->overflow_handler_context == &thread->filter.breakpoints)
+		tiptoe_breakpoints_note_hit(thread, event, instruction_pointer(regs));
+	tiptoe_step_suspend(thread);
 }

@@ -10,18 +10,21 @@
 
 #include "thread.h"
 
-/* Runs in place of the kernel's SIGTRAP, for an armed thread. Never sleeps. */
-void tiptoe_step_trap(struct tiptoe_thread *thread);
+/* Context: Atomic. */
 
-/* Lets an armed thread run unseen up to its next call or signal, and unclaims it. */
+/* Runs in place of the kernel's SIGTRAP, for an armed thread. This is the trap hook. */
+void tiptoe_step_trap(struct tiptoe_thread *thread);
+/* Lets an armed thread run unseen up to its next system call or signal, and unclaims it. */
 void tiptoe_step_give_up(struct tiptoe_thread *thread);
+/* Disarms, records what was under way, and ends the thread. */
+void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
+
+/* Context: Any. */
 
 /* Queues the work that arms @task: the caller, disarmed, or a child that has not run yet. */
 void tiptoe_step_resume_later(struct tiptoe_thread *thread, struct task_struct *task);
-
-/*
- * The rest are for the thread itself, in any context: they take no lock and wake nobody.
- */
+void tiptoe_step_on_breakpoint(struct perf_event *event, struct perf_sample_data *data,
+			       struct pt_regs *regs);
 
 /* Turns stepping off. The prepared instruction is recorded if it ran, and begins a call if it is one. */
 void tiptoe_step_disarm(struct tiptoe_thread *thread);
@@ -36,9 +39,6 @@ void tiptoe_step_leave_cpu(struct tiptoe_thread *thread);
 void tiptoe_step_rest(struct tiptoe_thread *thread);
 /* For a pc that the kernel has moved when no more task work will run: steps on from there. */
 void tiptoe_step_follow_jump(struct tiptoe_thread *thread);
-
-/* Disarms, records what was under way, and ends the thread. Not under the kernel's own locks. */
-void tiptoe_step_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
 
 /* Records the frame of the signal handler that the thread is about to enter, if there is one. */
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread);

@@ -46,7 +46,8 @@ static void identify(struct tiptoe_stream *stream, struct task_struct *task)
 }
 
 struct tiptoe_stream *tiptoe_stream_create(struct tiptoe_recording *recording,
-					   struct task_struct *task, struct tiptoe_space *space)
+					   struct task_struct *task,
+					   struct tiptoe_address_space *space)
 {
 	struct tiptoe_stream *stream = kzalloc(sizeof(*stream), GFP_ATOMIC | __GFP_NOWARN);
 
@@ -62,12 +63,27 @@ struct tiptoe_stream *tiptoe_stream_create(struct tiptoe_recording *recording,
 	return stream;
 }
 
+/* Shows lockdep the order in locking.h, so that it reports any path that goes against it. */
+static void assert_lock_order(struct tiptoe_stream *stream)
+{
+	unsigned long flags;
+
+	raw_spin_lock(&stream->lock);
+	raw_spin_lock(&stream->recording->lock);
+	raw_spin_lock_irqsave(&stream->space->turn.lock, flags);
+	raw_spin_unlock_irqrestore(&stream->space->turn.lock, flags);
+	raw_spin_unlock(&stream->recording->lock);
+	raw_spin_unlock(&stream->lock);
+}
+
 int tiptoe_stream_open(struct tiptoe_stream *stream)
 {
 	struct tiptoe_recording *recording = stream->recording;
-	struct tiptoe_space *space = stream->space;
+	struct tiptoe_address_space *space = stream->space;
 	int err;
 
+	if (IS_ENABLED(CONFIG_PROVE_LOCKING))
+		assert_lock_order(stream);
 	raw_spin_lock(&recording->lock);
 	err = tiptoe_recording_stopped(recording) ? -ESHUTDOWN : space->ended ? -ESTALE : 0;
 	if (!err) {
@@ -114,7 +130,7 @@ void tiptoe_stream_put(struct tiptoe_stream *stream)
 /* Returns whether it was the last of its space. */
 static bool unlink_stream(struct tiptoe_stream *stream)
 {
-	struct tiptoe_space *space = stream->space;
+	struct tiptoe_address_space *space = stream->space;
 
 	lockdep_assert_held(&stream->lock);
 	lockdep_assert_held(&stream->recording->lock);

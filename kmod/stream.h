@@ -11,8 +11,8 @@
 #include <linux/sizes.h>
 
 #include "recording.h"
-#include "siblings.h"
-#include "space.h"
+#include "thread_table.h"
+#include "address_space.h"
 
 /* The most that one instruction adds, with its call and a state record on either side. */
 #define TIPTOE_INSTRUCTION_ROOM SZ_8K
@@ -34,9 +34,9 @@ struct tiptoe_stream {
 	bool hurried; /* a signal waits, but the thread cannot take it before it has prepared a step */
 	bool is_reporting; /* foreign writes; whoever publishes reads this */
 	u32 chunks_since_state;
-	long unanswered; /* jiffies that it has waited since an answer last came */
-	u32 answers_seen;
-	u16 serial; /* of its last numbered question */
+	long reply_wait; /* jiffies that it has waited since a reply last came */
+	u32 replies_seen;
+	u16 serial; /* of its last numbered upcall */
 
 	u64 committed; /* @used, and @instructions in the high half */
 
@@ -48,52 +48,51 @@ struct tiptoe_stream {
 	bool closed;
 
 	struct tiptoe_recording *recording;
-	struct tiptoe_space *space;
+	struct tiptoe_address_space *space;
 	struct list_head link; /* under the recording's lock */
 	bool ended; /* likewise */
 	refcount_t refs; /* the thread, and the recording's list */
 	struct rcu_head rcu;
 };
 
-/* Never sleeps. */
+/* Context: Atomic, in any task. */
 struct tiptoe_stream *tiptoe_stream_create(struct tiptoe_recording *recording,
-					   struct task_struct *task, struct tiptoe_space *space);
-
-/* ESHUTDOWN if the recording has stopped, ESTALE if the space has ended. */
+					   struct task_struct *task,
+					   struct tiptoe_address_space *space);
+/* ESHUTDOWN if the recording has stopped, ESTALE if the space has ended. Locking: threads_lock. */
 int tiptoe_stream_open(struct tiptoe_stream *stream);
-
-/* Gives the stream its chunk; until then it has no room. May sleep. */
-int tiptoe_stream_allocate(struct tiptoe_stream *stream);
-
-/* Publishes the last chunk, or leaves it for the daemon to collect. Never sleeps. */
+/* Publishes the last chunk, or leaves it for the daemon to collect. */
 void tiptoe_stream_end(struct tiptoe_stream *stream, enum tiptoe_thread_end end, u32 wait_status);
 void tiptoe_stream_put(struct tiptoe_stream *stream);
 
-/* Returns false if the ring is full. Never sleeps. */
-bool tiptoe_stream_try_publish(struct tiptoe_stream *stream);
+/* Context: Task work. */
 
+/* Gives the stream its chunk; until then it has no room. */
+int tiptoe_stream_allocate(struct tiptoe_stream *stream);
+/* Returns false if the ring is full. */
+bool tiptoe_stream_try_publish(struct tiptoe_stream *stream);
 /*
  * Waits for room. Returns false if the recording stopped, or if the thread must take a signal
  * first. Unless that signal is fatal, TIPTOE_INSTRUCTION_ROOM is then still free.
  */
 bool tiptoe_stream_publish(struct tiptoe_stream *stream);
-
 /* The same, but it waits on through any signal that is not fatal. */
 bool tiptoe_stream_publish_killable(struct tiptoe_stream *stream);
-
 /* Likewise for what a sibling has committed, in the thread of @own. */
 bool tiptoe_stream_flush(struct tiptoe_stream *stream, struct tiptoe_stream *own);
-
 /* Before the thread's next recorded instruction: what its siblings did earlier does not count. */
 void tiptoe_stream_note_siblings(struct tiptoe_stream *stream);
 /* Whether the chunk is no longer in a known order with what other threads did. */
 bool tiptoe_stream_overtaken(struct tiptoe_stream *stream);
 
+/* Context: Process. */
+
 /* Publishes the last chunks that fit: of ended streams, or of all once the recording stopped. */
 void tiptoe_streams_collect(struct tiptoe_recording *recording);
-
 /* Closes every stream of a stopped recording that has lost its daemon. */
 void tiptoe_streams_discard(struct tiptoe_recording *recording);
+
+/* Context: Any, in the stream's own thread. */
 
 /* Appends a zeroed record, or returns NULL if it does not fit. */
 void *tiptoe_stream_add(struct tiptoe_stream *stream, enum tiptoe_record_type type, u32 size);
@@ -127,6 +126,12 @@ static inline void tiptoe_stream_commit(struct tiptoe_stream *stream)
 	smp_store_release(&stream->committed, (u64)stream->instructions << 32 | stream->used);
 }
 
+static __always_inline const void *tiptoe_access_end(const struct tiptoe_access *access)
+{
+	return access->value +
+	       (access->flags & TIPTOE_ACCESS_NO_VALUE ? 0 : (access->size + 7) / 8);
+}
+
 /* Copies the writes among the accesses from @from to @end. It may copy downwards in place. */
 static __always_inline void *tiptoe_copy_writes(void *to, const void *from, const void *end)
 {
@@ -134,9 +139,7 @@ static __always_inline void *tiptoe_copy_writes(void *to, const void *from, cons
 
 	while (from < end) {
 		const struct tiptoe_access *access = from;
-		const void *next =
-			access->value +
-			(access->flags & TIPTOE_ACCESS_NO_VALUE ? 0 : (access->size + 7) / 8);
+		const void *next = tiptoe_access_end(access);
 
 		if (access->flags & TIPTOE_ACCESS_WRITE)
 			for (; from < next; from += sizeof(u64))

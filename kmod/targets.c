@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A running task is adopted: it gets a parked thread, so that the probes follow it at once, and a
- * nudge, on which it begins to step. One that sleeps in a call sleeps on.
+ * kick, on which it begins to step. One that sleeps in a call sleeps on.
  */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
@@ -16,7 +16,7 @@
 #include <linux/uaccess.h>
 
 #include "compat.h"
-#include "nudge.h"
+#include "kick.h"
 #include "step.h"
 
 /* Read under RCU. The lock also keeps two adoptions of one process apart. */
@@ -144,7 +144,8 @@ bool tiptoe_targets_allow(const struct tiptoe_recording *recording, struct task_
 }
 
 /* The space that @recording has for @task's process already, or NULL. */
-static struct tiptoe_space *find_space(struct tiptoe_recording *recording, struct task_struct *task)
+static struct tiptoe_address_space *find_space(struct tiptoe_recording *recording,
+					       struct task_struct *task)
 {
 	struct task_struct *sibling;
 
@@ -177,15 +178,15 @@ static int adopt(struct tiptoe_recording *recording, struct task_struct *task)
 	if (READ_ONCE(task->flags) & PF_EXITING || tiptoe_recording_stopped(recording))
 		tiptoe_thread_let_go(thread);
 	else
-		tiptoe_nudge(recording, task);
+		tiptoe_kick(recording, task);
 	return 0;
 }
 
 static void announce_again(struct tiptoe_recording *recording, struct task_struct *process)
 {
-	struct tiptoe_space *space = tiptoe_recording_has(recording, TIPTOE_FILTERED) ?
-					     find_space(recording, process) :
-					     NULL;
+	struct tiptoe_address_space *space = tiptoe_recording_has(recording, TIPTOE_FILTERED) ?
+						     find_space(recording, process) :
+						     NULL;
 	struct task_struct *task;
 
 	if (!space)
@@ -193,7 +194,7 @@ static void announce_again(struct tiptoe_recording *recording, struct task_struc
 	set_bit(TIPTOE_SPACE_CHANGED_UNSEEN, &space->flags);
 	for_each_thread(process, task)
 		if (tiptoe_thread_find(task))
-			tiptoe_nudge(recording, task);
+			tiptoe_kick(recording, task);
 }
 
 void tiptoe_targets_notice_code(void)
@@ -352,7 +353,7 @@ void tiptoe_targets_notice(struct task_struct *task)
 	for_each_recording(recording) {
 		if (thread && thread->recording == recording ? has_left(recording, task) :
 							       rule_takes(recording, task))
-			tiptoe_nudge(recording, task);
+			tiptoe_kick(recording, task);
 	}
 	rcu_read_unlock();
 }
@@ -385,7 +386,7 @@ void tiptoe_targets_review_current(void)
 
 	if (thread && !tiptoe_targets_allow(thread->recording, current)) {
 		thread->is_working = true;
-		tiptoe_breakpoints_release(&thread->aim.breakpoints);
+		tiptoe_breakpoints_release(&thread->filter.breakpoints);
 		tiptoe_step_end(thread, TIPTOE_THREAD_LEFT_CGROUP, 0);
 	} else if (thread) {
 		own = thread->recording;

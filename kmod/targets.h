@@ -21,6 +21,8 @@ struct tiptoe_targets {
 	atomic64_t busy;
 };
 
+/* Context: Process. */
+
 /* These go with a recording's creation, its daemon's coming and going, and its freeing. */
 void tiptoe_targets_init(struct tiptoe_recording *recording);
 void tiptoe_targets_open(struct tiptoe_recording *recording);
@@ -36,7 +38,12 @@ long tiptoe_targets_attach(struct tiptoe_recording *recording,
 /* Takes the calling thread, although it may be a daemon. */
 int tiptoe_targets_adopt_current(struct tiptoe_recording *recording);
 
-/* Nudges @task if a rule now takes it, or no longer does. Works in any context. */
+/* What a kicked task does: joins a recording, leaves one, or takes up a new filter table. */
+void tiptoe_targets_review_current(void);
+
+/* Context: Any. */
+
+/* Kicks @task if a rule now takes it, or no longer does. */
 void tiptoe_targets_notice(struct task_struct *task);
 
 /* The calling thread has mapped code unseen: has its process's traced threads look again. */
@@ -44,8 +51,5 @@ void tiptoe_targets_notice_code(void);
 
 /* Whether a task that a thread of @recording has made may be followed. */
 bool tiptoe_targets_allow(const struct tiptoe_recording *recording, struct task_struct *task);
-
-/* What a nudged task does: joins a recording, leaves one, or takes up a new plan. */
-void tiptoe_targets_review_current(void);
 
 #endif

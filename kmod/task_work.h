@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Work that a task runs on its way to user mode. The kernel's own functions are not exported, and
- * with KASAN they allocate, which is not allowed under the run queue's lock.
+ * with KASAN they allocate, which is not allowed under the run queue's lock. Context: Any.
  */
 #ifndef TIPTOE_TASK_WORK_H
 #define TIPTOE_TASK_WORK_H
 
 #include <linux/sched.h>
 
-/* Returns false for a task that is exiting. One that runs on another CPU also needs a kick. */
+/* Returns false for a task that is exiting. One that runs on another CPU also needs an IPI. */
 static inline bool tiptoe_task_work_add(struct task_struct *task, struct callback_head *work)
 {
 	struct callback_head *first;

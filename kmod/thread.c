@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "thread.h"
 
-#include <linux/hashtable.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
 #include "task_work.h"
-#include "unlisted.h"
+#include "unexported.h"
 
 enum parking {
 	CLAIMED,
@@ -17,7 +16,6 @@ enum parking {
 	ABANDONED, /* by its task work or by whoever took it away; the other frees it */
 };
 
-static DEFINE_HASHTABLE(threads, 12);
 static DEFINE_RAW_SPINLOCK(threads_lock);
 static struct workqueue_struct *free_queue;
 
@@ -62,7 +60,7 @@ static void free_thread(struct work_struct *work)
 {
 	struct tiptoe_thread *thread = container_of(work, struct tiptoe_thread, free_work);
 
-	tiptoe_aim_destroy(&thread->aim);
+	tiptoe_filter_destroy(&thread->filter);
 	tiptoe_arch_destroy(&thread->arch);
 	put_task_struct(thread->task);
 	tiptoe_stream_put(thread->stream);
@@ -70,19 +68,8 @@ static void free_thread(struct work_struct *work)
 	kfree(thread);
 }
 
-struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task)
-{
-	struct tiptoe_thread *thread;
-
-	hash_for_each_possible_rcu(threads, thread, hash_link, (unsigned long)task,
-				   lockdep_is_held(&threads_lock))
-		if (thread->task == task)
-			return thread;
-	return NULL;
-}
-
 /* Under one lock, because a task's parent and a daemon that attaches may both try. */
-static int enlist(struct tiptoe_thread *thread, struct tiptoe_space *space)
+static int enlist(struct tiptoe_thread *thread, struct tiptoe_address_space *space)
 {
 	struct tiptoe_stream *stream = tiptoe_stream_create(thread->recording, thread->task, space);
 	struct tiptoe_thread *other;
@@ -91,7 +78,9 @@ static int enlist(struct tiptoe_thread *thread, struct tiptoe_space *space)
 	if (!stream)
 		return -ENOMEM;
 	raw_spin_lock(&threads_lock);
+	rcu_read_lock();
 	other = tiptoe_thread_find(thread->task);
+	rcu_read_unlock(); /* the lock keeps it */
 	err = other && !(other->task == current && other->is_replaced) ? -EBUSY :
 									 tiptoe_stream_open(stream);
 	if (!err) {
@@ -100,7 +89,7 @@ static int enlist(struct tiptoe_thread *thread, struct tiptoe_space *space)
 		kref_get(&thread->recording->ref);
 		get_task_struct(thread->task);
 		thread->stream = stream;
-		hash_add_rcu(threads, &thread->hash_link, (unsigned long)thread->task);
+		hash_add_rcu(tiptoe_threads, &thread->hash_link, (unsigned long)thread->task);
 	}
 	raw_spin_unlock(&threads_lock);
 	if (err)
@@ -109,12 +98,14 @@ static int enlist(struct tiptoe_thread *thread, struct tiptoe_space *space)
 }
 
 struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
-					   struct task_struct *task, struct tiptoe_space *space,
-					   const struct tiptoe_space *parent,
+					   struct task_struct *task,
+					   struct tiptoe_address_space *space,
+					   const struct tiptoe_address_space *parent,
 					   enum tiptoe_phase phase)
 {
 	struct tiptoe_thread *thread = kzalloc(sizeof(*thread), GFP_ATOMIC | __GFP_NOWARN);
-	struct tiptoe_space *fresh = space ? NULL : tiptoe_space_create(recording, task, parent);
+	struct tiptoe_address_space *fresh =
+		space ? NULL : tiptoe_space_create(recording, task, parent);
 	int err = -ENOMEM;
 
 	if (thread && (space || fresh)) {
@@ -122,7 +113,8 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 		thread->recording = recording;
 		thread->phase = phase;
 		thread->causes = TIPTOE_CAUSE_START;
-		thread->quiet = tiptoe_recording_has(recording, TIPTOE_FILTERED);
+		thread->filter.state =
+			tiptoe_thread_is_filtered(thread) ? TIPTOE_WAITING : TIPTOE_IN_SCOPE;
 		atomic_set(&thread->parking, phase == TIPTOE_NATIVE ? PARKED : CLAIMED);
 		INIT_WORK(&thread->free_work, free_thread);
 		err = enlist(thread, space ?: fresh);
@@ -155,7 +147,7 @@ void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end,
 	if (end == TIPTOE_THREAD_LEFT_CGROUP || end == TIPTOE_THREAD_MET_UPROBE)
 		tiptoe_thread_escapes(thread);
 	tiptoe_stream_end(thread->stream, end, wait_status);
-	tiptoe_aim_end(thread);
+	tiptoe_filter_end(thread);
 	if (!thread->work_queued)
 		tiptoe_thread_free(thread);
 }
@@ -165,7 +157,7 @@ struct tiptoe_thread *tiptoe_thread_claim(void)
 	struct tiptoe_thread *thread;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(threads, thread, hash_link, (unsigned long)current) {
+	hash_for_each_possible_rcu(tiptoe_threads, thread, hash_link, (unsigned long)current) {
 		if (thread->task == current &&
 		    (atomic_read(&thread->parking) == CLAIMED ||
 		     atomic_cmpxchg(&thread->parking, PARKED, CLAIMED) == PARKED))
@@ -223,8 +215,8 @@ void tiptoe_thread_unclaim(struct tiptoe_thread *thread)
 {
 	if (thread->work_queued || tiptoe_thread_armed(thread))
 		return;
-	if (thread->phase == TIPTOE_IN_CALL)
-		tiptoe_turn_begin_call(thread->stream);
+	if (thread->phase == TIPTOE_IN_SYSCALL)
+		tiptoe_turn_begin_syscall(thread->stream);
 	else
 		tiptoe_turn_release(thread->stream);
 	rcu_read_lock();
@@ -242,7 +234,7 @@ bool tiptoe_threads_any_armed(void)
 	int bucket;
 
 	rcu_read_lock();
-	hash_for_each_rcu(threads, bucket, thread, hash_link)
+	hash_for_each_rcu(tiptoe_threads, bucket, thread, hash_link)
 		found |= data_race(tiptoe_thread_armed(thread));
 	rcu_read_unlock();
 	return found;
@@ -255,7 +247,7 @@ void tiptoe_threads_let_go(void)
 
 	smp_mb(); /* pairs with tiptoe_thread_unclaim() */
 	rcu_read_lock();
-	hash_for_each_rcu(threads, bucket, thread, hash_link) {
+	hash_for_each_rcu(tiptoe_threads, bucket, thread, hash_link) {
 		if (tiptoe_recording_stopped(thread->recording))
 			tiptoe_thread_let_go(thread);
 	}

@@ -50,9 +50,9 @@ static enum hrtimer_restart on_timer(struct hrtimer *timer)
 
 	rcu_read_lock();
 	raw_spin_lock_irqsave(&turn->lock, flags);
-	if (turn->call_is_slow)
+	if (turn->syscall_is_slow)
 		WRITE_ONCE(turn->caller, NULL);
-	turn->call_is_slow = true;
+	turn->syscall_is_slow = true;
 	task = invite(turn);
 	if (!list_empty(&turn->waiters))
 		start_timer(turn, PATIENCE_NS);
@@ -104,7 +104,7 @@ void tiptoe_turn_release(struct tiptoe_stream *stream)
 	raw_spin_unlock_irqrestore(&turn->lock, flags);
 }
 
-void tiptoe_turn_begin_call(struct tiptoe_stream *stream)
+void tiptoe_turn_begin_syscall(struct tiptoe_stream *stream)
 {
 	struct tiptoe_turn *turn = turn_of(stream);
 	unsigned long flags;
@@ -113,7 +113,7 @@ void tiptoe_turn_begin_call(struct tiptoe_stream *stream)
 	if (turn->holder == stream) {
 		WRITE_ONCE(turn->holder, NULL);
 		WRITE_ONCE(turn->caller, stream);
-		turn->call_is_slow = false;
+		turn->syscall_is_slow = false;
 	}
 	raw_spin_unlock_irqrestore(&turn->lock, flags);
 }
@@ -161,11 +161,11 @@ static void sleep_in_line(struct tiptoe_turn *turn, bool at_front) __must_hold(&
 	list_del(&waiter.link);
 }
 
-/* With the lock. Returns false, without the turn, if the thread must give up. */
-static bool acquire(struct tiptoe_thread *thread, struct tiptoe_turn *turn)
+bool tiptoe_turn_acquire(struct tiptoe_thread *thread, struct tiptoe_turn *turn)
 {
 	bool keeps = has_turn(turn, thread->stream), was_woken = false;
 
+	lockdep_assert_held(&turn->lock);
 	if (keeps && thread->turn.must_yield) {
 		keeps = false;
 		WRITE_ONCE(turn->holder, NULL);
@@ -190,38 +190,6 @@ static bool acquire(struct tiptoe_thread *thread, struct tiptoe_turn *turn)
 	WRITE_ONCE(turn->caller, NULL);
 	turn->is_reserved = false;
 	return true;
-}
-
-bool tiptoe_turn_take(struct tiptoe_thread *thread)
-{
-	struct tiptoe_stream *stream = thread->stream, *last, *flushed = NULL;
-	struct tiptoe_turn *turn = turn_of(stream);
-	bool is_taken;
-
-	for (;;) {
-		raw_spin_lock_irq(&turn->lock);
-		/* Waiting for room, or being preempted, has lost the turn; others may have run. */
-		if (turn->holder != stream)
-			flushed = NULL;
-		is_taken = acquire(thread, turn);
-		last = turn->last;
-		if (!is_taken || !last || last == stream || last == flushed)
-			break;
-		refcount_inc(&last->refs);
-		raw_spin_unlock_irq(&turn->lock);
-		flushed = tiptoe_stream_flush(last, stream) ? last : NULL;
-		tiptoe_stream_put(last);
-		if (!flushed) {
-			tiptoe_turn_release(stream);
-			return false;
-		}
-	}
-	turn->handovers += is_taken && turn->last != stream;
-	/* Once the recording has stopped, the daemon may have closed the stream. */
-	if (is_taken && !tiptoe_recording_stopped(thread->recording))
-		turn->last = stream;
-	raw_spin_unlock_irq(&turn->lock);
-	return is_taken;
 }
 
 /* A loop that changes no register is waiting for another thread. */

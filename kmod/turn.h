@@ -20,15 +20,13 @@ struct tiptoe_stream;
 struct tiptoe_thread;
 
 struct tiptoe_turn {
-	raw_spinlock_t
-		lock; /* innermost; also taken under the run queue's lock, so it wakes nobody */
+	raw_spinlock_t lock; /* also taken under the run queue's lock, so it wakes nobody */
 	struct tiptoe_stream *holder;
-	struct tiptoe_stream
-		*caller; /* was the holder, and gets it back if its system call is quick */
+	struct tiptoe_stream *caller; /* was the holder, and is again if its system call is quick */
 	struct tiptoe_stream *last; /* may have accesses that are not published */
 	u32 handovers; /* how often @last has changed; steady for the holder */
 	bool is_reserved; /* for a waiter that has been woken */
-	bool call_is_slow;
+	bool syscall_is_slow;
 	struct list_head waiters;
 	struct hrtimer timer; /* wakes the first waiter; runs while there is one */
 };
@@ -40,18 +38,21 @@ struct tiptoe_thread_turn {
 	bool must_yield;
 };
 
+/* Context: Atomic, in any task or a softirq. */
 void tiptoe_turn_init(struct tiptoe_turn *turn);
-/* Not from a hard interrupt. */
 void tiptoe_turn_destroy(struct tiptoe_turn *turn);
 
-/* From task work. Returns false if the thread was killed or the recording stopped. */
-bool tiptoe_turn_take(struct tiptoe_thread *thread);
-/* For a holder whose credit is spent. Returns false if it must yield. Never sleeps. */
+/*
+ * Returns false, without the turn, if the thread was killed or the recording stopped.
+ * Context: Task work. Locking: The turn's lock, which it drops while it sleeps.
+ */
+bool tiptoe_turn_acquire(struct tiptoe_thread *thread, struct tiptoe_turn *turn);
+/* For a holder whose credit is spent. Returns false if it must yield. Context: Trap hook. */
 bool tiptoe_turn_renew(struct tiptoe_thread *thread);
 
-/* The rest work in any context, and for a stream that does not have the turn. */
+/* The stream need not have the turn. Context: Any. */
 void tiptoe_turn_release(struct tiptoe_stream *stream);
-void tiptoe_turn_begin_call(struct tiptoe_stream *stream);
+void tiptoe_turn_begin_syscall(struct tiptoe_stream *stream);
 /* For a stream that has closed. */
 void tiptoe_turn_forget(struct tiptoe_stream *stream);
 

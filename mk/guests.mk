@@ -25,7 +25,7 @@ MODULE_SOURCES := $(MODULE_ROOT)/Kbuild $(shell find $(MODULE_ROOT)/isa $(MODULE
 
 # $(call kbuild,GUEST,SOURCE,DIR) cross-builds SOURCE/Kbuild in DIR.
 kbuild = PATH="$$(realpath $(DEPS)/kernel-$1)/bin:$$PATH" \
-	scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=-Werror \
+	scripts/module.sh $2 $(DEPS)/kernel-$1/headers $3 KCFLAGS=$(WERROR) \
 	$(foreach arch,$(call arch_of,$1),\
 		ARCH=$(LINUX_$(arch)) CROSS_COMPILE=$(TRIPLET_$(arch))- CC=$(CC_$(arch)))
 

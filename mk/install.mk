@@ -7,7 +7,6 @@ LIBDIR ?= $(PREFIX)/lib
 HOME_DIR = $(PREFIX)/lib/tiptoe
 SOURCE_DIR = $(PREFIX)/src/tiptoe-$(VERSION)
 DOC_DIR = $(PREFIX)/share/doc/tiptoe
-# Without the guests, nothing is built for them either, and --vm does not work.
 INSTALL_GUESTS ?= $(USUAL_GUESTS)
 
 # $(call at,PATH) is where PATH is installed, quoted for the shell.
@@ -17,14 +16,11 @@ put = install -D -m $1 -t $(call at,$3) $2
 # $(call fill,TEMPLATE,PATH)
 fill = scripts/fill.sh $1 $(call at,$2) VERSION=$(VERSION) 'PREFIX=$(PREFIX)' 'LIBDIR=$(LIBDIR)'
 
-.PHONY: install uninstall man deb android dist install-packages deb-packages
-
-install-packages: packages | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
-	$(Q)scripts/packages.sh help2man
+.PHONY: install install-host install-guests uninstall man deb android dist deb-packages
 
 man: $(BUILD)/man/tiptoe.1
 
-$(BUILD)/man/tiptoe.1: $(BUILD)/tiptoe scripts/man.sh packaging/tiptoe.h2m | install-packages
+$(BUILD)/man/tiptoe.1: $(BUILD)/tiptoe scripts/man.sh packaging/tiptoe.h2m
 	$(call step,MAN)
 	$(Q)scripts/man.sh $< $(@D)
 
@@ -38,7 +34,9 @@ install_library = $(call put,644,$(BUILD)/$1.so.0,$(LIBDIR)) && \
 	ln -sf $1.so.0 $(call at,$(LIBDIR)/$1.so) && \
 	$(call fill,packaging/$1.pc.in,$(LIBDIR)/pkgconfig/$1.pc)
 
-install: host man $(INSTALL_GUESTS:%=guest-%) ## install under PREFIX, and DESTDIR if that is set
+install: install-host $(if $(INSTALL_GUESTS),install-guests) ## install under PREFIX, and DESTDIR if that is set
+
+install-host: host man ## the same without the guests, and so without --vm
 	$(Q)$(call put,755,$(BUILD)/tiptoe,$(HOME_DIR))
 	$(Q)install -d $(call at,$(PREFIX)/bin)
 	$(Q)ln -sf ../lib/tiptoe/tiptoe $(call at,$(PREFIX)/bin/tiptoe)
@@ -51,14 +49,16 @@ install: host man $(INSTALL_GUESTS:%=guest-%) ## install under PREFIX, and DESTD
 	$(Q)$(call fill,packaging/completion.bash,$(PREFIX)/share/bash-completion/completions/tiptoe)
 	$(Q)$(call fill,packaging/tiptoe@.service.in,$(PREFIX)/lib/systemd/system/tiptoe@.service)
 	$(Q)$(call put,644,README.md CHANGELOG.md,$(DOC_DIR))
-	$(Q)$(call put,644,docs/*.md,$(DOC_DIR)/docs)
-	$(Q)$(call put,644,docs/images/*,$(DOC_DIR)/docs/images)
 	$(Q)$(call put,644,examples/*.c,$(DOC_DIR)/examples)
 	$(Q)rm -rf $(call at,$(SOURCE_DIR)/isa) $(call at,$(SOURCE_DIR)/kmod)
+	$(Q)$(foreach file,$(shell find docs -type f),install -D -m 644 $(file) $(call at,$(DOC_DIR)/$(file)) &&) true
 	$(Q)$(foreach dir,$(shell find isa kmod -type d),$(call put,644,$(dir)/*.[ch],$(SOURCE_DIR)/$(dir)) &&) true
 	$(Q)$(call put,644,Kbuild,$(SOURCE_DIR))
 	$(Q)$(call fill,packaging/dkms.conf.in,$(SOURCE_DIR)/dkms.conf)
-ifneq ($(INSTALL_GUESTS),)
+	$(Q)$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
+	@echo Installed $(call at,$(PREFIX)/bin/tiptoe)
+
+install-guests: $(INSTALL_GUESTS:%=guest-%)
 	$(Q)$(foreach guest,$(INSTALL_GUESTS),\
 		$(call install_guest,$(call arch_of,$(guest)),$(call kernel_of,$(guest))) &&) true
 	$(Q)$(foreach arch,$(sort $(foreach guest,$(INSTALL_GUESTS),$(call arch_of,$(guest)))),\
@@ -66,9 +66,6 @@ ifneq ($(INSTALL_GUESTS),)
 	$(Q)$(call put,755,$(patsubst %,scripts/%.sh,initramfs kernel-tree module),$(SOURCE_DIR)/scripts)
 	$(Q)$(call put,644,scripts/lib.sh scripts/guest*.config,$(SOURCE_DIR)/scripts)
 	$(Q)ln -sf ../../src/tiptoe-$(VERSION)/scripts/kernel-tree.sh $(call at,$(HOME_DIR)/kernel-tree)
-endif
-	$(Q)$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
-	@echo Installed $(call at,$(PREFIX)/bin/tiptoe)
 
 uninstall: ## remove what install put there
 	$(Q)rm -rf $(call at,$(HOME_DIR)) $(call at,$(SOURCE_DIR)) $(call at,$(DOC_DIR))
@@ -79,16 +76,19 @@ uninstall: ## remove what install put there
 		$(foreach file,$(foreach name,libqbdt libtiptoe,$(name).so $(name).so.0 pkgconfig/$(name).pc),\
 			$(call at,$(LIBDIR)/$(file)))
 
-deb-packages: install-packages
+deb-packages: packages | $(if $(filter test%,$(MAKECMDGOALS)),test-packages)
 	$(Q)scripts/packages.sh build-essential debhelper dh-dkms lintian
 
-deb: deb-packages ## build Debian's packages in build/deb
-	$(Q)scripts/deb.sh $(BUILD)/deb
+deb: deb-packages capstone ## build Debian's packages in build/deb
+	$(Q)rm -rf $(BUILD)/deb/guests
+	$(Q)$(MAKE) install-guests DESTDIR=$(BUILD)/deb/guests PREFIX=/usr \
+		INSTALL_GUESTS='$(foreach arch,$(ARCHES),$(call guest_of,$(arch),$(DEFAULT_KERNEL)))'
+	$(Q)PKG_CONFIG_PATH=$${PKG_CONFIG_PATH:+$$PKG_CONFIG_PATH:}$(abspath $(BUILD)/host) scripts/deb.sh $(BUILD)/deb
 
 ANDROID_BUNDLE := $(BUILD)/tiptoe-$(VERSION)-android.tar.gz
 android: $(ANDROID_BUNDLE) ## pack the static arm64 program with the module's source
 
-$(ANDROID_BUNDLE): $(BUILD)/android/tiptoe $(MODULE_SOURCES) scripts/android.sh docs/android.md \
+$(ANDROID_BUNDLE): $(BUILD)/android/tiptoe $(MODULE_SOURCES) scripts/android.sh docs/guides/android.md \
 		$(wildcard packaging/android/*) scripts/lib.sh scripts/module.sh
 	$(call step,PACK)
 	$(Q)scripts/android.sh $@ $<

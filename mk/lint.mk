@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The linters. Each lint-NAME here is also a test, in tests/test_lint.py.
 
-LINTERS := clang-format clang-tidy shellcheck flake8 sparse
+LINTERS := clang-format clang-tidy flake8 layers mypy shellcheck sparse
 SOURCE_DIRS := $(wildcard bench bpf examples format isa kmod packaging scripts tests user)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$1'))
 
@@ -20,6 +20,12 @@ lint-shellcheck: test-packages
 
 lint-flake8: test-packages
 	$(Q)/usr/bin/python3 -B -m flake8 $(SOURCE_DIRS)
+
+lint-mypy: test-packages
+	$(Q)/usr/bin/python3 -B -m mypy --strict --cache-dir $(BUILD)/lint/mypy $(wildcard scripts/*.py)
+
+lint-layers: $(foreach arch,$(ARCHES),$(BUILD)/kmod/$(call guest_of,$(arch),$(DEFAULT_KERNEL))/tiptoe.ko)
+	$(Q)scripts/layers.py . $(^D)
 
 # Kernel code is sparse's job, but for the files that also build on the host.
 TIDY_SOURCES := $(SOURCES_x86_64) $(INIT_SOURCES) $(FORMAT_SOURCES) $(PURE_SOURCES) $(BPF_SOURCES) \
@@ -44,11 +50,11 @@ lint-clang-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/%.tidy) \
 
 # $(call tidy_rule,SUFFIX)
 define tidy_rule
-$(BUILD)/lint/%$1: %.c .clang-tidy mk/lint.mk $(DEPS)/libraries-host.stamp \
+$(BUILD)/lint/%$1: %.c .clang-tidy mk/lint.mk $(BUILD)/host/cflags \
 		| test-packages $(foreach machine,host $(ARCHES),$(call skeletons,$(machine)))
 	$$(call step,TIDY)
 	$(Q)$(CLANG) $$(TIDY_FLAGS) -MM -MP -MT $$@ -MF $$(@:.tidy=.d) $$<
-	$(Q)clang-tidy --quiet $$< -- $$(TIDY_FLAGS) -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $$< -- $$(patsubst @%,$$$$(cat %),$$(TIDY_FLAGS)) -fno-caret-diagnostics
 	@touch $$@
 endef
 $(foreach suffix,.tidy .x86_64.tidy,$(eval $(call tidy_rule,$(suffix))))

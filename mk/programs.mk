@@ -7,7 +7,7 @@ X86_64_CC ?= x86_64-linux-gnu-gcc
 CC_arm64 = $(ARM64_CC)
 CC_x86_64 = $(X86_64_CC)
 CLANG ?= clang
-BPFTOOL ?= /usr/sbin/bpftool
+BPFTOOL ?= bpftool
 CFLAGS ?= -O2 -g
 
 FORMAT_SOURCES := $(wildcard format/*.c)
@@ -22,12 +22,16 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 VERSION := $(shell sed -n 's/.*TIPTOE_VERSION "\(.*\)"/\1/p' user/util/version.h)
 SHARED_LIBRARIES := $(BUILD)/libqbdt.so.0 $(BUILD)/libtiptoe.so.0
 
-COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror
-LIBRARIES := -l:libcapstone.a -lbpf -lelf -lminizip -liberty -lz -lzstd -ljansson -lutf8proc -lresolv -lm -pthread
+COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR)
 GUEST_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
 	libutf8proc-dev libzstd-dev zlib1g-dev
 
-$(eval $(call fetched,libraries-host,libraries.sh,$(HOST_ARCH)))
+.PHONY: capstone
+capstone: $(BUILD)/host/cflags ## fetch Capstone 5 from Debian 13, unless the machine has it
+
+$(BUILD)/host/cflags: FORCE | $(if $(FETCHES),packages)
+	$(Q)scripts/host-libraries.sh $(@D) $(if $(FETCHES),$(DEPS)/libraries-host $(HOST_ARCH))
+
 $(eval $(call fetched,libraries-arm64,libraries.sh,arm64 $(GUEST_LIBRARY_PACKAGES)))
 $(eval $(call fetched,libraries-x86_64,libraries.sh,amd64 $(GUEST_LIBRARY_PACKAGES) \
 	libzycore-dev libzydis-dev))
@@ -35,23 +39,27 @@ $(eval $(call fetched,libraries-x86_64,libraries.sh,amd64 $(GUEST_LIBRARY_PACKAG
 # These take a flavour, or the machine that it runs on: host, arm64 or x86_64.
 objects = $(patsubst %.c,$(BUILD)/$1/%.o,$2)
 skeletons = $(patsubst bpf/%.bpf.c,$(BUILD)/$1/bpf/%.skel.h,$(BPF_SOURCES))
-includes = -I. -Iuser -Iformat/include -Ikmod -isystem $(BUILD)/$1/bpf -isystem $(DEPS)/libraries-$1/include
-libraries = -L$(DEPS)/libraries-$1/lib $(LIBRARIES) $(ZYDIS_$1)
+library_stamp = $(if $(filter host,$1),$(BUILD)/host/cflags,$(DEPS)/libraries-$1.stamp)
+library_includes = $(if $(filter host,$1),@$(BUILD)/host/cflags -idirafter /usr/include/libiberty,\
+	-isystem $(DEPS)/libraries-$1/include -idirafter $(DEPS)/libraries-$1/include/libiberty)
+includes = -I. -Iuser -Iformat/include -Ikmod -isystem $(BUILD)/$1/bpf $(library_includes)
+libraries = $(if $(filter host,$1),@$(BUILD)/host/libs,-L$(DEPS)/libraries-$1/lib -lcapstone -lbpf -lelf \
+	-lminizip -lz -lzstd -ljansson -lutf8proc) -liberty -lresolv -lm -pthread $(ZYDIS_$1)
 # Debian has no static Zydis. A guest's tiptoe is linked with the copy that its root has.
 ZYDIS_host := $(if $(filter amd64,$(HOST_ARCH)),-lZydis)
 ZYDIS_x86_64 := $(DEPS)/root-x86_64/libZydis.so
 
 LINUX_host := $(patsubst amd64,x86,$(HOST_ARCH))
-bpf_flags = -target bpf -O2 -g -Wall -Werror -D__TARGET_ARCH_$(LINUX_$1) -Ikmod \
-	-isystem $(DEPS)/libraries-$1/include $(addprefix -idirafter ,$(UAPI_$1))
-UAPI_host = /usr/include/$(shell gcc -print-multiarch)
+bpf_flags = -target bpf -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(LINUX_$1) -Ikmod \
+	$(library_includes) $(addprefix -idirafter ,$(UAPI_$1))
+UAPI_host = /usr/include/$(shell $(CC) -print-multiarch)
 $(foreach arch,$(ARCHES),\
 	$(eval UAPI_$(arch) := /usr/$(TRIPLET_$(arch))/include /usr/include/$(TRIPLET_$(arch))))
 
 # $(call compile_rule,FLAVOUR,MACHINE,COMPILER)
 # -MD, not -MMD: skeletons count as system headers, so that their warnings are not ours.
 define compile_rule
-$(BUILD)/$1/%.o: %.c mk/programs.mk $(DEPS)/libraries-$2.stamp
+$(BUILD)/$1/%.o: %.c mk/programs.mk $(call library_stamp,$2)
 	$$(call step,CC)
 	$(Q)$3 $(COMMON_FLAGS) $(call includes,$2) $$(CPPFLAGS) $$(CFLAGS) -MD -MP -c $$< -o $$@
 
@@ -62,7 +70,7 @@ endef
 # $(call bpf_rules,MACHINE)
 # clang-tidy does not know that libbpf frees a skeleton, and would report a leak in each.
 define bpf_rules
-$(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
+$(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(library_stamp)
 	$$(call step,BPF)
 	$(Q)$(CLANG) $$(call bpf_flags,$1) -MMD -MP -MT $$@ -c $$< -o $$(@D)/$$*.bpf.o
 	$(Q)$(BPFTOOL) gen object $$(@D)/$$*.linked.o $$(@D)/$$*.bpf.o
@@ -71,7 +79,7 @@ $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(DEPS)/libraries-$1.stamp
 endef
 
 $(eval $(call compile_rule,host,host,$(CC) -fPIC -fno-semantic-interposition))
-# Under emulation, calls and the vector unit's population count are dear.
+# Under emulation, calls and the vector unit's population count are expensive.
 GUEST_CC_arm64 := $(CC_arm64) -flto=auto -march=armv8-a+nosimd
 GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto
 $(foreach arch,$(ARCHES),$(eval $(call compile_rule,$(arch),$(arch),$(GUEST_CC_$(arch)))))

@@ -2,13 +2,13 @@
 # What the tests run, and the tests. A tests/*/rules.mk can add rules and append to CHECK_TARGETS,
 # TEST_TARGETS, TEST_ALL_TARGETS and TEST_PACKAGES.
 
-TEST_PACKAGES := clang-format clang-tidy flake8 graphviz libcmocka-dev python3-pytest \
+TEST_PACKAGES := clang-format clang-tidy flake8 libcmocka-dev python3-mypy python3-pytest \
 	python3-pytest-xdist shellcheck sparse
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-PURE_SOURCES := $(wildcard kmod/arm64/a64_*.c)
+PURE_SOURCES := $(wildcard isa/a64/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
 # These take an architecture. A program in a subdirectory of that name is built for it alone.

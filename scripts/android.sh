@@ -10,11 +10,10 @@ trap 'rm -rf "$work"' EXIT
 name=$(basename "$1" .tar.gz)
 bundle=$work/$name
 
-mkdir -p "$bundle/module/kmod"
+mkdir -p "$bundle/module"
 aarch64-linux-gnu-strip "$2" -o "$bundle/tiptoe"
 cp -r LICENSE LICENSES "$bundle"
-cp docs/android.md "$bundle/README.md"
-cp -r isa "$bundle/module"
-cp -r kmod/*.[ch] kmod/{arm64,filter,uapi} "$bundle/module/kmod"
-cp Kbuild packaging/android/* scripts/{lib,module}.sh "$bundle/module"
+cp docs/guides/android.md "$bundle/README.md"
+cp -r isa kmod Kbuild packaging/android/* scripts/{lib,module}.sh "$bundle/module"
+rm -r "$bundle/module/kmod/x86"
 tar -czf "$1" -C "$work" --owner=0 --group=0 --sort=name "$name"

@@ -26,6 +26,6 @@ if [ -z "$parts" ] || [ -n "${guest_parts// /}" ]; then
 	done
 fi
 if [ -z "$parts" ] || [ "$parts" != "$guest_parts" ]; then
-	"$root/scripts/packages.sh" graphviz time zstd
+	"$root/scripts/packages.sh" time zstd
 	"$root/bench/reading.sh" "$build" --arch "${arches[0]}" "$@"
 fi

@@ -70,7 +70,7 @@ find_module() {
 	local kept=$CACHE/modules-for-trees key
 	key=$({
 		cat "$image" "$tree/Module.symvers" "$built" "$scripts"/{module,kernel-tree}.sh
-		find "$source"/{Kbuild,kmod} -type f -print0 | sort -z | xargs -0 cat
+		find "$source"/{Kbuild,isa,kmod} -type f -print0 | sort -z | xargs -0 cat
 	} | sha256sum | cut -c1-32)
 	module=$kept/$key.ko
 	mkdir -p "$kept"

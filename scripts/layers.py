@@ -1,8 +1,10 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: MIT
-"""Checks the layers and names of docs/internals/architecture.md, in the tree at the argument."""
+"""Checks the layers and names of docs/internals/architecture.md, in the tree at the first
+argument. The other arguments are directories in which the module has been built."""
 
 import re
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -59,14 +61,26 @@ def check_includes(sources: Sources) -> Iterator[str]:
             yield f"{path} prints, which only a front end may"
 
 
-def check_module_cycles(sources: Sources) -> Iterator[str]:
-    graph = defaultdict(set)
-    for path in filter(lambda path: layer_of(path) == "kmod", sources):
-        graph[Path(path).stem] |= {Path(h).stem for h in includes(sources, path)} - {Path(path).stem}
+def check_module_cycles(build: Path) -> Iterator[str]:
+    objects = [path.with_suffix(".o") for path in build.glob("*/**/*.c") if path.with_suffix(".o").exists()]
+    symbols = re.findall(r"/(\w+)\.o: (\w+) (\w)", subprocess.check_output(
+        ["nm", "--extern-only", "--portability", "--print-file-name", *objects], text=True))
+    homes = {name: file for file, name, kind in symbols if kind != "U"}
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for file, name, kind in symbols:
+        if kind == "U" and name in homes and not file.startswith("a64_"):
+            graph.add(file, homes[name])
     try:
-        TopologicalSorter(graph).prepare()
+        graph.prepare()
     except CycleError as error:
-        yield "the module's files include each other: " + " <- ".join(error.args[1])
+        yield "the module's files call each other: " + " <- ".join(error.args[1])
+
+
+def check_contexts(sources: Sources) -> Iterator[str]:
+    for path, text in sources.items():
+        if re.fullmatch(r"kmod/(?!.*/arch_).*\.h", path) and re.search(
+                r"^(?!static|typedef)[a-z][\w *]*\([^{]*\);", text.split("Context:")[0], re.M):
+            yield f"{path} declares a function before any 'Context:' line"
 
 
 def check_names(sources: Sources) -> Iterator[str]:
@@ -101,8 +115,9 @@ def main() -> int:
     sources = {str(path.relative_to(root)): path.read_text()
                for folder in ("isa", "format", "kmod", "bpf", "user")
                for path in sorted((root / folder).rglob("*.[ch]"))}
-    checks = (check_includes, check_module_cycles, check_names, check_prefixes)
+    checks = (check_includes, check_contexts, check_names, check_prefixes)
     problems = [problem for check in checks for problem in check(sources)]
+    problems += [problem for build in sys.argv[2:] for problem in check_module_cycles(Path(build))]
     for problem in problems:
         print(problem, file=sys.stderr)
     return bool(problems)

@@ -6,7 +6,8 @@
 . "$(dirname "$0")/lib.sh"
 
 command -v dpkg-query >/dev/null ||
-	die "this build needs Debian 12 or 13" "run it in a Debian container or virtual machine"
+	die "only Debian's packages can be installed or fetched: $*" \
+		"'make host' and 'make module' work without; for the rest, use a Debian container"
 
 mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
 	<(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))

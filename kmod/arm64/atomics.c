@@ -6,8 +6,8 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "a64_decode.h"
-#include "unlisted.h"
+#include "isa/a64/a64_decode.h"
+#include "unexported.h"
 
 #define MAX_TRIES 128
 #define GRANULE 16

@@ -34,6 +34,8 @@ static inline bool tiptoe_is_ordinary_memory(u64 par)
 	       tiptoe_memory_attributes(par) == MAIR_ATTR_NORMAL_TAGGED;
 }
 
+/* Context: Trap hook. */
+
 /*
  * Stores @new if memory holds @old, and leaves what it held in @old. Returns 1 if it stored, 0 if
  * not, or -EFAULT. Fully ordered, which is at least what any of these instructions promises.
@@ -43,12 +45,12 @@ int tiptoe_user_cmpxchg(u64 addr, u32 size, u64 old[2], const u64 new[2]);
 /* Call just before a load-exclusive from @addr runs. */
 void tiptoe_atomic_before_load(struct tiptoe_thread *thread, u64 addr);
 
-/* Runs the prepared instruction, but leaves pc. With page faults and preemption off. */
+/* Runs the prepared instruction, but leaves pc. */
 enum tiptoe_atomic_outcome tiptoe_atomic_emulate(struct tiptoe_thread *thread,
 						 struct a64_regs *regs,
 						 struct tiptoe_atomic_store *store);
 
-/* Makes the page writable, or has the thread take the fault. May sleep. */
+/* Makes the page writable, or has the thread take the fault. Context: Task work. */
 void tiptoe_atomic_fault_in(struct tiptoe_arch_thread *arch);
 
 #endif

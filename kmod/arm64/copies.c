@@ -3,8 +3,8 @@
 
 #include <linux/uaccess.h>
 
-#include "a64_decode.h"
-#include "flow.h"
+#include "isa/a64/a64_decode.h"
+#include "architecture.h"
 
 #define MAX_SHORT_COPY (A64_MAX_ACCESS_BYTES / 2)
 #define PIECE SZ_4K
@@ -83,8 +83,9 @@ void tiptoe_copy_add_piece(struct tiptoe_thread *thread)
 	/* Once another thread has run, the bytes may be its own. */
 	if (!tiptoe_thread_runs_alone(thread) ||
 	    stream->space->turn.handovers != unread->handovers ||
-	    !(thread->quiet ? add_followed_piece(stream, unread->addr, size) :
-			      add_recorded_piece(stream, unread->addr, size))) {
+	    !(!tiptoe_thread_is_recording(thread) ?
+		      add_followed_piece(stream, unread->addr, size) :
+		      add_recorded_piece(stream, unread->addr, size))) {
 		unread->size = 0;
 		return;
 	}

@@ -7,12 +7,12 @@
 
 /*
  * For the accesses, from @first to @end, of a stage that has just run. Returns the bytes of a short
- * copy in @scratch. It leaves a long stage's to tiptoe_copy_add_piece(). Never sleeps.
+ * copy in @scratch. It leaves a long stage's to tiptoe_copy_add_piece(). Context: Any.
  */
 bool tiptoe_copy_read_back(struct tiptoe_thread *thread, const struct tiptoe_access *first,
 			   const struct tiptoe_access *end, u8 scratch[A64_MAX_ACCESS_BYTES]);
 
-/* Records the next of those, or gives up on them all. With room, and with page faults off. */
+/* Records the next of those, or gives up on them all. Context: Trap hook, with room. */
 void tiptoe_copy_add_piece(struct tiptoe_thread *thread);
 
 #endif

@@ -8,11 +8,11 @@
 
 #include <linux/types.h>
 
-/* These sleep, and hook.c serializes them. */
+/* Context: Process. Locking: hook_lock. */
 void tiptoe_kprobes_switch_watch(void);
 void tiptoe_kprobes_switch_unwatch(void);
 
-/* Whether they have been switched off, or are about to be, since the watch began. */
+/* Whether they have been switched off, or are about to be, since the watch began. Context: Any. */
 bool tiptoe_kprobes_are_off(void);
 
 #endif

@@ -5,13 +5,12 @@
  */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
-#include "hook.h"
+#include "step_hook.h"
 #include "kprobes_switch.h"
-#include "probes.h"
 #include "thread.h"
 
 static DEFINE_MUTEX(hook_lock);
-static enum tiptoe_hook on_trial, proven;
+static enum tiptoe_hook on_test, proven;
 
 bool tiptoe_arch_hook_is_proven(void)
 {
@@ -32,7 +31,7 @@ void tiptoe_arch_unhook(void)
 {
 	mutex_lock(&hook_lock);
 	tiptoe_hook_set(TIPTOE_HOOK_NONE);
-	on_trial = TIPTOE_HOOK_NONE;
+	on_test = TIPTOE_HOOK_NONE;
 	mutex_unlock(&hook_lock);
 }
 
@@ -50,15 +49,16 @@ static int try_hook(struct tiptoe_recording *recording, enum tiptoe_hook hook)
 {
 	int err;
 
+	lockdep_assert_held(&hook_lock);
 	if (is_recorded()) {
-		if (hook != on_trial || !tiptoe_hook_has_fired())
+		if (hook != on_test || !tiptoe_hook_has_fired())
 			return -EAGAIN;
 		WRITE_ONCE(proven, hook);
 		pr_info("steps are caught through %s\n", tiptoe_hook_name(hook));
 		return 0;
 	}
 	err = tiptoe_hook_set(hook);
-	on_trial = err ? TIPTOE_HOOK_NONE : hook;
+	on_test = err ? TIPTOE_HOOK_NONE : hook;
 	return err ?: tiptoe_targets_adopt_current(recording);
 }
 
@@ -66,16 +66,12 @@ long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
 		       void __user *argument)
 {
 	unsigned long hook = (__force unsigned long)argument;
-	long result;
+	long result = 0;
 
 	if (command != TIPTOE_IOC_PROVE_HOOK)
 		return -ENOTTY;
 	if (hook >= TIPTOE_HOOKS)
 		return -ERANGE;
-	/* A silent probe would pass for a silent hook. Its lock comes before ours. */
-	result = hook ? tiptoe_probes_check() : 0;
-	if (result)
-		return result;
 	mutex_lock(&hook_lock);
 	if (hook && !proven)
 		result = try_hook(container_of(arch, struct tiptoe_recording, arch), hook);

@@ -11,7 +11,7 @@ enum tiptoe_run {
 	TIPTOE_RAN_SOME,
 };
 
-/* Starts with the instruction that was just fetched. With page faults and preemption off. */
+/* Starts with the instruction that was just fetched. Context: Trap hook. */
 enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs);
 
 #endif

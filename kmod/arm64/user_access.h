@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The interpreter's way to the target's memory, with page faults off and its tables in use. The MMU
+ * The interpreter's memory interface. Context: Trap hook, with the target's tables in use. The MMU
  * checks an unprivileged access as it would the target's own: permissions, keys and tags. Unlike
  * get_user(), these keep the address's tag whether or not the target's system calls accept one.
  */

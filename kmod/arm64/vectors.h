@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The calling thread's vector registers. They can be read wherever they are, in any context. */
+/* The calling thread's vector registers. They can be read wherever they are. Context: Any. */
 #ifndef TIPTOE_VECTORS_H
 #define TIPTOE_VECTORS_H
 
-#include "a64.h"
+#include "isa/a64/a64.h"
 
 void tiptoe_read_vectors(struct a64_vectors *vectors);
 
@@ -11,8 +11,8 @@ void tiptoe_read_vectors(struct a64_vectors *vectors);
 bool tiptoe_read_sve(struct a64_sve *sve, const struct a64_vectors *vectors);
 
 /*
- * Each loads the registers in its masks, as the target's own loads would. Only with interrupts off
- * and the registers live. Bit 16 of @predicates is FFR.
+ * Each loads the registers in its masks, as the target's own loads would. Bit 16 of @predicates is FFR.
+ * Context: Interrupts off, and the registers live.
  */
 void tiptoe_write_vectors(const struct a64_vectors *vectors, u32 mask);
 void tiptoe_write_sve(const struct a64_sve *sve, u32 mask, u32 predicates);

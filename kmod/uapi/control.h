@@ -106,7 +106,7 @@ struct tiptoe_output {
 
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
 #define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine, where there is one */
-#define TIPTOE_FILTERED (1 << 2) /* threads ask for a plan, and are recorded only as it says */
+#define TIPTOE_FILTERED (1 << 2) /* threads are recorded as a filter table says */
 #define TIPTOE_TRIGGERED \
 	(1 << 3) /* with TIPTOE_FILTERED: only from a start point or a watched access */
 #define TIPTOE_RUN_OUTSIDE (1 << 4) /* calls that leave the scope run natively */
@@ -133,7 +133,7 @@ struct tiptoe_start {
 
 enum tiptoe_stop_reason {
 	TIPTOE_RUNNING,
-	TIPTOE_STOP_ASKED,
+	TIPTOE_STOP_REQUESTED,
 	TIPTOE_STOP_MAX_INSTRUCTIONS,
 	TIPTOE_STOP_STALLED,
 	TIPTOE_STOP_NO_MEMORY,
@@ -174,7 +174,7 @@ struct tiptoe_target {
 	__u32 reserved;
 };
 
-/* Plans: where one process's scope and triggers are. Addresses are at run time, without tags. */
+/* Filter tables: where one process's scope and triggers are. Addresses are at run time, without tags. */
 
 #define TIPTOE_MAX_POINTS 32
 #define TIPTOE_MAX_ZONES 65536
@@ -196,7 +196,7 @@ struct tiptoe_point {
 
 #define TIPTOE_ZONE_FILE_CODE (1 << 0) /* is in scope, if it has a file on disk or is the vDSO */
 #define TIPTOE_ZONE_OTHER_CODE (1 << 1) /* is in scope, if not */
-#define TIPTOE_ZONE_WATCHED (1 << 2) /* ask again if any of it is unmapped */
+#define TIPTOE_ZONE_WATCHED (1 << 2) /* make an upcall if any of it is unmapped */
 
 /* It reaches to the start of the next. The first starts at 0. */
 struct tiptoe_zone {
@@ -208,7 +208,7 @@ struct tiptoe_zone {
 #define TIPTOE_FILTER_AWAITS_OTHER_CODE (1 << 1) /* announce code without a file, too */
 
 struct tiptoe_reply {
-	__u64 thread; /* that asked */
+	__u64 thread; /* that made the upcall */
 
 	/* To TIPTOE_UPCALL_FILTER. */
 	__u64 zones; /* address of @zone_count struct tiptoe_zone, in rising order */
@@ -219,9 +219,9 @@ struct tiptoe_reply {
 
 	/* To TIPTOE_UPCALL_CALLEE. */
 	__u8 strings; /* bit N if argument N is to be captured */
-	__u8 only_once; /* ask again at the next call of this address */
+	__u8 only_once; /* the reply is not to be cached */
 
-	__u16 serial; /* of a question that has one; otherwise 0 */
+	__u16 serial; /* of an upcall that has one; otherwise 0 */
 };
 
 #define TIPTOE_IOC 0xb9

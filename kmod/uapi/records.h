@@ -120,7 +120,7 @@ enum tiptoe_cause {
 	TIPTOE_CAUSE_RSEQ = 1 << 4,
 	TIPTOE_CAUSE_DEBUGGER = 1 << 5,
 	TIPTOE_CAUSE_DEBUGGER_STEPS = 1 << 6,
-	TIPTOE_CAUSE_TRIGGER = 1 << 7, /* a stretch begins */
+	TIPTOE_CAUSE_TRIGGER = 1 << 7, /* a recording interval begins */
 	TIPTOE_CAUSE_SCOPE = 1 << 8, /* back from outside it */
 	TIPTOE_CAUSE_UNSTEPPED = 1 << 9, /* instructions have run without a trap */
 	TIPTOE_CAUSE_VSYSCALL = 1 << 10, /* the kernel has emulated a function, and returned */
@@ -241,7 +241,7 @@ struct tiptoe_region {
 
 #define TIPTOE_ALL_MEMORY (1ULL << 56) /* as a region's size */
 
-/* Questions. The thread waits for TIPTOE_IOC_REPLY, for at most @max_stall_ms. */
+/* Upcalls. The thread waits for TIPTOE_IOC_REPLY, for at most @max_stall_ms. */
 
 enum tiptoe_upcall_kind {
 	TIPTOE_UPCALL_FILTER, /* after the mappings that are new or gone */
@@ -280,7 +280,7 @@ struct tiptoe_writes {
 	__u64 accesses[]; /* struct tiptoe_access, up to the record's end */
 };
 
-/* A stretch reaches the scope. Whatever its first instruction needs comes after this. */
+/* A recording interval reaches the scope. Whatever its first instruction needs comes after this. */
 struct tiptoe_hit {
 	struct tiptoe_record record;
 	__u32 reserved;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Access plans: how the daemon tells the module what an x86-64 instruction touches. A plan holds for
+ * Operand descriptors: how the daemon tells the module what an x86-64 instruction touches. A descriptor holds for
  * its bytes at any address. The module uses it only to read and to record, never to write.
  */
 #ifndef TIPTOE_X86_OPERANDS_H
@@ -25,10 +25,10 @@ enum tiptoe_x86_slot {
 	TIPTOE_X86_R11,
 	TIPTOE_X86_BP = TIPTOE_X86_R8 + 8,
 	TIPTOE_X86_SP,
-	TIPTOE_X86_IP, /* in a plan, and before the instruction: the address of its end */
+	TIPTOE_X86_IP, /* in a descriptor, and before the instruction: the address of its end */
 	TIPTOE_X86_FLAGS,
 	TIPTOE_X86_SLOTS,
-	TIPTOE_X86_NONE = TIPTOE_X86_SLOTS, /* in a plan: zero */
+	TIPTOE_X86_NONE = TIPTOE_X86_SLOTS, /* in a descriptor: zero */
 };
 
 /* A lane is @element bytes, and counts if its bit in @mask is set. */
@@ -100,7 +100,7 @@ enum tiptoe_x86_flow {
 #define TIPTOE_X86_LOCKED (1 << 1)
 #define TIPTOE_X86_UNDECODED (1 << 2) /* the operands may not be all that it touches */
 #define TIPTOE_X86_NO_LENGTH (1 << 3) /* the instruction is only somewhere within @code */
-#define TIPTOE_X86_PLAN_FLAGS ((1 << 4) - 1)
+#define TIPTOE_X86_DESCRIPTOR_FLAGS ((1 << 4) - 1)
 
 #define TIPTOE_X86_MAX_OPERANDS 2
 
@@ -123,18 +123,18 @@ struct tiptoe_x86_descriptors {
 	__u32 reserved;
 };
 
-#define TIPTOE_X86_MAX_STRETCH 512
+#define TIPTOE_X86_MAX_UPCALL_CODE 512
 
-/* TIPTOE_UPCALL_DECODE. The first instruction is wanted; plans for more spare later questions. */
+/* TIPTOE_UPCALL_DECODE. The first instruction is wanted; descriptors for more spare later upcalls. */
 struct tiptoe_x86_upcall {
 	struct tiptoe_upcall upcall;
 	__u32 size; /* at least TIPTOE_X86_MAX_CODE */
-	__u16 serial; /* the thread may have given up, and asked another */
+	__u16 serial; /* the thread may have given up, and made another */
 	__u16 reserved;
 	__u8 code[];
 };
 
-/* Before the answer. EINVAL for a plan that is out of range; those before it have been taken. */
+/* Before the reply. EINVAL for a descriptor that is out of range; those before it have been taken. */
 #define TIPTOE_IOC_ADD_X86_DESCRIPTORS _IOW(TIPTOE_IOC, 9, struct tiptoe_x86_descriptors)
 
 #endif

@@ -6,7 +6,7 @@
 #include <asm/msr.h>
 
 #include "compat.h"
-#include "peek.h"
+#include "x86_peek.h"
 #include "thread.h"
 #include "xstate.h"
 
@@ -17,15 +17,15 @@ static bool is_write(const struct tiptoe_x86_operand *operand)
 	return operand->flags & TIPTOE_X86_WRITE;
 }
 
-static bool writes(const struct tiptoe_x86_descriptor *plan)
+static bool writes(const struct tiptoe_x86_descriptor *descriptor)
 {
-	return is_write(&plan->operands[plan->operand_count - 1]);
+	return is_write(&descriptor->operands[descriptor->operand_count - 1]);
 }
 
 static u64 slot_before(const struct tiptoe_arch_thread *arch, const struct x86_prepared *prepared,
 		       unsigned int slot)
 {
-	return slot == TIPTOE_X86_IP ? prepared->pc + prepared->plan.length :
+	return slot == TIPTOE_X86_IP ? prepared->pc + prepared->descriptor.length :
 				       arch->regs.slots[slot];
 }
 
@@ -62,7 +62,7 @@ static u64 active_lanes(struct tiptoe_workspace *workspace,
 static void add_span(struct x86_prepared *prepared, const struct tiptoe_x86_operand *operand,
 		     u64 offset, u32 size, u32 lane)
 {
-	unsigned int number = operand - prepared->plan.operands;
+	unsigned int number = operand - prepared->descriptor.operands;
 
 	prepared->spans[prepared->span_count++] = (struct x86_span){
 		.addr = linear_address(operand, offset),
@@ -129,23 +129,23 @@ static bool is_area(const struct tiptoe_x86_operand *operand)
 const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 					       struct x86_prepared *prepared)
 {
-	const struct tiptoe_x86_descriptor *plan = &prepared->plan;
+	const struct tiptoe_x86_descriptor *descriptor = &prepared->descriptor;
 	const struct x86_span *absent = NULL;
 
-	if (unlikely(plan->flow == TIPTOE_X86_REPEATS) &&
-	    !shorten(plan->operands, arch->regs.slots[TIPTOE_X86_CX]))
+	if (unlikely(descriptor->flow == TIPTOE_X86_REPEATS) &&
+	    !shorten(descriptor->operands, arch->regs.slots[TIPTOE_X86_CX]))
 		return NULL;
-	for (int i = 0; i < plan->operand_count; i++)
-		add_operand(arch, prepared, &plan->operands[i]);
+	for (int i = 0; i < descriptor->operand_count; i++)
+		add_operand(arch, prepared, &descriptor->operands[i]);
 	for (u32 i = 0; i < prepared->span_count; i++) {
 		struct x86_span *span = &prepared->spans[i];
-		const struct tiptoe_x86_operand *operand = &plan->operands[span->operand];
+		const struct tiptoe_x86_operand *operand = &descriptor->operands[span->operand];
 
 		if (operand->source != TIPTOE_X86_IN_MEMORY || is_write(operand) ||
 		    is_area(operand))
 			continue;
 		span->has_old = tiptoe_peek(span->addr, prepared->old + span->old_at, span->size);
-		if (unlikely(!span->has_old) && writes(plan))
+		if (unlikely(!span->has_old) && writes(descriptor))
 			absent = span;
 	}
 	return absent;
@@ -153,7 +153,7 @@ const struct x86_span *tiptoe_operands_prepare(struct tiptoe_arch_thread *arch,
 
 static u64 end_of(const struct x86_prepared *prepared, const struct x86_span *span)
 {
-	return span->addr + (is_area(&prepared->plan.operands[span->operand]) ?
+	return span->addr + (is_area(&prepared->descriptor.operands[span->operand]) ?
 				     tiptoe_xstate_size() :
 				     span->size);
 }
@@ -165,7 +165,7 @@ struct tiptoe_span tiptoe_arch_store_span(struct tiptoe_thread *thread)
 
 	for (const struct x86_span *span = next->spans; span < next->spans + next->span_count;
 	     span++) {
-		if (!is_write(&next->plan.operands[span->operand]))
+		if (!is_write(&next->descriptor.operands[span->operand]))
 			continue;
 		stores.start = min(stores.start, span->addr);
 		stores.end = max(stores.end, end_of(next, span));
@@ -189,7 +189,7 @@ bool tiptoe_operands_hit_watchpoint(const struct x86_prepared *prepared)
 		     span < prepared->spans + prepared->span_count; span++)
 			if (span->addr < start + size && start < end_of(prepared, span) &&
 			    ((kind & DR_RW_READ) == DR_RW_READ ||
-			     is_write(&prepared->plan.operands[span->operand])))
+			     is_write(&prepared->descriptor.operands[span->operand])))
 				return true;
 	}
 	return false;
@@ -236,7 +236,7 @@ static void take_from_registers(const struct tiptoe_arch_thread *arch,
 	u64 high = regs->slots[operand->upper_value];
 
 	if (operand->source == TIPTOE_X86_IN_IMMEDIATE) {
-		low = prepared->plan.immediate;
+		low = prepared->descriptor.immediate;
 	} else if (operand->source == TIPTOE_X86_IN_SECOND_BYTE) {
 		low >>= 8;
 	} else if (operand->source == TIPTOE_X86_IN_SUM) {
@@ -261,12 +261,12 @@ static bool take_from_memory(const struct x86_prepared *prepared, const struct x
 {
 	const u8 *old = prepared->old + span->old_at;
 
-	if (unlikely(prepared->plan.flags & TIPTOE_X86_LOCKED) &&
+	if (unlikely(prepared->descriptor.flags & TIPTOE_X86_LOCKED) &&
 	    !tiptoe_is_private(span->addr, span->size, prepared->runs_alone))
 		return false;
 	if (write)
 		return tiptoe_peek(span->addr, value, span->size);
-	if (writes(&prepared->plan))
+	if (writes(&prepared->descriptor))
 		return span->has_old && memcpy(value, old, span->size);
 	if (tiptoe_peek(span->addr, value, span->size))
 		return !span->has_old || !memcmp(value, old, span->size);
@@ -323,7 +323,7 @@ static noinline void add_area(const struct tiptoe_arch_thread *arch,
 static bool took_place(struct tiptoe_arch_thread *arch, const struct x86_prepared *prepared,
 		       const struct x86_span *span, const struct x86_registers *after)
 {
-	const struct tiptoe_x86_operand *operand = &prepared->plan.operands[span->operand];
+	const struct tiptoe_x86_operand *operand = &prepared->descriptor.operands[span->operand];
 
 	/* A gather that faults halfway traps first, with the mask clear for the lanes it has done. */
 	if (unlikely(operand->form == TIPTOE_X86_GATHERED) &&
@@ -336,16 +336,16 @@ static bool took_place(struct tiptoe_arch_thread *arch, const struct x86_prepare
 void tiptoe_operands_record(struct tiptoe_arch_thread *arch, const struct x86_prepared *prepared,
 			    const struct x86_registers *after, struct x86_sink *sink)
 {
-	const struct tiptoe_x86_descriptor *plan = &prepared->plan;
+	const struct tiptoe_x86_descriptor *descriptor = &prepared->descriptor;
 
 	/* A hypervisor may run several iterations at once. */
-	if (unlikely(plan->flow == TIPTOE_X86_REPEATS) && prepared->span_count)
+	if (unlikely(descriptor->flow == TIPTOE_X86_REPEATS) && prepared->span_count)
 		sink->is_incomplete |=
-			shorten(plan->operands,
+			shorten(descriptor->operands,
 				arch->regs.slots[TIPTOE_X86_CX] - after->slots[TIPTOE_X86_CX]) != 1;
 	for (u32 i = 0; i < prepared->span_count; i++) {
 		const struct x86_span *span = &prepared->spans[i];
-		const struct tiptoe_x86_operand *operand = &plan->operands[span->operand];
+		const struct tiptoe_x86_operand *operand = &descriptor->operands[span->operand];
 		struct tiptoe_access *access;
 		bool has_value = true;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* From an access plan and the registers to an instruction's accesses. With page faults off. */
+/* From an operand descriptor and the registers to an instruction's accesses. Context: Any, with page faults off. */
 #ifndef TIPTOE_OPERANDS_H
 #define TIPTOE_OPERANDS_H
 

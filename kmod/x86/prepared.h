@@ -3,7 +3,7 @@
 #ifndef TIPTOE_PREPARED_H
 #define TIPTOE_PREPARED_H
 
-#include "arch.h"
+#include "architecture.h"
 
 #define X86_MAX_SPANS 64
 
@@ -35,8 +35,8 @@ struct x86_prepared {
 	bool has_code;
 	u8 kind;
 	u8 length; /* 0 if it is not known */
-	struct tiptoe_x86_descriptor plan;
-	u64 asked_at; /* the daemon has been asked about this pc, and is not asked again */
+	struct tiptoe_x86_descriptor descriptor;
+	u64 requested_at; /* the daemon has been asked about this pc, and is not asked again */
 
 	u32 span_count;
 	bool runs_alone; /* no sibling can write between the looks at its operands */
@@ -51,8 +51,8 @@ struct tiptoe_workspace {
 	struct x86_prepared ss_load;
 	u32 ss_loads;
 
-	/* What task work is to mend. */
-	struct x86_prepared *unplanned;
+	/* What task work is to fix up. */
+	struct x86_prepared *undescribed;
 	const struct x86_span *absent;
 	u32 faults_in; /* that it has tried for this instruction */
 
@@ -60,7 +60,7 @@ struct tiptoe_workspace {
 	u8 xsave_area[SZ_4K + 64];
 };
 
-static inline bool x86_is_call(const struct x86_prepared *prepared)
+static inline bool x86_is_syscall(const struct x86_prepared *prepared)
 {
 	return prepared->kind == X86_SYSCALL || prepared->kind == X86_FOREIGN_SYSCALL;
 }

@@ -18,7 +18,7 @@ static void on_vector(void *data, int vector)
 
 	rcu_read_lock();
 	thread = tiptoe_thread_find(current);
-	if (thread && tiptoe_breakpoints_include(&thread->aim.breakpoints, regs->ip))
+	if (thread && tiptoe_breakpoints_include(&thread->filter.breakpoints, regs->ip))
 		regs->flags &= ~X86_EFLAGS_RF;
 	rcu_read_unlock();
 }

@@ -6,7 +6,7 @@
 #ifndef TIPTOE_RESUME_FLAG_H
 #define TIPTOE_RESUME_FLAG_H
 
-/* Never at once. A probe may still be running after the second. */
+/* A probe may still be running after the second. Context: Process. Locking: users_lock. */
 int tiptoe_resume_flag_hook(void);
 void tiptoe_resume_flag_unhook(void);
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Nothing here depends on an access plan: a bad one must not change what the target sees. */
+/* Nothing here depends on an operand descriptor: a bad one must not change what the target sees. */
 #include "trap_flag.h"
 
 #include <linux/uaccess.h>
 
 #include "compat.h"
-#include "peek.h"
+#include "x86_peek.h"
 
 #define SS_NUMBER 2
 #define STATUS_FLAGS                                                                     \
@@ -137,7 +137,7 @@ static bool clear_pushed_flag(u64 addr)
 	return !get_user(value, byte) && !put_user(value & ~(X86_EFLAGS_TF >> 8), byte);
 }
 
-void tiptoe_arch_mend(struct tiptoe_arch_thread *arch)
+void tiptoe_arch_fix_up(struct tiptoe_arch_thread *arch)
 {
 	if (arch->pushed_flags && !(current->flags & PF_EXITING))
 		clear_pushed_flag(arch->pushed_flags);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps our trap flag out of the target's sight, and the target's own in force. */
+/* Keeps our trap flag out of the target's sight, and the target's own in force. Context: Any. */
 #ifndef TIPTOE_TRAP_FLAG_H
 #define TIPTOE_TRAP_FLAG_H
 

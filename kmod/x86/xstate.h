@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The calling thread's vector and mask registers, and the layout of an xsave area. */
+/* The calling thread's vector and mask registers, and the layout of an xsave area. Context: Any. */
 #ifndef TIPTOE_XSTATE_H
 #define TIPTOE_XSTATE_H
 
@@ -24,7 +24,7 @@ u32 tiptoe_xstate_size(void);
 /* Where @feature, from 2 on, is in an area whose header has the compaction word @layout. */
 struct x86_part tiptoe_xstate_part(unsigned int feature, u64 layout);
 
-/* These work in any context. A register that the CPU lacks is zero. */
+/* A register that the CPU lacks is zero. */
 void tiptoe_read_xmm(u64 vectors[TIPTOE_X86_VECTORS][2]);
 void tiptoe_read_wide(struct tiptoe_workspace *workspace, unsigned int number,
 		      u8 bytes[X86_VECTOR_BYTES]);

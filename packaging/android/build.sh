@@ -79,7 +79,7 @@ check_imports() {
 	[ -s "$work/listed" ] || return 0
 	lacking=$(llvm-nm -uj "$work/module/tiptoe.ko" | sort | comm -23 - "$work/listed" | xargs)
 	[ -z "$lacking" ] || die "this branch does not export $lacking" \
-		"add them to kmod/unlisted.h, which finds functions by name"
+		"add them to kmod/unexported.h, which finds functions by name"
 }
 
 options=$(getopt -n "${0##*/}" -o h -l config:,symvers:,out:,help -- "$@") || die "$USAGE"

@@ -4,11 +4,11 @@
 FLOWS := tests/data/differential
 ARM64_FLOWS_SOURCES := $(addprefix tests/exact/differential/,switch.S cpu.c groups.c trial.c) \
 	$(FLOWS)/arm64.c $(FLOWS)/check.c user/analysis/semantics/flows.c $(wildcard user/analysis/semantics/arm64*.c) \
-	$(filter-out kmod/arm64/a64_run% kmod/arm64/a64_vec%,$(PURE_SOURCES))
+	$(filter-out isa/a64/a64_run% isa/a64/a64_vec%,$(PURE_SOURCES))
 
 CHECK_TARGETS += $(BUILD)/arm64/flows
 $(BUILD)/arm64/flows: $(ARM64_FLOWS_SOURCES) tests/data/rules.mk $(FLOWS)/check.h \
-		$(wildcard tests/exact/differential/*.h user/analysis/semantics/*.h kmod/arm64/a64*.h) | packages
+		$(wildcard tests/exact/differential/*.h user/analysis/semantics/*.h isa/a64/a64*.h) | packages
 	$(call step,CC)
 	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -I. -Iuser -Iformat/include -Ikmod -static-pie \
 		$(ARM64_FLOWS_SOURCES) -o $@

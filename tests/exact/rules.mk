@@ -26,10 +26,10 @@ $(foreach arch,$(ARCHES),$(foreach dir,$(call exact_dirs,$(arch)),$(foreach leve
 # Position-independent, so that it loads far from where stray 32-bit addresses land. switch.S comes
 # first, or its data would be out of its reach.
 TEST_TARGETS += $(EXACT)/differential
-$(EXACT)/differential: $(wildcard tests/exact/differential/* kmod/arm64/a64*.h) $(PURE_SOURCES) \
+$(EXACT)/differential: $(wildcard tests/exact/differential/* isa/a64/a64*.h) $(PURE_SOURCES) \
 		tests/exact/rules.mk | packages
 	$(call step,CC)
-	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -Ikmod -static-pie $(filter %.S,$^) $(filter %.c,$^) -o $@
+	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -I. -Ikmod -static-pie $(filter %.S,$^) $(filter %.c,$^) -o $@
 
 EXACT_TIDY := $(patsubst %.c,$(BUILD)/lint/%.tidy,$(DIFFERENTIAL_SOURCES) \
 	$(sort $(foreach arch,$(ARCHES),$(call exact_sources,$(arch)))))

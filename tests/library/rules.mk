@@ -3,7 +3,6 @@
 
 LIBRARY_USERS := $(ARCHES:%=$(BUILD)/%/programs/library_user)
 TEST_TARGETS += $(LIBRARY_USERS) man
-TEST_PACKAGES += help2man pkgconf
 
 $(foreach arch,$(ARCHES),$(eval $(BUILD)/$(arch)/programs/library_user: $(call objects,$(arch),\
 	tests/library/library_user.c $(filter-out user/cli/%,$(SOURCES_$(arch))) $(FORMAT_SOURCES))))

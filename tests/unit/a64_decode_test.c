@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "arm64/a64.h"
+#include "isa/a64/a64.h"
 
 #define BASE 0x7f0000100000ULL
 #define SOURCE 0x7f0000900000ULL

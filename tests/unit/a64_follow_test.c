@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "arm64/a64_follow.h"
+#include "isa/a64/a64_follow.h"
 
 #define ROUNDS 4000 /* for each form */
 #define MEMORY_SIZE (2 * A64_PAGE)

@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "arm64/a64_run_core.h"
+#include "isa/a64/a64_run_core.h"
 
 #define ROUNDS 1000000
 #define MEMORY_SIZE (2 * A64_PAGE)

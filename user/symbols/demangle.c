@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "symbols/demangle.h"
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>

@@ -24,7 +24,7 @@ static int hint_how_to_build(const char *kernel)
 			"'make guest-%s' in tiptoe's source directory builds it, for arm64 only",
 			kernel);
 	return report_hint(
-		"'make' in tiptoe's source directory builds the usual guests, and 'make listed-guests' all of Debian's");
+		"install the package tiptoe-guests; or in tiptoe's source directory, 'make' builds the usual guests and 'make listed-guests' all of Debian's");
 }
 
 static int report_no_kernel(const char *directory, const char *name)

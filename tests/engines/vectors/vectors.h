@@ -4,7 +4,7 @@
 #define VECTORS_H
 
 #include "../../exact/differential/differential.h"
-#include "arm64/a64_run.h"
+#include "isa/a64/a64_run.h"
 
 struct controls {
 	u32 fpcr;

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "arm64/a64.h"
+#include "isa/a64/a64.h"
 
 /* The only data that an instruction can reach. It is below 4 GiB for gathers of 32-bit lanes. */
 #define BUFFER_ADDR 0x40000000UL

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// build: kmod/arm64/a64_*.c
+// build: isa/a64/a64_*.c
 /*
  * Usage: random_instructions SEED COUNT >CASES
  * Draws encodings from all of A64's groups. It keeps those that the interpreter takes, and a few that
@@ -9,7 +9,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-#include "arm64/a64_run.h"
+#include "isa/a64/a64_run.h"
 #include "check.h"
 #include "random_instructions.h"
 #include "vector_tables.h"

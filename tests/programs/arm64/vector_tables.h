@@ -3,7 +3,7 @@
 #ifndef VECTOR_TABLES_H
 #define VECTOR_TABLES_H
 
-#include "arm64/a64_vec.h"
+#include "isa/a64/a64_vec.h"
 
 static const struct a64_form *const vector_tables[] = {
 	a64_copy_forms,	  a64_move_forms,	  a64_integer_forms,	  a64_shift_forms,

@@ -96,7 +96,7 @@ static void answer_badly(uint64_t thread, const struct tiptoe_x86_upcall *upcall
 		struct tiptoe_x86_descriptor plan = {
 			.length = 2 + field(TIPTOE_X86_MAX_CODE - 1),
 			.flow = below(2) ? field(TIPTOE_X86_FLOWS) : TIPTOE_X86_MAY_BRANCH,
-			.flags = field(TIPTOE_X86_PLAN_FLAGS + 1),
+			.flags = field(TIPTOE_X86_DESCRIPTOR_FLAGS + 1),
 			.operand_count = field(TIPTOE_X86_MAX_OPERANDS + 1),
 			.operands = { random_operand(), random_operand() },
 		};

@@ -62,7 +62,8 @@ bool arm64_float(const struct decoding *d)
 	if (!bit(d, 21) || !field(d, 15, 10))
 		return convert(d, size);
 	if (field(d, 11, 10) == 3) {
-		flow_copy(d->out, to, arm64_condition_holds(d, condition) ? n : m, size);
+		flow_copy(d->out, to, a64_cond_holds(condition, d->before->nzcv % 16) ? n : m,
+			  size);
 		arm64_condition_flows(d, condition, to, n == m ? 0 : size);
 		return end_float(d);
 	}

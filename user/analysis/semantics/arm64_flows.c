@@ -4,22 +4,11 @@
 
 #include <string.h>
 
-#define LINK_REGISTER 30
 #define SYSTEM_NZCV 0x5a10
 #define SYSTEM_TPIDR 0x5e82
 #define SYSTEM_RNDR 0x5920
 #define SYSCALL_PRCTL 167
 #define PRCTL_SET_VECTOR_LENGTH 50
-
-bool arm64_condition_holds(const struct decoding *d, unsigned int condition)
-{
-	/* For each condition, a bit for each value of nzcv. */
-	static const uint16_t truths[] = { 0xf0f0, 0xcccc, 0xff00, 0xaaaa,
-					   0x0c0c, 0xaa55, 0x0a05, 0xffff };
-
-	return condition == 15 ||
-	       (truths[condition / 2] >> d->before->nzcv % 16 & 1) != (condition & 1);
-}
 
 void arm64_condition_flows(const struct decoding *d, unsigned int condition, uint64_t to,
 			   unsigned int size)
@@ -35,7 +24,7 @@ void arm64_conditional_compare(const struct decoding *d, uint64_t n, uint64_t m,
 {
 	unsigned int condition = field(d, 15, 12);
 
-	if (arm64_condition_holds(d, condition)) {
+	if (a64_cond_holds(condition, d->before->nzcv % 16)) {
 		flags_from(d, n, size);
 		flags_from(d, m, size);
 	}
@@ -78,14 +67,14 @@ struct arm64_transfer arm64_transfer(const struct decoding *d, enum qbdt_directi
 static bool hint(const struct decoding *d)
 {
 	unsigned int number = field(d, 11, 5);
-	uint64_t link = reg_loc(LINK_REGISTER);
+	uint64_t link = reg_loc(A64_LR);
 
 	if (number == 7) /* xpaclri */
 		arm64_sign(d, link, TAINT_ZERO);
 	else if ((number & 0x79) == 8) /* pacia1716 and its kin */
 		arm64_sign(d, reg_loc(17), reg_loc(16));
 	else if ((number & 0x78) == 24) /* paciasp and its kin */
-		arm64_sign(d, link, number & 1 ? reg_loc(REG_31) : TAINT_ZERO);
+		arm64_sign(d, link, number & 1 ? reg_loc(A64_ZR) : TAINT_ZERO);
 	else if (number == 40) /* chkfeat */
 		flow_bytewise(d->out, reg_loc(16), reg_loc(16), 8);
 	return true;
@@ -161,30 +150,20 @@ static bool system_instruction(const struct decoding *d)
 
 static bool branch_or_system(const struct decoding *d)
 {
-	bool links = false;
+	const enum a64_branch branch = a64_branch_class(d->code);
 
-	if (matches(d, 0x7c000000, 0x14000000)) {
-		links = bit(d, 31);
-	} else if (matches(d, 0xff000000, 0x54000000)) {
+	if (!branch)
+		return a64_is_svc(d->code) ? system_call(d) : system_instruction(d);
+	if (branch == A64_B_COND)
 		arm64_condition_flows(d, field(d, 3, 0), TAINT_BRANCH, 1);
-	} else if (matches(d, 0x7e000000, 0x34000000)) {
+	else if (branch == A64_CBZ)
 		flow_mix(d->out, TAINT_BRANCH, 1, x_at(d, RD), 4 << bit(d, 31));
-	} else if (matches(d, 0x7e000000, 0x36000000)) {
-		flow_mix(d->out, TAINT_BRANCH, 1, x_at(d, RD) + bit(d, 31) * 4 + field(d, 23, 22),
-			 1);
-	} else if (matches(d, 0xfe9f0000, 0xd61f0000)) {
-		bool signed_return = bit(d, 22) && bit(d, 11);
-
-		flow_mix(d->out, TAINT_BRANCH, 1,
-			 signed_return ? reg_loc(LINK_REGISTER) : x_at(d, RN), 8);
-		links = bit(d, 21);
-	} else if (matches(d, 0xffe0001f, 0xd4000001)) {
-		return system_call(d);
-	} else {
-		return system_instruction(d);
-	}
-	if (links)
-		flow_new(d->out, FLOW_CONSTANT, reg_loc(LINK_REGISTER), 8);
+	else if (branch == A64_TBZ)
+		flow_mix(d->out, TAINT_BRANCH, 1, x_at(d, RD) + a64_tested_bit(d->code) / 8, 1);
+	else if (branch >= A64_BR)
+		flow_mix(d->out, TAINT_BRANCH, 1, x_loc(a64_branch_register(d->code)), 8);
+	if (branch == A64_BL || branch == A64_BLR)
+		flow_new(d->out, FLOW_CONSTANT, reg_loc(A64_LR), 8);
 	return true;
 }
 

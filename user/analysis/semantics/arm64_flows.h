@@ -4,6 +4,7 @@
 #define TIPTOE_ARM64_FLOWS_H
 
 #include "analysis/semantics/flows.h"
+#include "isa/a64/a64_fields.h"
 
 /* What a trace does not hold about a thread, as far as its instructions have shown it. */
 struct sve_state {
@@ -17,7 +18,6 @@ bool arm64_flows(const struct qbdt_inst *inst, const struct qbdt_state *before,
 
 /* The rest is for the arm64*.c files. */
 
-#define REG_31 31
 #define FFR 16
 
 struct decoding {
@@ -40,8 +40,6 @@ bool arm64_sve_memory(const struct decoding *d);
 
 /* After the flows of a vector instruction: where its inputs cancel, makes the result a constant. */
 void arm64_drop_cancelled(const struct decoding *d);
-
-bool arm64_condition_holds(const struct decoding *d, unsigned int condition);
 
 /* The flags that @condition tests flow into @to. */
 void arm64_condition_flows(const struct decoding *d, unsigned int condition, uint64_t to,
@@ -69,17 +67,17 @@ struct arm64_transfer arm64_transfer(const struct decoding *d, enum qbdt_directi
 
 static inline unsigned int field(const struct decoding *d, unsigned int high, unsigned int low)
 {
-	return d->code >> low & ((2U << (high - low)) - 1);
+	return a64_bits(d->code, high, low);
 }
 
 static inline bool bit(const struct decoding *d, unsigned int at)
 {
-	return d->code >> at & 1;
+	return a64_bit(d->code, at);
 }
 
 static inline bool matches(const struct decoding *d, uint32_t mask, uint32_t pattern)
 {
-	return (d->code & mask) == pattern;
+	return a64_matches(d->code, mask, pattern);
 }
 
 /* Where the numbers of registers are in an instruction. */
@@ -97,7 +95,7 @@ static inline unsigned int number_at(const struct decoding *d, enum operand oper
 
 static inline uint64_t x_loc(unsigned int number)
 {
-	return number == REG_31 ? TAINT_ZERO : reg_loc(number);
+	return number == A64_ZR ? TAINT_ZERO : reg_loc(number);
 }
 
 static inline uint64_t x_at(const struct decoding *d, enum operand operand)
@@ -112,7 +110,7 @@ static inline uint64_t x_or_sp_at(const struct decoding *d, enum operand operand
 
 static inline uint64_t x_value(const struct decoding *d, enum operand operand)
 {
-	return number_at(d, operand) == REG_31 ? 0 : d->before->regs[number_at(d, operand)];
+	return number_at(d, operand) == A64_ZR ? 0 : d->before->regs[number_at(d, operand)];
 }
 
 static inline uint64_t v_at(const struct decoding *d, enum operand operand)

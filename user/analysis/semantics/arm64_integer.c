@@ -96,7 +96,7 @@ static bool logical_immediate(const struct decoding *d)
 
 	if (logic == EOR)
 		flow_bytewise(d->out, TAINT_RESULT, x_at(d, RN), size_of(d));
-	else if (number_at(d, RN) != REG_31)
+	else if (number_at(d, RN) != A64_ZR)
 		flow_masked(d->out, TAINT_RESULT, x_at(d, RN), size_of(d), bitmask(d),
 			    logic == ORR ? 0xff : 0);
 	return end_logic(d, logic == ANDS ? x_at(d, RD) : x_or_sp_at(d, RD));
@@ -285,7 +285,7 @@ static bool conditional_select(const struct decoding *d)
 	bool is_moot = x_at(d, RN) == x_at(d, RM) && bit(d, 30) == bit(d, 10) &&
 		       (!bit(d, 30) || x_at(d, RN) == TAINT_ZERO);
 
-	if (arm64_condition_holds(d, condition))
+	if (a64_cond_holds(condition, d->before->nzcv % 16))
 		flow_copy(d->out, to, x_at(d, RN), size);
 	else if (bit(d, 10))
 		term(d, to, x_at(d, RM), bit(d, 30), false);

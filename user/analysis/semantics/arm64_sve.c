@@ -250,13 +250,13 @@ static void learn_length(const struct decoding *d)
 	int64_t times = (int32_t)(d->code << 21) >> 26, length;
 	unsigned int lane = 1;
 
-	if (matches(d, 0xff20fbe0, 0x0420e3e0) && slot != REG_31) { /* cntb, incb, decb: all */
+	if (matches(d, 0xff20fbe0, 0x0420e3e0) && slot != A64_ZR) { /* cntb, incb, decb: all */
 		times = (field(d, 19, 16) + 1) * (bit(d, 10) ? -1L : 1L);
 		lane = 1U << field(d, 23, 22);
 		start = bit(d, 20) ? d->before->regs[slot] : 0;
 	} else if (matches(d, 0xffe0f800, 0x04205000)) { /* addvl */
 		start = d->before->regs[number_at(d, RM)];
-	} else if (!matches(d, 0xfffff800, 0x04bf5000) || slot == REG_31) { /* rdvl */
+	} else if (!matches(d, 0xfffff800, 0x04bf5000) || slot == A64_ZR) { /* rdvl */
 		return;
 	}
 	length = slot_after(d->inst, slot, d->before->regs[slot]) - start;

@@ -82,7 +82,7 @@ static void count_missed(struct bpf_source *bpf)
 
 			fewest = MIN(fewest, skips);
 		}
-		if (hook == HOOK_CALL_ENTRY || hook == HOOK_CALL_EXIT)
+		if (hook == HOOK_SYSCALL_ENTRY || hook == HOOK_SYSCALL_EXIT)
 			bpf->unconfirmed += fewest;
 		else
 			bpf->source.status.missed += fewest;

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the interpreter asks of the real CPU, and whether it can stand in for it. */
+#ifndef TIPTOE_INTERPRETER_H
+#define TIPTOE_INTERPRETER_H
+
+#include "isa/a64/a64_run.h"
+
+struct tiptoe_thread;
+
+struct tiptoe_interpreter {
+	struct a64_cpu cpu;
+	struct tiptoe_thread *thread;
+	unsigned int empty_runs; /* in a row */
+	struct a64_sve *sve; /* only on a CPU that has it */
+};
+
+/* Context: Process. */
+struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *thread);
+void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter);
+
+/*
+ * The first returns false, and the second must not follow, if the thread has work pending or state
+ * that the interpreter does not model. Context: Trap hook, with interrupts off across both.
+ */
+bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const struct pt_regs *regs);
+void tiptoe_interpreter_leave(struct tiptoe_interpreter *interpreter, struct pt_regs *regs);
+
+#endif
