@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Usage: reading.sh BUILD [VM_OPTION...]
-# Times the reading commands on the host, in a scratch directory. docs/benchmark.md has the method.
+# Times the reading commands on the host, in a scratch directory. docs/reference/benchmark.md has the method.
 # RECORDING names a trace to repeat, in place of a fresh one; SHORT is the smaller trace's length.
 set -euo pipefail
 

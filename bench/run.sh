@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Runs in a guest, in a scratch directory. docs/benchmark.md explains the method.
+# Runs in a guest, in a scratch directory. docs/reference/benchmark.md explains the method.
 set -euo pipefail
 shopt -s inherit_errexit
 

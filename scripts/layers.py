@@ -62,7 +62,7 @@ def check_includes(sources: Sources) -> Iterator[str]:
 
 
 def check_module_cycles(build: Path) -> Iterator[str]:
-    objects = [path.with_suffix(".o") for path in build.glob("*/**/*.c") if path.with_suffix(".o").exists()]
+    objects = [path for path in build.glob("*/**/*.o") if path.with_suffix(".c").exists()]
     symbols = re.findall(r"/(\w+)\.o: (\w+) (\w)", subprocess.check_output(
         ["nm", "--extern-only", "--portability", "--print-file-name", *objects], text=True))
     homes = {name: file for file, name, kind in symbols if kind != "U"}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Fixtures, the choice of guests, and the closing count. docs/testing.md describes them."""
+"""Fixtures, the choice of guests, and the closing count. See docs/internals/testing.md."""
 import collections
 
 import pytest
@@ -171,8 +171,8 @@ def tiptoe():
 @pytest.fixture(scope="session")
 def reference():
     """The directory with the independent reader, tools/qbdt.py, and its vectors/."""
-    if not (harness.REFERENCE / "tools" / "qbdt.py").is_file():
-        pytest.skip(f"no independent reader in {harness.REFERENCE}; set TIPTOE_REFERENCE")
+    if not harness.REFERENCE:
+        pytest.skip("TIPTOE_REFERENCE does not name the independent reader and its samples")
     return harness.REFERENCE
 
 

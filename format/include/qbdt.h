@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * libqbdt: QBDT instruction traces, in and out. It prints nothing and has no global state. A
- * handle belongs to one thread at a time. docs/qbdt.md has examples and limits.
+ * handle belongs to one thread at a time. docs/reference/qbdt.md has examples and limits.
  */
 #ifndef QBDT_H
 #define QBDT_H

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from bundle import MEMBER, MEMBER_OFFSET, write_apk
 from harness import succeeded, tiptoe
-from harness.aiming import UNLOAD, functions, modules, script
+from harness.bundle import MEMBER, MEMBER_OFFSET, write_apk
+from harness.filters import UNLOAD, functions, modules, script
 from harness.recording import Trace
 
 pytestmark = [pytest.mark.phone, pytest.mark.debug]
@@ -90,9 +90,8 @@ def test_a_library_that_is_read_into_memory_has_its_names(recorder, in_apk):
 
 
 def test_memory_that_only_claims_to_be_a_library_gets_none_of_its_names(recorder):
-    succeeded(recorder.run(loader(recorder, "/usr/local/bin/liblog (compat loaded)"),
-                           "--module", "[anon]"))
-    trace = recorder.trace()
+    trace = recorder.record(loader(recorder, "/usr/local/bin/liblog (compat loaded)"),
+                            "--module", "[anon]")
     assert [module["path"] for module in called(trace, "[anon]")] == [""]
     assert functions(trace) == ["?"]
 

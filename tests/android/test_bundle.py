@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bundle import MEMBER, unpack_bundle, write_apk
 from harness import ROOT, run, succeeded
-from harness.aiming import library_calls, modules, refused, script
+from harness.bundle import MEMBER, unpack_bundle, write_apk
+from harness.filters import library_calls, modules, refused, script
 from harness.recording import Trace
 
 JDK = Path("/usr/lib/jvm/default-java")

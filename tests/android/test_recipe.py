@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from bundle import unpack_bundle
 from harness import BUILD, ROOT, run, succeeded, tiptoe
+from harness.bundle import unpack_bundle
 from harness.ktap import failures
 
 BUILD_TIME = 1800

@@ -1,22 +1,30 @@
 # SPDX-License-Identifier: MIT
-# The differential test of the vector handlers. It borrows the decoder's way to run an instruction.
+# The programs whose traces are compared with QEMU's log.
 
-VECTOR_TEST_SOURCES := $(wildcard tests/engines/vectors/*.c)
+TEST_PACKAGES += python3-pyelftools
 
-# switch.S comes first, or its data would be out of its reach.
-TEST_TARGETS += $(BUILD)/arm64/engines/vectors
-$(BUILD)/arm64/engines/vectors: $(addprefix tests/exact/differential/,switch.S cpu.c differential.h) \
-		$(wildcard tests/engines/vectors/* isa/a64/a64*.h isa/a64/a64_vec*.c) \
-		$(patsubst %,isa/a64/a64_%.c,atomic decode mops scalar simd sve) \
-		tests/programs/arm64/vector_tables.h tests/engines/rules.mk | packages
-	$(call step,CC)
-	$(Q)$(ARM64_CC) $(COMMON_FLAGS) -O2 -g -I. -Ikmod -static-pie -fsanitize=undefined \
-		-fsanitize-undefined-trap-on-error $(filter %.c %.S,$^) -o $@
+# These take an architecture. A program in a subdirectory of that name is built for it alone.
+exact_dirs = tests/engines/exact/$1 tests/engines/exact
+exact_sources = $(wildcard $(addsuffix /*.c,$(call exact_dirs,$1)))
 
-VECTOR_TEST_TIDY := $(VECTOR_TEST_SOURCES:%.c=$(BUILD)/lint/%.tidy)
-$(VECTOR_TEST_TIDY): TIDY_FLAGS = --target=aarch64-linux-gnu $(COMMON_FLAGS) -I. -Ikmod
-lint-clang-tidy: $(VECTOR_TEST_TIDY)
+# $(call exact_rule,ARCH,DIRECTORY,LEVEL)
+define exact_rule
+TEST_TARGETS += $(patsubst $2/%.c,$(BUILD)/$1/exact/%-$3,$(wildcard $2/*.c))
+$(BUILD)/$1/exact/%-$3: tests/engines/exact/$1/start.S $2/%.c \
+		$(wildcard tests/engines/exact/*.h) tests/engines/rules.mk | packages
+	$$(call step,CC)
+	$(Q)$(CC_$1) $(COMMON_FLAGS) -$3 $$(call program_flags,$2/$$*.c,$1) -I. -Itests/engines/exact \
+		-ffreestanding -nostdlib -static -fno-pie -fno-stack-protector \
+		$$(filter %.c %.S,$$^) -o $$@
+endef
+$(foreach arch,$(ARCHES),$(foreach dir,$(call exact_dirs,$(arch)),$(foreach level,O0 O3,\
+	$(eval $(call exact_rule,$(arch),$(dir),$(level))))))
 
 # It is compiled together with the interpreter, whose decoder chooses its instructions.
-$(BUILD)/arm64/programs/random_instructions: $(wildcard isa/a64/a64*.[ch]) \
-	$(addprefix tests/programs/arm64/,random_instructions.h vector_tables.h)
+$(BUILD)/arm64/programs/random_instructions: $(wildcard isa/a64/* tests/include/*) \
+	tests/programs/arm64/random_instructions.h
+
+EXACT_TIDY := $(patsubst %.c,$(BUILD)/lint/%.tidy,\
+	$(sort $(foreach arch,$(ARCHES),$(call exact_sources,$(arch)))))
+$(EXACT_TIDY): TIDY_FLAGS = $(call tidy_program,$(tidy_arch)) -Itests/engines/exact
+lint-clang-tidy: $(EXACT_TIDY)

@@ -20,7 +20,7 @@ FELL_THROUGH, BRANCHED, SIGILL, SIGSEGV = 0, 1, 4, 11
 NOT_ON_CORTEX_A72 = {"ldapr", "SHA-3, SHA-512", "SVE", "SVE spills", "SVE memory"}
 
 
-def record(guest, engine, command, stdin="/dev/null", timeout=300, options=""):
+def run_on(guest, engine, command, stdin="/dev/null", timeout=300, options=""):
     """Leaves ENGINE.bin and ENGINE.out in the guest's /tmp, and returns the summary."""
     done = guest.run(f"setarch -R tiptoe record --json --engine {engine} -o /tmp/{engine}.bin "
                      f"{options} -- {command} <{stdin} >/tmp/{engine}.out", timeout=timeout)
@@ -54,7 +54,7 @@ def check_random_cases(guest, seed, count, timeout=300):
     assert {name for name, taken in groups.items() if taken == "0"} == \
         (NOT_ON_CORTEX_A72 if guest.cpu == "cortex-a72" else set())
 
-    summary = record(guest, "fast", "random_instructions_run", "/tmp/cases", timeout)
+    summary = run_on(guest, "fast", "random_instructions_run", "/tmp/cases", timeout)
     take(guest, "alone.out", "fast.out")
     alone, fast = ([Result(*row) for row in RESULT.iter_unpack((guest.dir / name).read_bytes())]
                    for name in ("alone.out", "fast.out"))
@@ -74,7 +74,7 @@ def check_random_cases(guest, seed, count, timeout=300):
 def test_random_instructions_are_recorded_alike(guest, count):
     """These traces need not verify: a store that faults in the hardware may be half done."""
     check_random_cases(guest, seed=1, count=count)
-    assert record(guest, "step", "random_instructions_run", "/tmp/cases")["interpreted"] == 0
+    assert run_on(guest, "step", "random_instructions_run", "/tmp/cases")["interpreted"] == 0
     assert_same_records(guest)
 
 
@@ -82,7 +82,7 @@ def test_random_instructions_are_recorded_alike(guest, count):
 def test_random_instructions_that_are_only_followed_give_the_same_results(guest):
     succeeded(guest.run("random_instructions 2 5000 >/tmp/cases && "
                         "random_instructions_run </tmp/cases >/tmp/alone.out"))
-    summary = record(guest, "fast", "random_instructions_run", "/tmp/cases",
+    summary = run_on(guest, "fast", "random_instructions_run", "/tmp/cases",
                      options="--range _start.._start+4")
     assert summary["instructions"] == 1
     succeeded(guest.run("cmp /tmp/alone.out /tmp/fast.out"))
@@ -104,8 +104,8 @@ def test_compiled_programs_are_recorded_alike(guest, name):
     if name in ("lse", "sve") and guest.cpu == "cortex-a72":
         pytest.skip(f"cortex-a72 has no {name.upper()}")
     program = shutil.copy(BUILD / "arm64" / "exact" / f"{name}-O3", guest.dir)
-    record(guest, "step", program)
-    summary = record(guest, "fast", program)
+    run_on(guest, "step", program)
+    summary = run_on(guest, "fast", program)
     assert summary["interpreted"] > summary["instructions"] / 2
     assert_same_records(guest)
     succeeded(tiptoe("verify", guest.dir / "fast.bin"))
@@ -114,5 +114,5 @@ def test_compiled_programs_are_recorded_alike(guest, name):
 @pytest.mark.matrix
 @pytest.mark.debug
 def test_return_addresses_are_signed_as_by_the_hardware(guest):
-    summary = record(guest, "fast", "random_instructions_signed 5000")
+    summary = run_on(guest, "fast", "random_instructions_signed 5000")
     assert summary["instructions"] - summary["interpreted"] < 5000

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from harness import run, succeeded, tiptoe
-from read.crafted import BL_PLUS_256, DATA, RET, START, Trace, busy_trace, meta_of, objects
-from viewers import export
+from harness import objects, run, succeeded, tiptoe
+from harness.crafted import BL_PLUS_256, DATA, RET, START, Trace, busy_trace, meta_of
+from harness.viewers import export
 
 
 def instructions(path, *options):

@@ -6,10 +6,10 @@ import struct
 
 import pytest
 
-from harness import succeeded, tiptoe
-from read.crafted import (BASE, BL_PLUS_256, DATA, RET, START, Trace, busy_trace, entry, header,
-                          meta_of, objects, sanitized)
-from viewers import export, read_drcov, read_perfetto, read_tenet, read_x64dbg
+from harness import objects, succeeded, tiptoe
+from harness.crafted import (BASE, BL_PLUS_256, DATA, RET, START, Trace, busy_trace, entry, header,
+                             meta_of, sanitized)
+from harness.viewers import export, read_drcov, read_perfetto, read_tenet, read_x64dbg
 
 FORMATS = ["tenet-text", "drcov", "perfetto", "qbdt"]
 RIP = 16

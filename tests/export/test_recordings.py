@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import TIPTOE, succeeded, tiptoe
-from read.crafted import objects
-from viewers import export, read_drcov, read_tenet
+from harness import TIPTOE, objects, succeeded, tiptoe
+from harness.viewers import export, read_drcov, read_tenet
 
 recordings = {}
 

@@ -10,15 +10,9 @@
 #include <unistd.h>
 
 #include "targets.h"
+#include "tests/include/random.h"
 
 #define MAX_INPUT 131072
-
-static size_t below(size_t limit)
-{
-	static unsigned short seed[3] = { 1 };
-
-	return nrand48(seed) % limit;
-}
 
 static size_t mutate(uint8_t *data, size_t size)
 {

@@ -29,7 +29,7 @@ $(BUILD)/unit/fuzz/fuzzer: $(BUILD)/unit/fuzz/tests/fuzz/targets.o $(BUILD)/unit
 fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## fuzz each parser for FUZZ_SECONDS
 
 fuzz-%: $(BUILD)/unit/fuzz/fuzzer $(BUILD)/tiptoe
-	$(Q)TIPTOE_BUILD=$(BUILD) PYTHONPATH=tests:tests/read \
+	$(Q)TIPTOE_BUILD=$(BUILD) PYTHONPATH=tests \
 		/usr/bin/python3 -B tests/fuzz/seeds.py $* $(<D)/$*
 	$(Q)cd $(<D)/$* && FUZZ_TARGET=$* ../fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-rss_limit_mb=1024 -verbosity=0 -print_funcs=0 -print_final_stats=1 corpus

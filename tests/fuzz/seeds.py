@@ -6,11 +6,11 @@ import sys
 import zipfile
 from pathlib import Path
 
-from crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, START,
-                     blocks, busy_trace, header, meta_of, zstd)
-from crafted_x64dbg import busy_recording
 from harness import succeeded, tiptoe
 from harness.arch import ARCHES, ARM64
+from harness.crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, START,
+                             blocks, busy_trace, header, meta_of, zstd)
+from harness.crafted_x64dbg import busy_recording
 
 
 def qbdt(path):

@@ -12,7 +12,7 @@ RUNS = 300
 
 @pytest.mark.parametrize("target", ["qbdt", "x64dbg", "meta", "symbols", "loc", "place", "image"])
 def test_mutated_input_does_no_harm(tmp_path, target):
-    env = {**os.environ, "FUZZ_TARGET": target, "PYTHONPATH": f"{ROOT}/tests:{ROOT}/tests/read"}
+    env = {**os.environ, "FUZZ_TARGET": target, "PYTHONPATH": f"{ROOT}/tests"}
     succeeded(run(sys.executable, "-B", ROOT / "tests/fuzz/seeds.py", target, tmp_path, env=env))
     result = succeeded(run(BUILD / "unit" / "mutate", RUNS, *sorted(tmp_path.glob("corpus/*")),
                            cwd=tmp_path, env=env))

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What tests share: where things are, and running programs on the host."""
+import json
 import os
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ BUILD_AS_GIVEN = os.environ.get("TIPTOE_BUILD", "build")
 BUILD = ROOT / BUILD_AS_GIVEN
 TIPTOE = BUILD / "tiptoe"
 QEMU = BUILD / "qemu"
-REFERENCE = ROOT / os.environ.get("TIPTOE_REFERENCE", ROOT.parent / "shared")
+REFERENCE = os.environ.get("TIPTOE_REFERENCE") and ROOT / os.environ["TIPTOE_REFERENCE"]
 
 # Seconds. It is there to end a hang, not to measure anything.
 TIMEOUT = 300
@@ -30,6 +31,11 @@ def run(*argv, input=None, text=True, timeout=TIMEOUT, **options):
 def tiptoe(*args, **options):
     """Runs the host's tiptoe."""
     return run(TIPTOE, *args, **options)
+
+
+def objects(*args, program=tiptoe):
+    """The lines that a command prints with --json."""
+    return [json.loads(line) for line in succeeded(program(*args, "--json")).stdout.splitlines()]
 
 
 def without_own_qemu(directory):

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Makes a test of each case of a cmocka program. The program runs once, when first needed."""
 import functools
-import os
 import re
 
 import pytest
 
-from harness import BUILD, REFERENCE, ROOT, run
+from harness import BUILD, ROOT, run
 
 # A file may have macros of its own: CASE(name), and CASE_OF_X(name, 7) for a case called name_7.
 CASE = re.compile(r"^#.*|\b(?:cmocka_unit_test|CASE)\w*\(\s*(\w+)(?:, (\d+)\))?", re.MULTILINE)
@@ -21,8 +20,7 @@ class Program(pytest.File):
 
     @functools.cached_property
     def result(self):
-        return run(BUILD / "unit" / self.path.stem, cwd=ROOT,
-                   env={**os.environ, "TIPTOE_REFERENCE": str(REFERENCE)})
+        return run(BUILD / "unit" / self.path.stem, cwd=ROOT)
 
 
 class Case(pytest.Item):

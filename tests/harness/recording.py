@@ -6,7 +6,9 @@ import re
 import shlex
 import sys
 
-from harness import REFERENCE, run, succeeded, tiptoe
+import pytest
+
+from harness import BUILD, REFERENCE, ROOT, objects, run, succeeded, tiptoe
 
 # The independent reader is slow, so larger traces meet it only where a test asks.
 SECOND_OPINION_LIMIT = 200_000
@@ -24,7 +26,7 @@ class Trace:
         self.verdict = json.loads(succeeded(tiptoe("verify", "--json", path)).stdout)
         assert self.verdict["meta"] == "whole"
         self.count = self.verdict["instructions"]
-        if second_opinion and REFERENCE.is_dir() and self.count <= SECOND_OPINION_LIMIT:
+        if second_opinion and REFERENCE and self.count <= SECOND_OPINION_LIMIT:
             assert f" inst={self.count} " in read_independently(path)
 
     @functools.cached_property
@@ -44,8 +46,7 @@ class Trace:
         return self.meta("end")[0]
 
     def dump(self, *options):
-        text = succeeded(tiptoe("dump", "--json", *options, self.path)).stdout
-        return [json.loads(line) for line in text.splitlines()]
+        return objects("dump", *options, self.path)
 
     def meta(self, kind):
         lines = map(json.loads, self.path.with_name(self.path.name + ".meta").open())
@@ -58,8 +59,7 @@ class Trace:
         return [line for line in self.of_type("syscall") if not names or line["name"] in names]
 
     def function_calls(self, *options):
-        text = succeeded(tiptoe("calls", "--json", *options, self.path)).stdout
-        return [json.loads(line) for line in text.splitlines()]
+        return objects("calls", *options, self.path)
 
     def instructions_in(self, function):
         named = re.compile(f'"type":"inst",[^{{]*"symbol":"{function}["+]')
@@ -69,6 +69,17 @@ class Trace:
         """The recording's other files, as (its `file` line, Trace)."""
         return [(line, Trace(self.path.with_name(line["name"]), **options))
                 for line in self.meta("file")]
+
+
+def record_without_the_checkout(program, directory):
+    """Has an installed program record in one of its own guests, with the cache hidden too."""
+    hide = "".join(f"mount -t tmpfs tmpfs {shlex.quote(str(path))} && " for path in (
+        (BUILD / "arm64/root.img").resolve().parents[1], BUILD.resolve(), ROOT))
+    if run("unshare", "--map-root-user", "--mount", "true").returncode:
+        pytest.skip("cannot make a mount namespace to hide the checkout in")
+    succeeded(run("unshare", "--map-root-user", "--mount", "sh", "-c", hide + 'exec "$@"', "sh",
+                  program, "record", "--vm", "--timeout", "4m", "--", "true", cwd=directory))
+    return Trace(directory / "trace.bin")
 
 
 class Recorder:
@@ -98,8 +109,15 @@ class Recorder:
     def trace(self, name="trace.bin"):
         return Trace(self.dir / name)
 
+    def record(self, command, *options, second_opinion=True, **run_options):
+        """For a command that succeeds. Returns the verified trace, which has its `output`."""
+        output = succeeded(self.run(command, *options, **run_options)).stdout
+        trace = Trace(self.dir / "trace.bin", second_opinion)
+        trace.output = output
+        return trace
+
     def same_as_untraced(self, command, *options, status=0, **run_options):
-        """Holds the output and the status to an untraced run's. Returns the verified trace."""
+        """Checks the output and the status against an untraced run. Returns the verified trace."""
         alone = self.guest.run(command, text=False, **run_options)
         assert alone.returncode == status, alone
         traced = self.run(command, "--json", *options, text=False, **run_options)

@@ -13,7 +13,7 @@ PATTERN = b"".join(struct.pack("<Q", i * 0x9e3779b97f4a7c15 % 2**64) for i in ra
 SEGV_MAPERR, SEGV_ACCERR, SEGV_MTEAERR, SEGV_MTESERR, BUS_ADRALN = 1, 2, 8, 9, 1
 
 
-def record(recorder, *command, needs=(), options=(), decoded=True, timeout=60):
+def run_routines(recorder, *command, needs=(), options=(), decoded=True, timeout=60):
     """The trace, with the program's lines as `attempts`, and the last of each name as `said`."""
     if needs:
         features = succeeded(recorder.guest.run("grep -E '^(Features|flags)' /proc/cpuinfo")).stdout

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "routines.h"
+#include "tests/include/random.h"
 
 #define SPAN 0x10000UL /* whole pages, of any size */
 #define TOP_BYTE (0xffULL << 56)
@@ -162,14 +163,13 @@ static void mappings_pulled_away(void)
 	CHECK(!pthread_join(puller, NULL));
 }
 
-static uint64_t state, kernel_address;
+static uint64_t kernel_address;
 static atomic_uint *cases;
 static unsigned int last_case;
 
 static uint64_t draw(void)
 {
-	state = state * 6364136223846793005 + 1442695040888963407;
-	return state >> 32;
+	return random64() >> 32;
 }
 
 /* Whatever the last case did to the registers, even the thread pointer, this needs none of them. */
@@ -198,7 +198,7 @@ static void run_noise(void)
 				    .sa_flags = SA_SIGINFO | SA_ONSTACK };
 
 	last_case = *cases + CASES_PER_CHILD;
-	state += *cases;
+	random_state += *cases;
 	sigfillset(&action.sa_mask);
 	CHECK(!sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL));
 	for (size_t i = 0; i < sizeof(signals) / sizeof(signals[0]); i++)
@@ -213,7 +213,7 @@ static void run_noise(void)
 static void random_code(void)
 {
 	kernel_address = number(0);
-	state = number(1);
+	random_state = number(1);
 	cases = mmap(NULL, SPAN, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(mmap(CODE, SPAN, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, 0, 0) == CODE);
 	map_at(DATA, PROT_READ | PROT_WRITE, -1);

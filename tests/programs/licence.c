@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The subject of docs/walkthrough.md: a licence check that hides its password from strings(1), and
+ * The subject of docs/guides/walkthrough.md: a licence check that hides its password from strings(1), and
  * its shape behind a dispatcher.
  */
 #include <fcntl.h>

@@ -165,7 +165,7 @@ static void answer_question(const struct tiptoe_chunk *chunk, const struct tipto
 	uint16_t serial = 0;
 
 	if (upcall->kind == TIPTOE_UPCALL_DECODE) {
-		/* bad_planner tries other plans. */
+		/* bad_descriptors tries other plans. */
 		struct tiptoe_x86_descriptor plan = { .length = TIPTOE_X86_MAX_CODE,
 						      .flow = below(TIPTOE_X86_FLOWS),
 						      .flags = TIPTOE_X86_UNDECODED };
@@ -289,7 +289,7 @@ static void meddle_once(void)
 
 static void *meddle(void *seed)
 {
-	random_seed = ~*(unsigned int *)seed;
+	random_state = ~*(unsigned int *)seed;
 	while (meddling) {
 		meddle_once();
 		usleep(1000);
@@ -415,7 +415,7 @@ static void record_once(unsigned int seed)
 	pthread_t meddler;
 
 	fprintf(stderr, "seed %u\n", seed);
-	random_seed = seed;
+	random_state = seed;
 	while (!start_at_random())
 		reached.refused++;
 	start_target(is_launched, holds_device);

@@ -13,6 +13,9 @@
 
 #include "check.h"
 #include "uapi/control.h"
+/* So that a thread's draws do not depend on the others' speed. */
+#define RANDOM_PER_THREAD
+#include "tests/include/random.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): @record is being declared.
 #define for_each_record(record, chunk)                                         \
@@ -27,14 +30,6 @@ struct rings {
 	struct tiptoe_position *tails;
 	char *areas;
 };
-
-/* Each thread's own, so that its draws do not depend on the others' speed. */
-static _Thread_local unsigned int random_seed;
-
-static inline unsigned int below(unsigned int limit)
-{
-	return rand_r(&random_seed) % limit;
-}
 
 static inline size_t rings_area_size(const struct rings *rings)
 {

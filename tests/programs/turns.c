@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "tests/include/random.h"
 
 #define WORKERS 4
 #define CELLS 32
@@ -67,11 +68,11 @@ static void pass_token(long self)
 
 NAMED void *mix(void *self)
 {
-	unsigned int seed = strtoul(getenv("SEED") ?: "1", NULL, 10) * WORKERS + (long)self;
+	uint64_t seed = strtoul(getenv("SEED") ?: "1", NULL, 10) * WORKERS + (long)self;
 
 	pthread_barrier_wait(&barrier);
 	for (long i = 0, rounds = strtol(getenv("ROUNDS") ?: "1000", NULL, 10); i < rounds; i++) {
-		unsigned int choice = rand_r(&seed);
+		unsigned int choice = random_next(&seed);
 
 		if (i % 256 == 0)
 			pass_token((long)self);

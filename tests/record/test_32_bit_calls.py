@@ -3,8 +3,8 @@
 import pytest
 
 from harness import succeeded, tiptoe
+from harness.elf import elf_32_bit, write_program
 from harness.recording import Trace
-from test_bad_input import elf_32_bit, write_program
 
 
 @pytest.mark.stepped

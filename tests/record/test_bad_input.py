@@ -1,37 +1,16 @@
 # SPDX-License-Identifier: MIT
 """A recording that cannot start says why and what to do, and loses nothing."""
 import re
-import struct
 
 import pytest
 
 from harness import succeeded
 from harness.arch import ARCHES
 from harness.module import write_module_with_abi
+from harness.elf import elf_32_bit, elf_header, write_program
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 EARLIER = {"trace.bin": "earlier", "trace.bin.meta": "earlier meta"}
-
-
-def elf_32_bit(arch, code=None):
-    """A whole Arm or i386 program, at 0x10000. Its usual code exits with 5."""
-    machine, flags, exits = arch.pick(
-        arm64=(40, 0x5000000, struct.pack("<3I", 0xe3a00005, 0xe3a07001, 0xef000000)),
-        x86_64=(3, 0, bytes.fromhex("bb05000000 b801000000 cd80")))
-    header = b"\x7fELF\1\1\1" + bytes(9) + struct.pack(
-        "<HHIIIIIHHHHHH", 2, machine, 1, 0x10054, 52, 0, flags, 52, 32, 1, 0, 0, 0)
-    size = 84 + len(code or exits)
-    return header + struct.pack("<8I", 1, 0, 0x10000, 0x10000, size, size, 5, 0x1000) + \
-        (code or exits)
-
-
-def elf_header(machine):
-    return b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHI", 2, machine, 1) + bytes(40)
-
-
-def write_program(path, contents):
-    path.write_bytes(contents)
-    path.chmod(0o755)
 
 
 def refused(guest, script, status, *words):

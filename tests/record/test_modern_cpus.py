@@ -9,7 +9,7 @@ from harness import succeeded, tiptoe
 from harness.routines import (BUS_ADRALN, CODE, DATA, PATTERN, SEGV_ACCERR, SEGV_MAPERR,
                               SEGV_MTEAERR, SEGV_MTESERR, accesses, accesses_of,
                               assert_writes_explain_saved_data, fault_of, in_code_page,
-                              pattern_read, record, whole_accesses, word, writes)
+                              pattern_read, run_routines, whole_accesses, word, writes)
 
 pytestmark = pytest.mark.arch("arm64")
 
@@ -26,7 +26,7 @@ ADD_ONE, RET = "20040091", "c0035fd6"
 
 
 def test_signed_branches_are_followed_and_a_forged_one_faults(recorder):
-    trace = record(recorder, "protected_code", "signed_code", needs=["paca"])
+    trace = run_routines(recorder, "protected_code", "signed_code", needs=["paca"])
     assert (trace.said["signed_return"]["result"], trace.said["signed_branch"]["result"]) == (7, 42)
     retaa = trace.instructions_in("signed_return")[-1]
     assert retaa["text"] == "retaa"
@@ -45,7 +45,7 @@ def test_signed_branches_are_followed_and_a_forged_one_faults(recorder):
 
 
 def test_a_signed_load_is_recorded_at_its_plain_address(recorder):
-    trace = record(recorder, "protected_code", "signed_data", needs=["paca"])
+    trace = run_routines(recorder, "protected_code", "signed_data", needs=["paca"])
     assert accesses(trace, "signed_load") == [pattern_read(DATA + 8, 8)]
     assert accesses(trace, "signed_load_with_writeback") == [pattern_read(END - 16, 8)]
     assert trace.said["forged_load"]["signal"] in (SIGSEGV, SIGILL)
@@ -54,7 +54,7 @@ def test_a_signed_load_is_recorded_at_its_plain_address(recorder):
 
 @pytest.mark.debug
 def test_a_call_to_a_landing_pad_runs(recorder):
-    trace = record(recorder, "protected_code", "guarded_landing_pad", needs=["bti"])
+    trace = run_routines(recorder, "protected_code", "guarded_landing_pad", needs=["bti"])
     assert [attempt["result"] for attempt in trace.attempts] == [7, 7, 1]
     assert [line["text"].split()[0] for line in in_code_page(trace)] == ["bti", "add", "ret"] * 2
 
@@ -64,7 +64,7 @@ def test_a_call_to_a_landing_pad_runs(recorder):
     ("plain_add", 0), ("plain_stadd", 0), ("plain_svc", 0), ("branch_to_stxr", 4)])
 def test_a_branch_to_anything_else_in_a_guarded_page_is_illegal(recorder, routine,
                                                                 instructions_before):
-    trace = record(recorder, "protected_code", f"guarded_{routine}", needs=["bti"])
+    trace = run_routines(recorder, "protected_code", f"guarded_{routine}", needs=["bti"])
     target = CODE + 4 * instructions_before
     *calls, load = trace.attempts
     assert [(call.get("signal"), call.get("addr"), call.get("pc")) for call in calls] == \
@@ -74,13 +74,13 @@ def test_a_branch_to_anything_else_in_a_guarded_page_is_illegal(recorder, routin
 
 
 def test_an_exclusive_pair_may_hold_a_branch_to_a_landing_pad(recorder):
-    trace = record(recorder, "protected_code", "guarded_branch_to_pad_in_pair", needs=["bti"])
+    trace = run_routines(recorder, "protected_code", "guarded_branch_to_pad_in_pair", needs=["bti"])
     assert [attempt["result"] for attempt in trace.attempts] == [6, 6, 6]
     assert accesses_of(in_code_page(trace)).count(("write", DATA, word(6))) == 2
 
 
 def record_execute_only(recorder):
-    trace = record(recorder, "protected_code", "execute_only")
+    trace = run_routines(recorder, "protected_code", "execute_only")
     assert trace.said["call"]["result"] == 7
     assert [(int(line["pc"], 16), line["code"]) for line in in_code_page(trace)] == \
         [(CODE, ADD_ONE), (CODE + 4, RET)]
@@ -103,7 +103,7 @@ def test_code_that_the_target_cannot_read_is_recorded(recorder):
 @pytest.mark.matrix
 def test_a_store_keeps_its_tag_and_an_untagged_load_sees_it(recorder):
     """Had verify not linked the two, it would have held the load to the earlier, untagged store."""
-    trace = record(recorder, "awkward_memory", "top_byte")
+    trace = run_routines(recorder, "awkward_memory", "top_byte")
     assert accesses(trace, "store") == [("write", IGNORED_TAG, word(77))]
     assert accesses(trace, "load") == [("read", DATA, word(77))]
     assert trace.verdict["rules"]["memory"]["excused"] == 0
@@ -111,7 +111,7 @@ def test_a_store_keeps_its_tag_and_an_untagged_load_sees_it(recorder):
 
 @pytest.mark.debug
 def test_stg_writes_no_data_and_only_a_mismatched_tag_faults(recorder):
-    trace = record(recorder, "awkward_memory", "memory_tags", needs=["mte"])
+    trace = run_routines(recorder, "awkward_memory", "memory_tags", needs=["mte"])
     assert accesses(trace, "set_tag") == []
     assert accesses(trace, "store") == [("write", GOOD_TAG, word(77))]
     assert fault_of(trace.said["mismatch"]) == (SIGSEGV, SEGV_MTESERR, BAD_TAG)
@@ -119,7 +119,7 @@ def test_stg_writes_no_data_and_only_a_mismatched_tag_faults(recorder):
 
 
 def test_a_store_exclusive_checks_the_tag_itself(recorder):
-    trace = record(recorder, "awkward_memory", "tag_changes_inside_the_pair", needs=["mte"])
+    trace = run_routines(recorder, "awkward_memory", "tag_changes_inside_the_pair", needs=["mte"])
     assert fault_of(trace.said["stxr"]) == (SIGSEGV, SEGV_MTESERR, GOOD_TAG)
     assert accesses(trace, "stxr_after_new_tag") == [("read", GOOD_TAG, word(100))]
     assert trace.said["load"]["result"] == 100
@@ -127,7 +127,7 @@ def test_a_store_exclusive_checks_the_tag_itself(recorder):
 
 def record_add(recorder, place, adder):
     needs = ["atomics"] * (adder == "add_blind") + ["mte"] * ("match" in place)
-    return record(recorder, "awkward_memory", place, adder, needs=needs)
+    return run_routines(recorder, "awkward_memory", place, adder, needs=needs)
 
 
 def assert_added_once(trace, adder, addr, old):
@@ -195,7 +195,7 @@ def test_an_exclusive_pair_may_hold_an_indirect_branch(recorder):
 
 @pytest.mark.parametrize("length", [pytest.param(32, marks=pytest.mark.debug), 256])
 def test_sve_accesses_follow_the_active_lanes_and_the_vector_length(recorder, length):
-    trace = record(recorder, "access_shapes", f"sve_{length}", needs=["sve"])
+    trace = run_routines(recorder, "access_shapes", f"sve_{length}", needs=["sve"])
     assert trace.said["vector_length"]["result"] == length
     assert accesses(trace, "three_lanes") == [pattern_read(END - 12, 12)]
     assert accesses(trace, "no_lanes") == []
@@ -211,7 +211,7 @@ def test_sve_accesses_follow_the_active_lanes_and_the_vector_length(recorder, le
 @pytest.mark.stepped
 def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
     """Another thread keeps moving this one, so a long stage may be left without values."""
-    trace = record(recorder, "access_shapes", "mops", needs=["mops"])
+    trace = run_routines(recorder, "access_shapes", "mops", needs=["mops"])
     written = []
     for line in trace.instructions_in("mops_copy"):
         if line["mem"]:
@@ -230,8 +230,8 @@ def test_the_stages_of_a_copy_or_a_set_add_up_to_the_whole(recorder):
 
 
 def test_a_set_that_signals_interrupt_loses_no_byte(recorder):
-    trace = record(recorder, "access_shapes", "interrupted_set", needs=["mops"],
-                   options=["--start", "mops_set"])
+    trace = run_routines(recorder, "access_shapes", "interrupted_set", needs=["mops"],
+                         options=["--start", "mops_set"])
     spans = sorted((int(access["addr"], 16), access["size"])
                    for line in trace.instructions_in("mops_set") for access in line["mem"])
     assert [addr for addr, _ in spans] + [DATA + 2**23] == \
@@ -240,7 +240,7 @@ def test_a_set_that_signals_interrupt_loses_no_byte(recorder):
 
 
 def test_a_long_copy_has_its_values_and_its_origin(recorder):
-    trace = record(recorder, "access_shapes", "long_copies", needs=["mops"])
+    trace = run_routines(recorder, "access_shapes", "long_copies", needs=["mops"])
     done = trace.instructions_in("mops_set")[-1]["n"]
     saved = recorder.dir / "raw"
     succeeded(tiptoe("at", trace.path, done, "--mem", f"{DATA + 0x8000:#x}/30000", "-o", saved))
@@ -253,7 +253,7 @@ def test_a_long_copy_has_its_values_and_its_origin(recorder):
 @pytest.mark.matrix
 @pytest.mark.debug
 def test_dc_zva_is_one_aligned_write_of_zeros(recorder):
-    trace = record(recorder, "access_shapes", "zeroing")
+    trace = run_routines(recorder, "access_shapes", "zeroing")
     size = 4 << (trace.said["zero_block_id"]["result"] & 15)
     assert accesses(trace, "zero_block") == [("write", DATA + PAGE // 2, bytes(size))]
     assert_writes_explain_saved_data(recorder, b"\xaa" * PAGE, writes(trace, "zero_block"))
@@ -261,14 +261,14 @@ def test_dc_zva_is_one_aligned_write_of_zeros(recorder):
 
 @pytest.mark.matrix
 def test_loads_at_the_edge_of_a_mapping_have_their_address_and_size(recorder):
-    trace = record(recorder, "access_shapes", "loads")
+    trace = run_routines(recorder, "access_shapes", "loads")
     assert accesses(trace, "negative_index") == [pattern_read(DATA, 8)]
     for routine, size in {"ldur_q": 16, "ld3_2d": 48, "ld4_16b": 64, "ld1r_4s": 4}.items():
         assert accesses(trace, routine) == [pattern_read(END - size, size)], routine
 
 
 def test_atomics_show_old_and_new_values_and_a_failed_compare_writes_nothing(recorder):
-    trace = record(recorder, "access_shapes", "atomics", needs=["atomics"])
+    trace = run_routines(recorder, "access_shapes", "atomics", needs=["atomics"])
     old, new = pattern_read(END - 16, 16), word(1) + word(2)
     assert accesses(trace, "casp_equal") == [old, old, ("write", END - 16, new)]
     assert accesses(trace, "casp_unequal") == [("read", END - 16, new)]

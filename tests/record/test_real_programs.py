@@ -37,7 +37,7 @@ def test_a_real_program_is_recorded_whole(recorder, command, pytestconfig):
     assert trace.info["module"]["path"] == f"/usr/bin/{command[0]}"
     assert trace.verdict["rules"]["memory"]["checked"] > 10_000
     # The independent reader takes minutes for the largest.
-    if REFERENCE.is_dir() and (trace.count < 3_000_000 or pytestconfig.getoption("all")):
+    if REFERENCE and (trace.count < 3_000_000 or pytestconfig.getoption("all")):
         assert f" inst={trace.count} " in read_independently(trace.path)
 
 
@@ -73,8 +73,7 @@ def test_a_program_at_a_fixed_address_has_no_slide(recorder):
 
 @pytest.mark.parametrize("version", ["4", "5", "7"])
 def test_the_independent_reader_accepts_each_version(recorder, reference, version):
-    succeeded(recorder.run(["true"], "--qbdt-version", version, "-z", "3"))
-    trace = recorder.trace()
+    trace = recorder.record(["true"], "--qbdt-version", version, "-z", "3")
     assert read_independently(trace.path).startswith(f"v{version} inst={trace.count} ")
 
 

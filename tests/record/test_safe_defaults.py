@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import TIMEOUT, TIPTOE, succeeded, tiptoe
-from harness.aiming import script
+from harness.filters import script
 from harness.recording import Trace
 
 KPROBES = "/sys/kernel/debug/kprobes/enabled"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import succeeded
-from harness.aiming import UNLOAD
+from harness.filters import UNLOAD
 
 
 def with_survivor(recorder, scenario, options, steps):

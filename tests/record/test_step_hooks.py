@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import succeeded
-from harness.aiming import UNLOAD, refused, script
+from harness.filters import UNLOAD, refused, script
 
 pytestmark = [pytest.mark.arch("arm64"), pytest.mark.debug]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT, run, succeeded, tiptoe
-from test_bad_input import elf_32_bit, write_program
+from harness.elf import elf_32_bit, write_program
 
 CANARY = 0xa5
 OLD = b"old-one\0".hex()
@@ -90,10 +90,10 @@ def shown_at_look(trace):
     return [memory["value"] for memory in answer["mem"]]
 
 
-def record(recorder, scenario):
+def values(recorder, scenario):
     """What changed, as it is and as it is shown, and a variable that did not."""
-    truth = succeeded(recorder.run(["unseen", scenario])).stdout
-    return truth, *shown_at_look(recorder.trace())
+    trace = recorder.record(["unseen", scenario])
+    return trace.output, *shown_at_look(trace)
 
 
 @pytest.mark.parametrize("scenario", [
@@ -107,25 +107,25 @@ def test_what_changed_is_unknown_and_nothing_else(recorder, scenario):
                           0xe3a00000, 0xe3a07001, 0xef000000),
         x86_64=bytes.fromhex("bb01000000 b900000100 ba08000000 b804000000 cd80"
                              "31db b801000000 cd80"))))
-    truth, changed, bystander = record(recorder, scenario)
+    truth, changed, bystander = values(recorder, scenario)
     assert re.fullmatch(changed.replace("?", "."), truth) and "?" in changed
     assert bystander == OLD
 
 
 @pytest.mark.parametrize("scenario", ["own_proc", "own_vm", "restarted_sleep"])
 def test_what_the_process_did_to_itself_is_recorded(recorder, scenario):
-    truth, changed, bystander = record(recorder, scenario)
+    truth, changed, bystander = values(recorder, scenario)
     assert (changed, bystander) == (truth, OLD) and truth != OLD
 
 
 @pytest.mark.parametrize("scenario", ["cloned", "polled_io_uring"])
 def test_a_writer_that_may_reach_anything_leaves_it_unknown(recorder, scenario):
-    truth, changed, _ = record(recorder, scenario)
+    truth, changed, _ = values(recorder, scenario)
     assert truth != OLD and changed == "?" * 16
 
 
 def test_data_that_tcp_throws_away_is_no_write(recorder):
-    assert record(recorder, "tcp_discards") == (OLD, OLD, OLD)
+    assert values(recorder, "tcp_discards") == (OLD, OLD, OLD)
     trace = recorder.trace()
     assert not trace.of_type("inst")[trace.calls("recvfrom")[0]["n"]]["mem"]
 

@@ -5,7 +5,7 @@ from signal import SIGALRM
 
 import pytest
 
-from harness.aiming import UNLOAD, script
+from harness.filters import UNLOAD, script
 
 pytestmark = [pytest.mark.stepped, pytest.mark.debug]
 

@@ -28,7 +28,7 @@ def start(guest, command):
 
 
 def kill_daemon(guest):
-    """Between two writes, as 9p can garble one that is interrupted (docs/guests.md)."""
+    """Between two writes, as 9p can garble one that is interrupted (docs/reference/guests.md)."""
     succeeded(guest.run("""
         read -r target <said; read -r daemon <daemon; kill -STOP $daemon
         while grep -hs ^State: /proc/$daemon/task/*/status | grep -qv stopped; do sleep 0.05; done

@@ -3,14 +3,11 @@
 import json
 import os
 import random
-import sys
 
 import pytest
 
-from harness import ROOT, TIPTOE, run, succeeded, tiptoe
-
-sys.path.append(str(ROOT / "tests" / "read"))
-from crafted import HEADER_SIZE, START, Trace, meta_of, objects, sanitized  # noqa: E402
+from harness import TIPTOE, objects, run, succeeded, tiptoe
+from harness.crafted import HEADER_SIZE, START, Trace, meta_of, sanitized
 
 
 def eventful():

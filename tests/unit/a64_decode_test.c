@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Known traps for a decoder, by example. tests/exact/differential covers the breadth. */
+/* Known traps for a decoder, by example. tests/differential covers the breadth. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "isa/a64/a64.h"
+#include "tests/include/random.h"
 
 #define BASE 0x7f0000100000ULL
 #define SOURCE 0x7f0000900000ULL
@@ -403,28 +404,21 @@ TEST(what_is_not_understood_says_so)
 	assert_false(decode(0x19c44461 /* setm [x1]!, x3!, x4 */));
 }
 
-static void scramble(void *data, size_t size, unsigned short seed[3])
-{
-	for (size_t i = 0; i < size; i++)
-		((u8 *)data)[i] = jrand48(seed);
-}
-
 /* The sanitizers and collect() do most of the checking. */
 TEST(random_words_are_harmless)
 {
-	unsigned short seed[3] = { 1, 2, 3 };
 	size_t accessing = 0;
 	struct a64_atomic atomic;
 
 	for (u32 i = 0; i < 2000000; i++) {
-		u32 code = jrand48(seed);
+		u32 code = random64();
 		unsigned int class = a64_classify(code);
 		bool understood;
 
 		if (i % 10000 == 0) {
-			scramble(&before, sizeof(before), seed);
-			scramble(&after, sizeof(after), seed);
-			before.sve.vl = after.sve.vl = 16 * (1 + nrand48(seed) % 16);
+			random_fill(&before, sizeof(before));
+			random_fill(&after, sizeof(after));
+			before.sve.vl = after.sve.vl = 16 * (1 + below(16));
 		}
 		understood = decode(code);
 		assert_true(class & A64_MEMORY || (understood && !count));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Holds each form that following inlines to the ordinary handler of the same instruction. */
+/* Checks each form that following inlines against the ordinary handler of the same instruction. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -10,6 +10,9 @@
 
 #include "isa/a64/a64_follow.h"
 
+#include "isa/a64/a64_loop.h"
+#include "tests/include/random.h"
+
 #define ROUNDS 4000 /* for each form */
 #define MEMORY_SIZE (2 * A64_PAGE)
 #define MAX_WRITE_WORDS 4
@@ -17,12 +20,6 @@
 static u8 memory[MEMORY_SIZE] __attribute__((aligned(A64_PAGE)));
 static u8 old_memory[MEMORY_SIZE], followed_memory[MEMORY_SIZE];
 static struct a64_cpu before, followed, handled;
-static unsigned short seed[3];
-
-static u64 random64(void)
-{
-	return (u64)jrand48(seed) << 32 ^ (u32)jrand48(seed);
-}
 
 static bool is_ordinary(struct a64_cpu *unused, u64 addr)
 {

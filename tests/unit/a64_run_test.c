@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Fuzzes the interpreter under the sanitizers. The guest tests hold its results to the hardware's; here
- * its records are held to what the step engine would make of the same registers.
+ * Fuzzes the interpreter under the sanitizers. The guest tests check its results against the hardware's; here
+ * its records are checked against what the step engine would make of the same registers.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,7 +11,8 @@
 
 #include <cmocka.h>
 
-#include "isa/a64/a64_run_core.h"
+#include "isa/a64/a64_loop.h"
+#include "tests/include/random_a64.h"
 
 #define ROUNDS 1000000
 #define MEMORY_SIZE (2 * A64_PAGE)
@@ -28,28 +29,14 @@ static struct a64_regs old_regs;
 static struct a64_vectors vectors, old_vectors;
 static struct a64_sve sve, old_sve;
 static struct a64_atomic monitor;
-static u64 seed = 1;
-
-/* xorshift64* */
-static u64 random64(void)
-{
-	seed ^= seed >> 12;
-	seed ^= seed << 25;
-	seed ^= seed >> 27;
-	return seed * 0x2545f4914f6cdd1d;
-}
 
 static u64 random_value(void)
 {
 	u64 bits = random64(), addr = (uintptr_t)memory + (bits >> 8) % MEMORY_SIZE;
 
 	switch (bits >> 61) {
-	case 0:
-		return (1ULL << bits % 64) - (bits >> 8 & 1);
-	case 1:
-		return bits % 64 - 32;
-	case 2:
-		return random64();
+	case 0 ... 2:
+		return draw_bits(64);
 	case 3:
 		return addr | bits << 56;
 	default:
@@ -96,16 +83,10 @@ static void add_decoded(struct a64_sink *sink, bool write, u64 addr, u32 size, c
 	memcpy(words, value, size);
 }
 
-/* Rare encodings have fields of all zeros or all ones, and the system's share a long prefix. */
+/* The system's encodings share a long prefix. */
 static u32 random_code(void)
 {
-	u64 choice = random64() >> 8;
-	u32 code = random64() >> 32;
-
-	for (u32 low = 0; low < 20; low += 5, choice >>= 3)
-		if (choice % 8 < 2)
-			code = (code & ~(31U << low)) | (choice % 8 * 31) << low;
-	return choice % 16 ? code : (code & 0x03ffffff) | 0xd4000000;
+	return below(16) ? draw_code(0, 0, SOMETIMES) : draw_code(0xfc000000, 0xd4000000, MOSTLY);
 }
 
 static void make_state(u32 code)
@@ -215,6 +196,52 @@ static void random_instructions_record_what_they_do(void **state)
 	assert_true(ran > ROUNDS / 10 && refused > ROUNDS / 100 && accessed > ROUNDS / 100);
 }
 
+static bool stay_in_window(struct a64_cpu *unused)
+{
+	return false;
+}
+
+static void *note_pc(const struct a64_cpu *running, u32 code, void *to)
+{
+	*(u64 *)to = running->regs.pc;
+	return (u64 *)to + 1;
+}
+
+static void both_loops_run_a_program_up_to_its_system_call(void **state)
+{
+	static const struct a64_machine machine = { is_ordinary, .move_window = stay_in_window };
+	static const u32 program[] = {
+		0xf8008401, /* 1: str x1, [x0], #8 */
+		0xf1000421, /* subs x1, x1, #1 */
+		0x54ffffc1, /* b.ne 1b */
+		0xd4000001, /* svc #0 */
+	};
+	const u64 start = (uintptr_t)program, data = (uintptr_t)memory;
+	const u64 pcs[] = { start, start + 4, start + 8, start, start + 4, start + 8 };
+	const u64 writes[] = { data, 8 | 1ULL << 32, 2, data + 8, 8 | 1ULL << 32, 1 };
+	static const int changes;
+
+	for (int follows = 0; follows < 2; follows++) {
+		u64 out[16];
+		struct a64_run run = { out, out + 12, 100 };
+
+		cpu = (struct a64_cpu){ .regs = { { data, 2 }, start },
+					.features = ~0ULL,
+					.machine = &machine,
+					.store_span = A64_PAGE,
+					.window_start = start,
+					.window_end = start + sizeof(program),
+					.code_changes = &changes };
+		if (follows)
+			a64_run_following(&cpu, &run);
+		else
+			a64_run_recording(&cpu, &run, note_pc, false);
+		assert_true(run.needs_hardware && cpu.regs.pc == start + 12 && run.left == 94);
+		assert_ptr_equal(run.cursor, out + 6);
+		assert_memory_equal(out, follows ? writes : pcs, sizeof(pcs));
+	}
+}
+
 static void missing_features_go_to_the_hardware(void **state)
 {
 	static const struct {
@@ -257,6 +284,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_instructions_record_what_they_do),
+		cmocka_unit_test(both_loops_run_a_program_up_to_its_system_call),
 		cmocka_unit_test(missing_features_go_to_the_hardware),
 		cmocka_unit_test(unpredictable_encodings_go_to_the_hardware),
 	};

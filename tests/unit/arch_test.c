@@ -73,7 +73,7 @@ static void branches_are_those_that_capstone_sees(void **unused)
 	(void)unused;
 	assert_int_equal(cs_open(arch_arm64.capstone_arch, arch_arm64.capstone_mode, &capstone), 0);
 	for (int i = 0; i < 100000; i++)
-		random_branches += compare_with_capstone(capstone, sample_random(&seed));
+		random_branches += compare_with_capstone(capstone, random_next(&seed));
 	for (uint32_t opcode = 0; opcode < 16; opcode++)
 		for (uint32_t low = 0; low < 0x1000; low++)
 			register_branches +=

@@ -170,7 +170,7 @@ static void random_access_equals_streaming(void **unused)
 		struct qbdt_reader *reader = open_reader(fd);
 
 		for (int round = 0; round < 150; round++) {
-			uint64_t place = sample_random(&seed) % PLACES;
+			uint64_t place = random_next(&seed) % PLACES;
 
 			if (round == 100)
 				assert_false(qbdt_reader_seek(reader, COUNT));
@@ -315,7 +315,7 @@ static void mutated_records_do_no_harm(void **unused)
 	flip(fd, offsetof(struct disk_header, version), 7 ^ 9);
 	flip(fd, offsetof(struct disk_header, flags) + 1, (QBDT_CALL_META | QBDT_MEMIMG) >> 8);
 	for (int round = 0; round < 4000; round++) {
-		uint64_t random = sample_random(&seed);
+		uint64_t random = random_next(&seed);
 		off_t at = HEADER + (random % (size - HEADER) & ~3);
 		uint8_t bits = 1 + (random >> 32) % (round % 2 ? 9 : 255);
 		struct qbdt_reader *reader;

@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "qbdt_sample.h"
 
-/* SplitMix64 */
-uint64_t sample_random(uint64_t *seed)
-{
-	uint64_t value = *seed += 0x9e3779b97f4a7c15;
-
-	value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-	value = (value ^ value >> 27) * 0x94d049bb133111eb;
-	return value ^ value >> 31;
-}
-
 static uint64_t below(struct sample *sample, uint64_t limit)
 {
-	return sample_random(&sample->random) % limit;
+	return random_next(&sample->random) % limit;
 }
 
 static void fill(struct sample *sample, void *bytes, size_t size)
@@ -42,7 +32,7 @@ static void change_registers(struct sample *sample, struct qbdt_state *state)
 	inst->vector_mask = below(sample, 200) ? UINT64_C(1) << below(sample, 64) : UINT32_MAX;
 	for (int i = 0; i < 32; i++) {
 		if (inst->reg_mask >> i & 1)
-			sample->regs[regs++] = state->regs[i] = sample_random(&sample->random);
+			sample->regs[regs++] = state->regs[i] = random_next(&sample->random);
 		if (inst->vector_mask >> i & 1) {
 			fill(sample, &state->vectors[i], sizeof(state->vectors[i]));
 			sample->vectors[vectors++] = state->vectors[i];

@@ -4,6 +4,7 @@
 #define TIPTOE_QBDT_SAMPLE_H
 
 #include "qbdt.h"
+#include "tests/include/random.h"
 
 #define SAMPLE_THREADS 5
 #define SAMPLE_ACCESSES 3
@@ -31,8 +32,6 @@ struct sample {
 	uint8_t values[SAMPLE_ACCESSES][SAMPLE_ACCESS_BYTES];
 	struct qbdt_svc svc;
 };
-
-uint64_t sample_random(uint64_t *seed);
 
 /* A sample starts zeroed, but for its seed in @random. */
 void sample_next(struct sample *sample);

@@ -224,7 +224,7 @@ TEST(of_overlapping_writes_the_later_wins)
 		struct qbdt_access writes[WRITES];
 
 		for (int i = 0; i < WRITES; i++) {
-			uint64_t random = sample_random(&seed);
+			uint64_t random = random_next(&seed);
 
 			writes[i] = (struct qbdt_access){
 				.addr = random % 8 * 4,
@@ -400,7 +400,7 @@ TEST(a_large_image_is_split)
 	uint64_t seed = 1;
 
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
-		words[i] = sample_random(&seed);
+		words[i] = random_next(&seed);
 	assert_int_equal(append_record(image), 0);
 	append_code(0, &nop);
 	assert_int_equal(append_record(image), -1);

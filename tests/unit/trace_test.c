@@ -10,6 +10,7 @@
 
 #include "trace/cursor.h"
 #include "util/alloc.h"
+#include "tests/include/random.h"
 
 #define RELEASED "tests/released/traces/7a151e8/"
 #define THREADS 4
@@ -22,7 +23,7 @@ struct reader {
 	const struct trace *trace;
 	char **expected; /* of each instruction */
 	uint64_t count;
-	unsigned int seed, wrong;
+	uint64_t seed, wrong;
 };
 
 static char *describe(const struct cursor *cursor, const struct cursor_item *item)
@@ -47,7 +48,7 @@ static void *seek_about(void *context)
 	struct cursor *cursor = cursor_open(reader->trace, 0);
 
 	for (int i = 0; i < SEEKS; i++) {
-		const uint64_t first = rand_r(&reader->seed) % reader->count;
+		const uint64_t first = random_next(&reader->seed) % reader->count;
 
 		for (uint64_t n = first; n < first + 500 && n < reader->count; n++) {
 			char *text = describe(cursor, cursor_go_to(cursor, n));

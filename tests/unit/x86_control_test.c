@@ -11,6 +11,7 @@
 #include "arch/arch.h"
 #include "arch/x86.h"
 #include "util/alloc.h"
+#include "tests/include/random.h"
 
 #define PC 0x401000
 
@@ -54,7 +55,6 @@ static bool compare(const struct arch *arch, csh capstone, const cs_insn *decode
 static void random_code_is_classed_as_capstone_names_it(void **state)
 {
 	const struct arch *arches[] = { &arch_x86_64, &arch_x86 };
-	unsigned short seed[3] = { 1 };
 
 	(void)state;
 	for (size_t a = 0; a < ARRAY_SIZE(arches); a++) {
@@ -67,8 +67,7 @@ static void random_code_is_classed_as_capstone_names_it(void **state)
 		for (int i = 0; i < 50000; i++) {
 			uint8_t code[QBDT_MAX_CODE];
 
-			for (size_t at = 0; at < sizeof(code); at++)
-				code[at] = nrand48(seed);
+			random_fill(code, sizeof(code));
 			if (cs_disasm(capstone, code, sizeof(code), PC, 1, &decoded)) {
 				direct += compare(arches[a], capstone, decoded);
 				cs_free(decoded, 1);

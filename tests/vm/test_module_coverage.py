@@ -12,7 +12,7 @@ OUT_OF_REACH = {
     "Linux 6.1 leaves MOPS off": {"boundary", "moved", "find_progress", "a64_copy_or_set"},
     "QEMU lacks LSE128, RCpc3 and SVE2.1": {"a64_read_modify_write_pair", "rcpc_indexed",
                                             "quadwords"},
-    "only x86-64 calls these": {"tiptoe_ask_unless_signalled", "tiptoe_step_give_up"},
+    "only x86-64 calls these": {"tiptoe_upcall_interruptible", "tiptoe_step_give_up"},
     "6.1 aborts an rseq section earlier": {"tiptoe_step_follow_jump", "tiptoe_arch_follow_jump"},
 }
 

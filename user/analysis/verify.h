@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Checks a trace's structure and the four rules that docs/reading.md states. */
+/* Checks a trace's structure and the four rules that docs/reference/reading.md states. */
 #ifndef TIPTOE_VERIFY_H
 #define TIPTOE_VERIFY_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The grammar of a LOC, for recording and reading alike: see docs/names.md. Nothing here reports. */
+/* The grammar of a LOC, for recording and reading alike: see docs/reference/names.md. Nothing here reports. */
 #ifndef TIPTOE_LOC_SYNTAX_H
 #define TIPTOE_LOC_SYNTAX_H
 

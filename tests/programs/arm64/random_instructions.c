@@ -5,14 +5,14 @@
  * Draws encodings from all of A64's groups. It keeps those that the interpreter takes, and a few that
  * it refuses. Then it says how many it kept of each group, on standard error.
  */
-#include <stddef.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include "isa/a64/a64_run.h"
 #include "check.h"
 #include "random_instructions.h"
-#include "vector_tables.h"
+#include "tests/include/random_a64.h"
+#include "tests/include/vector_tables.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MAX_DRAWS 20000
@@ -67,44 +67,8 @@ static struct group {
 	{ "SVE memory", 0xbe000000, 0xa4000000, ACCESSES, 2, 0 },
 };
 
-static u64 seed, features;
+static u64 features;
 static bool keys_stay_on; /* before Linux 5.13, a process cannot turn them off */
-
-/* SplitMix64 */
-static u64 random64(void)
-{
-	u64 z = seed += 0x9e3779b97f4a7c15;
-
-	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-	z = (z ^ z >> 27) * 0x94d049bb133111eb;
-	return z ^ z >> 31;
-}
-
-static u32 below(u32 limit)
-{
-	return random64() % limit;
-}
-
-/* Near 0, all ones, a power of two, or a float's special values. */
-static u64 edge(u32 bits)
-{
-	u32 fraction = bits == 64 ? 52 : bits == 32 ? 23 : bits / 2;
-	u64 sign = (u64)below(2) << (bits - 1), ones = ~0ULL >> (64 - bits);
-	u64 near = below(5) - 2ULL;
-
-	switch (below(6)) {
-	case 0:
-		return (sign + near) & ones;
-	case 1:
-		return ((1ULL << below(bits)) + near) & ones;
-	case 2:
-		return ((sign | ones >> (1 + below(2)) >> fraction << fraction) + near) & ones;
-	case 3:
-		return below(80) * (sign ? -1ULL : 1) & ones;
-	default:
-		return random64() & ones;
-	}
-}
 
 static void fill(u64 *words, size_t count)
 {
@@ -113,24 +77,10 @@ static void fill(u64 *words, size_t count)
 
 		words[count] = 0;
 		for (u32 at = 0; at < 64; at += bits)
-			words[count] |= edge(bits) << at;
+			words[count] |=
+				(bits >= 32 && !below(3) ? draw_float(bits) : draw_bits(bits))
+				<< at;
 	}
-}
-
-/* Operands often share a register, and 31 is special. */
-static u32 draw_code(const struct group *group)
-{
-	static const u32 fields[] = { 0, 5, 10, 16 };
-	u32 code = random64();
-
-	for (size_t i = 0; i < COUNT(fields); i++) {
-		u32 choice = below(16);
-		u32 reg = choice == 0 ? 31 : choice == 1 ? 0 : code >> fields[below(4)] & 31;
-
-		if (choice < 3)
-			code = (code & ~(31U << fields[i])) | reg << fields[i];
-	}
-	return (code & ~group->mask) | group->pattern;
 }
 
 /* pac and aut as hints and on a register, ldraa and ldrab, and the branches. */
@@ -189,7 +139,7 @@ static u32 branch_to(const struct case_file *file, const u32 *from, u64 to)
 }
 
 /* Every branch goes to the landing pad of some case nearby. */
-static void aim(const struct case_file *file, struct test_case *test)
+static void set_target(const struct case_file *file, struct test_case *test)
 {
 	u64 first = test - file->cases < NEARBY_CASES ? 0 : test - file->cases - NEARBY_CASES;
 	const struct test_case *target = &file->cases[(first + below(2 * NEARBY_CASES))];
@@ -210,10 +160,8 @@ static void aim(const struct case_file *file, struct test_case *test)
 
 static bool draw_form(const struct a64_form *form, u32 *code)
 {
-	const struct group row = { .mask = form->mask, .pattern = form->pattern };
-
 	for (int i = 0; form->handler && i < MAX_DRAWS_OF_A_FORM; i++) {
-		*code = draw_code(&row);
+		*code = draw_code(form->mask, form->pattern, SOMETIMES);
 		if (a64_decode(*code, features) == form->handler)
 			return true;
 	}
@@ -250,7 +198,7 @@ static struct group *draw_instruction(u32 *code)
 		bool wanted = group->kind == CONTROLS || below(32);
 
 		for (int i = 0; i < MAX_DRAWS && group->weight; i++) {
-			*code = draw_code(group);
+			*code = draw_code(group->mask, group->pattern, SOMETIMES);
 			if (!!a64_decode(*code, features) == wanted && is_repeatable(*code)) {
 				group->taken += wanted;
 				return group;
@@ -260,13 +208,6 @@ static struct group *draw_instruction(u32 *code)
 		if (wanted && !group->taken)
 			group->weight = 0;
 	}
-}
-
-/* Writing a V register clears the rest of its Z register. QEMU 10.0 forgets that in these. */
-static bool is_shll_or_lane_load(u32 code)
-{
-	return a64_matches(code, 0xbf3ffc00, 0x2e213800) ||
-	       (a64_matches(code, 0xbf400000, 0x0d400000) && a64_bits(code, 15, 14) != 3);
 }
 
 static enum extent draw_extent(u32 code)
@@ -295,7 +236,7 @@ static void draw_case(const struct case_file *file, struct test_case *test)
 	test->fpcr = below(8) ? 0 : below(16);
 	test->extent = draw_extent(test->code);
 	if (group->kind == CONTROLS)
-		aim(file, test);
+		set_target(file, test);
 	if (a64_matches(test->code, 0xfffff000, 0xd50b7000)) /* dc has its address in Rt */
 		test->code = (test->code & ~31U) | rn;
 	if (group->kind == ACCESSES) {
@@ -328,7 +269,7 @@ int main(int argc, char **argv)
 	size_t count, size;
 
 	CHECK(argc == 3);
-	seed = strtoull(argv[1], NULL, 0);
+	random_state = strtoull(argv[1], NULL, 0);
 	count = strtoull(argv[2], NULL, 0);
 	CHECK(count <= MAX_CASES);
 	features = (u32)getauxval(AT_HWCAP) | getauxval(AT_HWCAP2) << 32;
@@ -337,7 +278,7 @@ int main(int argc, char **argv)
 	file = calloc(1, size);
 	CHECK(file);
 	file->count = count;
-	file->vl = 16 * (1 + seed % (MAX_VL / 16));
+	file->vl = 16 * (1 + random_state % (MAX_VL / 16));
 	fill(file->arena, COUNT(file->arena));
 	for (size_t i = 0; i < STATES; i++)
 		draw_state(&file->states[i]);

@@ -10,6 +10,7 @@
 #include <sys/auxv.h>
 
 #include "check.h"
+#include "tests/include/random.h"
 
 /* The result of running @code with @pointer in x30. */
 #define THROUGH_LR(code, pointer)                      \
@@ -34,14 +35,10 @@ static void compare_with_hardware(uint64_t pointer)
 
 int main(int argc, char **argv)
 {
-	uint64_t random = 1;
-
 	CHECK(argc == 2);
 	for (long i = strtol(argv[1], NULL, 0); i > 0; i--) {
-		uint64_t pointer;
+		const uint64_t random = random64(), pointer = random & 0xff00ffffffffffff;
 
-		random = random * 6364136223846793005 + 1442695040888963407;
-		pointer = random & 0xff00ffffffffffff;
 		CHECK(THROUGH_LR("paciasp\nautiasp", pointer) == pointer);
 		CHECK(THROUGH_LR("pacibsp\nautibsp", pointer) == pointer);
 		if (i <= 100 && getauxval(AT_HWCAP) & HWCAP_PACA)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a bare kernel and its initramfs into the guest that docs/guests.md describes. */
+/* Turns a bare kernel and its initramfs into the guest that docs/reference/guests.md describes. */
 #ifndef TIPTOE_GUEST_SYSTEM_H
 #define TIPTOE_GUEST_SYSTEM_H
 
