@@ -24,44 +24,27 @@ static void put_text(struct diagnosis *diagnosis, const char *key, const char *f
 	free(text);
 }
 
-#define PUT_TEXT(diagnosis, key, format)                \
-	do {                                            \
-		va_list args;                           \
-                                                        \
-		va_start(args, format);                 \
-		put_text(diagnosis, key, format, args); \
-		va_end(args);                           \
-	} while (0)
-
-static void add(struct diagnosis *diagnosis, const char *status, const char *stops)
+void diagnosis_add(struct diagnosis *diagnosis, const char *status, const char *stops,
+		   const char *format, ...)
 {
+	va_list args;
+
+	diagnosis->missing += stops != NULL;
 	json_array_append_new(diagnosis->list,
 			      json_pack("{ss ss ss ss*}", "type", "finding", "check",
 					diagnosis->check, "status", status, "stops", stops));
-}
-
-void diagnosis_well(struct diagnosis *diagnosis, const char *format, ...)
-{
-	add(diagnosis, "ok", NULL);
-	PUT_TEXT(diagnosis, "message", format);
-}
-
-void diagnosis_note(struct diagnosis *diagnosis, const char *format, ...)
-{
-	add(diagnosis, "note", NULL);
-	PUT_TEXT(diagnosis, "message", format);
-}
-
-void diagnosis_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
-{
-	diagnosis->missing++;
-	add(diagnosis, "missing", stops);
-	PUT_TEXT(diagnosis, "message", format);
+	va_start(args, format);
+	put_text(diagnosis, "message", format, args);
+	va_end(args);
 }
 
 void diagnosis_fix(struct diagnosis *diagnosis, const char *format, ...)
 {
-	PUT_TEXT(diagnosis, "cure", format);
+	va_list args;
+
+	va_start(args, format);
+	put_text(diagnosis, "cure", format, args);
+	va_end(args);
 }
 
 static void print_detail(const json_t *finding, const char *key)

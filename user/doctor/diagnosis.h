@@ -21,12 +21,14 @@ struct diagnosis {
 	unsigned int missing;
 };
 
-void diagnosis_well(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
+/* @stops is NULL unless something is missing. */
+void diagnosis_add(struct diagnosis *diagnosis, const char *status, const char *stops,
+		   const char *format, ...) PRINTF_LIKE(4);
 
+#define diagnosis_well(diagnosis, ...) diagnosis_add(diagnosis, "ok", NULL, __VA_ARGS__)
+#define diagnosis_missing(diagnosis, ...) diagnosis_add(diagnosis, "missing", __VA_ARGS__)
 /* What is not in the way now, or cannot be seen from here. */
-void diagnosis_note(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
-void diagnosis_missing(struct diagnosis *diagnosis, const char *stops, const char *format, ...)
-	PRINTF_LIKE(3);
+#define diagnosis_note(diagnosis, ...) diagnosis_add(diagnosis, "note", NULL, __VA_ARGS__)
 
 /* Goes with the last finding. */
 void diagnosis_fix(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);

@@ -27,15 +27,15 @@
 /* Claims them for this thread, switched off, until the kernel refuses. Leaves why in errno. */
 static int count_free_registers(uint32_t type)
 {
-	static const uint64_t place;
+	static const uint64_t watched;
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_BREAKPOINT,
 		.size = sizeof(attributes),
 		.disabled = true,
 		.exclude_kernel = true,
 		.bp_type = type,
-		.bp_addr = (uintptr_t)&place,
-		.bp_len = type == HW_BREAKPOINT_X ? BREAKPOINT_SIZE : sizeof(place),
+		.bp_addr = (uintptr_t)&watched,
+		.bp_len = type == HW_BREAKPOINT_X ? BREAKPOINT_SIZE : sizeof(watched),
 	};
 	int fds[MOST_REGISTERS], count = 0;
 
@@ -71,8 +71,8 @@ void check_debug_registers(struct diagnosis *diagnosis, const struct survey *sur
 	}
 }
 
-/* Attaches no program: a kernel that has the call, and lets us make it, says EBADF. */
-static int error_of_bpf_call(void)
+/* Attaches no program: a kernel that has the syscall, and lets us make it, says EBADF. */
+static int error_of_bpf_syscall(void)
 {
 	union bpf_attr attributes;
 
@@ -84,7 +84,7 @@ static int error_of_bpf_call(void)
 
 void check_bpf(struct diagnosis *diagnosis, const struct survey *survey)
 {
-	const int error = error_of_bpf_call();
+	const int error = error_of_bpf_syscall();
 
 	if (error == ENOSYS) {
 		diagnosis_missing(diagnosis, STOPS_SYSCALLS_ONLY, "the kernel has no bpf() call");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libtiptoe/events.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -67,6 +68,28 @@ static void describe(struct batch *batch)
 		describe_instruction(batch);
 }
 
+static bool overlaps(uint64_t start, uint64_t end, uint64_t addr, uint64_t size)
+{
+	return (!end || addr < end) && (addr >= start || start - addr < size);
+}
+
+/* All filters but the mnemonic, which costs more. */
+static bool wants(const struct tiptoe_hook *hook, const struct tiptoe_event *event,
+		  uint64_t address_mask)
+{
+	return hook->events & event->kind &&
+	       overlaps(hook->code_start, hook->code_end, event->pc, 1) &&
+	       (!(event->kind & (TIPTOE_EVENT_READ | TIPTOE_EVENT_WRITE)) ||
+		overlaps(hook->data_start & address_mask, hook->data_end & address_mask,
+			 event->addr & address_mask, event->size));
+}
+
+static bool wants_mnemonic(const struct tiptoe_hook *hook, const struct tiptoe_event *event)
+{
+	return !hook->mnemonic ||
+	       (event->mnemonic && !fnmatch(hook->mnemonic, event->mnemonic, FNM_CASEFOLD));
+}
+
 static void emit(struct batch *batch, enum tiptoe_event_kind kind)
 {
 	struct events *events = batch->events;
@@ -74,11 +97,10 @@ static void emit(struct batch *batch, enum tiptoe_event_kind kind)
 
 	batch->shared.kind = kind;
 	for (size_t i = 0; i < observer->count && !events->has_ended; i++) {
-		if (!observer_wants(&observer->hooks[i], &batch->shared,
-				    events->arch->address_mask))
+		if (!wants(&observer->hooks[i], &batch->shared, events->arch->address_mask))
 			continue;
 		describe(batch);
-		if (observer_wants_mnemonic(&observer->hooks[i], &batch->shared))
+		if (wants_mnemonic(&observer->hooks[i], &batch->shared))
 			events->has_ended =
 				events->deliver(events, i, &batch->shared) != TIPTOE_CONTINUE;
 	}

@@ -4,7 +4,13 @@
 #define TIPTOE_EVENTS_H
 
 #include "arch/arch.h"
-#include "libtiptoe/observer.h"
+#include "libtiptoe/tiptoe.h"
+
+struct tiptoe_observer {
+	struct tiptoe_hook *hooks;
+	size_t count, capacity;
+	uint64_t events; /* of all hooks */
+};
 
 /* Starts zeroed, but for the first four and the last. */
 struct events {

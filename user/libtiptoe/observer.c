@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "libtiptoe/observer.h"
-
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "arch/arch.h"
 #include "util/alloc.h"
+#include "libtiptoe/events.h"
 #include "libtiptoe/sized.h"
 
 #define KNOWN_EVENTS (2 * TIPTOE_EVENT_TRANSFER_RETURN - 1)
@@ -44,27 +42,6 @@ void tiptoe_observer_free(struct tiptoe_observer *observer)
 		free((char *)observer->hooks[i].mnemonic);
 	free(observer->hooks);
 	free(observer);
-}
-
-static bool overlaps(uint64_t start, uint64_t end, uint64_t addr, uint64_t size)
-{
-	return (!end || addr < end) && (addr >= start || start - addr < size);
-}
-
-bool observer_wants(const struct tiptoe_hook *hook, const struct tiptoe_event *event,
-		    uint64_t address_mask)
-{
-	return hook->events & event->kind &&
-	       overlaps(hook->code_start, hook->code_end, event->pc, 1) &&
-	       (!(event->kind & (TIPTOE_EVENT_READ | TIPTOE_EVENT_WRITE)) ||
-		overlaps(hook->data_start & address_mask, hook->data_end & address_mask,
-			 event->addr & address_mask, event->size));
-}
-
-bool observer_wants_mnemonic(const struct tiptoe_hook *hook, const struct tiptoe_event *event)
-{
-	return !hook->mnemonic ||
-	       (event->mnemonic && !fnmatch(hook->mnemonic, event->mnemonic, FNM_CASEFOLD));
 }
 
 int tiptoe_register_slot(enum qbdt_arch arch, const char *name)

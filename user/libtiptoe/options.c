@@ -40,7 +40,7 @@ static void add_tasks(struct record_options *options, enum tiptoe_target_kind ki
 			(struct tiptoe_target){ .kind = kind, .id = ids[i] };
 }
 
-static int add_place(struct locations *locations, const struct tiptoe_place *place)
+static int add_location(struct locations *locations, const struct tiptoe_place *place)
 {
 	const char *text = place->text ?: "";
 
@@ -95,20 +95,15 @@ static int check_limits(const struct tiptoe_options *given)
 	return 0;
 }
 
-static int count_targets(const struct record_options *options)
+int options_count_targets(const struct record_options *options)
 {
 	return !!options->command + !!options->task_count + !!options->cgroup + !!options->uid +
 	       !!options->package;
 }
 
-bool options_have_target(const struct record_options *options)
-{
-	return count_targets(options);
-}
-
 static const char *conflict_in_target(const struct record_options *options)
 {
-	if (count_targets(options) > 1)
+	if (options_count_targets(options) > 1)
 		return "give one kind of target: a program, --pid and --tid, --cgroup, --uid or --package";
 	if (options->run_as && !options->command)
 		return "--run-as needs a program to run; --uid records what a user runs";
@@ -120,7 +115,7 @@ static const char *conflict_in_target(const struct record_options *options)
 static const char *conflict_in_filter(const struct record_options *options)
 {
 	/* The caller's own code starts at a trigger of ours. */
-	bool is_own = !options_have_target(options);
+	bool is_own = !options_count_targets(options);
 	bool has_trigger = locations_have_trigger(&options->locations);
 
 	if (is_own &&
@@ -181,7 +176,7 @@ int options_init(struct record_options *options, const struct tiptoe_options *gi
 	add_tasks(options, TIPTOE_TARGET_PROCESS, given->pids, given->pid_count);
 	add_tasks(options, TIPTOE_TARGET_THREAD, given->tids, given->tid_count);
 	for (size_t i = 0; i < given->place_count; i++)
-		if (add_place(&options->locations, &given->places[i]))
+		if (add_location(&options->locations, &given->places[i]))
 			return -1;
 	if (check_limits(given))
 		return -1;

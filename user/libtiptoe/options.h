@@ -10,6 +10,7 @@
 int options_init(struct record_options *options, const struct tiptoe_options *given);
 void options_destroy(struct record_options *options);
 
-bool options_have_target(const struct record_options *options);
+/* How many kinds of target they name. None means the caller's own code. */
+int options_count_targets(const struct record_options *options);
 
 #endif

@@ -99,7 +99,7 @@ static int begin(struct own_run *run, struct tiptoe_recorder *recorder, uint64_t
 	bool has_begun;
 
 	*run = (struct own_run){ .recorder = recorder, .gate = -1 };
-	if (options_have_target(&recorder->options))
+	if (options_count_targets(&recorder->options))
 		return report_error("to record your own code, leave the target out of the options");
 	if (recorder_check_idle(recorder) || (recorder->observer && start_listener(run)))
 		return -1;

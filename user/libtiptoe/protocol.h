@@ -2,7 +2,7 @@
 /*
  * What a recorder process tells its caller, over a socket. It is a fork of the caller, so both have
  * one layout. The caller sends a byte, to begin, and later ends its stream, to stop. The process
- * answers with a byte that says whether it has begun, and then with these.
+ * replies with a byte that says whether it has begun, and then with these.
  */
 #ifndef TIPTOE_PROTOCOL_H
 #define TIPTOE_PROTOCOL_H

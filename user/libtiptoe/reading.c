@@ -12,7 +12,7 @@ struct reading {
 
 	/* The last system call. It is told with its instruction, if that comes next. */
 	const struct cursor_thread *caller; /* NULL once it is told */
-	struct qbdt_record call;
+	struct qbdt_record syscall;
 	uint64_t result;
 	bool has_result;
 };
@@ -48,15 +48,15 @@ static struct events_origin origin_of(const struct reading *reading,
 				       .code = reading->cursor };
 }
 
-static void tell_lone_call(struct reading *reading)
+static void tell_lone_syscall(struct reading *reading)
 {
 	struct events_origin origin;
 
 	if (!reading->caller)
 		return;
-	origin = origin_of(reading, reading->caller, reading->call.n);
+	origin = origin_of(reading, reading->caller, reading->syscall.n);
 	origin.result = reading->has_result ? &reading->result : NULL;
-	events_of_record(&reading->events, &origin, &reading->call);
+	events_of_record(&reading->events, &origin, &reading->syscall);
 	reading->caller = NULL;
 }
 
@@ -71,10 +71,10 @@ static void take_record(struct reading *reading, const struct cursor_item *item)
 		return;
 	if (record->kind == QBDT_INST && record->inst.svc)
 		reading->caller = NULL;
-	tell_lone_call(reading);
+	tell_lone_syscall(reading);
 	if (record->kind == QBDT_SVC) {
 		reading->caller = item->thread;
-		reading->call = *record;
+		reading->syscall = *record;
 		reading->has_result = item->syscall->result.has;
 		reading->result = item->syscall->result.value;
 		return;
@@ -94,7 +94,7 @@ static void take_write(struct reading *reading, const struct cursor_item *item)
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
-	tell_lone_call(reading);
+	tell_lone_syscall(reading);
 	events_of_write(&reading->events, &origin, line->write.addr, bytes, size);
 	free(bytes);
 }
@@ -122,7 +122,7 @@ int tiptoe_read(const char *path, const struct tiptoe_observer *observer)
 		else if (item->event->type == META_WRITE)
 			take_write(&reading, item);
 	}
-	tell_lone_call(&reading);
+	tell_lone_syscall(&reading);
 	result = reading.events.has_ended ? 0 : cursor_report_problem(reading.cursor);
 out:
 	cursor_close(reading.cursor);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "libtiptoe/recorder.h"
 
-#include "libtiptoe/observer.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,7 +12,7 @@
 #include <unistd.h>
 
 #include "util/exit_status.h"
-#include "libtiptoe/recorder_process.h"
+#include "libtiptoe/events.h"
 #include "libtiptoe/sized.h"
 
 static int cannot_start(void)
@@ -193,7 +191,7 @@ int recorder_reap(struct tiptoe_recorder *recorder, int *status)
 
 static int check_target(const struct tiptoe_recorder *recorder)
 {
-	if (options_have_target(&recorder->options))
+	if (options_count_targets(&recorder->options))
 		return 0;
 	report_error("the options name no target");
 	return report_hint("name one, or record your own code with tiptoe_run_call()");

@@ -3,6 +3,8 @@
 #ifndef TIPTOE_RECORDER_H
 #define TIPTOE_RECORDER_H
 
+#include <signal.h>
+
 #include "libtiptoe/shared_status.h"
 #include "libtiptoe/options.h"
 #include "libtiptoe/protocol.h"
@@ -35,5 +37,10 @@ void recorder_listen(struct tiptoe_recorder *recorder);
 
 /* Reports what it had to report. */
 int recorder_reap(struct tiptoe_recorder *recorder, int *status);
+
+/* The far side, in a child just forked with all signals blocked. The caller's own were @mask. */
+_Noreturn void recorder_process_run(const struct record_options *options,
+				    const struct tiptoe_observer *observer,
+				    struct shared_status *shared, int socket, const sigset_t *mask);
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "libtiptoe/recorder_process.h"
-
+/* The far side of protocol.h and shared_status.h. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -12,6 +11,7 @@
 #include "arch/disassemble.h"
 #include "libtiptoe/events.h"
 #include "libtiptoe/protocol.h"
+#include "libtiptoe/recorder.h"
 #include "record/daemon/pipeline.h"
 #include "record/daemon/record_observer.h"
 
@@ -60,7 +60,7 @@ static void see_progress(struct record_observer *hooks, const struct pipeline *p
 	shared_status_put_stats(
 		relay_of(hooks)->shared,
 		&(struct tiptoe_stats){ .instructions = pipeline_instructions(pipeline),
-					.syscalls = totals->calls,
+					.syscalls = totals->syscalls,
 					.bytes = totals->bytes,
 					.files = totals->files,
 					.hits = status->counters.hits,
@@ -100,12 +100,12 @@ static enum tiptoe_action send_event(struct events *events, size_t hook,
 
 static void locate(const void *modules, struct tiptoe_event *event)
 {
-	struct code_location place = modules_locate(modules, event->pc);
+	struct code_location location = modules_locate(modules, event->pc);
 
-	event->module = place.module;
-	event->module_offset = place.offset;
-	event->symbol = place.symbol;
-	event->symbol_offset = place.symbol_offset;
+	event->module = location.module;
+	event->module_offset = location.offset;
+	event->symbol = location.symbol;
+	event->symbol_offset = location.symbol_offset;
 }
 
 static struct events_origin origin_in(const struct trace_writer *writer,

@@ -27,6 +27,14 @@ struct stage_map {
 	char path[];
 };
 
+/* An import of code that no file describes. All are run-time addresses. */
+struct lazy_import {
+	uint64_t slot, resolver_slot;
+	uint64_t stub; /* or 0 */
+	struct lazy_import *older;
+	char name[];
+};
+
 struct callee {
 	uint64_t addr; /* its PLT stub's, while it is not yet bound */
 	const struct library_call *function; /* NULL if it is none of the table's */
@@ -49,11 +57,6 @@ struct stage_write {
 	uint64_t addr;
 	uint8_t bytes[];
 };
-
-static inline bool record_is_map(const struct tiptoe_record *record)
-{
-	return record->type == TIPTOE_RECORD_MAP || record->type == STAGE_RECORD_MAP;
-}
 
 /* Takes a chunk, which lasts only for the call. Reports a failure and returns -1. */
 struct chunk_sink {

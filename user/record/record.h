@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "util/alloc.h"
 #include "record/filters/filter_location.h"
 
 #define RECORD_MIN_BYTES (32 << 10)
@@ -57,6 +58,12 @@ static inline bool record_has_rule(const struct record_options *options)
 static inline bool record_has_filter(const struct record_options *options)
 {
 	return options->locations.count || options->snapshot;
+}
+
+/* For --daemon. The caller frees it. */
+static inline char *record_log_path(const struct record_options *options)
+{
+	return xasprintf("%s.log", options->output);
 }
 
 /*

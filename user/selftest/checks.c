@@ -10,7 +10,154 @@
 #include "util/alloc.h"
 #include "selftest/fixtures.h"
 #include "selftest/ktap.h"
-#include "selftest/walk_checks.h"
+
+#define WALK_STEPS 15
+#define WORD FIXTURE_WORD
+#define BYTE (FIXTURE_WORD >> 8 & 0xff)
+
+enum walk_aspect {
+	WALK_PCS = 0, /* always checked */
+	WALK_REGISTERS = 1 << 0,
+	WALK_MEMORY = 1 << 1,
+	WALK_ALL = WALK_REGISTERS | WALK_MEMORY,
+};
+
+/* What routine_walk() does at each step. */
+static const struct walk_step {
+	enum walk_line line;
+	enum {
+		NOTHING,
+		VALUE,
+		COUNT,
+		VECTOR
+	} sets;
+	uint64_t value[2]; /* of that register, and of the access */
+	uint8_t direction, offset, size;
+} steps[WALK_STEPS] = {
+	{ WALK_SET_COUNT, COUNT, { 2 }, 0, 0, 0 },
+	{ WALK_LOAD, VALUE, { WORD }, QBDT_READ, 0, 8 },
+	{ WALK_DOUBLE, VALUE, { 2 * WORD }, 0, 0, 0 },
+	{ WALK_STORE, NOTHING, { 2 * WORD }, QBDT_WRITE, 16, 8 },
+	{ WALK_COUNT_DOWN, COUNT, { 1 }, 0, 0, 0 },
+	{ .line = WALK_LOOP },
+	{ WALK_DOUBLE, VALUE, { 4 * WORD }, 0, 0, 0 },
+	{ WALK_STORE, NOTHING, { 4 * WORD }, QBDT_WRITE, 8, 8 },
+	{ WALK_COUNT_DOWN, COUNT, { 0 }, 0, 0, 0 },
+	{ .line = WALK_LOOP },
+	{ WALK_LOAD_BYTE, VALUE, { BYTE }, QBDT_READ, 1, 1 },
+	{ WALK_STORE_HALF, NOTHING, { BYTE }, QBDT_WRITE, 24, 2 },
+	{ WALK_LOAD_VECTOR, VECTOR, { WORD, 4 * WORD }, QBDT_READ, 0, 16 },
+	{ WALK_STORE_VECTOR, NOTHING, { WORD, 4 * WORD }, QBDT_WRITE, 32, 16 },
+	{ .line = WALK_RETURN },
+};
+
+/* The first step that runs @line. */
+static size_t walk_step_of(enum walk_line line)
+{
+	size_t step = 0;
+
+	while (steps[step].line != line)
+		step++;
+	return step;
+}
+
+/* The index of the first instruction that begins a walk, or else the count of them all. */
+static size_t walk_find(const struct parsed_trace *parsed)
+{
+	size_t at = 0;
+
+	while (at < parsed->inst_count && parsed->insts[at].pc != (uintptr_t)routine_walk)
+		at++;
+	return at;
+}
+
+/* Nothing else may change, either. The instruction after @seen shows what did. */
+static bool step_has_registers(const struct arch *arch, const struct walk_step *step,
+			       const struct seen_inst *seen)
+{
+	const struct qbdt_state *after = &seen[1].before;
+	struct qbdt_state known = seen->before;
+
+	if (step->sets == VECTOR)
+		known.vectors[0] = (struct qbdt_vector){ step->value[0], step->value[1] };
+	else if (step->sets != NOTHING)
+		known.regs[step->sets == VALUE ? walk_value_slot : walk_count_slot] =
+			step->value[0];
+	/* The flags come after sp. */
+	for (unsigned int slot = 0; slot <= arch->sp_slot; slot++)
+		if (after->regs[slot] != known.regs[slot])
+			return ktap_note("instruction %" PRIu64 " leaves %#" PRIx64
+					 " in %s, not %#" PRIx64,
+					 seen->n, after->regs[slot], arch->reg_names[slot],
+					 known.regs[slot]);
+	for (unsigned int i = 0; i < arch->vector_count; i++)
+		if (memcmp(&after->vectors[i], &known.vectors[i], sizeof(known.vectors[i])))
+			return ktap_note("instruction %" PRIu64 " leaves the wrong value in %s%u",
+					 seen->n, arch->vector_prefix, i);
+	if (step->line == WALK_COUNT_DOWN && routines_has_zero_flag(after) != !step->value[0])
+		return ktap_note("instruction %" PRIu64 " leaves the zero flag wrong", seen->n);
+	return true;
+}
+
+static bool step_has_access(const struct walk_step *step, const struct seen_inst *seen,
+			    const uint64_t *words)
+{
+	const struct seen_access *access = seen->accesses;
+
+	if (seen->access_count != !!step->direction)
+		return ktap_note("instruction %" PRIu64 " has %zu accesses, not %d", seen->n,
+				 seen->access_count, !!step->direction);
+	if (!step->direction ||
+	    (access->direction == step->direction && access->size == step->size &&
+	     access->addr == (uintptr_t)words + step->offset && access->has_value &&
+	     !memcmp(access->value, step->value, sizeof(step->value))))
+		return true;
+	return ktap_note("instruction %" PRIu64 " %s %" PRIu64
+			 " bytes at offset %td, from %#" PRIx64
+			 "; it should %s %d at %d, from %#" PRIx64,
+			 seen->n, access->direction == QBDT_READ ? "reads" : "writes", access->size,
+			 access->addr - (uintptr_t)words, access->value[0],
+			 step->direction == QBDT_READ ? "read" : "write", step->size, step->offset,
+			 step->value[0]);
+}
+
+static bool walk_has_pcs(const struct parsed_trace *parsed, size_t at, size_t first)
+{
+	for (size_t i = first; i < WALK_STEPS; i++, at++) {
+		uintptr_t pc = (uintptr_t)routine_walk + walk_offsets[steps[i].line];
+		const struct seen_inst *seen;
+
+		if (at >= parsed->inst_count)
+			return ktap_note("the trace lacks the instruction at %#tx",
+					 pc + parsed->shift);
+		seen = &parsed->insts[at];
+		if (seen->pc != pc)
+			return ktap_note("instruction %" PRIu64 " is at %#tx, not %#tx", seen->n,
+					 seen->pc + parsed->shift, pc + parsed->shift);
+		if (i > first && seen->n != seen[-1].n + 1)
+			return ktap_note("instruction %" PRIu64 " is not one of the program's",
+					 seen[-1].n + 1);
+	}
+	return true;
+}
+
+/* The instructions from index @at must be a walk over @words, from its step @first on. */
+static bool walk_matches(const struct parsed_trace *parsed, size_t at, size_t first,
+			 const uint64_t *words, enum walk_aspect aspects)
+{
+	if (!walk_has_pcs(parsed, at, first))
+		return false;
+	/* What a return does differs between the architectures. */
+	for (const struct walk_step *step = steps + first; step->line != WALK_RETURN; step++) {
+		const struct seen_inst *seen = &parsed->insts[at++];
+
+		if ((aspects & WALK_REGISTERS &&
+		     !step_has_registers(parsed->verdict.cursor->arch, step, seen)) ||
+		    (aspects & WALK_MEMORY && !step_has_access(step, seen, words)))
+			return false;
+	}
+	return true;
+}
 
 static bool same(const char *what, uint64_t found, uint64_t known)
 {
@@ -59,7 +206,8 @@ static bool ran_well(const struct test_run *run)
 	       verifies(&run->parsed);
 }
 
-bool check_recording(const struct test_run *run)
+/* The program ran as it does alone, on the engine asked for, and its trace verifies. */
+static bool check_recording(const struct test_run *run)
 {
 	const struct trace *trace = run->parsed.trace;
 	uint64_t interpreted = trace->ending.end.interpreted.value;
@@ -76,22 +224,22 @@ static bool has_walk(const struct parsed_trace *parsed, enum walk_aspect aspects
 	return walk_matches(parsed, walk_find(parsed), 0, fixture_data.words, aspects);
 }
 
-bool check_pcs(const struct test_run *run)
+static bool check_pcs(const struct test_run *run)
 {
 	return has_walk(&run->parsed, WALK_PCS);
 }
 
-bool check_registers(const struct test_run *run)
+static bool check_registers(const struct test_run *run)
 {
 	return has_walk(&run->parsed, WALK_REGISTERS);
 }
 
-bool check_memory(const struct test_run *run)
+static bool check_memory(const struct test_run *run)
 {
 	return has_walk(&run->parsed, WALK_MEMORY);
 }
 
-static bool is_call(const struct cursor_syscall *call, uint64_t number, int64_t result)
+static bool is_syscall(const struct cursor_syscall *call, uint64_t number, int64_t result)
 {
 	return same("a call's number", call->svc.number, number) &&
 	       same("a call's result", call->line.result.value, result);
@@ -124,16 +272,16 @@ static bool has_what_the_kernel_wrote(const struct parsed_trace *parsed)
 	       same("what read() wrote", write->value[0], FIXTURE_WORD);
 }
 
-bool check_calls(const struct test_run *run)
+static bool check_syscalls(const struct test_run *run)
 {
 	const struct parsed_trace *parsed = &run->parsed;
 	const uint64_t args[] = FIXTURE_OPEN_ARGS((uintptr_t)fixture_data.path + parsed->shift);
-	const struct cursor_syscall *calls = parsed->calls;
+	const struct cursor_syscall *calls = parsed->syscalls;
 
-	if (!same("the count of known calls", parsed->call_count, 3) ||
-	    !is_call(&calls[0], SYS_openat, -ENOENT) ||
-	    !is_call(&calls[1], SYS_read, sizeof(fixture_data.from_kernel)) ||
-	    !is_call(&calls[2], SYS_kill, 0))
+	if (!same("the count of known calls", parsed->syscall_count, 3) ||
+	    !is_syscall(&calls[0], SYS_openat, -ENOENT) ||
+	    !is_syscall(&calls[1], SYS_read, sizeof(fixture_data.from_kernel)) ||
+	    !is_syscall(&calls[2], SYS_kill, 0))
 		return false;
 	for (int i = 0; i < QBDT_SVC_ARGS; i++)
 		if (!same("an argument of openat()", calls->svc.args[i], args[i]))
@@ -170,19 +318,19 @@ static bool is_handled(const struct parsed_trace *parsed, int number, const void
 	return ktap_note("the trace has no handler for SIG%s", sigabbrev_np(number));
 }
 
-bool check_signal(const struct test_run *run)
+static bool check_signal(const struct test_run *run)
 {
 	return is_handled(&run->parsed, SIGUSR1, routine_call_done);
 }
 
-bool check_fault(const struct test_run *run)
+static bool check_fault(const struct test_run *run)
 {
 	return is_handled(&run->parsed, SIGSEGV, routine_load) &&
 	       same("the count of records of the load", count_runs(&run->parsed, routine_load), 1);
 }
 
 /* Each sum is written once, and each thread writes its share. */
-bool check_threads(const struct test_run *run)
+static bool check_threads(const struct test_run *run)
 {
 	const struct parsed_trace *parsed = &run->parsed;
 	bool written[FIXTURE_THREADS * FIXTURE_ADDITIONS] = {};
@@ -206,7 +354,7 @@ bool check_threads(const struct test_run *run)
 	       same("one thread's count of additions", by_first, FIXTURE_ADDITIONS);
 }
 
-bool check_child(const struct test_run *run)
+static bool check_child(const struct test_run *run)
 {
 	const struct trace *trace = run->parsed.trace;
 	struct parsed_trace child;
@@ -227,7 +375,7 @@ bool check_child(const struct test_run *run)
 	return is_right;
 }
 
-bool check_trigger(const struct test_run *run)
+static bool check_trigger(const struct test_run *run)
 {
 	if (!ran_well(run) || !has_instructions(run, FIXTURE_WALKS * WALK_STEPS))
 		return false;
@@ -240,7 +388,7 @@ bool check_trigger(const struct test_run *run)
 	return true;
 }
 
-bool check_watch(const struct test_run *run)
+static bool check_watch(const struct test_run *run)
 {
 	/* On x86-64, a watch fires after its instruction. */
 	size_t first = walk_step_of(WALK_STORE) + (arch_native() == &arch_x86_64);
@@ -249,8 +397,24 @@ bool check_watch(const struct test_run *run)
 	       walk_matches(&run->parsed, 0, first, fixture_data.watched, WALK_ALL);
 }
 
-bool check_attach(const struct test_run *run)
+static bool check_attach(const struct test_run *run)
 {
 	return ran_well(run) && ends_by(run, "max-insns") &&
 	       has_instructions(run, ATTACHED_INSTRUCTIONS) && has_walk(&run->parsed, WALK_ALL);
 }
+
+const struct selftest_check selftest_checks[] = {
+	{ "recording", check_recording, TOUR, false },
+	{ "pcs", check_pcs, TOUR, true },
+	{ "registers", check_registers, TOUR, true },
+	{ "memory", check_memory, TOUR, true },
+	{ "system_calls", check_syscalls, TOUR, false },
+	{ "signal", check_signal, TOUR, true },
+	{ "fault", check_fault, TOUR, true },
+	{ "threads", check_threads, TOUR, true },
+	{ "child", check_child, TOUR, true },
+	{ "trigger", check_trigger, TRIGGER, true },
+	{ "watch", check_watch, WATCH, true },
+	{ "attach", check_attach, ATTACH, true },
+	{},
+};

@@ -7,22 +7,19 @@
 
 #define ATTACHED_INSTRUCTIONS 2000
 
-/* The program ran as it does alone, on the engine asked for, and its trace verifies. */
-bool check_recording(const struct test_run *run);
+enum check_recording {
+	TOUR,
+	TRIGGER, /* "walks", with the first hit skipped */
+	WATCH, /* "walks" */
+	ATTACH /* "spin" */
+};
 
-/* Of "tour" */
-bool check_pcs(const struct test_run *run);
-bool check_registers(const struct test_run *run);
-bool check_memory(const struct test_run *run);
-bool check_calls(const struct test_run *run);
-bool check_signal(const struct test_run *run);
-bool check_fault(const struct test_run *run);
-bool check_threads(const struct test_run *run);
-bool check_child(const struct test_run *run);
-
-/* Of "walks", with the first hit skipped; of the same with a watch; and of "spin". */
-bool check_trigger(const struct test_run *run);
-bool check_watch(const struct test_run *run);
-bool check_attach(const struct test_run *run);
+/* Those of one recording are together. The last has no name. */
+extern const struct selftest_check {
+	const char *name;
+	bool (*passes)(const struct test_run *run);
+	enum check_recording recording;
+	bool needs_instructions;
+} selftest_checks[];
 
 #endif

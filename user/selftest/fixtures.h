@@ -37,7 +37,7 @@ void fixture_handler(int number, siginfo_t *info, void *frame);
 /*
  * Returns the exit status of the program called @name:
  *   tour   a walk, system calls, a signal, a fault, threads, and a child that walks
- *   walks  KNOWN_WALKS walks, and then one over known_data.watched
+ *   walks  FIXTURE_WALKS walks, and then one over fixture_data.watched
  *   spin   walks until its input ends
  */
 int fixture_program(const char *name);

@@ -45,11 +45,11 @@ static void add_inst(struct parsed_trace *parsed, const struct cursor_item *item
 		seen->accesses[i] = see_access(&record->inst.accesses[i], parsed->shift);
 }
 
-static void add_call(struct parsed_trace *parsed, const struct cursor_item *item)
+static void add_syscall(struct parsed_trace *parsed, const struct cursor_item *item)
 {
-	parsed->calls = xgrow(parsed->calls, &parsed->call_capacity, parsed->call_count + 1,
-			      sizeof(*parsed->calls));
-	parsed->calls[parsed->call_count++] = cursor_copy_syscall(item);
+	parsed->syscalls = xgrow(parsed->syscalls, &parsed->syscall_capacity,
+				 parsed->syscall_count + 1, sizeof(*parsed->syscalls));
+	parsed->syscalls[parsed->syscall_count++] = cursor_copy_syscall(item);
 }
 
 int parsed_trace_read(struct parsed_trace *parsed, const char *path, uintptr_t shift)
@@ -76,17 +76,17 @@ int parsed_trace_read(struct parsed_trace *parsed, const char *path, uintptr_t s
 		if (item->record->kind == QBDT_INST && (is_ours || item->discont & DISCONT_SIGNAL))
 			add_inst(parsed, item, &signal);
 		else if (item->record->kind == QBDT_SVC && pc == (uintptr_t)routine_call_site)
-			add_call(parsed, item);
+			add_syscall(parsed, item);
 	}
 	return 0;
 }
 
 void parsed_trace_free(struct parsed_trace *parsed)
 {
-	for (size_t i = 0; i < parsed->call_count; i++)
-		meta_event_clear(&parsed->calls[i].line);
+	for (size_t i = 0; i < parsed->syscall_count; i++)
+		meta_event_clear(&parsed->syscalls[i].line);
 	free(parsed->insts);
-	free(parsed->calls);
+	free(parsed->syscalls);
 	verdict_free(&parsed->verdict);
 	trace_close(parsed->trace);
 }

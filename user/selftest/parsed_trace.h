@@ -36,8 +36,8 @@ struct parsed_trace {
 	struct verdict verdict;
 	struct seen_inst *insts;
 	size_t inst_count, inst_capacity;
-	struct cursor_syscall *calls; /* of routine_call() */
-	size_t call_count, call_capacity;
+	struct cursor_syscall *syscalls; /* of routine_call() */
+	size_t syscall_count, syscall_capacity;
 };
 
 /* Returns -1, after reporting why, if @path cannot be read as a trace. */

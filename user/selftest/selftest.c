@@ -2,47 +2,32 @@
 #include "selftest/selftest.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "util/alloc.h"
 #include "util/directory.h"
+#include "util/kernel_trouble.h"
 #include "util/version.h"
 #include "selftest/checks.h"
-#include "selftest/kernel_log.h"
 #include "selftest/fixtures.h"
 #include "selftest/ktap.h"
 
 #define QUOTED(text) #text
 #define TEXT_OF(number) QUOTED(number)
+#define LOG_PATH "/dev/kmsg"
+#define LOG_TEST "kernel_log"
+#define MODULE_PREFIX "tiptoe: "
+#define MAX_RECORD 8192
+#define MAX_SHOWN_LINES 100
 
 const char *const selftest_engine_names[SELFTEST_ENGINES] = { "step", "fast", "syscalls" };
-
-enum recording {
-	TOUR,
-	TRIGGER,
-	WATCH,
-	ATTACH
-};
-
-/* Those of one recording are together. */
-static const struct test {
-	const char *name;
-	bool (*check)(const struct test_run *run);
-	enum recording recording;
-	bool needs_instructions;
-} tests[] = {
-	{ "recording", check_recording, TOUR, false }, { "pcs", check_pcs, TOUR, true },
-	{ "registers", check_registers, TOUR, true },  { "memory", check_memory, TOUR, true },
-	{ "system_calls", check_calls, TOUR, false },  { "signal", check_signal, TOUR, true },
-	{ "fault", check_fault, TOUR, true },	       { "threads", check_threads, TOUR, true },
-	{ "child", check_child, TOUR, true },	       { "trigger", check_trigger, TRIGGER, true },
-	{ "watch", check_watch, WATCH, true },	       { "attach", check_attach, ATTACH, true },
-};
 
 struct suite {
 	const struct selftest_options *options;
@@ -51,29 +36,29 @@ struct suite {
 	const char *skip_reason; /* for skipping what is left */
 };
 
-static bool applies(const struct suite *suite, const struct test *test)
+static bool applies(const struct suite *suite, const struct selftest_check *test)
 {
 	return suite->engine != SELFTEST_SYSCALLS || !test->needs_instructions;
 }
 
-static void record(struct test_run *run, enum recording recording)
+static void record(struct test_run *run, enum check_recording recording)
 {
-	char *place = NULL, *option = NULL;
+	char *location = NULL, *option = NULL;
 
 	switch (recording) {
 	case TOUR:
 		run->program = "tour";
 		break;
 	case TRIGGER:
-		place = test_run_location(routine_walk);
+		location = test_run_location(routine_walk);
 		run->program = "walks";
-		run->options[0] = option = xasprintf("--start=%s", place);
+		run->options[0] = option = xasprintf("--start=%s", location);
 		run->options[1] = "--skip-hits=1";
 		break;
 	case WATCH:
-		place = test_run_location(&fixture_data.watched[2]);
+		location = test_run_location(&fixture_data.watched[2]);
 		run->program = "walks";
-		run->options[0] = option = xasprintf("--watch=%s/8", place);
+		run->options[0] = option = xasprintf("--watch=%s/8", location);
 		break;
 	case ATTACH:
 		run->program = "spin";
@@ -83,18 +68,19 @@ static void record(struct test_run *run, enum recording recording)
 	}
 	test_run_run(run);
 	free(option);
-	free(place);
+	free(location);
 }
 
 /* Makes the recording of @first, and runs its tests. Returns the test after them. */
-static const struct test *run_recording(struct suite *suite, const struct test *first)
+static const struct selftest_check *run_recording(struct suite *suite,
+						  const struct selftest_check *first)
 {
 	const char *engine = selftest_engine_names[suite->engine];
 	char *path = xasprintf("%s/%s-%s.bin", suite->directory, engine, first->name);
 	struct test_run run = { .engine = engine,
 				.path = path,
 				.timeout_ms = suite->options->timeout_ms };
-	const struct test *test;
+	const struct selftest_check *test;
 
 	if (test_run_ending)
 		suite->skip_reason = test_run_ending == SIGALRM ?
@@ -102,14 +88,13 @@ static const struct test *run_recording(struct suite *suite, const struct test *
 					     "interrupted";
 	if (!suite->skip_reason && applies(suite, first))
 		record(&run, first->recording);
-	for (test = first; test < tests + ARRAY_SIZE(tests) && test->recording == first->recording;
-	     test++) {
+	for (test = first; test->name && test->recording == first->recording; test++) {
 		if (!applies(suite, test))
 			continue;
 		if (suite->skip_reason)
 			ktap_skip(test->name, suite->skip_reason);
 		else
-			ktap_result(test->name, run.has_parsed && test->check(&run));
+			ktap_result(test->name, run.has_parsed && test->passes(&run));
 		if (!suite->skip_reason && !run.has_parsed && test->recording == TOUR)
 			suite->skip_reason = "the first recording failed";
 	}
@@ -131,7 +116,7 @@ static const char *why_absent(enum selftest_engine engine)
 static void run_engine(struct suite suite)
 {
 	const char *name = selftest_engine_names[suite.engine], *absence = why_absent(suite.engine);
-	const struct test *test;
+	const struct selftest_check *test;
 	size_t count = 0;
 
 	if (absence && suite.options->engines) {
@@ -142,12 +127,68 @@ static void run_engine(struct suite suite)
 		ktap_skip(name, absence);
 		return;
 	}
-	for (test = tests; test < tests + ARRAY_SIZE(tests); test++)
+	for (test = selftest_checks; test->name; test++)
 		count += applies(&suite, test);
 	ktap_begin(name, count);
-	for (test = tests; test < tests + ARRAY_SIZE(tests);)
+	for (test = selftest_checks; test->name;)
 		test = run_recording(&suite, test);
 	ktap_end(name);
+}
+
+/* Returns a descriptor that is at the log's end, or a negative errno. */
+static int kernel_log_open(void)
+{
+	int log = open(LOG_PATH, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (log < 0)
+		return -errno;
+	lseek(log, 0, SEEK_END);
+	return log;
+}
+
+static bool is_trouble(long priority, const char *text)
+{
+	/* What programs write to the log has another facility. */
+	if ((priority & LOG_FACMASK) != LOG_KERN)
+		return false;
+	return kernel_is_trouble(text) ||
+	       (priority <= LOG_ERR && !strncmp(text, MODULE_PREFIX, strlen(MODULE_PREFIX)));
+}
+
+/* Gives a KTAP result for what has been logged since, and closes @log. */
+static void kernel_log_check(int log)
+{
+	char record[MAX_RECORD + 1];
+	unsigned int shown = 0;
+	bool is_whole = true;
+	ssize_t size;
+
+	if (log < 0) {
+		char *reason = xasprintf("cannot read " LOG_PATH ": %s", strerror(-log));
+
+		ktap_skip(LOG_TEST, reason);
+		free(reason);
+		return;
+	}
+	/* A read gives "PRIORITY,...;TEXT\n" and more, or EPIPE if records were overwritten. */
+	while (shown < MAX_SHOWN_LINES &&
+	       ((size = read(log, record, MAX_RECORD)) > 0 || (size < 0 && errno == EPIPE))) {
+		char *text;
+
+		is_whole &= size > 0;
+		record[size > 0 ? size : 0] = '\0';
+		record[strcspn(record, "\n")] = '\0';
+		text = strchr(record, ';');
+		if (text && (shown || is_trouble(strtol(record, NULL, 10), text + 1))) {
+			ktap_note("%s", text + 1);
+			shown++;
+		}
+	}
+	close(log);
+	if (shown || is_whole)
+		ktap_result(LOG_TEST, !shown);
+	else
+		ktap_skip(LOG_TEST, "the log overflowed; what is left of it is clean");
 }
 
 /* Returns NULL, or a message that the caller frees. */

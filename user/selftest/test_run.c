@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "selftest/test_run.h"
 
-#include <errno.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,7 +131,7 @@ static pid_t start_recorder(const struct test_run *run, const struct streams *st
 	return start(arguments, streams);
 }
 
-/* Returns where the program has its known_data, or 0 if there is no recording of it. */
+/* Returns where the program has its fixture_data, or 0 if there is no recording of it. */
 static uintptr_t record(struct test_run *run, struct streams *streams)
 {
 	const char *command[] = {

@@ -11,7 +11,7 @@
 
 struct test_run {
 	const char *engine; /* as the .meta calls it */
-	const char *program; /* see known_program() */
+	const char *program; /* see fixture_program() */
 	const char *options[RUN_OPTIONS];
 	bool attaches; /* to the program, once that runs; otherwise the recorder starts it */
 	const char *path;

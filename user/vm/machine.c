@@ -56,7 +56,7 @@ static const struct machine machines[] = {
 		 * which panics it, and loses the flags when it steps a misaligned locked instruction.
 		 */
 		.takes_turns = true,
-		/* A fifth level of page tables makes each miss in QEMU's TLB dearer. */
+		/* A fifth level of page tables makes each miss in QEMU's TLB cost more. */
 		.max_setting = ",la57=off",
 		.max_topic = "la57",
 		.board = x86_board,

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,19 +42,6 @@ static void add_option(struct words *words, const char *name, char *value)
 {
 	keep(words, xstrdup(name));
 	keep(words, value);
-}
-
-static void add_fixed(struct words *words, const char *const *fixed)
-{
-	while (*fixed)
-		keep(words, xstrdup(*fixed++));
-}
-
-static void free_words(struct words *words)
-{
-	for (size_t i = 0; i < words->count; i++)
-		free(words->items[i]);
-	free(words->items);
 }
 
 /* Frees @prefix. In QEMU's lists of settings a comma is written twice. */
@@ -108,9 +94,7 @@ static void add_machine(struct words *words, const struct machine *machine,
 	unsigned int cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
 	uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
 	bool takes_turns = machine->takes_turns && options->accel != VM_ACCEL_MTTCG;
-	bool emulates_max;
-
-	emulates_max = !kvm && (!strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,")));
+	bool emulates_max = !kvm && (!strcmp(cpu, "max") || !strncmp(cpu, "max,", strlen("max,")));
 
 	add_option(words, "-accel",
 		   kvm ? xstrdup("kvm") :
@@ -193,7 +177,6 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 		"-device", "virtio-serial-pci,max_ports=2",
 		"-device", "virtserialport,chardev=channel",
 		"-device", "virtio-blk-pci,drive=root",
-		NULL,
 	};
 	/* clang-format on */
 	const struct machine *machine = machine_by_arch(options->arch);
@@ -201,7 +184,8 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 	int result;
 
 	keep(&words, xstrdup(images->qemu));
-	add_fixed(&words, fixed);
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		keep(&words, xstrdup(fixed[i]));
 	add_machine(&words, machine, options, kvm);
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		if (shares[i].path)
@@ -212,6 +196,8 @@ int qemu_start(struct qemu *qemu, const struct vm_options *options, const struct
 		&words, "-drive",
 		with_path(xstrdup("if=none,id=root,format=raw,readonly=on,file="), images->root));
 	result = spawn(qemu, machine, &words);
-	free_words(&words);
+	for (size_t i = 0; i < words.count; i++)
+		free(words.items[i]);
+	free(words.items);
 	return result;
 }

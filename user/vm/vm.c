@@ -17,8 +17,8 @@
 #include "util/exit_status.h"
 #include "vm/channel.h"
 #include "vm/console.h"
-#include "vm/kvm.h"
 #include "vm/qemu.h"
+#include "vm/machine.h"
 
 /* How long a command has to finish its files once it has been asked to end. */
 #define GRACE_SECONDS 10
@@ -235,6 +235,31 @@ static int boot_and_serve(struct guest *guest, const struct vm_options *options,
 	if (guest->console.fd >= 0)
 		close(guest->console.fd);
 	return 0;
+}
+
+/* Why this guest cannot use KVM, or NULL if it is worth a try. */
+static const char *kvm_obstacle(const struct vm_options *options)
+{
+	const struct arch *arch = machine_by_arch(options->arch)->arch;
+
+	if (arch != arch_native())
+		return "the guest's architecture is not this machine's";
+	if (access("/dev/kvm", F_OK))
+		return "this machine has no /dev/kvm";
+	if (access("/dev/kvm", R_OK | W_OK))
+		return "you may not open /dev/kvm, which as a rule is for the group kvm";
+	/* Other back ends, such as PVM, accept an ordinary kernel and then never get it going. */
+	if (arch == &arch_x86_64 && access("/sys/module/kvm_intel", F_OK) &&
+	    access("/sys/module/kvm_amd", F_OK))
+		return "this machine's KVM has neither Intel's nor AMD's hardware support";
+	return NULL;
+}
+
+/* Only emulation gives exactly the CPU that was asked for. */
+static bool kvm_is_preferred(const struct vm_options *options)
+{
+	return (!options->cpu || !strncasecmp(options->cpu, "host", strlen("host"))) &&
+	       !kvm_obstacle(options);
 }
 
 static int try_kvm(struct guest *guest, const struct vm_options *options)

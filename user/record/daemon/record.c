@@ -2,7 +2,6 @@
 /* The daemon's life: start or attach, drain until the recording ends, wait for the program. */
 #include "record/record.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -16,7 +15,7 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/exit_status.h"
-#include "record/daemon/background.h"
+#include "util/json.h"
 #include "record/writing/output_files.h"
 #include "record/targets/program.h"
 #include "record/daemon/registry.h"
@@ -94,6 +93,59 @@ static void step_aside(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+}
+
+/*
+ * --daemon: the command that was typed waits for the recorder, so that it can report its errors. It
+ * exits when the child has detached or given up. The child gets the descriptor for
+ * background_detach(), or -1 after a message.
+ */
+static int background_begin(void)
+{
+	int pipe_fds[2];
+	pid_t pid = -1;
+	char byte;
+
+	if (pipe2(pipe_fds, O_CLOEXEC) || (pid = fork()) < 0)
+		return report_error("cannot go to the background: %m");
+	close(pipe_fds[pid ? 1 : 0]);
+	if (!pid) {
+		setsid();
+		return pipe_fds[1];
+	}
+	_exit(read(pipe_fds[0], &byte, 1) == 1 ? byte : EXIT_OUR_FAILURE);
+}
+
+/* Has the parent exit with @status. */
+static void background_release(int fd, int status)
+{
+	char byte = (char)status;
+
+	if (write(fd, &byte, 1) < 0)
+		report_warning("the command that started this recording has gone");
+	close(fd);
+}
+
+/* Sends later messages to a log beside the output, and lets the parent go. */
+static int background_detach(int fd, const struct record_options *options)
+{
+	char *path = record_log_path(options);
+	int log = output_replace_file(path);
+
+	if (log >= 0 && options->json)
+		json_write_line(stderr, json_pack("{ss si so}", "type", "started", "id", getpid(),
+						  "log", json_from_string(path)));
+	else if (log >= 0)
+		report_note(
+			"recording %d runs in the background, with its messages in %s; 'tiptoe stop %d' ends it",
+			getpid(), path, getpid());
+	free(path);
+	if (log < 0)
+		return -1;
+	dup2(log, STDERR_FILENO);
+	close(log);
+	background_release(fd, 0);
+	return 0;
 }
 
 /* Sleeps until a signal, @fd or the timeout. */

@@ -3,13 +3,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/json.h"
-#include "record/daemon/background.h"
 
 static const struct {
 	enum meta_reason reason;
@@ -46,7 +44,7 @@ void summary_show_progress(const struct pipeline *pipeline)
 
 	fprintf(stderr,
 		"\r\033[Ktiptoe: %" PRIu64 " instructions, %" PRIu64 " system calls, %.0f s\r",
-		pipeline_instructions(pipeline), writers->totals.calls,
+		pipeline_instructions(pipeline), writers->totals.syscalls,
 		(double)elapsed_ns(writers) / NS_PER_SECOND);
 }
 
@@ -81,14 +79,14 @@ json_t *summary_state(const struct pipeline *pipeline)
 	const struct writer_set *writers = &pipeline->writers;
 	const struct record_options *options = writers->context.options;
 	const struct source *source = writers->context.source;
-	char *log = background_log_path(options);
+	char *log = record_log_path(options);
 	json_t *state = json_pack("{ss si so so so* ss so so so si so so so}", "type", "recording",
 				  "id", getpid(), "target", describe_target(options), "output",
 				  json_from_string(options->output_shown), "log",
 				  options->in_background ? json_from_string(log) : NULL, "engine",
 				  source->engine, "time_ns", json_count(elapsed_ns(writers)),
 				  "instructions", json_count(pipeline_instructions(pipeline)),
-				  "syscalls", json_count(writers->totals.calls), "files",
+				  "syscalls", json_count(writers->totals.syscalls), "files",
 				  writers->totals.files, "bytes", json_count(writers->totals.bytes),
 				  "hits", json_count(source->status.counters.hits), "waits",
 				  json_count(source->status.waits));
@@ -107,8 +105,8 @@ static void show_json(const struct writer_set *writers, pid_t pid)
 		json_from_string(writers->context.options->output_shown), "pid",
 		pid ? json_count(pid) : NULL, "engine", source->engine, "instructions",
 		json_count(totals->instructions), "interpreted", json_count(totals->interpreted),
-		"syscalls", json_count(totals->calls), "bytes", json_count(totals->bytes), "files",
-		totals->files, "time_ns", json_count(elapsed_ns(writers)), "waits",
+		"syscalls", json_count(totals->syscalls), "bytes", json_count(totals->bytes),
+		"files", totals->files, "time_ns", json_count(elapsed_ns(writers)), "waits",
 		json_count(source->status.waits), "lost", json_count(source->status.lost), "hits",
 		json_count(source->status.counters.hits), "busy",
 		json_count(source->status.counters.busy), "stopped",
@@ -166,7 +164,7 @@ static void show_totals(const struct writer_set *writers)
 		snprintf(others, sizeof(others), " and %u more file%s", totals->files - 1,
 			 plural(totals->files - 1));
 	report_note("recorded %s%" PRIu64 " system call%s%s in %.1f s: %s%s, %.0f kB", instructions,
-		    totals->calls, plural(totals->calls), hits,
+		    totals->syscalls, plural(totals->syscalls), hits,
 		    (double)elapsed_ns(writers) / NS_PER_SECOND,
 		    writers->context.options->output_shown, others, (double)totals->bytes / 1000);
 }
@@ -195,7 +193,7 @@ int summary_show(const struct pipeline *pipeline, pid_t pid)
 {
 	const struct writer_set *writers = &pipeline->writers;
 	const struct source *source = writers->context.source;
-	bool is_empty = !writers->totals.instructions && !writers->totals.calls;
+	bool is_empty = !writers->totals.instructions && !writers->totals.syscalls;
 	bool is_missed = pipeline->filter.tables && !writers->totals.instructions;
 
 	if (source->status.stop_reason == TIPTOE_STOP_NO_DEBUG_REGISTERS) {

@@ -14,21 +14,6 @@ static uint64_t room(const struct budget *budget)
 	return used < budget->limit ? (budget->limit - used) / GROWTH : 0;
 }
 
-/* The bound is loose until the files are flushed, which costs them some compression. */
-static int make_room(struct budget *budget, uint64_t size)
-{
-	return room(budget) < size ? writer_set_flush(budget->writers) : 0;
-}
-
-static void spend_all(struct budget *budget)
-{
-	struct source *source = budget->writers->context.source;
-
-	budget->is_spent = true;
-	budget->writers->stop_reason = REASON_MAX_BYTES;
-	source->operations->stop(source);
-}
-
 /* Passes on what has been gathered, as a chunk that leaves @left of the instructions for later. */
 static int pass_part(struct budget *budget, const struct tiptoe_chunk *whole, uint32_t left)
 {
@@ -44,6 +29,7 @@ static int pass_part(struct budget *budget, const struct tiptoe_chunk *whole, ui
 
 static int add_in_parts(struct budget *budget, const struct tiptoe_chunk *chunk)
 {
+	struct source *source = budget->writers->context.source;
 	uint32_t left = chunk->instructions;
 
 	chunk_begin(&budget->part, chunk);
@@ -56,7 +42,9 @@ static int add_in_parts(struct budget *budget, const struct tiptoe_chunk *chunk)
 		    pass_part(budget, chunk, left))
 			return -1;
 		if (budget->part.size + record->size > room(budget)) {
-			spend_all(budget);
+			budget->is_spent = true;
+			budget->writers->stop_reason = REASON_MAX_BYTES;
+			source->operations->stop(source);
 			return 0;
 		}
 		bytes_append(&budget->part, record, record->size);
@@ -72,7 +60,8 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 
 	if (budget->is_spent)
 		return 0;
-	if (make_room(budget, chunk->size))
+	/* The bound is loose until the files are flushed, which costs them some compression. */
+	if (room(budget) < chunk->size && writer_set_flush(budget->writers))
 		return -1;
 	return room(budget) < chunk->size ? add_in_parts(budget, chunk) :
 					    writer_set_add_chunk(budget->writers, chunk);

@@ -12,7 +12,7 @@ struct budget {
 	struct bytes part;
 };
 
-/* Puts itself between the source and @spaces. */
+/* Puts itself between the source and @writers. */
 void budget_init(struct budget *budget, uint64_t limit, struct writer_set *writers);
 void budget_destroy(struct budget *budget);
 

@@ -4,13 +4,14 @@
 #define TIPTOE_CALLEES_H
 
 #include "arch/library_calls.h"
-#include "record/filters/lazy_import.h"
 #include "record/filters/loaded.h"
 
 /* One process's. Starts zeroed. */
 struct callees {
-	struct map by_address, by_slot;
-	struct lazy_imports imports;
+	struct map by_address, by_slot; /* of struct callee */
+	struct map imports; /* by slot: the last that was learnt of each */
+	struct lazy_import *newest_import;
+	size_t import_count;
 };
 
 /* Its import lasts as long as @callees. With a @pid other than 0 the thread is waiting, so its process's memory can be consulted. */

@@ -253,12 +253,9 @@ static void end_thread(struct filter *filter, struct filtered_process *process,
 	else if (is_last && chunk->end != TIPTOE_THREAD_EXECED)
 		omissions_add(filter->omissions, LEFT_OUT_PROCESS, chunk->pid);
 	process->last_thread = NULL;
-	map_take(&process->threads, thread->id);
-	free_thread(thread);
-	if (is_last) {
-		map_take(&filter->processes, process->id);
-		free_process(process);
-	}
+	free_thread(map_take(&process->threads, thread->id));
+	if (is_last)
+		free_process(map_take(&filter->processes, process->id));
 }
 
 static int add_chunk(void *context, const struct tiptoe_chunk *chunk)

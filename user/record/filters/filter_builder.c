@@ -42,7 +42,7 @@ static int compare_edges(const void *left, const void *right)
 {
 	const struct edge *a = left, *b = right;
 
-	return (a->addr > b->addr) - (a->addr < b->addr);
+	return COMPARE(a->addr, b->addr);
 }
 
 static void make_zones(struct drawing *drawing)

@@ -20,8 +20,7 @@ struct filter_table {
 	struct tiptoe_point points[TIPTOE_MAX_POINTS];
 	struct tiptoe_zone *zones; /* the caller frees them */
 	uint32_t point_count, zone_count, flags;
-	const struct loaded_file
-		*scoped; /* the first that is named as in scope, or the program, or NULL */
+	const struct loaded_file *scoped; /* the first named as in scope, or the program, or NULL */
 };
 
 void filter_builder_note_file(struct filter_builder *builder, const struct loaded_file *file);

@@ -36,7 +36,7 @@ static int check_count(const struct locations *locations)
 	return report_hint("name fewer and larger ones");
 }
 
-static int parse_place(struct filter_location *location, const char *text)
+static int parse_location(struct filter_location *location, const char *text)
 {
 	struct loc_syntax *syntax = &location->syntax;
 	const char *problem = loc_syntax_parse(text, syntax);
@@ -69,15 +69,15 @@ static int cut_size(struct filter_location *location, char *text)
 	return report_hint("each 8 bytes take a debug register, and most CPUs have four");
 }
 
-static int add_place(struct locations *locations, enum location_use use, bool excludes,
-		     const char *option, const char *text)
+static int add_location(struct locations *locations, enum location_use use, bool excludes,
+			const char *option, const char *text)
 {
 	struct filter_location *location = add(locations, use, option, text);
 	char *copy = xstrdup(text);
 	int result = location_is_watch(location) ? cut_size(location, copy) : 0;
 
 	location->excludes = excludes;
-	result = result ?: parse_place(location, copy) ?: check_count(locations);
+	result = result ?: parse_location(location, copy) ?: check_count(locations);
 	free(copy);
 	return result;
 }
@@ -85,7 +85,7 @@ static int add_place(struct locations *locations, enum location_use use, bool ex
 int locations_add_point(struct locations *locations, enum location_use use, const char *option,
 			const char *text)
 {
-	return add_place(locations, use, false, option, text);
+	return add_location(locations, use, false, option, text);
 }
 
 int locations_add_module(struct locations *locations, bool excludes, const char *option,
@@ -123,8 +123,8 @@ int locations_add_range(struct locations *locations, bool excludes, const char *
 		return report_hint("give two places, as in libfoo.so+0x1000..libfoo.so+0x2000");
 	}
 	from = xasprintf("%.*s", (int)(dots - text), text);
-	result = add_place(locations, LOCATION_FROM, excludes, option, from) ?:
-			 add_place(locations, LOCATION_TO, excludes, option, dots + 2);
+	result = add_location(locations, LOCATION_FROM, excludes, option, from) ?:
+			 add_location(locations, LOCATION_TO, excludes, option, dots + 2);
 	free(from);
 	return result;
 }

@@ -125,10 +125,8 @@ static void drop(struct kept_process *process, uint32_t count)
 		memmove(chunk + 1, (char *)(chunk + 1) + size, chunk->size - sizeof(*chunk));
 		return;
 	}
-	if (chunk->end != TIPTOE_THREAD_GOES_ON) {
-		map_take(&process->threads, thread->id);
-		free(thread);
-	}
+	if (chunk->end != TIPTOE_THREAD_GOES_ON)
+		free(map_take(&process->threads, thread->id));
 	STAILQ_REMOVE_HEAD(&process->chunks, link);
 	free(kept);
 }
@@ -247,8 +245,7 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	if (!(chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE))
 		return 0;
 	result = write_process(last, process, last->writers);
-	map_take(&last->processes, process->id);
-	free_process(process);
+	free_process(map_take(&last->processes, process->id));
 	return result;
 }
 

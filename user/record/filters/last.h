@@ -13,10 +13,10 @@ struct last {
 	struct bytes scratch;
 };
 
-/* Puts itself between the source and @spaces. */
+/* Puts itself between the source and @writers. */
 void last_init(struct last *last, uint64_t limit, struct writer_set *writers);
 
-/* Writes what the living processes have so far to other @spaces, and keeps it too. */
+/* Writes what the living processes have so far to other @writers, and keeps it too. */
 int last_save(struct last *last, struct writer_set *writers);
 void last_destroy(struct last *last);
 

@@ -89,16 +89,14 @@ static void remove_files(struct loaded *loaded, uint64_t start, uint64_t end,
 /* A program that wants huge pages puts a copy of its code in the place of the code. */
 static bool is_unmapped(const struct loaded_file *file, uint64_t start, uint64_t end)
 {
-	const uint64_t slide = file->placement.slide;
-
 	return file->map->start >= start && file->map->start < end &&
-	       !image_code_around(file->image, start - slide, end - slide);
+	       !image_code_around(file->image, start - file->slide, end - file->slide);
 }
 
 static bool is_displaced(const struct loaded_file *file, uint64_t start, uint64_t end)
 {
 	return (file->map->start >= start && file->map->start < end) ||
-	       image_has_code_at(file->image, start - file->placement.slide);
+	       image_has_code_at(file->image, start - file->slide);
 }
 
 const struct loaded_file *loaded_program(const struct loaded *loaded)
@@ -112,13 +110,12 @@ const struct loaded_file *loaded_program(const struct loaded *loaded)
 const struct loaded_file *loaded_add(struct loaded *loaded, const struct stage_map *map,
 				     const struct locations *locations)
 {
-	struct qbdt_module placement = module_placement(map);
+	const uint64_t slide = module_placement(map).slide;
 	struct loaded_file *file;
 	bool is_program;
 
 	for (size_t i = 0; i < loaded->count; i++)
-		if (loaded->files[i].image == map->image &&
-		    loaded->files[i].placement.slide == placement.slide)
+		if (loaded->files[i].image == map->image && loaded->files[i].slide == slide)
 			return NULL;
 	remove_files(loaded, map->start, map->end,
 		     module_has_no_file(map) ? is_unmapped : is_displaced);
@@ -128,11 +125,10 @@ const struct loaded_file *loaded_add(struct loaded *loaded, const struct stage_m
 	*file = (struct loaded_file){
 		.map = xmemdup(map, map->record.size),
 		.image = map->image,
-		.placement = placement,
+		.slide = slide,
 		.path = map->is_vdso ? xstrdup("[vdso]") : module_path(map),
 		.matches = xcalloc(locations->count, sizeof(*file->matches)),
 	};
-	file->placement.name = file->path;
 	file->map->is_program = is_program;
 	for (size_t i = 0; i < locations->count; i++)
 		match_location(&file->matches[i], file, &locations->all[i]);
@@ -150,8 +146,7 @@ bool loaded_part(const struct loaded_file *file, size_t index, uint64_t *addr, u
 
 	if (index >= (image->segment_count ?: 1))
 		return false;
-	*addr = image->segment_count ? file->placement.slide + image->segments[index].addr :
-				       file->map->start;
+	*addr = image->segment_count ? file->slide + image->segments[index].addr : file->map->start;
 	*size = image->segment_count ? image->segments[index].file_size :
 				       file->map->end - file->map->start;
 	return true;

@@ -4,7 +4,6 @@
 #define TIPTOE_LOADED_H
 
 #include "symbols/image.h"
-#include "qbdt.h"
 #include "record/chunks.h"
 #include "record/filters/filter_location.h"
 #include "symbols/match.h"
@@ -21,7 +20,7 @@ struct match {
 struct loaded_file {
 	struct stage_map *map; /* its first mapping, with @is_program if it is that */
 	const struct image *image;
-	struct qbdt_module placement;
+	uint64_t slide;
 	char *path; /* with the member, for one in an archive */
 	struct match *matches; /* for each location */
 };

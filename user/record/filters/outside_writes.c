@@ -29,11 +29,6 @@ struct gathering {
 	uint8_t run[MAX_RUN + ROW_SIZE];
 };
 
-static size_t padded(size_t size)
-{
-	return roundup(size, sizeof(uint64_t));
-}
-
 static void end_run(struct gathering *gathering)
 {
 	size_t fitting = MIN(gathering->size, gathering->pieces_left * PIECE);
@@ -42,7 +37,7 @@ static void end_run(struct gathering *gathering)
 	if (fitting) {
 		struct tiptoe_access *access;
 
-		size = sizeof(*access) + padded(fitting);
+		size = sizeof(*access) + roundup(fitting, sizeof(uint64_t));
 		access = bytes_append(gathering->out, NULL, size);
 		*access = (struct tiptoe_access){ gathering->addr, fitting, TIPTOE_ACCESS_WRITE };
 		memcpy(access->value, gathering->run, fitting);
@@ -53,7 +48,7 @@ static void end_run(struct gathering *gathering)
 	if (rest) {
 		struct stage_write *memory;
 
-		size = sizeof(*memory) + padded(rest);
+		size = sizeof(*memory) + roundup(rest, sizeof(uint64_t));
 		memory = bytes_append(&gathering->overflow, NULL, size);
 		*memory = (struct stage_write){ { STAGE_RECORD_WRITE, 0, size },
 						rest,

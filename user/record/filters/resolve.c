@@ -30,15 +30,23 @@ static void add_location(struct resolving *search, const struct loaded_file *fil
 			(struct resolved_location){ file, addr, size };
 }
 
-static void keep_best(struct resolving *search, const struct loaded_file *file, enum fit fit,
-		      enum fit *best)
+/* The files that fit best: by their names, or else by the symbols that they define. */
+static void find_best_files(struct resolving *search, bool by_name)
 {
-	if (fit > *best) {
-		*best = fit;
-		search->resolved->count = 0;
+	enum fit best = FITS_NOT;
+
+	for (size_t i = 0; i < search->loaded->count; i++) {
+		const struct loaded_file *file = &search->loaded->files[i];
+		const struct match *match = &file->matches[search->index];
+		const enum fit fit = by_name ? match->module : match->symbol;
+
+		if (fit > best) {
+			best = fit;
+			search->resolved->count = 0;
+		}
+		if (fit && fit == best)
+			add_location(search, file, 0, 0);
 	}
-	if (fit && fit == *best)
-		add_location(search, file, 0, 0);
 }
 
 static bool are_one_file(const struct resolved *resolved)
@@ -52,11 +60,8 @@ static bool are_one_file(const struct resolved *resolved)
 static int find_modules(struct resolving *search)
 {
 	const struct resolved *resolved = search->resolved;
-	enum fit best = FITS_NOT;
 
-	for (size_t i = 0; i < search->loaded->count; i++)
-		keep_best(search, &search->loaded->files[i],
-			  search->loaded->files[i].matches[search->index].module, &best);
+	find_best_files(search, true);
 	if (are_one_file(resolved))
 		return 0;
 	report_error("%s: '%s' could be any of these:", search->location->option,
@@ -64,15 +69,6 @@ static int find_modules(struct resolving *search)
 	for (unsigned int i = 0; i < resolved->count; i++)
 		report_note("  %s", resolved->locations[i].file->path);
 	return report_hint("give enough of its path to tell them apart");
-}
-
-static void find_definers(struct resolving *search)
-{
-	enum fit best = FITS_NOT;
-
-	for (size_t i = 0; i < search->loaded->count; i++)
-		keep_best(search, &search->loaded->files[i],
-			  search->loaded->files[i].matches[search->index].symbol, &best);
 }
 
 /* A library may export one name in several versions, and a caller of any of them is meant. */
@@ -151,7 +147,7 @@ static int find_symbols(struct resolving *search)
 			if (symbol->kind == SYMBOL_RESOLVER && location_is_point(location))
 				return report_resolver(location, file);
 			add_location(search, file,
-				     file->placement.slide + symbol->addr + location->syntax.offset,
+				     file->slide + symbol->addr + location->syntax.offset,
 				     location->syntax.offset ? 0 : symbol->size);
 		}
 	}
@@ -173,7 +169,7 @@ static int check_location(const struct filter_location *location,
 {
 	const struct loaded_file *file = where->file;
 	const unsigned int alignment = arch_native()->inst_alignment;
-	uint64_t addr = file ? where->addr - file->placement.slide : 0;
+	uint64_t addr = file ? where->addr - file->slide : 0;
 
 	if (file && !suits(location, file->image, addr)) {
 		report_error("%s: %s is not in the %s of %s", location->option, location->text,
@@ -227,8 +223,7 @@ static int find_shown(struct resolving *search)
 		bool is_within = loc_shown_in(syntax, file->image->start, file->image->end, &addr);
 
 		if (syntax->module || (is_within && suits(location, file->image, addr)))
-			add_location(search, file, file->placement.slide + addr + syntax->offset,
-				     0);
+			add_location(search, file, file->slide + addr + syntax->offset, 0);
 	}
 	/* A database that was rebased shows run-time addresses. */
 	if (!syntax->module && !search->resolved->count && syntax->shown >= LARGEST_FILE)
@@ -251,13 +246,13 @@ static int find(struct resolving *search)
 		for (unsigned int i = 0; i < resolved->count; i++) {
 			struct resolved_location *where = &resolved->locations[i];
 
-			where->addr = where->file->placement.slide + location->syntax.offset;
+			where->addr = where->file->slide + location->syntax.offset;
 			where->size = 0;
 		}
 		return 0;
 	}
 	if (!location->syntax.module || location->syntax.is_either)
-		find_definers(search);
+		find_best_files(search, false);
 	if (location->syntax.shown_as &&
 	    !(resolved->count && resolved->locations[0].file->matches[search->index].count))
 		return find_shown(search);

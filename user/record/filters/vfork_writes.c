@@ -91,8 +91,7 @@ static int tell_parent(struct vfork_writes *vfork_writes, struct parent *parent,
 	}
 	chunk_make_partial(chunk_in(&out));
 	chunk_in(&out)->space_instructions -= next->instructions;
-	map_take(&vfork_writes->parents, parent->space);
-	free(parent);
+	free(map_take(&vfork_writes->parents, parent->space));
 	result = pass(vfork_writes, chunk_in(&out));
 	free(out.data);
 	return result;

@@ -76,7 +76,7 @@ bool confine_resources(int fd)
 #define RETURN(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(SECCOMP_RET_ALLOW)
 
-static bool filter_calls(void)
+static bool filter_syscalls(void)
 {
 	const uint32_t native = arch_native()->elf_machine | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE;
 	struct sock_filter filter[] = {
@@ -117,5 +117,5 @@ bool confine_rights(void)
 		return false;
 	return !syscall(SYS_capset, &header, none) && !prctl(PR_SET_DUMPABLE, 0) &&
 	       !prctl(PR_SET_PDEATHSIG, SIGKILL) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	       filter_calls();
+	       filter_syscalls();
 }

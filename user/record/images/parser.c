@@ -65,7 +65,7 @@ static bool receive_request(struct request *request, int *fd)
 }
 
 /* The layout goes ahead, so that the daemon has it whatever happens to us. */
-static int ask_for_debug_file(const struct image *image, void *unused)
+static int request_debug_file(const struct image *image, void *unused)
 {
 	struct request request;
 	int fd;
@@ -86,7 +86,7 @@ static _Noreturn void work(int socket)
 	while (receive_request(&request, &fd)) {
 		struct image image = { .wants_all_slots = request.wants_all_slots };
 
-		image_read_file(&image, fd, &request.key, ask_for_debug_file, NULL);
+		image_read_file(&image, fd, &request.key, request_debug_file, NULL);
 		close(fd);
 		image_send(CONFINED_FD, &image);
 		image_destroy(&image);
@@ -163,7 +163,8 @@ static void end_worker(struct parser *parser)
 	send_request(parser->control, (struct request){}, -1);
 }
 
-static int ask(struct parser *parser, struct image *image, int fd, const struct archive_key *key)
+static int request_image(struct parser *parser, struct image *image, int fd,
+			 const struct archive_key *key)
 {
 	const struct request request = { *key, image->wants_all_slots };
 	uint64_t patience_ns = TIME_LIMIT_NS;
@@ -189,7 +190,7 @@ static int ask(struct parser *parser, struct image *image, int fd, const struct 
 void parser_read(struct parser *parser, struct image *image, int fd, const struct archive_key *key,
 		 const char *path)
 {
-	int error = ask(parser, image, fd, key);
+	int error = request_image(parser, image, fd, key);
 
 	if (!error)
 		return;

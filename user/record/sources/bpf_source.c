@@ -70,7 +70,7 @@ static uint64_t new_skips(struct hook_copy *copy)
 
 /*
  * An event is missed if every copy is skipped, but the kernel says neither when each was nor for
- * whom. Calls are so frequent that their share counts only once a target's call has lacked a half.
+ * whom. Syscalls are so frequent that their share counts only once a target's has lacked a half.
  */
 static void count_missed(struct bpf_source *bpf)
 {
@@ -158,7 +158,7 @@ static int trace_exec(struct source *source)
 }
 
 /*
- * The program takes a wanted thread at its next call, and forgets its id when it exits. One that
+ * The program takes a wanted thread at its next syscall, and forgets its id when it exits. One that
  * exited just before is forgotten here, so that its id cannot come to mean another.
  */
 static bool want_thread(struct syscalls_bpf *program, uint32_t tid)
@@ -227,12 +227,6 @@ static void stop(struct source *source)
 	bpf_of(source)->stopped_ns = clock_ns();
 }
 
-static int open_file(struct source *source, uint32_t file)
-{
-	(void)source, (void)file;
-	return -1;
-}
-
 static void release(struct source *source)
 {
 	struct bpf_source *bpf = bpf_of(source);
@@ -284,7 +278,7 @@ static int configure(struct syscalls_bpf *program, const struct record_options *
 struct source *source_open_bpf(const struct record_options *options, const struct arch *arch)
 {
 	static const struct source_operations operations = {
-		trace_exec, attach, drain, stop, NULL, open_file, release,
+		trace_exec, attach, drain, stop, .release = release,
 	};
 	struct bpf_source *bpf = xcalloc(1, sizeof(*bpf));
 

@@ -5,8 +5,11 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,8 +17,7 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "record/syscalls/output_buffers.h"
-#include "record/sources/decode_upcall.h"
-#include "record/sources/hook_proof.h"
+#include "record/sources/source.h"
 
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)
@@ -142,8 +144,8 @@ static int start(struct module_source *module, const struct record_options *opti
 		.max_hits = options->max_hits,
 	};
 
-	share = share < LARGEST_DEFAULT_RING ? share : LARGEST_DEFAULT_RING;
-	config.ring_size = module->ring_size = source_ring_size(options->buffer_size, share);
+	config.ring_size = module->ring_size =
+		source_ring_size(options->buffer_size, MIN(share, LARGEST_DEFAULT_RING));
 	for (int nr = 0; nr < TIPTOE_SYSCALL_NUMBERS; nr++)
 		config.strings[nr] = arch_syscall_strings(arch, nr);
 	module->ring_count = ioctl(module->source.poll_fd, TIPTOE_IOC_START, &config);
@@ -155,6 +157,87 @@ static int start(struct module_source *module, const struct record_options *opti
 	return report_hint(errno == ENOMEM ?
 				   "give a smaller --buffer-size" :
 				   "'tiptoe doctor' or the kernel log (dmesg) has the cause");
+}
+
+/* The ioctl's errno, or ENOMEM if that is what has stopped the recording. */
+static int cause_of_failure(int fd)
+{
+	struct tiptoe_status status = {};
+	int error = errno;
+
+	ioctl(fd, TIPTOE_IOC_COLLECT, &status);
+	return status.stop_reason == TIPTOE_STOP_NO_MEMORY ? ENOMEM : error;
+}
+
+/* Returns 0 or an errno, unless the hook is silent. */
+static int be_stepped(unsigned long hook)
+{
+	const struct tiptoe_start config = {
+		.size = sizeof(config),
+		.ring_size = 2 * TIPTOE_MIN_RING,
+		.max_stall_ms = 1000,
+	};
+	int fd = open(TIPTOE_DEVICE, O_RDWR), proven;
+
+	/* No core file. */
+	if (fd < 0 || prctl(PR_SET_DUMPABLE, 0) || ioctl(fd, TIPTOE_IOC_START, &config) < 0)
+		return errno;
+	if (ioctl(fd, TIPTOE_IOC_PROVE_HOOK, hook) < 0)
+		return errno;
+	proven = ioctl(fd, TIPTOE_IOC_PROVE_HOOK, hook);
+	if (proven < 0)
+		return cause_of_failure(fd);
+	return proven ? 0 : ECANCELED;
+}
+
+static int try_hook(unsigned long hook)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (!pid)
+		_exit(be_stepped(hook));
+	if (pid < 0 || waitpid(pid, &status, 0) < 0)
+		return errno;
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	return WTERMSIG(status) == SIGTRAP ? ENODEV : EINTR;
+}
+
+/* The daemon's part of TIPTOE_IOC_PROVE_HOOK: a throwaway process for each hook, until one lives. */
+static int try_hooks(void)
+{
+	int error = ENODEV;
+
+	for (unsigned long hook = 1; error == ENODEV; hook++) {
+		error = EAGAIN;
+		for (int attempt = 0; error == EAGAIN && attempt < MAX_ATTEMPTS; attempt++)
+			error = try_hook(hook);
+	}
+	return error;
+}
+
+/* Sees that the module behind @fd, which has started, can catch steps. Reports a failure. */
+static int prove_hook(int fd)
+{
+	int error;
+
+	/* Where no proof is needed, there is no such ioctl. */
+	if (ioctl(fd, TIPTOE_IOC_PROVE_HOOK, 0))
+		return 0;
+	error = flock(fd, LOCK_EX) ? errno : try_hooks();
+	flock(fd, LOCK_UN);
+	if (!error)
+		return 0;
+	if (error == ECANCELED) {
+		report_error("cannot record: the process that tests the step hook met a uprobe");
+		return report_hint("remove the uprobes from tiptoe and its libraries for a moment");
+	}
+	errno = error;
+	if (error != ERANGE)
+		return report_error("cannot record: testing the step hook failed: %m");
+	report_error("cannot record: no hook catches single steps on this kernel");
+	return report_hint("the kernel log (dmesg) may say why; --syscalls-only needs no hook");
 }
 
 static size_t ring_span(const struct module_source *module)
@@ -234,7 +317,7 @@ static int drain(struct source *source)
 		if (!chunk)
 			break;
 		/* First, so that the thread runs on while its chunk is written. */
-		if (decode_upcall_reply(source, chunk) ||
+		if (source_reply_to_decode(source, chunk) ||
 		    source->sink.consume(source->sink.context, chunk))
 			return -1;
 		bytes += chunk->size;
@@ -321,7 +404,7 @@ struct source *source_open_module(const struct record_options *options, const st
 		.poll_fd = fd,
 	};
 	module->page_size = getpagesize();
-	if (check_abi(fd) || start(module, options, arch) || hook_prove(fd) || map_rings(module)) {
+	if (check_abi(fd) || start(module, options, arch) || prove_hook(fd) || map_rings(module)) {
 		release(&module->source);
 		free(module);
 		return NULL;

@@ -32,7 +32,7 @@ struct source_operations {
 	/* Only the module makes upcalls. */
 	int (*reply)(struct source *source, const struct tiptoe_reply *reply);
 
-	/* The file of a struct tiptoe_map, or -1. */
+	/* The file of a struct tiptoe_map, or -1. Only the module sends those. */
 	int (*open_file)(struct source *source, uint32_t file);
 
 	/* Lets every target go. The status stays, until the caller frees @source. */
@@ -53,6 +53,13 @@ struct source *source_open_bpf(const struct record_options *options, const struc
 
 /* How the module at @fd differs from what this program needs, or NULL. The caller frees it. */
 char *source_abi_mismatch(int fd, const struct tiptoe_version *loaded);
+
+/* Replies to the TIPTOE_UPCALL_DECODE in @chunk, if there is one. Only x86-64 has those. */
+#ifdef __x86_64__
+int source_reply_to_decode(struct source *source, const struct tiptoe_chunk *chunk);
+#else
+#define source_reply_to_decode(source, chunk) 0
+#endif
 
 /* @asked, or @fallback if that is 0, rounded up to a power of two. */
 static inline uint32_t source_ring_size(uint64_t asked, uint64_t fallback)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Calls whose outputs depend on a command. Numbers stand where Debian 12's headers have no name. */
+/* Syscalls whose outputs depend on a command. Numbers stand where Debian 12's headers lack names. */
 #include "record/syscalls/syscall_table.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/filter.h>

@@ -197,7 +197,7 @@ const struct syscall_row ioctl_rows[] = {
 	{ IOCTL_NUMBERS(_IOC_NONE, ASHMEM, 4, 10), NOTHING },
 	{ IOCTL(_IOR(ASHMEM, 2, char[ASHMEM_NAME])), ONE(2, char[ASHMEM_NAME]), MAYBE },
 
-	/* Descriptors that system calls make. Missing pages that are filled were never known. */
+	/* Descriptors that syscalls make. Missing pages that are filled were never known. */
 	{ IOCTL(UFFDIO_API), BYTES(ALWAYS, sizeof(struct uffdio_api), ARG(2)), MAYBE },
 	{ GETS(UFFDIO_API) },
 	{ IOCTL(UFFDIO_REGISTER), FIELD(SUCCESS, struct uffdio_register, ioctls) },

@@ -9,7 +9,7 @@
 #include "util/alloc.h"
 #include "record/syscalls/syscall_table.h"
 
-/* By call number: its rows, in the order of the tables. */
+/* By syscall number: its rows, in the order of the tables. */
 static struct rows {
 	const struct syscall_row **list;
 	size_t count, capacity;
@@ -27,7 +27,7 @@ static void index_table(const struct syscall_row *table, size_t count)
 
 static void index_tables(void)
 {
-	index_table(syscall_rows, call_row_count);
+	index_table(syscall_rows, syscall_row_count);
 	index_table(command_rows, command_row_count);
 	index_table(ioctl_rows, ioctl_row_count);
 }
@@ -58,7 +58,7 @@ unsigned int syscall_outputs_list(struct tiptoe_output *outputs)
 	return count;
 }
 
-/* A selector on memory or on the result says whether it writes, not which use of the call it is. */
+/* A selector on memory or on the result says whether it writes, not which use of a syscall it is. */
 static bool is_about(const struct syscall_row *row, const struct tiptoe_syscall *call)
 {
 	for (int i = 0; i < TIPTOE_SELECTORS; i++) {
@@ -96,10 +96,10 @@ bool syscall_is_described(const struct tiptoe_syscall *call)
 			return false;
 		is_described = true;
 	}
-	return is_described || call_writes_nothing[call->nr];
+	return is_described || syscall_writes_nothing[call->nr];
 }
 
 bool syscall_is_listed(int nr)
 {
-	return call_writes_nothing[nr] || find_rows(nr)->count;
+	return syscall_writes_nothing[nr] || find_rows(nr)->count;
 }

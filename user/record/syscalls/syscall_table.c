@@ -259,7 +259,7 @@ const struct syscall_row syscall_rows[] = {
 	{ CALL(uname), ONE(0, struct utsname) },
 	{ CALL(sysinfo), ONE(0, struct sysinfo) },
 
-/* Newer architectures have only the calls that replaced these. */
+/* Newer architectures have only the syscalls that replaced these. */
 #ifdef SYS_open
 	{ CALL(stat), ONE(1, struct stat) },
 	{ CALL(lstat), ONE(1, struct stat) },
@@ -285,12 +285,12 @@ const struct syscall_row syscall_rows[] = {
 #endif
 };
 
-const size_t call_row_count = ARRAY_SIZE(syscall_rows);
+const size_t syscall_row_count = ARRAY_SIZE(syscall_rows);
 
 #define N(name) [SYS_##name] = true
 
 /* clang-format off */
-const bool call_writes_nothing[TIPTOE_SYSCALL_NUMBERS] = {
+const bool syscall_writes_nothing[TIPTOE_SYSCALL_NUMBERS] = {
 	N(acct), N(add_key), N(bind), N(brk), N(chdir), N(chroot), N(clock_settime), N(close),
 	N(close_range), N(connect), N(delete_module), N(dup), N(dup3), N(epoll_create1),
 	N(epoll_ctl), N(eventfd2), N(execve), N(execveat), N(exit), N(exit_group), N(faccessat),

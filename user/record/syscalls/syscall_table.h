@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The tables of what system calls write, as of Linux 7.3. A row is a call, perhaps narrowed by its
- * arguments, and then one thing that it writes, or NOTHING, or why that is UNKNOWN. A use of a call
- * that has no row is undescribed too. The module itself knows the calls that map memory, and AIO and
- * io_uring.
+ * The tables of what syscalls write, as of Linux 7.3. A row is a syscall, perhaps narrowed by its
+ * arguments, and then one thing that it writes, or NOTHING, or why that is UNKNOWN. A use of a
+ * syscall that has no row is undescribed too. The module itself knows the syscalls that map memory,
+ * and AIO and io_uring.
  */
 #ifndef TIPTOE_SYSCALL_TABLE_H
 #define TIPTOE_SYSCALL_TABLE_H
@@ -20,10 +20,10 @@ struct syscall_row {
 	const char *obstacle;
 };
 
-/* Plain calls; those that take a command, such as prctl(); and ioctl(). */
+/* Plain syscalls; those that take a command, such as prctl(); and ioctl(). */
 extern const struct syscall_row syscall_rows[], command_rows[], ioctl_rows[];
-extern const size_t call_row_count, command_row_count, ioctl_row_count;
-extern const bool call_writes_nothing[TIPTOE_SYSCALL_NUMBERS];
+extern const size_t syscall_row_count, command_row_count, ioctl_row_count;
+extern const bool syscall_writes_nothing[TIPTOE_SYSCALL_NUMBERS];
 
 #define CALL(name) .nr = SYS_##name
 

@@ -24,13 +24,13 @@ bool attach_needs_directory(const struct record_options *options);
 /* Where cgroup v2 is mounted, or NULL. The caller frees it. */
 char *attach_cgroup_root(void);
 
-/* The process that thread @tid belongs to, or 0. */
 /* Whether sudo, doas or pkexec started us for a user other than root, and if so for whom. */
 bool user_behind_root(struct user *user);
 
 /* Notes the threads that share a process with one of --tid, and are not recorded themselves. */
 void attach_note_siblings(const struct record_options *options, struct omissions *omissions);
 
+/* The process that thread @tid belongs to, or 0. */
 uint32_t attach_process_of(uint32_t tid);
 
 #endif

@@ -79,8 +79,7 @@ static void look_for_original(struct modules *modules, struct code_range anonymo
 	modules_check_again(modules);
 }
 
-bool code_copies_note_map(struct modules *modules, struct code_range range, bool has_no_file,
-			  struct meta_writer *meta, uint64_t n)
+bool code_copies_note_map(struct modules *modules, struct code_range range, bool has_no_file)
 {
 	struct code_copy *copy = copy_at(modules, range.start, range.end);
 
@@ -92,10 +91,8 @@ bool code_copies_note_map(struct modules *modules, struct code_range range, bool
 	range.module->ranges++;
 	/* The rest of it would otherwise keep its names, unchecked. */
 	for (; copy; copy = copy_at(modules, range.start, range.end)) {
-		modules_set_range(
-			modules,
-			(struct code_range){ copy->range.start, copy->range.end, copy->anonymous },
-			meta, n);
+		modules_set_range(modules, (struct code_range){ copy->range.start, copy->range.end,
+								copy->anonymous });
 		remove_copy(modules, copy);
 	}
 	range.module->ranges--;
@@ -104,8 +101,7 @@ bool code_copies_note_map(struct modules *modules, struct code_range range, bool
 	return false;
 }
 
-void code_copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size,
-		       struct meta_writer *meta, uint64_t n)
+void code_copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size)
 {
 	struct code_copy *copy = copy_at(modules, pc, pc + 1);
 	struct code_range range;
@@ -117,7 +113,7 @@ void code_copies_check(struct modules *modules, uint64_t pc, const void *code, s
 	agrees = !memcmp(copy->bytes + (pc - range.start), code, MIN(size, range.end - pc));
 	range.module = agrees ? range.module : copy->anonymous;
 	if (modules_at(modules, pc) != range.module)
-		modules_set_range(modules, range, meta, n);
+		modules_set_range(modules, range);
 	if (!agrees)
 		remove_copy(modules, copy);
 }

@@ -67,8 +67,7 @@ static const char *name_of(const struct stage_map *map, const char *path)
 	return ANONYMOUS_CODE;
 }
 
-struct code_module *modules_add(struct modules *modules, const struct stage_map *map,
-				struct meta_writer *meta, uint64_t n)
+struct code_module *modules_add(struct modules *modules, const struct stage_map *map)
 {
 	const struct qbdt_module placement = module_placement(map);
 	struct code_module *module = xcalloc(1, sizeof(*module));
@@ -90,9 +89,9 @@ struct code_module *modules_add(struct modules *modules, const struct stage_map 
 	build_id = json_hex_bytes(map->image->build_id_size ? map->image->build_id : NULL,
 				  map->image->build_id_size);
 	meta_write(
-		meta,
+		modules->meta,
 		&(struct meta_event){
-			META_MODULE, .n = n,
+			META_MODULE, .n = *modules->n,
 			.module = { module->id, placement.base, placement.slide, module->name,
 				    module->path, json_string_value(build_id), map->image->soname,
 				    optional_if(map->image->segment_count, placement.end),
@@ -103,8 +102,7 @@ struct code_module *modules_add(struct modules *modules, const struct stage_map 
 	return module;
 }
 
-static struct code_module *get_module(struct modules *modules, const struct stage_map *map,
-				      struct meta_writer *meta, uint64_t n)
+static struct code_module *get_module(struct modules *modules, const struct stage_map *map)
 {
 	const uint64_t slide = module_placement(map).slide;
 	struct code_module *found = NULL;
@@ -121,7 +119,7 @@ static struct code_module *get_module(struct modules *modules, const struct stag
 			found = module;
 	}
 	if (!found)
-		return modules_add(modules, map, meta, n);
+		return modules_add(modules, map);
 	image_cache_put(map->image);
 	return found;
 }
@@ -156,17 +154,15 @@ static void count_ranges(const struct modules *modules, struct code_range range,
 		((struct code_module *)part.value)->ranges += by;
 }
 
-static void write_map(struct code_range range, bool is_unloaded, struct meta_writer *meta,
-		      uint64_t n)
+static void write_map(const struct modules *modules, struct code_range range, bool is_unloaded)
 {
-	meta_write(meta, &(struct meta_event){ META_MAP, .n = n,
-					       .map = { range.module->id, range.start, range.end,
-							is_unloaded } });
+	meta_write(modules->meta, &(struct meta_event){ META_MAP, .n = *modules->n,
+							.map = { range.module->id, range.start,
+								 range.end, is_unloaded } });
 	range.module->needs_line = range.module->is_unloaded = is_unloaded;
 }
 
-void modules_set_range(struct modules *modules, struct code_range range, struct meta_writer *meta,
-		       uint64_t n)
+void modules_set_range(struct modules *modules, struct code_range range)
 {
 	const struct range old = ranges_from(&modules->ranges, range.start);
 
@@ -177,24 +173,22 @@ void modules_set_range(struct modules *modules, struct code_range range, struct 
 	if (old.end && old.start < range.end && range.module->image->symbol_count &&
 	    (old.value != range.module || old.end < range.end))
 		modules_check_again(modules);
-	write_map(range, false, meta, n);
+	write_map(modules, range, false);
 	count_ranges(modules, range, -1);
 	ranges_set(&modules->ranges, range.start, range.end, range.module);
 	count_ranges(modules, range, 1);
 	drop_unmapped(modules);
 }
 
-void modules_add_map(struct modules *modules, const struct stage_map *map, struct meta_writer *meta,
-		     uint64_t n)
+void modules_add_map(struct modules *modules, const struct stage_map *map)
 {
-	const struct code_range range = { map->start, map->end, get_module(modules, map, meta, n) };
+	const struct code_range range = { map->start, map->end, get_module(modules, map) };
 
-	if (!code_copies_note_map(modules, range, module_has_no_file(map), meta, n))
-		modules_set_range(modules, range, meta, n);
+	if (!code_copies_note_map(modules, range, module_has_no_file(map)))
+		modules_set_range(modules, range);
 }
 
-void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, struct meta_writer *meta,
-		   uint64_t n)
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size)
 {
 	const uint64_t end = start + roundup(size, getpagesize());
 
@@ -204,8 +198,8 @@ void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, struc
 
 		if (module->image->segment_count && start <= module->slide + module->image->start &&
 		    module->slide + module->image->end <= end && !module->is_unloaded)
-			write_map((struct code_range){ range.start, range.end, module }, true, meta,
-				  n);
+			write_map(modules, (struct code_range){ range.start, range.end, module },
+				  true);
 	}
 }
 

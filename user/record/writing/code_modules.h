@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The code of one address space, and its module, map and symbol lines. @n is as in those lines. */
+/* The code of one address space, and its module, map and symbol lines. */
 #ifndef TIPTOE_CODE_MODULES_H
 #define TIPTOE_CODE_MODULES_H
 
-#include <stdio.h>
-
-#include "symbols/image.h"
 #include "trace/meta_writer.h"
 #include "qbdt.h"
 #include "record/chunks.h"
@@ -13,8 +10,10 @@
 
 #define CHECKED_PCS 16384
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the first two. */
 struct modules {
+	struct meta_writer *meta;
+	const uint64_t *n; /* the trace's count of instructions, which each line gets */
 	struct code_module **all; /* those that are mapped */
 	size_t count, capacity;
 	unsigned int next_id;
@@ -38,12 +37,10 @@ bool module_has_no_file(const struct stage_map *map);
 bool module_is_program(const struct stage_map *map, bool has_program);
 
 /* Takes over the caller's reference to the image. */
-void modules_add_map(struct modules *modules, const struct stage_map *map, struct meta_writer *meta,
-		     uint64_t n);
+void modules_add_map(struct modules *modules, const struct stage_map *map);
 
 /* After munmap(): says so of each module that lay wholly in those pages. */
-void modules_unmap(struct modules *modules, uint64_t start, uint64_t size, struct meta_writer *meta,
-		   uint64_t n);
+void modules_unmap(struct modules *modules, uint64_t start, uint64_t size);
 
 /* Whether an instruction at @pc needs modules_check_code(), even if the trace has had its bytes. */
 static inline bool modules_want_code(const struct modules *modules, uint64_t pc)
@@ -51,15 +48,13 @@ static inline bool modules_want_code(const struct modules *modules, uint64_t pc)
 	return modules->checked && modules->checked[pc % CHECKED_PCS] != pc;
 }
 
-void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size,
-			struct meta_writer *meta, uint64_t n);
+void modules_check_code(struct modules *modules, uint64_t pc, const void *code, size_t size);
 
 /* Names the function at @pc, if this is the first time that it runs. */
-void modules_note_code(struct modules *modules, uint64_t pc, struct meta_writer *meta, uint64_t n);
+void modules_note_code(struct modules *modules, uint64_t pc);
 
 /* Gives the code at @pc a name that its file does not, if it has none such yet. @size may be 0. */
-void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name,
-		       struct meta_writer *meta, uint64_t n);
+void modules_name_code(struct modules *modules, uint64_t pc, uint64_t size, const char *name);
 
 /* As the lines have it. The names last until the next mapping, and may be NULL. */
 struct code_location {

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What modules.c, code_copies.c and code_names.c share. */
+/* What code_modules.c, code_copies.c and code_names.c share. */
 #ifndef TIPTOE_CODE_MODULES_INTERNAL_H
 #define TIPTOE_CODE_MODULES_INTERNAL_H
 
+#include "symbols/image.h"
 #include "record/writing/code_modules.h"
 
 struct code_module {
@@ -31,19 +32,15 @@ static inline struct code_module *modules_at(const struct modules *modules, uint
 }
 
 /* Takes over a reference to the image. The module lasts only if it is given a range next. */
-struct code_module *modules_add(struct modules *modules, const struct stage_map *map,
-				struct meta_writer *meta, uint64_t n);
-void modules_set_range(struct modules *modules, struct code_range range, struct meta_writer *meta,
-		       uint64_t n);
+struct code_module *modules_add(struct modules *modules, const struct stage_map *map);
+void modules_set_range(struct modules *modules, struct code_range range);
 
 /* From now on, each address gets modules_check_code() once more. */
 void modules_check_again(struct modules *modules);
 
 /* Before @range is set. Returns true if it is a copy that is known already. */
-bool code_copies_note_map(struct modules *modules, struct code_range range, bool has_no_file,
-			  struct meta_writer *meta, uint64_t n);
-void code_copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size,
-		       struct meta_writer *meta, uint64_t n);
+bool code_copies_note_map(struct modules *modules, struct code_range range, bool has_no_file);
+void code_copies_check(struct modules *modules, uint64_t pc, const void *code, size_t size);
 void code_copies_destroy(struct modules *modules);
 
 #endif

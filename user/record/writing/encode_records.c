@@ -6,10 +6,8 @@
 #include <sys/syscall.h>
 
 #include "util/alloc.h"
-#include "util/json.h"
 #include "record/syscalls/output_buffers.h"
-#include "record/writing/snapshot.h"
-#include "record/writing/transfers.h"
+#include "record/writing/trace_writer.h"
 
 static const struct {
 	enum tiptoe_cause from;
@@ -41,7 +39,7 @@ static const struct {
 	[TIPTOE_REGION_UNRECORDED] = { META_CLOBBER, META_CAUSE_UNRECORDED },
 };
 
-/* Strings stay with the thread, as a call that is restarted does not send them again. */
+/* Strings stay with the thread, as a syscall that is restarted does not send them again. */
 static void keep_string(struct writer_thread *thread, const struct tiptoe_string *string)
 {
 	if (string->arg >= TIPTOE_SYSCALL_ARGS)
@@ -67,7 +65,7 @@ static void list_strings(const struct trace_writer *writer, const struct writer_
 	}
 }
 
-/* For what the thread's last call did to memory, if other threads have run since it began. */
+/* For what the thread's last syscall did to memory, if other threads have run since it began. */
 static struct optional syscall_since(const struct trace_writer *writer,
 				     const struct writer_thread *thread)
 {
@@ -80,7 +78,7 @@ static struct optional syscall_since(const struct trace_writer *writer,
 			   thread->last_syscall.since - 1);
 }
 
-/* Writes the line for the thread's pending call, and returns its SVC record. */
+/* Writes the line for the thread's pending syscall, and returns its SVC record. */
 static __attribute__((noinline)) struct qbdt_svc
 take_syscall(struct trace_writer *writer, struct writer_thread *thread, bool wrote)
 {
@@ -91,7 +89,7 @@ take_syscall(struct trace_writer *writer, struct writer_thread *thread, bool wro
 	struct meta_event line = {
 		META_SYSCALL,
 		.time_ns = OPTIONAL(trace_writer_time(writer, call->enter_ns)),
-		.index = writer->calls++,
+		.index = writer->syscalls++,
 		.nr = OPTIONAL(svc.number),
 		.result = optional_if(returned, call->result),
 		.duration_ns = optional_if(returned, call->exit_ns - call->enter_ns),
@@ -124,8 +122,7 @@ static int add_syscall(struct trace_writer *writer, struct writer_thread *thread
 
 	thread->syscall = *call;
 	if (call->nr == SYS_munmap && call->record.flags & TIPTOE_SYSCALL_RETURNED && !call->result)
-		modules_unmap(&writer->modules, call->args[0], call->args[1], &writer->meta,
-			      writer->n);
+		modules_unmap(&writer->modules, call->args[0], call->args[1]);
 	if (writer->context->source->has_instructions &&
 	    !(call->record.flags & TIPTOE_SYSCALL_ALONE))
 		return 0;
@@ -251,15 +248,14 @@ add_instruction(struct trace_writer *writer, struct writer_thread *thread,
 	if (from->record.flags & TIPTOE_INSTRUCTION_UNDECODED)
 		note_undecoded(writer, thread);
 	if (modules_want_code(&writer->modules, from->pc))
-		modules_check_code(&writer->modules, from->pc, inst.code, inst.code_size,
-				   &writer->meta, writer->n);
+		modules_check_code(&writer->modules, from->pc, inst.code, inst.code_size);
 	if (writer->context->observer)
 		show_instruction(writer, thread, &inst);
 	result = qbdt_writer_append(writer->qbdt, &inst);
 	if (result < 0)
 		return -1;
 	if (result == QBDT_NEW_CODE)
-		modules_note_code(&writer->modules, from->pc, &writer->meta, writer->n);
+		modules_note_code(&writer->modules, from->pc);
 	writer->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
 	thread->has_run = true;
 	thread->last_n = writer->n++;
@@ -272,7 +268,7 @@ static int add_state(struct trace_writer *writer, struct writer_thread *thread,
 	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
 	uint32_t unexplained = from->causes & ~(TIPTOE_CAUSE_START | TIPTOE_CAUSE_SCOPE);
 
-	if (from->causes & TIPTOE_CAUSE_SCOPE && transfer_enter(writer, thread, from))
+	if (from->causes & TIPTOE_CAUSE_SCOPE && trace_writer_enter_scope(writer, thread, from))
 		return -1;
 	if (from->causes & TIPTOE_CAUSE_TRIGGER)
 		thread->open_call_count = thread->is_outside = false;
@@ -280,7 +276,7 @@ static int add_state(struct trace_writer *writer, struct writer_thread *thread,
 		omissions_add(writer->context->omissions, GAP_UNSTEPPED, thread->tid);
 	if (from->causes & (TIPTOE_CAUSE_DEBUGGER | TIPTOE_CAUSE_DEBUGGER_STEPS))
 		omissions_add(writer->context->omissions, GAP_DEBUGGER, thread->tid);
-	/* Without a cause it is only an anchor, which verify holds to the replayed registers. */
+	/* Without a cause it is only an anchor, which verify checks against the replayed registers. */
 	if (unexplained && (thread->has_run || unexplained != TIPTOE_CAUSE_TRIGGER)) {
 		struct meta_event line = { META_RESUME, .resume.pc = from->pc };
 
@@ -347,7 +343,7 @@ static int add_snapshot(struct trace_writer *writer, const struct tiptoe_upcall 
 	if (upcall->kind != TIPTOE_UPCALL_BEGIN || writer->has_snapshot || writer->n)
 		return 0;
 	writer->has_snapshot = true;
-	return snapshot_write(writer->qbdt, writer->pid);
+	return trace_writer_add_snapshot(writer);
 }
 
 /* Returns false if the trace knows already. */
@@ -397,7 +393,7 @@ static int add_map(struct trace_writer *writer, const struct tiptoe_record *reco
 		return 0;
 	}
 	map = image_cache_read_map(writer->context->images, writer->context->source, record, false);
-	modules_add_map(&writer->modules, map, &writer->meta, writer->n);
+	modules_add_map(&writer->modules, map);
 	if (writer->loader_base_end && writer->modules.has_program)
 		result = trace_writer_name_for_program(writer, map);
 	free(map);
@@ -423,7 +419,7 @@ add_other_record(struct trace_writer *writer, struct writer_thread *thread, cons
 	case TIPTOE_RECORD_SYSCALL:
 		return add_syscall(writer, thread, record);
 	case STAGE_RECORD_LEAVE:
-		return transfer_leave(writer, thread, record);
+		return trace_writer_leave_scope(writer, thread, record);
 	case TIPTOE_RECORD_UPCALL:
 		return add_snapshot(writer, record);
 	case TIPTOE_RECORD_HIT:

@@ -11,7 +11,7 @@
 #define MAX_NAMED_OMISSIONS 8
 
 enum omission {
-	GAP_UNDESCRIBED, /* named by the call's number; the rest by a tid or a pid */
+	GAP_UNDESCRIBED, /* named by the syscall's number; the rest by a tid or a pid */
 	GAP_UNDECODED,
 	GAP_UNSTEPPED,
 	GAP_DEBUGGER,

@@ -4,15 +4,97 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "trace/paths.h"
 #include "util/alloc.h"
 #include "util/clock.h"
-#include "record/writing/trusted_path.h"
+
+#define MAX_LINKS 40
+#define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+
+static int walk(int start, const char *path, size_t length, int *links);
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+static bool is_trusted(uid_t owner)
+{
+	const char *sudo_uid = getenv("SUDO_UID");
+
+	return geteuid() || !owner || (sudo_uid && owner == strtoul(sudo_uid, NULL, 10));
+}
+
+/* Judges and reads the link through one descriptor, so that it cannot be swapped in between. */
+static int follow(int directory, const char *name, int link, int *links)
+{
+	struct statfs file_system;
+	char target[PATH_MAX];
+	struct stat status;
+	ssize_t length;
+
+	if (fstat(link, &status) || !S_ISLNK(status.st_mode))
+		return fail(ENOTDIR);
+	/* Nobody can plant these, and their text need not say where they lead. */
+	if (!fstatfs(link, &file_system) && file_system.f_type == PROC_SUPER_MAGIC)
+		return openat(directory, name, DIRECTORY_FLAGS);
+	if (!is_trusted(status.st_uid))
+		return fail(EPERM);
+	if (++*links > MAX_LINKS)
+		return fail(ELOOP);
+	length = readlinkat(link, "", target, sizeof(target));
+	return length < 0 ? -1 : walk(directory, target, length, links);
+}
+
+static int enter(int directory, const char *name, int *links)
+{
+	int fd = openat(directory, name, DIRECTORY_FLAGS | O_NOFOLLOW), link;
+
+	if (fd >= 0 || errno != ENOTDIR)
+		return fd;
+	link = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (link < 0)
+		return -1;
+	fd = follow(directory, name, link, links);
+	close(link);
+	return fd;
+}
+
+static int walk(int start, const char *path, size_t length, int *links)
+{
+	char *names = xasprintf("%.*s", (int)length, path), *rest = names, *name;
+	int directory = openat(start, *names == '/' ? "/" : ".", DIRECTORY_FLAGS);
+
+	while (directory >= 0 && (name = strtok_r(rest, "/", &rest))) {
+		int next = enter(directory, name, links);
+
+		close(directory);
+		directory = next;
+	}
+	free(names);
+	return directory;
+}
+
+/*
+ * Returns an O_PATH descriptor of the directory that has the last name in @path, or -1 with errno.
+ * For root, EPERM means a link on the way that belongs neither to root nor to the user of sudo.
+ */
+static int open_trusted_parent(const char *path)
+{
+	int links = 0;
+
+	return walk(AT_FDCWD, path, basename(path) - path, &links);
+}
 
 static int cannot_write(const char *path, const char *cause)
 {
@@ -31,7 +113,7 @@ static int write_failed(const char *path, int error)
 /* Every change to the file system starts from this descriptor. */
 static int open_parent(const char *path)
 {
-	int parent = trusted_path_open_parent(path);
+	int parent = open_trusted_parent(path);
 
 	if (parent >= 0)
 		return parent;
@@ -131,11 +213,6 @@ int output_keep_old(const char *path)
 	return in_parent(path, keep_old_in);
 }
 
-int output_create_file(const char *path)
-{
-	return in_parent(path, create_or_report);
-}
-
 int output_replace_file(const char *path)
 {
 	return in_parent(path, replace_in);
@@ -155,7 +232,7 @@ int output_move(const char *from, const char *path)
 
 void output_sync_directory(const char *path)
 {
-	int parent = trusted_path_open_parent(path);
+	int parent = open_trusted_parent(path);
 	int fd = parent < 0 ? -1 : openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd >= 0) {
@@ -168,13 +245,13 @@ void output_sync_directory(const char *path)
 
 int output_create(const char *path, FILE **meta)
 {
-	int fd = output_keep_old(path) ?: output_create_file(path), meta_fd;
+	int fd = output_keep_old(path) ?: in_parent(path, create_or_report), meta_fd;
 	char *meta_path;
 
 	if (fd < 0)
 		return -1;
 	meta_path = xasprintf("%s.meta", path);
-	meta_fd = output_create_file(meta_path);
+	meta_fd = in_parent(meta_path, create_or_report);
 	free(meta_path);
 	if (meta_fd < 0) {
 		close(fd);

@@ -3,11 +3,9 @@
 #ifndef TIPTOE_OUTPUT_FILES_H
 #define TIPTOE_OUTPUT_FILES_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
-/* All report their failures, and return -1 or NULL. None follows a link that trusted_path.h refuses. */
+/* All report their failures, and return -1. No other user's symbolic link can lead root elsewhere. */
 
 /* Checks that a trace can be written at @path, and changes nothing. */
 int output_check(const char *path);
@@ -18,10 +16,7 @@ int output_prepare_directory(const char *path);
 /* Moves an existing trace at @path, with its .meta file, to PATH.old. */
 int output_keep_old(const char *path);
 
-/* Creates a new file that only its owner can read. */
-int output_create_file(const char *path);
-
-/* The same, in place of whatever had the name. */
+/* Creates a new file that only its owner can read, in place of whatever had the name. */
 int output_replace_file(const char *path);
 
 /* Makes the file at @from private, and renames it. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/writing/snapshot.h"
-
+/* --snapshot: a process's memory, read while its first recorded thread waits. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "util/alloc.h"
+#include "record/writing/trace_writer.h"
 
 #define BATCH_PAGES 256
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
@@ -102,9 +102,10 @@ static int save_mappings(struct snapshot *snapshot, FILE *smaps)
 	return result;
 }
 
-int snapshot_write(struct qbdt_writer *writer, uint32_t pid)
+int trace_writer_add_snapshot(struct trace_writer *writer)
 {
-	struct snapshot snapshot = { writer, open_of(pid, "mem"), open_of(pid, "pagemap"),
+	const uint32_t pid = writer->pid;
+	struct snapshot snapshot = { writer->qbdt, open_of(pid, "mem"), open_of(pid, "pagemap"),
 				     getpagesize(), xcalloc(BATCH_PAGES, getpagesize()) };
 	FILE *smaps = snapshot.memory < 0 ? NULL : fdopen(open_of(pid, "smaps"), "r");
 	int result = 0;

@@ -16,8 +16,8 @@
 #include "util/map.h"
 #include "util/version.h"
 #include "record/targets/android.h"
-#include "record/writing/failure_line.h"
 #include "record/writing/output_files.h"
+#include "trace/meta_writer.h"
 
 #define CHUNK_LINE_INTERVAL_NS 100000000
 #define MAX_WORKERS 4
@@ -105,11 +105,12 @@ static struct stage_map *header_map(const struct writer_context *context,
 	const struct tiptoe_record *record = (const void *)(first + 1);
 	const struct stage_map *map = (const void *)record;
 
-	if (first->size == sizeof(*first) || !record_is_map(record) ||
-	    !(record->type == STAGE_RECORD_MAP ? map->is_program || map->names_trace :
-						 record->flags & TIPTOE_MAP_PROGRAM))
+	if (first->size == sizeof(*first))
 		return NULL;
-	return image_cache_read_map(context->images, context->source, record, false);
+	if ((record->type == STAGE_RECORD_MAP && (map->is_program || map->names_trace)) ||
+	    (record->type == TIPTOE_RECORD_MAP && record->flags & TIPTOE_MAP_PROGRAM))
+		return image_cache_read_map(context->images, context->source, record, false);
+	return NULL;
 }
 
 static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *first)
@@ -137,7 +138,7 @@ static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *f
 		writer->loader_base_digits = snprintf(NULL, 0, "%" PRIx64, options.module.base);
 	}
 	if (map)
-		modules_add_map(&writer->modules, map, &writer->meta, 0);
+		modules_add_map(&writer->modules, map);
 	writer->qbdt = qbdt_writer_open(writer->fd, &options, &error);
 	free(path);
 	free(map);
@@ -178,6 +179,7 @@ struct trace_writer *trace_writer_open(struct writer_context *context, char *pat
 	writer->context = context;
 	writer->path = path;
 	writer->meta.level = context->options->zstd_level;
+	writer->modules = (struct modules){ .meta = &writer->meta, .n = &writer->n };
 	writer->fd = output_create(path, &writer->meta.stream);
 	if (writer->fd >= 0 && !open_writer(writer, first))
 		return writer;
@@ -233,8 +235,7 @@ static void end_thread(struct trace_writer *writer, struct writer_thread *thread
 				   META_THREAD_END,
 				   .time_ns = OPTIONAL(trace_writer_time(writer, chunk->end_ns)) });
 	qbdt_writer_forget_thread(writer->qbdt, thread->tid);
-	map_take(&writer->threads, thread->id);
-	free_thread(thread);
+	free_thread(map_take(&writer->threads, thread->id));
 }
 
 /* The first instruction that was not known to be complete when @chunk began. */
@@ -320,7 +321,7 @@ int trace_writer_add_chunk(struct trace_writer *writer, const struct tiptoe_chun
 		return 0;
 	}
 	thread = get_thread(writer, chunk);
-	/* Nothing is known before a process's first chunk, and nothing follows its last call. */
+	/* Nothing is known before a process's first chunk, and nothing follows its last syscall. */
 	if (chunk->end == TIPTOE_THREAD_GOES_ON ?
 		    chunk->instructions || writer->n :
 		    chunk->instructions > (chunk->end == TIPTOE_THREAD_EXITED ||
@@ -439,6 +440,48 @@ json_t *trace_writer_finish(struct trace_writer *writer, const struct meta_end *
 	return NULL;
 }
 
+/* Where the last line starts that leaves room for @length bytes, or 0. */
+static off_t find_room(int fd, size_t length)
+{
+	char bytes[4096];
+
+	for (off_t end = lseek(fd, 0, SEEK_END) - (off_t)length; end > 0;) {
+		size_t size = end < (off_t)sizeof(bytes) ? (size_t)end : sizeof(bytes);
+		const char *newline;
+
+		end -= (off_t)size;
+		if (pread(fd, bytes, size, end) != (ssize_t)size)
+			break;
+		newline = memrchr(bytes, '\n', size);
+		if (newline)
+			return end + (newline - bytes) + 1;
+	}
+	return 0;
+}
+
+/*
+ * Ends the .meta at @fd, which could not be finished, with a line that says why, if it can. The disk
+ * may be full, so the line replaces the file's last ones.
+ */
+static void write_failure_line(int fd, const char *message)
+{
+	char *text;
+	size_t length;
+	FILE *line = open_memstream(&text, &length);
+	off_t at;
+
+	if (!line)
+		out_of_memory();
+	meta_write(&(struct meta_writer){ .stream = line },
+		   &(struct meta_event){ META_FAILURE, .failure = message });
+	fclose(line);
+	at = find_room(fd, length);
+	if (at && pwrite(fd, text, length, at) == (ssize_t)length &&
+	    ftruncate(fd, at + (off_t)length))
+		report_warning("cannot shorten a .meta file: %m");
+	free(text);
+}
+
 static int close_meta(struct trace_writer *writer)
 {
 	int fd = dup(fileno(writer->meta.stream)), result = 0;
@@ -448,7 +491,7 @@ static int close_meta(struct trace_writer *writer)
 	if (fd < 0)
 		return result;
 	if (result && !writer->has_end_line)
-		failure_line_write(fd, writer->context->failure ?: report_last_error());
+		write_failure_line(fd, writer->context->failure ?: report_last_error());
 	syncer_add(writer->context->syncer, fd);
 	close(fd);
 	return result;

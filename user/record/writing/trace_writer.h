@@ -44,7 +44,7 @@ struct writer_thread {
 	bool has_run;
 	uint64_t last_n; /* of its last instruction */
 	uint64_t paused_n; /* where its last chunk ended */
-	/* Its last call began one before @since, which is 0 if there was none, and ended at @n. */
+	/* Its last syscall began one before @since, which is 0 if there was none, and ended at @n. */
 	struct {
 		uint64_t since, n;
 	} last_syscall;
@@ -81,7 +81,7 @@ struct trace_writer {
 	struct map threads; /* of struct writer_thread */
 	uint64_t n; /* instructions so far */
 	uint64_t interpreted;
-	uint64_t calls;
+	uint64_t syscalls;
 	uint64_t dropped;
 	uint64_t written, size_bound; /* as last added to the recording's */
 	bool has_end_line;
@@ -121,7 +121,14 @@ json_t *trace_writer_finish(struct trace_writer *writer, const struct meta_end *
 /* Closes the files, and returns -1 if the last of the .meta file could not be written. */
 int trace_writer_close(struct trace_writer *writer);
 
-/* For records.c and transfers.c. */
+/* Each returns -1 if the writer failed. A snapshot leaves out memory that cannot be read. */
+int trace_writer_add_snapshot(struct trace_writer *writer);
+int trace_writer_leave_scope(struct trace_writer *writer, struct writer_thread *thread,
+			     const struct stage_leave *leave);
+int trace_writer_enter_scope(struct trace_writer *writer, struct writer_thread *thread,
+			     const struct tiptoe_state *state);
+
+/* For encode_records.c and transfers.c. */
 int trace_writer_failed(const struct trace_writer *writer);
 int trace_writer_name_for_program(struct trace_writer *writer, const struct stage_map *map);
 void trace_writer_forget_strings(struct writer_thread *thread);
@@ -138,7 +145,7 @@ static inline struct record_observer *trace_writer_observer(const struct trace_w
 	return observer && observer->see_record ? observer : NULL;
 }
 
-/* Writes a line about @thread at this point of the trace, with the keys in @keys. */
+/* Writes a line about @thread at this point of the trace. */
 void trace_writer_event(struct trace_writer *writer, const struct writer_thread *thread,
 			struct meta_event *event);
 uint64_t trace_writer_time(const struct trace_writer *writer, uint64_t ns);

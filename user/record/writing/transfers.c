@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "record/writing/transfers.h"
-
+/* The records for leaving the scope and coming back. */
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "arch/library_calls.h"
-#include "record/filters/lazy_import.h"
+#include "record/writing/trace_writer.h"
 
 static void add_strings(struct qbdt_call *call, const struct library_call *function,
 			struct tiptoe_string *const strings[])
@@ -64,8 +63,8 @@ static int add_event(struct trace_writer *writer, struct writer_thread *thread,
 	return trace_writer_append(writer, thread, &record);
 }
 
-int transfer_leave(struct trace_writer *writer, struct writer_thread *thread,
-		   const struct stage_leave *leave)
+int trace_writer_leave_scope(struct trace_writer *writer, struct writer_thread *thread,
+			     const struct stage_leave *leave)
 {
 	const struct library_call *function = leave->callee.function;
 	const struct lazy_import *import = leave->callee.import;
@@ -74,16 +73,14 @@ int transfer_leave(struct trace_writer *writer, struct writer_thread *thread,
 	if (!thread->has_run)
 		return 0;
 	thread->is_outside = true;
-	modules_note_code(&writer->modules, leave->target, &writer->meta, writer->n);
+	modules_note_code(&writer->modules, leave->target);
 	/* Most have no id that fits, and a runtime's own name for them, if any, is another. */
 	if (library_call_is_jni(function))
-		modules_name_code(&writer->modules, leave->target, 0, function->name, &writer->meta,
-				  writer->n);
+		modules_name_code(&writer->modules, leave->target, 0, function->name);
 	if (import) {
 		char *name = xasprintf("%s" STUB_SUFFIX, import->name);
 
-		modules_name_code(&writer->modules, import->stub, USUAL_STUB, name, &writer->meta,
-				  writer->n);
+		modules_name_code(&writer->modules, import->stub, USUAL_STUB, name);
 		free(name);
 	}
 	failed = function && add_library_call(writer, thread, leave, function);
@@ -104,8 +101,8 @@ static const struct open_call *take_call(struct writer_thread *thread, uint64_t 
 	return NULL;
 }
 
-int transfer_enter(struct trace_writer *writer, struct writer_thread *thread,
-		   const struct tiptoe_state *state)
+int trace_writer_enter_scope(struct trace_writer *writer, struct writer_thread *thread,
+			     const struct tiptoe_state *state)
 {
 	const struct arch *arch = writer->context->arch;
 	const struct open_call *call = take_call(thread, state->pc, state->gprs[arch->sp_slot]);

@@ -7,7 +7,6 @@
 
 #include "util/alloc.h"
 #include "util/clock.h"
-#include "util/json.h"
 #include "util/map.h"
 #include "util/report.h"
 #include "record/writing/output_files.h"
@@ -118,28 +117,20 @@ static void update_sizes(struct writer_set *writers, struct trace_writer *writer
 
 enum meta_reason writer_set_stop_reason(const struct writer_set *writers)
 {
-	switch (writers->context.source->status.stop_reason) {
-	case TIPTOE_STOP_MAX_INSTRUCTIONS:
-		return REASON_MAX_INSNS;
-	case TIPTOE_STOP_STALLED:
-		return REASON_STALLED;
-	case TIPTOE_STOP_NO_MEMORY:
-		return REASON_NO_MEMORY;
-	case TIPTOE_STOP_MAX_HITS:
-		return REASON_MAX_HITS;
-	case TIPTOE_STOP_NO_DEBUG_REGISTERS:
-		return REASON_NO_DEBUG_REGISTERS;
-	case TIPTOE_STOP_POINT_REACHED:
-		return REASON_STOP;
-	case TIPTOE_STOP_EXCLUSIVE:
-		return REASON_EXCLUSIVE;
-	case TIPTOE_STOP_KPROBES_OFF:
-		return REASON_KPROBES_OFF;
-	case TIPTOE_STOP_WATCHPOINT:
-		return REASON_WATCHPOINT;
-	default:
-		return writers->stop_reason;
-	}
+	static const enum meta_reason reasons[] = {
+		[TIPTOE_STOP_MAX_INSTRUCTIONS] = REASON_MAX_INSNS,
+		[TIPTOE_STOP_STALLED] = REASON_STALLED,
+		[TIPTOE_STOP_NO_MEMORY] = REASON_NO_MEMORY,
+		[TIPTOE_STOP_MAX_HITS] = REASON_MAX_HITS,
+		[TIPTOE_STOP_NO_DEBUG_REGISTERS] = REASON_NO_DEBUG_REGISTERS,
+		[TIPTOE_STOP_POINT_REACHED] = REASON_STOP,
+		[TIPTOE_STOP_EXCLUSIVE] = REASON_EXCLUSIVE,
+		[TIPTOE_STOP_KPROBES_OFF] = REASON_KPROBES_OFF,
+		[TIPTOE_STOP_WATCHPOINT] = REASON_WATCHPOINT,
+	};
+	const size_t stop = writers->context.source->status.stop_reason;
+
+	return stop < ARRAY_SIZE(reasons) && reasons[stop] ? reasons[stop] : writers->stop_reason;
 }
 
 static int finish_writer(struct writer_set *writers, struct trace_writer *writer)
@@ -166,7 +157,7 @@ int writer_set_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 {
 	struct writer_set *writers = context;
 	struct trace_writer *writer = map_get(&writers->open, chunk->space);
-	uint64_t calls;
+	uint64_t syscalls;
 
 	if (chunk->end == TIPTOE_THREAD_MET_UPROBE)
 		omissions_add(&writers->omissions, LEFT_OUT_UPROBE, chunk->tid);
@@ -179,12 +170,12 @@ int writer_set_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 		return 0;
 	if (!writer && !(writer = open_writer(writers, chunk)))
 		return -1;
-	calls = writer->calls;
+	syscalls = writer->syscalls;
 	if (trace_writer_add_chunk(writer, chunk))
 		return -1;
 	update_sizes(writers, writer);
 	writers->totals.instructions += chunk->instructions;
-	writers->totals.calls += writer->calls - calls;
+	writers->totals.syscalls += writer->syscalls - syscalls;
 	return chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE ? finish_writer(writers, writer) : 0;
 }
 

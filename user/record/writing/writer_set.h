@@ -10,7 +10,7 @@
 
 struct writer_totals {
 	uint64_t instructions;
-	uint64_t calls;
+	uint64_t syscalls;
 	uint64_t interpreted; /* in the traces that are finished */
 	uint64_t bytes; /* of the traces and their .meta files */
 	unsigned int files;

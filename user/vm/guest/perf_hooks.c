@@ -4,8 +4,6 @@
  * event and out a second after the last. If another CPU is running the scheduler just then, QEMU 7.2
  * can keep the old code, and no trigger fires. So one event is made safely, and is never closed.
  */
-#include "vm/guest/perf_hooks.h"
-
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +14,7 @@
 #include <unistd.h>
 
 #include "util/alloc.h"
+#include "vm/guest/system.h"
 
 static atomic_int spinning;
 static atomic_bool is_patched;
@@ -39,7 +38,7 @@ static void *keep_cpu_from_scheduling(void *cpu)
 	return NULL;
 }
 
-void perf_hooks_hold(void)
+void system_hold_perf_hooks(void)
 {
 	struct perf_event_attr event = {
 		.type = PERF_TYPE_SOFTWARE,

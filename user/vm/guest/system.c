@@ -20,7 +20,6 @@
 
 #include "util/alloc.h"
 #include "vm/channel.h"
-#include "vm/guest/perf_hooks.h"
 
 /* VM_OUTPUT_DIR and VM_PROGRAM_DIR are in here, by their tags. */
 #define SHARES "/run/tiptoe/"
@@ -159,7 +158,7 @@ int system_boot(void)
 	system_must(sethostname("tiptoe", strlen("tiptoe")), "set", "its name");
 	raise_loopback();
 #ifdef __aarch64__ /* emulated x86-64 CPUs take turns */
-	perf_hooks_hold();
+	system_hold_perf_hooks();
 #endif
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, LEVEL_ALL_BUT_DEBUG);
 	system_must(load_modules("/lib/modules/*/tiptoe.ko"), "find", "tiptoe.ko");

@@ -11,6 +11,9 @@ int system_must(int result, const char *action, const char *object);
 /* Returns the channel to the host. */
 int system_boot(void);
 
+/* Patches perf's hooks into the scheduler for good. Does nothing if the kernel has no perf. */
+void system_hold_perf_hooks(void);
+
 void system_mount_share(const char *tag, bool writable);
 
 /* Changes to the host's current directory, at the path that it has there if that is free here. */

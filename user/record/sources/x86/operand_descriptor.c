@@ -1,13 +1,23 @@
 // SPDX-License-Identifier: MIT
-#include "record/sources/x86/operand_descriptor.h"
-
+/* Tells the module what an instruction touches on this machine's CPU, in x86_operands.h's terms. */
+#include <Zydis/Decoder.h>
 #include <Zydis/Register.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
 
 #include "arch/x86.h"
+#include "record/sources/source.h"
+#include "uapi/x86_operands.h"
 
 #define FXSAVE_USED 416
 #define XSAVE_HEADER 512
+#define SENT_BITS 16
+
+struct x86_decoded {
+	ZydisDecoderContext context;
+	ZydisDecodedInstruction instruction;
+};
 
 struct describing {
 	const ZydisDecodedInstruction *instruction;
@@ -32,7 +42,8 @@ static const ZydisDecoder *decoder(void)
 	return &decoder;
 }
 
-bool x86_decode(struct x86_decoded *decoded, const void *code, size_t size)
+/* The quick half, which gives the length. */
+static bool x86_decode(struct x86_decoded *decoded, const void *code, size_t size)
 {
 	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder(), &decoded->context, code, size,
 							  &decoded->instruction));
@@ -424,8 +435,8 @@ static enum tiptoe_x86_flow flow_of(const ZydisDecodedInstruction *instruction)
 	}
 }
 
-void operand_describe(const struct x86_decoded *decoded, const void *code,
-		      struct tiptoe_x86_descriptor *descriptor)
+static void operand_describe(const struct x86_decoded *decoded, const void *code,
+			     struct tiptoe_x86_descriptor *descriptor)
 {
 	const ZydisDecodedInstruction *instruction = &decoded->instruction;
 	struct describing describing;
@@ -452,7 +463,8 @@ void operand_describe(const struct x86_decoded *decoded, const void *code,
 	}
 }
 
-void operand_describe_unknown(const void *code, struct tiptoe_x86_descriptor *descriptor)
+/* For TIPTOE_X86_MAX_CODE bytes that do not decode. The CPU may know better. */
+static void operand_describe_unknown(const void *code, struct tiptoe_x86_descriptor *descriptor)
 {
 	*descriptor = (struct tiptoe_x86_descriptor){
 		.length = TIPTOE_X86_MAX_CODE,
@@ -460,4 +472,72 @@ void operand_describe_unknown(const void *code, struct tiptoe_x86_descriptor *de
 		.flags = TIPTOE_X86_UNDECODED | TIPTOE_X86_CHANGES_VECTORS | TIPTOE_X86_NO_LENGTH,
 	};
 	memcpy(descriptor->code, code, TIPTOE_X86_MAX_CODE);
+}
+
+/* Whether these bytes are new to the module. It may have dropped them, and then makes an upcall. */
+static bool is_news(const uint8_t *code, size_t length)
+{
+	static uint64_t sent[1 << SENT_BITS];
+	uint64_t hash = 0, *slot;
+
+	for (size_t i = 0; i < length; i++)
+		hash = (hash + code[i] + 1) * 0x9e3779b97f4a7c15;
+	slot = &sent[hash >> (64 - SENT_BITS)];
+	if (*slot == hash)
+		return false;
+	*slot = hash;
+	return true;
+}
+
+static bool ends_block(const ZydisDecodedInstruction *instruction)
+{
+	return instruction->meta.category == ZYDIS_CATEGORY_RET ||
+	       instruction->meta.category == ZYDIS_CATEGORY_UNCOND_BR;
+}
+
+/* Describes the first instruction, and those after it as far as the code itself leads. */
+static uint32_t describe_span(const struct tiptoe_x86_upcall *upcall,
+			      struct tiptoe_x86_descriptor *descriptors)
+{
+	int64_t at = 0, reach = 0, size = upcall->size;
+	struct x86_decoded decoded;
+	uint32_t count = 0;
+
+	while (count < TIPTOE_X86_MAX_DESCRIPTORS &&
+	       x86_decode(&decoded, upcall->code + at, size - at)) {
+		const ZydisDecodedInstruction *instruction = &decoded.instruction;
+		int64_t end = at + instruction->length,
+			target = end + instruction->raw.imm[0].value.s;
+
+		if (is_news(upcall->code + at, instruction->length) || !at)
+			operand_describe(&decoded, upcall->code + at, &descriptors[count++]);
+		if (instruction->raw.imm[0].is_relative && target < size)
+			reach = MAX(reach, target);
+		at = end;
+		if (ends_block(instruction) && at > reach)
+			break;
+	}
+	if (!count)
+		operand_describe_unknown(upcall->code, &descriptors[count++]);
+	return count;
+}
+
+int source_reply_to_decode(struct source *source, const struct tiptoe_chunk *chunk)
+{
+	static struct tiptoe_x86_descriptor descriptors[TIPTOE_X86_MAX_DESCRIPTORS];
+	struct tiptoe_x86_descriptors request = { .descriptors = (uintptr_t)descriptors };
+	const struct tiptoe_x86_upcall *upcall = NULL;
+
+	/* An upcall is the last thing that its thread publishes. */
+	for_each_record(record, chunk)
+		upcall = (const void *)record;
+	if (!upcall || upcall->upcall.record.type != TIPTOE_RECORD_UPCALL ||
+	    upcall->upcall.kind != TIPTOE_UPCALL_DECODE)
+		return 0;
+	request.count = describe_span(upcall, descriptors);
+	if (ioctl(source->poll_fd, TIPTOE_IOC_ADD_X86_DESCRIPTORS, &request))
+		return report_error("the module does not take its operand descriptors: %m");
+	return source->operations->reply(
+		source,
+		&(struct tiptoe_reply){ .thread = chunk->thread, .serial = upcall->serial });
 }
