@@ -193,17 +193,12 @@ static void note_event(const struct cursor_item *item)
 {
 	struct checked_thread *thread = thread_of(item);
 
-	switch (item->event->type) {
-	case META_THREAD_END:
+	if (item->event->type == META_THREAD_END) {
 		/* Its tid may be given to another. */
 		*thread = (struct checked_thread){};
-		break;
-	case META_RESUME:
+	} else if (item->event->type == META_RESUME) {
 		thread->was_moved = thread->has_resume_pc = true;
 		thread->resume_pc = item->event->resume.pc;
-		break;
-	default:
-		break;
 	}
 }
 

@@ -10,24 +10,17 @@
 #include "arch/disassemble.h"
 #include "print/listing.h"
 #include "trace/locspec.h"
-#include "state/memory_at.h"
+#include "state/memory.h"
 
 #define DEFAULT_BYTES 64
 #define MAX_BYTES (64 << 20)
 #define ROW_BYTES 16
 
-struct shown_range {
-	uint64_t addr;
-	size_t size;
-	uint8_t *bytes, *states;
-	size_t counts[BYTE_KNOWN + 1];
-};
-
 struct at {
 	const struct at_options *options;
 	struct cursor *cursor;
 	const struct cursor_item *item;
-	struct shown_range *ranges;
+	struct memory_window *ranges;
 };
 
 static int find_inst(struct at *at)
@@ -38,7 +31,7 @@ static int find_inst(struct at *at)
 	if (selection_begin(&selection, cursor))
 		return -1;
 	while ((at->item = selection_next(&selection, at->cursor)))
-		if (at->item->record && at->item->record->kind == QBDT_INST)
+		if (cursor_item_inst(at->item))
 			return 0;
 	if (cursor_error(cursor)->code && cursor_report_problem(cursor))
 		return -1;
@@ -74,27 +67,10 @@ static int parse_memory(struct at *at)
 /* Comes back to the same instruction. */
 static int read_memory(struct at *at)
 {
-	const size_t count = at->options->memory_count;
-	struct memory_window *windows = xcalloc(count, sizeof(*windows));
 	const uint64_t n = at->item->record->n;
-	bool is_read;
 
-	for (size_t i = 0; i < count; i++)
-		windows[i] = (struct memory_window){
-			.addr = at->ranges[i].addr & at->cursor->arch->address_mask,
-			.size = at->ranges[i].size,
-		};
-	is_read = memory_at(at->cursor, at->item, windows, count);
-	for (size_t i = 0; i < count; i++) {
-		struct shown_range *range = &at->ranges[i];
-
-		range->bytes = windows[i].bytes;
-		range->states = windows[i].states;
-		for (size_t j = 0; j < range->size; j++)
-			range->counts[range->states[j]]++;
-	}
-	free(windows);
-	if (is_read && cursor_seek(at->cursor, n) && (at->item = cursor_go_to(at->cursor, n)))
+	if (memory_at(at->cursor, at->item, at->ranges, at->options->memory_count) &&
+	    cursor_seek(at->cursor, n) && (at->item = cursor_go_to(at->cursor, n)))
 		return 0;
 	cursor_report_problem(at->cursor);
 	return -1;
@@ -123,7 +99,7 @@ static int save_raw(const struct at *at)
 }
 
 /* In hex, with ?? for each byte that is in a worse state than @least. */
-static json_t *bytes_json(const struct shown_range *range, size_t first, size_t count,
+static json_t *bytes_json(const struct memory_window *range, size_t first, size_t count,
 			  enum byte_state least)
 {
 	json_t *hex = json_hex_bytes(range->bytes + first, count);
@@ -137,16 +113,6 @@ static json_t *bytes_json(const struct shown_range *range, size_t first, size_t 
 	return hex;
 }
 
-static json_t *range_json(const struct shown_range *range)
-{
-	json_t *object = json_object();
-
-	json_put(object, "addr", json_hex(range->addr));
-	json_put(object, "size", json_count(range->size));
-	json_put(object, "known", json_count(range->counts[BYTE_KNOWN]));
-	return object;
-}
-
 static void show_json(const struct at *at)
 {
 	const struct qbdt_record *record = at->item->record;
@@ -157,9 +123,12 @@ static void show_json(const struct at *at)
 	json_object_del(object, "syscall");
 	json_object_update_new(object, listing_state_json(at->cursor, record->before));
 	for (size_t i = 0; i < at->options->memory_count; i++) {
-		const struct shown_range *range = &at->ranges[i];
-		json_t *entry = range_json(range);
+		const struct memory_window *range = &at->ranges[i];
+		json_t *entry = json_object();
 
+		json_put(entry, "addr", json_hex(range->addr));
+		json_put(entry, "size", json_count(range->size));
+		json_put(entry, "known", json_count(range->counts[BYTE_KNOWN]));
 		if (!at->options->raw_path)
 			json_put(entry, "value", bytes_json(range, 0, range->size, BYTE_KNOWN));
 		if (!at->options->raw_path && range->counts[BYTE_STALE])
@@ -170,7 +139,7 @@ static void show_json(const struct at *at)
 	print_json(object);
 }
 
-static void print_row(const struct shown_range *range, size_t first, size_t count,
+static void print_row(const struct memory_window *range, size_t first, size_t count,
 		      enum byte_state least)
 {
 	const uint8_t *bytes = range->bytes + first, *states = range->states + first;
@@ -191,7 +160,7 @@ static void print_row(const struct shown_range *range, size_t first, size_t coun
 	print_newline();
 }
 
-static void print_range(const struct shown_range *range)
+static void print_range(const struct memory_window *range)
 {
 	print_newline();
 	for (size_t first = 0; first < range->size && !output_failed(); first += ROW_BYTES) {
@@ -212,16 +181,15 @@ static void show_text(const struct at *at)
 	const struct qbdt_inst *inst = &record->inst;
 	char *location = cursor_describe(at->cursor, inst->pc);
 
-	print(BOLD, "Before instruction %" PRIu64 ", in thread %" PRIu64, record->n, record->tid);
-	print_newline();
+	print_line(BOLD, "Before instruction %" PRIu64 ", in thread %" PRIu64, record->n,
+		   record->tid);
 	print_tab(LOCATION_COLUMN, 0);
 	print(BLUE, "%s", location);
-	print(PLAIN, "  %s",
-	      disassemble(at->cursor->disassembler, inst->pc, inst->code, inst->code_size)->text);
-	print_newline();
+	print_line(
+		PLAIN, "  %s",
+		disassemble(at->cursor->disassembler, inst->pc, inst->code, inst->code_size)->text);
 	print_tab(LOCATION_COLUMN, 0);
-	print(DIM, "pc=0x%" PRIx64, inst->pc);
-	print_newline();
+	print_line(DIM, "pc=0x%" PRIx64, inst->pc);
 	print_state(at->cursor, record->before);
 	for (size_t i = 0; !at->options->raw_path && i < at->options->memory_count; i++)
 		print_range(&at->ranges[i]);

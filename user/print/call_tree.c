@@ -72,10 +72,8 @@ static void print_text(struct call_tree *tree, const struct call_list_row *line)
 	const size_t shown = MIN(frame->arg_count, tree->args);
 	char *name = frame_name(frame);
 
-	if (!tree->printed) {
-		print(BOLD, "%*s  %*s  Call", NUMBER_WIDTH, "At", COUNT_WIDTH, "Instructions");
-		print_newline();
-	}
+	if (!tree->printed)
+		print_line(BOLD, "%*s  %*s  Call", NUMBER_WIDTH, "At", COUNT_WIDTH, "Instructions");
 	if (!tree->printed || frame->tid != tree->printed_tid ||
 	    frame->stack != tree->printed_stack) {
 		print_tab(NUMBER_WIDTH + COUNT_WIDTH + 4, 0);

@@ -45,8 +45,4 @@ void print_findings(struct findings *findings, bool json);
 void print_differences(const struct diff_result *result, bool json);
 void print_verdict(const struct verdict *verdict, bool json);
 
-/* For print_info(). As there, the text is made from the JSON. */
-json_t *print_stats_json(const struct stats *stats);
-void print_stats(const json_t *stats);
-
 #endif

@@ -10,12 +10,6 @@
 
 #define DETAIL_COLUMN 7
 
-#define LINE(...)                          \
-	do {                               \
-		print(PLAIN, __VA_ARGS__); \
-		print_newline();           \
-	} while (0)
-
 static const char *const sides[] = { "a", "b" };
 
 static const struct {
@@ -104,9 +98,7 @@ static json_t *flow_json(const struct diff_result *result, const struct pair_res
 static void print_inst(const json_t *inst)
 {
 	print(BOLD, "%" PRIu64, json_get_number(inst, "n"));
-	print(CYAN, "  %s", json_get_text(inst, json_has(inst, "loc") ? "loc" : "pc"));
-	if (json_has(inst, "symbol"))
-		print(CYAN, " <%s>", json_get_text(inst, "symbol"));
+	print_location_of(inst, "  ", CYAN, CYAN);
 	print(PLAIN, "  %s", json_get_text(inst, "text"));
 	if (json_has(inst, "syscall"))
 		print(YELLOW, "  (%s)", json_get_text(inst, "syscall"));
@@ -128,8 +120,7 @@ static void print_heading(const char *heading, enum cause cause, bool says_input
 	print(BOLD, "%s", heading);
 	if (causes[cause].meaning && (says_input || cause != CAUSE_INPUT))
 		print(PLAIN, ", because of %s", causes[cause].meaning);
-	print(PLAIN, ":");
-	print_newline();
+	print_line(PLAIN, ":");
 }
 
 static void print_data(const json_t *object, const struct difference *data)
@@ -168,9 +159,8 @@ static void print_flow(const json_t *object, const struct divergence *flow)
 			print(side ? GREEN : RED, flow->last[side].exists ? "then " : "starts at ");
 			print_inst(json_object_get(inst, "next"));
 		} else {
-			print(side ? GREEN : RED,
-			      flow->last[side].exists ? "then it ends" : "is empty");
-			print_newline();
+			print_line(side ? GREEN : RED,
+				   flow->last[side].exists ? "then it ends" : "is empty");
 		}
 	}
 }
@@ -190,17 +180,15 @@ static void print_pair(const struct diff_result *result, const struct pair_resul
 	if (!data && !flow)
 		return;
 	print_newline();
-	if (result->pair_count > 1) {
-		print(MAGENTA, "Thread %" PRIu64 " of A, and %" PRIu64 " of B", pair->tids[0],
-		      pair->tids[1]);
-		print_newline();
-	}
+	if (result->pair_count > 1)
+		print_line(MAGENTA, "Thread %" PRIu64 " of A, and %" PRIu64 " of B", pair->tids[0],
+			   pair->tids[1]);
 	if (data)
 		print_data(data, &pair->data);
 	if (flow)
 		print_flow(flow, &pair->flow);
 	else
-		LINE("Control flow is the same.");
+		print_line(PLAIN, "Control flow is the same.");
 	json_decref(data);
 	json_decref(flow);
 }
@@ -211,16 +199,19 @@ static void print_totals(const struct diff_result *result, const struct pair_res
 
 	print_newline();
 	if (counts[0] != counts[1])
-		LINE("The number of threads differs: %zu in A, %zu in B.", counts[0], counts[1]);
-	LINE("%s %" PRIu64 " instructions.", diff_is_same(result) ? "No difference in" : "Compared",
-	     totals->compared);
+		print_line(PLAIN, "The number of threads differs: %zu in A, %zu in B.", counts[0],
+			   counts[1]);
+	print_line(PLAIN, "%s %" PRIu64 " instructions.",
+		   diff_is_same(result) ? "No difference in" : "Compared", totals->compared);
 	if (counts[0] > MAX_PAIRS && counts[1] > MAX_PAIRS)
-		LINE("Only the first %d threads were compared; --tid picks another.", MAX_PAIRS);
+		print_line(PLAIN, "Only the first %d threads were compared; --tid picks another.",
+			   MAX_PAIRS);
 	if (totals->met_chance)
-		LINE("Set aside: values that follow from %s.", causes[CAUSE_CHANCE].meaning);
+		print_line(PLAIN, "Set aside: values that follow from %s.",
+			   causes[CAUSE_CHANCE].meaning);
 	if (totals->detours)
-		LINE("Set aside: %" PRIu64 " detour%s that addresses alone caused.",
-		     totals->detours, totals->detours == 1 ? "" : "s");
+		print_line(PLAIN, "Set aside: %" PRIu64 " detour%s that addresses alone caused.",
+			   totals->detours, totals->detours == 1 ? "" : "s");
 }
 
 void print_differences(const struct diff_result *result, bool json)
@@ -231,7 +222,7 @@ void print_differences(const struct diff_result *result, bool json)
 		const char *path = result->cursors[side]->trace->path;
 		char *text = text_printable(path, strlen(path));
 
-		LINE("%c: %s", 'A' + side, text);
+		print_line(PLAIN, "%c: %s", 'A' + side, text);
 		free(text);
 	}
 	for (size_t i = 0; i < result->pair_count; i++) {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "print/commands.h"
 
-#include <inttypes.h>
-
 #include "print/listing.h"
 
 struct dump {
@@ -67,7 +65,7 @@ static void dump_item(struct dump *dump, const struct cursor_item *item)
 	} else if (record && record->kind == QBDT_INST) {
 		dump_inst(dump, item);
 	} else if (listing_has_event(item)) {
-		enter_thread(dump, item->thread, record ? record->n : item->event->n);
+		enter_thread(dump, item->thread, cursor_item_n(item));
 		listing_event(&dump->listing, item);
 	}
 }
@@ -78,11 +76,10 @@ static int list_all(struct dump *dump)
 
 	if (!trace_can(dump->cursor->trace, TRACE_HAS_EXACT_ACCESSES) && !dump->options->json) {
 		print_tab(LOCATION_COLUMN, 0);
-		print(DIM,
-		      "--- %s cannot tell a read from a write that changes nothing: those, "
-		      "and all sizes, are inferred from the code",
-		      dump->cursor->trace->backend->name);
-		print_newline();
+		print_line(DIM,
+			   "--- %s cannot tell a read from a write that changes nothing: those, "
+			   "and all sizes, are inferred from the code",
+			   dump->cursor->trace->backend->name);
 	}
 	while (!output_failed() && (item = selection_next(&dump->selection, dump->cursor)))
 		dump_item(dump, item);

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "util/alloc.h"
-#include "print/output.h"
 
 #define MAX_ERRNO 4095
 

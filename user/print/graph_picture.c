@@ -3,9 +3,9 @@
 #include <endian.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -45,8 +45,7 @@ static bool is_too_large(const struct graph *graph, const struct graph_style *st
 	size_t lines = 0;
 
 	for (size_t i = 0; style->has_text && i < graph->node_count; i++)
-		lines += graph->nodes[i].length < PICTURE_BLOCK_LINES ? graph->nodes[i].length :
-									PICTURE_BLOCK_LINES;
+		lines += MIN(graph->nodes[i].length, PICTURE_BLOCK_LINES);
 	return graph->node_count > PICTURE_MAX_NODES || graph->edge_count > PICTURE_MAX_EDGES ||
 	       lines > PICTURE_MAX_LINES;
 }

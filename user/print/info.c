@@ -94,7 +94,7 @@ static void add_lists(json_t *info, const struct cursor *cursor, const struct to
 	const struct cursor_thread *thread;
 	const struct module *module;
 
-	for (thread = STAILQ_FIRST(&cursor->threads); thread; thread = STAILQ_NEXT(thread, link)) {
+	STAILQ_FOREACH(thread, &cursor->threads, link) {
 		const struct totals_of_thread *own = thread->data;
 
 		json_array_append_new(threads,
@@ -103,8 +103,7 @@ static void add_lists(json_t *info, const struct cursor *cursor, const struct to
 						"instructions", json_count(own->instructions),
 						"syscalls", json_count(own->syscalls)));
 	}
-	for (module = STAILQ_FIRST(&cursor->trace->modules.list); module;
-	     module = STAILQ_NEXT(module, link)) {
+	STAILQ_FOREACH(module, &cursor->trace->modules.list, link) {
 		json_t *entry = without_type(json_copy(module->description));
 
 		json_put(entry, "instructions", json_count(totals->of_module[module->index]));
@@ -119,15 +118,13 @@ static void add_lists(json_t *info, const struct cursor *cursor, const struct to
 
 static json_t *gather(const struct cursor *cursor, const struct totals *totals)
 {
-	json_t *info = json_object(), *problem;
+	json_t *info = json_object(), *problem = listing_problem_json(cursor);
 
 	add_header(info, cursor);
 	add_totals(info, cursor, totals);
 	add_lists(info, cursor, totals);
-	problem = listing_problem_json(cursor);
 	json_put(info, "complete", json_boolean(!problem));
-	if (problem)
-		json_put(info, "problem", problem);
+	json_put(info, "problem", problem);
 	json_put(info, "meta", json_string(cursor_meta_status(cursor)));
 	if (cursor->trace->has_meta)
 		json_put(info, "recording", without_type(meta_to_json(&cursor->trace->recording)));
@@ -136,18 +133,51 @@ static json_t *gather(const struct cursor *cursor, const struct totals *totals)
 	return info;
 }
 
+static json_t *share_json(const struct stats *stats, uint64_t count)
+{
+	return json_real((double)count / (double)stats->instructions);
+}
+
+static json_t *stats_json(const struct stats *stats)
+{
+	json_t *mnemonics = json_array(), *functions = json_array(), *loops = json_array(), *row;
+
+	for (const struct stats_mnemonic *each = stats->mnemonics;
+	     each < stats->mnemonics + stats->mnemonic_count; each++)
+		json_array_append_new(mnemonics,
+				      json_pack("{ss so so}", "mnemonic", each->name, "count",
+						json_count(each->count), "share",
+						share_json(stats, each->count)));
+	for (const struct stats_function *each = stats->functions;
+	     each < stats->functions + stats->function_count; each++) {
+		json_array_append_new(functions,
+				      row = listing_put_pc(json_object(), each->module, each->pc));
+		json_put(row, "calls", json_count(each->calls));
+		json_put(row, "own_instructions", json_count(each->own));
+		json_put(row, "share", share_json(stats, each->own));
+		json_put(row, "instructions", json_count(each->total));
+	}
+	for (const struct stats_loop *each = stats->loops; each < stats->loops + stats->loop_count;
+	     each++) {
+		json_array_append_new(loops,
+				      row = listing_put_pc(json_object(), each->module, each->pc));
+		json_put(row, "n", json_count(each->first_n));
+		json_put(row, "entries", json_count(each->counts.entries));
+		json_put(row, "trips", json_count(each->counts.trips));
+		json_put(row, "min_trips", json_count(each->counts.fewest));
+		json_put(row, "max_trips", json_count(each->counts.most));
+	}
+	return json_pack("{so so so so}", "instructions", json_count(stats->instructions),
+			 "mnemonics", mnemonics, "functions", functions, "loops", loops);
+}
+
 static void label(const char *text)
 {
 	print(BOLD, "%s", text);
 	print_tab(VALUE_COLUMN, 1);
 }
 
-#define ROW(name, ...)                     \
-	do {                               \
-		label(name);               \
-		print(PLAIN, __VA_ARGS__); \
-		print_newline();           \
-	} while (0)
+#define ROW(name, ...) (label(name), print_line(PLAIN, __VA_ARGS__))
 
 /* Quoted as a shell would need it. */
 static void print_argument(const char *text)
@@ -290,6 +320,44 @@ static void print_text(const struct cursor *cursor, const json_t *info)
 		   print_file);
 }
 
+static void print_share(const json_t *row, const char *key)
+{
+	print(PLAIN, "%12" PRIu64 "  %5.1f%%  ", json_get_number(row, key),
+	      100 * json_real_value(json_object_get(row, "share")));
+}
+
+static void print_mnemonic(const json_t *row)
+{
+	print_share(row, "count");
+	print(PLAIN, "%s", json_get_text(row, "mnemonic"));
+}
+
+static void print_function(const json_t *row)
+{
+	print_share(row, "own_instructions");
+	print(PLAIN, "%12" PRIu64 "  %10" PRIu64 "  ", json_get_number(row, "instructions"),
+	      json_get_number(row, "calls"));
+	print_location_of(row, "", BLUE, YELLOW);
+}
+
+static void print_loop(const json_t *row)
+{
+	print(PLAIN, "%12" PRIu64 "  %10" PRIu64 "  %8" PRIu64 "  %10" PRIu64 "  ",
+	      json_get_number(row, "trips"), json_get_number(row, "entries"),
+	      json_get_number(row, "min_trips"), json_get_number(row, "max_trips"));
+	print_location_of(row, "", BLUE, YELLOW);
+}
+
+static void print_stats(const json_t *stats)
+{
+	print_rows(json_object_get(stats, "mnemonics"), "Instructions   Share  Mnemonic",
+		   print_mnemonic);
+	print_rows(json_object_get(stats, "functions"),
+		   "Instructions   Share  With callees       Calls  Function", print_function);
+	print_rows(json_object_get(stats, "loops"),
+		   "       Trips     Entries    Fewest        Most  Loop", print_loop);
+}
+
 static int read_trace(struct info_options *options, struct totals *totals, struct stats *stats)
 {
 	struct walk *walk = &options->walk;
@@ -316,7 +384,7 @@ static int show(struct info_options *options, const struct totals *totals,
 	json_t *info = gather(cursor, totals);
 
 	if (options->top)
-		json_put(info, "stats", print_stats_json(stats));
+		json_put(info, "stats", stats_json(stats));
 	if (options->json) {
 		print_json(json_incref(info));
 	} else {

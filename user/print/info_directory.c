@@ -50,7 +50,7 @@ static void print_pid(const json_t *line, const char *key)
 		print(PLAIN, "%8s  ", "-");
 }
 
-static void print_line(const struct cursor *cursor, const json_t *line, bool is_first)
+static void print_summary(const struct cursor *cursor, const json_t *line, bool is_first)
 {
 	char *ending = cursor->ending ? names_describe_ending(cursor) : xstrdup("unknown");
 
@@ -58,8 +58,7 @@ static void print_line(const struct cursor *cursor, const json_t *line, bool is_
 		print(BOLD, "%-16s%8s  %8s  %12s  Program", "File", "Process", "Parent",
 		      "Instructions");
 		print_tab(ENDING_COLUMN, 2);
-		print(BOLD, "Ended");
-		print_newline();
+		print_line(BOLD, "Ended");
 	}
 	print(PLAIN, "%s", json_get_text(line, "name"));
 	print_tab(16, 0);
@@ -68,8 +67,7 @@ static void print_line(const struct cursor *cursor, const json_t *line, bool is_
 	print(PLAIN, "%12" PRIu64 "  %s", json_get_number(line, "instructions"),
 	      json_get_text(line, "program"));
 	print_tab(ENDING_COLUMN, 2);
-	print(PLAIN, "%s", ending);
-	print_newline();
+	print_line(PLAIN, "%s", ending);
 	free(ending);
 }
 
@@ -87,7 +85,7 @@ static int show_file(const char *directory, const char *name, const struct trace
 		if (json)
 			print_json(json_incref(line));
 		else
-			print_line(cursor, line, !(*shown)++);
+			print_summary(cursor, line, !(*shown)++);
 		json_decref(line);
 		result = cursor_report_problem(cursor);
 		cursor_close(cursor);

@@ -52,7 +52,8 @@ json_t *listing_put_pc(json_t *object, const struct module *module, uint64_t pc)
 /* Adds "tid", those, "text" and, for a system call, "syscall". */
 void listing_put_inst(const struct cursor *cursor, json_t *object, const struct cursor_inst *inst);
 /* Adds to the line where such an object's instruction is. */
-void print_location_of(const json_t *object);
+void print_location_of(const json_t *object, const char *before, enum colour colour,
+		       enum colour symbol_colour);
 /* A line of the .meta, with the names of its signal and its pc added. */
 json_t *listing_event_json(const struct cursor *cursor, const struct meta_event *event);
 /* {"kind", "message", "offset"}, or NULL if the trace was whole. */

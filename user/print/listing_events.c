@@ -2,9 +2,7 @@
 /* The lines between instructions. Each is made as JSON, and its text is made from that. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "util/alloc.h"
 #include "print/listing.h"
 #include "print/event_names.h"
 #include "uapi/records.h"
@@ -26,8 +24,7 @@ void listing_thread_switch(const struct listing *listing, uint64_t n, uint64_t t
 {
 	if (listed_as_json(listing, listing_object("thread", n, tid)))
 		return;
-	print(BOLD, "thread %" PRIu64, tid);
-	print_newline();
+	print_line(BOLD, "thread %" PRIu64, tid);
 }
 
 void listing_ending(const struct listing *listing)
@@ -37,8 +34,7 @@ void listing_ending(const struct listing *listing)
 	if (listed_as_json(listing, listing_event_json(listing->cursor, listing->cursor->ending)))
 		return;
 	text = names_describe_ending(listing->cursor);
-	print(BOLD, "end: %s", text);
-	print_newline();
+	print_line(BOLD, "end: %s", text);
 	free(text);
 }
 
@@ -48,17 +44,6 @@ static void print_at_pc(const struct listing *listing, const char *before, uint6
 
 	print(PLAIN, "%s%s", before, location);
 	free(location);
-}
-
-/* Prints the strings of @array with commas between. */
-static void print_list(const json_t *array)
-{
-	const json_t *item;
-	size_t i;
-
-	json_array_foreach(array, i, item)
-		print(PLAIN, "%s%s", i ? ", " : "",
-		      json_is_string(item) ? json_string_value(item) : "?");
 }
 
 static void print_signal(const struct listing *listing, const struct meta_event *line)
@@ -191,7 +176,8 @@ static void print_record(const struct listing *listing, const struct qbdt_record
 		else
 			print(PLAIN, "calls library function %u at %s with (",
 			      record->call.function, json_get_text(json, "callee"));
-		print_list(json_object_get(json, "args"));
+		for (i = 0; i < record->call.arg_count; i++)
+			print(PLAIN, "%s0x%" PRIx64, i ? ", " : "", record->call.args[i]);
 		print(PLAIN, ")");
 		json_array_foreach(json_object_get(json, "strings"), i, string) {
 			print(PLAIN, " arg%" PRIu64 "=", json_get_number(string, "arg"));

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "arch/disassemble.h"
 #include "print/listing.h"
 
@@ -35,18 +34,6 @@ void listing_init(struct listing *listing, const struct cursor *cursor, bool jso
 		.code_column =
 			LOCATION_COLUMN + (width < MAX_LOCATION_WIDTH ? width : MAX_LOCATION_WIDTH),
 	};
-}
-
-static void describe(const struct cursor *cursor, const struct qbdt_record *record,
-		     struct listed_code *result)
-{
-	*result = (struct listed_code){ .text = disassemble(cursor->disassembler, record->pc,
-							    record->inst.code,
-							    record->inst.code_size) };
-	if (cursor->arch->flow &&
-	    cursor->arch->flow(&record->inst, record->before, &result->flow) &&
-	    result->flow.is_branch)
-		result->target = cursor_locate(cursor, result->flow.target);
 }
 
 static const char *vector_name(const struct arch *arch, unsigned int number, char *name)
@@ -255,17 +242,22 @@ static void list_as_text(const struct listing *listing, const struct cursor_item
 
 void listing_inst(const struct listing *listing, const struct cursor_item *item, bool and_syscall)
 {
-	struct listed_code code;
+	const struct cursor *cursor = listing->cursor;
+	const struct qbdt_inst *inst = &item->record->inst;
+	struct listed_code code = {};
 
-	describe(listing->cursor, item->record, &code);
+	code.text =
+		disassemble(cursor->disassembler, item->record->pc, inst->code, inst->code_size);
+	if (cursor->arch->flow(inst, item->record->before, &code.flow) && code.flow.is_branch)
+		code.target = cursor_locate(cursor, code.flow.target);
 	if (listing->json)
 		list_as_json(listing, item, &code);
 	else
 		list_as_text(listing, item, &code);
-	if (and_syscall && item->record->inst.svc) {
+	if (and_syscall && inst->svc) {
 		struct cursor_syscall call = cursor_copy_syscall(item);
 
-		listing_syscall(listing, &call, &item->record->inst);
+		listing_syscall(listing, &call, inst);
 		meta_event_clear(&call.line);
 	}
 }

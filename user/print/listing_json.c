@@ -37,11 +37,13 @@ void listing_put_inst(const struct cursor *cursor, json_t *object, const struct 
 		json_put(object, "syscall", json_string(call->name));
 }
 
-void print_location_of(const json_t *object)
+void print_location_of(const json_t *object, const char *before, enum colour colour,
+		       enum colour symbol_colour)
 {
-	print(DIM, "  %s", json_get_text(object, json_has(object, "loc") ? "loc" : "pc"));
+	print(colour, "%s%s", before,
+	      json_get_text(object, json_has(object, "loc") ? "loc" : "pc"));
 	if (json_has(object, "symbol"))
-		print(DIM, " <%s>", json_get_text(object, "symbol"));
+		print(symbol_colour, " <%s>", json_get_text(object, "symbol"));
 }
 
 json_t *listing_event_json(const struct cursor *cursor, const struct meta_event *event)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* How memory and strings look in a listing. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/alloc.h"

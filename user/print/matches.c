@@ -74,7 +74,7 @@ static void print_text(const struct find_match *match, const json_t *object)
 		      match->crypto.last);
 	}
 	if (match->inst.exists)
-		print_location_of(object);
+		print_location_of(object, "  ", DIM, DIM);
 	if (match->kind == MATCH_BYTES && match->bytes.is_stale)
 		print(YELLOW, "  (a part may have changed unrecorded)");
 	print_newline();
@@ -90,9 +90,8 @@ static bool print_match(void *context, const struct find_match *match)
 		listing_event(listing, match->item);
 	} else if (match->kind == MATCH_MORE_CRYPTO) {
 		print_tab(LOCATION_COLUMN, 0);
-		print(YELLOW, "and %s in %zu more locations, which a large --limit lists",
-		      match->crypto.algorithm, match->crypto.count);
-		print_newline();
+		print_line(YELLOW, "and %s in %zu more locations, which a large --limit lists",
+			   match->crypto.algorithm, match->crypto.count);
 	} else if (listing->json) {
 		print_json(match_json(listing->cursor, match));
 	} else {

@@ -11,7 +11,6 @@
 
 #include "util/alloc.h"
 #include "util/exit_status.h"
-#include "util/text.h"
 #include "print/progress.h"
 
 static struct {
@@ -160,8 +159,7 @@ void print_rows(const json_t *rows, const char *heading, void (*print_row)(const
 	json_array_foreach(rows, i, row) {
 		if (!i) {
 			print_newline();
-			print(BOLD, "%s", heading);
-			print_newline();
+			print_line(BOLD, "%s", heading);
 		}
 		print_row(row);
 		print_newline();

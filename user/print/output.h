@@ -36,6 +36,8 @@ void print(enum colour colour, const char *format, ...) PRINTF_LIKE(2);
 /* Moves to @column, or by @gap if the line is too long for that. Leaves no trailing spaces. */
 void print_tab(size_t column, size_t gap);
 void print_newline(void);
+/* As print(), and then ends the line. */
+#define print_line(...) (print(__VA_ARGS__), print_newline())
 
 /* Prints @object as one line, and drops the reference. */
 void print_json(json_t *object);

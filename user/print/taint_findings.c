@@ -79,8 +79,7 @@ static void put_file(const struct query *query, struct file_position source, jso
 {
 	const struct descriptors *all = query->steps->descriptors;
 
-	if (descriptors_path(all, source.file))
-		json_put(object, "file", json_string(descriptors_path(all, source.file)));
+	json_put(object, "file", json_string(descriptors_path(all, source.file)));
 	json_put(object, "fd", json_count(descriptors_number(all, source.file)));
 	/* A stale source has a file only if it is a mapping. */
 	if (descriptors_has_offset(all, source) || source.detail == DETAIL_STALE)
@@ -93,12 +92,11 @@ static void put_module(const struct query *query, const struct finding *finding,
 {
 	const uint64_t addr = finding->run.loc - TAINT_MEMORY;
 	const struct module *module = image_at(query->steps, addr);
-	const char *path = module ? module->path : NULL;
 
 	if (!module)
 		return;
 	if (finding->kind == FROM_IMAGE)
-		json_put(object, "file", json_string(*path ? path : module->name));
+		json_put(object, "file", json_string(*module->path ? module->path : module->name));
 	if (finding->is_zeros)
 		json_put(object, "zeros", json_true());
 	/* Where there is an instruction, "loc" is that one's. */
@@ -269,7 +267,7 @@ static void print_instruction(const struct finding *finding, const json_t *objec
 		if (finding->times > 1)
 			print(PLAIN, " (%" PRIu64 " times)", finding->times);
 		print(PLAIN, ": %s", json_get_text(object, "text"));
-		print_location_of(object);
+		print_location_of(object, "  ", DIM, DIM);
 	}
 }
 
@@ -302,7 +300,7 @@ static int by_n(const void *left, const void *right)
 {
 	const struct finding *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return a->n < b->n ? -1 : a->n > b->n;
+	return COMPARE(a->n, b->n);
 }
 
 /* One pass fetches the instructions of both. Returns how many steps it printed. */
@@ -365,12 +363,12 @@ void print_findings(struct findings *findings, bool json)
 	taint_choose_steps(findings);
 	print_query_value(&listing, query);
 	listed = print_steps_and_describe(&listing, findings, insts);
-	cursor_go_to(query->steps->cursor,
-		     query->options->n); /* for the modules as they were then */
+	/* For the modules as they were then. */
+	cursor_go_to(query->steps->cursor, query->options->n);
 	if (!json) {
 		print_newline();
-		print(BOLD, "%s%s", title, findings->count || findings->unlisted ? "" : " nothing");
-		print_newline();
+		print_line(BOLD, "%s%s", title,
+			   findings->count || findings->unlisted ? "" : " nothing");
 	}
 	for (size_t i = 0; i < findings->count; i++) {
 		json_t *object = finding_json(query, &findings->list[i], insts[i]);
@@ -383,15 +381,12 @@ void print_findings(struct findings *findings, bool json)
 			json_decref(object);
 		}
 	}
-	if (findings->has_sums && !findings->unlisted) {
-		print(DIM, "  --all lists each of them");
-		print_newline();
-	}
-	if (!json && seems_constant(findings)) {
-		print(DIM,
-		      "  A table look-up or a branch may have chosen it. --addresses follows look-ups.");
-		print_newline();
-	}
+	if (findings->has_sums && !findings->unlisted)
+		print_line(DIM, "  --all lists each of them");
+	if (!json && seems_constant(findings))
+		print_line(
+			DIM,
+			"  A table look-up or a branch may have chosen it. --addresses follows look-ups.");
 	print_query_summary(&listing, query, listed, findings->unlisted);
 	free(insts);
 }

@@ -2,10 +2,7 @@
 #include "print/taint_steps.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/param.h>
 
-#include "util/alloc.h"
 #include "arch/register_names.h"
 
 #define SCREEN_LINES 36
@@ -22,8 +19,7 @@ void taint_put_locs(const struct query *query, json_t *object, uint64_t loc, uin
 		json_put(object, "reg", json_string(reg.name));
 		json_put(object, "byte", json_count(own - reg.loc));
 		json_put(object, "tid",
-			 json_count(steps_tid(query->steps,
-					      (loc - TAINT_THREADS) / TAINT_PER_THREAD)));
+			 json_count(query->steps->tids[(loc - TAINT_THREADS) / TAINT_PER_THREAD]));
 	}
 	json_put(object, "size", json_count(size));
 }
@@ -43,8 +39,7 @@ void print_query_value(const struct listing *listing, const struct query *query)
 {
 	const struct query_options *options = query->options;
 	const bool has_contents = query_has_contents(query);
-	json_t *object =
-		listing_object("value", options->n, steps_tid(query->steps, query->thread));
+	json_t *object = listing_object("value", options->n, query->steps->tids[query->thread]);
 
 	taint_put_locs(query, object, absolute_loc(query->thread, query->loc), query->size);
 	json_put(object, "after", json_boolean(options->after));
@@ -54,19 +49,14 @@ void print_query_value(const struct listing *listing, const struct query *query)
 		print_json(object);
 		return;
 	}
-	if (json_has(object, "reg"))
-		print(BOLD, "%s", json_get_text(object, "reg"));
-	else
-		print(BOLD, "%s", json_get_text(object, "addr"));
+	print(BOLD, "%s", json_get_text(object, json_has(object, "reg") ? "reg" : "addr"));
 	print(PLAIN, ", %" PRIu64 " byte%s, %s instruction %" PRIu64, query->size,
 	      query->size == 1 ? "" : "s", options->after ? "after" : "before", options->n);
 	for (size_t i = 0; has_contents && i < query->size; i++)
 		print(PLAIN, "%s %02x", i ? "" : ":", query->contents[i]);
 	print_newline();
-	if (query->is_overwritten && !options->after) {
-		print(YELLOW, "That instruction writes it. --after asks about what it wrote.");
-		print_newline();
-	}
+	if (query->is_overwritten && !options->after)
+		print_line(YELLOW, "That instruction writes it. --after asks about what it wrote.");
 	json_decref(object);
 }
 
@@ -114,14 +104,6 @@ void print_query_step(const struct listing *listing, const struct query *query,
 	listing_inst(listing, item, true);
 }
 
-static void print_note(bool applies, const char *format, uint64_t a, uint64_t b)
-{
-	if (!applies)
-		return;
-	print(YELLOW, format, a, b);
-	print_newline();
-}
-
 void print_query_summary(const struct listing *listing, const struct query *query, uint64_t listed,
 			 uint64_t unlisted_findings)
 {
@@ -140,19 +122,23 @@ void print_query_summary(const struct listing *listing, const struct query *quer
 		print_json(object);
 		return;
 	}
-	print_note(unlisted_findings, "  and %" PRIu64 " more, which --all lists",
-		   unlisted_findings, 0);
-	print_note(unlisted, "Steps listed: %" PRIu64 " of %" PRIu64 ". --limit lists more.",
-		   listed, query->step_count);
-	print_note(query->unmodelled,
-		   "Instructions on the way that are not modelled: %" PRIu64
-		   ", the first at %" PRIu64 ". What they moved is not followed.",
-		   query->unmodelled, query->first_unmodelled);
-	print_note(query->gaps,
-		   "Intervals on the way that are not recorded: %" PRIu64
-		   ". What they moved is not followed.",
-		   query->gaps, 0);
-	print_note(query->tainted.is_blurred,
-		   "To save memory, some bytes are tied to more of the value than they need be.", 0,
-		   0);
+	if (unlisted_findings)
+		print_line(YELLOW, "  and %" PRIu64 " more, which --all lists", unlisted_findings);
+	if (unlisted)
+		print_line(YELLOW, "Steps listed: %" PRIu64 " of %" PRIu64 ". --limit lists more.",
+			   listed, query->step_count);
+	if (query->unmodelled)
+		print_line(YELLOW,
+			   "Instructions on the way that are not modelled: %" PRIu64
+			   ", the first at %" PRIu64 ". What they moved is not followed.",
+			   query->unmodelled, query->first_unmodelled);
+	if (query->gaps)
+		print_line(YELLOW,
+			   "Intervals on the way that are not recorded: %" PRIu64
+			   ". What they moved is not followed.",
+			   query->gaps);
+	if (query->tainted.is_blurred)
+		print_line(
+			YELLOW,
+			"To save memory, some bytes are tied to more of the value than they need be.");
 }

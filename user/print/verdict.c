@@ -70,14 +70,11 @@ static void print_violation(const json_t *violation)
 	print_tab(4, 0);
 	if (json_has(violation, "n")) {
 		print(BOLD, "instruction %" PRIu64, json_get_number(violation, "n"));
-		print(PLAIN, ", thread %" PRIu64 ", %s", json_get_number(violation, "tid"),
-		      json_get_text(violation, json_has(violation, "loc") ? "loc" : "pc"));
-		if (json_has(violation, "symbol"))
-			print(PLAIN, " <%s>", json_get_text(violation, "symbol"));
+		print(PLAIN, ", thread %" PRIu64, json_get_number(violation, "tid"));
+		print_location_of(violation, ", ", PLAIN, PLAIN);
 		print(PLAIN, ": ");
 	}
-	print(PLAIN, "%s", json_get_text(violation, "message"));
-	print_newline();
+	print_line(PLAIN, "%s", json_get_text(violation, "message"));
 }
 
 static void print_rule(enum rule rule, const struct rule_result *result)

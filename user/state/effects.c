@@ -2,7 +2,6 @@
 #include "state/effects.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct visit {
 	const struct cursor *cursor;

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include "state/memory_at.h"
-
-#include <stdlib.h>
+/* Memory before one instruction, from all that the trace shows on both sides of it. */
 #include <sys/param.h>
 
 #include "util/alloc.h"
+#include "state/memory.h"
 #include "state/staleness.h"
 
 /* A known byte that nothing has read or changed since the instruction. */
 #define BYTE_UNCONFIRMED (BYTE_KNOWN + 1)
 
 struct lookup {
-	uint64_t n, tid, since;
+	uint64_t n, tid, since, address_mask;
 	struct memory_window *windows;
 	size_t count;
 	struct ranges wanted;
@@ -51,14 +50,14 @@ static void take_later(void *context, const struct cursor_item *item, const stru
 		return;
 	for (struct memory_window *window = lookup->windows;
 	     window < lookup->windows + lookup->count; window++) {
-		const uint64_t end = MIN(range.end, range_end(window->addr, window->size));
+		const uint64_t start = window->addr & lookup->address_mask;
+		const uint64_t end = MIN(range.end, range_end(start, window->size));
 
-		for (uint64_t addr = MAX(range.start, window->addr); addr < end; addr++) {
-			uint8_t *state = &window->states[addr - window->addr];
-			bool is_contradicted = *state == BYTE_UNCONFIRMED &&
-					       effect->kind == EFFECT_SEEN &&
-					       effect->value[addr - range.start] !=
-						       window->bytes[addr - window->addr];
+		for (uint64_t addr = MAX(range.start, start); addr < end; addr++) {
+			uint8_t *state = &window->states[addr - start];
+			bool is_contradicted =
+				*state == BYTE_UNCONFIRMED && effect->kind == EFFECT_SEEN &&
+				effect->value[addr - range.start] != window->bytes[addr - start];
 
 			lookup->unconfirmed -= *state == BYTE_UNCONFIRMED;
 			*state = MIN(*state,
@@ -113,15 +112,18 @@ bool memory_at(struct cursor *cursor, const struct cursor_item *item, struct mem
 	struct lookup lookup = { .n = item->record->n,
 				 .tid = item->thread->tid,
 				 .since = item->since,
+				 .address_mask = cursor->arch->address_mask,
 				 .windows = windows,
 				 .count = count,
 				 .memory = memory_create(cursor) };
 	struct staleness *staleness;
 	bool has_known, is_reached;
 
-	for (size_t i = 0; i < count; i++)
-		ranges_set(&lookup.wanted, windows[i].addr,
-			   range_end(windows[i].addr, windows[i].size), &lookup);
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t start = windows[i].addr & lookup.address_mask;
+
+		ranges_set(&lookup.wanted, start, range_end(start, windows[i].size), &lookup);
+	}
 	cursor->wanted_values = &lookup.wanted;
 	cursor_rewind(cursor);
 	staleness = staleness_create(cursor);
@@ -133,9 +135,12 @@ bool memory_at(struct cursor *cursor, const struct cursor_item *item, struct mem
 	for (; item && (lookup.unconfirmed || (has_known && cursor_may_have_races(cursor)));
 	     item = cursor_next(cursor))
 		visit_item(staleness, item, take_later, &lookup);
-	for (size_t i = 0; i < count; i++)
-		for (size_t j = 0; j < windows[i].size; j++)
-			windows[i].states[j] = MIN(windows[i].states[j], BYTE_KNOWN);
+	for (struct memory_window *window = windows; window < windows + count; window++) {
+		for (size_t i = 0; i < window->size; i++) {
+			window->states[i] = MIN(window->states[i], BYTE_KNOWN);
+			window->counts[window->states[i]]++;
+		}
+	}
 	cursor->wanted_values = NULL;
 	staleness_destroy(staleness);
 	memory_destroy(lookup.memory);

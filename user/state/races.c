@@ -99,7 +99,7 @@ static int by_since(const void *left, const void *right)
 {
 	const struct span *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (a->since > b->since) - (a->since < b->since);
+	return COMPARE(a->since, b->since);
 }
 
 /* Without turns, the recording's end loses a different amount of each thread. */
@@ -133,7 +133,7 @@ static void scan(struct races *races, struct cursor *cursor)
 		if (item->event && item->event->type == META_CHUNK &&
 		    item->event->chunk.end_ns + LOST_CHUNK_NS < end_ns)
 			recent = item->event->n;
-		if (item->record && item->record->kind == QBDT_INST)
+		if (cursor_item_inst(item))
 			*map_slot(&reached, item->thread->tid) =
 				ends_thread(cursor, &item->record->inst) ?
 					NULL :

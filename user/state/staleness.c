@@ -2,7 +2,6 @@
 #include "state/staleness.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "util/alloc.h"
 #include "state/races.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Adds EFFECT_STALE to the effects of a cursor, for the bytes that can change with no write in the
- * file at that location. Its user then needs to know nothing of threads or shared memory:
+ * file at that point. Its user then needs to know nothing of threads or shared memory:
  *
  * - Before a read of such bytes, so that a new value is no contradiction.
  * - After each read or write of them, as they can change again at once.

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "analysis/calls/arguments.h"
 #include "analysis/calls/golang.h"
 #include "analysis/calls/parking.h"
 #include "analysis/calls/switches.h"
@@ -16,7 +15,7 @@
 
 static void remember(struct map *pcs, uint64_t key, uint64_t value)
 {
-	if (pcs->table.count < MAX_REMEMBERED_PCS)
+	if (map_count(pcs) < MAX_REMEMBERED_PCS)
 		*map_slot(pcs, key) = (void *)(uintptr_t)(value ? value : 1);
 }
 
@@ -28,32 +27,32 @@ static bool may_be_stub(const struct open_frame *frame)
 }
 
 /* For the new top frame, if its first instruction is being fed. */
-static void look_for_go(struct tracker *tracker, struct open_frame *new)
+static void look_for_go(struct tracker *tracker, struct open_frame *added)
 {
 	const struct arch *arch = tracker->shared.cursor->arch;
 	const struct qbdt_record *next = tracker->next;
 	struct stack *stack = tracker->thread->stack;
 
-	if (next && next->pc == new->frame.pc) {
-		new->is_go = new->is_go || golang_is_prologue(arch, &next->inst) ||
-			     (stack->has_go && !new->frame.depth);
-		if (new->is_go && !new->goroutine)
-			new->goroutine = golang_goroutine(arch, next->before);
+	if (next && next->pc == added->frame.pc) {
+		added->is_go = added->is_go || golang_is_prologue(arch, &next->inst) ||
+			       (stack->has_go && !added->frame.depth);
+		if (added->is_go && !added->goroutine)
+			added->goroutine = golang_goroutine(arch, next->before);
 		/* Afterwards, as a new thread begins with the goroutine of the one that made it. */
-		if (!new->is_go &&new->frame.kind == FRAME_RUNNING)
-			new->is_go =
-				golang_seems_to_run(arch, golang_goroutine(arch, next->before),
-						    next->before->regs[arch->sp_slot], new->symbol);
-		if (new->is_go &&new->frame.arg_count) {
-			golang_read_args(arch, next->before, new->frame.args);
-			new->frame.arg_count = FRAME_MAX_ARGS;
+		if (!added->is_go && added->frame.kind == FRAME_RUNNING)
+			added->is_go = golang_seems_to_run(
+				arch, golang_goroutine(arch, next->before),
+				next->before->regs[arch->sp_slot], added->symbol);
+		if (added->is_go && added->frame.arg_count) {
+			golang_read_args(arch, next->before, added->frame.args);
+			added->frame.arg_count = FRAME_MAX_ARGS;
 		}
 	}
-	stack->has_go |= new->is_go;
-	if (new->goroutine && !new->base &&new->goroutine != stack->goroutine)
-		parking_note_goroutine(stack, new->goroutine);
-	if (golang_uses_stack(new->symbol))
-		new->frame.arg_count = 0;
+	stack->has_go |= added->is_go;
+	if (added->goroutine && !added->base && added->goroutine != stack->goroutine)
+		parking_note_goroutine(stack, added->goroutine);
+	if (golang_uses_stack(added->symbol))
+		added->frame.arg_count = 0;
 }
 
 /* A frame that the last instruction made. */
@@ -63,25 +62,42 @@ static struct open_frame *push_callee(struct tracker *tracker, enum frame_kind k
 	struct stack *stack = tracker->thread->stack;
 	const struct last_step *step = &tracker->thread->step;
 	const uint64_t left_sp = kind == FRAME_CALL ? stack_top(stack)->left_sp : 0;
-	struct open_frame *new;
+	struct open_frame *added;
 
 	parking_make_room(&tracker->shared);
-	new = stack_push(stack, kind, pc, left_sp ? left_sp : top, top);
-	if (!new)
+	added = stack_push(stack, kind, pc, left_sp ? left_sp : top, top);
+	if (!added)
 		return NULL;
-	new->return_pc = return_pc;
-	new->frame.call_pc = step->pc;
-	new->frame.call_module = tracker_module(tracker, step->pc);
-	new->frame.arg_count = step->arg_count;
+	added->return_pc = return_pc;
+	added->frame.call_pc = step->pc;
+	added->frame.call_module = tracker_module(tracker, step->pc);
+	added->frame.arg_count = step->arg_count;
 	if (left_sp)
 		stack_make_top_foreign(stack);
 	else
-		new->is_go = new[-1].is_go;
-	memcpy(new->frame.args, new->is_go ? step->go_args : step->args, sizeof(step->args));
-	look_for_go(tracker, new);
-	if (!may_be_stub(new))
+		added->is_go = added[-1].is_go;
+	memcpy(added->frame.args, added->is_go ? step->go_args : step->args, sizeof(step->args));
+	look_for_go(tracker, added);
+	if (!may_be_stub(added))
 		stack_announce(stack);
-	return new;
+	return added;
+}
+
+uint8_t branches_read_args(const struct tracker *tracker, const struct qbdt_state *state,
+			   unsigned int above, uint64_t *args)
+{
+	const struct calling *calling = tracker->shared.calling;
+	uint64_t addr = state->regs[tracker->shared.cursor->arch->sp_slot] + above;
+	uint8_t count = 0;
+
+	for (; count < calling->arg_count; count++)
+		args[count] = state->regs[calling->arg_slots[count]];
+	for (; !calling->arg_count && count < FRAME_MAX_ARGS; addr += 4) {
+		if (!addr || tracker->thread->words[addr / 4 % STACK_WORDS].addr != addr)
+			break;
+		args[count++] = tracker->thread->words[addr / 4 % STACK_WORDS].value;
+	}
+	return count;
 }
 
 struct open_frame *branches_push_uncalled(struct tracker *tracker, enum frame_kind kind,
@@ -89,24 +105,25 @@ struct open_frame *branches_push_uncalled(struct tracker *tracker, enum frame_ki
 {
 	struct tracked_thread *thread = tracker->thread;
 	const unsigned int pushed = tracker->shared.calling->pushed;
-	struct open_frame *new;
+	struct open_frame *added;
 
 	parking_make_room(&tracker->shared);
-	new = stack_push(thread->stack, kind, pc,
-			 kind == FRAME_CALLBACK ? sp + pushed : thread->step.sp, sp + pushed);
-	if (!new)
+	added = stack_push(thread->stack, kind, pc,
+			   kind == FRAME_CALLBACK ? sp + pushed : thread->step.sp, sp + pushed);
+	if (!added)
 		return NULL;
 	if (state)
-		new->frame.arg_count = arguments_read(tracker, state, pushed, new->frame.args);
+		added->frame.arg_count =
+			branches_read_args(tracker, state, pushed, added->frame.args);
 	if (kind != FRAME_SIGNAL)
-		look_for_go(tracker, new);
-	return new;
+		look_for_go(tracker, added);
+	return added;
 }
 
 static void call(struct tracker *tracker, uint64_t pc)
 {
 	const struct last_step *step = &tracker->thread->step;
-	const struct open_frame *new;
+	const struct open_frame *added;
 
 	/* That only fetches the pc. */
 	if (pc == step->next_pc && step->control.is_direct) {
@@ -118,15 +135,15 @@ static void call(struct tracker *tracker, uint64_t pc)
 	remember(&tracker->shared.return_pcs,
 		 code_key(tracker_module(tracker, step->pc), step->next_pc),
 		 stack_top(tracker->thread->stack)->frame.pc);
-	new = push_callee(tracker, FRAME_CALL, pc, step->sp_before, step->next_pc);
-	if (new && !new->symbol)
-		remember(&tracker->entry_pcs, code_key(new->frame.module, pc), pc);
+	added = push_callee(tracker, FRAME_CALL, pc, step->sp_before, step->next_pc);
+	if (added && !added->symbol)
+		remember(&tracker->entry_pcs, code_key(added->frame.module, pc), pc);
 }
 
 static void tail_call(struct tracker *tracker, uint64_t pc)
 {
 	struct stack *stack = tracker->thread->stack;
-	struct open_frame *top = stack_top(stack), *new;
+	struct open_frame *top = stack_top(stack), *added;
 	const uint64_t sp = top->top, return_pc = top->return_pc;
 	uint8_t count = top->tail_calls + 1;
 
@@ -134,9 +151,9 @@ static void tail_call(struct tracker *tracker, uint64_t pc)
 		stack_cut(stack, stack->depth - 1, FRAME_REPLACED, NULL);
 		count--;
 	}
-	new = push_callee(tracker, FRAME_TAIL_CALL, pc, sp, return_pc);
-	if (new)
-		new->tail_calls = count;
+	added = push_callee(tracker, FRAME_TAIL_CALL, pc, sp, return_pc);
+	if (added)
+		added->tail_calls = count;
 }
 
 static bool is_tail_call(const struct tracker *tracker, const struct open_frame *top,

@@ -21,4 +21,8 @@ void branches_bind(struct tracker *tracker, uint64_t pc);
 struct open_frame *branches_push_uncalled(struct tracker *tracker, enum frame_kind kind,
 					  uint64_t pc, uint64_t sp, const struct qbdt_state *state);
 
+/* Returns their count. The first one on the stack would be @above the stack pointer. */
+uint8_t branches_read_args(const struct tracker *tracker, const struct qbdt_state *state,
+			   unsigned int above, uint64_t *args);
+
 #endif

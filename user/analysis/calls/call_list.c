@@ -5,7 +5,6 @@
  */
 #include "analysis/calls/call_list.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "util/alloc.h"
@@ -117,7 +116,7 @@ static int compare_lines(const void *left, const void *right)
 {
 	const struct call_outcome *a = left, *b = right;
 
-	return a->row < b->row ? -1 : a->row > b->row;
+	return COMPARE(a->row, b->row);
 }
 
 static int list(struct calls *calls)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The call tree, as a row for each call in the order in which they began. */
-#ifndef TIPTOE_SYSCALL_LIST_H
-#define TIPTOE_SYSCALL_LIST_H
+#ifndef TIPTOE_CALL_LIST_H
+#define TIPTOE_CALL_LIST_H
 
 #include "analysis/calls/walk.h"
 

@@ -16,15 +16,6 @@
 #define MAX_SWITCH_FRAMES 4
 #define MAX_GO_ALLOCA 16 /* only its assembly does that, before it calls C */
 
-struct landing switches_landing_at(const struct tracker *tracker, const struct qbdt_record *record)
-{
-	const struct arch *arch = tracker->shared.cursor->arch;
-	const struct qbdt_state *state = record->before;
-
-	return (struct landing){ record->pc, state->regs[arch->sp_slot],
-				 state->regs[arch->result_slot], golang_goroutine(arch, state) };
-}
-
 static unsigned int sp_use_of(const struct arch *arch, const struct qbdt_inst *inst)
 {
 	union {
@@ -215,7 +206,7 @@ static void go_on_in(struct stack *stack, size_t depth, const struct landing *la
  * concurrent chunk that comes later in the file. The module sees to it that neither happens to a
  * stack with a triggered call.
  */
-static bool is_in_doubt(const struct tracker *tracker, const struct stack *stack)
+static bool may_have_run_unseen(const struct tracker *tracker, const struct stack *stack)
 {
 	return !stack->hit_depth && (tracker->has_triggers || tracker->has_concurrency);
 }
@@ -226,7 +217,7 @@ static bool resume(struct tracker *tracker, struct stack *stack, const struct la
 		stack && stack->is_parked ? waiting_frame(tracker, stack, landing) : NULL;
 	size_t depth;
 
-	if (!frame || (stack->thread != tracker->thread && is_in_doubt(tracker, stack)))
+	if (!frame || (stack->thread != tracker->thread && may_have_run_unseen(tracker, stack)))
 		return false;
 	depth = frame->frame.depth; /* the frames may move */
 	go_to(tracker, stack);
@@ -285,7 +276,7 @@ static bool resume_goroutine(struct tracker *tracker, const struct landing *land
 	frame = returns ? last : NULL;
 	if (!returns && stack == tracker->thread->stack)
 		frame = recovering_frame(stack, last, landing->sp);
-	if (!frame || (returns && is_in_doubt(tracker, stack) &&
+	if (!frame || (returns && may_have_run_unseen(tracker, stack) &&
 		       !(stack == tracker->thread->stack && asks_for_stack(stack, last)))) {
 		if (stack->is_parked)
 			parking_close(stack, FRAME_UNFINISHED);

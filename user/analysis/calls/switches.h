@@ -11,8 +11,6 @@ struct landing {
 	uint64_t result, goroutine; /* the registers that would have these */
 };
 
-struct landing switches_landing_at(const struct tracker *tracker, const struct qbdt_record *record);
-
 /* For each instruction of the top frame, which changes sp from @before to @after. */
 void switches_note_instruction(struct tracker *tracker, const struct qbdt_record *record,
 			       uint64_t before, uint64_t after);

@@ -18,7 +18,7 @@ struct last_step {
 };
 
 struct tracked_thread {
-	uint64_t tid;
+	uint64_t tid; /* first, for map_get_or_add() */
 	uint64_t now; /* the n of the item being fed */
 	struct stack *stack; /* never NULL */
 	struct stack *own; /* the one with number 0, or NULL */

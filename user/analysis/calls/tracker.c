@@ -5,12 +5,12 @@
  */
 #include "analysis/calls/tracker.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "arch/slots.h"
 #include "util/alloc.h"
-#include "analysis/calls/arguments.h"
 #include "analysis/calls/branches.h"
 #include "analysis/calls/golang.h"
 #include "analysis/calls/untraced.h"
@@ -122,7 +122,7 @@ static bool enter_injected(struct tracker *tracker, uint64_t pc, uint64_t sp)
 	return true;
 }
 
-static void arrive(struct tracker *tracker, const struct cursor_item *item, uint64_t sp)
+static void take_discontinuity(struct tracker *tracker, const struct cursor_item *item, uint64_t sp)
 {
 	struct tracked_thread *thread = tracker->thread;
 	const struct last_step *step = &thread->step;
@@ -153,19 +153,13 @@ static void arrive(struct tracker *tracker, const struct cursor_item *item, uint
 		switches_unwind(tracker, item->record->pc, sp);
 }
 
-static void note_hit(struct tracker *tracker, const struct meta_event *line)
-{
-	tracker->has_triggers = tracker->thread->has_new_hit = true;
-	tracker->thread->hit_key = line->hit.pc ? map_mix(line->hit.pc, line->hit.sp) : 0;
-}
-
 /* Before each instruction. Returns whether it is a late hit's, and no frame so far has called it. */
 static bool begins_late_hit(struct tracker *tracker, uint64_t pc, uint64_t sp)
 {
 	struct tracked_thread *thread = tracker->thread;
 	uintptr_t late = NO_LATE_HIT;
 
-	if (tracker->late_hits.table.count)
+	if (map_count(&tracker->late_hits))
 		late = (uintptr_t)map_take(&tracker->late_hits, map_mix(pc, sp));
 	if (!thread->has_new_hit) {
 		thread->has_new_hit = late;
@@ -176,6 +170,27 @@ static bool begins_late_hit(struct tracker *tracker, uint64_t pc, uint64_t sp)
 		*map_slot(&tracker->late_hits, thread->hit_key) = (void *)late;
 	}
 	return false;
+}
+
+/* For each instruction, where arguments are on the stack. */
+static void note_stack_words(struct tracked_thread *thread, const struct qbdt_inst *inst)
+{
+	for (size_t i = 0; i < inst->access_count; i++) {
+		const struct qbdt_access *access = &inst->accesses[i];
+		uint64_t end = range_end(access->addr, access->size), addr = access->addr & ~3ULL;
+
+		for (int left = STACK_WORDS; left && addr < end; left--, addr += 4) {
+			typeof(*thread->words) *word = &thread->words[addr / 4 % STACK_WORDS];
+
+			if (access->value && addr >= access->addr && addr + 4 <= end) {
+				word->addr = addr;
+				memcpy(&word->value,
+				       (const char *)access->value + (addr - access->addr), 4);
+			} else if (word->addr == addr && access->direction & QBDT_WRITE) {
+				word->addr = 0;
+			}
+		}
+	}
 }
 
 static void take_step(struct tracker *tracker, const struct qbdt_record *record, uint64_t sp)
@@ -192,7 +207,7 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 	step->sp = slot_after(inst, arch->sp_slot, sp);
 	switches_note_instruction(tracker, record, sp, step->sp);
 	if (!calling->arg_count)
-		arguments_note_accesses(tracker->thread, inst);
+		note_stack_words(tracker->thread, inst);
 	if (step->control.kind == CONTROL_SYSCALL || step->control.kind == CONTROL_REPEAT) {
 		stack_announce(tracker->thread->stack);
 		step->control.kind = CONTROL_NONE;
@@ -205,9 +220,9 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 	step->sp_before = sp;
 	step->result = record->before->regs[arch->result_slot];
 	step->goroutine = golang_goroutine(arch, record->before);
-	step->arg_count = arguments_read(tracker, record->before,
-					 step->control.kind == CONTROL_CALL ? 0 : calling->pushed,
-					 step->args);
+	step->arg_count = branches_read_args(
+		tracker, record->before, step->control.kind == CONTROL_CALL ? 0 : calling->pushed,
+		step->args);
 	if (tracker->thread->stack->has_go)
 		golang_read_args(arch, record->before, step->go_args);
 	if (!step->control.is_direct)
@@ -228,7 +243,7 @@ static struct frame *feed_inst(struct tracker *tracker, const struct cursor_item
 	if (begins_late_hit(tracker, record->pc, sp))
 		stack_cut(thread->stack, 0, FRAME_RETURNED, NULL);
 	else if (item->discont)
-		arrive(tracker, item, sp);
+		take_discontinuity(tracker, item, sp);
 	else
 		branches_judge(tracker, record->pc, false);
 	thread->interrupted_pc = thread->handler_pc = 0;
@@ -300,7 +315,8 @@ static void feed_event(struct tracker *tracker, const struct cursor_item *item)
 	} else if (event->type == META_CHUNK) {
 		tracker->has_concurrency |= event->since.has;
 	} else if (event->type == META_HIT) {
-		note_hit(tracker, event);
+		tracker->has_triggers = thread->has_new_hit = true;
+		thread->hit_key = event->hit.pc ? map_mix(event->hit.pc, event->hit.sp) : 0;
 	} else if (event->type == META_WRITE && tracker->shared.cursor->trace->follows_outside &&
 		   event->write.size.value <= MAX_SEARCHED_WRITE) {
 		untraced_note_writes(tracker, item);
@@ -311,18 +327,15 @@ static void feed_event(struct tracker *tracker, const struct cursor_item *item)
 
 static void switch_thread(struct tracker *tracker, uint64_t tid)
 {
-	void **slot = map_slot(&tracker->by_tid, tid);
+	struct tracked_thread *thread = map_get_or_add(&tracker->by_tid, tid, sizeof(*thread));
 
 	if (tracker->thread)
 		branches_judge_switch(tracker);
-	if (!*slot) {
-		struct tracked_thread *thread = *slot = xcalloc(1, sizeof(*thread));
-
-		thread->tid = tid;
+	if (!thread->stack) {
 		parking_start(&tracker->shared, thread);
 		STAILQ_INSERT_TAIL(&tracker->threads, thread, link);
 	}
-	tracker->thread = *slot;
+	tracker->thread = thread;
 }
 
 struct frame *tracker_feed(struct tracker *tracker, const struct cursor_item *item)
@@ -332,10 +345,10 @@ struct frame *tracker_feed(struct tracker *tracker, const struct cursor_item *it
 	if (!item->thread)
 		return NULL;
 	if (!tracker->thread)
-		tracker->shared.starts_late = record ? record->n : item->event->n;
+		tracker->shared.starts_late = cursor_item_n(item);
 	if (!tracker->thread || tracker->thread->tid != item->thread->tid)
 		switch_thread(tracker, item->thread->tid);
-	tracker->thread->now = record ? record->n : item->event->n;
+	tracker->thread->now = cursor_item_n(item);
 	if (!record) {
 		feed_event(tracker, item);
 	} else if (record->kind == QBDT_INST) {
@@ -373,8 +386,7 @@ void tracker_finish(struct tracker *tracker, bool warns)
 {
 	struct tracked_thread *thread;
 
-	for (tracker->thread = STAILQ_FIRST(&tracker->threads); tracker->thread;
-	     tracker->thread = STAILQ_NEXT(tracker->thread, link))
+	STAILQ_FOREACH(tracker->thread, &tracker->threads, link)
 		end_thread(tracker);
 	while (tracker->shared.parked_count)
 		parking_close(TAILQ_FIRST(&tracker->shared.parked), FRAME_UNFINISHED);
@@ -393,4 +405,44 @@ void tracker_finish(struct tracker *tracker, bool warns)
 	map_free(&tracker->shared.by_sp, NULL);
 	map_free(&tracker->shared.by_goroutine, NULL);
 	free(tracker);
+}
+
+char *frame_name_at(const struct module *module, uint64_t pc)
+{
+	struct location location = location_in(module, pc);
+
+	if (location.symbol)
+		return location_symbol_text(&location);
+	if (module)
+		return xasprintf("%s+0x%" PRIx64, module->name, location.offset);
+	return pc ? xasprintf("0x%" PRIx64, pc) : xstrdup("[unknown]");
+}
+
+char *frame_name(const struct frame *frame)
+{
+	if (frame->stub && !location_in(frame->module, frame->pc).symbol)
+		return xstrdup(frame->stub->name);
+	return frame_name_at(frame->module, frame->pc);
+}
+
+uint64_t frame_function(const struct frame *frame)
+{
+	struct location location = location_in(frame->module, frame->pc);
+
+	return location.symbol ? location.symbol->addr + frame->module->slide : frame->pc;
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = { "call", "tail_call", "signal", "callback", "running" };
+
+	return names[kind];
+}
+
+const char *frame_end_name(enum frame_end end)
+{
+	static const char *const names[] = { "unfinished", "returned", "unwound", "replaced",
+					     "continued" };
+
+	return names[end];
 }

@@ -53,8 +53,7 @@ struct frame {
 
 	/* These are set by the time that it is left. */
 	bool is_untraced; /* its code was not recorded */
-	struct meta_strings
-		*strings; /* that the recorder captured then, or NULL; @leave may take it */
+	struct meta_strings *strings; /* that the recorder captured, or NULL; @leave may take it */
 	bool has_result;
 	enum frame_end end;
 	uint64_t result;

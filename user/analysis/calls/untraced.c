@@ -5,6 +5,7 @@
 
 #include "util/alloc.h"
 #include "analysis/calls/branches.h"
+#include "analysis/calls/golang.h"
 #include "analysis/calls/switches.h"
 #include "state/effects.h"
 
@@ -149,7 +150,11 @@ static void come_from_gap(struct tracker *tracker, const struct cursor_item *ite
 
 void untraced_come_back(struct tracker *tracker, const struct cursor_item *item)
 {
-	const struct landing landing = switches_landing_at(tracker, item->record);
+	const struct arch *arch = tracker->shared.cursor->arch;
+	const struct qbdt_state *state = item->record->before;
+	const struct landing landing = { item->record->pc, state->regs[arch->sp_slot],
+					 state->regs[arch->result_slot],
+					 golang_goroutine(arch, state) };
 	struct tracked_thread *thread = tracker->thread;
 
 	if (thread->stack->depth)

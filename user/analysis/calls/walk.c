@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/calls/walk.h"
 
-#include <string.h>
-
 #include "util/report.h"
 
 static int check_choices(struct walk *walk)

@@ -25,17 +25,17 @@ static bool have_one_mnemonic(struct disassembler *disassembler, const struct qb
 bool compare_steps_match(const struct comparison *comparison, const struct diff_step *a,
 			 const struct diff_step *b)
 {
-	const bool a_is_placed = a->module && strcmp(a->module->name, "[anon]") != 0;
-	const bool b_is_placed = b->module && strcmp(b->module->name, "[anon]") != 0;
+	const bool a_is_in_file = a->module && strcmp(a->module->name, "[anon]") != 0;
+	const bool b_is_in_file = b->module && strcmp(b->module->name, "[anon]") != 0;
 
-	if (a_is_placed && b_is_placed)
+	if (a_is_in_file && b_is_in_file)
 		return a->inst.pc - a->module->slide == b->inst.pc - b->module->slide &&
 		       slides_modules_match(a->module, b->module);
 	return (a->inst.pc - b->inst.pc) % PAGE_BYTES == 0 &&
 	       have_one_mnemonic(comparison->runs->cursor->disassembler, &a->inst, &b->inst);
 }
 
-void compare_copy_inst(struct cursor_inst *inst, const struct diff_step *step)
+static void copy_inst(struct cursor_inst *inst, const struct diff_step *step)
 {
 	inst->exists = true;
 	inst->n = step->n;
@@ -48,6 +48,64 @@ void compare_copy_inst(struct cursor_inst *inst, const struct diff_step *step)
 		memcpy(inst->code, step->inst.code, inst->code_size);
 	inst->syscall =
 		(struct optional){ step->inst.svc, step->inst.svc ? step->inst.svc->number : 0 };
+}
+
+static void note_discont(struct diff_run *run, const struct diff_step *step)
+{
+	const unsigned int unseen = DISCONT_UNTRACED | DISCONT_GAP;
+
+	causes_set_registers(&run->causes, step->replaced,
+			     step->discont & unseen ? CAUSE_UNKNOWN : CAUSE_CHANCE);
+}
+
+static enum cause cause_of_sources(struct diff_run *run, const struct diff_step *step)
+{
+	const struct arch *arch = run->cursor->arch;
+	struct sources sources = {};
+	enum cause cause;
+
+	sources_add(&sources, arch, step);
+	cause = causes_of_registers(&run->causes, sources.values);
+
+	for (size_t i = 0; i < step->inst.access_count; i++) {
+		const struct qbdt_access *access = &step->inst.accesses[i];
+
+		if (access->direction & QBDT_READ && access->value)
+			cause = worse(cause, causes_of_memory(&run->causes,
+							      access->addr & arch->address_mask,
+							      access->size));
+	}
+	return sources.is_from_cpu ? worse(cause, CAUSE_CHANCE) : cause;
+}
+
+enum cause compare_take_alone(struct comparison *comparison, int side, enum cause least)
+{
+	struct diff_run *run = &comparison->runs[side];
+	const struct diff_step *step = diff_run_peek(run, 0);
+	const struct qbdt_inst *inst = &step->inst;
+	enum cause cause;
+
+	if (step->discont)
+		note_discont(run, step);
+	for (size_t i = 0; i < step->write_count; i++)
+		compare_note_late_write(run, &step->writes[i]);
+	startup_watch(&comparison->startups[side], run, step);
+	cause = inst->svc ? sources_of_syscall(run->cursor, inst->svc) :
+			    worse(least, cause_of_sources(run, step));
+	/* Such data may well be equal, so it is judged when it is next compared. */
+	if ((inst->svc || !least) && cause != CAUSE_CHANCE)
+		cause = CAUSE_UNKNOWN;
+	causes_set_registers(&run->causes,
+			     (struct registers){ inst->reg_mask, inst->vector_mask,
+						 inst->nzcv != step->before->nzcv },
+			     cause);
+	for (size_t i = 0; i < inst->access_count; i++)
+		if (inst->accesses[i].direction & QBDT_WRITE)
+			causes_set_memory(&run->causes,
+					  inst->accesses[i].addr & comparison->arch->address_mask,
+					  inst->accesses[i].size, cause);
+	diff_run_advance(run);
+	return cause;
 }
 
 /* Takes each run to its next step in --module. Returns whether either had to move. */
@@ -87,7 +145,7 @@ static void note_divergence(struct comparison *comparison, const struct diff_ste
 	for (int side = 0; side < 2; side++) {
 		divergence->last[side] = comparison->last[side];
 		if (steps[side]) {
-			compare_copy_inst(&divergence->next[side], steps[side]);
+			copy_inst(&divergence->next[side], steps[side]);
 			divergence->disconts[side] = steps[side]->discont;
 		}
 	}
@@ -101,13 +159,13 @@ static void take_pair(struct comparison *comparison, const struct diff_step *con
 	for (int side = 0; side < 2; side++) {
 		comparison->slides->sp[side] = steps[side]->before->regs[comparison->arch->sp_slot];
 		if (steps[side]->discont)
-			compare_note_discont(&comparison->runs[side], steps[side]);
+			note_discont(&comparison->runs[side], steps[side]);
 		startup_watch(&comparison->startups[side], &comparison->runs[side], steps[side]);
 	}
 	if (steps[0]->write_count || steps[1]->write_count)
 		compare_late_writes(comparison, steps);
 	for (int side = 0; side < 2; side++)
-		compare_copy_inst(&comparison->last[side], steps[side]);
+		copy_inst(&comparison->last[side], steps[side]);
 	comparison->last_is_chosen = steps[0]->is_chosen;
 	slides_learn(comparison->slides, steps[0]->inst.pc, steps[1]->inst.pc);
 	compare_values(comparison, steps);

@@ -67,17 +67,14 @@ struct comparison {
 void compare_threads(struct comparison *comparison);
 bool compare_steps_match(const struct comparison *comparison, const struct diff_step *a,
 			 const struct diff_step *b);
-void compare_copy_inst(struct cursor_inst *inst, const struct diff_step *step);
+/* Takes the next step of one run, which has no counterpart. Its results get at least @least. */
+enum cause compare_take_alone(struct comparison *comparison, int side, enum cause least);
 
-/* values.c: takes matching steps. The first is for what happened before them. */
+/* compare_values.c: takes matching steps. The first is for what happened before them. */
 void compare_late_writes(struct comparison *comparison, const struct diff_step *const steps[2]);
 void compare_values(struct comparison *comparison, const struct diff_step *const steps[2]);
-
-/* alone.c: takes the next step of one run, which has no counterpart. Its results get at least @least. */
-enum cause compare_take_alone(struct comparison *comparison, int side, enum cause least);
-void compare_note_discont(struct diff_run *run, const struct diff_step *step);
-void compare_note_late_write(struct diff_run *run, const struct late_write *write,
-			     enum cause cause);
+/* For one that has no counterpart. */
+void compare_note_late_write(struct diff_run *run, const struct late_write *write);
 
 /* rejoin.c: takes both runs to where they meet again. If it is not near, it takes no step. */
 bool compare_rejoin(struct comparison *comparison);

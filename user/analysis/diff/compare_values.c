@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Compares what matching steps read and wrote, and gives each difference its cause. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/slots.h"
 #include "analysis/diff/compare.h"
@@ -39,8 +40,7 @@ static void note(struct comparison *comparison, enum difference_kind kind, enum 
 
 		data->insts[side] = comparison->last[side];
 		value->addr = span->addrs[side];
-		value->size =
-			span->sizes[side] < QBDT_ENTRY_BYTES ? span->sizes[side] : QBDT_ENTRY_BYTES;
+		value->size = MIN(span->sizes[side], QBDT_ENTRY_BYTES);
 		memcpy(value->bytes, span->values[side], value->size);
 	}
 }
@@ -161,7 +161,7 @@ static size_t words_at(const struct arch *arch, const struct byte_span *span, si
 	size_t size = arch->word_size;
 
 	for (int side = 0; side < 2; side++)
-		size = span->sizes[side] - at < size ? span->sizes[side] - at : size;
+		size = MIN(span->sizes[side] - at, size);
 	for (int side = 0; side < 2; side++) {
 		words[side] = 0;
 		if (size == sizeof(*words))
@@ -245,14 +245,6 @@ static void compare_read(struct pair *pair, const struct byte_span *span, bool i
 		note(comparison, DIFFERENCE_READ, cause, 0, span);
 }
 
-static void mark(struct comparison *comparison, const struct byte_span *span, size_t at,
-		 size_t size, enum cause cause)
-{
-	for (int side = 0; side < 2; side++)
-		causes_set_memory(&comparison->runs[side].causes, span->addrs[side] + at, size,
-				  cause);
-}
-
 static void compare_write(struct pair *pair, const struct byte_span *span, bool is_same_location)
 {
 	struct comparison *comparison = pair->comparison;
@@ -269,7 +261,9 @@ static void compare_write(struct pair *pair, const struct byte_span *span, bool 
 		/* Equal values in other locations leave both locations different. */
 		if (!is_same_location && !pair->steps[0]->inst.svc)
 			cause = worse(cause, result_cause(pair));
-		mark(comparison, span, at, size, cause);
+		for (int side = 0; side < 2; side++)
+			causes_set_memory(&comparison->runs[side].causes, rest.addrs[side], size,
+					  cause);
 	}
 	for (int side = 0; side < 2; side++)
 		if (at < span->sizes[side])
@@ -277,9 +271,10 @@ static void compare_write(struct pair *pair, const struct byte_span *span, bool 
 					  span->sizes[side] - at, result_cause(pair));
 }
 
+/* @access may be NULL. */
 static void mark_unmatched(struct pair *pair, int side, const struct qbdt_access *access)
 {
-	if (access->direction & QBDT_WRITE)
+	if (access && access->direction & QBDT_WRITE)
 		causes_set_memory(&pair->comparison->runs[side].causes,
 				  access->addr & pair->comparison->arch->address_mask, access->size,
 				  access->value ? result_cause(pair) : CAUSE_UNKNOWN);
@@ -298,10 +293,8 @@ static void compare_accesses(struct pair *pair)
 
 		if (!of_a || !of_b || of_a->direction != of_b->direction || !of_a->value ||
 		    !of_b->value) {
-			if (of_a)
-				mark_unmatched(pair, 0, of_a);
-			if (of_b)
-				mark_unmatched(pair, 1, of_b);
+			mark_unmatched(pair, 0, of_a);
+			mark_unmatched(pair, 1, of_b);
 			continue;
 		}
 		span = (struct byte_span){ { of_a->addr & mask, of_b->addr & mask },
@@ -387,7 +380,7 @@ static void compare_registers(struct pair *pair)
 			set_both(comparison, by_cause[cause], cause);
 }
 
-static bool may_part(const struct pair *pair)
+static bool may_diverge(const struct pair *pair)
 {
 	const struct arch *arch = pair->comparison->arch;
 	const struct diff_step *a = pair->steps[0], *b = pair->steps[1];
@@ -408,8 +401,14 @@ void compare_values(struct comparison *comparison, const struct diff_step *const
 	struct pair pair = { .comparison = comparison, .steps = steps };
 
 	compare_accesses(&pair);
-	comparison->branch_cause = may_part(&pair) ? result_cause(&pair) : CAUSE_UNKNOWN;
+	comparison->branch_cause = may_diverge(&pair) ? result_cause(&pair) : CAUSE_UNKNOWN;
 	compare_registers(&pair);
+}
+
+void compare_note_late_write(struct diff_run *run, const struct late_write *write)
+{
+	causes_set_memory(&run->causes, write->addr, write->size,
+			  !write->value && write->is_volatile ? CAUSE_CHANCE : CAUSE_UNKNOWN);
 }
 
 void compare_late_writes(struct comparison *comparison, const struct diff_step *const steps[2])
@@ -440,8 +439,8 @@ void compare_late_writes(struct comparison *comparison, const struct diff_step *
 			continue;
 		}
 		if (a)
-			compare_note_late_write(&comparison->runs[0], a, CAUSE_UNKNOWN);
+			compare_note_late_write(&comparison->runs[0], a);
 		if (b)
-			compare_note_late_write(&comparison->runs[1], b, CAUSE_UNKNOWN);
+			compare_note_late_write(&comparison->runs[1], b);
 	}
 }

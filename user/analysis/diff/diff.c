@@ -9,12 +9,12 @@
 /* The first thread to run, then the others by id, which is the order of their creation. */
 struct thread_list {
 	uint64_t *tids;
-	size_t count, capacity;
+	size_t count;
 };
 
 struct diff {
 	const struct diff_options *options;
-	struct diff_result result;
+	struct diff_result *result;
 	struct slides slides;
 	struct diff_run runs[2];
 	struct thread_list threads[2];
@@ -24,23 +24,21 @@ static int compare_tids(const void *left, const void *right)
 {
 	const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-	return a < b ? -1 : a > b;
+	return COMPARE(a, b);
 }
 
 /* Reads on to the end. */
 static int list_threads(struct diff *diff, int side)
 {
-	struct cursor *cursor = diff->result.cursors[side];
+	struct cursor *cursor = diff->result->cursors[side];
 	struct thread_list *list = &diff->threads[side];
 	const struct cursor_thread *thread;
 
 	while (cursor_next(cursor))
 		;
-	STAILQ_FOREACH(thread, &cursor->threads, link) {
-		list->tids =
-			xgrow(list->tids, &list->capacity, list->count + 1, sizeof(*list->tids));
+	list->tids = xcalloc(cursor->thread_count, sizeof(*list->tids));
+	STAILQ_FOREACH(thread, &cursor->threads, link)
 		list->tids[list->count++] = thread->tid;
-	}
 	if (list->count)
 		qsort(list->tids + 1, list->count - 1, sizeof(*list->tids), compare_tids);
 	return cursor_report_problem(cursor);
@@ -49,7 +47,7 @@ static int list_threads(struct diff *diff, int side)
 /* A NULL @tids stands for the first threads to run. */
 static int compare_pair(struct diff *diff, const uint64_t *tids)
 {
-	struct diff_result *result = &diff->result;
+	struct diff_result *result = diff->result;
 	struct comparison comparison = { .runs = diff->runs,
 					 .arch = result->cursors[0]->arch,
 					 .is_strict = diff->options->strict,
@@ -115,23 +113,21 @@ static int compare_all_threads(struct diff *diff)
 		return -1;
 	/* A part of one trace may hold other threads than that of the other. */
 	if (selection->from || selection->count != UINT64_MAX)
-		return cursor_report_problem(diff->result.cursors[0]) ||
-		       cursor_report_problem(diff->result.cursors[1]);
+		return cursor_report_problem(diff->result->cursors[0]) ||
+		       cursor_report_problem(diff->result->cursors[1]);
 	if (list_threads(diff, 0) || list_threads(diff, 1))
 		return -1;
 	for (int side = 0; side < 2; side++)
-		diff->result.thread_counts[side] = threads[side].count;
+		diff->result->thread_counts[side] = threads[side].count;
 	for (size_t i = 1; i < MAX_PAIRS && i < threads[0].count && i < threads[1].count; i++)
 		if (compare_pair(diff, (uint64_t[]){ threads[0].tids[i], threads[1].tids[i] }))
 			return -1;
 	return 0;
 }
 
-static int check_comparable(const struct diff *diff)
+static int check_comparable(const struct diff_options *options, struct cursor *const cursors[2])
 {
-	struct cursor *const *cursors = diff->result.cursors;
-
-	if (diff->options->selection.tid_count > 2) {
+	if (options->selection.tid_count > 2) {
 		report_error("--tid is given more than twice");
 		return report_hint("name one thread of each trace");
 	}
@@ -167,34 +163,28 @@ static int check_not_empty(const struct diff_result *result)
 	return report_hint("'tiptoe info' lists a trace's threads and modules");
 }
 
-static int compare_traces(struct diff *diff)
-{
-	bool failed;
-
-	if (check_comparable(diff))
-		return -1;
-	slides_init(&diff->slides, diff->result.cursors[0], diff->result.cursors[1]);
-	failed = diff->options->selection.tid_count ? compare_chosen_threads(diff) :
-						      compare_all_threads(diff);
-	slides_free(&diff->slides);
-	return failed ? -1 : check_not_empty(&diff->result);
-}
-
 int diff_traces(const struct diff_options *options, struct diff_result *result)
 {
-	struct diff *diff = xcalloc(1, sizeof(*diff));
-	struct cursor **cursors = diff->result.cursors;
-	int status;
+	struct diff *diff;
+	bool failed;
 
-	diff->options = options;
+	*result = (struct diff_result){};
 	for (int side = 0; side < 2; side++)
-		cursors[side] = cursor_open(options->traces[side], 0);
-	status = cursors[0] && cursors[1] ? compare_traces(diff) : -1;
-	*result = diff->result;
+		result->cursors[side] = cursor_open(options->traces[side], 0);
+	if (!result->cursors[0] || !result->cursors[1] ||
+	    check_comparable(options, result->cursors))
+		return -1;
+	diff = xcalloc(1, sizeof(*diff));
+	diff->options = options;
+	diff->result = result;
+	slides_init(&diff->slides, result->cursors[0], result->cursors[1]);
+	failed = options->selection.tid_count ? compare_chosen_threads(diff) :
+						compare_all_threads(diff);
+	slides_free(&diff->slides);
 	for (int side = 0; side < 2; side++)
 		free(diff->threads[side].tids);
 	free(diff);
-	return status;
+	return failed ? -1 : check_not_empty(result);
 }
 
 void diff_free(struct diff_result *result)

@@ -89,7 +89,7 @@ static void queue_late_write(void *context, const struct cursor_item *item,
 		return;
 	}
 	if (effect->value && run->late_bytes + write.size <= MAX_LATE_BYTES) {
-		write.value = memcpy(xcalloc(write.size, 1), effect->value, write.size);
+		write.value = xmemdup(effect->value, write.size);
 		run->late_bytes += write.size;
 	}
 	step->writes =

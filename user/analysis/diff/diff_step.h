@@ -35,8 +35,8 @@ struct diff_run {
 	bool has_tid; /* if not, the first thread to run becomes it */
 	struct causes causes;
 
-	/* The rest is step.c's. */
-	struct diff_step live; /* it points into the replay */
+	/* The rest is diff_step.c's. */
+	struct diff_step live; /* it points into the cursor */
 	size_t write_capacity, late_bytes;
 	struct queued_step **kept; /* a ring of MAX_AHEAD, which come before @live */
 	size_t first, count;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Alignment alone can send memcpy or the loader down another path. The runs meet again at the
- * first location that both reach in a frame that was open when they parted.
+ * first location that both reach in a frame that was open when they diverged.
  */
 #include "analysis/diff/compare.h"
 
@@ -11,9 +11,10 @@ struct scout {
 	bool has_ended;
 };
 
-static int depth_change(enum control_kind kind)
+static enum control_kind control_of(const struct comparison *comparison,
+				    const struct diff_step *step)
 {
-	return (kind == CONTROL_CALL) - (kind == CONTROL_RETURN);
+	return comparison->arch->control(step->inst.pc, step->inst.code, step->inst.code_size).kind;
 }
 
 /* Matching steps have one key. */
@@ -33,6 +34,7 @@ static bool look(struct comparison *comparison, struct scout scouts[2], int side
 	struct scout *scout = &scouts[side];
 	const struct diff_step *step =
 		scout->has_ended ? NULL : diff_run_peek(&comparison->runs[side], ahead);
+	enum control_kind kind;
 	uintptr_t other;
 	void **slot;
 
@@ -55,9 +57,8 @@ static bool look(struct comparison *comparison, struct scout scouts[2], int side
 		if (!*slot)
 			*slot = (void *)(ahead + 1); // NOLINT(performance-no-int-to-ptr): a count.
 	}
-	scout->depth += depth_change(
-		comparison->arch->control(step->inst.pc, step->inst.code, step->inst.code_size)
-			.kind);
+	kind = control_of(comparison, step);
+	scout->depth += (kind == CONTROL_CALL) - (kind == CONTROL_RETURN);
 	return false;
 }
 
@@ -67,10 +68,8 @@ static void take_detour(struct comparison *comparison, int side, size_t length)
 	enum cause least = CAUSE_ADDRESSES;
 
 	while (length--) {
-		const struct qbdt_inst *inst = &diff_run_peek(&comparison->runs[side], 0)->inst;
-		const bool decides =
-			comparison->arch->control(inst->pc, inst->code, inst->code_size).kind ==
-			CONTROL_CONDITIONAL;
+		const struct diff_step *step = diff_run_peek(&comparison->runs[side], 0);
+		const bool decides = control_of(comparison, step) == CONTROL_CONDITIONAL;
 
 		if (compare_take_alone(comparison, side, least) == CAUSE_INPUT && decides)
 			least = CAUSE_INPUT;

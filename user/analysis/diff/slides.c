@@ -12,12 +12,12 @@
 #define LOWEST_POINTER 0x10000
 #define MAX_KNOWN (1 << 20)
 
-static uint64_t region_key(uint64_t region, uint64_t shift)
+static uint64_t region_key(uint64_t region, uint64_t slide)
 {
-	return map_mix(region + 1, shift);
+	return map_mix(region + 1, slide);
 }
 
-/* No shift is odd, so these keys are apart from the regions'. */
+/* No slide is odd, so these keys are apart from the regions'. */
 static uint64_t zone_key(int run, uint64_t zone)
 {
 	return region_key(zone, 2 * run + 1);
@@ -44,7 +44,7 @@ bool slides_learn(struct slides *slides, uint64_t a, uint64_t b)
 	if ((b - a) % PAGE_BYTES && !moves_with_stack(slides, a, b))
 		return false;
 	*recent = key;
-	if (slides->known.table.count < MAX_KNOWN) {
+	if (map_count(&slides->known) < MAX_KNOWN) {
 		*map_slot(&slides->known, key) = slides;
 		*map_slot(&slides->known, zone_key(0, a >> ZONE_BITS)) = slides;
 		*map_slot(&slides->known, zone_key(1, b >> ZONE_BITS)) = slides;
@@ -52,7 +52,7 @@ bool slides_learn(struct slides *slides, uint64_t a, uint64_t b)
 	return true;
 }
 
-static bool is_shifted(const struct slides *slides, uint64_t a, uint64_t b)
+static bool has_known_slide(const struct slides *slides, uint64_t a, uint64_t b)
 {
 	const uint64_t region = a >> REGION_BITS;
 
@@ -70,9 +70,9 @@ bool slides_explain(const struct slides *slides, uint64_t a, uint64_t b)
 	static const uint64_t masks[] = { (UINT64_C(1) << 48) - 1, (UINT64_C(1) << 39) - 1 };
 
 	if (slides->arch != &arch_arm64)
-		return is_shifted(slides, a, b);
-	return is_shifted(slides, a & masks[0], b & masks[0]) ||
-	       is_shifted(slides, a & masks[1], b & masks[1]);
+		return has_known_slide(slides, a, b);
+	return has_known_slide(slides, a & masks[0], b & masks[0]) ||
+	       has_known_slide(slides, a & masks[1], b & masks[1]);
 }
 
 static bool is_in_zone(const struct slides *slides, int run, uint64_t addr)

@@ -11,7 +11,7 @@
 
 struct slides {
 	const struct arch *arch;
-	struct map known; /* of regions with their shifts, and of zones */
+	struct map known; /* of regions with their slides, and of zones */
 	uint64_t recent[256]; /* keys that are in it */
 	uint64_t sp[2]; /* now */
 };

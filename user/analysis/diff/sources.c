@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/diff/sources.h"
 
-#include <string.h>
-
 #include "arch/x86.h"
-#include "util/alloc.h"
+#include "util/text.h"
 #include "analysis/semantics/model.h"
 
 #define VECTOR_BYTES 16
@@ -79,22 +77,15 @@ void sources_add(struct sources *sources, const struct arch *arch, const struct 
 enum cause sources_of_syscall(const struct cursor *cursor, const struct qbdt_svc *svc)
 {
 	/* What stat says about a file's size or kind shows soon enough in what the program does. */
-	static const char *const by_chance[] = {
-		"getrandom", "clock_gettime",	"gettimeofday", "times",	   "getrusage",
-		"sysinfo",   "getitimer",	"setitimer",	"timer_gettime",   "timer_settime",
-		"nanosleep", "clock_nanosleep", "getpid",	"getppid",	   "gettid",
-		"getpgid",   "getsid",		"setsid",	"set_tid_address", "clone",
-		"clone3",    "wait4",		"waitid",	"getcpu",	   "rseq",
-		"futex",     "fstat",		"newfstatat",	"statx",	   "fstatfs",
-		"statfs",    "rt_sigreturn",	"stat",		"lstat",	   "time",
-		"fork",	     "vfork",
-	};
+	static const char by_chance[] =
+		"getrandom clock_gettime gettimeofday times getrusage sysinfo getitimer setitimer "
+		"timer_gettime timer_settime nanosleep clock_nanosleep getpid getppid gettid "
+		"getpgid getsid setsid set_tid_address clone clone3 wait4 waitid getcpu rseq "
+		"futex fstat newfstatat statx fstatfs statfs rt_sigreturn stat lstat time fork "
+		"vfork";
 	const struct arch_syscall *call = trace_known_syscall(cursor->trace, svc->number);
 
 	if (call && call->result == SYSCALL_POINTER)
 		return CAUSE_ADDRESSES;
-	for (size_t i = 0; call && i < ARRAY_SIZE(by_chance); i++)
-		if (!strcmp(call->name, by_chance[i]))
-			return CAUSE_CHANCE;
-	return CAUSE_INPUT;
+	return call && text_is_one_of(call->name, by_chance) ? CAUSE_CHANCE : CAUSE_INPUT;
 }

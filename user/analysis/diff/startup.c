@@ -10,11 +10,6 @@
 #define STARTUP_BYTES (4 << 20)
 #define RANDOM_BYTES 16
 
-static const json_t *command_of(const struct cursor *cursor)
-{
-	return cursor->trace->recording.head.command;
-}
-
 void startup_init(struct startup *startup, const struct diff_run *run,
 		  const struct diff_step *first, const struct cursor *other)
 {
@@ -22,8 +17,8 @@ void startup_init(struct startup *startup, const struct diff_run *run,
 	if (first->n || !trace_can(run->cursor->trace, TRACE_HAS_KERNEL))
 		return;
 	startup->sp = first->before->regs[run->cursor->arch->sp_slot];
-	startup->command = command_of(run->cursor);
-	startup->other_command = command_of(other);
+	startup->command = run->cursor->trace->recording.head.command;
+	startup->other_command = other->trace->recording.head.command;
 }
 
 bool startup_holds(const struct startup *startup, uint64_t addr)

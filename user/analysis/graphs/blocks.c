@@ -3,9 +3,7 @@
  * Steps are counted between single instructions, and blocks are formed only at the end. So a later
  * jump into a block needs no splitting, and the counts are exact.
  */
-#include <stdlib.h>
 
-#include "util/alloc.h"
 #include "analysis/graphs/graph.h"
 
 #define MAX_INTERRUPTIONS 8
@@ -280,14 +278,13 @@ int graph_of_blocks(struct graph *graph, struct graph_options *options)
 {
 	struct builder builder = { .graph = graph, .options = options };
 	struct walk *walk = &options->walk;
-	const struct cursor_thread *thread = NULL;
+	const struct cursor_thread *thread;
 
 	if (!walk_run(walk, (struct tracker_hooks){ .context = &builder }, visit))
 		return insn_table_is_full(&graph->insns) ? insn_table_report_full(walk->cursor) : 1;
 	if (walk_check(walk, graph->insns.count))
 		return -1;
-	for (thread = STAILQ_FIRST(&walk->cursor->threads); thread;
-	     thread = STAILQ_NEXT(thread, link)) {
+	STAILQ_FOREACH(thread, &walk->cursor->threads, link) {
 		struct insn *last = ((struct block_thread *)thread->data)->last;
 
 		if (last)

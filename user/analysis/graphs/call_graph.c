@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 
-#include "util/alloc.h"
 #include "analysis/graphs/graph.h"
 
 /* A frame's data is its node's id plus one, or NULL if it has none so far. */

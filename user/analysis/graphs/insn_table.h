@@ -34,8 +34,7 @@ struct insn {
 	const struct module *module;
 	struct insn *next; /* the first that it fell through to */
 	uint64_t next_count; /* for the caller to count */
-	struct insn *
-		after; /* the changed instruction earlier in its straight run, which it is a copy for */
+	struct insn *after; /* the changed one earlier in its straight run, that it is a copy for */
 	void *data;
 };
 

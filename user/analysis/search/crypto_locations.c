@@ -47,25 +47,25 @@ struct algorithm {
 
 struct crypto_locations {
 	struct search *search;
-	struct tally *tallies; /* of all locations together */
-	size_t *first_of; /* for each signature, the first of its algorithm */
-	struct algorithm *algorithms; /* by that number */
+	struct {
+		struct tally tally; /* of all locations together */
+		size_t first; /* the first signature of its algorithm */
+		struct algorithm algorithm; /* only in that one */
+	} of[]; /* each signature */
 };
 
 struct crypto_locations *crypto_locations_new(struct search *search)
 {
-	struct crypto_locations *all_locations = xcalloc(1, sizeof(*all_locations));
+	struct crypto_locations *locations =
+		xcalloc(1, sizeof(*locations) + signature_count * sizeof(*locations->of));
 
-	*all_locations =
-		(struct crypto_locations){ search, xcalloc(signature_count, sizeof(struct tally)),
-					   xcalloc(signature_count, sizeof(size_t)),
-					   xcalloc(signature_count, sizeof(struct algorithm)) };
-	for (size_t i = 1; i < signature_count; i++)
-		all_locations->first_of[i] =
-			strcmp(signatures[i].algorithm, signatures[i - 1].algorithm) ?
-				i :
-				all_locations->first_of[i - 1];
-	return all_locations;
+	locations->search = search;
+	for (size_t i = 1, first = 0; i < signature_count; i++) {
+		if (strcmp(signatures[i].algorithm, signatures[first].algorithm) != 0)
+			first = i;
+		locations->of[i].first = first;
+	}
+	return locations;
 }
 
 /* Returns how many different signs the burst had before. */
@@ -117,15 +117,15 @@ static struct crypto_location *location_at(struct algorithm *algorithm,
 	return location;
 }
 
-void crypto_locations_add(struct crypto_locations *all_locations, const struct qbdt_record *record,
+void crypto_locations_add(struct crypto_locations *locations, const struct qbdt_record *record,
 			  size_t signature, int index)
 {
-	const size_t first = all_locations->first_of[signature],
+	const size_t first = locations->of[signature].first,
 		     evidence = (signature - first) % MAX_EVIDENCE;
 	const unsigned int needed = signatures[signature].needed;
-	struct location where = cursor_locate(all_locations->search->cursor, record->pc);
-	struct algorithm *algorithm = &all_locations->algorithms[first];
-	struct tally *all = &all_locations->tallies[signature], *own;
+	struct location where = cursor_locate(locations->search->cursor, record->pc);
+	struct algorithm *algorithm = &locations->of[first].algorithm;
+	struct tally *all = &locations->of[signature].tally, *own;
 	const bool completes = count_sign(all, record->n, needed, index) < needed;
 	struct crypto_location *location;
 
@@ -150,7 +150,7 @@ void crypto_locations_add(struct crypto_locations *all_locations, const struct q
 	if (location->inst.exists)
 		return;
 	location->first = completes ? all->start : own->start;
-	location->inst = cursor_copy_inst(all_locations->search->cursor, record);
+	location->inst = cursor_copy_inst(locations->search->cursor, record);
 }
 
 static void give_location(struct search *search, const struct crypto_location *location,
@@ -176,7 +176,7 @@ static int by_first(const void *left, const void *right)
 {
 	const struct crypto_location *a = left, *b = right;
 
-	return (a->first > b->first) - (a->first < b->first);
+	return COMPARE(a->first, b->first);
 }
 
 static void give_algorithm(struct search *search, const struct algorithm *algorithm,
@@ -202,15 +202,11 @@ static void give_algorithm(struct search *search, const struct algorithm *algori
 		       first->algorithm, MAX_LOCATIONS, algorithm->first_unlisted);
 }
 
-void crypto_locations_finish(struct crypto_locations *all_locations)
+void crypto_locations_finish(struct crypto_locations *locations)
 {
 	for (size_t i = 0; i < signature_count; i++) {
-		give_algorithm(all_locations->search, &all_locations->algorithms[i],
-			       &signatures[i]);
-		free(all_locations->algorithms[i].locations);
+		give_algorithm(locations->search, &locations->of[i].algorithm, &signatures[i]);
+		free(locations->of[i].algorithm.locations);
 	}
-	free(all_locations->algorithms);
-	free(all_locations->first_of);
-	free(all_locations->tallies);
-	free(all_locations);
+	free(locations);
 }

@@ -8,10 +8,10 @@
 struct crypto_locations *crypto_locations_new(struct search *search);
 
 /* @index is that of the word in the signature. For an instruction, which counts each time, it is -1. */
-void crypto_locations_add(struct crypto_locations *all_locations, const struct qbdt_record *record,
+void crypto_locations_add(struct crypto_locations *locations, const struct qbdt_record *record,
 			  size_t signature, int index);
 
-/* Gives them as matches, and frees @all_locations. */
-void crypto_locations_finish(struct crypto_locations *all_locations);
+/* Gives them as matches, and frees @locations. */
+void crypto_locations_finish(struct crypto_locations *locations);
 
 #endif

@@ -16,11 +16,6 @@ void find_give_item(struct search *search, const struct cursor_item *item)
 	find_give(search, &(struct find_match){ MATCH_ITEM, .item = item });
 }
 
-static bool is_done(const struct search *search)
-{
-	return search->found >= search->limit || search->is_stopped;
-}
-
 /* Returns whether it came to the end of the trace. */
 static bool scan(struct search *search)
 {
@@ -28,18 +23,16 @@ static bool scan(struct search *search)
 	struct selection *selection = &search->selection;
 	const struct cursor_item *item;
 
-	while (!is_done(search)) {
-		bool is_selected = true;
-
+	while (search->found < search->limit && !search->is_stopped) {
 		item = finder->needs_everything ? cursor_next(search->cursor) :
 						  selection_next(selection, search->cursor);
 		if (!item)
 			return !selection_is_full(selection);
-		if (finder->needs_everything)
-			is_selected = selection_takes(selection, search->cursor, item);
-		if (!is_selected && cursor_item_inst(item) && selection_is_full(selection))
+		search->is_selected = !finder->needs_everything ||
+				      selection_takes(selection, search->cursor, item);
+		if (!search->is_selected && cursor_item_inst(item) && selection_is_full(selection))
 			break;
-		finder->take(search, item, is_selected);
+		finder->take(search, item);
 	}
 	return false;
 }
@@ -64,3 +57,21 @@ int64_t find_all(struct cursor *cursor, struct search *search, find_visitor *vis
 	free(search->state);
 	return result ? -1 : (int64_t)search->found;
 }
+
+/* --switches */
+static void take_switch(struct search *search, const struct cursor_item *item)
+{
+	const struct cursor_thread **last = search->state, *from = *last;
+
+	if (!cursor_item_inst(item) || item->thread == from)
+		return;
+	*last = item->thread;
+	if (from && search->is_selected)
+		find_give(search,
+			  &(struct find_match){ MATCH_SWITCH, item,
+						cursor_copy_inst(search->cursor, item->record),
+						.from_tid = from->tid });
+}
+
+const struct finder find_by_switch = { sizeof(struct cursor_thread *), true, NULL, take_switch,
+				       NULL };

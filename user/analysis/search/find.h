@@ -14,8 +14,7 @@ struct find_match {
 		MATCH_MORE_CRYPTO, /* no match: @crypto.count locations of the algorithm are left out */
 	} kind;
 	const struct cursor_item *item; /* NULL for cryptography, which is told at the end */
-	struct cursor_inst
-		inst; /* not for MATCH_ITEM; it has its n and tid even if it does not exist */
+	struct cursor_inst inst; /* not for MATCH_ITEM; has n and tid even if it does not exist */
 	union {
 		uint64_t from_tid;
 		struct {
@@ -46,6 +45,7 @@ struct search {
 	struct cursor *cursor;
 	find_visitor *visit;
 	void *context;
+	bool is_selected; /* the item at hand; always, unless the finder needs everything */
 	bool is_stopped;
 	uint64_t found;
 	void *state; /* the finder's, zeroed at first */
@@ -57,7 +57,7 @@ struct finder {
 
 	/* All but take() may be NULL. This returns -1 after reporting what is wrong with @what. */
 	int (*begin)(struct search *search);
-	void (*take)(struct search *search, const struct cursor_item *item, bool is_selected);
+	void (*take)(struct search *search, const struct cursor_item *item);
 	void (*end)(struct search *search);
 };
 

@@ -8,7 +8,7 @@
 
 struct addr_search {
 	struct locspec loc;
-	const struct address_map *places;
+	const struct address_map *map;
 	bool is_found;
 };
 
@@ -23,13 +23,13 @@ static int begin_addr(struct search *search)
 		    locspec_parse_sized(cursor, search->what, INT64_MAX, &state->loc))
 		return -1;
 	state->loc.size = MAX(state->loc.size, 1);
-	state->places = &cursor->map;
+	state->map = &cursor->map;
 	return 0;
 }
 
 static bool overlaps(const struct addr_search *state, uint64_t addr, uint64_t size)
 {
-	return locspec_overlaps(&state->loc, state->places, addr, size);
+	return locspec_overlaps(&state->loc, state->map, addr, size);
 }
 
 static void take_addr_effect(void *context, const struct cursor_item *item,
@@ -42,7 +42,7 @@ static void take_addr_effect(void *context, const struct cursor_item *item,
 		effect->kind == EFFECT_WRITE && overlaps(state, effect->addr, effect->size);
 }
 
-static void take_addr(struct search *search, const struct cursor_item *item, bool is_selected)
+static void take_addr(struct search *search, const struct cursor_item *item)
 {
 	static const struct ranges no_addresses;
 	const struct qbdt_inst *inst = cursor_item_inst(item);
@@ -56,7 +56,7 @@ static void take_addr(struct search *search, const struct cursor_item *item, boo
 	for (size_t i = 0; inst && i < inst->access_count; i++)
 		state->is_found |=
 			overlaps(state, inst->accesses[i].addr & mask, inst->accesses[i].size);
-	if (state->is_found && is_selected)
+	if (state->is_found)
 		find_give_item(search, item);
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* --bytes and --string: a match is reported by the access that completes it in rebuilt memory. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -33,8 +32,7 @@ struct bytes_search {
 	struct staleness *staleness;
 	struct memo fetched[MEMOS]; /* the code that is in it already */
 
-	const struct cursor_item *item;
-	bool is_selected, is_code;
+	bool is_code;
 	uint8_t old[PIECE], old_states[PIECE];
 	uint8_t window[REACH + PIECE + REACH], states[REACH + PIECE + REACH];
 };
@@ -120,12 +118,12 @@ static int begin_string(struct search *search)
 	return begin_search(search);
 }
 
-static void give_match(struct search *search, const struct effect *effect,
-		       const struct pattern *pattern, uint64_t addr, bool is_stale)
+static void give_match(struct search *search, const struct cursor_item *item,
+		       const struct effect *effect, const struct pattern *pattern, uint64_t addr,
+		       bool is_stale)
 {
 	static const char *const operations[] = { "image", "read", "write" };
 	const struct bytes_search *state = search->state;
-	const struct cursor_item *item = state->item;
 	struct find_match match = {
 		MATCH_BYTES,
 		item,
@@ -133,7 +131,7 @@ static void give_match(struct search *search, const struct effect *effect,
 			   pattern->encoding, is_stale },
 	};
 
-	if (!state->is_selected)
+	if (!search->is_selected)
 		return;
 	if (cursor_item_inst(item))
 		match.inst = cursor_copy_inst(search->cursor, item->record);
@@ -175,7 +173,8 @@ static bool is_new(const struct bytes_search *state, const struct effect *effect
 	return false;
 }
 
-static void take_piece(struct search *search, const struct effect *effect)
+static void take_piece(struct search *search, const struct cursor_item *item,
+		       const struct effect *effect)
 {
 	struct bytes_search *state = search->state;
 	const uint8_t *start, *end;
@@ -194,7 +193,7 @@ static void take_piece(struct search *search, const struct effect *effect)
 			size_t at = hit - state->window;
 
 			if (is_new(state, effect, at, p->size))
-				give_match(search, effect, p, effect->addr + at - REACH,
+				give_match(search, item, effect, p, effect->addr + at - REACH,
 					   memchr(state->states + at, BYTE_STALE, p->size));
 		}
 	}
@@ -214,7 +213,6 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 	struct bytes_search *state = search->state;
 	struct effect piece = *effect;
 
-	(void)item;
 	if (!effect->value)
 		memory_apply_effect(state->memory, effect);
 	for (size_t at = 0; effect->value && at < effect->size; at += PIECE) {
@@ -222,7 +220,7 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 		piece.value = effect->value + at;
 		piece.size = MIN(effect->size - at, PIECE);
 		if (could_matter(state, &piece)) {
-			take_piece(search, &piece);
+			take_piece(search, item, &piece);
 			continue;
 		}
 		/* Bytes that are no part of any match may as well be unknown, and take no room. */
@@ -251,13 +249,11 @@ static void take_strings(struct search *search, const struct cursor_item *item)
 	}
 }
 
-static void take_item(struct search *search, const struct cursor_item *item, bool is_selected)
+static void take_item(struct search *search, const struct cursor_item *item)
 {
 	struct bytes_search *state = search->state;
 	const struct qbdt_inst *inst = cursor_item_inst(item);
 
-	state->item = item;
-	state->is_selected = is_selected;
 	if (inst)
 		memo_of(state->fetched, inst, &state->is_code);
 	if (inst && state->is_code)

@@ -34,7 +34,7 @@ struct byte_table {
 struct crypto_search {
 	struct disassembler *disassembler;
 	const struct qbdt_record *record;
-	struct crypto_locations *all_locations;
+	struct crypto_locations *locations;
 	struct word *words; /* in order */
 	size_t word_count, word_capacity;
 	uint8_t filter[(1 << FILTER_BITS) / 8];
@@ -42,7 +42,6 @@ struct crypto_search {
 	size_t table_count;
 	struct memo memos[MEMOS]; /* a signature's number, plus 1 */
 	struct memo restores[MEMOS];
-	const struct arch *arch;
 };
 
 static size_t filter_bit(uint64_t value)
@@ -62,7 +61,7 @@ static int by_value(const void *left, const void *right)
 {
 	const struct word *a = left, *b = right;
 
-	return a->value < b->value ? -1 : a->value > b->value;
+	return COMPARE(a->value, b->value);
 }
 
 static int begin_crypto(struct search *search)
@@ -71,7 +70,8 @@ static int begin_crypto(struct search *search)
 	uint64_t words[MAX_SIGNATURE_WORDS];
 	uint8_t bytes[256];
 
-	state->all_locations = crypto_locations_new(search);
+	state->disassembler = search->cursor->disassembler;
+	state->locations = crypto_locations_new(search);
 	for (size_t i = 0; i < signature_count; i++) {
 		for (size_t at = signature_words(&signatures[i], words); at--;) {
 			add_word(state, (struct word){ words[at], i, at });
@@ -126,7 +126,7 @@ static bool see_word(struct crypto_search *state, uint64_t value, enum sighting 
 		word--;
 	for (; word < end && word->value == value; word++)
 		if (signatures[word->signature].sightings & where)
-			crypto_locations_add(state->all_locations, state->record, word->signature,
+			crypto_locations_add(state->locations, state->record, word->signature,
 					     word->index);
 	return true;
 }
@@ -156,7 +156,7 @@ static void see_byte(struct crypto_search *state, struct byte_table *table, uint
 	for (size_t i = 0; i < ARRAY_SIZE(guess->seen); i++)
 		different += __builtin_popcountll(guess->seen[i]);
 	if (different >= signatures[table->signature].needed / 2)
-		crypto_locations_add(state->all_locations, state->record, table->signature, index);
+		crypto_locations_add(state->locations, state->record, table->signature, index);
 }
 
 static void see_access(struct crypto_search *state, const struct qbdt_access *access)
@@ -223,10 +223,10 @@ static void see_code(struct crypto_search *state, const struct arch *arch,
 	if (is_new)
 		memo->value = signature_of(state->disassembler, inst);
 	if (memo->value)
-		crypto_locations_add(state->all_locations, state->record, memo->value - 1, -1);
+		crypto_locations_add(state->locations, state->record, memo->value - 1, -1);
 }
 
-static void take_crypto(struct search *search, const struct cursor_item *item, bool is_selected)
+static void take_crypto(struct search *search, const struct cursor_item *item)
 {
 	const struct arch *arch = search->cursor->arch;
 	const struct qbdt_inst *inst = cursor_item_inst(item);
@@ -235,11 +235,9 @@ static void take_crypto(struct search *search, const struct cursor_item *item, b
 	uint32_t word = 0;
 
 	/* What the kernel read in is data, and no sign of what ran. */
-	if (!inst || !is_selected || inst->svc)
+	if (!inst || inst->svc)
 		return;
 	state->record = item->record;
-	state->arch = arch;
-	state->disassembler = search->cursor->disassembler;
 	if (inst->code_size >= sizeof(word))
 		memcpy(&word, inst->code, sizeof(word));
 	see_code(state, arch, inst, word);
@@ -259,7 +257,7 @@ static void end_crypto(struct search *search)
 {
 	struct crypto_search *state = search->state;
 
-	crypto_locations_finish(state->all_locations);
+	crypto_locations_finish(state->locations);
 	free(state->words);
 }
 

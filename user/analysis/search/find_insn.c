@@ -92,14 +92,14 @@ static int begin_insn(struct search *search)
 	return report_hint("give a mnemonic such as svc or 'aes*', or text such as 'ldr x0'");
 }
 
-static void take_insn(struct search *search, const struct cursor_item *item, bool is_selected)
+static void take_insn(struct search *search, const struct cursor_item *item)
 {
 	const struct qbdt_inst *inst = cursor_item_inst(item);
 	struct insn_search *state = search->state;
 	struct memo *memo;
 	bool is_new;
 
-	if (!inst || !is_selected)
+	if (!inst)
 		return;
 	memo = memo_of(state->memos, inst, &is_new);
 	if (is_new && inst->code_size)

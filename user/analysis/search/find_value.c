@@ -71,7 +71,7 @@ static void take_value_effect(void *context, const struct cursor_item *item,
 	state->is_found |= effect->value && holds_value(state, effect->value, effect->size);
 }
 
-static void take_value(struct search *search, const struct cursor_item *item, bool is_selected)
+static void take_value(struct search *search, const struct cursor_item *item)
 {
 	const struct qbdt_inst *inst = cursor_item_inst(item);
 	struct value_search *state = search->state;
@@ -92,7 +92,7 @@ static void take_value(struct search *search, const struct cursor_item *item, bo
 			holds_value(state, inst->regs, __builtin_popcountll(inst->reg_mask) * 8L) ||
 			holds_value(state, inst->vectors,
 				    __builtin_popcount(inst->vector_mask) * 16L);
-	if (state->is_found && is_selected)
+	if (state->is_found)
 		find_give_item(search, item);
 }
 

@@ -6,9 +6,31 @@
 #include <string.h>
 
 #include "util/alloc.h"
-#include "analysis/stats/loops.h"
 #include "analysis/graphs/insn_table.h"
 #include "arch/disassemble.h"
+
+#define MAX_STEPS 4000000
+#define MAX_PARKED 1000000
+
+struct path_step {
+	struct loop *loop;
+	uint64_t trips;
+	uint32_t earlier_height; /* of the same instruction in a caller, or 0 */
+};
+
+/* A thread's instructions since its calls began, with the finished trips cut out. Starts zeroed. */
+struct path {
+	uint32_t id; /* the caller's to set */
+	struct path_step *steps;
+	size_t height, capacity;
+};
+
+/* Starts zeroed. */
+struct loops {
+	struct map parked; /* the heights on other paths than a loop's current one */
+	size_t steps;
+	bool was_full; /* so some trips were missed */
+};
 
 /* An instruction's data. */
 struct counted_insn {
@@ -27,34 +49,86 @@ struct counter {
 	struct walk *walk;
 	struct insn_table insns;
 	struct loops loops;
-	struct map stacks, functions_by_pc;
-	struct map
-		outermost; /* one more than the depth of a stack's first open call of a function */
+	struct map stacks, functions;
+	struct map outermost; /* the depth of a stack's first open call of a function, plus one */
 	struct stats_stack *stack; /* the latest */
 	uint32_t stack_count;
 	struct map last_insns; /* by thread, but for the latest */
 	struct insn *last_insn;
 	uint64_t last_tid;
-	struct stats_function **functions;
-	size_t function_count, function_capacity;
 	uint64_t instructions;
 };
+
+static uint64_t key_of_parked(const struct loop *loop, const struct path *path)
+{
+	return (uint64_t)path->id << 32 | loop->id;
+}
+
+static void change_path(struct loops *loops, struct loop *loop, struct path *path)
+{
+	if (loop->height && map_count(&loops->parked) < MAX_PARKED)
+		*map_slot(&loops->parked, key_of_parked(loop, loop->path)) =
+			(void *)(uintptr_t)loop->height;
+	else if (loop->height)
+		loops->was_full = true;
+	loop->height = (uintptr_t)map_take(&loops->parked, key_of_parked(loop, path));
+	loop->path = path;
+}
+
+/* Ends the loops above @floor. */
+static void loops_leave(struct loops *loops, struct path *path, size_t floor)
+{
+	for (; path->height > floor; path->height--, loops->steps--) {
+		const struct path_step *step = &path->steps[path->height - 1];
+		struct loop *loop = step->loop;
+
+		if (loop->path != path)
+			change_path(loops, loop, path);
+		loop->height = step->earlier_height;
+		loop->trips += step->trips;
+		if (!loop->entries++ || step->trips < loop->fewest)
+			loop->fewest = step->trips;
+		if (step->trips > loop->most)
+			loop->most = step->trips;
+	}
+}
+
+/*
+ * An instruction that comes round again within one call begins a loop. This needs no dominators and
+ * no backward branch, so it holds for any layout of the code. Each instruction goes onto the path
+ * once and comes off once. @floor is the height that @path had when the current call began.
+ */
+static void loops_step(struct loops *loops, struct path *path, size_t floor, struct loop *loop)
+{
+	if (loop->path != path)
+		change_path(loops, loop, path);
+	if (loop->height > floor) {
+		loops_leave(loops, path, loop->height);
+		path->steps[loop->height - 1].trips++;
+		return;
+	}
+	if (loops->steps == MAX_STEPS) {
+		loops->was_full = true;
+		return;
+	}
+	if (path->height == path->capacity)
+		path->steps =
+			xgrow(path->steps, &path->capacity, path->height + 1, sizeof(*path->steps));
+	path->steps[path->height] = (struct path_step){ loop, 1, loop->height };
+	loop->height = ++path->height;
+	loops->steps++;
+}
 
 static struct stats_stack *stack_of(struct counter *stats, const struct frame *frame)
 {
 	const uint64_t key = frame->stack ? -frame->stack : frame->tid;
-	void **slot;
 
 	if (stats->stack && stats->stack->key == key)
 		return stats->stack;
-	slot = map_slot(&stats->stacks, key);
-	if (!*slot) {
-		struct stats_stack *new = *slot = xcalloc(1, sizeof(*new));
-
-		new->key = key;
-		new->path.id = ++stats->stack_count;
-	}
-	return stats->stack = *slot;
+	stats->stack = map_get_or_add(&stats->stacks, key, sizeof(*stats->stack));
+	if (!stats->stack->path.id)
+		stats->stack->path.id = ++stats->stack_count;
+	return stats->stack;
 }
 
 static void free_stack(void *stack)
@@ -78,16 +152,14 @@ static struct stats_function *function_of(struct counter *stats, const struct fr
 	const uint64_t pc = frame_function(frame);
 
 	for (uint64_t key = map_mix((uintptr_t)frame->module, pc);; key++) {
-		void **slot = map_slot(&stats->functions_by_pc, key);
+		void **slot = map_slot(&stats->functions, key);
 		struct stats_function *function = *slot;
 
 		if (!function) {
 			function = *slot = xcalloc(1, sizeof(*function));
-			*function = (struct stats_function){ frame->module, pc,
-							     .id = stats->function_count };
-			stats->functions = xgrow(stats->functions, &stats->function_capacity,
-						 stats->function_count + 1, sizeof(void *));
-			stats->functions[stats->function_count++] = function;
+			*function =
+				(struct stats_function){ frame->module, pc,
+							 .id = map_count(&stats->functions) - 1 };
 		}
 		if (function->pc == pc && function->module == frame->module)
 			return function;
@@ -173,7 +245,7 @@ static bool visit(void *context, const struct cursor_item *item, struct frame *f
 			loops_step(&stats->loops, path, frame->mark - 1, &counted->loop);
 		stats->instructions++;
 	}
-	return stats->insns.count + stats->function_count <= INSN_TABLE_MAX;
+	return stats->insns.count + map_count(&stats->functions) <= INSN_TABLE_MAX;
 }
 
 static int compare_mnemonics(const void *left, const void *right)
@@ -185,32 +257,26 @@ static int compare_mnemonics(const void *left, const void *right)
 
 static void list_mnemonics(const struct counter *stats, struct stats *result)
 {
-	json_t *numbers = json_object(); /* by name, from 1 */
-	size_t capacity = 0;
+	struct disassembler *disassembler = stats->walk->cursor->disassembler;
+	json_t *counts = json_object(), *count;
+	const char *name;
 
 	for (size_t i = 0; i < stats->insns.count; i++) {
 		const struct insn *insn = stats->insns.list[i];
-		const char *name = disassemble(stats->walk->cursor->disassembler, insn->pc,
-					       insn->code, insn->code_size)
-					   ->mnemonic;
-		const size_t at =
-			(json_get_number(numbers, name) ?: result->mnemonic_count + 1) - 1;
 
-		if (at == result->mnemonic_count) {
-			json_put(numbers, name, json_count(at + 1));
-			result->mnemonics =
-				xgrow(result->mnemonics, &capacity, ++result->mnemonic_count,
-				      sizeof(*result->mnemonics));
-			snprintf(result->mnemonics[at].name, sizeof(result->mnemonics->name), "%s",
-				 name);
-			result->mnemonics[at].count = 0;
-		}
-		result->mnemonics[at].count += insn->count;
+		name = disassemble(disassembler, insn->pc, insn->code, insn->code_size)->mnemonic;
+		json_put(counts, name, json_count(json_get_number(counts, name) + insn->count));
 	}
-	json_decref(numbers);
-	if (result->mnemonics)
-		qsort(result->mnemonics, result->mnemonic_count, sizeof(*result->mnemonics),
-		      compare_mnemonics);
+	result->mnemonics = xcalloc(json_object_size(counts), sizeof(*result->mnemonics));
+	json_object_foreach(counts, name, count) {
+		struct stats_mnemonic *mnemonic = &result->mnemonics[result->mnemonic_count++];
+
+		snprintf(mnemonic->name, sizeof(mnemonic->name), "%s", name);
+		mnemonic->count = json_to_number(count);
+	}
+	json_decref(counts);
+	qsort(result->mnemonics, result->mnemonic_count, sizeof(*result->mnemonics),
+	      compare_mnemonics);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -222,15 +288,18 @@ static int compare_functions(const void *left, const void *right)
 
 static void list_functions(const struct counter *stats, struct stats *result)
 {
-	result->functions = xcalloc(stats->function_count, sizeof(*result->functions));
-	for (size_t i = 0; i < stats->function_count; i++) {
-		struct stats_function function = *stats->functions[i];
+	void **all = map_sorted(&stats->functions);
+
+	result->functions = xcalloc(map_count(&stats->functions), sizeof(*result->functions));
+	for (size_t i = 0; all[i]; i++) {
+		struct stats_function function = *(struct stats_function *)all[i];
 
 		/* A stub has no frame of its own. */
 		function.total = MAX(function.total, function.own);
 		if (function.own)
 			result->functions[result->function_count++] = function;
 	}
+	free(all);
 	qsort(result->functions, result->function_count, sizeof(*result->functions),
 	      compare_functions);
 }
@@ -284,9 +353,8 @@ int stats_gather(struct walk *walk, size_t top, struct stats *result)
 	insn_table_free(&stats.insns);
 	map_free(&stats.stacks, free_stack);
 	map_free(&stats.last_insns, NULL);
-	map_free(&stats.functions_by_pc, free);
+	map_free(&stats.functions, free);
 	map_free(&stats.outermost, NULL);
 	map_free(&stats.loops.parked, NULL);
-	free(stats.functions);
 	return is_whole ? 0 : insn_table_report_full(walk->cursor);
 }

@@ -4,7 +4,14 @@
 #define TIPTOE_STATS_H
 
 #include "analysis/calls/walk.h"
-#include "analysis/stats/loops.h"
+
+/* One for each distinct instruction, zeroed but for @id. It heads a loop if @most is above 1. */
+struct loop {
+	uint64_t entries, trips, fewest, most;
+	uint32_t id;
+	uint32_t height; /* one more than its position on @path, or 0 */
+	struct path *path;
+};
 
 /* Each list has the highest count first. */
 struct stats {

@@ -277,20 +277,19 @@ static void seek(struct descriptors *all, const struct taint_syscall *call)
 	}
 }
 
-static void close_descriptors(struct descriptors *all, const uint64_t *args)
-{
-	all->table_is_unknown |= args[2] & LINUX_CLOSE_RANGE_UNSHARE;
-	if (all->table_is_unknown)
-		descriptors_forget(all);
-	for (uint32_t fd = args[0]; fd < all->table_size && fd <= (uint32_t)args[1]; fd++)
-		if (!(args[2] & LINUX_CLOSE_RANGE_CLOEXEC))
-			assign(all, fd, 0);
-}
-
 static void lose_table(struct descriptors *all)
 {
 	all->table_is_unknown = true;
 	descriptors_forget(all);
+}
+
+static void close_descriptors(struct descriptors *all, const uint64_t *args)
+{
+	if (all->table_is_unknown || args[2] & LINUX_CLOSE_RANGE_UNSHARE)
+		lose_table(all);
+	for (uint32_t fd = args[0]; fd < all->table_size && fd <= (uint32_t)args[1]; fd++)
+		if (!(args[2] & LINUX_CLOSE_RANGE_CLOEXEC))
+			assign(all, fd, 0);
 }
 
 static void clone_task(struct descriptors *all, const struct taint_syscall *call)
@@ -375,7 +374,7 @@ struct file_position descriptors_follow(struct descriptors *all, const struct ta
 
 	all->start_ns = call->meta->time_ns.value;
 	all->end_ns = all->start_ns + call->meta->duration_ns.value;
-	/* Whoever answered in the kernel's location may have done anything, unless it was to refuse. */
+	/* Whoever answered for the kernel may have done anything, unless it was to refuse. */
 	if (!*name || (call->meta->is_refused && (int64_t)call->result >= 0)) {
 		descriptors_forget(all);
 		return (struct file_position){};

@@ -24,8 +24,6 @@ static uint64_t whole_label(const struct finding *finding)
 static bool extend(struct findings *findings, struct finding *last, const struct finding *next,
 		   bool loosely)
 {
-	const uint64_t how = LABEL_COPIED | LABEL_COMPUTED | LABEL_UNCERTAIN;
-
 	if (last->kind != next->kind || last->n != next->n || !last->run.size ||
 	    last->run.loc + last->run.size != next->run.loc || begins_register(next->run.loc) ||
 	    last->is_zeros != next->is_zeros || last->source.file != next->source.file ||
@@ -36,7 +34,7 @@ static bool extend(struct findings *findings, struct finding *last, const struct
 		last->run.size += next->run.size;
 		return true;
 	}
-	return loosely && !((last->run.label ^ next->run.label) & how) &&
+	return loosely && !((last->run.label ^ next->run.label) & LABEL_HOW) &&
 	       taint_set_join(&findings->query->tainted, &last->run, &next->run);
 }
 
@@ -118,16 +116,11 @@ void findings_visit_tainted(struct findings *findings, run_visitor *visit, void 
 	taint_set_visit(tainted, TAINT_THREADS, UINT64_MAX / 2, split_leftover, &leftovers);
 }
 
-static int compare(uint64_t a, uint64_t b)
-{
-	return a < b ? -1 : a > b;
-}
-
 static int by_location(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return compare(a->kind, b->kind) ?: compare(a->n, b->n) ?: compare(a->run.loc, b->run.loc);
+	return COMPARE(a->kind, b->kind) ?: COMPARE(a->n, b->n) ?: COMPARE(a->run.loc, b->run.loc);
 }
 
 static bool is_address(const struct finding *finding)
@@ -162,11 +155,11 @@ static int by_rank(const void *left, const void *right, void *findings)
 {
 	const struct finding *a = left, *b = right;
 	const int nearness =
-		a->kind < TO_SYSCALL ? compare(b->n + 1, a->n + 1) : compare(a->n, b->n);
+		a->kind < TO_SYSCALL ? COMPARE(b->n + 1, a->n + 1) : COMPARE(a->n, b->n);
 
-	return compare(rank_of(a), rank_of(b))					 ?:
+	return COMPARE(rank_of(a), rank_of(b))					 ?:
 		       nearness							 ?:
-		       compare(first_byte(findings, a), first_byte(findings, b)) ?:
+		       COMPARE(first_byte(findings, a), first_byte(findings, b)) ?:
 										   by_location(a, b);
 }
 
@@ -174,7 +167,7 @@ static int by_group(const void *left, const void *right, void *findings)
 {
 	const struct finding *a = left, *b = right;
 
-	return compare(a->group, b->group) ?: by_rank(a, b, findings);
+	return COMPARE(a->group, b->group) ?: by_rank(a, b, findings);
 }
 
 /* A long read comes in pieces, and going backwards the later ones come first. */

@@ -8,7 +8,6 @@
 #include "util/alloc.h"
 
 #define MAX_KEPT_SPANS (1 << 22)
-#define HOW (LABEL_COPIED | LABEL_COMPUTED | LABEL_UNCERTAIN)
 
 static struct label_span span_of(uint64_t label)
 {
@@ -97,12 +96,12 @@ static uint64_t merge_bytes(struct labels *labels, uint64_t a, uint64_t b)
 
 uint64_t labels_merge(struct labels *labels, uint64_t a, uint64_t b)
 {
-	const uint64_t bytes = ~(uint64_t)(HOW | LABEL_INEXACT);
+	const uint64_t bytes = ~(uint64_t)(LABEL_HOW | LABEL_INEXACT);
 	const uint64_t both = merge_bytes(labels, a & bytes, b & bytes);
 
 	/* Where an exact label takes in the other, it does not matter what that one is. */
-	if (both == (a & ~(uint64_t)HOW) || both == (b & ~(uint64_t)HOW))
-		return both | ((a | b) & HOW);
+	if (both == (a & ~(uint64_t)LABEL_HOW) || both == (b & ~(uint64_t)LABEL_HOW))
+		return both | ((a | b) & LABEL_HOW);
 	return both | ((a | b) & ~bytes);
 }
 

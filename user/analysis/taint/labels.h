@@ -11,12 +11,11 @@ enum label_flag {
 	LABEL_COMPUTED = 1 << 1, /* likewise */
 	LABEL_UNCERTAIN = 1 << 2, /* something unrecorded may have rewritten it on the way */
 	LABEL_INEXACT = 1 << 3, /* it may name more bytes than it should */
-	LABEL_ASCENDS =
-		1
-		<< 4, /* of a run: this is its first location's, and each next has the next byte */
+	LABEL_ASCENDS = 1 << 4, /* of a run: its first location's; each next has the next byte */
 	LABEL_IS_SET = 1 << 5,
 };
 
+#define LABEL_HOW (LABEL_COPIED | LABEL_COMPUTED | LABEL_UNCERTAIN)
 #define LABEL_FLAG_BITS 8
 #define LABEL_BYTE_BITS 28
 #define LABEL_STEP (UINT64_C(1) << LABEL_FLAG_BITS | UINT64_C(1) << (64 - LABEL_BYTE_BITS))

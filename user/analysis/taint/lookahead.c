@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/taint/lookahead.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#include "util/alloc.h"
 
 /* Added to the verdict that stands unless a read comes first. */
 #define WAITS 0x80
 /* Before the moment in question: its instruction has just written the byte. */
 #define JUST_WRITTEN 0x40
-
-static uint64_t writer_of(const struct cursor_item *item)
-{
-	return !item->record && item->event->type == META_WRITE ? item->event->write.by.value :
-								  cursor_item_n(item);
-}
 
 static bool is_ours(const struct lookahead *ahead, const struct cursor_item *item)
 {
@@ -25,8 +16,10 @@ static bool is_ours(const struct lookahead *ahead, const struct cursor_item *ite
 
 static bool is_queried(const struct lookahead *ahead, const struct cursor_item *item)
 {
-	return ahead->after && writer_of(item) == ahead->n &&
-	       (item->record || item->event->type == META_WRITE);
+	if (item->record)
+		return ahead->after && item->record->n == ahead->n;
+	return ahead->after && item->event->type == META_WRITE &&
+	       item->event->write.by.value == ahead->n;
 }
 
 static void take_earlier(struct lookahead *ahead, const struct cursor_item *item,
@@ -83,8 +76,6 @@ void lookahead_take(struct lookahead *ahead, struct memory_values *values,
 
 	range.start = MAX(range.start, ahead->addr);
 	range.end = MIN(range.end, ahead->addr + ahead->size);
-	if (!ahead->states)
-		ahead->states = xcalloc(ahead->size, 1);
 	if (item->thread && ahead->has_begun)
 		take_later(ahead, values, item, effect, range);
 	else if (item->thread && effect->kind == EFFECT_WRITE)
@@ -105,8 +96,6 @@ void lookahead_begin(struct lookahead *ahead, struct memory_values *values, bool
 	const struct value_block *block = NULL;
 
 	ahead->has_begun = true;
-	if (!ahead->states)
-		ahead->states = xcalloc(ahead->size, 1);
 	for (uint64_t i = 0, addr = ahead->addr; i < ahead->size; i++, addr++) {
 		uint8_t state = ahead->states[i];
 
@@ -127,9 +116,4 @@ enum byte_verdict lookahead_verdict(const struct lookahead *ahead, uint64_t offs
 	while (offset + *size < ahead->size && (states[*size] & ~WAITS) == verdict)
 		++*size;
 	return verdict;
-}
-
-void lookahead_free(struct lookahead *ahead)
-{
-	free(ahead->states);
 }

@@ -18,9 +18,9 @@ struct lookahead {
 	uint64_t addr, size;
 	uint64_t n, tid, since; /* of the instruction; the last two matter only if @may_race */
 	bool after, may_race;
+	uint8_t *states; /* @size zeroed bytes, which the caller frees */
 
 	/* The rest is lookahead.c's, and starts zeroed. */
-	uint8_t *states;
 	uint64_t waiting;
 	bool has_begun;
 };
@@ -40,7 +40,5 @@ static inline bool lookahead_waits(const struct lookahead *ahead)
 
 /* For the byte at @offset. Sets *@size to how many in a row have that verdict. */
 enum byte_verdict lookahead_verdict(const struct lookahead *ahead, uint64_t offset, uint64_t *size);
-
-void lookahead_free(struct lookahead *ahead);
 
 #endif

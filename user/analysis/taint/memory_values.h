@@ -12,8 +12,7 @@
 /* The masks have a bit for each byte. */
 struct value_block {
 	uint64_t known;
-	uint64_t
-		fresh; /* nothing unrecorded can have written it since it was last read or written */
+	uint64_t fresh; /* nothing unrecorded can have written it since its last access */
 	uint64_t touched; /* since the trace began */
 	uint64_t raced, raced_n; /* met in a race, and the latest instruction that did so */
 	uint64_t pointers[RADIX_PAGE_BYTES / 8]; /* for pointers.c; a write clears them */

@@ -3,7 +3,6 @@
  * A trace can be read only forwards, so this takes two passes: one that stacks up the steps
  * before the value, and one that takes them off again.
  */
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "analysis/taint/findings.h"
@@ -19,26 +18,15 @@ struct origin {
 	bool has_files; /* among the sources */
 };
 
-static bool stack_step(void *context, const struct taint_step *step, const struct cursor_item *item)
+static bool stack_step(void *context, const struct taint_step *step)
 {
-	(void)item;
 	return !spool_push(((struct origin *)context)->spool, step);
 }
 
-static bool pass_step(void *query, const struct taint_step *step, const struct cursor_item *item)
+static bool pass_step(void *query, const struct taint_step *step)
 {
-	(void)item;
 	query_pass(query, step);
 	return true;
-}
-
-static void add_unrecorded(struct origin *origin, const struct taint_run *run,
-			   enum flow_detail cause)
-{
-	findings_add(origin->sources, &(struct finding){ .kind = FROM_UNRECORDED,
-							 .run = *run,
-							 .source.detail = cause,
-							 .n = NO_INSTRUCTION });
 }
 
 static void taint_value(struct origin *origin)
@@ -60,7 +48,11 @@ static void taint_value(struct origin *origin)
 
 		run.label |= verdict == VERDICT_UNCERTAIN ? LABEL_UNCERTAIN : 0;
 		if (causes[verdict])
-			add_unrecorded(origin, &run, causes[verdict]);
+			findings_add(origin->sources,
+				     &(struct finding){ .kind = FROM_UNRECORDED,
+							.run = run,
+							.source.detail = causes[verdict],
+							.n = NO_INSTRUCTION });
 		else
 			taint_set_add(&query->tainted, &run);
 	}
@@ -139,7 +131,7 @@ static int go_back(struct origin *origin)
 		if (step->n % PROGRESS_EVERY == 0 && trace->show_progress)
 			trace->show_progress("going back", n - MIN(step->n, n), n);
 		query_count(query, step);
-		if (taint_set_step_backwards(tainted, step, found_source, origin) &&
+		if (taint_set_step(tainted, step, TAINT_BACKWARDS, found_source, origin) &&
 		    step->is_instruction && step->is_selected)
 			query_keep_step(query, step, &tainted->made, &tainted->used);
 	}

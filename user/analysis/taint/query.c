@@ -155,7 +155,8 @@ static void watch_memory(struct query *query)
 	*ahead = (struct lookahead){ .addr = query->loc - TAINT_MEMORY,
 				     .size = query->size,
 				     .n = query->options->n,
-				     .after = query->options->after };
+				     .after = query->options->after,
+				     .states = xcalloc(query->size, 1) };
 	if (!cursor_may_have_races(query->steps->cursor) ||
 	    !(item = cursor_go_to(query->steps->cursor, ahead->n)))
 		return;
@@ -193,7 +194,7 @@ int query_reach(struct query *query, step_visitor *visit, void *context)
 	       (!has_passed || steps_completes(steps, item, options->n))) {
 		const uint64_t n = cursor_item_n(item);
 
-		if (n == options->n && item->record && item->record->kind == QBDT_INST) {
+		if (n == options->n && cursor_item_inst(item)) {
 			note_instruction(query, item);
 			has_passed = true;
 			if (!options->after)
@@ -271,7 +272,7 @@ static int by_loc(const void *left, const void *right)
 {
 	const struct taint_run *a = left, *b = right;
 
-	return a->loc < b->loc ? -1 : a->loc > b->loc;
+	return COMPARE(a->loc, b->loc);
 }
 
 /* Where the register that holds @loc ends. 0 if that is no register, and no memory either. */

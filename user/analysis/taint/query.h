@@ -36,8 +36,7 @@ struct query {
 	uint64_t thread, since; /* of instruction n */
 	bool is_overwritten; /* by it */
 	uint8_t contents[MAX_SHOWN_VALUE];
-	uint64_t seen,
-		read; /* masks of @contents: last seen before that instruction, or read by it */
+	uint64_t seen, read; /* masks of @contents: seen before that instruction, or read by it */
 
 	struct kept_step *kept; /* to be listed, in the order that they were met */
 	bool is_backwards;

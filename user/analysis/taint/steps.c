@@ -2,7 +2,6 @@
 #include "analysis/taint/steps.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "arch/calling.h"
@@ -44,13 +43,13 @@ static void drop_addresses(struct flows *flows)
 	flows->count = kept;
 }
 
-static inline void give(struct steps *steps, const struct cursor_item *item,
-			const struct taint_thread *thread, struct taint_step *step)
+static inline void give(struct steps *steps, const struct taint_thread *thread,
+			struct taint_step *step)
 {
 	step->thread = thread->index;
 	step->flows = &steps->flows;
 	if (steps->visit && steps->goes_on)
-		steps->goes_on = steps->visit(steps->context, step, item);
+		steps->goes_on = steps->visit(steps->context, step);
 	steps->flows.count = 0;
 }
 
@@ -62,7 +61,7 @@ void steps_give(struct steps *steps, const struct cursor_item *item, uint64_t n,
 		return;
 	if (thread->pointers)
 		pointers_overwrite(thread->pointers, &steps->flows);
-	give(steps, item, thread, &(struct taint_step){ .n = n, .pc = pc });
+	give(steps, thread, &(struct taint_step){ .n = n, .pc = pc });
 }
 
 /* What code out of scope wrote is recorded on the branch that led there. */
@@ -92,6 +91,7 @@ static void model_instruction(struct steps *steps, const struct cursor_item *ite
 	struct taint_step step = { .n = record->n,
 				   .pc = record->pc,
 				   .is_instruction = true,
+				   .is_syscall = inst->svc,
 				   .is_selected = is_selected,
 				   .follows_gap = steps->had_gap };
 
@@ -110,7 +110,7 @@ static void model_instruction(struct steps *steps, const struct cursor_item *ite
 	}
 	if (!steps->follows_addresses)
 		drop_addresses(&steps->flows);
-	give(steps, item, thread, &step);
+	give(steps, thread, &step);
 }
 
 static void take_instruction(struct steps *steps, const struct cursor_item *item, bool is_selected)
@@ -356,11 +356,6 @@ uint64_t steps_thread(struct steps *steps, const struct cursor_item *item)
 	return steps_thread_of(steps, item)->index;
 }
 
-uint64_t steps_tid(const struct steps *steps, uint64_t thread)
-{
-	return steps->tids[thread];
-}
-
 struct steps *steps_open(const struct trace *trace, const struct selection *selection)
 {
 	struct cursor *cursor = cursor_open(trace, sizeof(struct taint_thread));
@@ -371,15 +366,13 @@ struct steps *steps_open(const struct trace *trace, const struct selection *sele
 	steps = xcalloc(1, sizeof(*steps));
 	steps->cursor = cursor;
 	steps->selection = *selection;
-	if (selection_begin(&steps->selection, cursor)) {
-		cursor_close(cursor);
-		free(steps);
-		return NULL;
-	}
 	steps->values = values_create();
 	steps->descriptors = descriptors_create(steps->values);
 	steps->last_gap = NO_INSTRUCTION;
-	return steps;
+	if (!selection_begin(&steps->selection, cursor))
+		return steps;
+	steps_close(steps);
+	return NULL;
 }
 
 void steps_begin(struct steps *steps)
@@ -403,7 +396,7 @@ void steps_close(struct steps *steps)
 	values_destroy(steps->values);
 	if (steps->pointers)
 		pointers_destroy(steps->pointers);
-	lookahead_free(&steps->ahead);
+	free(steps->ahead.states);
 	free(steps->effects);
 	free(steps->tids);
 	free(steps);

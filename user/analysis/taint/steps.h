@@ -21,6 +21,7 @@ struct taint_step {
 	uint64_t n, pc; /* of the instruction; otherwise of the one to blame, or the next one */
 	uint64_t thread; /* by first appearance, from 0 */
 	bool is_instruction;
+	bool is_syscall; /* a spool does not keep it */
 	bool is_selected;
 	bool is_unmodelled;
 	bool follows_gap; /* in which code that is not recorded may have moved data */
@@ -32,9 +33,8 @@ static inline uint64_t absolute_loc(uint64_t thread, uint64_t loc)
 	return loc < TAINT_MEMORY ? TAINT_THREADS + thread * TAINT_PER_THREAD + loc : loc;
 }
 
-/* Gets the item that the step comes from. Returns false to end the walk after that item. */
-typedef bool step_visitor(void *context, const struct taint_step *step,
-			  const struct cursor_item *item);
+/* Returns false to end the walk after the item that the step comes from. */
+typedef bool step_visitor(void *context, const struct taint_step *step);
 
 struct steps {
 	struct cursor *cursor;
@@ -43,6 +43,8 @@ struct steps {
 	struct memory_values *values; /* at an instruction's step, memory before it */
 	struct program_image image;
 	struct mappings mappings;
+	uint64_t *tids; /* by a step's @thread */
+	size_t thread_count, thread_capacity;
 
 	/* The caller sets these. */
 	struct pointers *pointers; /* may be NULL; steps_close() frees it */
@@ -57,8 +59,6 @@ struct steps {
 	size_t effect_count, effect_capacity, effects_before_read;
 	uint64_t last_gap;
 	bool others_run, may_race;
-	uint64_t *tids;
-	size_t thread_count, thread_capacity;
 	step_visitor *visit;
 	void *context;
 	bool goes_on, had_gap;
@@ -85,6 +85,5 @@ bool steps_take(struct steps *steps, step_visitor *visit, void *context);
 bool steps_completes(struct steps *steps, const struct cursor_item *item, uint64_t n);
 
 uint64_t steps_thread(struct steps *steps, const struct cursor_item *item);
-uint64_t steps_tid(const struct steps *steps, uint64_t thread);
 
 #endif

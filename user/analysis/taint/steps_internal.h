@@ -17,8 +17,7 @@ struct last_syscall {
 	uint64_t n, pc; /* @n is NO_INSTRUCTION if it is none of the trace's instructions */
 	struct file_position data; /* of the first byte that it wrote, or of its mapping */
 	uint64_t written, size; /* of that data: so far, and in all */
-	struct ranges
-		buffers; /* to where each begins in the data, plus 1; none if they are in order */
+	struct ranges buffers; /* to where each begins in the data, plus 1; none if in order */
 	uint64_t mapped, moved; /* the mapping's address, and how much of it mremap brought along */
 	bool maps_read_only, maps_fixed, advises;
 	bool maps_unknown; /* mremap, of memory that the trace has not seen mapped */

@@ -42,8 +42,7 @@ static void found_loss(void *context, const struct flow *flow, const struct tain
 						      .pc = taint->step->pc });
 }
 
-static void note_sinks(struct taint *taint, const struct taint_step *step,
-		       const struct qbdt_inst *inst)
+static void note_sinks(struct taint *taint, const struct taint_step *step)
 {
 	struct taint_set *tainted = &taint->query->tainted;
 	uint64_t branch = absolute_loc(step->thread, TAINT_BRANCH);
@@ -57,14 +56,14 @@ static void note_sinks(struct taint *taint, const struct taint_step *step,
 	}
 	taint->kind = TO_SYSCALL;
 	/* mremap moves taint, and is not given them. */
-	if (step->is_selected && inst->svc && tainted->made.count &&
+	if (step->is_selected && step->is_syscall && tainted->made.count &&
 	    tainted->made.list[0].loc == absolute_loc(step->thread, TAINT_KERNEL))
 		for (size_t i = 0; i < tainted->used.count; i++)
 			found_sink(taint, &tainted->used.list[i]);
 	taint_set_remove(tainted, branch, TAINT_STACK + 1 - TAINT_BRANCH);
 }
 
-static bool take_step(void *context, const struct taint_step *step, const struct cursor_item *item)
+static bool take_step(void *context, const struct taint_step *step)
 {
 	struct taint *taint = context;
 	struct query *query = taint->query;
@@ -77,8 +76,9 @@ static bool take_step(void *context, const struct taint_step *step, const struct
 	taint->step = step;
 	query_pass(query, step);
 	query_count(query, step);
-	if (taint_set_step_forwards(tainted, step, found_loss, taint) && step->is_instruction) {
-		note_sinks(taint, step, &item->record->inst);
+	if (taint_set_step(tainted, step, TAINT_FORWARDS, found_loss, taint) &&
+	    step->is_instruction) {
+		note_sinks(taint, step);
 		if (step->is_selected)
 			query_keep_step(query, step, &tainted->used, &tainted->made);
 	}

@@ -12,7 +12,7 @@
 #define LABELS_SIZE (RADIX_PAGE_BYTES * sizeof(uint64_t))
 
 struct page {
-	uint64_t marked;
+	uint64_t tainted;
 	uint64_t label; /* as of a run that begins with the page, unless there are @labels */
 	uint64_t *labels;
 };
@@ -26,14 +26,15 @@ static void remove_in_page(void *context, void *item, uint64_t first, uint64_t l
 {
 	struct taint_set *tainted = context;
 	struct page *page = item;
-	uint64_t gone = page->marked & radix_mask(first, last);
+	uint64_t gone = page->tainted & radix_mask(first, last);
 
 	if (!gone)
 		return;
 	tainted->count -= __builtin_popcountll(gone);
-	page->marked &= ~gone;
+	page->tainted &= ~gone;
 	/* Registers would soon need their labels again. */
-	if (!page->marked && page->labels && (first < TAINT_THREADS || !~radix_mask(first, last))) {
+	if (!page->tainted && page->labels &&
+	    (first < TAINT_THREADS || !~radix_mask(first, last))) {
 		free(page->labels);
 		page->labels = NULL;
 		tainted->label_bytes -= LABELS_SIZE;
@@ -68,7 +69,7 @@ static inline void visit_pages(struct taint_set *tainted, uint64_t loc, uint64_t
 	/* A look-up is quick only for a page that exists, and registers are looked up most. */
 	page = radix_page(&tainted->pages, loc,
 			  loc >= TAINT_THREADS && tainted->pages.bytes < MAX_PAGE_BYTES);
-	if (page && page->marked & radix_mask(loc, loc + size - 1))
+	if (page && page->tainted & radix_mask(loc, loc + size - 1))
 		visit(context, page, loc, loc + size - 1);
 }
 
@@ -93,8 +94,8 @@ static uint64_t label_over(uint64_t label, uint64_t mask)
 /* Whether one label can serve the page's tainted locations and the new ones. If so, sets it. */
 static bool shares_label(struct page *page, uint64_t mask, uint64_t label)
 {
-	const bool is_single = !(page->marked & (page->marked - 1));
-	const unsigned int old = __builtin_ctzll(page->marked), new = __builtin_ctzll(mask);
+	const bool is_single = !(page->tainted & (page->tainted - 1));
+	const unsigned int old = __builtin_ctzll(page->tainted), new = __builtin_ctzll(mask);
 
 	if (page->label == label)
 		return true;
@@ -110,7 +111,7 @@ static bool shares_label(struct page *page, uint64_t mask, uint64_t label)
 
 static void add_in_page(struct taint_set *tainted, struct page *page, uint64_t mask, uint64_t label)
 {
-	if (!page->marked) {
+	if (!page->tainted) {
 		page->label = label;
 	} else if (page->labels || shares_label(page, mask, label)) {
 		/* The loop below has all that is left to do. */
@@ -121,20 +122,20 @@ static void add_in_page(struct taint_set *tainted, struct page *page, uint64_t m
 			page->labels[i] = label_at(page->label, i);
 	} else {
 		tainted->is_blurred = true;
-		page->label = labels_union(&tainted->labels, label_over(page->label, page->marked),
+		page->label = labels_union(&tainted->labels, label_over(page->label, page->tainted),
 					   label_over(label, mask)) |
 			      LABEL_INEXACT;
 	}
 	for (uint64_t rest = page->labels ? mask : 0; rest; rest &= rest - 1) {
 		unsigned int i = __builtin_ctzll(rest);
 
-		page->labels[i] = page->marked >> i & 1 ?
+		page->labels[i] = page->tainted >> i & 1 ?
 					  labels_union(&tainted->labels, page->labels[i],
 						       label_at(label, i)) :
 					  label_at(label, i);
 	}
-	tainted->count += __builtin_popcountll(mask & ~page->marked);
-	page->marked |= mask;
+	tainted->count += __builtin_popcountll(mask & ~page->tainted);
+	page->tainted |= mask;
 }
 
 void taint_set_add(struct taint_set *tainted, const struct taint_run *run)
@@ -164,7 +165,7 @@ static void gather_in_page(void *context, void *item, uint64_t first, uint64_t l
 	struct taint_run *run = &gathering->run;
 	const struct page *page = item;
 
-	for (uint64_t rest = page->marked & radix_mask(first, last); rest; rest &= rest - 1) {
+	for (uint64_t rest = page->tainted & radix_mask(first, last); rest; rest &= rest - 1) {
 		unsigned int i = __builtin_ctzll(rest);
 		uint64_t loc = first - first % RADIX_PAGE_BYTES + i;
 		uint64_t label = page->labels ? page->labels[i] : label_at(page->label, i);
@@ -180,20 +181,15 @@ static void gather_in_page(void *context, void *item, uint64_t first, uint64_t l
 	}
 }
 
-static inline void visit_runs(struct taint_set *tainted, uint64_t loc, uint64_t size,
-			      run_visitor *visit, void *context)
+/* Inline for the sake of taint_set_step(). */
+inline void taint_set_visit(struct taint_set *tainted, uint64_t loc, uint64_t size,
+			    run_visitor *visit, void *context)
 {
 	struct gathering gathering = { .visit = visit, .context = context };
 
 	visit_pages(tainted, loc, size, gather_in_page, &gathering);
 	if (gathering.run.size)
 		visit(context, &gathering.run);
-}
-
-void taint_set_visit(struct taint_set *tainted, uint64_t loc, uint64_t size, run_visitor *visit,
-		     void *context)
-{
-	visit_runs(tainted, loc, size, visit, context);
 }
 
 bool taint_set_join(struct taint_set *tainted, struct taint_run *run, const struct taint_run *next)
@@ -236,7 +232,7 @@ struct crossing {
 	void *context;
 };
 
-static void arrive(const struct crossing *c, uint64_t start, uint64_t end, uint64_t label)
+static void taint_far_end(const struct crossing *c, uint64_t start, uint64_t end, uint64_t label)
 {
 	end = MIN(end, c->far_size);
 	if (start < end)
@@ -260,15 +256,15 @@ static void cross(void *context, const struct taint_run *run)
 	else if (f->detail == DETAIL_UNCERTAIN)
 		label |= LABEL_UNCERTAIN;
 	if (f->kind <= FLOW_BYTEWISE) {
-		arrive(c, start, end, label);
+		taint_far_end(c, start, end, label);
 	} else if (f->kind != FLOW_CARRY) {
-		arrive(c, 0, UINT64_MAX, label_of_all(label, run->size));
+		taint_far_end(c, 0, UINT64_MAX, label_of_all(label, run->size));
 	} else if (!(label & LABEL_ASCENDS)) {
-		arrive(c, c->backwards ? 0 : start, c->backwards ? end : UINT64_MAX, label);
+		taint_far_end(c, c->backwards ? 0 : start, c->backwards ? end : UINT64_MAX, label);
 	} else {
 		for (uint64_t at = start; at < end; at++)
-			arrive(c, c->backwards ? 0 : at, c->backwards ? at + 1 : UINT64_MAX,
-			       label_at(label, at - start));
+			taint_far_end(c, c->backwards ? 0 : at, c->backwards ? at + 1 : UINT64_MAX,
+				      label_at(label, at - start));
 	}
 }
 
@@ -277,8 +273,11 @@ static bool loses_value(const struct flow *f)
 	return f->kind == FLOW_UNRECORDED && f->detail;
 }
 
-static bool take_step(struct taint_set *tainted, const struct taint_step *step, struct crossing *c)
+bool taint_set_step(struct taint_set *tainted, const struct taint_step *step,
+		    enum taint_direction direction, flow_visitor *found, void *context)
 {
+	struct crossing c = { tainted, .backwards = direction == TAINT_BACKWARDS, .found = found,
+			      .context = context };
 	const struct flow *first = step->flows->list, *end = first + step->flows->count, *f;
 
 	tainted->used.count = tainted->made.count = 0;
@@ -286,38 +285,20 @@ static bool take_step(struct taint_set *tainted, const struct taint_step *step, 
 		uint64_t to = absolute_loc(step->thread, f->to);
 		uint64_t from = absolute_loc(step->thread, f->from);
 		uint64_t from_size = f->kind <= FLOW_BYTEWISE ? f->size : f->from_size;
-		bool from_to = c->backwards || loses_value(f);
+		bool from_to = c.backwards || loses_value(f);
 
 		if (is_source(f->kind) && !from_to)
 			continue;
-		c->flow = f;
-		c->near = from_to ? to : from;
-		c->far = from_to ? from : to;
-		c->far_size = from_to ? from_size : f->size;
-		visit_runs(tainted, c->near, from_to ? f->size : from_size, cross, c);
+		c.flow = f;
+		c.near = from_to ? to : from;
+		c.far = from_to ? from : to;
+		c.far_size = from_to ? from_size : f->size;
+		taint_set_visit(tainted, c.near, from_to ? f->size : from_size, cross, &c);
 	}
-	for (f = first; f < end && (tainted->used.count || !c->backwards); f++)
+	for (f = first; f < end && (tainted->used.count || !c.backwards); f++)
 		if (f->kind != FLOW_ADDRESS)
 			taint_set_remove(tainted, absolute_loc(step->thread, f->to), f->size);
 	for (size_t i = 0; i < tainted->made.count; i++)
 		taint_set_add(tainted, &tainted->made.list[i]);
 	return tainted->used.count;
-}
-
-bool taint_set_step_forwards(struct taint_set *tainted, const struct taint_step *step,
-			     flow_visitor *found, void *context)
-{
-	return take_step(
-		tainted, step,
-		&(struct crossing){ .tainted = tainted, .found = found, .context = context });
-}
-
-bool taint_set_step_backwards(struct taint_set *tainted, const struct taint_step *step,
-			      flow_visitor *found, void *context)
-{
-	struct crossing crossing = {
-		.tainted = tainted, .backwards = true, .found = found, .context = context
-	};
-
-	return take_step(tainted, step, &crossing);
 }

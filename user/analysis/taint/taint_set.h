@@ -17,7 +17,7 @@ struct taint_runs {
 	size_t count, capacity;
 };
 
-/* Starts with marks_init(). */
+/* Starts with taint_set_init(). */
 struct taint_set {
 	uint64_t count; /* of locations */
 	struct labels labels;
@@ -27,7 +27,7 @@ struct taint_set {
 	/* Of the last step: the tainted locations that it used, and those that it tainted in turn. */
 	struct taint_runs used, made;
 
-	/* The rest is taint.c's. */
+	/* The rest is taint_set.c's. */
 	struct radix pages;
 	size_t label_bytes;
 };
@@ -49,13 +49,16 @@ bool taint_set_join(struct taint_set *tainted, struct taint_run *run, const stru
 
 typedef void flow_visitor(void *context, const struct flow *flow, const struct taint_run *run);
 
+enum taint_direction {
+	TAINT_FORWARDS,
+	TAINT_BACKWARDS,
+};
+
 /*
- * Each returns whether the step had to do with a tainted location. Forwards, @found gets the tainted
+ * Returns whether the step had to do with a tainted location. Forwards, @found gets the tainted
  * locations whose value may have gone elsewhere unseen; backwards, those that a source wrote.
  */
-bool taint_set_step_forwards(struct taint_set *tainted, const struct taint_step *step,
-			     flow_visitor *found, void *context);
-bool taint_set_step_backwards(struct taint_set *tainted, const struct taint_step *step,
-			      flow_visitor *found, void *context);
+bool taint_set_step(struct taint_set *tainted, const struct taint_step *step,
+		    enum taint_direction direction, flow_visitor *found, void *context);
 
 #endif
