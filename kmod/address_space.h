@@ -58,7 +58,7 @@ struct tiptoe_address_space {
 /* When a callee's address may have come to mean another function. Context: Task work. */
 void tiptoe_space_forget_callees(struct tiptoe_address_space *space);
 
-/* @parent, and the space to put, may be NULL. Context: Atomic, in any task. */
+/* Either may be given NULL. Context: Atomic; but a softirq or process puts one that has a table. */
 struct tiptoe_address_space *tiptoe_space_create(struct tiptoe_recording *recording,
 						 const struct task_struct *task,
 						 const struct tiptoe_address_space *parent);

@@ -18,7 +18,7 @@
  * tiptoe_arch_lost_step()	while stepping: why instructions have run unseen, likewise
  * tiptoe_arch_retired()	without a trap: whether the prepared instruction has run
  * tiptoe_arch_entered_syscall()	likewise, whether the thread is now in a system call
- * tiptoe_arch_fix_up()		begins all task work, even that of a recording that has ended
+ * tiptoe_arch_fix_up()		begins all task work, even after the recording. Context: Task work.
  * tiptoe_arch_needs_fix_up()	whether that has anything to do
  * tiptoe_arch_hook_is_proven()	whether targets may be trusted to it
  * tiptoe_arch_rearm_breakpoint() makes ours fire again if the thread comes back to its instruction

@@ -186,7 +186,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 {
 	struct tiptoe_recording *recording = recording_of(file);
 	void __user *pointer = (void __user *)argument;
-	int err;
+	int err = 0;
 
 	/* Checked again, as the descriptor may have been passed on. */
 	if (!capable(CAP_SYS_ADMIN))
@@ -200,7 +200,10 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return recording ? -EBUSY : start(file, pointer);
 	}
 	if (!recording)
-		return _IOC_TYPE(command) == TIPTOE_IOC ? -EINVAL : -ENOTTY;
+		return _IOC_TYPE(command) == TIPTOE_IOC &&
+				       _IOC_NR(command) <= _IOC_NR(TIPTOE_IOC_COUNTERS) ?
+			       -EINVAL :
+			       -ENOTTY;
 	switch (command) {
 	case TIPTOE_IOC_TRACE_EXEC:
 		return check_hooks() ?: trace_exec(recording);
@@ -219,7 +222,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return 0;
 	default:
 		/* A silent probe would pass for a silent hook. */
-		err = command == TIPTOE_IOC_PROVE_HOOK && argument ? tiptoe_probes_check() : 0;
+		if (IS_ENABLED(CONFIG_ARM64) && command == TIPTOE_IOC_PROVE_HOOK && argument)
+			err = tiptoe_probes_check();
 		return err ?: tiptoe_arch_ioctl(&recording->arch, command, pointer);
 	}
 }

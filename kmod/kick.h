@@ -9,7 +9,7 @@
 struct task_struct;
 struct tiptoe_recording;
 
-/* Without memory, it stops @recording. Context: Any. */
+/* Without memory, it stops @recording. Context: Atomic, in any task, also with interrupts off. */
 void tiptoe_kick(struct tiptoe_recording *recording, struct task_struct *task);
 
 /* The process's other threads then look again before their next instruction. Context: Task work. */

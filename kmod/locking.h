@@ -8,8 +8,8 @@
  * atomic	It never sleeps, but may wake others: not under the scheduler's or a signal's locks.
  * any		It never sleeps and wakes nobody: also under those locks, or with interrupts off.
  *
- * A function that takes a thread is called by that thread, unless it says otherwise, and no caller
- * holds a lock of ours unless a "Locking:" line says so. Locks nest from top to bottom:
+ * A function that takes a thread is called by that thread, unless it says otherwise. A "Locking:"
+ * line names the locks that the caller must hold. Locks nest from top to bottom:
  *
  * users_lock, writer_lock, a space's TIPTOE_SPACE_ANNOUNCING	may sleep
  *   hook_lock
@@ -19,8 +19,8 @@
  *           a recording's lock
  *             a turn's lock					spin, with interrupts off
  *
- * kicks_lock encloses only a task's pi_lock. All other locks enclose nothing. Each recording takes
- * the mutexes in this order, and tiptoe_stream_open() the spinlocks, so lockdep always knows it.
+ * kicks_lock encloses only a task's pi_lock. All other locks enclose nothing. For lockdep,
+ * tiptoe_stream_open() takes the four spinlocks in this order.
  */
 #ifndef TIPTOE_LOCKING_H
 #define TIPTOE_LOCKING_H

@@ -41,7 +41,7 @@ int tiptoe_targets_adopt_current(struct tiptoe_recording *recording);
 /* What a kicked task does: joins a recording, leaves one, or takes up a new filter table. */
 void tiptoe_targets_review_current(void);
 
-/* Context: Any. */
+/* Context: Atomic, in any task, also with interrupts off. */
 
 /* Kicks @task if a rule now takes it, or no longer does. */
 void tiptoe_targets_notice(struct task_struct *task);

@@ -92,6 +92,9 @@ void tiptoe_thread_let_go(struct tiptoe_thread *thread);
 /* Ends the parked threads of recordings that have stopped. The others end themselves. */
 void tiptoe_threads_let_go(void);
 bool tiptoe_threads_any_armed(void);
+/* For a thread that is not armed. Frees it, unless task work is queued, which then must. */
+void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
+void tiptoe_thread_free(struct tiptoe_thread *thread);
 
 /* Context: Atomic. */
 
@@ -99,9 +102,6 @@ bool tiptoe_threads_any_armed(void);
 bool tiptoe_thread_claim_for_work(struct tiptoe_thread *thread);
 /* Parks the thread if it is idle. It may be gone afterwards. */
 void tiptoe_thread_unclaim(struct tiptoe_thread *thread);
-/* For a thread that is not armed. Frees it, unless task work is queued, which then must. */
-void tiptoe_thread_end(struct tiptoe_thread *thread, enum tiptoe_thread_end end, u32 wait_status);
-void tiptoe_thread_free(struct tiptoe_thread *thread);
 
 /* Context: Any. */
 

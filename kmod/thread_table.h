@@ -21,7 +21,7 @@ struct tiptoe_siblings {
 };
 
 /*
- * Of the result, only its recording and its stream's space may be looked at.
+ * Of another task's thread, only the recording and the stream's space are steady.
  * Context: Any. Locking: RCU.
  */
 struct tiptoe_thread *tiptoe_thread_find(const struct task_struct *task);

@@ -48,7 +48,7 @@ enum tiptoe_fetch {
 /* Fills TIPTOE_CODE_SIZE bytes; those past the end of all code may be zeros. */
 enum tiptoe_fetch tiptoe_maps_fetch(struct tiptoe_thread_maps *maps, unsigned long pc, void *code);
 
-/* The range of the instruction that was just fetched. */
+/* The range of the instruction that was just fetched. Context: Any. */
 static inline const struct tiptoe_code_range *
 tiptoe_maps_fetched_from(const struct tiptoe_thread_maps *maps)
 {

@@ -20,7 +20,7 @@ struct tiptoe_named_memory {
 	unsigned int count;
 };
 
-/* Context: Any. */
+/* Context: Any, but not under the run queue's lock. */
 void tiptoe_named_memory_init(struct tiptoe_named_memory *named);
 void tiptoe_named_memory_destroy(struct tiptoe_named_memory *named);
 

@@ -39,7 +39,7 @@ void tiptoe_buffers_prepare(struct tiptoe_thread *thread);
 bool tiptoe_syscall_finish(struct tiptoe_thread *thread);
 bool tiptoe_buffers_record(struct tiptoe_thread *thread);
 
-/* Entering may be repeated, and the last time counts. Context: Any. */
+/* Entering may be repeated, and the last time counts. Context: Any; exiting allocates. */
 void tiptoe_syscall_enter(struct tiptoe_thread *thread, struct pt_regs *regs);
 void tiptoe_syscall_exit(struct tiptoe_thread *thread, struct pt_regs *regs);
 void tiptoe_syscall_abandon(struct tiptoe_thread *thread);

@@ -17,7 +17,7 @@ KPROBES = "/sys/kernel/debug/kprobes/enabled"
 
 @pytest.mark.parametrize("variables, options, ids", [
     (["SUDO_UID=65534", "SUDO_GID=65534"], [], "65534 65534"),
-    (["SUDO_UID=4321", "SUDO_GID=77"], [], "4321 77"),
+    (["SUDO_UID=4321", "SUDO_GID=77"], [], "4321 77"), (["DOAS_USER=gone"], [], "65534 65534"),
     (["SUDO_UID=65534"], ["--run-as", "root"], "0 0"), (["SUDO_UID=0"], [], "0 0")])
 def test_under_sudo_the_program_runs_as_the_caller(guest, variables, options, ids):
     result = succeeded(guest.run(["env", *variables, "tiptoe", "record", "--max-insns", "1k",

@@ -116,5 +116,5 @@ def test_bpf_counts_what_it_drops(recorder):
     result = succeeded(recorder.run(["dash", "-c", script], "--syscalls-only",
                                     "--buffer-size", "64k"))
     trace = recorder.trace()
-    assert "were lost" in result.stderr
+    assert re.search(r"lost \d+ events", result.stderr)
     assert trace.end["lost"] > 0 and len(trace.calls("kill")) + trace.end["lost"] >= 2002

@@ -136,8 +136,7 @@ static void show_totals(const struct writer_set *writers)
 	show_early_end(writer_set_stop_reason(writers));
 	omissions_report(&writers->omissions, writers->context.arch);
 	if (dropped)
-		report_warning("%" PRIu64
-			       " event%s were lost; a larger --buffer-size would keep them",
+		report_warning("lost %" PRIu64 " event%s; a larger --buffer-size would keep them",
 			       dropped, plural(dropped));
 	if (source->status.missed)
 		report_warning(

@@ -28,7 +28,7 @@ int user_find(const char *option, const char *text, struct user *user)
 	if (entry)
 		*user = (struct user){ entry->pw_uid, entry->pw_gid, entry->pw_name,
 				       entry->pw_dir };
-	else
+	else if (is_number)
 		*user = (struct user){ .uid = number, .gid = number };
 	if (entry || is_number)
 		return 0;
