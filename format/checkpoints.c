@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Places to start from, noted on the way through a file, in memory that does not grow with it. */
+/* Points to start from, noted on the way through a file, in memory that does not grow with it. */
 #include <stdlib.h>
 
 #include "qbdt_index.h"

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "encode.h"
 
+#include <sys/param.h>
+
 #define MAX_TEXT 255
 #define CLASS_NAME_ROOM 48
-
-static size_t kept_length(struct qbdt_bytes text, size_t most)
-{
-	return text.size < most ? text.size : most;
-}
 
 /* Fills @room bytes with @length of @text and then zeros. */
 static uint8_t *put_text(uint8_t *at, struct qbdt_bytes text, size_t length, size_t room)
@@ -28,7 +25,7 @@ static bool is_binary(const uint8_t *text, size_t length)
 
 static uint8_t *put_capture(uint8_t *at, const struct qbdt_call_string *string)
 {
-	size_t length = kept_length(string->text, MAX_TEXT);
+	size_t length = MIN(string->text.size, MAX_TEXT);
 
 	at[0] = string->arg;
 	at[1] = length;
@@ -56,12 +53,12 @@ static uint8_t *put_call(uint8_t *at, uint64_t pc, const struct qbdt_call *call,
 
 static uint8_t *put_objc(uint8_t *at, uint64_t pc, const struct qbdt_objc *objc, bool has_selector)
 {
-	size_t length = has_selector ? kept_length(objc->selector_name, MAX_TEXT) : 0;
+	size_t length = has_selector ? MIN(objc->selector_name.size, MAX_TEXT) : 0;
 	bool truncated = has_selector && length < objc->selector_name.size;
 
 	at = put_head(at, QBDT_OBJC, objc->variant | length << 8 | truncated << 16, pc);
 	at = put64(put64(at, objc->receiver), objc->selector);
-	at = put_text(at, objc->class_name, kept_length(objc->class_name, CLASS_NAME_ROOM - 1),
+	at = put_text(at, objc->class_name, MIN(objc->class_name.size, CLASS_NAME_ROOM - 1),
 		      CLASS_NAME_ROOM);
 	return has_selector ? put_text(at, objc->selector_name, length, text_room(length)) : at;
 }
@@ -137,4 +134,80 @@ uint8_t *qbdt_encode_image(uint8_t *at, const struct qbdt_image *image, uint32_t
 	at = put_head(at, QBDT_IMAGE, (IMAGE_HEAD + length) << 8 | (uint64_t)sequence << 24,
 		      image->addr);
 	return mempcpy(put64(at, length), image->contents.data, length);
+}
+
+/* Takes the first @size bytes off @entry. */
+static void trim(struct disk_entry *entry, size_t size)
+{
+	entry->addr += size;
+	entry->size -= size;
+	if (entry->flags & ENTRY_VALUE_UNKNOWN)
+		return;
+	memmove(entry->value, entry->value + size, entry->size);
+	memset(entry->value + entry->size, 0, size);
+}
+
+/* Finds two entries with one direction and address, and makes the earlier give way. */
+static bool resolve_one_clash(struct disk_entry *entries, int *count)
+{
+	struct disk_entry *end = entries + *count;
+
+	for (struct disk_entry *early = entries; early < end; early++) {
+		for (struct disk_entry *late = early + 1; late < end; late++) {
+			if (early->addr != late->addr || early->direction != late->direction)
+				continue;
+			if (early->size > late->size) {
+				trim(early, late->size);
+			} else {
+				memmove(early, early + 1, (end - early - 1) * sizeof(*early));
+				--*count;
+			}
+			return true;
+		}
+	}
+	return false;
+}
+
+int qbdt_entries_encode(struct disk_entry *entries, const struct qbdt_access *accesses,
+			size_t count, struct qbdt_error *error)
+{
+	uint64_t lowest_free[QBDT_WRITE + 1] = {};
+	bool may_clash = false;
+	int used = 0;
+
+	for (const struct qbdt_access *access = accesses; access < accesses + count; access++) {
+		uint8_t direction = access->direction;
+
+		if (unlikely(direction != QBDT_READ && direction != QBDT_WRITE))
+			return qbdt_fail(error, QBDT_ERROR_USAGE, 0,
+					 "an access must be a read or a write");
+		for (uint64_t done = 0, size; done < access->size; done += size) {
+			struct disk_entry *entry = &entries[used];
+
+			if (unlikely(used++ == QBDT_MAX_ENTRIES))
+				return qbdt_fail(error, QBDT_ERROR_LIMIT, 0,
+						 "an instruction holds at most %d memory entries",
+						 QBDT_MAX_ENTRIES);
+			size = access->size - done;
+			*entry = (struct disk_entry){ .direction = direction,
+						      .addr = access->addr + done };
+			if (likely(access->value)) {
+				size = size < QBDT_ENTRY_BYTES ? size : QBDT_ENTRY_BYTES;
+				entry->size = size;
+				put_value(entry, (const uint8_t *)access->value + done, size);
+			} else if (size <= UINT16_MAX) {
+				entry->size = size;
+				entry->flags = ENTRY_VALUE_UNKNOWN;
+			} else {
+				entry->size = UINT16_MAX;
+				entry->flags = ENTRY_VALUE_UNKNOWN | ENTRY_SIZE_IS_MINIMUM;
+			}
+			/* Entries at rising addresses, which is nearly all, need no search. */
+			may_clash |= entry->addr < lowest_free[direction] || !~entry->addr;
+			lowest_free[direction] = entry->addr + 1;
+		}
+	}
+	while (unlikely(may_clash))
+		may_clash = resolve_one_clash(entries, &used);
+	return used;
 }

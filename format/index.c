@@ -29,29 +29,23 @@ struct index_bytes {
 	uint8_t *at, *end;
 };
 
-static void put(struct index_bytes *bytes, const void *from, size_t size)
-{
-	memcpy(bytes->at, from, size);
-	bytes->at += size;
-}
-
 static size_t table_bytes(const struct table *table)
 {
 	return (table->mask + 1) * table->item_size;
 }
 
-static void put_contents(const struct qbdt_reader *reader, struct index_bytes *bytes)
+static void put_contents(const struct qbdt_reader *reader, uint8_t *at)
 {
 	const struct checkpoints *all = &reader->checkpoints;
 	const struct summary summary = { all->count, all->spacing, all->due,
 					 64 - reader->codes.shift, reader->code_has_changed };
 
-	put(bytes, &summary, sizeof(summary));
-	put(bytes, reader->codes.items, table_bytes(&reader->codes));
+	at = mempcpy(at, &summary, sizeof(summary));
+	at = mempcpy(at, reader->codes.items, table_bytes(&reader->codes));
 	for (const struct checkpoint *point = all->list; point < all->list + all->count; point++) {
-		put(bytes, point, sizeof(*point));
-		put(bytes, point->threads, point->thread_count * sizeof(*point->threads));
-		put(bytes, point->codes, point->code_count * sizeof(*point->codes));
+		at = mempcpy(at, point, sizeof(*point));
+		at = mempcpy(at, point->threads, point->thread_count * sizeof(*point->threads));
+		at = mempcpy(at, point->codes, point->code_count * sizeof(*point->codes));
 	}
 }
 
@@ -69,7 +63,7 @@ void *qbdt_reader_make_index(const struct qbdt_reader *reader, size_t *size)
 
 	if (index && context) {
 		memcpy(index, &head, sizeof(head));
-		put_contents(reader, &(struct index_bytes){ plain, plain + plain_size });
+		put_contents(reader, plain);
 		ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
 		ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
 		packed = ZSTD_compress2(context, index + sizeof(head), room, plain, plain_size);

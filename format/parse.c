@@ -8,7 +8,7 @@
 #define CALL_SIZE 88
 #define PREFETCH_DISTANCE 512
 
-/* Each parse_*() returns the record's size, or 0 on failure. */
+/* Each parse_*() returns the record's size, or 0 on failure. See parse_other() for @at. */
 static size_t refuse(struct qbdt_parser *parser, enum qbdt_error_code code, const char *cause)
 {
 	if (parser->source.context)
@@ -167,14 +167,15 @@ static size_t parse_inst(struct qbdt_parser *parser)
 	return size;
 }
 
-static size_t parse_anchor(struct qbdt_parser *parser)
+static size_t parse_anchor(struct qbdt_parser *parser, const uint8_t *at)
 {
 	const struct slots *slots = &parser->slots;
 	const size_t regs_size = slots->count * sizeof(uint64_t);
 	const size_t vectors_size = parser->source.flags & QBDT_HAS_FPR ? VECTOR_BLOCK_SIZE : 0;
-	const uint8_t *at = need(parser, RECORD_HEAD + regs_size + vectors_size), *halves;
 	struct qbdt_state *state = &parser->anchor;
+	const uint8_t *halves;
 
+	at = need(parser, RECORD_HEAD + regs_size + vectors_size);
 	if (!at)
 		return 0;
 	parser->record.pc = get64(at + 8);
@@ -197,46 +198,33 @@ static size_t parse_anchor(struct qbdt_parser *parser)
 	return RECORD_HEAD + regs_size + vectors_size;
 }
 
-static size_t parse_thread(struct qbdt_parser *parser)
+static size_t parse_thread(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, RECORD_HEAD);
-
-	if (!at)
-		return 0;
 	parser->record.tid = get64(at + 8);
 	return RECORD_HEAD;
 }
 
-static size_t parse_event(struct qbdt_parser *parser)
+static size_t parse_event(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, EVENT_SIZE);
-
-	if (!at)
-		return 0;
 	parser->record.event = (struct qbdt_event){ at[1], get64(at + 8), get64(at + 16) };
 	if (at[1] < QBDT_SEQ_ENTRY || at[1] > QBDT_XFER_RETURN)
 		parser->record.flaw = "the event is of an unknown type";
 	return EVENT_SIZE;
 }
 
-static size_t parse_svc(struct qbdt_parser *parser)
+static size_t parse_svc(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, SVC_SIZE);
-
-	if (!at)
-		return 0;
 	parser->record.pc = get64(at + 8);
 	memcpy(&parser->record.svc, at + RECORD_HEAD, sizeof(parser->record.svc));
 	return SVC_SIZE;
 }
 
-static size_t parse_objc(struct qbdt_parser *parser)
+static size_t parse_objc(struct qbdt_parser *parser, const uint8_t *at)
 {
 	const bool has_selector = parser->source.flags & QBDT_CALL_META;
-	const uint8_t *at = need(parser, OBJC_SIZE);
-	size_t size = OBJC_SIZE + (at && has_selector ? text_room(at[2]) : 0);
+	size_t size = OBJC_SIZE + (has_selector ? text_room(at[2]) : 0);
 
-	at = at ? need(parser, size) : NULL;
+	at = need(parser, size);
 	if (!at)
 		return 0;
 	parser->record.pc = get64(at + 8);
@@ -250,11 +238,9 @@ static size_t parse_objc(struct qbdt_parser *parser)
 	return size;
 }
 
-static size_t parse_code(struct qbdt_parser *parser)
+static size_t parse_code(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, RECORD_HEAD);
-
-	at = at ? need(parser, RECORD_HEAD + at[1]) : NULL;
+	at = need(parser, RECORD_HEAD + at[1]);
 	if (!at)
 		return 0;
 	parser->record.pc = get64(at + 8);
@@ -264,15 +250,12 @@ static size_t parse_code(struct qbdt_parser *parser)
 	return RECORD_HEAD + at[1];
 }
 
-static size_t parse_call(struct qbdt_parser *parser)
+static size_t parse_call(struct qbdt_parser *parser, const uint8_t *at)
 {
 	const bool wide_id = parser->source.flags & QBDT_CALL_META;
-	const uint8_t *at = need(parser, CALL_SIZE);
 	struct qbdt_call *call = &parser->record.call;
 	size_t size = CALL_SIZE, starts[QBDT_CALL_STRINGS], count;
 
-	if (!at)
-		return 0;
 	parser->record.pc = get64(at + 8);
 	count = at[wide_id ? 2 : 3];
 	*call = (struct qbdt_call){ .function = wide_id ? get16(at + 4) : at[1],
@@ -305,15 +288,14 @@ static size_t parse_call(struct qbdt_parser *parser)
 	return size;
 }
 
-static size_t parse_retval(struct qbdt_parser *parser)
+static size_t parse_retval(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, RETVAL_SIZE);
 	struct qbdt_retval *retval = &parser->record.retval;
-	size_t size = at ? get16(at + 6) : 0;
+	size_t size = get16(at + 6);
 
-	if (at && size < RETVAL_SIZE)
+	if (size < RETVAL_SIZE)
 		return refuse(parser, QBDT_ERROR_DAMAGED, "a return record is too short");
-	at = at ? need(parser, size) : NULL;
+	at = need(parser, size);
 	if (!at)
 		return 0;
 	parser->record.pc = get64(at + 16);
@@ -333,14 +315,13 @@ static size_t parse_retval(struct qbdt_parser *parser)
 	return size;
 }
 
-static size_t parse_image(struct qbdt_parser *parser)
+static size_t parse_image(struct qbdt_parser *parser, const uint8_t *at)
 {
-	const uint8_t *at = need(parser, IMAGE_HEAD);
-	size_t size = at ? get16(at + 2) : 0;
+	size_t size = get16(at + 2);
 
-	if (at && size != (size_t)IMAGE_HEAD + get32(at + 16))
+	if (size != (size_t)IMAGE_HEAD + get32(at + 16))
 		return refuse(parser, QBDT_ERROR_DAMAGED, "a memory image's two sizes differ");
-	at = at ? need(parser, size) : NULL;
+	at = need(parser, size);
 	if (!at)
 		return 0;
 	parser->record.image =
@@ -350,23 +331,34 @@ static size_t parse_image(struct qbdt_parser *parser)
 	return size;
 }
 
-bool qbdt_parse(struct qbdt_parser *parser)
+/* Loads as much as every record of that kind has, and hands it to the kind's parser. */
+static size_t parse_other(struct qbdt_parser *parser, uint8_t kind)
 {
 	static const struct {
-		size_t (*parse)(struct qbdt_parser *parser);
+		size_t (*parse)(struct qbdt_parser *parser, const uint8_t *at);
+		size_t least_size;
 		uint64_t needs;
 	} kinds[] = {
-		[QBDT_INST] = { parse_inst, 0 },
-		[QBDT_ANCHOR] = { parse_anchor, 0 },
-		[QBDT_THREAD] = { parse_thread, 0 },
-		[QBDT_EVENT] = { parse_event, 0 },
-		[QBDT_SVC] = { parse_svc, 0 },
-		[QBDT_OBJC] = { parse_objc, 0 },
-		[QBDT_CODE] = { parse_code, 0 },
-		[QBDT_CALL] = { parse_call, 0 },
-		[QBDT_RETVAL] = { parse_retval, QBDT_CALL_META },
-		[QBDT_IMAGE] = { parse_image, QBDT_MEMIMG },
+		[QBDT_ANCHOR] = { parse_anchor, RECORD_HEAD, 0 },
+		[QBDT_THREAD] = { parse_thread, RECORD_HEAD, 0 },
+		[QBDT_EVENT] = { parse_event, EVENT_SIZE, 0 },
+		[QBDT_SVC] = { parse_svc, SVC_SIZE, 0 },
+		[QBDT_OBJC] = { parse_objc, OBJC_SIZE, 0 },
+		[QBDT_CODE] = { parse_code, RECORD_HEAD, 0 },
+		[QBDT_CALL] = { parse_call, CALL_SIZE, 0 },
+		[QBDT_RETVAL] = { parse_retval, RETVAL_SIZE, QBDT_CALL_META },
+		[QBDT_IMAGE] = { parse_image, IMAGE_HEAD, QBDT_MEMIMG },
 	};
+	const uint8_t *at;
+
+	if (kind > QBDT_IMAGE || kinds[kind].needs & ~parser->source.flags)
+		return refuse(parser, QBDT_ERROR_DAMAGED, "a record is of an unknown kind");
+	at = need(parser, kinds[kind].least_size);
+	return at ? kinds[kind].parse(parser, at) : 0;
+}
+
+bool qbdt_parse(struct qbdt_parser *parser)
+{
 	struct qbdt_record *record = &parser->record;
 	uint8_t kind = *parser->source.at;
 	size_t size;
@@ -376,12 +368,7 @@ bool qbdt_parse(struct qbdt_parser *parser)
 	record->pc = 0;
 	record->flaw = NULL;
 	__builtin_prefetch(parser->source.at + PREFETCH_DISTANCE);
-	if (likely(kind == QBDT_INST))
-		size = parse_inst(parser);
-	else if (kind > QBDT_IMAGE || kinds[kind].needs & ~parser->source.flags)
-		return refuse(parser, QBDT_ERROR_DAMAGED, "a record is of an unknown kind");
-	else
-		size = kinds[kind].parse(parser);
+	size = likely(kind == QBDT_INST) ? parse_inst(parser) : parse_other(parser, kind);
 	parser->source.at += size;
 	return size;
 }

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "header.h"
-
 #define MAX_THREADS 131072
 #define MAX_CODE_ADDRESSES 8388608
 
@@ -111,7 +109,7 @@ static bool find_code(struct qbdt_reader *reader, struct qbdt_record *record)
 	return true;
 }
 
-static bool place_inst(struct qbdt_reader *reader, struct qbdt_record *record)
+static bool replay_inst(struct qbdt_reader *reader, struct qbdt_record *record)
 {
 	struct replayed_thread *thread = reader->thread;
 	struct read_position *cursor = &reader->cursor;
@@ -138,7 +136,7 @@ static bool place_inst(struct qbdt_reader *reader, struct qbdt_record *record)
 	return true;
 }
 
-static bool place_anchor(struct qbdt_reader *reader, const struct qbdt_record *record)
+static bool replay_anchor(struct qbdt_reader *reader, const struct qbdt_record *record)
 {
 	if (!reader->thread)
 		reader->thread =
@@ -152,7 +150,7 @@ static bool place_anchor(struct qbdt_reader *reader, const struct qbdt_record *r
 }
 
 /* Completes a parsed record from the records before it. */
-static bool place(struct qbdt_reader *reader, struct qbdt_record *record)
+static bool replay(struct qbdt_reader *reader, struct qbdt_record *record)
 {
 	struct read_position *cursor = &reader->cursor;
 
@@ -164,9 +162,9 @@ static bool place(struct qbdt_reader *reader, struct qbdt_record *record)
 	record->before = reader->thread ? &reader->thread->state : NULL;
 	switch (record->kind) {
 	case QBDT_INST:
-		return place_inst(reader, record);
+		return replay_inst(reader, record);
 	case QBDT_ANCHOR:
-		return place_anchor(reader, record);
+		return replay_anchor(reader, record);
 	case QBDT_CODE:
 		return learn_code(reader, record, false);
 	case QBDT_SVC:
@@ -215,7 +213,7 @@ const struct qbdt_record *qbdt_reader_next(struct qbdt_reader *reader)
 	record->n = reader->cursor.n;
 	record->syscalls = reader->cursor.syscalls;
 	record->tid = reader->cursor.tid;
-	reader->ended = !qbdt_parse(&reader->parser) || !place(reader, record);
+	reader->ended = !qbdt_parse(&reader->parser) || !replay(reader, record);
 	return reader->ended ? NULL : record;
 }
 

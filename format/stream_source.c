@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define STRETCH ((size_t)128 << 10)
+#define READ_SIZE ((size_t)128 << 10)
 #define USUAL_BLOCK ((size_t)1 << 20)
 #define MAX_BLOCK_MIB 64
 #define FIRST_OFFSET sizeof(struct disk_header)
@@ -69,7 +69,7 @@ static int accept_piece(struct qbdt_source *source, size_t size, uint64_t file_o
 static int load_raw(struct qbdt_source *source, struct qbdt_error *error)
 {
 	uint64_t offset = source->next.file_offset;
-	size_t kept = source->end - source->at, size = readable_at(source, offset, STRETCH);
+	size_t kept = source->end - source->at, size = readable_at(source, offset, READ_SIZE);
 
 	if (!size)
 		return 0;
@@ -91,7 +91,7 @@ static uint64_t input_position(const struct qbdt_source *source)
 static int inflate(struct qbdt_source *source, uint64_t frame, size_t *filled,
 		   struct qbdt_error *error)
 {
-	ZSTD_outBuffer out = { .size = STRETCH +
+	ZSTD_outBuffer out = { .size = READ_SIZE +
 				       (source->flags & QBDT_BLOCK_COMPRESSED ? USUAL_BLOCK : 0) };
 	size_t wanted;
 
@@ -102,7 +102,7 @@ static int inflate(struct qbdt_source *source, uint64_t frame, size_t *filled,
 		if (source->in.pos == source->in.size) {
 			source->input_offset = input_position(source);
 			source->in.pos = 0;
-			source->in.size = readable_at(source, source->input_offset, STRETCH);
+			source->in.size = readable_at(source, source->input_offset, READ_SIZE);
 			if (read_at(source, source->input, source->in.size, source->input_offset,
 				    error))
 				return -1;
@@ -137,7 +137,7 @@ static int load_from_frame(struct qbdt_source *source, struct qbdt_error *error)
 	return accept_piece(source, filled - kept, FIRST_OFFSET);
 }
 
-/* Says why there is no frame at the place of the next one. */
+/* Says why there is no frame where the next one should be. */
 static int end_of_blocks(struct qbdt_source *source, struct qbdt_error *error)
 {
 	static const uint64_t index_start[] = { 0, FIRST_OFFSET };
@@ -282,14 +282,14 @@ int qbdt_source_init(struct qbdt_source *source, int fd, uint64_t file_size, uin
 	bool compressed = flags & (QBDT_COMPRESSED | QBDT_BLOCK_COMPRESSED);
 
 	*source = (struct qbdt_source){
-		.window = malloc(STRETCH),
-		.capacity = STRETCH,
+		.window = malloc(READ_SIZE),
+		.capacity = READ_SIZE,
 		.fd = fd,
 		.flags = flags,
 		.file_size = file_size,
 		.data_end = file_size,
 		.context = compressed ? ZSTD_createDCtx() : NULL,
-		.input = malloc(STRETCH),
+		.input = malloc(READ_SIZE),
 	};
 	if (!source->window || !source->input || (compressed && !source->context))
 		return qbdt_fail_errno(error, 0, "cannot allocate a reader");

@@ -7,7 +7,7 @@
 
 #include "layout.h"
 
-/* What is loaded at once: a block, or a stretch of a file that has no blocks. */
+/* What is loaded at once: a block, or a part of a file that has no blocks. */
 struct piece {
 	uint64_t number;
 	uint64_t file_offset;

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "encode.h"
-#include "entries.h"
-#include "header.h"
 #include "sink.h"
 #include "qbdt_table.h"
 

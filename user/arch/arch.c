@@ -27,6 +27,17 @@ const struct arch *arch_by_elf_machine(unsigned int machine)
 	return NULL;
 }
 
+const struct arch *arch_native(void)
+{
+#if defined(__aarch64__)
+	return &arch_arm64;
+#elif defined(__x86_64__)
+	return &arch_x86_64;
+#else
+	return NULL;
+#endif
+}
+
 const struct arch_syscall *arch_syscall(const struct arch *arch, uint64_t number)
 {
 	if (number >= arch->syscall_count || !arch->syscalls[number].name)

@@ -6,18 +6,11 @@
 #include "arch/arch.h"
 #include "arch/syscalls.h"
 #include "isa/a64/a64_fields.h"
+#include "qbdt_util.h"
 
 #define INST_SIZE 4
 #define BTI_C 0xd503245f
 #define UNTAGGED UINT64_C(0x00ffffffffffffff)
-
-static uint32_t word_at(const void *code)
-{
-	uint32_t word;
-
-	memcpy(&word, code, sizeof(word));
-	return word;
-}
 
 static enum qbdt_hint branch_hint(const void *code, size_t size)
 {
@@ -27,7 +20,7 @@ static enum qbdt_hint branch_hint(const void *code, size_t size)
 		[A64_RET] = QBDT_HINT_RETURN,
 	};
 
-	return size == INST_SIZE ? hints[a64_branch_class(word_at(code))] : QBDT_HINT_NONE;
+	return size == INST_SIZE ? hints[a64_branch_class(get32(code))] : QBDT_HINT_NONE;
 }
 
 /* A stub opens with adrp x16 and ldr x17, [x16, #offset], perhaps behind a landing pad. */
@@ -60,7 +53,7 @@ static bool find_flow(const struct qbdt_inst *inst, const struct qbdt_state *bef
 
 	if (inst->code_size != INST_SIZE)
 		return false;
-	word = word_at(inst->code);
+	word = get32(inst->code);
 	branch = a64_branch_class(word);
 	*flow = (struct arch_flow){ .next = inst->pc + INST_SIZE, .is_branch = branch };
 	if (branch >= A64_BR) {
@@ -83,7 +76,7 @@ static struct arch_control control(uint64_t pc, const void *code, size_t size)
 						     [QBDT_HINT_CALL] = CONTROL_CALL,
 						     [QBDT_HINT_RETURN] = CONTROL_RETURN,
 						     [QBDT_HINT_JUMP] = CONTROL_JUMP };
-	const uint32_t word = size == INST_SIZE ? word_at(code) : 0;
+	const uint32_t word = size == INST_SIZE ? get32(code) : 0;
 	const enum a64_branch branch = a64_branch_class(word);
 
 	if (!branch)

@@ -15,11 +15,6 @@
 
 #define MIDR_FILE "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 
-const struct arch *arch_native(void)
-{
-	return &arch_arm64;
-}
-
 json_t *cpu_describe_native(void)
 {
 	FILE *file = fopen(MIDR_FILE, "re");
@@ -51,11 +46,6 @@ static struct leaf read_leaf(unsigned int number)
 	return leaf;
 }
 
-const struct arch *arch_native(void)
-{
-	return &arch_x86_64;
-}
-
 json_t *cpu_describe_native(void)
 {
 	const struct leaf maker = read_leaf(0), basic = read_leaf(1), newer = read_leaf(7),
@@ -76,11 +66,6 @@ json_t *cpu_describe_native(void)
 }
 
 #else
-
-const struct arch *arch_native(void)
-{
-	return NULL;
-}
 
 json_t *cpu_describe_native(void)
 {

@@ -162,20 +162,27 @@ static uint64_t count_in(const struct arch *arch, const struct opening *opening,
 	return rcx & UINT64_MAX >> (64 - arch->word_size * (opening->short_address ? 4 : 8));
 }
 
+bool x86_condition_holds(unsigned int condition, uint64_t flags)
+{
+	const bool c = flags & 1, p = flags & 4, z = flags & ZERO_FLAG, s = flags & 0x80,
+		   o = flags & 0x800;
+	const bool even[] = { o, c, z, c || z, s, p, s != o, z || s != o };
+
+	return even[condition / 2] != condition % 2;
+}
+
 static bool is_taken(const struct arch *arch, const struct opening *opening,
 		     const struct qbdt_state *before)
 {
 	const uint64_t flags = before->regs[X86_FLAGS_SLOT];
-	const bool c = flags & 1, p = flags & 4, z = flags & ZERO_FLAG, s = flags & 0x80,
-		   o = flags & 0x800;
-	const bool even[] = { o, c, z, c || z, s, p, s != o, z || s != o };
+	const bool z = flags & ZERO_FLAG;
 	uint64_t count = count_in(arch, opening, before->regs[COUNT_SLOT]);
 
 	if (opening->opcode == 0xe3)
 		return !count;
 	if (opening->opcode >> 2 == 0xe0 >> 2)
 		return count != 1 && (opening->opcode == 0xe2 || z == (opening->opcode & 1));
-	return even[opening->opcode >> 1 & 7] != (opening->opcode & 1);
+	return x86_condition_holds(opening->opcode & 15, flags);
 }
 
 /* A far pointer in memory has the processor's idea of its size, and ends in a selector. */

@@ -3,6 +3,7 @@
 #ifndef TIPTOE_X86_H
 #define TIPTOE_X86_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define X86_SP_SLOT 15
@@ -18,5 +19,8 @@ enum x86_quirk {
 
 /* By a register's number in an instruction: ax, cx, dx, bx, sp, bp, si, di, r8 to r15. */
 extern const uint8_t x86_slots[16];
+
+/* @condition is the low four bits of an opcode. */
+bool x86_condition_holds(unsigned int condition, uint64_t flags);
 
 #endif

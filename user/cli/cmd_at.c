@@ -35,8 +35,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->raw_path = argument;
 	} else if (key == ARGP_KEY_END && options->raw_path && !options->memory_count) {
 		report_error("-o saves memory, but none is named");
-		report_hint("add --mem LOC/BYTES");
-		return EINVAL;
+		return report_hint("add --mem LOC/BYTES");
 	} else {
 		return ARGP_ERR_UNKNOWN;
 	}

@@ -67,7 +67,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_SHAPE:
 		options->style.shape = graph_shape(argument);
-		return options->style.shape ? 0 : EINVAL;
+		return options->style.shape ? 0 : -1;
 	case OPTION_SPLIT_ON_STORE:
 		options->graph.splits_on_store = true;
 		return 0;
@@ -75,8 +75,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		if (!options->of_calls || !options->graph.splits_on_store)
 			return 0;
 		report_error("--split-on-store is about blocks, and --calls draws functions");
-		report_hint("leave one of them out");
-		return EINVAL;
+		return report_hint("leave one of them out");
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
-
-enum {
-	OPTION_STRICT = 0x200
-};
 
 static const char doc[] =
 	"Show where two runs first differ in data, and where their control flow first diverges.\v"
@@ -17,22 +14,13 @@ static const char doc[] =
 	"Exits 0 if the runs agree, 1 if they differ, and 2 on trouble.";
 
 static const struct argp_option own_options[] = {
-	{ "strict", OPTION_STRICT, NULL, 0, "Count random bytes, clocks, ids and detours too", 0 },
+	{ "strict", OPTION_FLAG, NULL, 0, "Count random bytes, clocks, ids and detours too", 0 },
 	{},
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	(void)argument;
-	if (key != OPTION_STRICT)
-		return ARGP_ERR_UNKNOWN;
-	((struct diff_options *)state->input)->strict = true;
-	return 0;
-}
-
 static int cmd_diff(int argc, char **argv)
 {
-	static const struct argp argp = { .options = own_options, .parser = parse_option };
+	static const struct argp argp = { .options = own_options, .parser = option_parse_flag };
 	static const struct read_syntax syntax = { .doc = doc,
 						   .selects = SELECT_ALL,
 						   .own = &argp,
@@ -40,7 +28,7 @@ static int cmd_diff(int argc, char **argv)
 						   .usage = "A B",
 						   .example = "good.bin bad.bin" };
 	struct diff_options options = {};
-	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options.strict);
 	struct diff_result result = {};
 	int status = EXIT_TROUBLE;
 

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <argp.h>
 
+#include "cli/option_values.h"
 #include "cli/verbs.h"
 #include "util/alloc.h"
 #include "doctor/doctor_checks.h"
 #include "print/output.h"
-
-#define KEY_JSON 0x100
 
 static const struct {
 	const char *name;
@@ -25,23 +24,15 @@ static const struct {
 	{ "cgroup v2", check_cgroup },
 };
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	(void)value;
-	if (key == KEY_JSON)
-		*(bool *)state->input = true;
-	return key == KEY_JSON ? 0 : ARGP_ERR_UNKNOWN;
-}
-
 static int cmd_doctor(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
-		{ "json", KEY_JSON, NULL, 0, "Print JSON, one finding a line", 0 },
+		{ "json", OPTION_FLAG, NULL, 0, "Print JSON, one finding a line", 0 },
 		{},
 	};
 	static const struct argp argp = {
 		.options = options,
-		.parser = parse_option,
+		.parser = option_parse_flag,
 		.doc = "Says what this machine lacks for recording, and how to get it.\v"
 		       "It needs no root, and loads nothing into the kernel. "
 		       "Exits 0 if nothing is missing, and 1 if something is.",

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/read_options.h"
+#include "cli/option_values.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
-
-enum {
-	OPTION_STATE = 0x200
-};
 
 static const char doc[] =
 	"List a trace, with symbols, disassembly and effects.\v"
@@ -16,29 +13,18 @@ static const char doc[] =
 	"warning. Colours show on a terminal, unless NO_COLOR is set.";
 
 static const struct argp_option dump_options[] = {
-	{ "state", OPTION_STATE, NULL, 0, "Also give all registers before each instruction", 0 },
+	{ "state", OPTION_FLAG, NULL, 0, "Also give all registers before each instruction", 0 },
 	{},
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	struct dump_options *options = state->input;
-
-	(void)argument;
-	if (key != OPTION_STATE)
-		return ARGP_ERR_UNKNOWN;
-	options->state = true;
-	return 0;
-}
-
 static int cmd_dump(int argc, char **argv)
 {
-	static const struct argp argp = { .options = dump_options, .parser = parse_option };
+	static const struct argp argp = { .options = dump_options, .parser = option_parse_flag };
 	static const struct read_syntax syntax = { .doc = doc,
 						   .selects = SELECT_ALL,
 						   .own = &argp };
 	struct dump_options options = {};
-	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
+	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options.state);
 
 	options.json = common->json;
 	options.selection = common->selection;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/read_options.h"
@@ -43,12 +42,6 @@ static const struct argp_option own_options[] = {
 	{},
 };
 
-static error_t refuse_option(const char *hint)
-{
-	report_hint("%s", hint);
-	return EINVAL;
-}
-
 static error_t choose_format(struct export_options *options, const char *name)
 {
 	static const struct export_format *const formats[] = { &export_tenet, &export_drcov,
@@ -61,7 +54,7 @@ static error_t choose_format(struct export_options *options, const char *name)
 			return 0;
 	}
 	report_error("there is no format '%s'", name);
-	return refuse_option("use " FORMAT_NAMES);
+	return report_hint("use " FORMAT_NAMES);
 }
 
 static bool is_misplaced(const struct export_options *options, bool given, const char *option,
@@ -76,16 +69,16 @@ static error_t check_together(const struct export_options *options)
 {
 	if (!options->format) {
 		report_error("no format is named");
-		return refuse_option("give --format " FORMAT_NAMES);
+		return report_hint("give --format " FORMAT_NAMES);
 	}
 	if (!options->output) {
 		report_error("no output file is named");
-		return refuse_option("give -o OUT");
+		return report_hint("give -o OUT");
 	}
 	if (is_misplaced(options, options->dialect, "--dialect", &export_tenet) ||
 	    is_misplaced(options, options->qbdt_version, "--qbdt-version", &export_qbdt) ||
 	    is_misplaced(options, options->has_base, "--base", &export_drcov))
-		return refuse_option("leave it out");
+		return report_hint("leave it out");
 	return 0;
 }
 
@@ -110,7 +103,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		if (options->has_base)
 			return 0;
 		report_error("--base takes an address, not '%s'", argument);
-		return refuse_option("for example: --base 0x140000000");
+		return report_hint("for example: --base 0x140000000");
 	case ARGP_KEY_SUCCESS:
 		return check_together(options);
 	default:

@@ -2,7 +2,6 @@
 #include "cli/read_options.h"
 #include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
 #include "print/commands.h"
 
 enum {
@@ -53,17 +52,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 	if (key == ARGP_KEY_SUCCESS && !search->finder) {
 		report_error("there is nothing to find");
-		report_hint(
+		return report_hint(
 			"give --insn, --value, --addr, --bytes, --string, --switches or --crypto");
-		return EINVAL;
 	}
 	if (key < OPTION_INSN || key > OPTION_CRYPTO)
 		return ARGP_ERR_UNKNOWN;
 	if (search->finder) {
 		report_error("one search at a time: --%s is a second",
 			     options[1 + key - OPTION_INSN].name);
-		report_hint("run tiptoe find once for each");
-		return EINVAL;
+		return report_hint("run tiptoe find once for each");
 	}
 	search->finder = finders[key - OPTION_INSN];
 	search->what = argument;

@@ -26,22 +26,16 @@ enum key {
 	KEY_DURATION,
 	KEY_BUFFER_SIZE,
 	KEY_MAX_STALL,
-	KEY_NO_CHILDREN,
-	KEY_PARALLEL,
-	KEY_SYSCALLS_ONLY,
-	KEY_JSON,
 	KEY_UID,
 	KEY_PACKAGE,
 	KEY_MAX_BYTES,
 	KEY_LAST,
-	KEY_DAEMON,
 	KEY_RUN_AS,
 	KEY_OUTSIDE,
 	KEY_SKIP_HITS,
 	KEY_MAX_HITS,
-	KEY_SNAPSHOT,
-	KEY_ALL_SYSCALLS,
 	KEY_PLACE = 0x200, /* plus an enum tiptoe_place_use */
+	KEY_FLAG = 0x10000, /* plus a TIPTOE_OPTION_ flag */
 };
 
 static const struct argp_option known_options[] = {
@@ -61,13 +55,16 @@ static const struct argp_option known_options[] = {
 	{ "buffer-size", KEY_BUFFER_SIZE, "SIZE", 0, "Each CPU's ring, from 64k to 1G", 0 },
 	{ "max-stall", KEY_MAX_STALL, "TIME", 0,
 	  "Let the program go if it waits this long for room (default: 30s)", 0 },
-	{ "no-children", KEY_NO_CHILDREN, NULL, 0, "Leave child processes alone", 0 },
-	{ "parallel", KEY_PARALLEL, NULL, 0,
+	{ "no-children", KEY_FLAG + TIPTOE_OPTION_NO_CHILDREN, NULL, 0,
+	  "Leave child processes alone", 0 },
+	{ "parallel", KEY_FLAG + TIPTOE_OPTION_PARALLEL, NULL, 0,
 	  "Let a process's threads run at once, and give up their exact order", 0 },
-	{ "syscalls-only", KEY_SYSCALLS_ONLY, NULL, 0,
+	{ "syscalls-only", KEY_FLAG + TIPTOE_OPTION_SYSCALLS_ONLY, NULL, 0,
 	  "Record only system calls, with BPF and without the module", 0 },
-	{ "json", KEY_JSON, NULL, 0, "Print the summary as JSON, on standard error", 0 },
-	{ "daemon", KEY_DAEMON, NULL, 0, "Go to the background once recording has begun", 0 },
+	{ "json", KEY_FLAG + TIPTOE_OPTION_JSON, NULL, 0,
+	  "Print the summary as JSON, on standard error", 0 },
+	{ "daemon", KEY_FLAG + TIPTOE_OPTION_DAEMON, NULL, 0,
+	  "Go to the background once recording has begun", 0 },
 	{ "run-as", KEY_RUN_AS, "USER", 0,
 	  "Run PROGRAM as USER (default: who ran sudo, or else root)", 0 },
 
@@ -102,8 +99,9 @@ static const struct argp_option known_options[] = {
 	  "Start when it is read or written", 0 },
 	{ "skip-hits", KEY_SKIP_HITS, "N", 0, "Ignore the first N hits", 0 },
 	{ "max-hits", KEY_MAX_HITS, "N", 0, "End after recording N hits", 0 },
-	{ "snapshot", KEY_SNAPSHOT, NULL, 0, "Save memory as it was at the first instruction", 0 },
-	{ "all-syscalls", KEY_ALL_SYSCALLS, NULL, 0,
+	{ "snapshot", KEY_FLAG + TIPTOE_OPTION_SNAPSHOT, NULL, 0,
+	  "Save memory as it was at the first instruction", 0 },
+	{ "all-syscalls", KEY_FLAG + TIPTOE_OPTION_ALL_SYSCALLS, NULL, 0,
 	  "Keep system calls from outside those stretches too", 0 },
 	{},
 };
@@ -139,7 +137,7 @@ static void add_ids(struct id_list *list, const char *option, const char *text,
 	char *copy = xstrdup(text), *rest;
 	size_t before = list->count;
 
-	/* pgrep and pidof part them with new lines and spaces. */
+	/* pgrep and pidof separate them with new lines and spaces. */
 	for (char *id = strtok_r(copy, ", \t\r\n", &rest); id;
 	     id = strtok_r(NULL, ", \t\r\n", &rest)) {
 		list->ids = xgrow(list->ids, &list->capacity, list->count + 1, sizeof(*list->ids));
@@ -158,28 +156,6 @@ static void set_rule(struct tiptoe_options *options, const char **rule, const ch
 			state,
 			"a recording takes one --cgroup, --uid or --package: start another for the next");
 	*rule = value;
-}
-
-static uint64_t flag_of(int key)
-{
-	switch (key) {
-	case KEY_NO_CHILDREN:
-		return TIPTOE_OPTION_NO_CHILDREN;
-	case KEY_PARALLEL:
-		return TIPTOE_OPTION_PARALLEL;
-	case KEY_SYSCALLS_ONLY:
-		return TIPTOE_OPTION_SYSCALLS_ONLY;
-	case KEY_SNAPSHOT:
-		return TIPTOE_OPTION_SNAPSHOT;
-	case KEY_ALL_SYSCALLS:
-		return TIPTOE_OPTION_ALL_SYSCALLS;
-	case KEY_DAEMON:
-		return TIPTOE_OPTION_DAEMON;
-	case KEY_JSON:
-		return TIPTOE_OPTION_JSON;
-	default:
-		return 0;
-	}
 }
 
 /* These two return whether they know @key. */
@@ -276,9 +252,11 @@ static bool parse_recording_option(int key, const char *value, struct argp_state
 	case KEY_RUN_AS:
 		options->run_as = value;
 		break;
+	case KEY_FLAG ... 2 * KEY_FLAG - 1:
+		options->flags |= key - KEY_FLAG;
+		break;
 	default:
-		options->flags |= flag_of(key);
-		return flag_of(key);
+		return false;
 	}
 	return true;
 }

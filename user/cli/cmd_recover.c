@@ -25,8 +25,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	if (*output && strcmp(*output, "-") != 0)
 		return 0;
 	report_error("no output file is named");
-	report_hint("give -o OUT; a trace and its .meta cannot go to standard output");
-	return EINVAL;
+	return report_hint("give -o OUT; a trace and its .meta cannot go to standard output");
 }
 
 static int cmd_recover(int argc, char **argv)

@@ -6,23 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
 #include "util/clock.h"
 #include "util/json.h"
-#include "trace/meta_reader.h"
+#include "util/report.h"
 #include "record/daemon/registry.h"
-
-#define KEY_JSON 0x100
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	(void)value;
-	if (key != KEY_JSON)
-		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
-	return 0;
-}
 
 static void print_row(const json_t *state, bool is_first)
 {
@@ -57,12 +46,12 @@ static bool show(const char *id, bool json, bool is_first)
 static int cmd_status(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
-		{ "json", KEY_JSON, NULL, 0, "Print JSON, one object a line", 0 },
+		{ "json", OPTION_FLAG, NULL, 0, "Print JSON, one object a line", 0 },
 		{},
 	};
 	static const struct argp argp = {
 		.options = options,
-		.parser = parse_option,
+		.parser = option_parse_flag,
 		.doc = "Lists the recordings on this machine, with counters that are at most a second old.",
 	};
 	struct dirent **entries = NULL;

@@ -10,7 +10,7 @@
 #include "cli/option_values.h"
 #include "cli/verbs.h"
 #include "util/alloc.h"
-#include "trace/meta_reader.h"
+#include "util/json.h"
 #include "record/daemon/registry.h"
 
 static error_t parse_argument(int key, char *value, struct argp_state *state)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "cli/option_values.h"
 
-#include <argp.h>
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -58,6 +58,15 @@ static const struct kind times = {
 			       { "h", 3600000 },
 			       {} },
 };
+
+error_t option_parse_flag(int key, char *argument, struct argp_state *state)
+{
+	(void)argument;
+	if (key != OPTION_FLAG)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
 
 static const char *skip_spaces(const char *text)
 {

@@ -63,8 +63,7 @@ static error_t add_sysroot(struct trace_options *options, const char *directory)
 
 	if (fd < 0) {
 		report_error("--sysroot %s: %m", directory);
-		report_hint("name a directory that has the target's programs and libraries");
-		return EINVAL;
+		return report_hint("name a directory that has the target's programs and libraries");
 	}
 	close(fd);
 	options->symbol_sources[options->symbol_source_count++].path = directory;
@@ -77,8 +76,7 @@ static error_t add_symbols(struct trace_options *options, const char *argument)
 
 	if (!equals || equals == argument || !equals[1]) {
 		report_error("--symbols takes MODULE=FILE, not '%s'", argument);
-		report_hint("for example: --symbols libfoo.so=libfoo.so.debug");
-		return EINVAL;
+		return report_hint("for example: --symbols libfoo.so=libfoo.so.debug");
 	}
 	options->symbol_sources[options->symbol_source_count++] =
 		(struct symbol_source){ xasprintf("%.*s", (int)(equals - argument), argument),
@@ -99,8 +97,7 @@ static error_t take_argument(const struct parsing *parsing, const struct argp_st
 				     parsing->syntax->usage);
 		else
 			report_error("one trace at a time: '%s' is a second", argument);
-		report_hint("put a name that has spaces in quotes");
-		return EINVAL;
+		return report_hint("put a name that has spaces in quotes");
 	}
 	return 0;
 }
@@ -113,9 +110,8 @@ static error_t check_arguments(const struct read_syntax *syntax, const struct ar
 		report_error("an argument is missing: give %s", syntax->usage);
 	else
 		report_error("no trace is named");
-	report_hint("for example: %s %s", state->name,
-		    syntax->example ? syntax->example : "trace.bin");
-	return EINVAL;
+	return report_hint("for example: %s %s", state->name,
+			   syntax->example ? syntax->example : "trace.bin");
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -149,7 +145,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_SYMBOLS:
 		return add_symbols(&parsed.trace, argument);
 	case OPTION_CPU:
-		return cpu_choose(&parsed.trace.cpu, argument) ? EINVAL : 0;
+		return cpu_choose(&parsed.trace.cpu, argument);
 	case ARGP_KEY_ARG:
 		return take_argument(parsing, state, argument);
 	case ARGP_KEY_END:

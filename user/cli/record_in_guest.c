@@ -113,7 +113,7 @@ static bool is_trace_name(const char *name, const char *first)
 	unsigned long pid, ordinal = 1;
 	bool matches;
 
-	/* The two part at the pid. */
+	/* The two diverge at the pid. */
 	while (first[stem] && first[stem] == example[stem])
 		stem++;
 	stem += !first[stem];

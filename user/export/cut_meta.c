@@ -13,7 +13,6 @@
 #include "util/version.h"
 #include "util/dirty_ranges.h"
 #include "state/memory.h"
-#include "print/output.h"
 #include "uapi/records.h"
 
 struct cut_meta {
@@ -122,7 +121,7 @@ static void tell_unseen(struct cut_meta *meta, uint64_t tid)
 		const struct range *range = &meta->dirty_ranges.list[i];
 		uint64_t size = range->end - range->start;
 
-		write_clobber(meta, tid, range->start, size < INT64_MAX ? size : INT64_MAX);
+		write_clobber(meta, tid, range->start, MIN(size, INT64_MAX));
 		if (meta->believed)
 			memory_apply_effect(
 				meta->believed,
@@ -217,26 +216,20 @@ static bool renumber_writer(const struct cut_meta *meta, const struct cut_thread
 	return true;
 }
 
-static void shorten_chunk(const struct cut_meta *meta, struct meta_event *line)
-{
-	const struct export_salvage *salvage = meta->job->options->salvage;
-	const uint64_t limit = salvage ? salvage->limit : meta->selection->count;
-
-	line->chunk.count = MIN(line->chunk.count, limit - meta->job->instructions);
-}
-
 static bool is_kept(struct cut_meta *meta, const struct cursor_item *item, struct meta_event *line,
 		    bool chosen)
 {
 	const bool is_ours = selection_has_thread(meta->selection, item->thread->tid) &&
 			     !selection_is_full(meta->selection);
+	const struct export_salvage *salvage = meta->job->options->salvage;
+	const uint64_t limit = salvage ? salvage->limit : meta->selection->count;
 	struct cut_thread *thread = item->thread->data;
 
 	switch (item->event->type) {
 	case META_WRITE:
 		return renumber_writer(meta, thread, line);
 	case META_CHUNK:
-		shorten_chunk(meta, line);
+		line->chunk.count = MIN(line->chunk.count, limit - meta->job->instructions);
 		return is_ours;
 	case META_THREAD:
 	case META_THREAD_NAME:
@@ -273,7 +266,7 @@ static bool take_event(struct cut_meta *meta, const struct cursor_item *item, bo
 
 void cut_meta_take(struct cut_meta *meta, const struct cursor_item *item, bool chosen)
 {
-	const bool is_inst = item->record && item->record->kind == QBDT_INST;
+	const bool is_inst = cursor_item_inst(item);
 
 	if (item->event)
 		chosen = take_event(meta, item, chosen);
@@ -340,55 +333,48 @@ static void write_head(struct cut_meta *meta)
 	meta_write(&meta->writer, &line);
 }
 
-static int open_files(struct cut_meta *meta)
-{
-	struct export_job *job = meta->job;
-	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
-	struct staged_file *file = export_add_file(job, path);
-
-	free(path);
-	if (!file)
-		return -1;
-	meta->writer.stream = file->stream;
-	if (job->cursor->trace->has_meta) {
-		meta_reader_open(&meta->input, job->cursor->trace->meta_fd);
-		meta_read(&meta->input, &meta->ahead, NULL);
-	}
-	return 0;
-}
-
-/* It would be taken for the new file's. */
-static int remove_earlier(const struct export_job *job)
-{
-	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
-	int result = job->file->temporary ? staged_file_remove(path, job->cursor->trace->path) : 0;
-
-	free(path);
-	return result;
-}
-
-int cut_meta_open(struct export_job *job, struct cut_meta **result)
+static int open_at(struct export_job *job, const char *path, struct cut_meta **result)
 {
 	const struct selection *selection = &job->options->selection;
+	const struct trace *trace = job->cursor->trace;
+	struct staged_file *file;
 	struct cut_meta *meta;
 
-	/* Bare QBDT can say that code was left out, but not that a thread was. */
-	if (!job->cursor->trace->has_meta && !selection->tid_count)
-		return remove_earlier(job);
+	/*
+	 * Bare QBDT can say that code was left out, but not that a thread was. An earlier .meta
+	 * would be taken for the new file's.
+	 */
+	if (!trace->has_meta && !selection->tid_count)
+		return job->file->temporary ? staged_file_remove(path, trace->path) : 0;
 	if (!job->file->temporary) {
 		report_warning("%s is not a file, so no .meta goes with it", job->options->output);
 		return 0;
 	}
+	file = export_add_file(job, path);
+	if (!file)
+		return -1;
 	meta = *result = xcalloc(1, sizeof(*meta));
 	meta->job = job;
 	meta->selection = selection;
 	meta->has_holes = selection->tid_count || selection->module_count;
-	if (open_files(meta))
-		return -1;
+	meta->writer.stream = file->stream;
+	if (trace->has_meta) {
+		meta_reader_open(&meta->input, trace->meta_fd);
+		meta_read(&meta->input, &meta->ahead, NULL);
+	}
 	if (is_cut(meta) && cursor_may_have_races(job->cursor))
 		meta->believed = memory_create(job->cursor);
 	write_head(meta);
 	return 0;
+}
+
+int cut_meta_open(struct export_job *job, struct cut_meta **result)
+{
+	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
+	const int status = open_at(job, path, result);
+
+	free(path);
+	return status;
 }
 
 void cut_meta_close(struct cut_meta *meta)

@@ -2,12 +2,10 @@
 /* drcov, version 2: the blocks that ran, each from where it was entered to its branch. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "util/alloc.h"
 #include "export/export.h"
-#include "print/output.h"
 #include "util/radix.h"
 
 /* Cartographer reads a length as signed. */
@@ -27,14 +25,14 @@ struct drcov {
 	size_t row_count, capacity;
 	json_t *rows_by_path;
 	struct radix lengths; /* of the longest block at each row number and offset */
-	uint64_t blocks, unplaced, left_out;
+	uint64_t blocks, without_module, left_out;
 
 	/* The last instruction's home. */
 	const struct module *module;
 	struct range mapped;
 	uint64_t base;
 	size_t row;
-	bool is_unplaced;
+	bool lacks_module;
 };
 
 /* The block that a thread is in. */
@@ -108,8 +106,8 @@ static void find_home(struct export_job *job, uint64_t pc)
 		home = home_in(module, mapped, pc);
 		drcov->mapped = *mapped;
 	}
-	drcov->is_unplaced = !is_program && (!module || pc - home.start >= ROW_SPAN);
-	if (is_program || drcov->is_unplaced) {
+	drcov->lacks_module = !is_program && (!module || pc - home.start >= ROW_SPAN);
+	if (is_program || drcov->lacks_module) {
 		module = NULL;
 		home.start = home.end = is_program ? options->base : pc & -ROW_SPAN;
 	}
@@ -133,10 +131,8 @@ static void close_block(struct drcov *drcov, struct block *block)
 	length = (uint16_t *)radix_page(&drcov->lengths, block->key, true) +
 		 block->key % RADIX_PAGE_BYTES;
 	drcov->blocks += !*length;
-	if (block->length > *length)
-		*length = block->length;
-	if (end > drcov->rows[block->row].size)
-		drcov->rows[block->row].size = end;
+	*length = MAX(*length, block->length);
+	drcov->rows[block->row].size = MAX(drcov->rows[block->row].size, end);
 	block->length = 0;
 }
 
@@ -144,18 +140,17 @@ static int take(struct export_job *job, const struct cursor_item *item, bool cho
 {
 	const struct arch *arch = job->cursor->arch;
 	struct drcov *drcov = job->state;
-	const struct qbdt_inst *inst;
+	const struct qbdt_inst *inst = cursor_item_inst(item);
 	enum control_kind kind;
 	struct block *block;
 	size_t size;
 
-	if (!chosen || !item->record || item->record->kind != QBDT_INST)
+	if (!chosen || !inst)
 		return 0;
-	inst = &item->record->inst;
 	block = item->thread->data;
 	size = inst->code_size ? inst->code_size : arch->inst_alignment;
 	find_home(job, inst->pc);
-	drcov->unplaced += drcov->is_unplaced;
+	drcov->without_module += drcov->lacks_module;
 	drcov->left_out += drcov->row == MAX_ROWS;
 	if (drcov->row == MAX_ROWS || (block->length && inst->pc == block->last_pc))
 		return 0;
@@ -217,7 +212,7 @@ static int end(struct export_job *job)
 	radix_visit(&drcov->lengths, 0, MAX_ROWS * ROW_SPAN, write_blocks, stream);
 	json_put(job->summary, "modules", json_count(drcov->row_count));
 	json_put(job->summary, "blocks", json_count(drcov->blocks));
-	export_admit(job, "instructions_without_module", drcov->unplaced,
+	export_admit(job, "instructions_without_module", drcov->without_module,
 		     "instructions in no known module, listed under [unknown] (see --base)");
 	export_admit(job, "instructions_left_out", drcov->left_out,
 		     "instructions left out because drcov holds only 65,535 modules");

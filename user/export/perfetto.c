@@ -150,12 +150,12 @@ static int take_lone_syscall(struct export_job *job, const struct cursor_syscall
 static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
 	struct perfetto *perfetto = job->state;
-	const struct qbdt_record *record = item->record;
+	const struct qbdt_inst *inst = cursor_item_inst(item);
 
 	if (!job->has_instructions || !item->thread)
 		return 0;
 	tracker_feed(perfetto->tracker, item);
-	if (chosen && record && record->kind == QBDT_INST && record->inst.svc) {
+	if (chosen && inst && inst->svc) {
 		struct cursor_syscall call = cursor_copy_syscall(item);
 
 		write_syscall(job, &call, 1);

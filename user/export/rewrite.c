@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* QBDT again. Where --module leaves code out, the file is as a scoped recording's would be. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "export/cut_meta.h"
-#include "print/output.h"
 
 #define WORKERS 2
 #define FIRST_WITH_VECTORS 7

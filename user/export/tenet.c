@@ -9,7 +9,6 @@
 
 #include "util/alloc.h"
 #include "export/export.h"
-#include "print/output.h"
 
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30
@@ -169,15 +168,13 @@ static void write_base_line(const struct export_job *job, uint64_t pc, FILE *str
 {
 	const struct module *module = module_to_view(job, pc);
 	const struct tenet *tenet = job->state;
-	uint64_t base;
 
 	if (!module)
 		return;
-	base = module->base;
 	if (tenet->dialect->base_line == SLIDE_LINE)
-		fprintf(stream, "slide=0x%" PRIx64 "\n", base);
+		fprintf(stream, "slide=0x%" PRIx64 "\n", module->base);
 	else if (tenet->dialect->base_line == SO_LINE)
-		fprintf(stream, "# SO: %s @ 0x%" PRIx64 "\n", module->name, base);
+		fprintf(stream, "# SO: %s @ 0x%" PRIx64 "\n", module->name, module->base);
 }
 
 /* "out.log" gives "out.TID.log". */
@@ -266,20 +263,17 @@ static int take_kernel_write(struct export_job *job, const struct cursor_item *i
 static int take(struct export_job *job, const struct cursor_item *item, bool chosen)
 {
 	struct tenet_thread *thread = item->thread ? item->thread->data : NULL;
-	const struct qbdt_inst *inst;
+	const struct qbdt_inst *inst = cursor_item_inst(item);
 
 	if (!thread || (!chosen && !thread->file))
 		return 0;
-	if (item->event)
-		return item->event->type == META_WRITE && thread->file ?
-			       take_kernel_write(job, item) :
-			       0;
-	if (item->record->kind != QBDT_INST)
+	if (item->event && item->event->type == META_WRITE && thread->file)
+		return take_kernel_write(job, item);
+	if (!inst)
 		return 0;
 	if (chosen && take_inst(job, item))
 		return -1;
 	/* What code outside --module wrote is kept, or the viewer would show stale memory. */
-	inst = &item->record->inst;
 	for (size_t i = 0; i < inst->access_count; i++)
 		if ((chosen || inst->accesses[i].direction & QBDT_WRITE) &&
 		    add_access(job, thread, inst->accesses[i]))

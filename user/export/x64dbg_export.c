@@ -4,7 +4,6 @@
  * memory before and after it, so what the accesses do not cover comes from replayed memory.
  */
 #include <elf.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "arch/x86.h"
@@ -12,9 +11,7 @@
 #include "export/export.h"
 #include "state/memory.h"
 #include "state/staleness.h"
-#include "print/output.h"
 #include "trace/backends/x64dbg_blocks.h"
-#include "trace/backends/x64dbg_layout.h"
 
 #define FULL_DUMP_INTERVAL 512
 #define YMM_SIZE 32
@@ -173,7 +170,7 @@ static int take(struct export_job *job, const struct cursor_item *item, bool cho
 	const struct qbdt_record *record = item->record;
 	struct x64dbg *out = job->state;
 
-	if (!chosen || !record || record->kind != QBDT_INST) {
+	if (!chosen || !cursor_item_inst(item)) {
 		effects_visit_code(item, memory_take_effect, out->memory);
 		staleness_visit(out->staleness, item, memory_take_effect, out->memory);
 		return 0;

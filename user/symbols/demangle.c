@@ -4,7 +4,6 @@
 #include <demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/text.h"

@@ -23,7 +23,7 @@ struct elf_file {
 	} dynamic;
 };
 
-/* dynamic.c */
+/* elf_dynamic.c */
 
 /* What is loaded at @addr: @size bytes, or as many as its segment has in the file. Or NULL. */
 Elf_Data *elf_loaded_at(const struct elf_file *file, uint64_t addr, uint64_t size, Elf_Type type);
@@ -35,7 +35,7 @@ const char *elf_string_at(const Elf_Data *strings, uint64_t offset);
 void elf_read_dynamic(struct elf_file *file, uint64_t addr);
 size_t elf_count_dynamic_symbols(const struct elf_file *file);
 
-/* symbols.c */
+/* elf_symbols.c */
 
 /* Adds @name without its version, and sets *@at to where. Returns the length, or 0 if it did not. */
 size_t elf_add_name(struct image *image, const char *name, const char *suffix, uint32_t *at);
@@ -46,7 +46,7 @@ void elf_add_symbol(struct image *image, const char *name, const char *suffix,
 void elf_read_symbols(const struct elf_file *file, Elf *debug);
 void elf_sort_symbols(struct image *image);
 
-/* imports.c */
+/* elf_imports.c */
 
 void elf_read_imports(const struct elf_file *file);
 

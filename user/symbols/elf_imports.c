@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "util/alloc.h"
@@ -65,7 +64,7 @@ static int compare_slots(const void *left, const void *right)
 {
 	const struct slot *a = left, *b = right;
 
-	return (a->addr > b->addr) - (a->addr < b->addr);
+	return COMPARE(a->addr, b->addr);
 }
 
 const struct slot *image_slot_at(const struct image *image, uint64_t addr)
@@ -138,7 +137,7 @@ static int compare_stubs(const void *left, const void *right)
 {
 	const struct slot *a = left, *b = right;
 
-	return (a->stub > b->stub) - (a->stub < b->stub);
+	return COMPARE(a->stub, b->stub);
 }
 
 /* One that is never bound lazily may be a bare jump. */

@@ -242,9 +242,7 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct image_symbol *a = left, *b = right;
 
-	if (a->addr != b->addr)
-		return a->addr < b->addr ? -1 : 1;
-	return (a->rank > b->rank) - (a->rank < b->rank);
+	return COMPARE(a->addr, b->addr) ?: COMPARE(a->rank, b->rank);
 }
 
 /* Leaves one symbol for each address, and none that overlaps the next. */

@@ -159,19 +159,28 @@ static void read_elf(struct image *image, char *bytes, size_t size, debug_file_f
 		close(fd);
 }
 
+char *image_build_id_text(const struct image *image)
+{
+	char *text = xcalloc(2 * image->build_id_size + 1, 1);
+
+	for (size_t i = 0; i < image->build_id_size; i++)
+		snprintf(text + 2 * i, 3, "%02x", image->build_id[i]);
+	return text;
+}
+
 int image_open_debug_file(const struct image *image, void *unused)
 {
-	char id[2 * MAX_BUILD_ID + 1], *path;
+	char *id, *path;
 	int fd;
 
 	(void)unused;
 	if (image->build_id_size < 2)
 		return -1;
-	for (size_t i = 0; i < image->build_id_size; i++)
-		snprintf(id + 2 * i, 3, "%02x", image->build_id[i]);
+	id = image_build_id_text(image);
 	path = xasprintf(DEBUG_DIRECTORY "/%.2s/%s.debug", id, id + 2);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	free(path);
+	free(id);
 	return fd;
 }
 
@@ -204,7 +213,7 @@ void image_read_vdso(struct image *image)
 	if (!header)
 		return;
 	size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	copy = memcpy(xcalloc(size, 1), header, size);
+	copy = xmemdup(header, size);
 	read_elf(image, copy, size, image_open_debug_file, NULL);
 	free(copy);
 }

@@ -4,10 +4,10 @@
 #define TIPTOE_IMAGE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "symbols/archive.h"
-#include <stddef.h>
 
 #define MAX_BUILD_ID 64
 #define MAX_SEGMENTS 256
@@ -103,6 +103,9 @@ void image_read_file(struct image *image, int fd, const struct archive_key *key,
 		     debug_file_finder *find, void *context);
 void image_read_vdso(struct image *image);
 void image_destroy(struct image *image);
+
+/* In hex, or "". The caller frees it. */
+char *image_build_id_text(const struct image *image);
 
 /* The ELF address at which the page at file offset @offset is loaded. False if it is not. */
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *addr);

@@ -122,7 +122,7 @@ static bool read_header(const char *line, struct name_list *list)
 		of[COLUMN_ADDRESS] && !strcasecmp(row.fields[of[COLUMN_ADDRESS] - 1], "location");
 	list->has_elf_addresses = !list->is_ghidras;
 	free(copy);
-	/* Spaces part only two columns beyond doubt. */
+	/* With spaces as the delimiter, only two columns are unambiguous. */
 	return of[COLUMN_NAME] && of[COLUMN_ADDRESS] &&
 	       (delimiter || (row.count == 2 && of[COLUMN_NAME] == 2));
 }

@@ -67,7 +67,7 @@ static bool is_ld_line(const char *line)
 static const char *take_ld(struct name_list *list, char *line)
 {
 	struct listed_name name = {};
-	const char *rest;
+	const char *rest = line;
 	uint64_t size;
 
 	if (!list_starts_with(skip_blanks(line), "0x")) {
@@ -83,7 +83,6 @@ static const char *take_ld(struct name_list *list, char *line)
 			list->section.end = list->section.start + size;
 		return NULL;
 	}
-	rest = line;
 	if (take_extent(&rest, &name.addr, &size)) {
 		list->section.start = name.addr;
 		list->section.end = name.addr + size;
@@ -198,7 +197,7 @@ static const char *take_ida(struct name_list *list, char *line)
 		return UNLISTED_SEGMENT
 			"; export the map with its segments, or copy the Functions window";
 	if (!segment->start) {
-		list->unplaced++;
+		list->without_address++;
 		return NULL;
 	}
 	list->ida.is_not_relative |= name.addr > segment->size;
@@ -211,7 +210,7 @@ static const char *take_ida(struct name_list *list, char *line)
 	return name_list_add(list, name);
 }
 
-static const char *place_ida_names(struct name_list *list)
+static const char *locate_ida_names(struct name_list *list)
 {
 	if (!list->ida.is_not_relative && !list->ida.is_not_absolute) {
 		list->line = list->names->line;
@@ -226,4 +225,4 @@ static const char *place_ida_names(struct name_list *list)
 	return NULL;
 }
 
-const struct list_layout layout_ida = { is_ida_header, take_ida, place_ida_names };
+const struct list_layout layout_ida = { is_ida_header, take_ida, locate_ida_names };

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "util/numbers.h"
 #include "symbols/name_list.h"
 

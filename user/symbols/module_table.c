@@ -76,8 +76,7 @@ struct module *module_table_add(struct module_table *table, const struct module 
 		json_decref(module->description);
 		return *slot;
 	}
-	added = *slot = xcalloc(1, sizeof(*added));
-	*added = *module;
+	added = *slot = xmemdup(module, sizeof(*module));
 	added->index = table->count++;
 	added->start = module->base - module->slide;
 	added->end = (module->image_end ?: module->base) - module->slide;

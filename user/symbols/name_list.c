@@ -189,9 +189,7 @@ static int compare_names(const void *left, const void *right)
 {
 	const struct listed_name *a = left, *b = right;
 
-	if (a->addr != b->addr)
-		return a->addr < b->addr ? -1 : 1;
-	return a->line < b->line ? -1 : 1;
+	return COMPARE(a->addr, b->addr) ?: COMPARE(a->line, b->line);
 }
 
 static void sort_names(struct name_list *list)

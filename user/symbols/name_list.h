@@ -41,7 +41,7 @@ struct name_list {
 	bool has_elf_addresses; /* its tool adds nothing to them */
 	bool is_ghidras;
 	bool has_quoted_addresses;
-	size_t unplaced; /* names that were left out, because their segment's start is unknown */
+	size_t without_address; /* names that were left out, because their segment's start is unknown */
 	size_t line_of_guess; /* from which an unlisted segment was taken for .text, or 0 */
 
 	/* Each layout's own. */
@@ -71,8 +71,8 @@ struct name_list {
 struct list_layout {
 	bool (*recognises)(const char *line); /* what comes before that line is a title */
 	const char *(*take)(struct name_list *list, char *line);
-	const char *(*finish)(
-		struct name_list *list); /* may be NULL; names are in order of address */
+	/* May be NULL. The names are in order of address. */
+	const char *(*finish)(struct name_list *list);
 };
 
 /* list_columns.c */

@@ -6,10 +6,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/library_calls.h"
 #include "qbdt_util.h"
-#include "trace/discontinuity.h"
 #include "trace/problem.h"
 #include "util/alloc.h"
+#include "util/text.h"
 
 #define ITEMS_PER_PROGRESS 65536
 #define MAX_THREADS 131072
@@ -174,6 +175,73 @@ static bool line_is_due(struct cursor *cursor, const struct qbdt_record *record)
 	return false;
 }
 
+/* The discont_note_*() work out each instruction's discontinuity from the items before it. */
+static void discont_note_inst(struct cursor_item *item)
+{
+	const struct qbdt_inst *inst = &item->record->inst;
+	struct cursor_thread *thread = item->thread;
+
+	item->discont = thread->discont;
+	thread->discont = 0;
+	thread->last_pc = inst->pc;
+	thread->last_code_size = item->meta_covers ? 0 : inst->code_size;
+	if (thread->last_code_size)
+		memcpy(thread->last_code, inst->code, inst->code_size);
+}
+
+/* Without a .meta, only an anchor where the last instruction cannot lead betrays a signal. */
+static bool may_lead_to(const struct arch *arch, const struct cursor_thread *thread,
+			const struct qbdt_record *anchor)
+{
+	const struct qbdt_inst last = { .pc = thread->last_pc,
+					.code = thread->last_code,
+					.code_size = thread->last_code_size };
+	struct arch_control control = arch->control(last.pc, last.code, last.code_size);
+	struct arch_flow flow;
+
+	/* The registers are those after it, and these two may have changed what they tested. */
+	if (control.kind == CONTROL_CONDITIONAL)
+		return anchor->pc == control.target || anchor->pc == last.pc + last.code_size;
+	if (!anchor->before || !arch->flow(&last, anchor->before, &flow))
+		return true;
+	return arch_flow_allows(&flow, anchor->pc) ||
+	       (control.kind == CONTROL_CALL && flow.next == last.pc + last.code_size);
+}
+
+static void discont_note_record(const struct arch *arch, const struct cursor_item *item)
+{
+	const struct qbdt_record *record = item->record;
+	struct cursor_thread *thread = item->thread;
+
+	if (record->kind == QBDT_ANCHOR) {
+		if (!thread->discont && !may_lead_to(arch, thread, record))
+			thread->discont = DISCONT_GAP;
+	} else if (record->kind == QBDT_EVENT && record->event.type >= QBDT_XFER_CALL) {
+		thread->discont |= DISCONT_UNTRACED;
+	}
+}
+
+static unsigned int discont_by(unsigned int causes)
+{
+	const unsigned int by_kernel = RESUME_RESTART | RESUME_RSEQ | RESUME_DEBUGGER;
+	const unsigned int after_gap =
+		RESUME_TRIGGER | RESUME_DEBUGGER_STEPS | RESUME_OUTSIDE | RESUME_UNSTEPPED;
+
+	return (causes & RESUME_SIGNAL ? DISCONT_SIGNAL : 0) |
+	       (causes & RESUME_SIGRETURN ? DISCONT_SIGRETURN : 0) |
+	       (causes & by_kernel ? DISCONT_KERNEL : 0) |
+	       (causes & RESUME_VSYSCALL ? DISCONT_UNTRACED : 0) |
+	       (causes & after_gap || !causes ? DISCONT_GAP : 0);
+}
+
+static void discont_note_event(const struct cursor_item *item)
+{
+	if (item->event->type == META_RESUME)
+		item->thread->discont |= discont_by(item->event->resume.causes);
+	else if (item->event->type == META_THREAD_END)
+		item->thread->discont = DISCONT_START;
+}
+
 static const struct cursor_item *give_record(struct cursor *cursor,
 					     const struct qbdt_record *record)
 {
@@ -328,4 +396,68 @@ bool cursor_may_have_races(const struct cursor *cursor)
 {
 	return cursor->trace->meta_index.has_since ||
 	       (cursor->meta_status != META_IS_WHOLE && !cursor->trace->is_ordered);
+}
+
+struct cursor_inst cursor_copy_inst(const struct cursor *cursor, const struct qbdt_record *record)
+{
+	struct cursor_inst copy = { record->n, record->tid, record->pc,
+				    .module = cursor_module_at(cursor, record->pc),
+				    .exists = true };
+	const struct qbdt_inst *inst = &record->inst;
+
+	if (record->kind != QBDT_INST)
+		return copy;
+	copy.code_size = inst->code_size;
+	if (inst->code_size)
+		memcpy(copy.code, inst->code, inst->code_size);
+	if (inst->svc)
+		copy.syscall = OPTIONAL(inst->svc->number);
+	return copy;
+}
+
+struct cursor_syscall cursor_copy_syscall(const struct cursor_item *item)
+{
+	const struct qbdt_record *record = item->record;
+	const struct qbdt_inst *inst = cursor_item_inst(item);
+
+	return (struct cursor_syscall){
+		record->n,  record->syscalls - !!inst,	     record->tid,
+		record->pc, inst ? *inst->svc : record->svc, meta_event_copy(item->syscall)
+	};
+}
+
+/* Version 7 has no room for a wide id, so the callee's symbol names it, or its PLT stub's. */
+char *cursor_name_callee(const struct cursor *cursor, const struct qbdt_record *record)
+{
+	const struct library_call *function = library_call_with_id(record->call.function);
+	const struct symbol *symbol = cursor_locate(cursor, record->pc).symbol;
+
+	if (function)
+		return xstrdup(function->name);
+	if (!symbol || !strstr(symbol->name, "@plt"))
+		symbol = cursor_locate(cursor, record->call.callee).symbol;
+	return symbol ? xasprintf("%.*s", (int)strcspn(symbol->name, "@"), symbol->name) : NULL;
+}
+
+struct meta_strings *cursor_copy_strings(const struct qbdt_call *call)
+{
+	struct meta_strings *strings;
+	size_t room = sizeof(*strings);
+	char *at;
+
+	for (size_t i = 0; i < call->string_count; i++)
+		room += call->strings[i].text.size * strlen("\\xNN") + 1;
+	strings = xcalloc(room, 1);
+	at = (char *)(strings + 1);
+	for (const struct qbdt_call_string *each = call->strings;
+	     each < call->strings + call->string_count; each++) {
+		char *text = text_escape(each->text.data, each->text.size);
+
+		if (!each->unreadable)
+			strings->list[strings->count++] =
+				(struct meta_string){ each->arg, at, each->truncated };
+		at = stpcpy(at, text) + 1;
+		free(text);
+	}
+	return strings;
 }

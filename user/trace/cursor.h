@@ -165,7 +165,7 @@ static inline const struct qbdt_inst *cursor_item_inst(const struct cursor_item 
 	return item->record && item->record->kind == QBDT_INST ? &item->record->inst : NULL;
 }
 
-/* cursor_item.c. These take the current item, or its record. */
+/* What outlasts an item. These take the current item, or its record. */
 
 struct cursor_inst cursor_copy_inst(const struct cursor *cursor, const struct qbdt_record *record);
 

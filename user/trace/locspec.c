@@ -71,7 +71,7 @@ static const struct mapping *last_mapping(const struct address_map *map,
 }
 
 /* Whether the instance can be what is at its address now. Loading leaves no mark until code runs. */
-static bool is_in_place(const struct locspec *instance, const struct address_map *map)
+static bool is_current(const struct locspec *instance, const struct address_map *map)
 {
 	const struct module *module = instance->module, *other;
 
@@ -124,7 +124,7 @@ bool locspec_overlaps(const struct locspec *loc, const struct address_map *map, 
 	for (const struct locspec *each = loc->instances;
 	     each < loc->instances + loc->instance_count; each++)
 		if ((addr - each->addr < loc->size || each->addr - addr < size) &&
-		    is_in_place(each, map) && !is_hidden(loc, each, map))
+		    is_current(each, map) && !is_hidden(loc, each, map))
 			return true;
 	return false;
 }
@@ -147,7 +147,7 @@ static int choose_instance(const struct address_map *map, const struct qbdt_reco
 
 	for (const struct locspec *each = loc->instances;
 	     each < loc->instances + loc->instance_count; each++) {
-		if (!is_in_place(each, map))
+		if (!is_current(each, map))
 			continue;
 		if (loc->names_module && best && last_mapping(map, best) &&
 		    last_mapping(map, each) && each->module->file != best->module->file &&
@@ -231,8 +231,7 @@ int locspec_parse_before(struct cursor *cursor, struct selection selection, cons
 	/* An address is the same at any moment, and seeking takes time. */
 	if (!strncasecmp(text, "0x", 2))
 		return locspec_parse_sized(cursor, text, max_size, loc);
-	while ((item = selection_next(&selection, cursor)) &&
-	       (!item->record || item->record->kind != QBDT_INST))
+	while ((item = selection_next(&selection, cursor)) && !cursor_item_inst(item))
 		;
 	if (!item) {
 		cursor_report_problem(cursor);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For loc.c: every location that a LOC can mean in the course of a trace. */
+/* For locspec.c: every location that a LOC can mean in the course of a trace. */
 #ifndef TIPTOE_LOCSPEC_SEARCH_H
 #define TIPTOE_LOCSPEC_SEARCH_H
 

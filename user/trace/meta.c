@@ -2,7 +2,6 @@
 /* One table of keys serves reading and writing, so the two cannot differ. */
 #include "trace/meta.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/alloc.h"

@@ -10,7 +10,6 @@
 #include <zstd.h>
 
 #include "util/alloc.h"
-#include "util/numbers.h"
 #include "util/text.h"
 
 #define MAX_LINE_MIB 16

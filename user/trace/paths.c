@@ -91,11 +91,9 @@ int paths_list_directory(const char *path, struct dirent ***entries)
 		return count;
 	if (count < 0) {
 		report_error("cannot list %s: %s", path, strerror(errno));
-		report_hint("run this as its owner, or make it yours with chown -R");
-		return -1;
+		return report_hint("run this as its owner, or make it yours with chown -R");
 	}
 	free(*entries);
 	report_error("the directory %s has no file that ends in .bin, .trace32 or .trace64", path);
-	report_hint("name the trace itself, or the directory that 'tiptoe record' wrote");
-	return -1;
+	return report_hint("name the trace itself, or the directory that 'tiptoe record' wrote");
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "util/report.h"
-#include "trace/meta_reader.h"
+#include "trace/meta.h"
 
 const char *problem_way_out(const struct qbdt_error *error)
 {

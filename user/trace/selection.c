@@ -44,13 +44,11 @@ bool selection_takes(struct selection *selection, const struct cursor *cursor,
 		     const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item->record;
-	const bool is_inst = record && record->kind == QBDT_INST;
+	const bool is_inst = cursor_item_inst(item);
 	const bool is_svc = record && record->kind == QBDT_SVC;
-	uint64_t position = record ? record->n : item->event->n;
+	const uint64_t position = selection->by_syscall ? selection->syscalls : cursor_item_n(item);
 	bool chosen;
 
-	if (selection->by_syscall)
-		position = selection->syscalls;
 	selection->syscalls += is_svc;
 	chosen = position >= selection->from && !selection_is_full(selection);
 	if (!item->thread)

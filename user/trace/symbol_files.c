@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "trace/symbol_files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,41 +10,54 @@
 
 #include "util/alloc.h"
 #include "util/text.h"
-#include "symbols/elf_names.h"
+#include "symbols/image.h"
 #include "trace/symbol_list.h"
 
-struct naming {
-	struct module_table *modules;
-	struct module *module;
-};
-
-static void add_name(void *context, const char *name, uint64_t addr, uint64_t size)
+static void add_name(struct trace *trace, const struct module *module, const char *name,
+		     uint64_t addr, uint64_t size)
 {
-	const struct naming *naming = context;
 	char *text = text_escape(name, strlen(name));
 
-	module_table_add_symbol(naming->modules, naming->module, text, addr, size);
+	module_table_add_symbol(&trace->modules, module, text, addr, size);
 	free(text);
+}
+
+/* Of several names for one address, the best comes last. */
+static void add_names(struct trace *trace, const struct module *module, const struct image *image)
+{
+	for (size_t i = 0; i < image->definition_count; i++) {
+		const struct image_symbol *other = &image->definitions[i];
+		const struct image_symbol *best = image_symbol_at(image, other->addr);
+
+		if (!best || (best->addr == other->addr && best->name != other->name))
+			add_name(trace, module, image->names + other->name, other->addr,
+				 best ? best->size : other->size);
+	}
+	for (size_t i = 0; i < image->symbol_count; i++)
+		add_name(trace, module, image->names + image->symbols[i].name,
+			 image->symbols[i].addr, image->symbols[i].size);
 }
 
 /* Returns NULL, or why the file is not @module's, which the caller frees. */
 static char *use_elf(struct trace *trace, struct module *module, int fd)
 {
 	const char *wanted = module->build_id;
-	struct elf_names *names = elf_names_read(fd);
-	const char *found = elf_names_build_id(names);
-	char *problem = NULL;
+	struct image image = {};
+	char *found, *problem = NULL;
 
-	if (!elf_names_machine(names))
+	image_read_file(&image, fd, &(struct archive_key){}, image_open_debug_file, NULL);
+	found = image_build_id_text(&image);
+	if (!image.machine)
 		problem = xstrdup("it is not a sound ELF file");
-	else if (elf_names_machine(names) != trace->arch->elf_machine)
+	else if (image.machine != trace->arch->elf_machine)
 		problem = xasprintf("it is not for %s", trace->arch->name);
 	else if (*wanted && strcasecmp(wanted, found) != 0)
 		problem = xasprintf("its build id is %s, but that of the %s that ran is %s",
 				    *found ? found : "missing", module->name, wanted);
 	else
-		elf_names_visit(names, add_name, &(struct naming){ &trace->modules, module });
-	elf_names_free(names);
+		add_names(trace, module, &image);
+	free(found);
+	image_destroy(&image);
 	return problem;
 }
 
@@ -86,10 +100,10 @@ static bool search_sysroot(struct trace *trace, struct module *module, const cha
 
 static void apply_sysroot(struct trace *trace, const char *sysroot)
 {
-	struct module *module = STAILQ_FIRST(&trace->modules.list);
+	struct module *module;
 	bool found = false;
 
-	for (; module; module = STAILQ_NEXT(module, link))
+	STAILQ_FOREACH(module, &trace->modules.list, link)
 		found |= search_sysroot(trace, module, sysroot);
 	if (found)
 		return;
@@ -99,9 +113,10 @@ static void apply_sysroot(struct trace *trace, const char *sysroot)
 
 static int use_file(struct trace *trace, struct module *module, const char *path, FILE *stream)
 {
-	char *problem;
+	char magic[SELFMAG], *problem;
 
-	if (!elf_names_is_elf(fileno(stream)))
+	if (pread(fileno(stream), magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return symbol_list_read(trace, module, path, stream);
 	problem = use_elf(trace, module, fileno(stream));
 	if (!problem)

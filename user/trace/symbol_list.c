@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/report.h"
+#include "util/alloc.h"
 #include "symbols/name_list.h"
 #include "symbols/loc_syntax.h"
 
@@ -29,12 +29,12 @@ static bool fits(const struct module *module, const struct listed_name *name, ui
 					 addr >= module->start && addr < module->end);
 }
 
-/* How well the list suits the module, if @shift is taken off its addresses. */
+/* How well the list suits the module, if @slide is taken off its addresses. */
 struct reading {
-	uint64_t shift;
+	uint64_t slide;
 	size_t fitting; /* names that lie in the module */
-	size_t known,
-		agreeing; /* of some names that the trace has too, those at the same location */
+	size_t known; /* a sample of the names that the trace has too */
+	size_t agreeing; /* those of them at the same location */
 	const struct listed_name *disagreeing;
 };
 
@@ -47,7 +47,7 @@ static void compare_with_trace(const struct name_list *list, const struct symbol
 	     name++) {
 		if (strcmp(name->text, symbol->mangled ?: symbol->name) != 0)
 			continue;
-		if (name->addr - reading->shift == symbol->addr) {
+		if (name->addr - reading->slide == symbol->addr) {
 			reading->agreeing++;
 			reading->known++;
 			return;
@@ -58,15 +58,15 @@ static void compare_with_trace(const struct name_list *list, const struct symbol
 	reading->disagreeing = other ?: reading->disagreeing;
 }
 
-static struct reading try_shift(const struct module_table *modules, const struct name_list *list,
-				uint64_t shift)
+static struct reading try_slide(const struct module_table *modules, const struct name_list *list,
+				uint64_t slide)
 {
-	struct reading reading = { .shift = shift };
+	struct reading reading = { .slide = slide };
 	const struct symbol *symbol;
 	size_t left = MAX_WITNESSES;
 
 	for (size_t i = 0; i < list->count; i++)
-		reading.fitting += fits(list->module, &list->names[i], list->names[i].addr - shift);
+		reading.fitting += fits(list->module, &list->names[i], list->names[i].addr - slide);
 	for (symbol = SLIST_FIRST(&modules->symbols); symbol && left;
 	     symbol = SLIST_NEXT(symbol, link)) {
 		if (symbol->module != list->module)
@@ -103,16 +103,16 @@ static int consider_ghidra(const struct module_table *modules, const struct name
 {
 	const struct module *module = list->module;
 	const struct listed_name *first = list->names;
-	struct reading shifted;
+	struct reading ghidras;
 
 	if (module->start || module->is_anonymous || list->has_elf_addresses ||
 	    first->addr < GHIDRA_BASE || reading->agreeing)
 		return 0;
-	shifted = try_shift(modules, list, GHIDRA_BASE);
-	if (!shifted.fitting)
+	ghidras = try_slide(modules, list, GHIDRA_BASE);
+	if (!ghidras.fitting)
 		return 0;
-	if (!list->is_ghidras && !shifted.agreeing && reading->fitting) {
-		if (!list->has_quoted_addresses && shifted.fitting <= reading->fitting)
+	if (!list->is_ghidras && !ghidras.agreeing && reading->fitting) {
+		if (!list->has_quoted_addresses && ghidras.fitting <= reading->fitting)
 			return 0;
 		report_error("cannot read line %zu of %s: 0x%" PRIx64
 			     " may be an ELF address in %s, or Ghidra's for 0x%" PRIx64,
@@ -125,7 +125,7 @@ static int consider_ghidra(const struct module_table *modules, const struct name
 		report_note(
 			"the addresses in %s are taken for Ghidra's, so the first is %s+0x%" PRIx64,
 			path, module->name, first->addr - GHIDRA_BASE);
-	*reading = shifted;
+	*reading = ghidras;
 	return 0;
 }
 
@@ -136,13 +136,13 @@ static int choose_reading(const struct module_table *modules, const struct name_
 	const uint64_t base = module->base;
 
 	/* A debugger, or a database that was rebased, gives run-time addresses. */
-	*reading = try_shift(modules, list,
+	*reading = try_slide(modules, list,
 			     list->names[list->count / 2].addr >= base && base >= module->slide ?
 				     module->slide :
 				     0);
-	if (!reading->shift && consider_ghidra(modules, list, path, reading))
+	if (!reading->slide && consider_ghidra(modules, list, path, reading))
 		return -1;
-	if (!reading->shift && has_decimal_addresses(list, reading)) {
+	if (!reading->slide && has_decimal_addresses(list, reading)) {
 		report_error(
 			"cannot read line %zu of %s: its address and the others suit %s only if they are decimal",
 			list->names->line, path, module->name);
@@ -158,10 +158,9 @@ static int choose_reading(const struct module_table *modules, const struct name_
 
 static int compare_address(const void *key, const void *element)
 {
-	const uint64_t addr = *(const uint64_t *)key;
 	const struct listed_name *name = element;
 
-	return (addr > name->addr) - (addr < name->addr);
+	return COMPARE(*(const uint64_t *)key, name->addr);
 }
 
 /* Whether two names in .text were entered, one by a call, and none from the code just before it. */
@@ -247,14 +246,14 @@ static int use_list(struct trace *trace, struct module *module, const char *path
 	if (choose_reading(&trace->modules, list, path, &reading))
 		return -1;
 	for (size_t i = 0; i < list->count; i++) {
-		list->names[i].addr -= reading.shift;
-		list->names[i].limit -= list->names[i].limit ? reading.shift : 0;
+		list->names[i].addr -= reading.slide;
+		list->names[i].limit -= list->names[i].limit ? reading.slide : 0;
 	}
 	give_names(&trace->modules, module, list);
-	if (list->unplaced)
+	if (list->without_address)
 		report_warning(
 			"%zu names in %s are left out, as it does not say where their segments start",
-			list->unplaced, path);
+			list->without_address, path);
 	if (!reading.fitting && !trace_can(trace, TRACE_HAS_LOAD_ADDRESS))
 		module_table_add_mapping(
 			&trace->modules,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The Advanced SIMD instructions that move bytes and bits about. */
-#include <sys/param.h>
 
 #include "analysis/semantics/arm64_flows.h"
 

@@ -3,7 +3,6 @@
  * SVE, but for its loads and stores. A trace does not hold predicates, so a lane that a predicate
  * governs is taken to come from everything that could have been chosen for it.
  */
-#include <sys/param.h>
 
 #include "arch/slots.h"
 #include "analysis/semantics/arm64_flows.h"
@@ -247,7 +246,7 @@ static void learn_length(const struct decoding *d)
 {
 	unsigned int slot = number_at(d, RD);
 	uint64_t start = 0;
-	int64_t times = (int32_t)(d->code << 21) >> 26, length;
+	int64_t times = a64_signed_bits(d->code, 10, 5), length;
 	unsigned int lane = 1;
 
 	if (matches(d, 0xff20fbe0, 0x0420e3e0) && slot != A64_ZR) { /* cntb, incb, decb: all */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* SVE loads and stores. The recorded addresses show which lanes were active. */
-#include <sys/param.h>
 
 #include "analysis/semantics/arm64_flows.h"
 
@@ -103,7 +102,7 @@ static bool scalar_indexed(const struct decoding *d, const struct layout *layout
 /* [Xn, #imm, mul vl]. If the length is not known yet, the accesses may allow only one. */
 static bool immediate_indexed(const struct decoding *d, const struct layout *layout)
 {
-	int64_t times = (int32_t)(d->code << 12) >> 28;
+	int64_t times = a64_signed_bits(d->code, 19, 16);
 	unsigned int fitting = 0;
 
 	if (times && !d->sve->length && d->inst->access_count) {

@@ -5,6 +5,7 @@
 
 #include "arch/x86.h"
 #include "analysis/semantics/x86_flows.h"
+#include "qbdt_util.h"
 
 static bool is_flags_slot(const struct arch *arch, unsigned int slot)
 {
@@ -19,15 +20,8 @@ static unsigned int flags_of(const struct arch *arch, const struct qbdt_state *s
 
 void model_state_after(const struct qbdt_record *record, struct qbdt_state *state)
 {
-	const struct qbdt_inst *inst = &record->inst;
-	size_t reg = 0, vector = 0;
-
 	*state = *record->before;
-	state->nzcv = inst->nzcv;
-	for (uint64_t rest = inst->reg_mask; rest; rest &= rest - 1)
-		state->regs[__builtin_ctzll(rest)] = inst->regs[reg++];
-	for (uint32_t rest = inst->vector_mask; rest; rest &= rest - 1)
-		state->vectors[__builtin_ctz(rest)] = inst->vectors[vector++];
+	qbdt_apply_inst(state, &record->inst);
 }
 
 void model_differences(const struct arch *arch, const struct qbdt_state *old,

@@ -39,26 +39,12 @@ unsigned int x86_flags(uint64_t eflags)
 	return flags;
 }
 
-static unsigned int tested_flags(const struct x86_step *s)
+void x86_condition_flows(const struct x86_step *s, uint64_t to, unsigned int size)
 {
 	static const uint8_t tested[] = { 1, 2, 4, 6, 8, 16, 9, 13 };
 
-	return tested[s->condition / 2];
-}
-
-void x86_condition_flows(const struct x86_step *s, uint64_t to, unsigned int size)
-{
-	for (unsigned int rest = tested_flags(s); rest; rest &= rest - 1)
+	for (unsigned int rest = tested[s->condition / 2]; rest; rest &= rest - 1)
 		flow_mix(s->out, to, size, TAINT_FLAGS + __builtin_ctz(rest), 1);
-}
-
-bool x86_condition_holds(const struct x86_step *s)
-{
-	unsigned int set = x86_flags(s->before->regs[X86_FLAGS_SLOT]) & tested_flags(s);
-
-	if (s->condition >= 12 && set & 1U << FLAG_V) /* Less means that SF is not OF. */
-		set ^= 1U << FLAG_V | 1U << FLAG_N;
-	return (set != 0) != (s->condition & 1);
 }
 
 static bool memory_value(const struct x86_step *s, const struct x86_operand *operand, void *bytes)

@@ -24,7 +24,6 @@ unsigned int x86_flags(uint64_t eflags);
 
 #define X86_MAX_OPERANDS 4
 #define XMM 16
-#define YMM 32
 #define ZMM 64
 #define STATUS_FLAGS FLAG_DIRECTION /* the number of those before it */
 
@@ -82,7 +81,6 @@ bool x86_end(const struct x86_step *s, const struct x86_operand *operand);
 
 /* The flags that the instruction's condition tests flow into @to. */
 void x86_condition_flows(const struct x86_step *s, uint64_t to, unsigned int size);
-bool x86_condition_holds(const struct x86_step *s);
 
 static inline struct x86_operand x86_register(unsigned int number, unsigned int size)
 {

@@ -55,12 +55,6 @@ static bool compare_lanes(const struct x86_step *s)
 	return end(s);
 }
 
-static bool move_mask(const struct x86_step *s)
-{
-	flow_copy(s->out, to_loc(s), s->operands[1].loc, lane_of(s));
-	return end(s);
-}
-
 static bool combine_masks(const struct x86_step *s)
 {
 	if (s->detail & CANCELS && s->operands[1].loc == s->operands[2].loc)
@@ -77,22 +71,15 @@ static bool join_masks(const struct x86_step *s)
 	return end(s);
 }
 
-static bool test_masks(const struct x86_step *s)
-{
-	for (unsigned int i = 0; i < 2; i++)
-		flow_mix(s->out, TAINT_FLAGS, STATUS_FLAGS, s->operands[i].loc, lane_of(s));
-	return true;
-}
-
 /* clang-format off */
 #define OF_SIZE(letter, size)                                                               \
 	{ "pcmp" letter " pcmpu" letter " pcmpeq" letter " pcmpgt" letter,                  \
 	  compare_lanes, (size) | CANCELS },                                                \
 	{ "ptestm" letter " ptestnm" letter, compare_lanes, size },                         \
-	{ "kmov" letter, move_mask, size },                                                 \
+	{ "kmov" letter, x86_move_low, size },                                              \
 	{ "kand" letter " kor" letter " knot" letter, combine_masks, size },                \
 	{ "kandn" letter " kxor" letter " kxnor" letter, combine_masks, (size) | CANCELS }, \
-	{ "kortest" letter " ktest" letter, test_masks, size }
+	{ "kortest" letter " ktest" letter, x86_compare, size }
 /* clang-format on */
 
 const struct x86_row x86_mask_rows[] = {

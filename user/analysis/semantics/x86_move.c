@@ -20,10 +20,11 @@ static bool move(const struct x86_step *s)
 static bool move_if(const struct x86_step *s)
 {
 	const struct x86_operand *to = &s->operands[0];
+	const bool holds = x86_condition_holds(s->condition, s->before->regs[X86_FLAGS_SLOT]);
 
 	if (to->loc != s->operands[1].loc)
 		x86_condition_flows(s, to->loc, to->size);
-	return copy(s, to, &s->operands[x86_condition_holds(s)], false);
+	return copy(s, to, &s->operands[holds], false);
 }
 
 static bool set_if(const struct x86_step *s)

@@ -2,8 +2,7 @@
 /* SSE and AVX: moves, and what is computed lane by lane. */
 #include "analysis/semantics/x86_vector.h"
 
-/* Without a size, the whole operand. */
-static bool move(const struct x86_step *s)
+bool x86_move_low(const struct x86_step *s)
 {
 	flow_copy(s->out, to_loc(s), s->operands[1].loc,
 		  lane_of(s) ? lane_of(s) : MIN(width_of(s), s->operands[1].size));
@@ -13,7 +12,7 @@ static bool move(const struct x86_step *s)
 static bool move_scalar(const struct x86_step *s)
 {
 	if (to_loc(s) >= TAINT_MEMORY || s->operands[1].loc >= TAINT_MEMORY)
-		return move(s);
+		return x86_move_low(s);
 	return merge(s, 0, second(s)->loc, lane_of(s));
 }
 
@@ -110,19 +109,20 @@ static bool dot_product(const struct x86_step *s)
 /* The immediate is a truth table, which may ignore some of the three inputs. */
 static bool ternary_logic(const struct x86_step *s)
 {
-	unsigned int twins[3] = {}; /* for each input, the bits of a row's number that it sets */
+	unsigned int row_bits[3] = {}; /* for each input, the bits of a row's number that it sets */
 
 	for (unsigned int i = 0; i < 3; i++)
 		for (unsigned int j = 0; j < 3; j++)
-			twins[i] |= s->operands[i].loc == s->operands[j].loc ? 4 >> j : 0;
+			row_bits[i] |= s->operands[i].loc == s->operands[j].loc ? 4 >> j : 0;
 	for (unsigned int i = 0; i < 3; i++) {
 		bool matters = false;
 
 		for (unsigned int set = 0; set < 8; set++) {
-			unsigned int row = (set & 1 ? twins[0] : 0) | (set & 2 ? twins[1] : 0) |
-					   (set & 4 ? twins[2] : 0);
+			unsigned int row = (set & 1 ? row_bits[0] : 0) |
+					   (set & 2 ? row_bits[1] : 0) |
+					   (set & 4 ? row_bits[2] : 0);
 
-			matters |= (immediate(s) >> row ^ immediate(s) >> (row ^ twins[i])) & 1;
+			matters |= (immediate(s) >> row ^ immediate(s) >> (row ^ row_bits[i])) & 1;
 		}
 		if (matters)
 			flow_bytewise(s->out, to_loc(s), s->operands[i].loc, width_of(s));
@@ -163,7 +163,7 @@ static bool to_integer(const struct x86_step *s)
 	return end(s);
 }
 
-static bool compare(const struct x86_step *s)
+bool x86_compare(const struct x86_step *s)
 {
 	for (unsigned int i = 0; i < 2; i++)
 		flow_mix(s->out, TAINT_FLAGS, STATUS_FLAGS, s->operands[i].loc,
@@ -218,11 +218,11 @@ static bool clear(const struct x86_step *s)
 	ORDERS("fmadd", type) ORDERS("fmsub", type) ORDERS("fnmadd", type) ORDERS("fnmsub", type)
 
 const struct x86_row x86_vector_rows[] = {
-	{ "movaps movups movapd movupd movdqa movdqu lddqu movntdq movntdqa movntps movntpd", move,
-	  0 },
-	{ WIDE_MOVES, move, 0 },
-	{ "movd", move, 4 },
-	{ "movq", move, 8 },
+	{ "movaps movups movapd movupd movdqa movdqu lddqu movntdq movntdqa movntps movntpd",
+	  x86_move_low, 0 },
+	{ WIDE_MOVES, x86_move_low, 0 },
+	{ "movd", x86_move_low, 4 },
+	{ "movq", x86_move_low, 8 },
 	{ "movss", move_scalar, 4 },
 	{ "movsd", move_scalar, 8 },
 	{ "movlps movlpd", move_half, 0 },
@@ -299,9 +299,9 @@ const struct x86_row x86_vector_rows[] = {
 	{ "sqrtsd roundsd cvtsi2sd cvtss2sd", scalar, 8 | UNARY },
 	{ "cvtss2si cvttss2si", to_integer, 4 },
 	{ "cvtsd2si cvttsd2si", to_integer, 8 },
-	{ "comiss ucomiss", compare, 4 },
-	{ "comisd ucomisd", compare, 8 },
-	{ "ptest testps testpd", compare, 0 },
+	{ "comiss ucomiss", x86_compare, 4 },
+	{ "comisd ucomisd", x86_compare, 8 },
+	{ "ptest testps testpd", x86_compare, 0 },
 	{ "pmovmskb", sign_mask, 1 },
 	{ "movmskps", sign_mask, 4 },
 	{ "movmskpd", sign_mask, 8 },

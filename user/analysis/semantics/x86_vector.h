@@ -68,6 +68,10 @@ static inline bool merge(const struct x86_step *s, unsigned int at, uint64_t fro
 	return end(s);
 }
 
+/* These serve mask registers too. Without a size in the detail, they take the whole operand. */
+bool x86_move_low(const struct x86_step *s);
+bool x86_compare(const struct x86_step *s);
+
 /* Copies the bytes that the instruction's accesses cover. The rest of a register @stays, or is zero. */
 bool x86_move_accessed(const struct x86_step *s, const struct x86_operand *from, bool stays);
 

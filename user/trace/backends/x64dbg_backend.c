@@ -13,7 +13,6 @@
 #include "util/alloc.h"
 #include "qbdt_util.h"
 #include "trace/backends/x64dbg_accesses.h"
-#include "trace/backends/x64dbg_layout.h"
 
 #define MAX_THREADS 4096
 #define CHECKPOINT_SPACING 16384
@@ -134,7 +133,7 @@ static bool switch_thread(struct x64dbg_reader *reader)
 	return true;
 }
 
-/* Reads the next block, and plans its records. */
+/* Reads the next block, and decides which records it becomes. */
 static void advance(struct x64dbg_reader *reader)
 {
 	struct position *position = &reader->position;
@@ -238,14 +237,6 @@ static void take_checkpoint(struct x64dbg_reader *reader)
 		position->n + CHECKPOINT_SPACING + SPACING_PER_THREAD * position->thread_count;
 }
 
-static void warn_of_repair(struct x64dbg_reader *reader)
-{
-	reader->has_warned = true;
-	report_warning("%s has thread ids without their flag, as x64dbg wrote them until 2026; "
-		       "they are read as meant (the first at byte offset %" PRIu64 ")",
-		       reader->path, reader->file.first_repair);
-}
-
 static const struct qbdt_record *x64dbg_next(void *state)
 {
 	struct x64dbg_reader *reader = state;
@@ -258,8 +249,13 @@ static const struct qbdt_record *x64dbg_next(void *state)
 		return NULL;
 	if (position->n >= reader->checkpoint_due)
 		take_checkpoint(reader);
-	if (reader->file.first_repair && !reader->has_warned)
-		warn_of_repair(reader);
+	if (reader->file.first_repair && !reader->has_warned) {
+		reader->has_warned = true;
+		report_warning("%s has thread ids without their flag, as x64dbg wrote them until "
+			       "2026; they are read as meant (the first at byte offset %" PRIu64
+			       ")",
+			       reader->path, reader->file.first_repair);
+	}
 	thread = &position->threads[position->current];
 	position->steps &= ~step;
 	record->n = position->n;

@@ -10,7 +10,6 @@
 #include "qbdt_util.h"
 #include "arch/disassemble.h"
 #include "util/json.h"
-#include "trace/backends/x64dbg_layout.h"
 
 #define FILE_HEAD 8
 #define MAX_HEADER_KIB 100
