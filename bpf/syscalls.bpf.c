@@ -17,8 +17,8 @@
 
 #define MAX_THREADS 32768
 #define KILLED_BY_UNKNOWN_SIGNAL 0x7f /* neither an exit nor a signal to WIFEXITED() and its kin */
-#define ERESTARTSYS \
-	512 /* the first and the last of the kernel's own errors that ask for a restart */
+/* The first and the last of the kernel's own errors that ask for a restart. */
+#define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
 
 enum phase {
@@ -132,7 +132,7 @@ static struct thread *current_thread(void)
 		thread->global_pid = pid;
 	if (thread->global_pid == pid)
 		return thread;
-	/* We missed a target's exit, and a stranger has its task_struct. */
+	/* We missed a target's exit, and another task has its task_struct. */
 	bpf_map_delete_elem(&threads, &task);
 	__sync_fetch_and_add(&live_threads, -1);
 	return NULL;

@@ -48,8 +48,7 @@ struct tiptoe_address_space {
 	u32 streams;
 	bool ended; /* its last stream has closed */
 
-	struct tiptoe_filter_table
-		*table; /* under the recording's upcalls_lock; compared without it */
+	struct tiptoe_filter_table *table; /* under upcalls_lock; compared without it */
 	struct xarray callees; /* by address: which arguments are strings */
 	atomic_t callee_count;
 	struct tiptoe_switched_out switched_out;

@@ -11,7 +11,7 @@
 #include <linux/uio.h>
 #include <linux/user_namespace.h>
 
-#include "memory/regions.h"
+#include "thread.h"
 #include "unexported.h"
 
 #define FILTER_BITS 16

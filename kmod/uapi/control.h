@@ -107,8 +107,7 @@ struct tiptoe_output {
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
 #define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine, where there is one */
 #define TIPTOE_FILTERED (1 << 2) /* threads are recorded as a filter table says */
-#define TIPTOE_TRIGGERED \
-	(1 << 3) /* with TIPTOE_FILTERED: only from a start point or a watched access */
+#define TIPTOE_TRIGGERED (1 << 3) /* with TIPTOE_FILTERED: only from a trigger on */
 #define TIPTOE_RUN_OUTSIDE (1 << 4) /* calls that leave the scope run natively */
 #define TIPTOE_ALL_SYSCALLS (1 << 5) /* system calls of threads that are not being recorded, too */
 #define TIPTOE_UPCALL_BEFORE_FIRST (1 << 6) /* see TIPTOE_UPCALL_BEGIN */
@@ -124,8 +123,7 @@ struct tiptoe_start {
 	__u64 outputs; /* address of @output_count struct tiptoe_output */
 	__u32 output_count;
 	__u32 reserved;
-	__u8 strings
-		[TIPTOE_SYSCALL_NUMBERS]; /* by call number: bit N if argument N is a C string */
+	__u8 strings[TIPTOE_SYSCALL_NUMBERS]; /* bit N if argument N is a C string */
 
 	__u64 skip_hits;
 	__u64 max_hits; /* 0 for no limit */

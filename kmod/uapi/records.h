@@ -25,11 +25,8 @@ enum tiptoe_thread_end {
 };
 
 #define TIPTOE_CHUNK_LAST_OF_SPACE (1 << 0)
-#define TIPTOE_CHUNK_LEAVES_UNSEEN_THREADS \
-	(1 << 1) /* from BPF: threads that it has not met live on */
-
-#define TIPTOE_CHUNK_OTHERS_RAN \
-	(1 << 2) /* meanwhile, tasks that are not recorded, in this memory */
+#define TIPTOE_CHUNK_LEAVES_UNSEEN_THREADS (1 << 1) /* which BPF has not met */
+#define TIPTOE_CHUNK_OTHERS_RAN (1 << 2) /* unrecorded tasks, in this memory */
 #define TIPTOE_CHUNK_IN_PARENTS_MEMORY (1 << 3) /* as after vfork() */
 
 /* A run of one thread's records. A space is one process between two execs. */
@@ -183,8 +180,7 @@ struct tiptoe_left_out {
 #define TIPTOE_SYSCALL_RETURNED (1 << 0)
 #define TIPTOE_SYSCALL_REFUSED (1 << 1) /* seccomp or a debugger answered in its place */
 #define TIPTOE_SYSCALL_ALONE (1 << 2) /* its instruction is not recorded */
-#define TIPTOE_SYSCALL_RESTARTS \
-	(1 << 3) /* it may run again, without its strings being sent again */
+#define TIPTOE_SYSCALL_RESTARTS (1 << 3) /* it may run again; its strings are not resent */
 #define TIPTOE_SYSCALL_HAS_OFFSET (1 << 4)
 
 /* The system call that the next instruction record made. The BPF program makes these too. */
@@ -258,8 +254,7 @@ struct tiptoe_upcall {
 #define TIPTOE_CALLEE_ARGS 8
 #define TIPTOE_MAX_CALLEE_STRING 256
 
-#define TIPTOE_LEAVE_CALL \
-	(1 << 0) /* by a call or a jump: the arguments and strings mean something */
+#define TIPTOE_LEAVE_CALL (1 << 0) /* by a call or a jump, so it has arguments */
 
 /* The thread has left the scope. Strings for its arguments come before this. */
 struct tiptoe_leave {

@@ -5,7 +5,6 @@
 #include <linux/uaccess.h>
 
 #include "compat.h"
-#include "x86_peek.h"
 
 #define SS_NUMBER 2
 #define STATUS_FLAGS                                                                     \

@@ -5,7 +5,6 @@
 
 #include "architecture.h"
 #include "compat.h"
-#include "x86_peek.h"
 #include "prepared.h"
 
 static void copy_slots(__u64 *to, const struct tiptoe_arch_thread *arch, unsigned int fourth)

@@ -54,7 +54,7 @@ def test_a_later_jump_splits_a_block_and_the_last_block_is_kept(tmp_path):
                                        "text": "str x0, [x1]", "count": 3}
 
 
-def test_a_stretch_and_splitting_after_stores(tmp_path):
+def test_an_interval_and_splitting_after_stores(tmp_path):
     path = looping().save(tmp_path)
     assert shape(path, "--from", 5, "--count", 4) == \
         ([(0x1008, 3, 2)], [(0x1008, 0x1008, 1, "taken")])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Runs the commands in docs/guides/walkthrough.md, and checks their output against what the page shows."""
+"""Runs the commands in docs/guides/walkthrough.md, and checks their output against the page."""
 import re
 import shlex
 

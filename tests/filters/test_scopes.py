@@ -44,7 +44,7 @@ def test_no_signal_costs_a_library_call_its_record(recorder):
     assert library_calls(trace).count(("strlen", "four")) == 1000 and trace.meta("signal")
 
 
-def test_an_exception_that_leaves_the_function_ends_its_stretch(recorder):
+def test_an_exception_that_leaves_the_function_ends_its_interval(recorder):
     trace = recorder.same_as_untraced(["throws"], "--module", "throws", "--start", "licence::parse")
     assert "licence::guard::~guard()" in functions(trace)
     assert not [name for name in functions(trace) if re.match("main|licence::caught", name)]
@@ -140,7 +140,7 @@ def test_a_skipped_function_may_sign_its_return(recorder, outside):
     assert (functions(trace), trace.count, len(trace.of_type("enter"))) == (["calls_signs"], 5, 1)
 
 
-def test_a_watched_access_in_a_native_leaf_does_not_end_the_stretch(recorder):
+def test_a_watched_access_in_a_native_leaf_does_not_end_the_interval(recorder):
     trace = recorder.same_as_untraced(["triggers", "reads_secret_twice"], "--module", "triggers",
                                       "--start", "reads_secret_twice", "--rwatch", "secret/8",
                                       "--outside", "run")

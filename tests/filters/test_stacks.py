@@ -23,7 +23,7 @@ def check_jobs(trace):
 
 
 def last_instructions(trace):
-    """Of each stretch."""
+    """Of each interval."""
     last, found = {}, []
     for line in trace.lines:
         if line["type"] == "inst":
@@ -37,7 +37,7 @@ def last_instructions(trace):
 @pytest.mark.parametrize("scope", [[], pytest.param(["--module", "coroutines"],
                                                     marks=pytest.mark.stepped)],
                          ids=["all", "scope"])
-def test_a_switch_of_stacks_ends_no_stretch(recorder, scope):
+def test_a_switch_of_stacks_ends_no_interval(recorder, scope):
     trace = recorder.same_as_untraced(["coroutines", "switches"], "--start", "job", *scope)
     assert {(function_of(line), line["text"]) for line in last_instructions(trace)} == \
         {("job", "ret")}
@@ -47,7 +47,7 @@ def test_a_switch_of_stacks_ends_no_stretch(recorder, scope):
 
 @pytest.mark.stepped
 @pytest.mark.debug
-def test_a_longjmp_from_any_stack_ends_the_stretch(recorder):
+def test_a_longjmp_from_any_stack_ends_the_interval(recorder):
     trace = recorder.same_as_untraced(["coroutines", "unwinding"], "--start", "job")
     assert not {"no_job", "run_job", "catch_job", "unwinding"} & set(functions(trace))
     assert trace.summary["hits"] == check_jobs(trace)
@@ -97,7 +97,7 @@ def test_a_goroutine_changes_its_thread_and_recovers_from_a_panic(recorder):
 
 
 @pytest.mark.slow
-def test_the_stretch_ends_with_its_goroutine(recorder):
+def test_the_interval_ends_with_its_goroutine(recorder):
     trace = record_go(recorder, "exits", "--start", "main.job")
     assert "main.noJob" not in functions(trace) and "runtime.goexit0" in functions(trace)
 

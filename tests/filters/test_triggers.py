@@ -31,7 +31,7 @@ def test_a_trigger_at_the_top_of_a_loop_records_every_pass(recorder):
     assert trace.summary["hits"] == 1
 
 
-def test_a_stretch_ends_before_its_stop_point(recorder):
+def test_an_interval_ends_before_its_stop_point(recorder):
     trace = triggered(recorder, "loop", "--start", "eight_passes", "--stop", "triggers:loop_done")
     assert (functions(trace), trace.count) == (["eight_passes", "loop_top"], 25)
 
@@ -98,7 +98,7 @@ def test_a_watch_may_have_an_odd_size_and_one_for_reads_ignores_writes(recorder)
 
 @pytest.mark.stepped
 @pytest.mark.debug
-def test_a_stretch_may_end_with_its_process(recorder):
+def test_an_interval_may_end_with_its_process(recorder):
     trace = recorder.same_as_untraced(["true"], "--start", "libc.so.6:_exit")
     assert [call["name"] for call in trace.calls()] == ["exit_group"] and trace.end["status"] == 0
 
@@ -120,7 +120,7 @@ def test_a_recursive_call_is_recorded_until_the_outermost_returns(recorder):
 
 @pytest.mark.debug(step=False)
 @pytest.mark.parametrize("function", ["leap", "leap_over"])
-def test_a_longjmp_past_the_function_ends_its_stretch(recorder, function):
+def test_a_longjmp_past_the_function_ends_its_interval(recorder, function):
     trace = triggered(recorder, "leaps", "--start", function, "--module", "triggers")
     assert trace.summary["hits"] == len(entries(trace, function)) == 3
     assert not {"leaps", "twice"} & set(functions(trace))

@@ -70,7 +70,7 @@ class Round:
         self.output = "trace.bin"
 
     def record_inside_guest(self):
-        """For a daemon that is killed, as 9p can garble its last write (docs/reference/guests.md)."""
+        """For a daemon that is killed, as 9p can garble its last write."""
         self.output = "$home/trace.bin"
 
     def pause(self, longest=LONGEST_PAUSE):

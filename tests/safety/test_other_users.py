@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What a user without root cannot do to a recording. docs/reference/security.md makes these promises."""
+"""What docs/reference/security.md says that a user without root cannot do to a recording."""
 import subprocess
 
 import pytest

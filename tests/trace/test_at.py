@@ -10,8 +10,8 @@ from harness.crafted import (DATA, EFFECTS, HAS_FPR, MEMIMG, START, STORE, Trace
 
 
 def memory(path, n, size=4, addr=DATA):
-    (stretch,) = objects("at", path, n, "--mem", f"{addr:#x}/{size}")[0]["mem"]
-    return stretch["value"], stretch.get("last_seen")
+    (interval,) = objects("at", path, n, "--mem", f"{addr:#x}/{size}")[0]["mem"]
+    return interval["value"], interval.get("last_seen")
 
 
 def test_registers_are_those_before_the_instruction(tmp_path):

@@ -187,7 +187,7 @@ def test_memory_is_checked_across_a_call_that_was_followed(tmp_path, value, outs
     assert broken(judge(trace.anchor(AWAY, regs={0: 1}).load(value).save(tmp_path))) == wrong
 
 
-def test_a_stretch_that_is_not_recorded_excuses_what_came_before_it(tmp_path):
+def test_an_interval_that_is_not_recorded_excuses_what_came_before_it(tmp_path):
     trace = resumed(written().event("hit", number=2), "trigger", AWAY)
     region(trace, "clobber", 0, 2**56, "unrecorded").anchor(AWAY, regs={0: 1}).load(b"BBBB")
     assert broken(judge(trace.store(b"C").load(b"D").save(tmp_path))) == {"memory": 3}

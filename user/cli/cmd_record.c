@@ -102,7 +102,7 @@ static const struct argp_option known_options[] = {
 	{ "snapshot", KEY_FLAG + TIPTOE_OPTION_SNAPSHOT, NULL, 0,
 	  "Save memory as it was at the first instruction", 0 },
 	{ "all-syscalls", KEY_FLAG + TIPTOE_OPTION_ALL_SYSCALLS, NULL, 0,
-	  "Keep system calls from outside those stretches too", 0 },
+	  "Keep system calls from outside those intervals too", 0 },
 	{},
 };
 
@@ -140,8 +140,8 @@ static void add_ids(struct id_list *list, const char *option, const char *text,
 	/* pgrep and pidof separate them with new lines and spaces. */
 	for (char *id = strtok_r(copy, ", \t\r\n", &rest); id;
 	     id = strtok_r(NULL, ", \t\r\n", &rest)) {
-		list->ids = xgrow(list->ids, &list->capacity, list->count + 1, sizeof(*list->ids));
-		list->ids[list->count++] = (pid_t)value_count(option, id, 1, INT32_MAX);
+		ARRAY_ADD(list->ids, list->count, list->capacity) =
+			(pid_t)value_count(option, id, 1, INT32_MAX);
 	}
 	free(copy);
 	if (list->count == before)

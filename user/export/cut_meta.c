@@ -34,8 +34,7 @@ struct cut_meta {
 
 static void add_line(struct cut_lines *lines, const struct meta_event *line)
 {
-	lines->list = xgrow(lines->list, &lines->capacity, lines->count + 1, sizeof(*line));
-	lines->list[lines->count++] = meta_event_copy(line);
+	ARRAY_ADD(lines->list, lines->count, lines->capacity) = meta_event_copy(line);
 }
 
 static void clear_lines(struct cut_lines *lines)

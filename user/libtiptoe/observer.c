@@ -27,9 +27,7 @@ int tiptoe_observe(struct tiptoe_observer *observer, const struct tiptoe_hook *h
 		return report_error("a hook's range has to end after its start");
 	if (copy.mnemonic)
 		copy.mnemonic = xstrdup(copy.mnemonic);
-	observer->hooks =
-		xgrow(observer->hooks, &observer->capacity, observer->count + 1, sizeof(copy));
-	observer->hooks[observer->count++] = copy;
+	ARRAY_ADD(observer->hooks, observer->count, observer->capacity) = copy;
 	observer->events |= copy.events;
 	return 0;
 }

@@ -30,9 +30,7 @@ struct recovery {
 /* Takes over the names. */
 static void add_member(struct recovery *recovery, struct member member)
 {
-	recovery->members = xgrow(recovery->members, &recovery->capacity, recovery->count + 1,
-				  sizeof(*recovery->members));
-	recovery->members[recovery->count++] = member;
+	ARRAY_ADD(recovery->members, recovery->count, recovery->capacity) = member;
 }
 
 static int list_directory(struct recovery *recovery, const char *path, const char *output)

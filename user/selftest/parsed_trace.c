@@ -27,9 +27,7 @@ static void add_inst(struct parsed_trace *parsed, const struct cursor_item *item
 	const struct qbdt_record *record = item->record;
 	struct seen_inst *seen;
 
-	parsed->insts =
-		xgrow(parsed->insts, &parsed->inst_capacity, parsed->inst_count + 1, sizeof(*seen));
-	seen = &parsed->insts[parsed->inst_count++];
+	seen = &ARRAY_ADD(parsed->insts, parsed->inst_count, parsed->inst_capacity);
 	*seen = (struct seen_inst){
 		.pc = record->pc - parsed->shift,
 		.n = record->n,
@@ -47,9 +45,8 @@ static void add_inst(struct parsed_trace *parsed, const struct cursor_item *item
 
 static void add_syscall(struct parsed_trace *parsed, const struct cursor_item *item)
 {
-	parsed->syscalls = xgrow(parsed->syscalls, &parsed->syscall_capacity,
-				 parsed->syscall_count + 1, sizeof(*parsed->syscalls));
-	parsed->syscalls[parsed->syscall_count++] = cursor_copy_syscall(item);
+	ARRAY_ADD(parsed->syscalls, parsed->syscall_count, parsed->syscall_capacity) =
+		cursor_copy_syscall(item);
 }
 
 int parsed_trace_read(struct parsed_trace *parsed, const char *path, uintptr_t shift)

@@ -56,8 +56,7 @@ static struct span *span_of(struct races *races, const struct cursor_item *item)
 	if (span && span->tid == item->thread->tid && span->since == item->since)
 		return span;
 	map_free(&races->lines, NULL);
-	races->spans = xgrow(races->spans, &races->capacity, races->count + 1, sizeof(void *));
-	span = races->spans[races->count++] = xcalloc(1, sizeof(*span));
+	span = ARRAY_ADD(races->spans, races->count, races->capacity) = xcalloc(1, sizeof(*span));
 	span->tid = item->thread->tid;
 	span->since = item->since;
 	return span;
@@ -83,9 +82,7 @@ static void note_effect(void *context, const struct cursor_item *item, const str
 		struct line *line;
 
 		if (!*slot) {
-			span->lines = xgrow(span->lines, &span->line_capacity, span->line_count + 1,
-					    sizeof(*line));
-			span->lines[span->line_count++] =
+			ARRAY_ADD(span->lines, span->line_count, span->line_capacity) =
 				(struct line){ .number = first >> RADIX_PAGE_BITS, .span = span };
 			*slot = (void *)span->line_count;
 		}
@@ -194,9 +191,7 @@ uint64_t races_cut_off(const struct races *races)
 
 static void start_span(struct races *races, struct span *span)
 {
-	races->pending = xgrow(races->pending, &races->pending_capacity, races->pending_count + 1,
-			       sizeof(void *));
-	races->pending[races->pending_count++] = span;
+	ARRAY_ADD(races->pending, races->pending_count, races->pending_capacity) = span;
 	races->pending_wide += span->wide.count;
 	for (struct line *line = span->lines; line < span->lines + span->line_count; line++) {
 		void **slot = map_slot(&races->lines, line->number);

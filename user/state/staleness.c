@@ -47,11 +47,10 @@ void staleness_destroy(struct staleness *staleness)
 
 static void add_stale(struct staleness *staleness, uint64_t addr, uint64_t size, bool is_race)
 {
-	staleness->stale = xgrow(staleness->stale, &staleness->stale_capacity,
-				 staleness->stale_count + 1, sizeof(*staleness->stale));
-	staleness->stale[staleness->stale_count++] = (struct effect){
-		.kind = EFFECT_STALE, .addr = addr, .size = size, .is_race = is_race
-	};
+	ARRAY_ADD(staleness->stale, staleness->stale_count, staleness->stale_capacity) =
+		(struct effect){
+			.kind = EFFECT_STALE, .addr = addr, .size = size, .is_race = is_race
+		};
 }
 
 static void add_race(void *staleness, uint64_t addr, uint64_t size)

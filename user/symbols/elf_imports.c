@@ -42,9 +42,7 @@ static void read_slots(struct imports *imports, Elf_Data *relocations, uint64_t 
 			 !elf_add_name(image, name, "", &slot.name))
 			continue;
 		imports->missing += is_in_plt && !slot.resolver;
-		image->slots = xgrow(image->slots, &image->slot_capacity, image->slot_count + 1,
-				     sizeof(slot));
-		image->slots[image->slot_count++] = slot;
+		ARRAY_ADD(image->slots, image->slot_count, image->slot_capacity) = slot;
 	}
 }
 

@@ -65,9 +65,7 @@ void elf_add_symbol(struct image *image, const char *name, const char *suffix,
 		return;
 	/* A function that is one jump looks like a stub, but its own name is better. */
 	added.rank = rank_of(name, length, symbol) | (uint32_t) !!*suffix << 31;
-	image->definitions = xgrow(image->definitions, &image->definition_capacity,
-				   image->definition_count + 1, sizeof(added));
-	image->definitions[image->definition_count++] = added;
+	ARRAY_ADD(image->definitions, image->definition_count, image->definition_capacity) = added;
 }
 
 /* Assembly often leaves entry points untyped. Local ones are only labels, but for the loader's. */

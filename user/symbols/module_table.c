@@ -99,9 +99,7 @@ void module_table_add_mapping(struct module_table *table, struct mapping mapping
 		if (!module->image_end)
 			module->end = module->code_end;
 	}
-	table->mappings = xgrow(table->mappings, &table->mapping_capacity, table->mapping_count + 1,
-				sizeof(mapping));
-	table->mappings[table->mapping_count++] = mapping;
+	ARRAY_ADD(table->mappings, table->mapping_count, table->mapping_capacity) = mapping;
 }
 
 void module_table_add_symbol(struct module_table *table, const struct module *module,

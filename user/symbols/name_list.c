@@ -103,8 +103,7 @@ const char *name_list_add(struct name_list *list, struct listed_name name)
 		return "the file has more than a million names";
 	name.line = list->line;
 	name.text = text_escape(name.text, strlen(name.text));
-	list->names = xgrow(list->names, &list->capacity, list->count + 1, sizeof(name));
-	list->names[list->count++] = name;
+	ARRAY_ADD(list->names, list->count, list->capacity) = name;
 	return NULL;
 }
 

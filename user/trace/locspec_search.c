@@ -26,9 +26,7 @@ static void add(struct locspec_search *search, const struct module *module, uint
 {
 	const uint64_t offset = search->syntax.offset;
 
-	search->found =
-		xgrow(search->found, &search->capacity, search->count + 1, sizeof(*search->found));
-	search->found[search->count++] = (struct locspec){
+	ARRAY_ADD(search->found, search->count, search->capacity) = (struct locspec){
 		.addr = (addr + offset + (module ? module->slide : 0)) &
 			search->cursor->arch->address_mask,
 		.size = offset ? 0 : size,
@@ -206,9 +204,7 @@ int locspec_search(struct cursor *cursor, char *text, struct locspec *loc)
 		loc->names_module =
 			search.syntax.module && loc->module && search.is_named[loc->module->index];
 	}
-	cursor->locspecs = xgrow(cursor->locspecs, &cursor->locspec_capacity,
-				 cursor->locspec_count + 1, sizeof(void *));
-	cursor->locspecs[cursor->locspec_count++] = search.found;
+	ARRAY_ADD(cursor->locspecs, cursor->locspec_count, cursor->locspec_capacity) = search.found;
 	free(search.is_named);
 	loc_syntax_free(&search.syntax);
 	return result;

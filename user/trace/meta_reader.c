@@ -247,9 +247,7 @@ static bool checkpoint_is_due(const struct meta_index *index, uint64_t offset)
 
 static void add_checkpoint(struct meta_index *index, const struct meta_reader *reader, uint64_t n)
 {
-	index->checkpoints = xgrow(index->checkpoints, &index->capacity, index->count + 1,
-				   sizeof(*index->checkpoints));
-	index->checkpoints[index->count++] =
+	ARRAY_ADD(index->checkpoints, index->count, index->capacity) =
 		(struct meta_checkpoint){ n, reader->offset, reader->line_number - 1 };
 }
 

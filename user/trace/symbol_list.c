@@ -13,8 +13,8 @@
 
 /* The last name reaches this far where the trace does not say how large its module is. */
 #define LAST_SIZE 4096
-#define MAX_WITNESSES 32
-#define ENOUGH_WITNESSES 3
+#define MAX_SAMPLES 32
+#define ENOUGH_SAMPLES 3
 #define MANY_FUNCTIONS 32
 #define ENOUGH_INSTRUCTIONS 1000000
 
@@ -63,7 +63,7 @@ static struct reading try_slide(const struct module_table *modules, const struct
 {
 	struct reading reading = { .slide = slide };
 	const struct symbol *symbol;
-	size_t left = MAX_WITNESSES;
+	size_t left = MAX_SAMPLES;
 
 	for (size_t i = 0; i < list->count; i++)
 		reading.fitting += fits(list->module, &list->names[i], list->names[i].addr - slide);
@@ -148,7 +148,7 @@ static int choose_reading(const struct module_table *modules, const struct name_
 			list->names->line, path, module->name);
 		return report_hint("write them in hexadecimal");
 	}
-	if (reading->known < ENOUGH_WITNESSES || reading->agreeing)
+	if (reading->known < ENOUGH_SAMPLES || reading->agreeing)
 		return 0;
 	report_error(
 		"cannot read line %zu of %s: the trace has %s elsewhere, and so each other name that both have",

@@ -69,9 +69,8 @@ static void keep_line(struct trace *trace, const struct meta_event *line, uint64
 	struct module_table *modules = &trace->modules;
 
 	if (line->type == META_FILE) {
-		trace->files = xgrow(trace->files, &trace->file_capacity, trace->file_count + 1,
-				     sizeof(*line));
-		trace->files[trace->file_count++] = meta_event_copy(line);
+		ARRAY_ADD(trace->files, trace->file_count, trace->file_capacity) =
+			meta_event_copy(line);
 	} else if (line->type == META_END && !trace->ending.type) {
 		trace->ending = meta_event_copy(line);
 	} else if (line->type == META_MODULE) {

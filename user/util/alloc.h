@@ -23,4 +23,9 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
 /* Returns @array with room for at least @count elements; doubles *@capacity as needed. */
 void *xgrow(void *array, size_t *capacity, size_t count, size_t size);
 
+/* Adds an element to a growing array, and is that element. */
+#define ARRAY_ADD(array, count, capacity)                                                  \
+	(*((array) = xgrow(array, &(capacity), (count) + 1, sizeof(__typeof__(*(array)))), \
+	   &(array)[(count)++]))
+
 #endif

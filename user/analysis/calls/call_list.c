@@ -97,9 +97,7 @@ static void leave(void *context, struct frame *frame)
 		frame->strings = NULL;
 		line->has_ended = true;
 	} else if (!calls->is_giving && calls->long_count < MAX_LONG_CALLS) {
-		calls->long_calls = xgrow(calls->long_calls, &calls->long_capacity,
-					  calls->long_count + 1, sizeof(outcome));
-		calls->long_calls[calls->long_count++] = outcome;
+		ARRAY_ADD(calls->long_calls, calls->long_count, calls->long_capacity) = outcome;
 	}
 }
 

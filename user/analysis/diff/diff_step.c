@@ -92,9 +92,7 @@ static void queue_late_write(void *context, const struct cursor_item *item,
 		write.value = xmemdup(effect->value, write.size);
 		run->late_bytes += write.size;
 	}
-	step->writes =
-		xgrow(step->writes, &run->write_capacity, step->write_count + 1, sizeof(write));
-	step->writes[step->write_count++] = write;
+	ARRAY_ADD(step->writes, step->write_count, run->write_capacity) = write;
 }
 
 /* When it does so is up to the scheduler. */

@@ -15,9 +15,7 @@ struct graph_node *graph_add_node(struct graph *graph)
 
 void graph_add_edge(struct graph *graph, struct graph_edge edge)
 {
-	graph->edges =
-		xgrow(graph->edges, &graph->edge_capacity, graph->edge_count + 1, sizeof(edge));
-	graph->edges[graph->edge_count++] = edge;
+	ARRAY_ADD(graph->edges, graph->edge_count, graph->edge_capacity) = edge;
 }
 
 void graph_free(struct graph *graph)

@@ -33,8 +33,7 @@ static struct insn *add_insn(struct insn_table *insns, const struct cursor *curs
 	insn->index = insns->count;
 	insn->first_n = record->n;
 	insn->module = module;
-	insns->list = xgrow(insns->list, &insns->capacity, insns->count + 1, sizeof(void *));
-	return insns->list[insns->count++] = insn;
+	return ARRAY_ADD(insns->list, insns->count, insns->capacity) = insn;
 }
 
 static void **variant_slot(struct insn_table *insns, const struct qbdt_inst *inst,

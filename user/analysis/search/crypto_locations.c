@@ -106,11 +106,8 @@ static struct crypto_location *location_at(struct algorithm *algorithm,
 		if (!each->inst.exists && (!location || each->latest < location->latest))
 			location = each;
 	}
-	if (algorithm->count < MAX_LOCATIONS) {
-		algorithm->locations = xgrow(algorithm->locations, &algorithm->capacity,
-					     algorithm->count + 1, sizeof(*location));
-		location = &algorithm->locations[algorithm->count++];
-	}
+	if (algorithm->count < MAX_LOCATIONS)
+		location = &ARRAY_ADD(algorithm->locations, algorithm->count, algorithm->capacity);
 	if (location)
 		*location = (struct crypto_location){ where->module, where->symbol, where->offset,
 						      .high = where->offset };

@@ -51,9 +51,7 @@ static size_t filter_bit(uint64_t value)
 
 static void add_word(struct crypto_search *state, struct word word)
 {
-	state->words =
-		xgrow(state->words, &state->word_capacity, state->word_count + 1, sizeof(word));
-	state->words[state->word_count++] = word;
+	ARRAY_ADD(state->words, state->word_count, state->word_capacity) = word;
 	state->filter[filter_bit(word.value) / 8] |= 1U << filter_bit(word.value) % 8;
 }
 

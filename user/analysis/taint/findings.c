@@ -78,9 +78,7 @@ void findings_add(struct findings *findings, const struct finding *finding)
 		findings->unlisted++;
 		return;
 	}
-	findings->list =
-		xgrow(findings->list, &findings->capacity, findings->count + 1, sizeof(*finding));
-	added = &findings->list[findings->count++];
+	added = &ARRAY_ADD(findings->list, findings->count, findings->capacity);
 	*added = *finding;
 	added->last_n = added->n;
 	added->times = 1;

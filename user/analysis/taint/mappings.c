@@ -7,8 +7,7 @@
 
 void mappings_add(struct mappings *all, const struct data_mapping *mapping)
 {
-	all->list = xgrow(all->list, &all->capacity, all->count + 1, sizeof(*mapping));
-	all->list[all->count++] = *mapping;
+	ARRAY_ADD(all->list, all->count, all->capacity) = *mapping;
 	ranges_set(&all->current, mapping->start, mapping->end, (void *)all->count);
 }
 

@@ -325,7 +325,5 @@ void query_keep_step(struct query *query, const struct taint_step *step,
 		kept.runs = xmemdup(joined, (kept.from_count + kept.to_count) * sizeof(*joined));
 		free(joined);
 	}
-	query->kept =
-		xgrow(query->kept, &query->kept_capacity, query->kept_count + 1, sizeof(kept));
-	query->kept[query->kept_count++] = kept;
+	ARRAY_ADD(query->kept, query->kept_count, query->kept_capacity) = kept;
 }

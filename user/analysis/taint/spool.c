@@ -60,9 +60,7 @@ static int write_segment(struct spool *spool)
 		out_of_memory();
 	if (scratch_write(&spool->file, spool->packed, size, spool->file_size))
 		return -1;
-	spool->sizes = xgrow(spool->sizes, &spool->segment_capacity, spool->segment_count + 1,
-			     sizeof(*spool->sizes));
-	spool->sizes[spool->segment_count++] = size;
+	ARRAY_ADD(spool->sizes, spool->segment_count, spool->segment_capacity) = size;
 	spool->file_size += size;
 	spool->used = 0;
 	return 0;

@@ -288,9 +288,7 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 	} else if (item->event || !item->thread || (effect.kind == EFFECT_STALE && is_total)) {
 		apply(steps, item, &effect);
 	} else {
-		steps->effects = xgrow(steps->effects, &steps->effect_capacity,
-				       steps->effect_count + 1, sizeof(effect));
-		steps->effects[steps->effect_count++] = effect;
+		ARRAY_ADD(steps->effects, steps->effect_count, steps->effect_capacity) = effect;
 	}
 }
 

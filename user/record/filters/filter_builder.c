@@ -207,9 +207,7 @@ void filter_builder_note_file(struct filter_builder *builder, const struct loade
 	for (size_t i = 0; i < builder->seen_count; i++)
 		if (builder->seen[i].image == file->image)
 			return;
-	builder->seen = xgrow(builder->seen, &builder->seen_capacity, builder->seen_count + 1,
-			      sizeof(*builder->seen));
-	builder->seen[builder->seen_count++] =
+	ARRAY_ADD(builder->seen, builder->seen_count, builder->seen_capacity) =
 		(struct seen_file){ xstrdup(basename(file->path)), file->image };
 }
 

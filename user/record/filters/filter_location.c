@@ -18,9 +18,7 @@ static struct filter_location *add(struct locations *locations, enum location_us
 	char *copy = xstrdup(text);
 	struct filter_location *location;
 
-	locations->all = xgrow(locations->all, &locations->capacity, locations->count + 1,
-			       sizeof(*locations->all));
-	location = &locations->all[locations->count++];
+	location = &ARRAY_ADD(locations->all, locations->count, locations->capacity);
 	*location = (struct filter_location){ .use = use,
 					      .option = option,
 					      .text = xstrdup(text_trim(copy)) };

@@ -120,8 +120,7 @@ const struct loaded_file *loaded_add(struct loaded *loaded, const struct stage_m
 	remove_files(loaded, map->start, map->end,
 		     module_has_no_file(map) ? is_unmapped : is_displaced);
 	is_program = module_is_program(map, loaded_program(loaded));
-	loaded->files = xgrow(loaded->files, &loaded->capacity, loaded->count + 1, sizeof(*file));
-	file = &loaded->files[loaded->count++];
+	file = &ARRAY_ADD(loaded->files, loaded->count, loaded->capacity);
 	*file = (struct loaded_file){
 		.map = xmemdup(map, map->record.size),
 		.image = map->image,

@@ -20,8 +20,7 @@ static void index_table(const struct syscall_row *table, size_t count)
 	for (const struct syscall_row *row = table; row < table + count; row++) {
 		struct rows *rows = &rows_of[row->nr];
 
-		rows->list = xgrow(rows->list, &rows->capacity, rows->count + 1, sizeof(void *));
-		rows->list[rows->count++] = row;
+		ARRAY_ADD(rows->list, rows->count, rows->capacity) = row;
 	}
 }
 

@@ -46,9 +46,7 @@ static int read_packages(struct packages *packages)
 
 		if (!length || end == line + length || uid >= (uid_t)-1)
 			continue;
-		packages->all = xgrow(packages->all, &packages->capacity, packages->count + 1,
-				      sizeof(*packages->all));
-		packages->all[packages->count++] =
+		ARRAY_ADD(packages->all, packages->count, packages->capacity) =
 			(struct package){ xasprintf("%.*s", (int)length, line), uid };
 	}
 	free(line);

@@ -73,9 +73,7 @@ static void look_for_original(struct modules *modules, struct code_range anonymo
 		return;
 	copy.range.module->ranges++;
 	copy.anonymous->ranges++;
-	modules->copies = xgrow(modules->copies, &modules->copy_capacity, modules->copy_count + 1,
-				sizeof(copy));
-	modules->copies[modules->copy_count++] = copy;
+	ARRAY_ADD(modules->copies, modules->copy_count, modules->copy_capacity) = copy;
 	modules_check_again(modules);
 }
 

@@ -82,8 +82,7 @@ struct code_module *modules_add(struct modules *modules, const struct stage_map 
 	module->path = module_path(map);
 	module->name = name_of(map, module->path);
 	module->named = xcalloc(map->image->symbol_count, sizeof(*module->named));
-	modules->all = xgrow(modules->all, &modules->capacity, modules->count + 1, sizeof(void *));
-	modules->all[modules->count++] = module;
+	ARRAY_ADD(modules->all, modules->count, modules->capacity) = module;
 	modules->has_program |= is_program;
 
 	build_id = json_hex_bytes(map->image->build_id_size ? map->image->build_id : NULL,

@@ -86,15 +86,11 @@ static struct trace_writer *open_writer(struct writer_set *writers,
 	writers->totals.files++;
 	if (chunk->space == writers->first_id)
 		writers->first = writer;
-	if (chunk->space != writers->first_id && !writers->is_directory) {
-		writers->early_files =
-			xgrow(writers->early_files, &writers->early_capacity,
-			      writers->early_count + 1, sizeof(*writers->early_files));
-		writers->early_files[writers->early_count++] =
+	if (chunk->space != writers->first_id && !writers->is_directory)
+		ARRAY_ADD(writers->early_files, writers->early_count, writers->early_capacity) =
 			(struct meta_event){ META_FILE, cause,
 					     .file = { xstrdup(basename(writer->path)), chunk->pid,
 						       chunk->parent_pid } };
-	}
 	if (writers->first)
 		list_files(writers);
 	return writer;

@@ -229,10 +229,9 @@ static void take_checkpoint(struct x64dbg_reader *reader)
 {
 	const struct position *position = &reader->position;
 
-	reader->checkpoints = xgrow(reader->checkpoints, &reader->checkpoint_capacity,
-				    reader->checkpoint_count + 1, sizeof(*position));
-	copy_position(&reader->checkpoints[reader->checkpoint_count++], position,
-		      xcalloc(position->thread_count, sizeof(*position->threads)));
+	copy_position(&ARRAY_ADD(reader->checkpoints, reader->checkpoint_count,
+				 reader->checkpoint_capacity),
+		      position, xcalloc(position->thread_count, sizeof(*position->threads)));
 	reader->checkpoint_due =
 		position->n + CHECKPOINT_SPACING + SPACING_PER_THREAD * position->thread_count;
 }
