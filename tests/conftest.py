@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Fixtures, the choice of guests, and the closing count. See docs/internals/testing.md."""
 import collections
+import gc
 
 import pytest
 
@@ -21,6 +22,9 @@ THOROUGH = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.
 PHONES = [Kind(ARM64, "cfi"), Kind(ARM64, "cfi", "cortex-a53")]
 FURTHER = [kind for kind in [*listed_kinds(), *PHONES] if kind not in THOROUGH]
 GUESTS = [*THOROUGH, *FURTHER, DEBUG]
+
+# A parsed trace is millions of objects without a cycle, which the collector would keep scanning.
+gc.set_threshold(1_000_000)
 
 guests = {}
 outcomes = {}

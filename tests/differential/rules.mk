@@ -8,7 +8,8 @@ A64_RIG := $(filter-out %/flows_x86.c,$(wildcard tests/differential/*.c))
 # first, or its data would be out of its reach.
 CHECK_TARGETS += $(BUILD)/arm64/differential
 $(eval $(call compile_rule,arm64/rig,arm64,$(ARM64_CC) -fPIE -fsanitize=undefined -fsanitize-undefined-trap-on-error))
-$(BUILD)/arm64/differential: tests/differential/switch.S $(call objects,arm64/rig,$(A64_RIG) $(PURE_SOURCES) \
+$(BUILD)/arm64/differential: tests/differential/switch.S $(call objects,arm64/rig,$(A64_RIG) \
+		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c run%),$(PURE_SOURCES)) \
 		$(wildcard $(addprefix user/analysis/semantics/,flows.c arm64*.c)))
 	$(call step,LINK)
 	$(Q)$(ARM64_CC) -static-pie $^ -o $@

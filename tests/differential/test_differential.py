@@ -38,7 +38,7 @@ def test_vector_handlers(vector_bytes, count, cases):
 
 
 @pytest.mark.parametrize("vector_bytes, count", [
-    (48, 60), slow(16, 500), slow(32, 1500), slow(256, 300)])
+    (48, 100), slow(16, 500), slow(32, 1500), slow(256, 300)])
 def test_arm64_flows(vector_bytes, count):
     print(on_arm64("flows", vector_bytes, count))
 

@@ -11,7 +11,7 @@ exact_sources = $(wildcard $(addsuffix /*.c,$(call exact_dirs,$1)))
 define exact_rule
 TEST_TARGETS += $(patsubst $2/%.c,$(BUILD)/$1/exact/%-$3,$(wildcard $2/*.c))
 $(BUILD)/$1/exact/%-$3: tests/engines/exact/$1/start.S $2/%.c \
-		$(wildcard tests/engines/exact/*.h) tests/engines/rules.mk | packages
+		$(wildcard tests/engines/exact/*.h tests/include/*) tests/engines/rules.mk | packages
 	$$(call step,CC)
 	$(Q)$(CC_$1) $(COMMON_FLAGS) -$3 $$(call program_flags,$2/$$*.c,$1) -I. -Itests/engines/exact \
 		-ffreestanding -nostdlib -static -fno-pie -fno-stack-protector \

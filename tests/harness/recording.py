@@ -18,6 +18,11 @@ def read_independently(path):
     return succeeded(run(sys.executable, "-B", REFERENCE / "tools" / "qbdt.py", path)).stdout
 
 
+def parse(lines):
+    """In one call, which takes half the time."""
+    return json.loads(f"[{','.join(lines)}]")
+
+
 class Trace:
     """One file. Making this object verifies it."""
 
@@ -39,7 +44,7 @@ class Trace:
 
     @functools.cached_property
     def lines(self):
-        return [json.loads(line) for line in self.text]
+        return parse(self.text)
 
     @property
     def end(self):
@@ -53,7 +58,8 @@ class Trace:
         return [line for line in lines if line["type"] == kind]
 
     def of_type(self, kind):
-        return [json.loads(line) for line in self.text if line.startswith(f'{{"type":"{kind}"')]
+        start = f'{{"type":"{kind}"'
+        return parse(line for line in self.text if line.startswith(start))
 
     def calls(self, *names):
         return [line for line in self.of_type("syscall") if not names or line["name"] in names]
@@ -63,7 +69,7 @@ class Trace:
 
     def instructions_in(self, function):
         named = re.compile(f'"type":"inst",[^{{]*"symbol":"{function}["+]')
-        return [json.loads(line) for line in self.text if named.match(line, 1)]
+        return parse(line for line in self.text if function in line and named.match(line, 1))
 
     def others(self, **options):
         """The recording's other files, as (its `file` line, Trace)."""

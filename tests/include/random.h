@@ -19,7 +19,7 @@ static inline uint64_t random_next(uint64_t *state)
 #ifdef RANDOM_PER_THREAD
 static _Thread_local uint64_t random_state;
 #else
-__attribute__((weak)) uint64_t random_state;
+__attribute__((weak)) uint64_t random_state = 1;
 #endif
 
 static inline uint64_t random64(void)

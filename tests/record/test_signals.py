@@ -2,7 +2,7 @@
 """Signals and faults reach the program as they do untraced, and the trace explains each jump."""
 import pytest
 
-from harness import succeeded
+from harness import objects, succeeded
 
 pytestmark = pytest.mark.debug
 
@@ -86,8 +86,10 @@ def test_signals_between_any_two_instructions(recorder):
     trace = recorder.same_as_untraced(["signals", "timer_storm"])
     signals = trace.meta("signal")
     assert len(signals) >= 100
-    entries = [line for line in trace.of_type("inst") if line.get("symbol") == "count_tick"]
-    assert len(signals) == len(entries) == len(trace.calls("rt_sigreturn"))
+    entries = objects("find", trace.path, "--addr", "count_tick/1")
+    returns = [line for line in trace.meta("syscall")
+               if line["nr"] == recorder.arch.call_number("rt_sigreturn")]
+    assert len(signals) == len(entries) == len(returns)
 
 
 @pytest.mark.parametrize("scenario", ["crash", "crash_in_a_thread"])

@@ -63,7 +63,7 @@ static void gather(void)
 void run(void)
 {
 	randomize(words, sizeof(words));
-	for (int round = 0; round < ROUNDS(10, 30); round++) {
+	for (int round = 0; round < ROUNDS(10, 36); round++) {
 		randomize(masks, sizeof(masks));
 		for (size_t i = 0; i < COUNT(indices); i++)
 			indices[i] = random64() % 64 - 32;
