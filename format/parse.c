@@ -351,7 +351,7 @@ static size_t parse_other(struct qbdt_parser *parser, uint8_t kind)
 	};
 	const uint8_t *at;
 
-	if (kind > QBDT_IMAGE || kinds[kind].needs & ~parser->source.flags)
+	if (kind > QBDT_IMAGE || !kinds[kind].parse || kinds[kind].needs & ~parser->source.flags)
 		return refuse(parser, QBDT_ERROR_DAMAGED, "a record is of an unknown kind");
 	at = need(parser, kinds[kind].least_size);
 	return at ? kinds[kind].parse(parser, at) : 0;

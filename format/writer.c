@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "encode.h"
-#include "sink.h"
 #include "qbdt_table.h"
+#include "sink.h"
 
 #define ANCHOR_INTERVAL 1024
 #define RECENT_CODES 16384

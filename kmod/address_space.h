@@ -7,9 +7,9 @@
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
+#include "filter/stacks.h"
 #include "memory/foreign.h"
 #include "memory/named_memory.h"
-#include "filter/stacks.h"
 #include "turn.h"
 
 struct task_struct;

@@ -11,10 +11,10 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "layouts.h"
-#include "kick.h"
-#include "probes.h"
 #include "filter/upcall.h"
+#include "kick.h"
+#include "layouts.h"
+#include "probes.h"
 #include "step.h"
 #include "unexported.h"
 

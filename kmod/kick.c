@@ -8,8 +8,8 @@
 #include <linux/slab.h>
 
 #include "recording.h"
-#include "thread_table.h"
 #include "task_work.h"
+#include "thread_table.h"
 #include "unexported.h"
 
 /* It holds a reference to its task and to the module. */

@@ -8,9 +8,9 @@
 #include <linux/tracepoint.h>
 
 #include "compat.h"
+#include "filter/table_updates.h"
 #include "memory/mapping_changes.h"
 #include "memory/regions.h"
-#include "filter/table_updates.h"
 #include "step.h"
 
 static bool has_seen_entry __read_mostly, has_seen_exit __read_mostly;

@@ -7,8 +7,8 @@
 #include <linux/task_work.h>
 
 #include "memory/mapping_changes.h"
-#include "string_records.h"
 #include "memory/regions.h"
+#include "string_records.h"
 #include "task_work.h"
 
 void tiptoe_step_note_signal_frame(struct tiptoe_thread *thread)

@@ -10,9 +10,9 @@
 #include <linux/jiffies.h>
 #include <linux/sizes.h>
 
+#include "address_space.h"
 #include "recording.h"
 #include "thread_table.h"
-#include "address_space.h"
 
 /* The most that one instruction adds, with its call and a state record on either side. */
 #define TIPTOE_INSTRUCTION_ROOM SZ_8K

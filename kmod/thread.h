@@ -13,12 +13,12 @@
 #include <linux/sched/signal.h>
 #include <linux/workqueue.h>
 
-#include "filter/thread_filter.h"
 #include "architecture.h"
-#include "syscalls/syscall.h"
-#include "memory/code_maps.h"
+#include "filter/thread_filter.h"
 #include "locking.h"
+#include "memory/code_maps.h"
 #include "stream.h"
+#include "syscalls/syscall.h"
 
 enum tiptoe_phase {
 	TIPTOE_AWAITING_EXEC,

@@ -13,9 +13,9 @@
 #include <asm/pointer_auth.h>
 #include <asm/syscall.h>
 
-#include "isa/a64/a64_decode.h"
 #include "compat.h"
 #include "filter/frames.h"
+#include "isa/a64/a64_decode.h"
 #include "uapi/control.h"
 
 #define TIPTOE_CODE_SIZE AARCH64_INSN_SIZE

@@ -5,9 +5,9 @@
 #include <linux/uaccess.h>
 #include <asm/pointer_auth.h>
 
+#include "architecture.h"
 #include "atomics.h"
 #include "copies.h"
-#include "architecture.h"
 #include "interpreter.h"
 #include "memory/regions.h"
 #include "run_ahead.h"

@@ -3,8 +3,8 @@
 
 #include <linux/uaccess.h>
 
-#include "isa/a64/a64_decode.h"
 #include "architecture.h"
+#include "isa/a64/a64_decode.h"
 
 #define MAX_SHORT_COPY (A64_MAX_ACCESS_BYTES / 2)
 #define PIECE SZ_4K

@@ -6,9 +6,9 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "isa/a64/a64_run_core.h"
 #include "atomics.h"
 #include "interpreter.h"
+#include "isa/a64/a64_run_core.h"
 #include "unexported.h"
 #include "vectors.h"
 

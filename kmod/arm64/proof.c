@@ -5,8 +5,8 @@
  */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
-#include "step_hook.h"
 #include "kprobes_switch.h"
+#include "step_hook.h"
 #include "thread.h"
 
 static DEFINE_MUTEX(hook_lock);

@@ -7,9 +7,9 @@
 #include <linux/sched/signal.h>
 #include <linux/unistd.h>
 
-#include "kick.h"
 #include "filter/filter_table.h"
 #include "filter/upcall.h"
+#include "kick.h"
 #include "memory/regions.h"
 
 static const struct tiptoe_span everything = { 0, U64_MAX };

@@ -3,12 +3,12 @@
 
 #include <linux/sched/signal.h>
 
-#include "memory/mapping_changes.h"
 #include "filter/filter_table.h"
-#include "filter/upcall.h"
-#include "memory/regions.h"
-#include "filter/table_updates.h"
 #include "filter/scope.h"
+#include "filter/table_updates.h"
+#include "filter/upcall.h"
+#include "memory/mapping_changes.h"
+#include "memory/regions.h"
 
 #define MAX_BINDING_BYTES 32 /* that a PLT pushes for the loader */
 

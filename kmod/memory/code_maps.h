@@ -5,8 +5,8 @@
 
 #include <linux/atomic.h>
 
-#include "filter/thread_filter.h"
 #include "architecture.h"
+#include "filter/thread_filter.h"
 
 #define TIPTOE_KNOWN_RANGES 16
 

@@ -8,8 +8,8 @@
 #include <linux/uaccess.h>
 #include <linux/uio.h>
 
-#include "syscalls/syscall.h"
 #include "memory/regions.h"
+#include "syscalls/syscall.h"
 #include "syscalls/written.h"
 
 #define MAX_BINDER_BUFFER SZ_4M

@@ -7,10 +7,10 @@
 #include <linux/timekeeping.h>
 #include <linux/uaccess.h>
 
-#include "syscalls/async.h"
+#include "filter/table_updates.h"
 #include "memory/mapping_changes.h"
 #include "string_records.h"
-#include "filter/table_updates.h"
+#include "syscalls/async.h"
 
 static bool is_wanted(const struct tiptoe_thread *thread)
 {

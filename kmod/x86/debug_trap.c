@@ -7,10 +7,10 @@
 #include <asm/debugreg.h>
 
 #include "compat.h"
-#include "x86_prepare.h"
 #include "resume_flag.h"
 #include "step.h"
 #include "trap_flag.h"
+#include "x86_prepare.h"
 #include "xstate.h"
 
 #define HYPERVISOR_LEAF 0x40000000

@@ -6,8 +6,8 @@
 #include <asm/msr.h>
 
 #include "compat.h"
-#include "x86_peek.h"
 #include "thread.h"
+#include "x86_peek.h"
 #include "xstate.h"
 
 #define PIECE 16

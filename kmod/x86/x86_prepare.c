@@ -7,12 +7,12 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "descriptor_cache.h"
 #include "compat.h"
+#include "descriptor_cache.h"
 #include "operands.h"
-#include "x86_peek.h"
 #include "thread.h"
 #include "trap_flag.h"
+#include "x86_peek.h"
 
 #define MAX_SS_LOADS 64
 #define ADDRESS_SIZE_PREFIX 0x67

@@ -3,8 +3,8 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "operands.h"
 #include "memory/regions.h"
+#include "operands.h"
 #include "trap_flag.h"
 #include "xstate.h"
 

@@ -3,9 +3,9 @@
 #include <err.h>
 #include <stdio.h>
 
-#include "differential.h"
-#include "check_flows.h"
 #include "analysis/semantics/arm64_flows.h"
+#include "check_flows.h"
+#include "differential.h"
 
 #define MAX_REFUSALS_PER_TRIAL 300
 

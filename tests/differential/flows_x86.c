@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "check_flows.h"
 #include "analysis/semantics/x86_flows.h"
+#include "check_flows.h"
 
 #define PAGE 4096
 #define CODE ((uint8_t *)(DATA_ADDR + 0x100000))

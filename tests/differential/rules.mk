@@ -7,7 +7,8 @@ A64_RIG := $(filter-out %/flows_x86.c,$(wildcard tests/differential/*.c))
 # Position-independent, so that it loads far from where stray 32-bit addresses land. switch.S comes
 # first, or its data would be out of its reach.
 CHECK_TARGETS += $(BUILD)/arm64/differential
-$(eval $(call compile_rule,arm64/rig,arm64,$(ARM64_CC) -fPIE -fsanitize=undefined -fsanitize-undefined-trap-on-error))
+$(eval $(call compile_rule,arm64/rig,arm64,$(ARM64_CC) -fPIE))
+$(call objects,arm64/rig,$(PURE_SOURCES)): CFLAGS += -fsanitize=undefined -fsanitize-undefined-trap-on-error
 $(BUILD)/arm64/differential: tests/differential/switch.S $(call objects,arm64/rig,$(A64_RIG) \
 		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c run%),$(PURE_SOURCES)) \
 		$(wildcard $(addprefix user/analysis/semantics/,flows.c arm64*.c)))

@@ -11,15 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "symbols/image.h"
-#include "print/commands.h"
-#include "print/commands.h"
-#include "print/commands.h"
-#include "trace/locspec.h"
-#include "print/output.h"
 #include "analysis/verify.h"
+#include "print/commands.h"
+#include "print/output.h"
 #include "record/filters/filter_location.h"
+#include "symbols/image.h"
+#include "trace/locspec.h"
+#include "util/alloc.h"
 
 #define MAX_TEXT 4096
 #define MAPPED_OFFSET 64 /* within the first member of an archive */

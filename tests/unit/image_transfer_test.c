@@ -13,9 +13,9 @@
 
 #include <cmocka.h>
 
-#include "util/clock.h"
-#include "symbols/image_transfer.h"
 #include "record/images/confine.h"
+#include "symbols/image_transfer.h"
+#include "util/clock.h"
 
 static char names[2 * MAX_NAME] = "first\0second";
 static struct image_symbol symbol;

@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
+#include "tests/include/random.h"
 #include "trace/cursor.h"
 #include "util/alloc.h"
-#include "tests/include/random.h"
 
 #define RELEASED "tests/released/traces/7a151e8/"
 #define THREADS 4

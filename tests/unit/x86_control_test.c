@@ -10,8 +10,8 @@
 
 #include "arch/arch.h"
 #include "arch/x86.h"
-#include "util/alloc.h"
 #include "tests/include/random.h"
+#include "util/alloc.h"
 
 #define PC 0x401000
 

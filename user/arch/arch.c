@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "util/alloc.h"
 #include "uapi/records.h"
+#include "util/alloc.h"
 
 /* No kernel gives a process fewer address bits, so a signature lies above them. */
 #define MIN_ADDRESS_BITS 36

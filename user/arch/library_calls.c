@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "util/alloc.h"
 #include "arch/jni_calls.h"
+#include "util/alloc.h"
 
 static const struct library_call calls[] = {
 	/* Memory */

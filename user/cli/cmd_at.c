@@ -3,8 +3,8 @@
 
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
 #include "print/commands.h"
+#include "util/alloc.h"
 
 enum {
 	OPTION_MEM = 0x200

@@ -3,10 +3,10 @@
 
 #include "cli/read_options.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
-#include "util/staged_file.h"
 #include "print/graph_output.h"
 #include "print/output.h"
+#include "util/alloc.h"
+#include "util/staged_file.h"
 
 enum {
 	OPTION_FUNCTION = 0x200,

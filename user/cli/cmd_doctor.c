@@ -3,9 +3,9 @@
 
 #include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
 #include "doctor/doctor_checks.h"
 #include "print/output.h"
+#include "util/alloc.h"
 
 static const struct {
 	const char *name;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "cli/read_options.h"
 #include "cli/option_values.h"
+#include "cli/read_options.h"
 #include "cli/verbs.h"
+#include "export/export.h"
+#include "print/output.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "export/export.h"
-#include "print/output.h"
 
 #define FORMAT_NAMES "tenet-text, drcov, x64dbg, perfetto or qbdt"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "cli/read_options.h"
 #include "cli/option_values.h"
+#include "cli/read_options.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <sys/stat.h>
 
-#include "cli/read_options.h"
 #include "cli/option_values.h"
+#include "cli/read_options.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
 

@@ -5,12 +5,12 @@
 #include <strings.h>
 #include <zstd.h>
 
-#include "cli/record_in_guest.h"
 #include "cli/option_values.h"
+#include "cli/record_in_guest.h"
 #include "cli/verbs.h"
 #include "cli/vm_options.h"
-#include "util/alloc.h"
 #include "record/record.h"
+#include "util/alloc.h"
 
 enum key {
 	KEY_OUTPUT = 'o',

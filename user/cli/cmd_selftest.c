@@ -5,9 +5,9 @@
 
 #include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "util/report.h"
 #include "selftest/fixtures.h"
 #include "selftest/selftest.h"
+#include "util/report.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 

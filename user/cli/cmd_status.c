@@ -8,10 +8,10 @@
 
 #include "cli/option_values.h"
 #include "cli/verbs.h"
+#include "record/daemon/registry.h"
 #include "util/clock.h"
 #include "util/json.h"
 #include "util/report.h"
-#include "record/daemon/registry.h"
 
 static void print_row(const json_t *state, bool is_first)
 {

@@ -9,9 +9,9 @@
 
 #include "cli/option_values.h"
 #include "cli/verbs.h"
+#include "record/daemon/registry.h"
 #include "util/alloc.h"
 #include "util/json.h"
-#include "record/daemon/registry.h"
 
 static error_t parse_argument(int key, char *value, struct argp_state *state)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/query_options.h"
 
-#include "cli/read_options.h"
 #include "cli/option_values.h"
+#include "cli/read_options.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
 

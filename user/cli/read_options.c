@@ -8,9 +8,9 @@
 
 #include "cli/option_values.h"
 #include "cli/verbs.h"
-#include "util/alloc.h"
 #include "print/output.h"
 #include "print/progress.h"
+#include "util/alloc.h"
 
 enum {
 	OPTION_JSON = 0x100,

@@ -13,12 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/targets/program.h"
+#include "record/writing/output_files.h"
 #include "trace/paths.h"
 #include "util/alloc.h"
 #include "util/directory.h"
 #include "util/exit_status.h"
-#include "record/writing/output_files.h"
-#include "record/targets/program.h"
 #include "vm/machine.h"
 
 static size_t count_of(char *const words[])

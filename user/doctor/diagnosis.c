@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "print/output.h"
 #include "util/alloc.h"
 #include "util/json.h"
-#include "print/output.h"
 
 #define CHECK_COLUMN 9
 #define TEXT_COLUMN 26

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "util/alloc.h"
 #include "doctor/doctor_checks.h"
+#include "util/alloc.h"
 
 #define KPROBES_SWITCH "/sys/kernel/debug/kprobes/enabled"
 

@@ -7,9 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
 #include "doctor/doctor_checks.h"
 #include "record/sources/source.h"
+#include "util/alloc.h"
 
 #define BUILD_AND_LOAD "make module && sudo insmod build/kmod/native/tiptoe.ko"
 #define SIGN "sign it with the kernel's scripts/sign-file, and enrol the key with mokutil --import"

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
-#include "trace/meta_writer.h"
-#include "util/version.h"
-#include "util/dirty_ranges.h"
 #include "state/memory.h"
+#include "trace/meta_writer.h"
 #include "uapi/records.h"
+#include "util/alloc.h"
+#include "util/dirty_ranges.h"
+#include "util/version.h"
 
 struct cut_meta {
 	struct export_job *job;

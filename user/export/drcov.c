@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "export/export.h"
+#include "util/alloc.h"
 #include "util/radix.h"
 
 /* Cartographer reads a length as signed. */

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "print/output.h"
 #include "util/alloc.h"
 #include "util/text.h"
-#include "print/output.h"
 
 #define MAX_NAMED_FILES 8
 

@@ -4,8 +4,8 @@
 #define TIPTOE_EXPORT_H
 
 #include "print/output.h"
-#include "util/staged_file.h"
 #include "trace/selection.h"
+#include "util/staged_file.h"
 
 enum export_verdict {
 	EXPORT_KEEP,

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/export.h"
 #include "analysis/calls/tracker.h"
+#include "export/export.h"
 #include "print/event_names.h"
 #include "print/listing.h"
 

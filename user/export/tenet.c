@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "export/export.h"
+#include "util/alloc.h"
 
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30

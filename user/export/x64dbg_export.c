@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "arch/x86.h"
-#include "util/alloc.h"
 #include "export/export.h"
 #include "state/memory.h"
 #include "state/staleness.h"
 #include "trace/backends/x64dbg_blocks.h"
+#include "util/alloc.h"
 
 #define FULL_DUMP_INTERVAL 512
 #define YMM_SIZE 32

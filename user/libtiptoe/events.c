@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
-#include "qbdt_util.h"
 #include "arch/disassemble.h"
+#include "qbdt_util.h"
+#include "util/alloc.h"
 
 /* The events of one record. What costs time is filled in only once a hook wants one of them. */
 struct batch {

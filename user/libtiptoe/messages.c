@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libtiptoe/tiptoe.h"
 #include "util/report.h"
 #include "util/text.h"
 #include "util/version.h"
-#include "libtiptoe/tiptoe.h"
 
 static tiptoe_message_handler *callers_handler;
 

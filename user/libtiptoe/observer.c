@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "arch/arch.h"
-#include "util/alloc.h"
 #include "libtiptoe/events.h"
 #include "libtiptoe/sized.h"
+#include "util/alloc.h"
 
 #define KNOWN_EVENTS (2 * TIPTOE_EVENT_TRANSFER_RETURN - 1)
 

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/exit_status.h"
 #include "libtiptoe/events.h"
 #include "libtiptoe/sized.h"
+#include "util/exit_status.h"
 
 static int cannot_start(void)
 {

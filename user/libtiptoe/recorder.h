@@ -5,9 +5,9 @@
 
 #include <signal.h>
 
-#include "libtiptoe/shared_status.h"
 #include "libtiptoe/options.h"
 #include "libtiptoe/protocol.h"
+#include "libtiptoe/shared_status.h"
 
 struct tiptoe_recorder {
 	struct record_options options;

@@ -5,15 +5,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "util/exit_status.h"
-#include "arch/library_calls.h"
-#include "util/text.h"
 #include "arch/disassemble.h"
+#include "arch/library_calls.h"
 #include "libtiptoe/events.h"
 #include "libtiptoe/protocol.h"
 #include "libtiptoe/recorder.h"
 #include "record/daemon/pipeline.h"
 #include "record/daemon/record_observer.h"
+#include "util/exit_status.h"
+#include "util/text.h"
 
 #define SOCKET_FD (STDERR_FILENO + 1)
 

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "util/clock.h"
 #include "record/chunks.h"
+#include "util/clock.h"
 
 #define ANCHOR_SLOTS 256
 /* More than are given out, so that a reader seldom finds its pcs overwritten. */

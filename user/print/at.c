@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
-#include "util/staged_file.h"
 #include "arch/disassemble.h"
 #include "print/listing.h"
-#include "trace/locspec.h"
 #include "state/memory.h"
+#include "trace/locspec.h"
+#include "util/alloc.h"
+#include "util/staged_file.h"
 
 #define DEFAULT_BYTES 64
 #define MAX_BYTES (64 << 20)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
 #include "print/commands.h"
 #include "print/listing.h"
+#include "util/text.h"
 
 #define DETAIL_COLUMN 7
 

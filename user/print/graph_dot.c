@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
-#include "print/graph_output.h"
 #include "arch/disassemble.h"
+#include "print/graph_output.h"
+#include "util/alloc.h"
 
 #define MAX_NAME_CHARACTERS 72
 #define LAST_LINES 20

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A graph as JSON. It is written piece by piece, because as one value it could take gigabytes. */
+#include "arch/disassemble.h"
+#include "print/graph_output.h"
 #include "util/alloc.h"
 #include "util/json.h"
-#include "print/graph_output.h"
-#include "arch/disassemble.h"
 
 static void write_value(FILE *stream, bool is_first, json_t *value, size_t flags)
 {

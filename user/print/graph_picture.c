@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "util/exit_status.h"
 #include "print/graph_output.h"
 #include "print/progress.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 
 #define MAX_LAYOUT_SECONDS 15
 #define MAX_LAYOUT_BYTES (1UL << 30)

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "analysis/stats/totals.h"
-#include "print/listing.h"
 #include "print/event_names.h"
+#include "print/listing.h"
 #include "print/output.h"
+#include "util/alloc.h"
 
 #define VALUE_COLUMN 14
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "print/commands.h"
 #include "print/event_names.h"
 #include "print/listing.h"
 #include "trace/paths.h"
+#include "util/alloc.h"
 
 #define ENDING_COLUMN 76
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "print/listing.h"
 #include "print/event_names.h"
+#include "print/listing.h"
 #include "uapi/records.h"
 
 /* Takes over @object. Returns true if it was printed, and otherwise begins a line of text. */

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 
 #include "arch/slots.h"
-#include "util/alloc.h"
-#include "print/listing.h"
 #include "print/event_names.h"
+#include "print/listing.h"
 #include "uapi/records.h"
+#include "util/alloc.h"
 
 /* Without a .meta, a result is known only if the call's instruction changed that register. */
 static struct optional find_result(const struct arch *arch, const struct cursor_syscall *call,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "print/listing.h"
+#include "util/alloc.h"
 
 #define MAX_SHOWN_BYTES 64
 #define MIN_TEXT_BYTES 4

@@ -9,9 +9,9 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
+#include "print/progress.h"
 #include "util/alloc.h"
 #include "util/exit_status.h"
-#include "print/progress.h"
 
 static struct {
 	bool coloured;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "print/commands.h"
 #include "print/taint_steps.h"
+#include "util/alloc.h"
 
 #define PARTS_COLUMN 2
 #define TEXT_COLUMN 16

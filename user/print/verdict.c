@@ -2,10 +2,10 @@
 /* How the result of `tiptoe verify` is shown. */
 #include <inttypes.h>
 
-#include "print/output.h"
-#include "trace/problem.h"
 #include "print/commands.h"
 #include "print/listing.h"
+#include "print/output.h"
+#include "trace/problem.h"
 
 #define STATUS_COLUMN 14
 #define DETAIL_COLUMN 27

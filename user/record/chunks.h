@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "uapi/control.h"
+#include "util/alloc.h"
 #include "util/map.h"
 
 /* Records that only stages make. They lie among the kernel's, with types above all of those. */

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "util/alloc.h"
 #include "record/filters/filter_location.h"
+#include "util/alloc.h"
 
 #define RECORD_MIN_BYTES (32 << 10)
 #define RECORD_MAX_LAST 1000000000

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "util/alloc.h"
-#include "util/text.h"
 #include "print/output.h"
-#include "trace/paths.h"
 #include "record/writing/output_files.h"
 #include "recover/salvage.h"
+#include "trace/paths.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 struct member {
 	char *input, *output;

@@ -6,14 +6,14 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "trace/meta_writer.h"
-#include "util/text.h"
-#include "print/progress.h"
 #include "export/export.h"
 #include "print/event_names.h"
 #include "print/output.h"
+#include "print/progress.h"
+#include "trace/meta_writer.h"
 #include "trace/problem.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 struct salvage {
 	struct export_salvage export; /* first, for judge() */

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "util/alloc.h"
 #include "selftest/fixtures.h"
 #include "selftest/ktap.h"
+#include "util/alloc.h"
 
 #define WALK_STEPS 15
 #define WORD FIXTURE_WORD

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "selftest/routines.h"
+#include "util/alloc.h"
 
 static struct seen_access see_access(const struct qbdt_access *access, uintptr_t shift)
 {

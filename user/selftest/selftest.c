@@ -11,13 +11,13 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "selftest/checks.h"
+#include "selftest/fixtures.h"
+#include "selftest/ktap.h"
 #include "util/alloc.h"
 #include "util/directory.h"
 #include "util/kernel_trouble.h"
 #include "util/version.h"
-#include "selftest/checks.h"
-#include "selftest/fixtures.h"
-#include "selftest/ktap.h"
 
 #define QUOTED(text) #text
 #define TEXT_OF(number) QUOTED(number)

@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "util/exit_status.h"
 #include "selftest/fixtures.h"
 #include "selftest/ktap.h"
+#include "util/alloc.h"
+#include "util/exit_status.h"
 
 #define SELF "/proc/self/exe"
 #define NAG_US 100000 /* a signal that comes just before a wait does not end it; the next does */

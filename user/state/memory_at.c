@@ -2,9 +2,9 @@
 /* Memory before one instruction, from all that the trace shows on both sides of it. */
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "state/memory.h"
 #include "state/staleness.h"
+#include "util/alloc.h"
 
 /* A known byte that nothing has read or changed since the instruction. */
 #define BYTE_UNCONFIRMED (BYTE_KNOWN + 1)

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "util/alloc.h"
 #include "state/races.h"
 #include "uapi/records.h"
+#include "util/alloc.h"
 
 #define SMALLEST_PAGE 4096
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "symbols/elf_file.h"
+#include "util/alloc.h"
 
 Elf_Data *elf_loaded_at(const struct elf_file *file, uint64_t addr, uint64_t size, Elf_Type type)
 {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "symbols/elf_file.h"
+#include "util/alloc.h"
 
 #define INIT_ROOM 96
 

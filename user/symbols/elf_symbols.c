@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "symbols/elf_file.h"
+#include "util/alloc.h"
 
 struct symbol_table {
 	Elf *elf;

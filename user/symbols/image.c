@@ -10,9 +10,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
 #include "symbols/archive.h"
 #include "symbols/elf_file.h"
+#include "util/alloc.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug/.build-id"
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/name_list.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "symbols/name_list.h"
 
 #define MAX_FIELDS 32
 #define DELIMITERS "\t,;"

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/name_list.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
-#include "symbols/name_list.h"
 
 #define LLD_SYMBOL_INDENT 17
 

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "util/numbers.h"
 #include "symbols/name_list.h"
+#include "util/numbers.h"
 
 #define DIGITS "0123456789"
 #define FLAG_COLUMNS 7

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/register_names.h"
+#include "symbols/loc_syntax.h"
+#include "trace/locspec_search.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "arch/register_names.h"
-#include "trace/locspec_search.h"
-#include "symbols/loc_syntax.h"
 
 #define PC_SLOT QBDT_MAX_SLOTS
 #define NO_ADDRESS_SLOT (PC_SLOT + 1)

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/loc_syntax.h"
+#include "symbols/match.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "symbols/loc_syntax.h"
-#include "symbols/match.h"
 
 #define MAX_DEFINITIONS 256
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "util/report.h"
 #include "trace/meta.h"
+#include "util/report.h"
 
 const char *problem_way_out(const struct qbdt_error *error)
 {

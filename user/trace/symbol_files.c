@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "util/text.h"
 #include "symbols/image.h"
 #include "trace/symbol_list.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 static void add_name(struct trace *trace, const struct module *module, const char *name,
 		     uint64_t addr, uint64_t size)

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
-#include "symbols/name_list.h"
 #include "symbols/loc_syntax.h"
+#include "symbols/name_list.h"
+#include "util/alloc.h"
 
 /* The last name reaches this far where the trace does not say how large its module is. */
 #define LAST_SIZE 4096

@@ -201,7 +201,8 @@ static int load(struct trace *trace, const struct trace_options *options)
 				"run this as the file's owner, or make the file yours with chown" :
 				"name a file that 'tiptoe record' wrote");
 	}
-	while ((*backend)->recognise && !(*backend)->recognise(trace->fd))
+	/* The last takes whatever is left, and says what is wrong with it. */
+	while (backend < backends + ARRAY_SIZE(backends) - 1 && !(*backend)->recognise(trace->fd))
 		backend++;
 	trace->backend = *backend;
 	reader = trace_open_reader(trace);

@@ -58,7 +58,7 @@ struct trace {
 /* Reports why not, and returns NULL. @options may be NULL. */
 const struct trace *trace_open(const char *path, const struct trace_options *options);
 /* After its last cursor. Takes NULL too. */
-void trace_close(const struct trace *trace);
+void trace_close(const struct trace *closed);
 
 static inline bool trace_can(const struct trace *trace, enum trace_capability capability)
 {

@@ -17,8 +17,8 @@
 #include "util/exit_status.h"
 #include "vm/channel.h"
 #include "vm/console.h"
-#include "vm/qemu.h"
 #include "vm/machine.h"
+#include "vm/qemu.h"
 
 /* How long a command has to finish its files once it has been asked to end. */
 #define GRACE_SECONDS 10

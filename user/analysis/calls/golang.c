@@ -5,8 +5,8 @@
 #include <elf.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "analysis/calls/tracker.h"
+#include "util/alloc.h"
 
 #define X28_SLOT 28
 #define R14_SLOT 12

@@ -5,9 +5,9 @@
  */
 #include "analysis/calls/stack.h"
 
-#include "util/alloc.h"
 #include "analysis/calls/golang.h"
 #include "analysis/calls/tracked_thread.h"
+#include "util/alloc.h"
 
 #define MAX_FRAME_SIZE (8 << 20)
 

@@ -3,9 +3,9 @@
 #ifndef TIPTOE_STACK_H
 #define TIPTOE_STACK_H
 
+#include "analysis/calls/tracker.h"
 #include "arch/calling.h"
 #include "util/map.h"
-#include "analysis/calls/tracker.h"
 
 /* A switch leaves from one of the last few frames, so a parked stack is found by their sp. */
 #define STACK_KEYS 5

@@ -9,13 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/slots.h"
-#include "util/alloc.h"
 #include "analysis/calls/branches.h"
 #include "analysis/calls/golang.h"
-#include "analysis/calls/untraced.h"
 #include "analysis/calls/parking.h"
 #include "analysis/calls/switches.h"
+#include "analysis/calls/untraced.h"
+#include "arch/slots.h"
+#include "util/alloc.h"
 
 #define MAX_STUB_INSTRUCTIONS 8
 #define MIN_SIGNAL_FRAME 512

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "util/alloc.h"
 #include "analysis/calls/branches.h"
 #include "analysis/calls/golang.h"
 #include "analysis/calls/switches.h"
 #include "state/effects.h"
+#include "util/alloc.h"
 
 #define MAX_POPPED_ARGUMENTS 512
 #define MAX_CALLBACK_DISTANCE 32768 /* a lower one may be on a coroutine's stack */

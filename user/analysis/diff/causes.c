@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/diff/causes.h"
 
-#include "util/report.h"
 #include "util/ranges.h"
+#include "util/report.h"
 
 #define MAX_MIB 256
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "arch/slots.h"
 #include "analysis/diff/compare.h"
+#include "arch/slots.h"
 
 /* How far before a string an aligned read of it may begin. */
 #define MAX_READ_AHEAD 64

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "state/effects.h"
+#include "util/alloc.h"
 
 /* Of one step. Past it, late writes are noticed only when they are read. */
 #define MAX_LATE_WRITES 1024

@@ -3,8 +3,8 @@
 #ifndef TIPTOE_SLIDES_H
 #define TIPTOE_SLIDES_H
 
-#include "util/map.h"
 #include "trace/cursor.h"
+#include "util/map.h"
 
 /* The smallest of any architecture. */
 #define PAGE_BYTES 4096

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/diff/sources.h"
 
+#include "analysis/semantics/model.h"
 #include "arch/x86.h"
 #include "util/text.h"
-#include "analysis/semantics/model.h"
 
 #define VECTOR_BYTES 16
 #define FLAGS_LOCS (FLAG_HALF_CARRY + 1)

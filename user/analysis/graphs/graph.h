@@ -3,8 +3,8 @@
 #ifndef TIPTOE_GRAPH_H
 #define TIPTOE_GRAPH_H
 
-#include "analysis/graphs/insn_table.h"
 #include "analysis/calls/walk.h"
+#include "analysis/graphs/insn_table.h"
 
 /* Ways into a node, and out of it, that no edge shows. */
 enum node_mark {

@@ -3,8 +3,8 @@
 #ifndef TIPTOE_INSN_TABLE_H
 #define TIPTOE_INSN_TABLE_H
 
-#include "util/map.h"
 #include "trace/cursor.h"
+#include "util/map.h"
 
 /* Instructions and links together. */
 #define INSN_TABLE_MAX 2000000

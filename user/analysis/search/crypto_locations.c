@@ -10,8 +10,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "analysis/search/signatures.h"
+#include "util/alloc.h"
 
 #define BURST_GAP 20000 /* instructions */
 #define NEAR 1024 /* bytes: in code without names, signs this close are in one location */
@@ -154,6 +154,7 @@ static void give_location(struct search *search, const struct crypto_location *l
 			  const struct signature *first)
 {
 	const char *evidence[MAX_EVIDENCE];
+	size_t count = 0;
 	struct find_match match = { MATCH_CRYPTO, .inst = location->inst,
 				    .crypto = { first->algorithm, evidence, 0, location->first,
 						location->last } };
@@ -161,11 +162,12 @@ static void give_location(struct search *search, const struct crypto_location *l
 	for (size_t i = 0; i < MAX_EVIDENCE; i++) {
 		bool is_new = location->evidence >> i & 1;
 
-		for (size_t j = 0; j < match.crypto.count && is_new; j++)
+		for (size_t j = 0; j < count && is_new; j++)
 			is_new = strcmp(evidence[j], first[i].evidence) != 0;
 		if (is_new)
-			evidence[match.crypto.count++] = first[i].evidence;
+			evidence[count++] = first[i].evidence;
 	}
+	match.crypto.count = count;
 	find_give(search, &match);
 }
 

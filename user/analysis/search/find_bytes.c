@@ -6,12 +6,12 @@
 #include <sys/param.h>
 #include <utf8proc.h>
 
-#include "util/alloc.h"
 #include "analysis/search/find.h"
 #include "analysis/search/memo.h"
-#include "util/text.h"
 #include "state/memory.h"
 #include "state/staleness.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 #define MAX_PATTERN 1024
 #define PIECE 4096 /* of an effect, at a time */

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "analysis/search/crypto_locations.h"
 #include "analysis/search/memo.h"
 #include "analysis/search/signatures.h"
-#include "util/text.h"
 #include "arch/disassemble.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 #define FILTER_BITS 20
 #define GUESSES 256

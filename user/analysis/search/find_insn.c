@@ -7,8 +7,8 @@
 
 #include "analysis/search/find.h"
 #include "analysis/search/memo.h"
-#include "util/report.h"
 #include "arch/disassemble.h"
+#include "util/report.h"
 
 #define MAX_TOKENS 48
 #define MAX_TOKEN 32

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/search/find.h"
+#include "state/effects.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "analysis/search/find.h"
-#include "state/effects.h"
 
 struct value_search {
 	uint64_t value;

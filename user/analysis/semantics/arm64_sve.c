@@ -4,8 +4,8 @@
  * governs is taken to come from everything that could have been chosen for it.
  */
 
-#include "arch/slots.h"
 #include "analysis/semantics/arm64_flows.h"
+#include "arch/slots.h"
 
 /* Operands, named for where their numbers are. */
 enum {

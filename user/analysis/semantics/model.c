@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "arch/x86.h"
 #include "analysis/semantics/x86_flows.h"
+#include "arch/x86.h"
 #include "qbdt_util.h"
 
 static bool is_flags_slot(const struct arch *arch, unsigned int slot)

@@ -5,8 +5,8 @@
 
 #include <sys/param.h>
 
-#include "arch/arch.h"
 #include "analysis/semantics/arm64_flows.h"
+#include "arch/arch.h"
 
 /*
  * Replaces @flows with those of @record, an instruction. @sve is its thread's, zeroed at first.

@@ -5,8 +5,8 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "arch/register_names.h"
+#include "util/alloc.h"
 #include "util/text.h"
 
 #define CACHE_SIZE 8192

@@ -6,9 +6,9 @@
 #ifndef TIPTOE_X86_FLOWS_H
 #define TIPTOE_X86_FLOWS_H
 
+#include "analysis/semantics/flows.h"
 #include "arch/arch.h"
 #include "arch/x86.h"
-#include "analysis/semantics/flows.h"
 
 /* Adds the flows of @inst to @flows. Returns false if it is not modelled. */
 bool x86_flows(const struct arch *arch, const struct qbdt_inst *inst,

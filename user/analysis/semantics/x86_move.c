@@ -2,8 +2,8 @@
 /* Moves, the stack, strings and branches. */
 #include <sys/param.h>
 
-#include "arch/slots.h"
 #include "analysis/semantics/x86_flows.h"
+#include "arch/slots.h"
 
 static bool copy(const struct x86_step *s, const struct x86_operand *to,
 		 const struct x86_operand *from, bool is_signed)

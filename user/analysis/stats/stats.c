@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
 #include "analysis/graphs/insn_table.h"
 #include "arch/disassemble.h"
+#include "util/alloc.h"
 
 #define MAX_STEPS 4000000
 #define MAX_PARKED 1000000

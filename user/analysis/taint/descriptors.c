@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "trace/meta_reader.h"
 #include "util/alloc.h"
 #include "util/text.h"
-#include "trace/meta_reader.h"
 
 /* Past these, data is still traced to its system call, but no longer to a file. */
 #define MAX_DESCRIPTOR (1 << 20)

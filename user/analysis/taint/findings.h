@@ -3,8 +3,8 @@
 #ifndef TIPTOE_FINDINGS_H
 #define TIPTOE_FINDINGS_H
 
-#include "util/map.h"
 #include "analysis/taint/query.h"
+#include "util/map.h"
 
 /* In the order in which they are listed, other things being equal. */
 enum finding_kind {

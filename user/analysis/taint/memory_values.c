@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "util/alloc.h"
-#include "util/scratch_file.h"
 #include "util/ranges.h"
+#include "util/scratch_file.h"
 
 #define BLOCKS 8
 #define LINE_BYTES (BLOCKS * (uint64_t)RADIX_PAGE_BYTES)

@@ -7,8 +7,8 @@
 #ifndef TIPTOE_POINTERS_H
 #define TIPTOE_POINTERS_H
 
-#include "analysis/taint/offsets.h"
 #include "analysis/taint/memory_values.h"
+#include "analysis/taint/offsets.h"
 #include "trace/cursor.h"
 
 #define POINTERS_IN_VECTOR 8

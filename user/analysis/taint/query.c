@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
-#include "util/numbers.h"
-#include "util/text.h"
 #include "analysis/semantics/model.h"
 #include "arch/register_names.h"
 #include "trace/locspec.h"
+#include "util/alloc.h"
+#include "util/numbers.h"
+#include "util/text.h"
 
 #define MAX_VALUE_BYTES (256 << 20)
 

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "arch/calling.h"
-#include "util/alloc.h"
 #include "analysis/semantics/model.h"
 #include "analysis/taint/steps_internal.h"
-#include "util/text.h"
+#include "arch/calling.h"
 #include "state/staleness.h"
+#include "util/alloc.h"
+#include "util/text.h"
 
 struct taint_thread *steps_thread_of(struct steps *steps, const struct cursor_item *item)
 {

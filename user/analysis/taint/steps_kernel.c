@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "arch/calling.h"
 #include "analysis/semantics/model.h"
 #include "analysis/taint/steps_internal.h"
+#include "arch/calling.h"
 #include "util/text.h"
 
 #define MAX_IOVECS 1024

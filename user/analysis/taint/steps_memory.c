@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "analysis/taint/steps_internal.h"
 #include "state/staleness.h"
+#include "util/alloc.h"
 
 #define WORD 8
 #define MAX_RACE_NOTED (1 << 20)

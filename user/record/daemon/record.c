@@ -12,15 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "record/daemon/record_observer.h"
+#include "record/daemon/registry.h"
+#include "record/daemon/summary.h"
+#include "record/targets/program.h"
+#include "record/writing/output_files.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/exit_status.h"
 #include "util/json.h"
-#include "record/writing/output_files.h"
-#include "record/targets/program.h"
-#include "record/daemon/registry.h"
-#include "record/daemon/summary.h"
-#include "record/daemon/record_observer.h"
 
 #define POLL_MS 100
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)

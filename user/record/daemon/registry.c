@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
 #include "record/targets/android.h"
+#include "util/alloc.h"
 
 #define READ_ATTEMPTS 5
 

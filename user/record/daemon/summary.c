@@ -11,21 +11,21 @@
 
 static const struct {
 	enum meta_reason reason;
-	const char *text;
 	bool is_trouble;
+	const char *text;
 } early_ends[] = {
-	{ REASON_MAX_INSNS, "--max-insns was reached", false },
-	{ REASON_DURATION, "--duration was reached", false },
-	{ REASON_MAX_BYTES, "--max-bytes was reached", false },
-	{ REASON_MAX_HITS, "--max-hits was reached", false },
-	{ REASON_STOP, "--stop was reached", false },
-	{ REASON_INTERRUPTED, "it was interrupted", false },
-	{ REASON_STALLED, "the program waited for the recorder longer than --max-stall", true },
-	{ REASON_NO_MEMORY, "the kernel ran out of memory", true },
-	{ REASON_EXCLUSIVE, "a store-exclusive could never succeed while it was recorded", true },
-	{ REASON_KPROBES_OFF, "kprobes were switched off", true },
-	{ REASON_WATCHPOINT, "an instruction hits a watchpoint, and QEMU hangs if that is stepped",
-	  true },
+	{ REASON_MAX_INSNS, false, "--max-insns was reached" },
+	{ REASON_DURATION, false, "--duration was reached" },
+	{ REASON_MAX_BYTES, false, "--max-bytes was reached" },
+	{ REASON_MAX_HITS, false, "--max-hits was reached" },
+	{ REASON_STOP, false, "--stop was reached" },
+	{ REASON_INTERRUPTED, false, "it was interrupted" },
+	{ REASON_STALLED, true, "the program waited for the recorder longer than --max-stall" },
+	{ REASON_NO_MEMORY, true, "the kernel ran out of memory" },
+	{ REASON_EXCLUSIVE, true, "a store-exclusive could never succeed while it was recorded" },
+	{ REASON_KPROBES_OFF, true, "kprobes were switched off" },
+	{ REASON_WATCHPOINT, true,
+	  "an instruction hits a watchpoint, and QEMU hangs if that is stepped" },
 };
 
 static uint64_t elapsed_ns(const struct writer_set *writers)

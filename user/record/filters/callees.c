@@ -7,11 +7,11 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
-#include "util/alloc.h"
-#include "util/map.h"
 #include "arch/arch.h"
 #include "arch/jni_calls.h"
 #include "symbols/image.h"
+#include "util/alloc.h"
+#include "util/map.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define MAX_DYNAMIC 128

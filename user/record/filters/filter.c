@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "util/map.h"
 #include "record/filters/callees.h"
 #include "record/filters/outside_writes.h"
+#include "util/map.h"
 
 struct filtered_thread {
 	uint64_t id;

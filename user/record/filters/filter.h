@@ -6,10 +6,10 @@
 #ifndef TIPTOE_FILTER_H
 #define TIPTOE_FILTER_H
 
-#include "record/images/image_cache.h"
-#include "record/writing/omissions.h"
 #include "record/filters/filter_builder.h"
+#include "record/images/image_cache.h"
 #include "record/sources/source.h"
+#include "record/writing/omissions.h"
 
 struct filter {
 	const struct record_options *options;

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/alloc.h"
 #include "record/filters/resolve.h"
 #include "record/filters/suggest.h"
+#include "util/alloc.h"
 
 #define WATCH_WORD sizeof(uint64_t)
 #define ANY_CODE (TIPTOE_ZONE_FILE_CODE | TIPTOE_ZONE_OTHER_CODE)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/match.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
-#include "symbols/match.h"
 
 #define MAX_LOCATIONS 1024
 #define MAX_WATCH (TIPTOE_MAX_POINTS * sizeof(uint64_t))

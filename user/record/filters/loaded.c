@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/alloc.h"
-#include "symbols/demangle.h"
 #include "record/writing/code_modules.h"
+#include "symbols/demangle.h"
+#include "util/alloc.h"
 
 /* A C++ name fits with or without its parameters. @word is a part that mangling leaves whole. */
 static bool is_called(const char *own, const char *name, const char *word)

@@ -3,9 +3,9 @@
 #ifndef TIPTOE_LOADED_H
 #define TIPTOE_LOADED_H
 
-#include "symbols/image.h"
 #include "record/chunks.h"
 #include "record/filters/filter_location.h"
+#include "symbols/image.h"
 #include "symbols/match.h"
 
 #define MAX_CANDIDATES 8

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "arch/arch.h"
-#include "util/alloc.h"
 #include "record/filters/suggest.h"
+#include "util/alloc.h"
 
 #define USER_ADDRESS_BITS 48
 #define LARGEST_FILE (UINT64_C(1) << 32)

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "util/map.h"
-#include "util/dirty_ranges.h"
 #include "record/syscalls/output_buffers.h"
+#include "util/dirty_ranges.h"
+#include "util/map.h"
 
 struct parent {
 	uint64_t space;

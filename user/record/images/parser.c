@@ -14,10 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "record/images/confine.h"
+#include "symbols/image_transfer.h"
 #include "util/clock.h"
 #include "util/report.h"
-#include "symbols/image_transfer.h"
-#include "record/images/confine.h"
 
 /* For each file. Well below the default of --max-stall, as the target may be waiting. */
 #define TIME_LIMIT_NS (10 * NS_PER_SECOND)

@@ -13,12 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "uapi/bpf_hooks.h"
-#include "util/alloc.h"
-#include "util/clock.h"
 #include "record/targets/attach.h"
 #include "record/targets/program.h"
 #include "syscalls.skel.h"
+#include "uapi/bpf_hooks.h"
+#include "util/alloc.h"
+#include "util/clock.h"
 
 #define DEFAULT_BUFFER (8 << 20)
 #define CHUNKS_PER_DRAIN 4096

@@ -14,10 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "record/sources/source.h"
+#include "record/syscalls/output_buffers.h"
 #include "util/alloc.h"
 #include "util/clock.h"
-#include "record/syscalls/output_buffers.h"
-#include "record/sources/source.h"
 
 #define ALL_RINGS_BUDGET (16 << 20)
 #define LARGEST_DEFAULT_RING (4 << 20)

@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <stddef.h>
 
-#include "util/alloc.h"
 #include "record/syscalls/syscall_table.h"
+#include "util/alloc.h"
 
 /* By syscall number: its rows, in the order of the tables. */
 static struct rows {

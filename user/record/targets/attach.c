@@ -11,9 +11,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "record/targets/android.h"
 #include "util/map.h"
 #include "util/text.h"
-#include "record/targets/android.h"
 
 #define NOBODY 65534
 

@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "record/writing/omissions.h"
 #include "record/sources/source.h"
+#include "record/writing/omissions.h"
 
 struct user {
 	uid_t uid;

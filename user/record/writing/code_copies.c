@@ -8,8 +8,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "record/writing/code_modules_internal.h"
 #include "record/images/image_cache.h"
+#include "record/writing/code_modules_internal.h"
 
 #define MAX_COPIES 64
 #define MAX_COPY_SIZE (256 << 20)

@@ -6,12 +6,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "record/images/image_cache.h"
+#include "record/writing/code_modules_internal.h"
+#include "symbols/match.h"
 #include "util/alloc.h"
 #include "util/json.h"
 #include "util/map.h"
-#include "record/writing/code_modules_internal.h"
-#include "record/images/image_cache.h"
-#include "symbols/match.h"
 
 /* The ELF address of the mapping's first byte. */
 static bool find_address(const struct stage_map *map, uint64_t *addr)

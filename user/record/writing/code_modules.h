@@ -3,9 +3,9 @@
 #ifndef TIPTOE_CODE_MODULES_H
 #define TIPTOE_CODE_MODULES_H
 
-#include "trace/meta_writer.h"
 #include "qbdt.h"
 #include "record/chunks.h"
+#include "trace/meta_writer.h"
 #include "util/ranges.h"
 
 #define CHECKED_PCS 16384

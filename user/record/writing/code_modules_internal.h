@@ -3,8 +3,8 @@
 #ifndef TIPTOE_CODE_MODULES_INTERNAL_H
 #define TIPTOE_CODE_MODULES_INTERNAL_H
 
-#include "symbols/image.h"
 #include "record/writing/code_modules.h"
+#include "symbols/image.h"
 
 struct code_module {
 	unsigned int id;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/map.h"
-#include "record/writing/code_modules_internal.h"
 #include "record/images/image_cache.h"
+#include "record/writing/code_modules_internal.h"
 #include "symbols/match.h"
+#include "util/map.h"
 
 struct given_name {
 	uint64_t addr, size;

@@ -5,9 +5,9 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "util/alloc.h"
 #include "record/syscalls/output_buffers.h"
 #include "record/writing/trace_writer.h"
+#include "util/alloc.h"
 
 static const struct {
 	enum tiptoe_cause from;

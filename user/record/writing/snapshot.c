@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
 #include "record/writing/trace_writer.h"
+#include "util/alloc.h"
 
 #define BATCH_PAGES 256
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)

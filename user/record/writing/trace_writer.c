@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 #include "arch/cpu.h"
+#include "record/targets/android.h"
+#include "record/writing/output_files.h"
+#include "trace/meta_writer.h"
 #include "util/alloc.h"
 #include "util/json.h"
 #include "util/map.h"
 #include "util/version.h"
-#include "record/targets/android.h"
-#include "record/writing/output_files.h"
-#include "trace/meta_writer.h"
 
 #define CHUNK_LINE_INTERVAL_NS 100000000
 #define MAX_WORKERS 4

@@ -5,14 +5,14 @@
 
 #include <jansson.h>
 
-#include "util/ranges.h"
+#include "record/daemon/record_observer.h"
 #include "record/images/image_cache.h"
+#include "record/sources/source.h"
 #include "record/writing/code_modules.h"
 #include "record/writing/omissions.h"
 #include "record/writing/syncer.h"
 #include "trace/meta_writer.h"
-#include "record/sources/source.h"
-#include "record/daemon/record_observer.h"
+#include "util/ranges.h"
 
 #define RECENT_CHUNKS 256
 #define KNOWN_HINT_BITS 12

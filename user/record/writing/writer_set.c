@@ -5,12 +5,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "record/writing/output_files.h"
+#include "trace/paths.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/map.h"
 #include "util/report.h"
-#include "record/writing/output_files.h"
-#include "trace/paths.h"
 
 #define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
 

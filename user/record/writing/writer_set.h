@@ -3,8 +3,8 @@
 #ifndef TIPTOE_WRITER_SET_H
 #define TIPTOE_WRITER_SET_H
 
-#include "util/clock.h"
 #include "record/writing/trace_writer.h"
+#include "util/clock.h"
 
 #define WRITER_FLUSH_INTERVAL_NS (200 * NS_PER_MS)
 

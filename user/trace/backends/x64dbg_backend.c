@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 #include "arch/x86.h"
-#include "util/alloc.h"
 #include "qbdt_util.h"
 #include "trace/backends/x64dbg_accesses.h"
+#include "util/alloc.h"
 
 #define MAX_THREADS 4096
 #define CHECKPOINT_SPACING 16384

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/alloc.h"
-#include "qbdt_util.h"
 #include "arch/disassemble.h"
+#include "qbdt_util.h"
+#include "util/alloc.h"
 #include "util/json.h"
 
 #define FILE_HEAD 8
