@@ -10,7 +10,6 @@
 #include "copies.h"
 #include "interpreter.h"
 #include "memory/regions.h"
-#include "run_ahead.h"
 #include "vectors.h"
 
 #define SVC_CODE 0xd4000001

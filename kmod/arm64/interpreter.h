@@ -5,6 +5,7 @@
 
 #include "isa/a64/a64_run.h"
 
+struct pt_regs;
 struct tiptoe_thread;
 
 struct tiptoe_interpreter {
@@ -24,5 +25,14 @@ void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter);
  */
 bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const struct pt_regs *regs);
 void tiptoe_interpreter_leave(struct tiptoe_interpreter *interpreter, struct pt_regs *regs);
+
+enum tiptoe_run {
+	TIPTOE_RAN_NOTHING,
+	TIPTOE_RAN_UP_TO_HARDWARE, /* the stream has room for that instruction */
+	TIPTOE_RAN_SOME,
+};
+
+/* Starts with the instruction that was just fetched. Context: Trap hook. */
+enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs);
 
 #endif

@@ -4,9 +4,9 @@
  * softirq can take the vector registers, and an IPI that aborts an rseq section is taken only
  * when the run is over, so that no store of the section can come after it.
  */
-#include "run_ahead.h"
-
 #include "interpreter.h"
+#include "thread.h"
+
 #include "isa/a64/a64_loop.h"
 
 #define MAX_RUN 512

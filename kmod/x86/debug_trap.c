@@ -10,7 +10,7 @@
 #include "resume_flag.h"
 #include "step.h"
 #include "trap_flag.h"
-#include "x86_prepare.h"
+#include "prepared.h"
 #include "xstate.h"
 
 #define HYPERVISOR_LEAF 0x40000000

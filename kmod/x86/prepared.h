@@ -65,4 +65,15 @@ static inline bool x86_is_syscall(const struct x86_prepared *prepared)
 	return prepared->kind == X86_SYSCALL || prepared->kind == X86_FOREIGN_SYSCALL;
 }
 
+/* Context: The debug exception. */
+
+/* For code that the hardware found where we could not, such as in a page that userfaultfd supplies. */
+void tiptoe_fetch_late(struct tiptoe_arch_thread *arch);
+
+/* QEMU 10 traps after the last iteration of a rep with pc still at it. A processor has moved on. */
+void tiptoe_finish_rep(const struct tiptoe_arch_thread *arch, struct pt_regs *regs);
+
+/* Its emulator, and not KVM. Set before any thread is armed. */
+extern bool tiptoe_is_under_qemu;
+
 #endif

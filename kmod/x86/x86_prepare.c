@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Prepares one instruction, and tells afterwards what became of it. */
-#include "x86_prepare.h"
+#include "prepared.h"
 
 #include <asm/debugreg.h>
 #include <linux/mm.h>

@@ -167,6 +167,11 @@ def test_x86_parts_of_registers_and_the_stack(tmp_path, bits):
     assert x86_ties(made, tmp_path, "CH") == {0: {2}}
 
 
+def test_x86_a_conversion_from_memory_to_an_integer(tmp_path):
+    made = Recording().inst("f20f2c03", [(HEAP, 0x404d << 48)], bx=HEAP).inst(ax=58)  # cvttsd2si
+    assert x86_ties(made, tmp_path, "al") == {0: set(range(8))}
+
+
 def test_x86_a_store_of_an_unchanged_value_is_a_write(tmp_path):
     made = Recording().inst("8b03", [(HEAP, 7)], bx=HEAP).inst("894310", [(HEAP + 16, 7)], ax=7)
     made.inst("854310", [(HEAP + 16, 7)]).inst()  # test writes nothing

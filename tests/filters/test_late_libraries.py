@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from harness import succeeded, tiptoe
+from harness import objects, succeeded, tiptoe
 from harness.filters import entries, functions, library_calls, modules, refused, script
 
 PLUGIN = "libplugin.so"
@@ -34,6 +34,8 @@ def test_one_call_in_a_stripped_library_of_a_guarded_program(recorder, plugin):
                                     ("strcmp", "wrong guess", "open sesame")]
     assert 'arg1="open sesame"' in succeeded(tiptoe("dump", trace.path)).stdout
     assert not trace.rest and trace.summary["hits"] == 1
+    assert "\nModule " in succeeded(tiptoe("info", trace.path)).stdout
+    assert objects("info", recorder.dir)[0]["program"].endswith("/plugin_host")
 
 
 @pytest.mark.debug

@@ -16,7 +16,7 @@
 #include "print/output.h"
 #include "record/filters/filter_location.h"
 #include "symbols/image.h"
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 #include "util/alloc.h"
 
 #define MAX_TEXT 4096
@@ -92,8 +92,8 @@ static bool read_loc(const char *path)
 	if (!cursor)
 		abort();
 	read_text(text);
-	is_read = !locspec_parse(cursor, text, &loc) +
-		  !locspec_parse_sized(cursor, text, UINT32_MAX, &loc);
+	is_read = !locspec_resolve(cursor, text, &loc) +
+		  !locspec_resolve_sized(cursor, text, UINT32_MAX, &loc);
 	cursor_close(cursor);
 	return is_read;
 }

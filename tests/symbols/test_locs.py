@@ -72,6 +72,12 @@ def test_a_disassemblers_name_is_of_the_chosen_module(simple):
     assert "libfoo.so:sub_F0000" in refusal("at", simple, 0, "--mem", "sub_F0000")
 
 
+@pytest.mark.parametrize("name", ["add", "b64", "decade"])
+def test_a_name_of_hexadecimal_letters_is_no_address(simple, name):
+    assert f"no symbol or module called '{name}'" in refusal("at", simple, 0, "--mem", name)
+    assert address(simple, 0, "ffffd0001230") == 0xffffd0001230
+
+
 def test_x86_registers(tmp_path):
     path = Recording().inst(sp=0x7000, bx=0x5000).inst(sp=0x7000, bx=0x5000).save(tmp_path)
     assert [address(path, 1, text) for text in ("sp-0x10", "$rsp+8", "%rbx")] == \

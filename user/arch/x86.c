@@ -356,18 +356,25 @@ DEFINE_DECODERS(amd64)
 DEFINE_DECODERS(arch_x86_64)
 DEFINE_DECODERS(arch_x86)
 
+static struct arch dialects[2][X86_ALL_QUIRKS + 1];
+
+/* Before any thread can open a trace. */
+static __attribute__((constructor)) void make_dialects(void)
+{
+	for (unsigned int quirks = 0; quirks <= X86_ALL_QUIRKS; quirks++) {
+		dialects[0][quirks] = arch_x86;
+		dialects[1][quirks] = arch_x86_64;
+		dialects[0][quirks].quirks = dialects[1][quirks].quirks = quirks;
+		if (quirks & X86_IS_AMD) {
+			dialects[1][quirks].control = amd64_control;
+			dialects[1][quirks].flow = amd64_flow;
+		}
+	}
+}
+
 static const struct arch *with_quirks(const struct arch *arch, unsigned int quirks)
 {
-	static struct arch copies[2][X86_ALL_QUIRKS + 1];
-	struct arch *copy = &copies[arch->word_size == 8][quirks & X86_ALL_QUIRKS];
-
-	*copy = arch->word_size == 8 ? arch_x86_64 : arch_x86;
-	copy->quirks = quirks;
-	if (quirks & X86_IS_AMD && arch->word_size == 8) {
-		copy->control = amd64_control;
-		copy->flow = amd64_flow;
-	}
-	return copy;
+	return &dialects[arch->word_size == 8][quirks & X86_ALL_QUIRKS];
 }
 
 const struct arch arch_x86_64 = {

@@ -8,7 +8,7 @@
 #include "arch/disassemble.h"
 #include "print/listing.h"
 #include "state/memory.h"
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 #include "util/alloc.h"
 #include "util/staged_file.h"
 
@@ -52,8 +52,8 @@ static int parse_memory(struct at *at)
 	for (size_t i = 0; i < at->options->memory_count; i++) {
 		struct locspec loc;
 
-		if (locspec_parse_at(at->cursor, at->item->record, at->options->memory[i],
-				     MAX_BYTES, &loc))
+		if (locspec_resolve_at(at->cursor, at->item->record, at->options->memory[i],
+				       MAX_BYTES, &loc))
 			return -1;
 		at->ranges[i].addr = loc.addr;
 		total += at->ranges[i].size = loc.size ? loc.size : DEFAULT_BYTES;

@@ -290,6 +290,7 @@ static void print_file(const json_t *file)
 static void print_text(const struct cursor *cursor, const json_t *info)
 {
 	const json_t *module = json_object_get(info, "module");
+	const struct module *named = trace_header_module(cursor->trace);
 	uint64_t flags = cursor->trace->header.flags;
 
 	if (!trace_can(cursor->trace, TRACE_IS_QBDT))
@@ -305,8 +306,9 @@ static void print_text(const struct cursor *cursor, const json_t *info)
 	if (*json_get_text(module, "path") && !trace_can(cursor->trace, TRACE_HAS_LOAD_ADDRESS))
 		ROW("Program", "%s", json_get_text(module, "path"));
 	else if (*json_get_text(module, "path"))
-		ROW("Program", "%s, base %s, slide %s", json_get_text(module, "path"),
-		    json_get_text(module, "base"), json_get_text(module, "slide"));
+		ROW(named && !named->is_main ? "Module" : "Program", "%s, base %s, slide %s",
+		    json_get_text(module, "path"), json_get_text(module, "base"),
+		    json_get_text(module, "slide"));
 	if (cursor->trace->has_meta)
 		print_recording(&cursor->trace->recording.head);
 	if (trace_can(cursor->trace, TRACE_TAKES_META))

@@ -21,10 +21,21 @@ static uint64_t count_instructions(struct cursor *cursor)
 	return cursor_tell(cursor);
 }
 
+/* With a scope, the header may name a library. */
+static const char *program_of(const struct trace *trace)
+{
+	const struct module *module, *named = trace_header_module(trace);
+
+	STAILQ_FOREACH(module, &trace->modules.list, link)
+		if (module->is_main && named && !named->is_main)
+			return module->path;
+	return trace->header.module.name;
+}
+
 static json_t *summarise(struct cursor *cursor, const char *name)
 {
 	const struct meta_head *head = &cursor->trace->recording.head;
-	const char *program = cursor->trace->header.module.name;
+	const char *program = program_of(cursor->trace);
 	json_t *line = json_pack("{ss so ss so so so}", "type", "file", "name",
 				 json_from_bytes(name, strlen(name)), "arch", cursor->arch->name,
 				 "program", json_from_bytes(program, strlen(program)),

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "symbols/loc_syntax.h"
+#include "symbols/loc_parser.h"
 #include "symbols/name_list.h"
 #include "util/alloc.h"
 

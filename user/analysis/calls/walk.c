@@ -12,7 +12,7 @@ static int check_choices(struct walk *walk)
 	if (selection_begin(&walk->selection, walk->cursor))
 		return -1;
 	return walk->function_text ?
-		       locspec_parse(walk->cursor, walk->function_text, &walk->function) :
+		       locspec_resolve(walk->cursor, walk->function_text, &walk->function) :
 		       0;
 }
 

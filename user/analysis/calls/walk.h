@@ -4,7 +4,7 @@
 #define TIPTOE_WALK_H
 
 #include "analysis/calls/tracker.h"
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 #include "trace/selection.h"
 
 struct walk {

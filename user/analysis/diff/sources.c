@@ -58,7 +58,7 @@ static void add_remainders(const struct arch *arch, const struct qbdt_inst *inst
 
 void sources_add(struct sources *sources, const struct arch *arch, const struct diff_step *step)
 {
-	static struct flows flows;
+	struct flows flows;
 	const struct qbdt_record record = {
 		.kind = QBDT_INST, .pc = step->inst.pc, .before = step->before, .inst = step->inst
 	};

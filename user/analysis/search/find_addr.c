@@ -4,7 +4,7 @@
 
 #include "analysis/search/find.h"
 #include "state/effects.h"
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 
 struct addr_search {
 	struct locspec loc;
@@ -18,9 +18,9 @@ static int begin_addr(struct search *search)
 	struct cursor *cursor = search->cursor;
 
 	if (locspec_has_register(cursor->arch, search->what) ?
-		    locspec_parse_before(cursor, search->selection, search->what, INT64_MAX,
-					 &state->loc) :
-		    locspec_parse_sized(cursor, search->what, INT64_MAX, &state->loc))
+		    locspec_resolve_before(cursor, search->selection, search->what, INT64_MAX,
+					   &state->loc) :
+		    locspec_resolve_sized(cursor, search->what, INT64_MAX, &state->loc))
 		return -1;
 	state->loc.size = MAX(state->loc.size, 1);
 	state->map = &cursor->map;

@@ -105,7 +105,8 @@ static const struct x86_row *find_row(const cs_insn *insn, const char *name,
 				      const struct decoded *decoded)
 {
 	const struct x86_step *s = &decoded->step;
-	bool has_vector = !strncmp(name, "vzero", strlen("vzero")), has_mask = false;
+	/* A conversion from memory to an integer names no vector register either. */
+	bool has_vector = strstr(name, "vzero") || strstr(name, "cvt"), has_mask = false;
 	char comparison[sizeof("cmpps")] = "cmp";
 
 	for (unsigned int i = 0; i < s->count; i++) {
@@ -214,13 +215,15 @@ static void take_apart(csh capstone, const cs_insn *insn, struct decoded *decode
 
 static const struct decoded *decode(const struct arch *arch, const struct qbdt_inst *inst)
 {
-	static struct decoded cache[CACHE_SIZE];
-	static csh handles[2];
-	struct decoded *decoded = &cache[inst->pc % CACHE_SIZE];
+	static _Thread_local struct decoded *cache;
+	static _Thread_local csh handles[2];
+	struct decoded *decoded;
 	csh *capstone = &handles[arch->word_size == 8];
 	struct arch_spelling spelling;
 	cs_insn *insn;
 
+	cache = cache ?: xcalloc(CACHE_SIZE, sizeof(*cache));
+	decoded = &cache[inst->pc % CACHE_SIZE];
 	if (decoded->arch == arch && decoded->code_size == inst->code_size &&
 	    !memcmp(decoded->code, inst->code, inst->code_size))
 		return decoded;

@@ -8,7 +8,7 @@
 
 #include "analysis/semantics/model.h"
 #include "arch/register_names.h"
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
@@ -58,7 +58,8 @@ static int parse_value(struct query *query)
 				     " for the register's first bytes, or %s+0/%" PRIu64
 				     " for the memory",
 				     reg.name, bytes, reg.name, bytes);
-	} else if (!(result = locspec_parse_before(cursor, moment, value, MAX_VALUE_BYTES, &loc))) {
+	} else if (!(result = locspec_resolve_before(cursor, moment, value, MAX_VALUE_BYTES,
+						     &loc))) {
 		query->loc = memory_loc(loc.addr);
 		query->size = loc.size ?: cursor->arch->word_size;
 	} else if (!strpbrk(value, "/:!+-")) {

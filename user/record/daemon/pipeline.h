@@ -3,9 +3,9 @@
 #ifndef TIPTOE_PIPELINE_H
 #define TIPTOE_PIPELINE_H
 
-#include "record/filters/budget.h"
+#include "record/writing/budget.h"
 #include "record/filters/filter.h"
-#include "record/filters/last.h"
+#include "record/writing/last.h"
 #include "record/filters/vfork_writes.h"
 
 /* In the order that chunks pass them. A stage that is not in use stays zeroed. */

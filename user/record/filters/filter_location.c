@@ -37,7 +37,7 @@ static int check_count(const struct locations *locations)
 static int parse_location(struct filter_location *location, const char *text)
 {
 	struct loc_syntax *syntax = &location->syntax;
-	const char *problem = loc_syntax_parse(text, syntax);
+	const char *problem = loc_parse(text, syntax);
 
 	if (problem) {
 		report_error("%s: '%s' is not a location: %s", location->option, location->text,

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "symbols/loc_syntax.h"
+#include "symbols/loc_parser.h"
 #include "uapi/control.h"
 
 enum location_use {

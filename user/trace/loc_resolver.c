@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "trace/locspec.h"
+#include "trace/loc_resolver.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,8 +7,7 @@
 #include <sys/param.h>
 
 #include "arch/register_names.h"
-#include "symbols/loc_syntax.h"
-#include "trace/locspec_search.h"
+#include "symbols/loc_parser.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
@@ -188,7 +187,7 @@ static int parse(struct cursor *cursor, const struct qbdt_record *now, char *tex
 	return now && loc->module ? choose_instance(&cursor->map, now, text, loc) : 0;
 }
 
-int locspec_parse(struct cursor *cursor, const char *text, struct locspec *loc)
+int locspec_resolve(struct cursor *cursor, const char *text, struct locspec *loc)
 {
 	char *copy = xstrdup(text);
 	int result = parse(cursor, NULL, text_trim(copy), loc);
@@ -197,8 +196,8 @@ int locspec_parse(struct cursor *cursor, const char *text, struct locspec *loc)
 	return result;
 }
 
-int locspec_parse_at(struct cursor *cursor, const struct qbdt_record *now, const char *text,
-		     uint64_t max_size, struct locspec *loc)
+int locspec_resolve_at(struct cursor *cursor, const struct qbdt_record *now, const char *text,
+		       uint64_t max_size, struct locspec *loc)
 {
 	char *copy = xstrdup(text);
 	const char *bytes = loc_cut_size(copy);
@@ -216,21 +215,21 @@ int locspec_parse_at(struct cursor *cursor, const struct qbdt_record *now, const
 	return result;
 }
 
-int locspec_parse_sized(struct cursor *cursor, const char *text, uint64_t max_size,
-			struct locspec *loc)
+int locspec_resolve_sized(struct cursor *cursor, const char *text, uint64_t max_size,
+			  struct locspec *loc)
 {
-	return locspec_parse_at(cursor, NULL, text, max_size, loc);
+	return locspec_resolve_at(cursor, NULL, text, max_size, loc);
 }
 
-int locspec_parse_before(struct cursor *cursor, struct selection selection, const char *text,
-			 uint64_t max_size, struct locspec *loc)
+int locspec_resolve_before(struct cursor *cursor, struct selection selection, const char *text,
+			   uint64_t max_size, struct locspec *loc)
 {
 	const struct cursor_item *item;
 	int result;
 
 	/* An address is the same at any moment, and seeking takes time. */
 	if (!strncasecmp(text, "0x", 2))
-		return locspec_parse_sized(cursor, text, max_size, loc);
+		return locspec_resolve_sized(cursor, text, max_size, loc);
 	while ((item = selection_next(&selection, cursor)) && !cursor_item_inst(item))
 		;
 	if (!item) {
@@ -245,7 +244,7 @@ int locspec_parse_before(struct cursor *cursor, struct selection selection, cons
 		return report_hint("'tiptoe find' and 'tiptoe dump' show the numbers");
 	}
 	item->thread->in_selection = false;
-	result = locspec_parse_at(cursor, item->record, text, max_size, loc);
+	result = locspec_resolve_at(cursor, item->record, text, max_size, loc);
 	cursor_rewind(cursor);
 	return result;
 }

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "trace/locspec_search.h"
+#include "trace/loc_resolver.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbols/loc_syntax.h"
+#include "symbols/loc_parser.h"
 #include "symbols/match.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
 #include "util/text.h"
 
 #define MAX_DEFINITIONS 256
+#define MIN_BARE_DIGITS 8 /* of an address that begins with a letter: "add" and "b64" are names */
 
 struct locspec_search {
 	struct cursor *cursor;
@@ -172,7 +173,8 @@ static int find(struct locspec_search *search)
 		return 0;
 	if (syntax->shown_as)
 		return find_shown(search);
-	if (!syntax->symbol || (!has_module && number_parse_hex(syntax->symbol, &addr))) {
+	if (!syntax->symbol || (!has_module && strlen(syntax->symbol) >= MIN_BARE_DIGITS &&
+				number_parse_hex(syntax->symbol, &addr))) {
 		add(search, NULL, addr, 0);
 		return 0;
 	}
@@ -189,7 +191,7 @@ int locspec_search(struct cursor *cursor, char *text, struct locspec *loc)
 	int result = find_symbol(&search, text_trim(text), false);
 
 	if (!result && !search.count) {
-		const char *problem = loc_syntax_parse(text, &search.syntax);
+		const char *problem = loc_parse(text, &search.syntax);
 
 		if (problem) {
 			report_error("'%s' is not a location: %s", text, problem);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Where a LOC is in a trace. That depends on the moment, as libraries come and go. */
-#ifndef TIPTOE_LOCSPEC_H
-#define TIPTOE_LOCSPEC_H
+#ifndef TIPTOE_LOC_RESOLVER_H
+#define TIPTOE_LOC_RESOLVER_H
 
 #include "trace/selection.h"
 
@@ -19,19 +19,22 @@ struct locspec {
 /* These four return -1 after reporting why not. BYTES is from 1 to @max_size. */
 
 /* LOC, for the whole trace. @loc is then the first of its instances. */
-int locspec_parse(struct cursor *cursor, const char *text, struct locspec *loc);
+int locspec_resolve(struct cursor *cursor, const char *text, struct locspec *loc);
 
 /* The same for LOC[/BYTES]. */
-int locspec_parse_sized(struct cursor *cursor, const char *text, uint64_t max_size,
-			struct locspec *loc);
+int locspec_resolve_sized(struct cursor *cursor, const char *text, uint64_t max_size,
+			  struct locspec *loc);
 
 /* LOC[/BYTES], which may begin with a register, before the instruction @now that the trace is at. */
-int locspec_parse_at(struct cursor *cursor, const struct qbdt_record *now, const char *text,
-		     uint64_t max_size, struct locspec *loc);
+int locspec_resolve_at(struct cursor *cursor, const struct qbdt_record *now, const char *text,
+		       uint64_t max_size, struct locspec *loc);
 
 /* The same before the first instruction of @selection. It leaves the trace at its start. */
-int locspec_parse_before(struct cursor *cursor, struct selection selection, const char *text,
-			 uint64_t max_size, struct locspec *loc);
+int locspec_resolve_before(struct cursor *cursor, struct selection selection, const char *text,
+			   uint64_t max_size, struct locspec *loc);
+
+/* For those four: a LOC that names no register. */
+int locspec_search(struct cursor *cursor, char *text, struct locspec *loc);
 
 bool locspec_has_register(const struct arch *arch, const char *text);
 

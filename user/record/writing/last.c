@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/filters/last.h"
+#include "record/writing/last.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The grammar of a LOC, for recording and reading alike: see docs/reference/names.md. Nothing here reports. */
-#ifndef TIPTOE_LOC_SYNTAX_H
-#define TIPTOE_LOC_SYNTAX_H
+/* The grammar of a LOC, for recording and reading alike. docs/reference/names.md describes it. */
+#ifndef TIPTOE_LOC_PARSER_H
+#define TIPTOE_LOC_PARSER_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,7 +32,7 @@ struct loc_syntax {
 };
 
 /* Returns NULL, or what is wrong with @text. Free *@syntax either way. */
-const char *loc_syntax_parse(const char *text, struct loc_syntax *syntax);
+const char *loc_parse(const char *text, struct loc_syntax *syntax);
 void loc_syntax_free(struct loc_syntax *syntax);
 
 /* Cuts /BYTES off @text, and returns BYTES. NULL if there is none. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "symbols/loc_syntax.h"
+#include "symbols/loc_parser.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -132,7 +132,7 @@ static const char *parse(char *text, struct loc_syntax *syntax)
 	return NULL;
 }
 
-const char *loc_syntax_parse(const char *text, struct loc_syntax *syntax)
+const char *loc_parse(const char *text, struct loc_syntax *syntax)
 {
 	char *copy = xstrdup(text);
 	const char *problem;

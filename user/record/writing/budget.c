@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "record/filters/budget.h"
+#include "record/writing/budget.h"
 
 #include <stdlib.h>
 
