@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The cache of decoded instructions. */
+/* What the loops do seldom, and have no room for in their pages. */
 #include "a64_loop.h"
 #include "a64_run_alu.h"
 #include "isa/sp_use.h"
@@ -9,6 +9,13 @@ u64 a64_entries[1 << A64_CACHE_BITS];
 bool a64_refuse(struct a64_cpu *cpu, u32 code)
 {
 	return false;
+}
+
+int a64_check_landing(const struct a64_cpu *cpu)
+{
+	u64 code;
+
+	return a64_read(cpu->regs.pc, 4, &code) ? a64_is_landing_pad(code, cpu->btype) : -1;
 }
 
 static bool use_sp(struct a64_cpu *cpu, u32 code)

@@ -21,8 +21,7 @@
 #define A64_FORM_SHIFT 32
 #define A64_HANDLER_SHIFT 37
 #define A64_CACHE_BITS 14
-#define A64_UNREADABLE \
-	1 /* an entry that is refused, like the unallocated instruction that it names */
+#define A64_UNREADABLE 1 /* an entry that is refused: it names an unallocated instruction */
 
 /* Keyed by the instruction itself, so it never goes stale. All CPUs must have the same features. */
 extern u64 a64_entries[1 << A64_CACHE_BITS];
@@ -38,6 +37,7 @@ struct a64_run {
 };
 
 bool a64_refuse(struct a64_cpu *cpu, u32 code);
+int a64_check_landing(const struct a64_cpu *cpu); /* 1 or 0, or -1 if pc cannot be read */
 u64 a64_make_entry(u32 code, u64 features);
 /* The number of @code's form in a64_follow.h, or 0. @code has a handler. */
 u32 a64_form_of(u32 code);
@@ -65,21 +65,18 @@ A64_INLINE a64_handler a64_handler_in(u64 entry)
 /* BTI's check of the branch that led to pc. */
 A64_INLINE bool a64_may_land(const struct a64_cpu *cpu, struct a64_run *run)
 {
-	u64 code;
+	int lands = A64_LIKELY(!cpu->btype) || !cpu->guarded ? 1 : a64_check_landing(cpu);
 
-	if (A64_LIKELY(!cpu->btype) || !cpu->guarded)
-		return true;
-	if (!a64_read(cpu->regs.pc, 4, &code))
-		return false;
-	run->needs_hardware = !a64_is_landing_pad(code, cpu->btype);
-	return !run->needs_hardware;
+	if (!lands)
+		run->needs_hardware = true;
+	return lands > 0;
 }
 
 /* Whether the machine must see the instruction that has just run, which was @code. */
 A64_INLINE bool a64_ends_run(struct a64_cpu *cpu, u32 code)
 {
 	return A64_UNLIKELY(cpu->regs.x[A64_ZR] - cpu->usual_sp >= cpu->usual_sp_size) &&
-	       a64_branch_class(code) >= A64_BL && cpu->machine->ends_run(cpu);
+	       cpu->machine->ends_run(cpu, code);
 }
 
 A64_INLINE bool a64_may_fetch(struct a64_cpu *cpu)
@@ -149,7 +146,8 @@ A64_INLINE void a64_run_recording(struct a64_cpu *cpu, struct a64_run *run, a64_
 	struct a64_run in_registers = *run;
 
 	while (a64_may_fetch(cpu) && a64_run_straight(cpu, &in_registers, record))
-		if (watches_sp && a64_ends_run(cpu, in_registers.last_code))
+		if (watches_sp && a64_branch_class(in_registers.last_code) >= A64_BL &&
+		    a64_ends_run(cpu, in_registers.last_code))
 			break;
 	*run = in_registers;
 }

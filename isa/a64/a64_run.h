@@ -60,8 +60,8 @@ struct a64_machine {
 	bool (*move_window)(struct a64_cpu *cpu);
 	/* With @tracks_sp. @use is an enum tiptoe_sp_use. */
 	void (*before_sp_use)(struct a64_cpu *cpu, unsigned int use);
-	/* After a call, a return or an indirect jump with sp outside the usual range. */
-	bool (*ends_run)(struct a64_cpu *cpu);
+	/* After the branch @code, with sp outside the usual range. */
+	bool (*ends_run)(struct a64_cpu *cpu, u32 code);
 };
 
 struct a64_cpu {

@@ -123,10 +123,11 @@ static void before_sp_use(struct a64_cpu *cpu, unsigned int use)
 	cpu->usual_sp_size = stacks->quick_size;
 }
 
-static bool ends_run(struct a64_cpu *cpu)
+static bool ends_run(struct a64_cpu *cpu, u32 code)
 {
 	struct tiptoe_stacks *stacks = &interpreter_of(cpu)->thread->filter.stacks;
-	const bool cares = tiptoe_stacks_care(stacks, cpu->regs.x[A64_ZR]);
+	const bool cares =
+		a64_branch_class(code) >= A64_BL && tiptoe_stacks_care(stacks, cpu->regs.x[A64_ZR]);
 
 	cpu->usual_sp_size = stacks->quick_size;
 	return cares;

@@ -74,11 +74,10 @@ static void forget_in_page(void *context, void *item, uint64_t first, uint64_t l
 
 static void make_room(struct memory *memory)
 {
-	if (!memory->has_overflowed) {
+	if (!memory->has_overflowed)
 		report_warning("the memory that %s touches does not fit in %d MiB; earlier "
 			       "contents count as unknown from here on",
 			       memory->cursor->trace->path, MAX_MIB);
-	}
 	memory->has_overflowed = true;
 	memory_forget(memory);
 }

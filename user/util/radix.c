@@ -60,8 +60,7 @@ void radix_visit(struct radix *tree, uint64_t first, uint64_t last, radix_visito
 	visit_node(tree->root, TOP_SHIFT, first, last, visit, context);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the tree's height bounds it.
-static void free_node(void *node, int shift)
+static void free_node(void *node, int shift) // NOLINT(misc-no-recursion): likewise
 {
 	for (int i = 0; node && shift >= RADIX_PAGE_BITS && i < FAN; i++)
 		free_node(((void **)node)[i], shift - FAN_BITS);

@@ -154,7 +154,6 @@ int call_list_visit(const struct trace *trace, struct call_list_options *options
 	result = list(&calls);
 	for (size_t i = 0; i < QUEUE_LINES; i++)
 		free(calls.queue[i].strings);
-
 	free(calls.queue);
 	free(calls.long_calls);
 	cursor_close(options->walk.cursor);

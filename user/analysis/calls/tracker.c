@@ -392,12 +392,11 @@ void tracker_finish(struct tracker *tracker, bool warns)
 		parking_close(TAILQ_FIRST(&tracker->shared.parked), FRAME_UNFINISHED);
 	STAILQ_FOREACH(thread, &tracker->threads, link)
 		parking_close(thread->stack, FRAME_UNFINISHED);
-	if (tracker->shared.was_full && warns) {
+	if (tracker->shared.was_full && warns)
 		report_warning(
 			"over %d calls or %d stacks were open at once; deeper calls count as "
 			"their caller, and those that waited longest as unfinished",
 			TRACKER_MAX_FRAMES, TRACKER_MAX_PARKED);
-	}
 	map_free(&tracker->by_tid, free);
 	map_free(&tracker->entry_pcs, NULL);
 	map_free(&tracker->late_hits, NULL);
