@@ -136,7 +136,7 @@ def test_an_ambiguous_module_lists_its_candidates(guest, plugin):
 
 
 @pytest.mark.parametrize("options, words", [
-    ("--start +0x10", "not a location"), ("--start 0xZZ", "not a place"),
+    ("--start +0x10", "not a location"), ("--start 0xZZ", "not a location"),
     ("--range main", "not a range"), ("--watch key/0", "from 1 to"), ("--max-hits 1", "--start"),
     ("--outside run --start f", "needs a trigger and a scope"), ("--pid 1", "one kind of target"),
     ("--snapshot --qbdt-version 7", "version 9"), ("--last 5 --snapshot", "choose one"),

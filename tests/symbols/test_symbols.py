@@ -146,13 +146,13 @@ def test_names_in_the_meta_are_demangled_unless_they_explode(tmp_path):
     assert names(trace.save(tmp_path)) == ["operator delete(void*)@plt", bomb]
 
 
-def test_each_form_of_a_place(library, tmp_path):
+def test_each_form_of_a_location(library, tmp_path):
     check, method, secret = (BASE + library.at[name] for name in ("check", DEMANGLED, "secret"))
     places = {"secret": (secret, 24), " demo:secret+0x8 / 2 ": (secret + 8, 2),
               "verify/1k": (check, 1024), f"/lib/demo+{check - BASE:#X}/0x10": (check, 16),
               f"/lib/demo+{check - BASE:x}": (check, 64), "shop::Licence::valid/1": (method, 1),
               f"demo:{DEMANGLED}/1": (method, 1), "_ZN4shop7Licence5validEPKci/1": (method, 1),
-              "0XB400000000000010/1": (16, 1), "abc/1": (0xabc, 1)}
+              "0XB400000000000010/1": (16, 1), "abcdef00/1": (0xabcdef00, 1)}
     (state,) = objects("at", library.trace(tmp_path), 0, f"--symbols=demo={library.path}",
                        *(f"--mem={text}" for text in places))
     assert [(int(x["addr"], 16), x["size"]) for x in state["mem"]] == list(places.values())
@@ -160,7 +160,7 @@ def test_each_form_of_a_place(library, tmp_path):
 
 @pytest.mark.parametrize("text, cause", [("nothing", "--symbols"), ("other:f", "no module"),
                                          ("f", "could be f(")])
-def test_a_place_that_is_unknown_or_ambiguous(tmp_path, text, cause):
+def test_a_location_that_is_unknown_or_ambiguous(tmp_path, text, cause):
     path = Trace().symbol("_Z1fi", 0x1000).symbol("_Z1fv", 0x2000).inst().save(tmp_path)
     result = tiptoe("at", path, 0, "--mem", text)
     assert result.returncode == 2 and cause in result.stderr

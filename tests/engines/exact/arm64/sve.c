@@ -81,7 +81,7 @@ static void scattered(void)
 
 static __attribute__((noinline)) void work(void)
 {
-	for (int round = 0; round < ROUNDS(1, 7); round++) {
+	for (int round = 0; round < ROUNDS(1, 12); round++) {
 		randomize(pages[0] + PAGE - 1280, 768);
 		randomize(narrow, sizeof(narrow));
 		contiguous();
