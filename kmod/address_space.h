@@ -33,6 +33,7 @@ struct tiptoe_address_space {
 	u64 parent_id;
 	u64 exec_id; /* the kernel's own count of the process's execs */
 	unsigned long flags;
+	u64 layout_hash; /* of its mappings, if they are as last reported in full; else 0 */
 	atomic_t escapes; /* times that a task began to run unrecorded beside its threads */
 	bool borrows_memory; /* its parent's */
 	struct tiptoe_turn turn;

@@ -7,6 +7,7 @@
 #include <linux/task_work.h>
 
 #include "memory/mapping_changes.h"
+#include "memory/process_layout.h"
 #include "memory/regions.h"
 #include "string_records.h"
 #include "task_work.h"
@@ -160,6 +161,8 @@ static int handle_pending(struct tiptoe_thread *thread, unsigned int pending)
 	    !tiptoe_syscall_finish(thread))
 		return -EINTR;
 	tiptoe_report_name(thread);
+	if (thread->has_pointer && tiptoe_thread_keeps_memory(thread))
+		tiptoe_layout_report_thread_pointer(thread);
 	if (must_publish(stream, pending) && !tiptoe_stream_publish(stream))
 		return -EINTR;
 	if (!stream->instructions && tiptoe_thread_keeps_memory(thread))

@@ -57,7 +57,9 @@ struct tiptoe_thread {
 	bool work_queued; /* or running */
 	bool is_working; /* in code of ours that may sleep, so it must not be parked */
 	bool has_given_way; /* that work, to the kernel's own */
-	char name[TASK_COMM_LEN]; /* as last reported */
+	bool has_pointer;
+	u64 pointer; /* the thread pointer, as last reported */
+	char name[TASK_COMM_LEN]; /* likewise */
 	atomic_t parking;
 	struct callback_head work;
 	struct rcu_head rcu;

@@ -97,6 +97,7 @@ static inline u64 tiptoe_arch_goroutine(const struct tiptoe_arch_thread *arch)
 }
 
 #define tiptoe_arch_thread_pointer() read_sysreg(tpidr_el0)
+#define tiptoe_arch_pac_mask() (system_supports_address_auth() ? ptrauth_user_pac_mask() : 0)
 #define tiptoe_arch_rearm_breakpoint(regs) ((void)0)
 
 static inline bool tiptoe_arch_fetch(unsigned long pc, void *code)

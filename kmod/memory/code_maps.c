@@ -229,7 +229,7 @@ static struct tiptoe_map *describe(struct tiptoe_thread *thread, struct tiptoe_s
 		} else if (is_vdso(vma)) {
 			map->record.flags |= TIPTOE_MAP_VDSO;
 		} else {
-			tiptoe_named_memory_name(vma, map);
+			tiptoe_named_memory_name(vma, map->path);
 		}
 	}
 	mmap_read_unlock(mm);

@@ -9,6 +9,7 @@
 #include <linux/uio.h>
 #include <linux/unistd.h>
 
+#include "memory/process_layout.h"
 #include "memory/regions.h"
 #include "syscalls/async.h"
 
@@ -112,6 +113,7 @@ void tiptoe_mappings_at_start(struct tiptoe_thread *thread)
 		add_volatile(stream, 0, TASK_SIZE);
 	if (is_first || !tiptoe_thread_is_recording(thread))
 		tiptoe_async_at_start(thread);
+	tiptoe_layout_at_start(thread, is_first);
 	tiptoe_mappings_report_foreign(thread);
 }
 

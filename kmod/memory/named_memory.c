@@ -88,12 +88,12 @@ void tiptoe_named_memory_note(struct tiptoe_named_memory *named, const __u64 *ar
 	kfree(oldest);
 }
 
-void tiptoe_named_memory_name(const struct vm_area_struct *vma, struct tiptoe_map *map)
+void tiptoe_named_memory_name(const struct vm_area_struct *vma, char *path)
 {
 	const char *name = tiptoe_anonymous_name(vma);
 
 	if (name)
-		snprintf(map->path, MAX_NAME, PREFIX "%s]", name);
+		snprintf(path, MAX_NAME, PREFIX "%s]", name);
 }
 
 static const struct library *library_at(const struct tiptoe_named_memory *named, u64 addr)

@@ -31,8 +31,8 @@ void tiptoe_named_memory_note(struct tiptoe_named_memory *named, const __u64 *ar
 bool tiptoe_named_memory_has_library(struct tiptoe_named_memory *named,
 				     const struct vm_area_struct *vma);
 
-/* Sets @map's path as /proc/PID/maps would, if anonymous @vma has a name. Locking: Likewise. */
-void tiptoe_named_memory_name(const struct vm_area_struct *vma, struct tiptoe_map *map);
+/* Sets @path as /proc/PID/maps would, if anonymous @vma has a name. Locking: Likewise. */
+void tiptoe_named_memory_name(const struct vm_area_struct *vma, char *path);
 
 /*
  * If @map, with room for PATH_MAX bytes, holds such a library, makes it a

@@ -9,6 +9,7 @@
 
 #include "filter/table_updates.h"
 #include "memory/mapping_changes.h"
+#include "memory/process_layout.h"
 #include "string_records.h"
 #include "syscalls/async.h"
 
@@ -177,6 +178,7 @@ bool tiptoe_syscall_finish(struct tiptoe_thread *thread)
 	if (call->unfinished)
 		return false;
 	tiptoe_mappings_after_syscall(thread);
+	tiptoe_layout_after_syscall(thread);
 	tiptoe_async_finish(thread);
 	if (thread->stream->instructions <= !call->alone)
 		tiptoe_mappings_report_foreign(thread);

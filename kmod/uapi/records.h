@@ -68,6 +68,9 @@ enum tiptoe_record_type {
 	TIPTOE_RECORD_ARGUMENTS, /* a struct tiptoe_string: those of a forked or execed process */
 	TIPTOE_RECORD_NAME,
 	TIPTOE_RECORD_LEFT_OUT,
+	TIPTOE_RECORD_MAPPING,
+	TIPTOE_RECORD_PROCESS,
+	TIPTOE_RECORD_THREAD_POINTER,
 };
 
 struct tiptoe_record {
@@ -152,6 +155,37 @@ struct tiptoe_map {
 	__u64 end;
 	__u64 offset;
 	char path[]; /* ends in NUL */
+};
+
+#define TIPTOE_MAPPING_EXISTS (1 << 0)
+#define TIPTOE_MAPPING_READ (1 << 1)
+#define TIPTOE_MAPPING_WRITE (1 << 2)
+#define TIPTOE_MAPPING_EXECUTE (1 << 3)
+#define TIPTOE_MAPPING_SHARED (1 << 4)
+
+/* What these addresses are from now on: any kind of mapping, or a hole. */
+struct tiptoe_mapping {
+	struct tiptoe_record record;
+	__u32 rights;
+	__u64 start;
+	__u64 end;
+	__u64 offset;
+	char path[]; /* as in /proc/PID/maps; ends in NUL */
+};
+
+/* Once for each space. */
+struct tiptoe_process {
+	struct tiptoe_record record;
+	__u32 reserved;
+	__u64 pac_mask; /* where a pointer has its signature; 0 if it has none */
+	__u64 auxv[][2]; /* up to AT_NULL or the record's end */
+};
+
+/* TPIDR_EL0 or the base of fs, from now on. An instruction may have set it a little earlier. */
+struct tiptoe_thread_pointer {
+	struct tiptoe_record record;
+	__u32 reserved;
+	__u64 value;
 };
 
 #define TIPTOE_STRING_TRUNCATED (1 << 0)

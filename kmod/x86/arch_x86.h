@@ -8,6 +8,7 @@
 #include <linux/ptrace.h>
 #include <linux/sizes.h>
 #include <linux/thread_info.h>
+#include <asm/fsgsbase.h>
 #include <asm/syscall.h>
 
 #include "compat.h"
@@ -75,7 +76,8 @@ void tiptoe_arch_recording_destroy(struct tiptoe_arch_recording *arch);
 #define tiptoe_arch_is_in_exclusive_pair(pc) false
 #define tiptoe_arch_met_uprobe(arch) false
 #define tiptoe_arch_step(regs) ((void)0)
-#define tiptoe_arch_thread_pointer() (current->thread.fsbase)
+#define tiptoe_arch_thread_pointer() x86_fsbase_read_cpu()
+#define tiptoe_arch_pac_mask() 0
 
 static inline bool tiptoe_arch_needs_fix_up(const struct tiptoe_arch_thread *arch)
 {

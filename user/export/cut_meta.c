@@ -86,16 +86,19 @@ static void keep_if_lasting(struct cut_meta *meta, const struct meta_event *line
 		add_line(&meta->waiting, line);
 }
 
-/* Copies the lines about code, up to those for instruction @n of the input. */
+/* Copies the lines that a cursor keeps to itself, up to those for instruction @n of the input. */
 static void follow_input(struct cut_meta *meta, uint64_t n)
 {
 	struct meta_event *line = &meta->ahead;
 
 	for (; line->type && (line->type < META_MAP || line->n <= n);
 	     meta_read(&meta->input, line, NULL)) {
-		if (line->type == META_MAP)
+		const bool is_pointer = line->type == META_THREAD_POINTER &&
+					selection_has_thread(meta->selection, line->tid);
+
+		if (line->type == META_MAP || line->type == META_MAPPING || is_pointer)
 			line->n = meta->job->instructions;
-		if (line->type >= META_MODULE && line->type <= META_MAP)
+		if ((line->type >= META_PROCESS && line->type <= META_MAPPING) || is_pointer)
 			meta_write(&meta->writer, line);
 		else if (line->n < meta->selection->from && meta->job->has_instructions)
 			keep_if_lasting(meta, line);

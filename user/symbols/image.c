@@ -46,7 +46,7 @@ static void add_segment(struct image *image, const GElf_Phdr *header)
 	image->segments = image->segments ?: xcalloc(MAX_SEGMENTS, sizeof(*image->segments));
 	image->segments[image->segment_count++] =
 		(struct segment){ header->p_offset, header->p_vaddr, header->p_filesz,
-				  header->p_memsz, header->p_flags & PF_X };
+				  header->p_memsz, header->p_flags & PF_X, !!(header->p_flags & PF_W) };
 }
 
 /* IDA's maps give offsets within it. */
@@ -72,7 +72,6 @@ static void read_layout(struct elf_file *file)
 {
 	struct image *image = file->image;
 	bool needs_loader = false;
-	uint64_t dynamic = 0;
 	GElf_Phdr header;
 	GElf_Ehdr whole;
 
@@ -82,13 +81,13 @@ static void read_layout(struct elf_file *file)
 		if (header.p_type == PT_NOTE && !image->build_id_size)
 			read_build_id(image, file->elf, &header);
 		else if (header.p_type == PT_DYNAMIC)
-			dynamic = header.p_vaddr;
+			image->dynamic = header.p_vaddr;
 		else if (header.p_type == PT_LOAD && image->segment_count < MAX_SEGMENTS)
 			add_segment(image, &header);
 	}
 	find_text(image, file->elf);
-	if (dynamic)
-		elf_read_dynamic(file, dynamic);
+	if (image->dynamic)
+		elf_read_dynamic(file, image->dynamic);
 	/* libc.so.6 can be run too. */
 	if (needs_loader && (!image->soname || file->dynamic.is_pie))
 		image->role = IMAGE_PROGRAM;

@@ -51,7 +51,7 @@ struct slot {
 struct segment {
 	uint64_t offset; /* in the file, or in the member of an archive */
 	uint64_t addr, file_size, size;
-	uint8_t executable;
+	uint8_t executable, writable;
 };
 
 enum image_role {
@@ -73,6 +73,7 @@ struct image {
 	char *member; /* its name in the archive that it lies in, or NULL */
 	uint64_t member_offset, member_size;
 	uint64_t text, text_size; /* that section, or zeros */
+	uint64_t dynamic; /* that segment, or 0 */
 
 	/* The names. */
 	struct image_symbol *definitions; /* every function and variable, with its aliases */

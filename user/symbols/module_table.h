@@ -26,6 +26,7 @@ struct module {
 	uint64_t base, slide;
 	uint64_t image_end; /* past its highest address, or 0 if that is not known */
 	uint64_t text, text_size; /* that section, or zeros */
+	uint64_t dynamic; /* the ELF address of that segment, or 0 */
 	bool is_main;
 
 	/* The table sets the rest. */

@@ -150,6 +150,11 @@ static bool take_line(struct cursor *cursor)
 		cursor->undecoded_n = line->n;
 	}
 	read_ahead(cursor);
+	if (type == META_MAPPING || type == META_THREAD_POINTER) {
+		if (cursor->watch_layout)
+			cursor->watch_layout(cursor->context, line);
+		return false;
+	}
 	return type != META_MAP && type != META_SYSCALL && type != META_UNDECODED;
 }
 

@@ -83,6 +83,9 @@ struct cursor {
 
 	/* If set, effects_visit() gives no value for a `write` line outside these addresses. */
 	const struct ranges *wanted_values;
+	/* If set, it gets the `mapping` and `thread_pointer` lines, which are no items. */
+	void (*watch_layout)(void *context, const struct meta_event *line);
+	void *context;
 
 	/* The rest is for this folder. */
 	void *reader;

@@ -88,13 +88,15 @@ static const struct schema {
 		KEY("dropped", end.dropped, 0) } },
 	[META_FAILURE] = { "failure", { KEY("message", failure, REQUIRED) } },
 	[META_PROGRESS] = { "progress", { N } },
+	[META_PROCESS] = { "process", {
+		KEY("auxv", process.auxv, 0), KEY("pac_mask", process.pac_mask, HEX) } },
 	[META_MODULE] = { "module", {
 		KEY("n", n, 0), KEY("id", module.id, REQUIRED), KEY("name", module.name, REQUIRED),
 		KEY("path", module.path, 0), KEY("base", module.base, REQUIRED | HEX),
 		KEY("end", module.end, HEX), KEY("slide", module.slide, REQUIRED | HEX),
 		KEY("build_id", module.build_id, 0), KEY("soname", module.soname, 0),
 		KEY("text", module.text, HEX), KEY("text_size", module.text_size, 0),
-		KEY("main", module.is_main, ALWAYS) } },
+		KEY("dynamic", module.dynamic, HEX), KEY("main", module.is_main, ALWAYS) } },
 	[META_SYMBOL] = { "symbol", {
 		KEY("n", n, 0), KEY("module", symbol.module, REQUIRED),
 		KEY("name", symbol.name, REQUIRED), KEY("addr", symbol.addr, REQUIRED | HEX),
@@ -102,6 +104,10 @@ static const struct schema {
 	[META_MAP] = { "map", {
 		N, KEY("module", map.module, REQUIRED), KEY("start", map.start, REQUIRED | HEX),
 		KEY("end", map.end, REQUIRED | HEX), KEY("unloaded", map.is_unloaded, 0) } },
+	[META_MAPPING] = { "mapping", {
+		N, KEY("start", mapping.start, REQUIRED | HEX),
+		KEY("end", mapping.end, REQUIRED | HEX), KEY("rights", mapping.rights, 0),
+		KEY("offset", mapping.offset, HEX), KEY("path", mapping.path, 0) } },
 	[META_THREAD] = { "thread", { IN_THREAD, TIME } },
 	[META_THREAD_END] = { "thread_end", { IN_THREAD, TIME } },
 	[META_SYSCALL] = { "syscall", {
@@ -133,6 +139,8 @@ static const struct schema {
 	[META_UNRECORDED_THREADS] = { "unrecorded_threads", { IN_THREAD } },
 	[META_UNRECORDED_THREADS_END] = { "unrecorded_threads_end", { IN_THREAD } },
 	[META_THREAD_NAME] = { "thread_name", { IN_THREAD, KEY("name", thread_name, REQUIRED) } },
+	[META_THREAD_POINTER] = { "thread_pointer", {
+		IN_THREAD, KEY("value", thread_pointer, REQUIRED | HEX) } },
 };
 /* clang-format on */
 

@@ -18,10 +18,12 @@ enum meta_type {
 	META_END,
 	META_FAILURE,
 	META_PROGRESS,
+	META_PROCESS,
 	META_MODULE,
 	META_SYMBOL,
 	/* These take place at instruction n; from META_THREAD on, in thread tid. */
 	META_MAP,
+	META_MAPPING,
 	META_THREAD,
 	META_THREAD_END,
 	META_SYSCALL,
@@ -36,6 +38,7 @@ enum meta_type {
 	META_UNRECORDED_THREADS,
 	META_UNRECORDED_THREADS_END,
 	META_THREAD_NAME,
+	META_THREAD_POINTER,
 };
 
 /* In each of these three, a word that this release does not know counts as none. */
@@ -150,10 +153,20 @@ struct meta_event {
 			const char *message;
 		} end;
 		const char *failure, *thread_name;
+		uint64_t thread_pointer;
+		struct {
+			json_t *auxv; /* an array of pairs */
+			struct optional pac_mask;
+		} process;
+		struct meta_mapping {
+			uint64_t start, end, offset;
+			const char *rights; /* such as "r-xp"; "" for a hole */
+			const char *path;
+		} mapping;
 		struct {
 			uint64_t id, base, slide;
 			const char *name, *path, *build_id, *soname;
-			struct optional end, text, text_size;
+			struct optional end, text, text_size, dynamic;
 			bool is_main;
 		} module;
 		struct {

@@ -220,13 +220,14 @@ static bool may_be_summary(const char *text)
 {
 	/* These are most of a large file, as the recorder writes them. */
 	static const char syscall[] = "{\"type\":\"syscall\"", write[] = "{\"type\":\"write\"";
+	static const char mapping[] = "{\"type\":\"mapping\"";
 
-	if (!strncmp(text, syscall, strlen(syscall)))
+	if (!strncmp(text, syscall, strlen(syscall)) || !strncmp(text, mapping, strlen(mapping)))
 		return false;
 	if (!strncmp(text, write, strlen(write)))
 		return strstr(text, "\"packed\"");
 	return strstr(text, "\"module\"") || strstr(text, "\"end\"") || strstr(text, "\"file\"") ||
-	       strstr(text, "\"meta\"");
+	       strstr(text, "\"meta\"") || strstr(text, "\"process\"");
 }
 
 /* A parsed value takes a hundred times the room of its text. */

@@ -35,6 +35,7 @@ static void add_module(struct trace *trace, const struct meta_event *line)
 						  .image_end = line->module.end.value,
 						  .text = line->module.text.value,
 						  .text_size = line->module.text_size.value,
+						  .dynamic = line->module.dynamic.value,
 						  .is_main = line->module.is_main,
 					  });
 }
@@ -73,6 +74,8 @@ static void keep_line(struct trace *trace, const struct meta_event *line, uint64
 			meta_event_copy(line);
 	} else if (line->type == META_END && !trace->ending.type) {
 		trace->ending = meta_event_copy(line);
+	} else if (line->type == META_PROCESS && !trace->process.type) {
+		trace->process = meta_event_copy(line);
 	} else if (line->type == META_MODULE) {
 		add_module(trace, line);
 	} else if (line->type == META_SYMBOL && map_get(&modules->by_id, line->symbol.module)) {
@@ -136,6 +139,7 @@ static void forget_meta(struct trace *trace)
 {
 	meta_event_clear(&trace->recording);
 	meta_event_clear(&trace->ending);
+	meta_event_clear(&trace->process);
 	while (trace->file_count)
 		meta_event_clear(&trace->files[--trace->file_count]);
 	module_table_free(&trace->modules);

@@ -47,6 +47,7 @@ struct trace {
 	enum meta_status meta_status; /* a cursor may yet meet damage */
 	struct meta_index meta_index;
 	struct meta_event recording, ending; /* its first line and its `end`, or META_NONE */
+	struct meta_event process; /* likewise */
 	struct meta_event *files;
 	size_t file_count, file_capacity;
 	bool has_meta; /* that is of use */

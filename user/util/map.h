@@ -49,4 +49,14 @@ static inline uint64_t map_mix(uint64_t a, uint64_t b)
 	return (a ^ a >> 32) + b;
 }
 
+/* The same from bytes, by FNV-1a. */
+static inline uint64_t map_hash(const void *bytes, size_t size)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+	for (const uint8_t *at = bytes; size--; at++)
+		hash = (hash ^ *at) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
 #endif

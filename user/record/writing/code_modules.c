@@ -96,6 +96,7 @@ struct code_module *modules_add(struct modules *modules, const struct stage_map 
 				    optional_if(map->image->segment_count, placement.end),
 				    optional_if(map->image->text_size, map->image->text),
 				    optional_if(map->image->text_size, map->image->text_size),
+				    optional_if(map->image->dynamic, map->image->dynamic),
 				    is_program } });
 	json_decref(build_id);
 	return module;

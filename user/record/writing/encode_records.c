@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "record/syscalls/output_buffers.h"
+#include "record/writing/layout_lines.h"
 #include "record/writing/trace_writer.h"
 #include "util/alloc.h"
 
@@ -403,12 +404,24 @@ static int add_map(struct trace_writer *writer, const struct tiptoe_record *reco
 static __attribute__((noinline)) int
 add_other_record(struct trace_writer *writer, struct writer_thread *thread, const void *record)
 {
+	const struct tiptoe_thread_pointer *pointer = record;
 	const struct tiptoe_memory *memory = record;
 	const struct stage_write *write = record;
 
 	switch (((const struct tiptoe_record *)record)->type) {
 	case TIPTOE_RECORD_NAME:
 		add_name(writer, thread, record);
+		break;
+	case TIPTOE_RECORD_THREAD_POINTER:
+		trace_writer_event(writer, thread,
+				   &(struct meta_event){ META_THREAD_POINTER,
+							 .thread_pointer = pointer->value });
+		break;
+	case TIPTOE_RECORD_MAPPING:
+		layout_lines_add_mapping(&writer->meta, &writer->layout, record, writer->n);
+		break;
+	case TIPTOE_RECORD_PROCESS:
+		layout_lines_add_process(&writer->meta, record);
 		break;
 	case TIPTOE_RECORD_LEFT_OUT:
 		omissions_add(writer->context->omissions, LEFT_OUT_CHILD,

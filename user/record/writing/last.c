@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "record/writing/layout_lines.h"
 #include "util/map.h"
 
 /* What system calls wrote can dwarf the instructions, so bytes have a limit too. */
@@ -18,6 +19,7 @@ struct kept_thread {
 	uint64_t id;
 	struct tiptoe_state state; /* after its dropped records, if it has a size */
 	struct tiptoe_name name; /* likewise */
+	struct tiptoe_thread_pointer pointer; /* likewise */
 	uint64_t written_in; /* the last writing that has had that state */
 };
 
@@ -26,6 +28,7 @@ struct kept_process {
 	STAILQ_HEAD(, kept_chunk) chunks;
 	uint64_t instructions, bytes, dropped, writings;
 	struct bytes standing; /* dropped records that still hold: mappings and regions */
+	struct memory_layout layout; /* as the dropped records leave it */
 	struct map threads;
 };
 
@@ -83,12 +86,16 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 	const struct tiptoe_region *region =
 		record->type == TIPTOE_RECORD_REGION ? (const void *)record : NULL;
 	bool stands = record->type == STAGE_RECORD_MAP || record->type == TIPTOE_RECORD_ARGUMENTS ||
-		      (region && region_is_lasting(region));
+		      record->type == TIPTOE_RECORD_PROCESS || (region && region_is_lasting(region));
 
 	if (record->type == TIPTOE_RECORD_STATE)
 		thread->state = *(const struct tiptoe_state *)record;
 	if (record->type == TIPTOE_RECORD_NAME)
 		thread->name = *(const struct tiptoe_name *)record;
+	if (record->type == TIPTOE_RECORD_THREAD_POINTER)
+		thread->pointer = *(const struct tiptoe_thread_pointer *)record;
+	if (record->type == TIPTOE_RECORD_MAPPING)
+		layout_lines_add_mapping(NULL, &process->layout, (const void *)record, 0);
 	if (stands || (region && region->kind == TIPTOE_REGION_REMAPPED))
 		remove_replaced(&process->standing, record);
 	if (stands)
@@ -156,8 +163,11 @@ static int write_past(struct last *last, struct kept_process *process,
 	thread->written_in = process->writings;
 	thread->state.causes = TIPTOE_CAUSE_START;
 	chunk_begin(&last->scratch, chunk);
-	if (chunk == &STAILQ_FIRST(&process->chunks)->chunk)
+	if (chunk == &STAILQ_FIRST(&process->chunks)->chunk) {
 		bytes_append(&last->scratch, process->standing.data, process->standing.size);
+		layout_lines_to_records(&process->layout, &last->scratch);
+	}
+	bytes_append(&last->scratch, &thread->pointer, thread->pointer.record.size);
 	bytes_append(&last->scratch, &thread->name, thread->name.record.size);
 	bytes_append(&last->scratch, &thread->state, thread->state.record.size);
 	chunk_make_partial(chunk_in(&last->scratch));
@@ -190,6 +200,7 @@ static void free_process(void *node)
 	}
 	map_free(&process->threads, free);
 	free(process->standing.data);
+	memory_layout_free(&process->layout);
 	free(process);
 }
 

@@ -509,6 +509,7 @@ int trace_writer_close(struct trace_writer *writer)
 	map_free(&writer->threads, free_thread);
 	modules_destroy(&writer->modules);
 	ranges_free(&writer->volatiles);
+	memory_layout_free(&writer->layout);
 	meta_writer_free(&writer->meta);
 	free(writer->path);
 	free(writer);

@@ -11,6 +11,7 @@
 #include "record/writing/code_modules.h"
 #include "record/writing/omissions.h"
 #include "record/writing/syncer.h"
+#include "trace/memory_layout.h"
 #include "trace/meta_writer.h"
 #include "util/ranges.h"
 
@@ -71,6 +72,7 @@ struct trace_writer {
 	uint64_t meta_size; /* when it was last flushed */
 	struct modules modules;
 	struct ranges volatiles; /* the module reports them again and again */
+	struct memory_layout layout; /* likewise */
 	off_t loader_base_end; /* in the .meta, while the header names the loader for the program */
 	int loader_base_digits;
 	bool first_map_taken; /* by trace_writer_open(), from a record that is still to be added */

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "memory/process_layout.h"
+
+#include <linux/file.h>
+#include <linux/hash.h>
+#include <linux/mm.h>
+#include <linux/prctl.h>
+#include <linux/unistd.h>
+
+#include "compat.h"
+#include "thread.h"
+#include "unexported.h"
+
+#define RIGHTS (VM_READ | VM_WRITE | VM_EXEC | VM_MAYSHARE)
+
+/* False if the thread is ending. */
+static bool make_room(struct tiptoe_stream *stream)
+{
+	return tiptoe_stream_room(stream) >= TIPTOE_FULL_ROOM ||
+	       tiptoe_stream_publish_killable(stream);
+}
+
+/* As /proc/PID/maps does, for memory without a file. */
+static void name_memory(struct vm_area_struct *vma, char *path)
+{
+	const struct mm_struct *mm = vma->vm_mm;
+	const char *name = vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+
+	if (!name && vma->vm_start < mm->brk && vma->vm_end > mm->start_brk)
+		name = "[heap]";
+	if (!name && vma->vm_start <= mm->start_stack && vma->vm_end >= mm->start_stack)
+		name = "[stack]";
+	if (name)
+		strscpy(path, name, PATH_MAX);
+	else
+		tiptoe_named_memory_name(vma, path);
+}
+
+/* Shortens @mapping to the mapping or the hole that it begins with. Returns any file, to be put. */
+static struct file *describe(struct tiptoe_mapping *mapping)
+{
+	struct vm_area_struct *vma = find_vma(current->mm, mapping->start);
+
+	if (!vma || vma->vm_start > mapping->start) {
+		mapping->end = min_t(u64, mapping->end, vma ? vma->vm_start : U64_MAX);
+		return NULL;
+	}
+	mapping->end = min_t(u64, mapping->end, vma->vm_end);
+	mapping->rights = TIPTOE_MAPPING_EXISTS |
+			  (vma->vm_flags & VM_READ ? TIPTOE_MAPPING_READ : 0) |
+			  (vma->vm_flags & VM_WRITE ? TIPTOE_MAPPING_WRITE : 0) |
+			  (vma->vm_flags & VM_EXEC ? TIPTOE_MAPPING_EXECUTE : 0) |
+			  (vma->vm_flags & VM_MAYSHARE ? TIPTOE_MAPPING_SHARED : 0);
+	if (!vma->vm_file) {
+		name_memory(vma, mapping->path);
+		return NULL;
+	}
+	mapping->offset = ((u64)vma->vm_pgoff << PAGE_SHIFT) + mapping->start - vma->vm_start;
+	return get_file(vma->vm_file);
+}
+
+static void name_file(struct file *file, char *path)
+{
+	const char *found = d_path(tiptoe_file_user_path(file), path, PATH_MAX);
+
+	if (IS_ERR(found))
+		*path = '\0';
+	else
+		memmove(path, found, strlen(found) + 1);
+	fput(file);
+}
+
+/* Returns whether it got to @end. It leaves the chunk not full. */
+static bool report_span(struct tiptoe_stream *stream, u64 start, u64 end)
+{
+	while (make_room(stream) && start < end && !mmap_read_lock_killable(current->mm)) {
+		struct tiptoe_mapping *mapping =
+			tiptoe_stream_add(stream, TIPTOE_RECORD_MAPPING, sizeof(*mapping) + PATH_MAX);
+		struct file *file = NULL;
+
+		if (mapping) {
+			mapping->start = start;
+			mapping->end = end;
+			file = describe(mapping);
+		}
+		mmap_read_unlock(current->mm);
+		if (!mapping)
+			break;
+		if (file)
+			name_file(file, mapping->path);
+		start = mapping->end;
+		tiptoe_stream_trim(stream, &mapping->record,
+				   sizeof(*mapping) + strlen(mapping->path) + 1);
+	}
+	return start >= end;
+}
+
+static void report_change(struct tiptoe_stream *stream, u64 addr, u64 size)
+{
+	addr = untagged_addr(addr);
+	if (addr >= TASK_SIZE)
+		return;
+	WRITE_ONCE(stream->space->layout_hash, 0);
+	report_span(stream, addr & PAGE_MASK, PAGE_ALIGN(addr + min_t(u64, size, TASK_SIZE - addr)));
+}
+
+static u64 mix(u64 hash, u64 value)
+{
+	return (rol64(hash, 29) ^ value) * GOLDEN_RATIO_64;
+}
+
+/* Never 0, unless the thread was killed. */
+static u64 hash_layout(void)
+{
+	struct vm_area_struct *vma;
+	u64 hash = 0;
+
+	if (mmap_read_lock_killable(current->mm))
+		return 0;
+	for (unsigned long at = 0; (vma = find_vma(current->mm, at)); at = vma->vm_end) {
+		hash = mix(mix(hash, vma->vm_start | (vma->vm_flags & RIGHTS)), vma->vm_end);
+		hash = mix(mix(hash, vma->vm_pgoff), (unsigned long)vma->vm_file);
+	}
+	mmap_read_unlock(current->mm);
+	return hash | 1;
+}
+
+/* A trigger may fire very often, and a phone's app has thousands of mappings. */
+static void report_all(struct tiptoe_stream *stream)
+{
+	const u64 hash = hash_layout();
+
+	if (hash != READ_ONCE(stream->space->layout_hash))
+		WRITE_ONCE(stream->space->layout_hash, report_span(stream, 0, TASK_SIZE) ? hash : 0);
+}
+
+static void report_process(struct tiptoe_stream *stream)
+{
+	const size_t size = sizeof(current->mm->saved_auxv);
+	struct tiptoe_process *process =
+		make_room(stream) ?
+			tiptoe_stream_add(stream, TIPTOE_RECORD_PROCESS, sizeof(*process) + size) :
+			NULL;
+
+	if (!process)
+		return;
+	process->pac_mask = tiptoe_arch_pac_mask();
+	/* The target can rewrite it with prctl(), which only spoils its own trace. */
+	data_race(memcpy(process->auxv, current->mm->saved_auxv, size));
+}
+
+void tiptoe_layout_report_thread_pointer(struct tiptoe_thread *thread)
+{
+	const u64 value = tiptoe_arch_thread_pointer();
+	struct tiptoe_thread_pointer *record;
+
+	if ((thread->has_pointer && value == thread->pointer) || !tiptoe_stream_spare(thread->stream))
+		return;
+	record = tiptoe_stream_add(thread->stream, TIPTOE_RECORD_THREAD_POINTER, sizeof(*record));
+	if (!record)
+		return;
+	record->value = thread->pointer = value;
+	thread->has_pointer = true;
+}
+
+void tiptoe_layout_at_start(struct tiptoe_thread *thread, bool is_first)
+{
+	if (is_first)
+		report_process(thread->stream);
+	if (is_first || !tiptoe_thread_is_recording(thread))
+		report_all(thread->stream);
+	tiptoe_layout_report_thread_pointer(thread);
+}
+
+void tiptoe_layout_after_syscall(struct tiptoe_thread *thread)
+{
+	const struct tiptoe_syscall *call = &thread->syscall.record;
+	const u64 old_break = thread->syscall.old_break;
+	const bool has_failed = IS_ERR_VALUE(call->result);
+	struct tiptoe_stream *stream = thread->stream;
+	const __u64 *args = call->args;
+
+	switch (call->nr) {
+	case __NR_mmap:
+	case __NR_map_shadow_stack:
+		if (!has_failed)
+			report_change(stream, call->result, args[1]);
+		break;
+	case __NR_mremap:
+		if (has_failed)
+			break;
+		report_change(stream, call->result, args[2]);
+		fallthrough;
+	case __NR_munmap:
+	case __NR_mprotect: /* one that fails may have done a part */
+	case __NR_pkey_mprotect:
+	case __NR_remap_file_pages:
+		report_change(stream, args[0], args[1]);
+		break;
+	case __NR_brk:
+		if (!has_failed && PAGE_ALIGN(old_break) != PAGE_ALIGN(call->result))
+			report_change(stream, min(old_break, call->result),
+				      max(old_break, call->result) - min(old_break, call->result));
+		break;
+	case __NR_prctl:
+		if (!has_failed && (u32)args[0] == PR_SET_VMA)
+			report_change(stream, args[2], args[3]);
+		break;
+	case __NR_shmat:
+	case __NR_shmdt:
+	case __NR_io_setup:
+	case __NR_io_destroy:
+		report_all(stream);
+		break;
+	}
+}
