@@ -2,7 +2,6 @@
 /* Points to start from, noted on the way through a file, in memory that does not grow with it. */
 #include <stdlib.h>
 
-#include "qbdt_index.h"
 #include "reader.h"
 
 #define MAX_BYTES ((size_t)16 << 20)
@@ -129,11 +128,6 @@ int qbdt_checkpoint_approach(struct qbdt_reader *reader, uint64_t n)
 void qbdt_reader_rewind(struct qbdt_reader *reader)
 {
 	restore(reader, reader->checkpoints.list);
-}
-
-uint64_t qbdt_reader_reach(const struct qbdt_reader *reader)
-{
-	return reader->checkpoints.list[reader->checkpoints.count - 1].cursor.n;
 }
 
 void qbdt_checkpoints_free(struct checkpoints *checkpoints)

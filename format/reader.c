@@ -38,7 +38,9 @@ static bool learn_code(struct qbdt_reader *reader, const struct qbdt_record *rec
 	struct code_bytes bytes = { .size = record->code.size };
 	struct known_code *code;
 
-	if (record->flaw)
+	if (reader->code_source.find)
+		recent_at(reader, record->pc)->bytes.size = 0;
+	if (record->flaw || reader->code_source.find)
 		return true;
 	code = insert(reader, &reader->codes, record->pc, MAX_CODE_ADDRESSES, "code addresses");
 	if (!code)
@@ -81,8 +83,17 @@ static bool scout_for_code(struct qbdt_reader *reader)
 static __attribute__((noinline)) bool look_up_code(struct qbdt_reader *reader,
 						   struct qbdt_record *record)
 {
-	const struct known_code *code = table_find(&reader->codes, record->pc);
+	const struct qbdt_code_source *source = &reader->code_source;
+	struct recent_code *recent = recent_at(reader, record->pc);
+	const struct known_code *code;
 
+	if (source->find) {
+		recent->pc = record->pc;
+		recent->bytes.size = source->find(source->context, record->pc, record->n,
+						  recent->bytes.bytes, &reader->code_has_changed);
+		return true;
+	}
+	code = table_find(&reader->codes, record->pc);
 	if (!code && reader->header.flags & QBDT_HAS_CODE) {
 		if (!reader->scouted && !scout_for_code(reader))
 			return false;
@@ -91,9 +102,9 @@ static __attribute__((noinline)) bool look_up_code(struct qbdt_reader *reader,
 			record->flaw = "the file has no code for it";
 	}
 	if (code)
-		*recent_at(reader, record->pc) = (struct recent_code){ record->pc, code->now };
+		*recent = (struct recent_code){ record->pc, code->now };
 	else
-		recent_at(reader, record->pc)->bytes.size = 0;
+		recent->bytes.size = 0;
 	return true;
 }
 
@@ -178,15 +189,6 @@ static bool replay(struct qbdt_reader *reader, struct qbdt_record *record)
 	}
 }
 
-/* Effects are applied late, so that a record comes with the state before it, uncopied. */
-static inline void apply(struct qbdt_state *state, const struct qbdt_record *record)
-{
-	if (record->kind == QBDT_ANCHOR)
-		*state = *record->anchor;
-	else
-		qbdt_apply_inst(state, &record->inst);
-}
-
 /* Finishes the last record. Returns whether another follows, with its first byte loaded. */
 static inline __attribute__((always_inline)) bool settle(struct qbdt_reader *reader)
 {
@@ -194,9 +196,7 @@ static inline __attribute__((always_inline)) bool settle(struct qbdt_reader *rea
 
 	if (reader->ended)
 		return false;
-	if (reader->unapplied)
-		apply(&reader->thread->state, &reader->parser.record);
-	reader->unapplied = false;
+	reader_apply_last(reader);
 	if (source->at == source->end && qbdt_source_load(source, 1, &reader->parser.error) <= 0)
 		reader->ended = true;
 	else if (source_tell(source).stream_offset >= reader->checkpoints.due)
@@ -219,7 +219,7 @@ const struct qbdt_record *qbdt_reader_next(struct qbdt_reader *reader)
 
 bool qbdt_reader_seek(struct qbdt_reader *reader, uint64_t n)
 {
-	if (qbdt_checkpoint_approach(reader, n))
+	if (!reader->code_source.find && qbdt_checkpoint_approach(reader, n))
 		return false;
 	while (settle(reader)) {
 		if (reader->cursor.n == n && *reader->parser.source.at == QBDT_INST)

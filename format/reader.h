@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The reader's state, shared by reader.c, which replays records, checkpoints.c and index.c. */
+/* The reader's state, shared by reader.c, which replays records, checkpoints.c and positions.c. */
 #ifndef QBDT_READER_H
 #define QBDT_READER_H
 
 #include "parse.h"
+#include "qbdt_index.h"
 #include "qbdt_table.h"
 
 struct replayed_thread {
@@ -75,11 +76,24 @@ struct qbdt_reader {
 	bool scouted; /* @codes has been given the first code of every pc in the file */
 	struct table threads, codes;
 	struct checkpoints checkpoints;
+	struct qbdt_code_source code_source; /* if it is set, @codes and @checkpoints are not used */
 	struct disk_header disk_header;
 	struct qbdt_header header;
 	unsigned int code_shift; /* so that neighbouring instructions are neighbours in @recent */
 	struct recent_code recent[RECENT_CODES];
 };
+
+/* Effects are applied late, so that a record comes with the state before it, uncopied. */
+static inline void reader_apply_last(struct qbdt_reader *reader)
+{
+	const struct qbdt_record *record = &reader->parser.record;
+
+	if (reader->unapplied && record->kind == QBDT_ANCHOR)
+		reader->thread->state = *record->anchor;
+	else if (reader->unapplied)
+		qbdt_apply_inst(&reader->thread->state, &record->inst);
+	reader->unapplied = false;
+}
 
 /* Remembers the present position, between two records. Returns -1 if memory runs out. */
 int qbdt_checkpoint_take(struct qbdt_reader *reader);

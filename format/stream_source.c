@@ -221,6 +221,7 @@ int qbdt_source_load(struct qbdt_source *source, size_t size, struct qbdt_error 
 		else
 			result = load_raw(source, error);
 	}
+	source->has_failed |= result < 0;
 	return result;
 }
 
@@ -230,7 +231,7 @@ static void restart_at(struct qbdt_source *source, const struct piece *piece)
 	source->at = source->end = source->window;
 	source->in = (ZSTD_inBuffer){ .src = source->input };
 	source->input_offset = piece->file_offset;
-	source->frame_ended = false;
+	source->frame_ended = source->has_failed = false;
 	if (source->context)
 		ZSTD_DCtx_reset(source->context, ZSTD_reset_session_only);
 }
@@ -241,7 +242,10 @@ int qbdt_source_seek(struct qbdt_source *source, const struct source_position *p
 		     struct qbdt_error *error)
 {
 	/* One frame can be entered only at its start. */
-	restart_at(source, source->flags & QBDT_COMPRESSED ? &first_piece : &position->piece);
+	if (!(source->flags & QBDT_COMPRESSED))
+		restart_at(source, &position->piece);
+	else if (source->has_failed || source_tell(source).stream_offset > position->stream_offset)
+		restart_at(source, &first_piece);
 	while (source->next.stream_offset < position->stream_offset) {
 		int result;
 

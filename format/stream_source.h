@@ -34,7 +34,7 @@ struct qbdt_source {
 	struct qbdt_error index_error; /* told at the end, as the frames can be read without it */
 
 	ZSTD_DCtx *context;
-	bool frame_ended;
+	bool frame_ended, has_failed;
 	void *input;
 	ZSTD_inBuffer in;
 	uint64_t input_offset; /* of @input in the file */

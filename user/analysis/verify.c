@@ -250,6 +250,7 @@ int verify(const struct trace *trace, struct verdict *verdict)
 	const struct qbdt_error *error;
 	const struct cursor_item *item;
 	struct staleness *staleness;
+	bool has_failed;
 
 	if (!cursor)
 		return -1;
@@ -265,7 +266,12 @@ int verify(const struct trace *trace, struct verdict *verdict)
 		staleness_visit(staleness, item, check_memory, &checker);
 	}
 	staleness_destroy(staleness);
+	has_failed = memory_has_failed(checker.written);
 	memory_destroy(checker.written);
+	if (has_failed) {
+		verdict_free(verdict);
+		return -1;
+	}
 	if (cursor->meta.bad_data_offset)
 		violation(&checker, RULE_STRUCTURE, NULL,
 			  "a data line of the .meta is damaged (byte offset %" PRIu64 ")",

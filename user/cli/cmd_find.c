@@ -12,7 +12,8 @@ enum {
 	OPTION_STRING,
 	OPTION_SWITCHES,
 	OPTION_CRYPTO,
-	OPTION_LIMIT
+	OPTION_LIMIT,
+	OPTION_REVERSE
 };
 
 static const char doc[] =
@@ -35,6 +36,8 @@ static const struct argp_option options[] = {
 	{ "crypto", OPTION_CRYPTO, NULL, 0, "The ciphers, hashes and checksums that ran", 0 },
 	{ NULL, 0, NULL, 0, "How:", 2 },
 	{ "limit", OPTION_LIMIT, "N", 0, "Stop after N matches", 0 },
+	{ "reverse", OPTION_REVERSE, NULL, 0,
+	  "Go backwards from --from, by default the end, and list the nearest first", 0 },
 	{},
 };
 
@@ -49,6 +52,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	if (key == OPTION_LIMIT) {
 		search->limit = value_count("--limit", argument, 1, INT64_MAX);
 		return 0;
+	}
+	if (key == OPTION_REVERSE) {
+		search->is_reversed = true;
+		return 0;
+	}
+	if (key == ARGP_KEY_SUCCESS && search->is_reversed && search->finder == &find_by_crypto) {
+		report_error("--crypto sums up the whole run, so it has no order to reverse");
+		return report_hint("leave out --reverse");
 	}
 	if (key == ARGP_KEY_SUCCESS && !search->finder) {
 		report_error("there is nothing to find");
@@ -78,6 +89,8 @@ static int cmd_find(int argc, char **argv)
 	int64_t found;
 
 	search.selection = common->selection;
+	if (search.is_reversed && !common->has_from)
+		search.selection.from = read_instruction_number("--reverse", "end");
 	found = print_matches(read_trace(), &search, common->json);
 	if (!found && !common->json)
 		report_note("nothing was found");

@@ -67,6 +67,7 @@ int query_command(int argc, char **argv, const char *doc, int (*find)(struct fin
 	int result;
 
 	own.n = read_instruction_number("N", common->arguments[0]);
+	read_prepare_for(own.n);
 	own.value = common->arguments[1];
 	own.is_brief = !common->json;
 	own.selection = common->selection;

@@ -10,6 +10,7 @@
 #include "cli/verbs.h"
 #include "print/output.h"
 #include "print/progress.h"
+#include "state/index_builder.h"
 #include "util/alloc.h"
 
 enum {
@@ -163,6 +164,21 @@ const struct trace *read_trace(void)
 	return opened;
 }
 
+static const struct index_summary *index_summary(void)
+{
+	const struct index_file *index = index_obtain(read_trace(), false);
+
+	if (!index)
+		exit(EXIT_TROUBLE);
+	return &index->summary;
+}
+
+void read_prepare_for(uint64_t n)
+{
+	if (n && index_is_worthwhile(read_trace(), n))
+		index_summary();
+}
+
 uint64_t read_instruction_number(const char *option, const char *text)
 {
 	const char *rest = text + strspn(text, " ");
@@ -174,7 +190,7 @@ uint64_t read_instruction_number(const char *option, const char *text)
 	rest += strspn(rest, " ");
 	if (*rest)
 		back = value_count(option, *rest == '-' ? rest + 1 : text, 0, INT64_MAX);
-	count = trace_count_positions(read_trace());
+	count = index_summary()->instructions ?: index_summary()->syscalls;
 	if (back < count)
 		return count - 1 - back;
 	report_error("%s: '%s' is before the start of %s, which has %" PRIu64 " instructions",
@@ -206,7 +222,9 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 	if (argp_parse(&argp, argc, argv, 0, NULL, &parsing))
 		exit(EXIT_TROUBLE);
 	output_begin();
+	parsed.has_from = parsing.from;
 	if (parsing.from)
 		parsed.selection.from = read_instruction_number("--from", parsing.from);
+	read_prepare_for(parsed.selection.from);
 	return &parsed;
 }

@@ -30,7 +30,7 @@ struct read_syntax {
 struct read_options {
 	const char *path;
 	const char *arguments[MAX_READ_ARGUMENTS];
-	bool json;
+	bool json, has_from;
 	struct selection selection;
 	struct trace_options trace;
 };
@@ -44,6 +44,9 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 
 /* The trace that the command line names, which is opened at the first call. Otherwise it exits. */
 const struct trace *read_trace(void);
+
+/* Builds that trace's index if a command that begins at instruction @n will gain by it. */
+void read_prepare_for(uint64_t n);
 
 /* A count, "end" for that trace's last instruction, or "end-N". Otherwise it exits. */
 uint64_t read_instruction_number(const char *option, const char *text);

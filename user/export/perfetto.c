@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/calls/tracker.h"
+#include "state/stacks/tracker.h"
 #include "export/export.h"
 #include "print/event_names.h"
 #include "print/listing.h"
@@ -173,7 +173,7 @@ static int begin(struct export_job *job)
 	struct perfetto *perfetto = job->state;
 
 	perfetto->pid = job->cursor->trace->recording.head.pid.value ?: 1;
-	perfetto->tracker = tracker_new(job->cursor, (struct tracker_hooks){ enter, leave, job });
+	perfetto->tracker = tracker_new(job->cursor, (struct tracker_hooks){ enter, leave, .context = job });
 	fputs("{\"traceEvents\":[\n", job->file->stream);
 	return 0;
 }

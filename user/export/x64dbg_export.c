@@ -170,8 +170,11 @@ static int take(struct export_job *job, const struct cursor_item *item, bool cho
 	const struct qbdt_record *record = item->record;
 	struct x64dbg *out = job->state;
 
+	if (memory_has_failed(out->memory))
+		return -1;
+	if (!item->words)
+		effects_visit_code(job->cursor, item, memory_take_effect, out->memory);
 	if (!chosen || !cursor_item_inst(item)) {
-		effects_visit_code(item, memory_take_effect, out->memory);
 		staleness_visit(out->staleness, item, memory_take_effect, out->memory);
 		return 0;
 	}

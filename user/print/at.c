@@ -6,8 +6,9 @@
 #include <string.h>
 
 #include "arch/disassemble.h"
+#include "print/call_stack.h"
 #include "print/listing.h"
-#include "state/memory.h"
+#include "state/memory_at.h"
 #include "trace/loc_resolver.h"
 #include "util/alloc.h"
 #include "util/staged_file.h"
@@ -20,7 +21,9 @@ struct at {
 	const struct at_options *options;
 	struct cursor *cursor;
 	const struct cursor_item *item;
+	struct timeline *timeline; /* NULL if only the registers are wanted */
 	struct memory_window *ranges;
+	json_t *stack; /* or NULL */
 };
 
 static int find_inst(struct at *at)
@@ -64,16 +67,20 @@ static int parse_memory(struct at *at)
 	return report_hint("take it in several runs");
 }
 
-/* Comes back to the same instruction. */
-static int read_memory(struct at *at)
+static int read_state(struct at *at)
 {
-	const uint64_t n = at->item->record->n;
+	const struct qbdt_record *record = at->item->record;
 
-	if (memory_at(at->cursor, at->item, at->ranges, at->options->memory_count) &&
-	    cursor_seek(at->cursor, n) && (at->item = cursor_go_to(at->cursor, n)))
-		return 0;
-	cursor_report_problem(at->cursor);
-	return -1;
+	if (parse_memory(at))
+		return -1;
+	for (struct memory_window *range = at->ranges; range < at->ranges + at->options->memory_count;
+	     range++) {
+		range->bytes = xcalloc(range->size, 1);
+		range->states = xcalloc(range->size, 1);
+	}
+	if (at->options->stack)
+		at->stack = call_stack_json(at->timeline, record->n, record->pc);
+	return memory_at(at->timeline, record->n, at->ranges, at->options->memory_count);
 }
 
 static int save_raw(const struct at *at)
@@ -136,6 +143,7 @@ static void show_json(const struct at *at)
 		json_array_append_new(list, entry);
 	}
 	json_put(object, "mem", list);
+	json_put(object, "stack", json_incref(at->stack));
 	print_json(object);
 }
 
@@ -191,6 +199,7 @@ static void show_text(const struct at *at)
 	print_tab(LOCATION_COLUMN, 0);
 	print_line(DIM, "pc=0x%" PRIx64, inst->pc);
 	print_state(at->cursor, record->before);
+	call_stack_print(at->stack);
 	for (size_t i = 0; !at->options->raw_path && i < at->options->memory_count; i++)
 		print_range(&at->ranges[i]);
 	free(location);
@@ -200,7 +209,10 @@ static int show(struct at *at)
 {
 	const struct at_options *options = at->options;
 
-	if (find_inst(at) || (options->memory_count && (parse_memory(at) || read_memory(at))))
+	if ((options->memory_count || options->stack) &&
+	    !(at->timeline = timeline_open(at->cursor->trace)))
+		return -1;
+	if (find_inst(at) || (at->timeline && read_state(at)))
 		return -1;
 	if (!(at->cursor->trace->header.flags & QBDT_REG_DIFF))
 		report_warning("%s has no register changes: these are from the last anchor",
@@ -230,6 +242,8 @@ int print_at(const struct trace *trace, const struct at_options *options)
 		free(at.ranges[i].states);
 	}
 	free(at.ranges);
+	json_decref(at.stack);
+	timeline_close(at.timeline);
 	cursor_close(at.cursor);
 	return result;
 }

@@ -16,7 +16,7 @@ struct at_options {
 	const char **memory; /* each LOC[/BYTES] or REGISTER[+0xOFFSET][/BYTES] */
 	size_t memory_count;
 	const char *raw_path; /* where the bytes go in place of the listing, or NULL */
-	bool json;
+	bool json, stack;
 };
 
 struct dump_options {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "uapi/control.h"
-#include "util/alloc.h"
+#include "util/bytes.h"
 #include "util/map.h"
 
 /* Records that only stages make. They lie among the kernel's, with types above all of those. */
@@ -63,24 +63,6 @@ struct chunk_sink {
 	int (*consume)(void *context, const struct tiptoe_chunk *chunk);
 	void *context;
 };
-
-/* Starts zeroed. */
-struct bytes {
-	char *data;
-	size_t size, capacity;
-};
-
-/* Returns the copy, until the next append. With a NULL @from, the bytes are zeros. */
-static inline void *bytes_append(struct bytes *bytes, const void *from, size_t size)
-{
-	char *to;
-
-	if (bytes->size + size >= bytes->capacity)
-		bytes->data = xgrow(bytes->data, &bytes->capacity, bytes->size + size + 1, 1);
-	to = bytes->data + bytes->size;
-	bytes->size += size;
-	return from ? memcpy(to, from, size) : memset(to, 0, size);
-}
 
 /* A chunk that is built in @bytes starts as a copy of @like, without records. */
 static inline void chunk_begin(struct bytes *bytes, const struct tiptoe_chunk *like)

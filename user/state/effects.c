@@ -36,6 +36,7 @@ static void tell_unknown(const struct visit *visit, uint64_t addr, uint64_t size
 
 static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 {
+	const uint64_t mask = visit->cursor->arch->address_mask;
 	const struct memory_word *words = visit->item->words;
 
 	if (visit->item->undecoded)
@@ -53,7 +54,9 @@ static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 			access->direction == QBDT_READ ? access->value : access->old_value;
 
 		if (seen)
-			tell(visit, EFFECT_SEEN, access->addr, access->size, seen);
+			visit->visitor(visit->context, visit->item,
+				       &(struct effect){ EFFECT_SEEN, access->addr & mask, access->size,
+							 seen, .is_read = access->direction & QBDT_READ });
 		if (access->direction & QBDT_WRITE && access->size_is_minimum)
 			tell_anything(visit);
 		if (access->direction & QBDT_WRITE)
@@ -120,16 +123,20 @@ static void visit_event(const struct visit *visit, const struct meta_event *even
 	}
 }
 
-void effects_visit_code(const struct cursor_item *item, effect_visitor *visit, void *context)
+void effects_visit_code(const struct cursor *cursor, const struct cursor_item *item,
+			effect_visitor *visit, void *context)
 {
 	const struct qbdt_record *record = item->record;
+	struct qbdt_bytes code;
 
-	if (record && record->kind == QBDT_CODE)
+	if (!record || record->kind != (effects_code_is_exact(cursor->trace) ? QBDT_INST : QBDT_CODE))
+		return;
+	code = record->kind == QBDT_CODE ?
+		       record->code :
+		       (struct qbdt_bytes){ record->inst.code, record->inst.code_size };
+	if (code.size)
 		visit(context, item,
-		      &(struct effect){ .kind = EFFECT_SEEN,
-					.addr = record->pc,
-					.size = record->code.size,
-					.value = record->code.data });
+		      &(struct effect){ EFFECT_SEEN, record->pc, code.size, .value = code.data });
 }
 
 void effects_visit(const struct cursor *cursor, const struct cursor_item *item,

@@ -21,6 +21,7 @@ struct effect {
 	uint64_t addr, size; /* without a tag */
 	const uint8_t *value;
 	bool is_nearby; /* seen in x64dbg's whole word, which a converter may have padded */
+	bool is_read; /* seen by a read */
 	bool is_race; /* stale because of a recorded write whose true order is not known */
 };
 
@@ -30,8 +31,16 @@ typedef void effect_visitor(void *context, const struct cursor_item *item,
 /* Calls @visit for each of them, in order. */
 void effects_visit(const struct cursor *cursor, const struct cursor_item *item,
 		   effect_visitor *visit, void *context);
-/* Visits what a CODE record shows, as EFFECT_SEEN. */
-void effects_visit_code(const struct cursor_item *item, effect_visitor *visit, void *context);
+
+/* Whether each instruction has the bytes that it had then. Other recorders may give only the first. */
+static inline bool effects_code_is_exact(const struct trace *trace)
+{
+	return trace->has_meta || !trace_can(trace, TRACE_IS_QBDT);
+}
+
+/* Visits what an instruction shows of its own bytes, or else a CODE record does, as EFFECT_SEEN. */
+void effects_visit_code(const struct cursor *cursor, const struct cursor_item *item,
+			effect_visitor *visit, void *context);
 
 static inline struct range effect_range(const struct effect *effect)
 {

@@ -3,23 +3,27 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "util/alloc.h"
-#include "util/radix.h"
+#include "util/paged.h"
 
-#define MAX_MIB 768
+#define BLOCKS 8
+#define LINE_BYTES (BLOCKS * (uint64_t)RADIX_PAGE_BYTES)
+#define LINES (1 << 18)
 
-struct page {
-	uint64_t epoch; /* @known counts only while this is the memory's */
-	uint64_t seen, known; /* masks */
-	uint8_t bytes[RADIX_PAGE_BYTES];
+struct memory_line {
+	uint64_t gaps; /* @known counts only while this is the memory's */
+	struct memory_block {
+		uint64_t seen, known; /* masks */
+		uint8_t bytes[RADIX_PAGE_BYTES];
+	} blocks[BLOCKS];
 };
 
 struct memory {
 	const struct cursor *cursor;
-	uint64_t epoch;
-	bool has_overflowed;
-	struct radix pages;
+	uint64_t gaps;
+	struct paged lines;
 };
 
 struct memory *memory_create(const struct cursor *cursor)
@@ -27,59 +31,79 @@ struct memory *memory_create(const struct cursor *cursor)
 	struct memory *memory = xcalloc(1, sizeof(*memory));
 
 	memory->cursor = cursor;
-	memory->pages.page_size = sizeof(struct page);
+	paged_init(&memory->lines, sizeof(struct memory_line), LINES);
 	return memory;
 }
 
 void memory_destroy(struct memory *memory)
 {
-	radix_clear(&memory->pages);
+	paged_free(&memory->lines);
 	free(memory);
+}
+
+bool memory_has_failed(const struct memory *memory)
+{
+	return memory->lines.file.has_failed;
 }
 
 void memory_forget(struct memory *memory)
 {
-	if (memory->pages.root)
-		radix_clear(&memory->pages);
+	paged_clear(&memory->lines);
 }
 
-static void outdate_in_page(void *context, void *page, uint64_t first, uint64_t last)
+/* Without @create, NULL if nothing near @addr has been seen. It lasts until the next call. */
+static inline struct memory_block *block_at(struct memory *memory, uint64_t addr, bool create)
 {
-	(void)context;
-	((struct page *)page)->known &= ~radix_mask(first, last);
+	struct memory_line *line = paged_find(&memory->lines, addr / LINE_BYTES);
+
+	if (!line && !create)
+		return NULL;
+	line = line ?: paged_fetch(&memory->lines, addr / LINE_BYTES);
+	for (size_t i = 0; line->gaps != memory->gaps && i < BLOCKS; i++)
+		line->blocks[i].known = 0;
+	line->gaps = memory->gaps;
+	return &line->blocks[addr / RADIX_PAGE_BYTES % BLOCKS];
 }
 
-static void outdate(struct memory *memory, struct range range)
+struct memory_loss {
+	struct memory *memory;
+	struct range range;
+	bool is_forgotten; /* and not only stale */
+};
+
+static void lose_in_line(void *context, uint64_t number)
 {
-	struct page *page;
+	const struct memory_loss *loss = context;
+	const uint64_t start = MAX(loss->range.start, number * LINE_BYTES);
+	const uint64_t end = MIN(loss->range.end, range_end(number * LINE_BYTES, LINE_BYTES));
+	struct memory_block *block;
+
+	if (loss->is_forgotten && end - start == LINE_BYTES) {
+		paged_remove(&loss->memory->lines, number);
+		return;
+	}
+	for (uint64_t first = start, last;
+	     first < end && (block = block_at(loss->memory, first, false)); first = last + 1) {
+		const uint64_t mask = radix_mask(first, last = radix_last(first, end));
+
+		block->known &= ~mask;
+		block->seen &= loss->is_forgotten ? ~mask : UINT64_MAX;
+	}
+}
+
+static void lose(struct memory *memory, struct range range, bool is_forgotten)
+{
+	struct memory_loss loss = { memory, range, is_forgotten };
 
 	if (range.start >= range.end)
 		return;
-	if (!range.start && range.end >= TIPTOE_ALL_MEMORY)
-		memory->epoch++;
-	else if (radix_last(range.start, range.end) < range.end - 1)
-		radix_visit(&memory->pages, range.start, range.end - 1, outdate_in_page, NULL);
-	else if ((page = radix_page(&memory->pages, range.start, false)))
-		outdate_in_page(NULL, page, range.start, range.end - 1);
-}
-
-static void forget_in_page(void *context, void *item, uint64_t first, uint64_t last)
-{
-	struct page *page = item;
-
-	(void)context;
-	page->seen &= ~radix_mask(first, last);
-	page->known &= page->seen;
-}
-
-static void make_room(struct memory *memory)
-{
-	if (!memory->has_overflowed)
-		report_warning("the memory that %s touches does not fit in %d MiB; earlier "
-			       "contents count as unknown from here on",
-			       memory->cursor->trace->path, MAX_MIB);
-	memory->has_overflowed = true;
-	memory_forget(memory);
+	if (!is_forgotten && !range.start && range.end >= TIPTOE_ALL_MEMORY)
+		memory->gaps++;
+	else if (range.start / LINE_BYTES == (range.end - 1) / LINE_BYTES)
+		lose_in_line(&loss, range.start / LINE_BYTES);
+	else
+		paged_visit(&memory->lines, range.start / LINE_BYTES, (range.end - 1) / LINE_BYTES,
+			    lose_in_line, &loss);
 }
 
 static bool store(struct memory *memory, const struct effect *effect)
@@ -87,29 +111,22 @@ static bool store(struct memory *memory, const struct effect *effect)
 	uint64_t first = effect->addr, end = range_end(first, effect->size);
 	bool is_news = false;
 
-	if (!effect->value && first < end)
-		radix_visit(&memory->pages, first, end - 1, forget_in_page, NULL);
-	if (memory->pages.bytes > (size_t)MAX_MIB << 20)
-		make_room(memory);
-	for (uint64_t last; effect->value && first < end; first = last + 1) {
-		struct page *page = radix_page(&memory->pages, first, true);
+	for (uint64_t last; first < end; first = last + 1) {
+		struct memory_block *block = block_at(memory, first, true);
 		const uint8_t *from = effect->value + (first - effect->addr);
-		uint8_t *to = page->bytes + first % RADIX_PAGE_BYTES;
+		uint8_t *to = block->bytes + first % RADIX_PAGE_BYTES;
 		uint64_t mask = radix_mask(first, last = radix_last(first, end));
 
-		if (page->epoch != memory->epoch)
-			page->known = 0;
-		page->epoch = memory->epoch;
 		if (effect->is_nearby) {
-			for (uint64_t left = mask & ~page->known; left; left &= left - 1)
-				page->bytes[__builtin_ctzll(left)] =
+			for (uint64_t left = mask & ~block->known; left; left &= left - 1)
+				block->bytes[__builtin_ctzll(left)] =
 					from[__builtin_ctzll(left) - first % RADIX_PAGE_BYTES];
 			from = to;
 		}
-		if (~page->known & mask || memcmp(to, from, last - first + 1) != 0) {
+		if (~block->known & mask || memcmp(to, from, last - first + 1) != 0) {
 			memmove(to, from, last - first + 1);
-			page->known |= mask;
-			page->seen |= mask;
+			block->known |= mask;
+			block->seen |= mask;
 			is_news = true;
 		}
 	}
@@ -118,10 +135,10 @@ static bool store(struct memory *memory, const struct effect *effect)
 
 bool memory_apply_effect(struct memory *memory, const struct effect *effect)
 {
-	if (effect->kind <= EFFECT_WRITE)
+	if (effect->value)
 		return store(memory, effect);
-	if (effect->kind == EFFECT_ANYTHING || effect->kind == EFFECT_STALE)
-		outdate(memory, effect_range(effect));
+	if (effect->kind <= EFFECT_ANYTHING || effect->kind == EFFECT_STALE)
+		lose(memory, effect_range(effect), effect->kind <= EFFECT_WRITE);
 	return false;
 }
 
@@ -131,19 +148,19 @@ void memory_take_effect(void *memory, const struct cursor_item *item, const stru
 	memory_apply_effect(memory, effect);
 }
 
-static enum byte_state state_of(const struct memory *memory, const struct page *page, uint64_t addr)
+static enum byte_state state_of(const struct memory_block *block, uint64_t addr)
 {
 	uint64_t bit = UINT64_C(1) << addr % RADIX_PAGE_BYTES;
 
-	if (!page || !(page->seen & bit))
+	if (!block || !(block->seen & bit))
 		return BYTE_UNKNOWN;
-	return page->epoch == memory->epoch && page->known & bit ? BYTE_KNOWN : BYTE_STALE;
+	return block->known & bit ? BYTE_KNOWN : BYTE_STALE;
 }
 
 size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *bytes,
 		   uint8_t *states)
 {
-	const struct page *page = NULL;
+	const struct memory_block *block = NULL;
 	size_t known = 0;
 
 	addr &= memory->cursor->arch->address_mask;
@@ -151,9 +168,9 @@ size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *b
 		enum byte_state state;
 
 		if (!i || !(addr % RADIX_PAGE_BYTES))
-			page = radix_page(&memory->pages, addr, false);
-		state = state_of(memory, page, addr);
-		bytes[i] = state ? page->bytes[addr % RADIX_PAGE_BYTES] : 0;
+			block = block_at(memory, addr, false);
+		state = state_of(block, addr);
+		bytes[i] = state ? block->bytes[addr % RADIX_PAGE_BYTES] : 0;
 		known += known == i && state == BYTE_KNOWN;
 		if (states)
 			states[i] = state;

@@ -13,9 +13,12 @@ enum byte_state {
 
 struct memory;
 
-/* When it has grown to 768 MiB it warns, and starts afresh with all bytes unknown. */
+/* What was not used lately waits in a temporary file. */
 struct memory *memory_create(const struct cursor *cursor);
 void memory_destroy(struct memory *memory);
+
+/* That file has failed, which has been reported. */
+bool memory_has_failed(const struct memory *memory);
 
 /*
  * Feed it every effect from the start, of all threads: those of staleness_visit() and, if code is
@@ -34,19 +37,5 @@ void memory_forget(struct memory *memory);
  */
 size_t memory_read(struct memory *memory, uint64_t addr, size_t size, uint8_t *bytes,
 		   uint8_t *states);
-
-struct memory_window {
-	uint64_t addr; /* a tag is ignored */
-	size_t size;
-	uint8_t *bytes, *states; /* @size of each, which the caller frees; see memory_read() */
-	size_t counts[BYTE_KNOWN + 1]; /* of the bytes in each state; starts zeroed */
-};
-
-/*
- * Fills in the windows as they were before the instruction of @item, and leaves the trace anywhere.
- * Returns false if the trace cannot be read up to there.
- */
-bool memory_at(struct cursor *cursor, const struct cursor_item *item, struct memory_window *windows,
-	       size_t count);
 
 #endif

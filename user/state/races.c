@@ -9,16 +9,23 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
+#include "state/touches.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/map.h"
 #include "util/radix.h"
+#include "util/scratch_file.h"
 
 /* A larger write is kept as a range, and not line by line. */
 #define WIDE 1024
 /* A chunk is published within a quarter of this, and the recorder stops soon after its limit. */
 #define LOST_CHUNK_NS NS_PER_SECOND
+/* The lines of further spans wait in a temporary file. */
+#define MAX_KEPT_LINES (1 << 20)
+/* With more, it is quicker to read the epochs than to ask the index about each. */
+#define MAX_LOOKED_UP_LINES 128
 
 struct line {
 	uint64_t number, touched, written;
@@ -28,8 +35,9 @@ struct line {
 
 struct span {
 	uint64_t tid, since, last_n;
-	struct line *lines;
+	struct line *lines; /* NULL while they wait at @offset */
 	size_t line_count, line_capacity;
+	uint64_t offset;
 	struct ranges wide;
 	struct ranges raced; /* the bytes of its own that others have written since */
 };
@@ -42,11 +50,42 @@ struct races {
 	uint64_t next_change; /* of the pending spans */
 	struct map lines; /* first pass: the last span's, as an index from 1; second: the pending */
 	uint64_t cut_off;
+
+	size_t kept_lines;
+	struct scratch_file file;
+	uint64_t file_size;
+	struct map reached; /* by tid: past its last instruction, unless it has exited */
+	uint64_t recent; /* the last chunk that ran long before the recording's end */
 };
 
 static bool is_access(const struct effect *effect)
 {
 	return effect->kind >= EFFECT_SEEN && effect->kind <= EFFECT_ANYTHING;
+}
+
+static void put_away(struct races *races, struct span *span)
+{
+	const size_t size = span->line_count * sizeof(*span->lines);
+
+	if (races->kept_lines < MAX_KEPT_LINES || !size ||
+	    scratch_write(&races->file, span->lines, size, races->file_size)) {
+		races->kept_lines += span->line_capacity;
+		return;
+	}
+	span->offset = races->file_size;
+	races->file_size += size;
+	free(span->lines);
+	span->lines = NULL;
+}
+
+static void bring_back(struct races *races, struct span *span)
+{
+	if (span->lines)
+		return;
+	span->lines = xcalloc(span->line_count, sizeof(*span->lines));
+	if (span->line_count && pread(races->file.fd, span->lines, span->line_count * sizeof(*span->lines),
+				      (off_t)span->offset) <= 0)
+		out_of_memory();
 }
 
 static struct span *span_of(struct races *races, const struct cursor_item *item)
@@ -55,6 +94,8 @@ static struct span *span_of(struct races *races, const struct cursor_item *item)
 
 	if (span && span->tid == item->thread->tid && span->since == item->since)
 		return span;
+	if (span)
+		put_away(races, span);
 	map_free(&races->lines, NULL);
 	span = ARRAY_ADD(races->spans, races->count, races->capacity) = xcalloc(1, sizeof(*span));
 	span->tid = item->thread->tid;
@@ -116,56 +157,96 @@ static bool ends_thread(const struct cursor *cursor, const struct qbdt_inst *ins
 	return call && !strcmp(call->name, "exit");
 }
 
-static void scan(struct races *races, struct cursor *cursor)
+struct races *races_create(void)
 {
-	const uint64_t end_ns = cursor->trace->ending.time_ns.value;
-	const struct cursor_thread *thread;
-	const struct cursor_item *item;
-	struct map reached = {}; /* by tid: past its last instruction, unless it has exited */
-	uint64_t recent = 0;
+	return xcalloc(1, sizeof(struct races));
+}
 
-	while ((item = cursor_next(cursor))) {
-		if (item->since != NOT_CONCURRENT)
-			effects_visit(cursor, item, note_effect, races);
-		if (item->event && item->event->type == META_CHUNK &&
-		    item->event->chunk.end_ns + LOST_CHUNK_NS < end_ns)
-			recent = item->event->n;
-		if (cursor_item_inst(item))
-			*map_slot(&reached, item->thread->tid) =
-				ends_thread(cursor, &item->record->inst) ?
-					NULL :
-					(void *)(item->record->n + 1);
+void races_note(struct races *races, const struct cursor *cursor, const struct cursor_item *item)
+{
+	if (item->since != NOT_CONCURRENT)
+		effects_visit(cursor, item, note_effect, races);
+	if (cursor->trace->is_ordered)
+		return;
+	if (item->event && item->event->type == META_CHUNK &&
+	    item->event->chunk.end_ns + LOST_CHUNK_NS < cursor->trace->ending.time_ns.value)
+		races->recent = item->event->n;
+	if (cursor_item_inst(item))
+		*map_slot(&races->reached, item->thread->tid) =
+			ends_thread(cursor, &item->record->inst) ? NULL : (void *)(item->record->n + 1);
+}
+
+struct races *races_finish(struct races *races, const struct cursor *cursor)
+{
+	const struct cursor_thread *thread;
+
+	if (!races || cursor->thread_count < 2) {
+		races_free(races);
+		return NULL;
 	}
 	races->cut_off = UINT64_MAX;
 	STAILQ_FOREACH(thread, &cursor->threads, link) {
-		uint64_t n = (uintptr_t)map_get(&reached, thread->tid);
+		uint64_t n = (uintptr_t)map_get(&races->reached, thread->tid);
 
 		if (n && may_lack_chunks(cursor))
-			races->cut_off = MIN(races->cut_off, MAX(n, recent));
+			races->cut_off = MIN(races->cut_off, MAX(n, races->recent));
 	}
-	map_free(&reached, NULL);
+	map_free(&races->lines, NULL);
+	if (races->count)
+		qsort(races->spans, races->count, sizeof(void *), by_since);
+	return races;
 }
 
 struct races *races_find(struct cursor *cursor)
 {
 	const struct ranges *wanted = cursor->wanted_values;
+	const struct cursor_item *item;
 	struct races *races;
 
 	if (!cursor_may_have_races(cursor))
 		return NULL;
-	races = xcalloc(1, sizeof(*races));
+	races = races_create();
 	cursor->wanted_values = &(struct ranges){};
 	cursor_rewind(cursor);
-	scan(races, cursor);
+	while ((item = cursor_next(cursor)))
+		races_note(races, cursor, item);
 	cursor_rewind(cursor);
 	cursor->wanted_values = wanted;
-	map_free(&races->lines, NULL);
-	if (races->count)
-		qsort(races->spans, races->count, sizeof(void *), by_since);
-	if (cursor->thread_count > 1)
-		return races;
-	races_free(races);
-	return NULL;
+	return races_finish(races, cursor);
+}
+
+static void mark_span(const struct span *span, const struct index_file *index,
+		      struct index_reader *tables, bool *marks)
+{
+	struct touch_query query = { ~(TOUCHES(THREAD) | TOUCHES(RUN)) % (1 << TOUCH_KINDS),
+				     .first = index_epoch_of(index, span->since),
+				     .past = index_epoch_of(index, span->last_n) + 1 };
+	const bool takes_all = !span->lines != !span->line_count ||
+			       span->line_count + span->wide.count > MAX_LOOKED_UP_LINES;
+
+	for (uint32_t epoch = query.first; epoch < query.past; epoch++)
+		marks[epoch] |= takes_all || epoch + 1 == query.past ||
+				index->epochs[epoch].flags & EPOCH_HAS_GAP;
+	query.past--;
+	for (size_t i = 0; !takes_all && i < span->line_count; i++) {
+		const struct line *line = &span->lines[i];
+
+		query.start = (line->number << RADIX_PAGE_BITS) + __builtin_ctzll(line->touched);
+		query.end = (line->number << RADIX_PAGE_BITS) + 64 - __builtin_clzll(line->touched);
+		touches_mark(tables, &query, marks);
+	}
+	for (size_t i = 0; !takes_all && i < span->wide.count; i++) {
+		query.start = span->wide.list[i].start;
+		query.end = span->wide.list[i].end;
+		touches_mark(tables, &query, marks);
+	}
+}
+
+void races_mark(struct races *races, const struct index_file *index, struct index_reader *tables,
+		bool *marks)
+{
+	for (size_t i = 0; i < races->count; i++)
+		mark_span(races->spans[i], index, tables, marks);
 }
 
 void races_free(struct races *races)
@@ -179,6 +260,8 @@ void races_free(struct races *races)
 		free(races->spans[i]);
 	}
 	map_free(&races->lines, NULL);
+	map_free(&races->reached, NULL);
+	scratch_close(&races->file);
 	free(races->spans);
 	free(races->pending);
 	free(races);
@@ -193,6 +276,7 @@ static void start_span(struct races *races, struct span *span)
 {
 	ARRAY_ADD(races->pending, races->pending_count, races->pending_capacity) = span;
 	races->pending_wide += span->wide.count;
+	bring_back(races, span);
 	for (struct line *line = span->lines; line < span->lines + span->line_count; line++) {
 		void **slot = map_slot(&races->lines, line->number);
 
@@ -213,6 +297,10 @@ static void end_span(struct races *races, struct span *span)
 		if (first)
 			*map_slot(&races->lines, line->number) = first;
 	}
+	free(span->lines);
+	span->lines = NULL;
+	ranges_free(&span->raced);
+	span->raced = (struct ranges){};
 }
 
 static void move_to(struct races *races, uint64_t n)

@@ -44,6 +44,7 @@ struct mapping {
 	uint64_t start, end;
 	struct module *module;
 	bool is_unloaded; /* the module has gone, though its addresses keep their names */
+	uint64_t n; /* the instructions before it */
 };
 
 /* After module_table_finish() nothing changes it, so threads can share it. */

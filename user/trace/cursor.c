@@ -8,6 +8,7 @@
 
 #include "arch/library_calls.h"
 #include "qbdt_util.h"
+#include "trace/index/epoch_reader.h"
 #include "trace/problem.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -22,10 +23,11 @@ static const struct meta_event no_line;
 static void distrust_meta(struct cursor *cursor, const char *problem)
 {
 	if (!cursor->is_meta_damaged)
-		report_warning("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
+		report_warning_once("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
 			       "): %s; the rest of it is ignored",
 			       cursor->trace->meta_path, cursor->meta.line_number,
 			       cursor->meta.offset, problem);
+	snprintf(cursor->damage, sizeof(cursor->damage), "%s", problem);
 	cursor->is_meta_damaged = true;
 	cursor->meta_status = META_IS_PARTIAL;
 	cursor->ending = NULL;
@@ -56,6 +58,7 @@ struct cursor *cursor_open(const struct trace *trace, size_t thread_data_size)
 		.disassembler = disassembler_create(trace->arch),
 		.meta_status = trace->meta_status,
 		.ending = trace->ending.type ? &trace->ending : NULL,
+		.activity = "reading",
 		.reader = reader,
 		.undecoded_n = UINT64_MAX,
 		.thread_data_size = thread_data_size,
@@ -77,6 +80,7 @@ void cursor_close(struct cursor *cursor)
 	while (cursor->locspec_count)
 		free(cursor->locspecs[--cursor->locspec_count]);
 	free(cursor->locspecs);
+	epoch_reader_free(cursor->epochs);
 	free(cursor->is_selected);
 	map_free(&cursor->threads_by_tid, free);
 	meta_event_clear(&cursor->ahead);
@@ -89,23 +93,29 @@ void cursor_close(struct cursor *cursor)
 	free(cursor);
 }
 
-static struct cursor_thread *find_thread(struct cursor *cursor, uint64_t tid)
+static struct cursor_thread *add_thread(struct cursor *cursor, uint64_t tid)
 {
-	void **slot = map_slot(&cursor->threads_by_tid, tid);
-	struct cursor_thread *thread = *slot;
+	struct cursor_thread *thread;
 
-	if (thread)
-		return cursor->last_thread = thread;
 	if (++cursor->thread_count > MAX_THREADS)
 		qbdt_fail(&cursor->error, QBDT_ERROR_LIMIT,
 			  cursor->waiting ? cursor->waiting->offset : 0,
 			  "the trace has more than %d threads", MAX_THREADS);
-	thread = *slot = xcalloc(1, sizeof(*thread) + cursor->thread_data_size);
+	thread = xcalloc(1, sizeof(*thread) + cursor->thread_data_size);
 	thread->tid = tid;
 	thread->data = thread + 1;
 	thread->since = NOT_CONCURRENT;
 	thread->discont = DISCONT_START;
 	STAILQ_INSERT_TAIL(&cursor->threads, thread, link);
+	return *map_slot(&cursor->threads_by_tid, tid) = thread;
+}
+
+struct cursor_thread *cursor_find_thread(struct cursor *cursor, uint64_t tid)
+{
+	struct cursor_thread *thread = map_get(&cursor->threads_by_tid, tid) ?: add_thread(cursor, tid);
+
+	if (cursor->journal)
+		epoch_save_thread(cursor, thread);
 	return cursor->last_thread = thread;
 }
 
@@ -113,7 +123,7 @@ static inline struct cursor_thread *thread_of(struct cursor *cursor, uint64_t ti
 {
 	if (cursor->last_thread && cursor->last_thread->tid == tid)
 		return cursor->last_thread;
-	return find_thread(cursor, tid);
+	return cursor_find_thread(cursor, tid);
 }
 
 static uint64_t since_of(const struct meta_event *line)
@@ -247,6 +257,11 @@ static void discont_note_event(const struct cursor_item *item)
 		item->thread->discont = DISCONT_START;
 }
 
+static bool reads_outline(const struct cursor *cursor)
+{
+	return cursor->epochs && cursor->epochs->reads_outline;
+}
+
 static const struct cursor_item *give_record(struct cursor *cursor,
 					     const struct qbdt_record *record)
 {
@@ -262,7 +277,11 @@ static const struct cursor_item *give_record(struct cursor *cursor,
 	};
 	if (record->kind != QBDT_THREAD && record->kind != QBDT_CODE && record->kind != QBDT_IMAGE)
 		item->thread = thread_of(cursor, record->tid);
-	if (is_inst && cursor->trace->backend->words)
+	if (cursor->epochs)
+		cursor->epochs->is_at_end = epoch_ends_with(cursor->epochs, record);
+	if (reads_outline(cursor))
+		item->undecoded = cursor->epochs->is_undecoded;
+	else if (is_inst && cursor->trace->backend->words)
 		item->words = cursor->trace->backend->words(cursor->reader, &item->undecoded);
 	if (is_inst)
 		discont_note_inst(item);
@@ -298,12 +317,16 @@ const struct cursor_item *cursor_next(struct cursor *cursor)
 	const struct qbdt_record *record = cursor->waiting;
 	const struct trace *trace = cursor->trace;
 
+	if (cursor->epochs && cursor->epochs->is_at_end)
+		epoch_enter_chosen(cursor, cursor->epoch + 1);
 	if (cursor->error.code)
 		return NULL;
 	if (!record)
-		record = cursor->waiting = trace->backend->next(cursor->reader);
+		record = cursor->waiting = reads_outline(cursor) ?
+						   epoch_next_in_outline(cursor->epochs) :
+						   trace->backend->next(cursor->reader);
 	if (!(++cursor->items % ITEMS_PER_PROGRESS) && trace->show_progress)
-		trace->show_progress("reading", cursor_progress(cursor).file_offset,
+		trace->show_progress(cursor->activity, cursor_progress(cursor).file_offset,
 				     cursor_progress(cursor).file_size);
 	if (record)
 		cursor->syscalls = record->syscalls + (record->kind == QBDT_SVC);
@@ -311,6 +334,44 @@ const struct cursor_item *cursor_next(struct cursor *cursor)
 		if (take_line(cursor))
 			return give_event(cursor);
 	return record ? give_record(cursor, record) : NULL;
+}
+
+void cursor_use_index(struct cursor *cursor, const struct index_file *index)
+{
+	if (cursor->index)
+		return;
+	cursor->index = index;
+	cursor->epochs = xcalloc(1, sizeof(*cursor->epochs));
+	cursor->epochs->tables = index_reader_create(index);
+}
+
+struct index_reader *cursor_index_tables(const struct cursor *cursor)
+{
+	return cursor->epochs->tables;
+}
+
+void cursor_enter_epoch(struct cursor *cursor, uint32_t epoch)
+{
+	cursor->epochs->is_exact = true;
+	epoch_enter_chosen(cursor, epoch);
+}
+
+const struct cursor_item *cursor_next_in_epoch(struct cursor *cursor)
+{
+	return cursor->epochs->is_at_end ? NULL : cursor_next(cursor);
+}
+
+void cursor_seek_meta(struct cursor *cursor, const struct meta_checkpoint *checkpoint,
+		      const char *damage)
+{
+	meta_event_clear(&cursor->syscall);
+	meta_seek(&cursor->meta, checkpoint);
+	address_map_seek(&cursor->map, checkpoint->offset);
+	cursor->meta.line_number += !!damage;
+	if (damage)
+		distrust_meta(cursor, damage);
+	else
+		read_ahead(cursor);
 }
 
 /* Goes to a line before those of instruction @n, unless the line ahead is nearer. */
@@ -321,32 +382,46 @@ static void approach(struct cursor *cursor, uint64_t n, bool may_be_behind)
 	struct cursor_thread *thread;
 
 	cursor->waiting = NULL;
-	STAILQ_FOREACH(thread, &cursor->threads, link) {
-		thread->discont = DISCONT_START;
+	STAILQ_FOREACH(thread, &cursor->threads, link)
 		thread->since = NOT_CONCURRENT;
-	}
-	if (!cursor->trace->has_meta ||
-	    (!may_be_behind && (!cursor->ahead.type || checkpoint.offset <= cursor->meta.offset)))
-		return;
-	meta_event_clear(&cursor->syscall);
-	meta_seek(&cursor->meta, &checkpoint);
-	address_map_seek(&cursor->map, checkpoint.offset);
-	read_ahead(cursor);
+	if (cursor->trace->has_meta &&
+	    (may_be_behind || (cursor->ahead.type && checkpoint.offset > cursor->meta.offset)))
+		cursor_seek_meta(cursor, &checkpoint, NULL);
+}
+
+static void forget_discontinuities(struct cursor *cursor)
+{
+	struct cursor_thread *thread;
+
+	STAILQ_FOREACH(thread, &cursor->threads, link)
+		thread->discont = DISCONT_START;
 }
 
 bool cursor_seek(struct cursor *cursor, uint64_t n)
 {
-	approach(cursor, n, n <= cursor_tell(cursor));
+	const struct index_file *index = cursor->index;
+
+	if (!index && n > WORTH_A_SEEK && (index = trace_find_index(cursor->trace)))
+		cursor_use_index(cursor, index);
+	if (index) {
+		cursor->epochs->is_exact = true;
+		epoch_enter(cursor, index_epoch_of(index, n));
+		cursor->epochs->is_exact = false;
+	} else {
+		approach(cursor, n, n <= cursor_tell(cursor));
+	}
+	forget_discontinuities(cursor);
 	while (cursor->ahead.type && cursor->ahead.n < n)
 		take_line(cursor);
-	return trace_seek_reader(cursor->trace, cursor->reader, n);
+	return !cursor->error.code && trace_seek_reader(cursor->trace, cursor->reader, n);
 }
 
 const struct cursor_item *cursor_go_to(struct cursor *cursor, uint64_t n)
 {
 	const struct cursor_item *item;
 
-	if (n - cursor_tell(cursor) > WORTH_A_SEEK && !cursor_seek(cursor, n))
+	if ((n - cursor_tell(cursor) > WORTH_A_SEEK || cursor->choose_epoch) &&
+	    !cursor_seek(cursor, n))
 		return NULL;
 	while ((item = cursor_next(cursor)))
 		if (cursor_item_inst(item) && item->record->n == n)
@@ -356,13 +431,19 @@ const struct cursor_item *cursor_go_to(struct cursor *cursor, uint64_t n)
 
 void cursor_rewind(struct cursor *cursor)
 {
+	forget_discontinuities(cursor);
+	if (cursor->index) {
+		cursor_enter_epoch(cursor, 0);
+		return;
+	}
 	approach(cursor, 0, true);
 	cursor->trace->backend->rewind(cursor->reader);
 }
 
 uint64_t cursor_tell(const struct cursor *cursor)
 {
-	return cursor->trace->backend->tell(cursor->reader);
+	return reads_outline(cursor) ? cursor->epochs->n :
+				       cursor->trace->backend->tell(cursor->reader);
 }
 
 struct qbdt_progress cursor_progress(const struct cursor *cursor)

@@ -28,14 +28,15 @@ struct cursor_thread {
 	uint64_t tid;
 	STAILQ_ENTRY(cursor_thread) link;
 	void *data; /* the caller's own, zeroed at first */
+	bool in_selection; /* selection.c's */
 	char name[MAX_THREAD_NAME]; /* printable; "" if it is not known */
 
 	/* The rest is for this folder. */
 	unsigned int discont;
-	bool in_selection;
 	uint8_t last_code[QBDT_MAX_CODE], last_code_size; /* kept only where there is no .meta */
 	uint64_t last_pc;
 	uint64_t since, chunk_end;
+	uint32_t saved_in; /* the epoch */
 };
 
 /* Either a record of the trace or an event from the .meta. It lasts until the next one. */
@@ -68,6 +69,12 @@ struct cursor_syscall {
 	struct meta_event line; /* or META_NONE */
 };
 
+enum epoch_choice {
+	READ_EPOCH,
+	READ_OUTLINE, /* it may leave out plain instructions, and the values that were written */
+	SKIP_EPOCH,
+};
+
 struct cursor {
 	const struct trace *trace;
 	const struct arch *arch; /* the trace's */
@@ -85,10 +92,21 @@ struct cursor {
 	const struct ranges *wanted_values;
 	/* If set, it gets the `mapping` and `thread_pointer` lines, which are no items. */
 	void (*watch_layout)(void *context, const struct meta_event *line);
+	/* If set, it says how much of each epoch to read, after cursor_enter_epoch(). */
+	enum epoch_choice (*choose_epoch)(void *context, uint32_t epoch);
 	void *context;
+
+	const char *activity; /* for progress */
+
+	const struct index_file *index; /* NULL until the cursor uses it */
+	uint32_t epoch; /* of the last item, from then on */
+	uint64_t epochs_entered;
 
 	/* The rest is for this folder. */
 	void *reader;
+	struct epoch_reader *epochs;
+	struct bytes *journal;
+	char damage[sizeof(((struct meta_reader *)NULL)->problem)];
 	struct qbdt_error error; /* a limit of the cursor's own, which ends it */
 	struct meta_reader meta;
 	struct meta_event ahead, event, syscall;
@@ -119,6 +137,15 @@ bool cursor_seek(struct cursor *cursor, uint64_t n);
 
 /* Moves to instruction @n itself, by reading on if that is near. NULL if it cannot be read. */
 const struct cursor_item *cursor_go_to(struct cursor *cursor, uint64_t n);
+
+/* From now on it reads by way of @index. It must seek, rewind or enter an epoch next. */
+void cursor_use_index(struct cursor *cursor, const struct index_file *index);
+struct index_reader *cursor_index_tables(const struct cursor *cursor);
+
+/* To that epoch's start. Unlike after a seek, the items are as if it had read all that lies before. */
+void cursor_enter_epoch(struct cursor *cursor, uint32_t epoch);
+/* The next item of the same epoch, or NULL. */
+const struct cursor_item *cursor_next_in_epoch(struct cursor *cursor);
 
 /* Back to the very first item, ahead of any memory image. */
 void cursor_rewind(struct cursor *cursor);
@@ -167,6 +194,11 @@ static inline const struct qbdt_inst *cursor_item_inst(const struct cursor_item 
 {
 	return item->record && item->record->kind == QBDT_INST ? &item->record->inst : NULL;
 }
+
+/* For this folder. With @damage, the .meta is of no use from there on. */
+struct cursor_thread *cursor_find_thread(struct cursor *cursor, uint64_t tid);
+void cursor_seek_meta(struct cursor *cursor, const struct meta_checkpoint *checkpoint,
+		      const char *damage);
 
 /* What outlasts an item. These take the current item, or its record. */
 

@@ -91,7 +91,7 @@ uint8_t *meta_written_bytes(const struct meta_event *event, size_t *size)
 		return bytes;
 	if (!reader->bad_data_offset) {
 		reader->bad_data_offset = event->write.data_offset;
-		report_warning("the .meta is damaged at byte offset %" PRIu64
+		report_warning_once("the .meta is damaged at byte offset %" PRIu64
 			       ": what the kernel wrote there is unknown",
 			       reader->bad_data_offset);
 	}

@@ -259,7 +259,7 @@ static int use_list(struct trace *trace, struct module *module, const char *path
 			&trace->modules,
 			(struct mapping){ 0, list->names->addr,
 					  range_end(list->names[list->count - 1].addr, LAST_SIZE),
-					  module, false });
+					  .module = module });
 	else if (!reading.fitting)
 		report_warning("no address in %s lies in the code of %s", path, module->name);
 	return 0;

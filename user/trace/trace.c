@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/index/index_cache.h"
 #include "trace/paths.h"
 #include "trace/problem.h"
 #include "trace/symbol_files.h"
@@ -62,7 +63,7 @@ static void add_header_module(struct trace *trace)
 	module_table_add_mapping(&trace->modules,
 				 (struct mapping){ 0, header->start, header->end,
 						   module_table_add(&trace->modules, &module),
-						   false });
+						   .n = 0 });
 }
 
 static void keep_line(struct trace *trace, const struct meta_event *line, uint64_t offset)
@@ -85,7 +86,7 @@ static void keep_line(struct trace *trace, const struct meta_event *line, uint64
 		module_table_add_mapping(
 			modules, (struct mapping){ offset, line->map.start, line->map.end,
 						   map_get(&modules->by_id, line->map.module),
-						   line->map.is_unloaded });
+						   line->map.is_unloaded, line->n });
 	}
 }
 
@@ -226,6 +227,7 @@ static int load(struct trace *trace, const struct trace_options *options)
 	if (symbol_files_apply(trace, options))
 		return -1;
 	module_table_finish(&trace->modules);
+	trace->index->name = index_cache_name(trace);
 	return 0;
 }
 
@@ -239,6 +241,9 @@ const struct trace *trace_open(const char *path, const struct trace_options *opt
 	trace->meta_path = paths_find_meta(path);
 	trace->meta_fd = -1;
 	trace->show_progress = options->show_progress;
+	trace->epoch_size = options->epoch_size;
+	trace->index = xcalloc(1, sizeof(*trace->index));
+	pthread_mutex_init(&trace->index->lock, NULL);
 	module_table_init(&trace->modules);
 	if (!load(trace, options))
 		return trace;
@@ -253,6 +258,9 @@ void trace_close(const struct trace *closed)
 	if (!trace)
 		return;
 	forget_meta(trace);
+	index_file_close(trace->index->file);
+	free(trace->index->name);
+	free(trace->index);
 	close(trace->meta_fd);
 	close(trace->fd);
 	free(trace->files);
@@ -267,13 +275,24 @@ bool trace_seek_reader(const struct trace *trace, void *reader, uint64_t n)
 {
 	const struct trace_backend *backend = trace->backend;
 
-	for (uint64_t at = backend->reach(reader, n) + STRIDE;
+	for (uint64_t at = backend->tell(reader) + STRIDE;
 	     trace->show_progress && at < n && backend->seek(reader, at); at += STRIDE) {
 		const struct qbdt_progress progress = backend->progress(reader);
 
 		trace->show_progress("reading", progress.file_offset, progress.file_size);
 	}
 	return backend->seek(reader, n);
+}
+
+const struct index_file *trace_find_index(const struct trace *trace)
+{
+	struct index_slot *slot = trace->index;
+	const struct index_file *file;
+
+	pthread_mutex_lock(&slot->lock);
+	file = slot->file = slot->file ?: index_cache_find(slot->name);
+	pthread_mutex_unlock(&slot->lock);
+	return file;
 }
 
 bool trace_has_instructions(const struct trace *trace)
@@ -284,26 +303,6 @@ bool trace_has_instructions(const struct trace *trace)
 	if (reader)
 		trace->backend->close(reader);
 	return found;
-}
-
-/* Seeking leaves an index behind, for the cursor that comes next. */
-uint64_t trace_count_positions(const struct trace *trace)
-{
-	const struct qbdt_record *record;
-	void *reader = trace_open_reader(trace);
-	uint64_t count;
-
-	if (!reader)
-		return 0;
-	trace_seek_reader(trace, reader, INT64_MAX);
-	count = trace->backend->tell(reader);
-	if (!count) {
-		trace->backend->rewind(reader);
-		while ((record = trace->backend->next(reader)))
-			count += record->kind == QBDT_SVC;
-	}
-	trace->backend->close(reader);
-	return count;
 }
 
 struct module *trace_module_called(const struct trace *trace, const char *name, bool *is_match)

@@ -4,10 +4,12 @@
 #define TIPTOE_TRACE_H
 
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "arch/cpu.h"
 #include "symbols/module_table.h"
 #include "trace/backends/backend.h"
+#include "trace/index/index_file.h"
 #include "trace/meta_reader.h"
 
 /* Opening a named pipe must not wait for a writer. */
@@ -28,6 +30,7 @@ struct trace_options {
 	} * symbol_sources;
 	size_t symbol_source_count;
 	struct cpu_choice cpu;
+	uint64_t epoch_size; /* of its index, for tests */
 	bool is_interrupted; /* so a .meta that ends early needs no warning */
 	/* Called now and then during long work, by the thread that does it. @total may be 0. */
 	void (*show_progress)(const char *activity, uint64_t done, uint64_t total);
@@ -54,6 +57,14 @@ struct trace {
 	bool follows_outside; /* what untraced code wrote is recorded */
 	bool is_scoped, is_syscalls_only;
 	bool is_ordered; /* its threads took turns */
+
+	uint64_t epoch_size;
+	/* The one part that changes: once, when the index has been found or built. */
+	struct index_slot {
+		pthread_mutex_t lock;
+		struct index_file *file;
+		char *name; /* in the cache, as the files were when they were opened */
+	} * index;
 };
 
 /* Reports why not, and returns NULL. @options may be NULL. */
@@ -71,11 +82,11 @@ void *trace_open_reader(const struct trace *trace);
 /* As the back end's seek, with progress. */
 bool trace_seek_reader(const struct trace *trace, void *reader, uint64_t n);
 
+/* Its index, if it has one yet. index_obtain() builds it. */
+const struct index_file *trace_find_index(const struct trace *trace);
+
 /* False for a file of system calls alone. */
 bool trace_has_instructions(const struct trace *trace);
-
-/* Its instructions, or its system calls if it has none. It may read the whole file. */
-uint64_t trace_count_positions(const struct trace *trace);
 
 /* As module_table_match(), but it reports that there is none. */
 struct module *trace_module_called(const struct trace *trace, const char *name, bool *is_match);

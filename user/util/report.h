@@ -17,6 +17,9 @@ int report_hint(const char *format, ...) PRINTF_LIKE(1);
 /* "tiptoe: warning: TEXT" */
 void report_warning(const char *format, ...) PRINTF_LIKE(1);
 
+/* The same, unless this thread has just given it: each cursor of a trace meets the same flaws. */
+void report_warning_once(const char *format, ...) PRINTF_LIKE(1);
+
 /* "tiptoe: TEXT": progress and summaries. */
 void report_note(const char *format, ...) PRINTF_LIKE(1);
 

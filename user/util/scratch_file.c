@@ -2,6 +2,7 @@
 #include "util/scratch_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,11 +21,11 @@ int scratch_fail(struct scratch_file *scratch)
 			   "and for three times the memory that the target used");
 }
 
-static int open_file(struct scratch_file *scratch)
+int scratch_open(struct scratch_file *scratch)
 {
 	char *path = xasprintf("%s/tiptoe-XXXXXX", directory_for_temporaries());
 
-	scratch->fd = mkstemp(path);
+	scratch->fd = mkostemp(path, O_CLOEXEC);
 	scratch->is_open = scratch->fd >= 0;
 	if (scratch->is_open)
 		unlink(path);
@@ -36,7 +37,7 @@ static int open_file(struct scratch_file *scratch)
 
 int scratch_write(struct scratch_file *scratch, const void *data, size_t size, uint64_t offset)
 {
-	if (!scratch->is_open && open_file(scratch))
+	if (scratch->has_failed || (!scratch->is_open && scratch_open(scratch)))
 		return -1;
 	errno = ENOSPC;
 	return pwrite(scratch->fd, data, size, offset) == (ssize_t)size ? 0 : scratch_fail(scratch);

@@ -14,6 +14,7 @@ struct scratch_file {
 };
 
 /* Each returns -1 after a failure, and reports the first. */
+int scratch_open(struct scratch_file *scratch);
 int scratch_write(struct scratch_file *scratch, const void *data, size_t size, uint64_t offset);
 int scratch_read(struct scratch_file *scratch, void *data, size_t size, uint64_t offset);
 int scratch_fail(struct scratch_file *scratch);

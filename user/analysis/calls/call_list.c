@@ -7,16 +7,20 @@
 
 #include <stdlib.h>
 
+#include "state/timeline.h"
 #include "util/alloc.h"
 
 #define QUEUE_LINES 65536
 #define MAX_LONG_CALLS 8000000
+/* Of the calls that are open at --from, the arguments of this many are looked up. */
+#define MAX_EARLIER_ARGS 32
 
 /* A frame's mark is this and the level of its callees. Its data is its line's number plus one. */
 #define WITHIN_FUNCTION (UINT64_C(1) << 63)
 
 struct calls {
 	struct call_list_options *options;
+	struct timeline *timeline; /* with --from */
 	struct call_list_row *queue;
 	call_row_visitor *visit;
 	void *context;
@@ -101,6 +105,27 @@ static void leave(void *context, struct frame *frame)
 	}
 }
 
+static struct past_frame *find_open_frames(void *context, uint64_t n, size_t *count)
+{
+	struct timeline *timeline = ((struct calls *)context)->timeline;
+	const struct calling *calling = tracker_calling(timeline->trace);
+	struct past_frame *frames = frame_reader_stack(timeline->frames, n, count);
+	struct timeline_step step;
+
+	for (size_t i = 0; i < *count && i < MAX_EARLIER_ARGS; i++) {
+		struct past_frame *frame = &frames[i];
+
+		if (frame->kind == FRAME_RUNNING || (frame->is_untraced && !frame->call_n.has) ||
+		    !timeline_step_at(timeline, frame->call_n.has ? frame->call_n.value : frame->n,
+				      &step))
+			continue;
+		for (; frame->arg_count < calling->arg_count; frame->arg_count++)
+			frame->args[frame->arg_count] =
+				step.unpacked.before.regs[calling->arg_slots[frame->arg_count]];
+	}
+	return frames;
+}
+
 static bool visit(void *context, const struct cursor_item *item, struct frame *frame,
 		  bool is_chosen)
 {
@@ -119,7 +144,7 @@ static int compare_lines(const void *left, const void *right)
 
 static int list(struct calls *calls)
 {
-	const struct tracker_hooks hooks = { enter, leave, calls };
+	const struct tracker_hooks hooks = { enter, leave, calls, calls->timeline ? find_open_frames : NULL };
 	struct walk *walk = &calls->options->walk;
 
 	if (!walk_run(walk, hooks, visit)) {
@@ -151,7 +176,11 @@ int call_list_visit(const struct trace *trace, struct call_list_options *options
 	if (walk_open(&options->walk, trace, 0))
 		return -1;
 	calls.queue = xcalloc(QUEUE_LINES, sizeof(*calls.queue));
-	result = list(&calls);
+	calls.timeline = options->walk.selection.from ? timeline_open(trace) : NULL;
+	result = options->walk.selection.from && !calls.timeline ? -1 : list(&calls);
+	if (calls.timeline && timeline_has_failed(calls.timeline))
+		result = -1;
+	timeline_close(calls.timeline);
 	for (size_t i = 0; i < QUEUE_LINES; i++)
 		free(calls.queue[i].strings);
 	free(calls.queue);

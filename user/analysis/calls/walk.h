@@ -3,7 +3,7 @@
 #ifndef TIPTOE_WALK_H
 #define TIPTOE_WALK_H
 
-#include "analysis/calls/tracker.h"
+#include "state/stacks/tracker.h"
 #include "trace/loc_resolver.h"
 #include "trace/selection.h"
 

@@ -109,7 +109,7 @@ int graph_of_calls(struct graph *graph, struct graph_options *options)
 {
 	struct builder builder = { .graph = graph, .options = options };
 	bool is_whole =
-		walk_run(&options->walk, (struct tracker_hooks){ enter, leave, &builder }, visit);
+		walk_run(&options->walk, (struct tracker_hooks){ enter, leave, .context = &builder }, visit);
 
 	map_free(&builder.nodes, NULL);
 	map_free(&builder.edges, NULL);

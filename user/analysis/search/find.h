@@ -37,6 +37,7 @@ typedef bool find_visitor(void *context, const struct find_match *match);
 struct search {
 	const struct finder *finder;
 	const char *what; /* the option's argument, or NULL */
+	bool is_reversed; /* it goes back from @selection.from */
 	bool is_brief; /* only a few locations of each algorithm */
 	uint64_t limit;
 	struct selection selection;
@@ -46,7 +47,7 @@ struct search {
 	find_visitor *visit;
 	void *context;
 	bool is_selected; /* the item at hand; always, unless the finder needs everything */
-	bool is_stopped;
+	bool is_stopped, has_failed;
 	uint64_t found;
 	void *state; /* the finder's, zeroed at first */
 };
@@ -59,6 +60,8 @@ struct finder {
 	int (*begin)(struct search *search);
 	void (*take)(struct search *search, const struct cursor_item *item);
 	void (*end)(struct search *search);
+	/* Sets the epochs that may have a match. The cursor uses an index. */
+	void (*mark)(struct search *search, bool *marks);
 };
 
 extern const struct finder find_by_insn, find_by_value, find_by_addr, find_by_switch, find_by_bytes,
@@ -66,6 +69,10 @@ extern const struct finder find_by_insn, find_by_value, find_by_addr, find_by_sw
 
 /* Returns how many matches there were, or -1 after reporting a problem. */
 int64_t find_all(struct cursor *cursor, struct search *search, find_visitor *visit, void *context);
+
+/* For find.c and find_reverse.c. The epochs to search, for the caller to free; NULL for all. */
+bool *find_mark_epochs(struct search *search);
+void find_in_reverse(struct search *search, const struct index_file *index);
 
 /* For a finder: each counts a match, and passes it on unless it is one too many. */
 void find_give(struct search *search, const struct find_match *match);

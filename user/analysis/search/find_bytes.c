@@ -273,10 +273,11 @@ static void end_search(struct search *search)
 	struct bytes_search *state = search->state;
 
 	staleness_destroy(state->staleness);
+	search->has_failed |= memory_has_failed(state->memory);
 	memory_destroy(state->memory);
 }
 
 const struct finder find_by_bytes = { sizeof(struct bytes_search), true, begin_bytes, take_item,
-				      end_search };
+				      .end = end_search };
 const struct finder find_by_string = { sizeof(struct bytes_search), true, begin_string, take_item,
-				       end_search };
+				       .end = end_search };

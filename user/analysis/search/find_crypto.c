@@ -260,4 +260,4 @@ static void end_crypto(struct search *search)
 }
 
 const struct finder find_by_crypto = { sizeof(struct crypto_search), false, begin_crypto,
-				       take_crypto, end_crypto };
+				       take_crypto, .end = end_crypto };

@@ -112,4 +112,4 @@ static void take_insn(struct search *search, const struct cursor_item *item)
 }
 
 const struct finder find_by_insn = { sizeof(struct insn_search), false, begin_insn, take_insn,
-				     NULL };
+				     .end = NULL };

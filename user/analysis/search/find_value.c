@@ -97,4 +97,4 @@ static void take_value(struct search *search, const struct cursor_item *item)
 }
 
 const struct finder find_by_value = { sizeof(struct value_search), false, begin_value, take_value,
-				      NULL };
+				      .end = NULL };

@@ -48,7 +48,8 @@ struct table_entry {
 };
 
 struct descriptors {
-	struct memory_values *values;
+	argument_reader *read;
+	void *context;
 	struct descriptor *list; /* by id, less 1 */
 	size_t count, capacity;
 	struct table_entry *table; /* by descriptor */
@@ -61,11 +62,12 @@ struct descriptors {
 	uint64_t start_ns, end_ns; /* of the call at hand */
 };
 
-struct descriptors *descriptors_create(struct memory_values *values)
+struct descriptors *descriptors_create(argument_reader *read, void *context)
 {
 	struct descriptors *all = xcalloc(1, sizeof(*all));
 
-	all->values = values;
+	all->read = read;
+	all->context = context;
 	all->directory = xstrdup("");
 	return all;
 }
@@ -195,7 +197,7 @@ static void open_file(struct descriptors *all, const struct taint_syscall *call)
 	uint64_t flags = strcmp(call->name, "creat") ? call->args[call->name[4] ? 2 : 1] : 0;
 
 	if (!strcmp(call->name, "openat2") &&
-	    !values_get(all->values, flags, sizeof(flags), &flags))
+	    !all->read(all->context, flags, sizeof(flags), &flags))
 		flags = LINUX_O_APPEND | LINUX_O_TMPFILE;
 	if (file && !all->table_is_unknown && !all->has_unrecorded_threads) {
 		if (found && !(flags & LINUX_O_TMPFILE))
@@ -298,7 +300,7 @@ static void clone_task(struct descriptors *all, const struct taint_syscall *call
 
 	/* A process with our table can change it unseen, and a thread without it has its own. */
 	if ((!strcmp(call->name, "clone3") &&
-	     !values_get(all->values, flags, sizeof(flags), &flags)) ||
+	     !all->read(all->context, flags, sizeof(flags), &flags)) ||
 	    !(flags & LINUX_CLONE_THREAD) != !(flags & LINUX_CLONE_FILES))
 		lose_table(all);
 	all->sharings += !(flags & LINUX_CLONE_THREAD);
@@ -316,7 +318,7 @@ static void note_sharing(struct descriptors *all, const struct taint_syscall *ca
 	} else if (!strcmp(name, "unshare") && args[0] & LINUX_CLONE_FILES) {
 		lose_table(all);
 	} else if (!strcmp(name, "sendmsg")) {
-		all->sharings += !values_get(all->values, args[1] + MSGHDR_CONTROLLEN, sizeof(word),
+		all->sharings += !all->read(all->context, args[1] + MSGHDR_CONTROLLEN, sizeof(word),
 					     &word) ||
 				 word;
 	} else if (!strcmp(name, "sendmmsg")) {
@@ -325,7 +327,7 @@ static void note_sharing(struct descriptors *all, const struct taint_syscall *ca
 		all->cannot_infer = true;
 		descriptors_forget(all);
 		if (!strcmp(name, "io_uring_setup") &&
-		    (!values_get(all->values, args[1] + URING_PARAMS_FLAGS, sizeof(int), &word) ||
+		    (!all->read(all->context, args[1] + URING_PARAMS_FLAGS, sizeof(int), &word) ||
 		     word & LINUX_IORING_SETUP_SQPOLL))
 			lose_table(all);
 	}

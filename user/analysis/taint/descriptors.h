@@ -25,8 +25,10 @@ struct file_position {
 
 struct descriptors;
 
-/* @values is for the arguments that calls have in memory. */
-struct descriptors *descriptors_create(struct memory_values *values);
+/* For the arguments that calls have in memory. Returns false unless all the bytes have been seen. */
+typedef bool argument_reader(void *context, uint64_t addr, size_t size, void *value);
+
+struct descriptors *descriptors_create(argument_reader *read, void *context);
 void descriptors_destroy(struct descriptors *all);
 
 /* Takes in @call. Returns where the bytes that it read or mapped begin. */

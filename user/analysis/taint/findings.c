@@ -239,7 +239,11 @@ static void sum_up(struct findings *findings)
 
 static int check_query(const struct query *query)
 {
-	if (values_have_failed(query->steps->values))
+	const struct epoch_plan *plan = query->steps->plan;
+
+	query->steps->cursor->choose_epoch = NULL;
+	if (values_have_failed(query->steps->values) ||
+	    (plan && timeline_has_failed(plan->timeline)))
 		return -1;
 	if (!query->tainted.is_full)
 		return 0;

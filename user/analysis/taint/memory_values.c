@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "util/alloc.h"
+#include "util/paged.h"
 #include "util/ranges.h"
-#include "util/scratch_file.h"
 
 #define BLOCKS 8
 #define LINE_BYTES (BLOCKS * (uint64_t)RADIX_PAGE_BYTES)
@@ -16,26 +16,19 @@
 struct line {
 	struct value_block blocks[BLOCKS];
 	uint64_t gaps; /* that its masks allow for */
-};
-
-struct entry {
-	uint32_t exists : 1;
-	uint32_t slot : 31; /* in the file, from 1 */
+	uint32_t stretch; /* likewise */
 };
 
 struct memory_values {
-	struct radix index; /* an entry by each line's number */
-	struct scratch_file file;
-	uint32_t slots;
+	struct paged lines;
 	uint64_t gaps;
+	struct values_source source;
+	uint32_t stretch;
 
 	/* These say what the lines that do not exist are like. */
 	struct ranges fresh; /* to &initial or &rewritten */
 	struct ranges read_only;
 	struct value_block absent;
-
-	uint64_t tags[LINES]; /* one more than the line's number */
-	struct line lines[LINES];
 };
 
 static char initial, rewritten;
@@ -44,15 +37,14 @@ struct memory_values *values_create(void)
 {
 	struct memory_values *values = xcalloc(1, sizeof(*values));
 
-	values->index.page_size = RADIX_PAGE_BYTES * sizeof(struct entry);
+	paged_init(&values->lines, sizeof(struct line), LINES);
 	ranges_set(&values->fresh, 0, UINT64_MAX, &initial);
 	return values;
 }
 
 void values_destroy(struct memory_values *values)
 {
-	radix_clear(&values->index);
-	scratch_close(&values->file);
+	paged_free(&values->lines);
 	ranges_free(&values->fresh);
 	ranges_free(&values->read_only);
 	free(values);
@@ -60,19 +52,21 @@ void values_destroy(struct memory_values *values)
 
 bool values_have_failed(const struct memory_values *values)
 {
-	return values->file.has_failed;
+	return values->lines.file.has_failed;
 }
 
-static inline size_t way_of(uint64_t number)
+void values_skip(struct memory_values *values, struct values_source source, uint32_t stretch)
 {
-	return (number + number / LINES * 0x9e37) % LINES;
+	values->source = source;
+	values->stretch = stretch;
 }
 
-static struct entry *entry_of(struct memory_values *values, uint64_t number, bool create)
+bool values_were_written(struct memory_values *values, const struct value_block *block,
+			 uint64_t addr, uint64_t mask)
 {
-	struct entry *page = radix_page(&values->index, number, create);
-
-	return page ? page + number % RADIX_PAGE_BYTES : NULL;
+	return block->touched & mask ||
+	       (values->stretch &&
+		*values->source.find_writes(values->source.context, addr, 0, true) & mask);
 }
 
 static const struct value_block *absent_block(struct memory_values *values, uint64_t addr)
@@ -84,37 +78,40 @@ static const struct value_block *absent_block(struct memory_values *values, uint
 	return &values->absent;
 }
 
-static void fetch(struct memory_values *values, uint64_t number)
+static struct line *add_line(struct memory_values *values, uint64_t number)
 {
-	const size_t way = way_of(number);
-	struct line *line = &values->lines[way];
-	struct entry *entry;
+	struct line *line = paged_fetch(&values->lines, number);
 
-	if (values->tags[way]) {
-		entry = entry_of(values, values->tags[way] - 1, true);
-		if (!entry->slot)
-			entry->slot = ++values->slots;
-		scratch_write(&values->file, line, sizeof(*line), entry->slot * sizeof(*line));
-	}
-	values->tags[way] = number + 1;
-	entry = entry_of(values, number, true);
-	if (entry->exists) {
-		scratch_read(&values->file, line, sizeof(*line), entry->slot * sizeof(*line));
-		return;
-	}
-	entry->exists = true;
 	line->gaps = values->gaps;
+	line->stretch = values->stretch;
 	line->blocks[0] = *absent_block(values, number * LINE_BYTES);
 	for (unsigned int i = 1; i < BLOCKS; i++)
 		line->blocks[i] = line->blocks[0];
+	return line;
+}
+
+static void catch_up(struct memory_values *values, struct line *line, uint64_t number)
+{
+	const uint64_t *written = values->source.find_writes(values->source.context,
+							     number * LINE_BYTES, line->stretch, false);
+
+	for (struct value_block *block = line->blocks; block < line->blocks + BLOCKS;
+	     block++, written++) {
+		block->known &= ~*written;
+		block->touched |= *written;
+		for (size_t word = 0; word < ARRAY_SIZE(block->pointers); word++)
+			if (*written >> 8 * word & UINT8_MAX)
+				block->pointers[word] = 0;
+	}
+	line->stretch = values->stretch;
 }
 
 static inline struct line *line_of(struct memory_values *values, uint64_t number)
 {
-	struct line *line = &values->lines[way_of(number)];
+	struct line *line = paged_find(&values->lines, number) ?: add_line(values, number);
 
-	if (values->tags[way_of(number)] != number + 1)
-		fetch(values, number);
+	if (line->stretch != values->stretch)
+		catch_up(values, line, number);
 	if (line->gaps != values->gaps && !ranges_get(&values->read_only, number * LINE_BYTES))
 		for (unsigned int i = 0; i < BLOCKS; i++)
 			line->blocks[i].fresh = 0;
@@ -129,9 +126,7 @@ struct value_block *values_block(struct memory_values *values, uint64_t addr)
 
 const struct value_block *values_peek(struct memory_values *values, uint64_t addr)
 {
-	const struct entry *entry = entry_of(values, addr / LINE_BYTES, false);
-
-	return entry && entry->exists ? values_block(values, addr) : absent_block(values, addr);
+	return paged_entry(&values->lines, addr / LINE_BYTES) ? values_block(values, addr) : absent_block(values, addr);
 }
 
 enum change {
@@ -167,30 +162,22 @@ struct sweep {
 	uint64_t distance; /* in lines, by which they move */
 };
 
-static void sweep_page(void *context, void *page, uint64_t first, uint64_t last)
+static void sweep_line(void *context, uint64_t number)
 {
 	const struct sweep *sweep = context;
 	struct memory_values *values = sweep->values;
 
-	for (uint64_t number = first; number <= last; number++) {
-		struct entry *entry = (struct entry *)page + number % RADIX_PAGE_BYTES;
-
-		if (!entry->exists)
-			continue;
-		if (sweep->change == MAKE_STALE) {
-			change_blocks(values, number * LINE_BYTES, (number + 1) * LINE_BYTES,
-				      MAKE_STALE, NULL);
-			continue;
-		}
-		if (sweep->distance) {
-			const struct line moved = *line_of(values, number);
-
-			*line_of(values, number + sweep->distance) = moved;
-		}
-		entry->exists = false;
-		if (values->tags[way_of(number)] == number + 1)
-			values->tags[way_of(number)] = 0;
+	if (sweep->change == MAKE_STALE) {
+		change_blocks(values, number * LINE_BYTES, (number + 1) * LINE_BYTES, MAKE_STALE,
+			      NULL);
+		return;
 	}
+	if (sweep->distance) {
+		const struct line moved = *line_of(values, number);
+
+		*line_of(values, number + sweep->distance) = moved;
+	}
+	paged_remove(&values->lines, number);
 }
 
 /* The work for a large range is only as much as the lines that exist in it. */
@@ -207,7 +194,7 @@ static void change_range(struct memory_values *values, uint64_t addr, uint64_t e
 	stop = end - end % LINE_BYTES;
 	change_blocks(values, addr, start, change, NULL);
 	change_blocks(values, stop, end, change, NULL);
-	radix_visit(&values->index, start / LINE_BYTES, stop / LINE_BYTES - 1, sweep_page,
+	paged_visit(&values->lines, start / LINE_BYTES, stop / LINE_BYTES - 1, sweep_line,
 		    &(struct sweep){ values, change, 0 });
 	ranges_set(&values->read_only, start, stop, NULL);
 	ranges_set(&values->fresh, start, stop, change == WRITE ? &rewritten : NULL);
@@ -245,8 +232,8 @@ void values_move(struct memory_values *values, uint64_t to, uint64_t from, uint6
 	if (!is_fresh || !is_possible)
 		values_make_stale(values, to, size);
 	if (is_possible)
-		radix_visit(&values->index, from / LINE_BYTES, (from + size) / LINE_BYTES - 1,
-			    sweep_page,
+		paged_visit(&values->lines, from / LINE_BYTES, (from + size) / LINE_BYTES - 1,
+			    sweep_line,
 			    &(struct sweep){ values, WRITE, to / LINE_BYTES - from / LINE_BYTES });
 }
 
@@ -291,5 +278,9 @@ bool values_are_fresh(struct memory_values *values, uint64_t addr, uint64_t size
 
 bool values_are_near(struct memory_values *values, uint64_t addr)
 {
-	return entry_of(values, addr / LINE_BYTES, false);
+	const uint64_t size = RADIX_PAGE_BYTES * LINE_BYTES;
+
+	return radix_page(&values->lines.index, addr / LINE_BYTES, false) ||
+	       (values->stretch &&
+		values->source.was_touched(values->source.context, addr - addr % size, size));
 }

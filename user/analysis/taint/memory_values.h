@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The last value of each byte of memory, and whether it can have changed unrecorded since. Unlike
- * a struct memory it never forgets: what was not used lately waits in a temporary file, which
- * leaves the room to what is being followed. Addresses are without tags.
+ * The last value of each byte of memory, and whether it can have changed unrecorded since. What was
+ * not used lately waits in a temporary file. Addresses are without tags.
  */
 #ifndef TIPTOE_MEMORY_VALUES_H
 #define TIPTOE_MEMORY_VALUES_H
@@ -23,6 +22,21 @@ struct memory_values;
 
 struct memory_values *values_create(void);
 void values_destroy(struct memory_values *values);
+
+/* For a reader that leaves parts of the trace out: what happened there. */
+struct values_source {
+	/* A bit for each byte from @addr on that was written since that stretch, or if @is_new, ever. */
+	const uint64_t *(*find_writes)(void *context, uint64_t addr, uint32_t stretch, bool is_new);
+	bool (*was_touched)(void *context, uint64_t addr, uint64_t size);
+	void *context;
+};
+
+/* After such a part, a stretch with a new number begins. */
+void values_skip(struct memory_values *values, struct values_source source, uint32_t stretch);
+
+/* Whether the trace has written any of these bytes of @block, which holds @addr. */
+bool values_were_written(struct memory_values *values, const struct value_block *block,
+			 uint64_t addr, uint64_t mask);
 
 /* The temporary file has failed, and that has been reported. */
 bool values_have_failed(const struct memory_values *values);

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * A trace can be read only forwards, so this takes two passes: one that stacks up the steps
- * before the value, and one that takes them off again.
+ * What an instruction does to data can be told only going forwards, so a round has two passes: one
+ * that stacks up the steps before the value, and one that takes them off again. With an index it has
+ * only the planned epochs' steps. If the way back leads into another, there is a further round.
  */
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "analysis/taint/findings.h"
 #include "analysis/taint/spool.h"
 
 #define PROGRESS_EVERY 16384
+/* With more runs of tainted bytes than this, it is quicker to read everything than to plan. */
+#define MAX_PLANNED_RUNS 4096
 
 struct origin {
 	struct query *query;
@@ -16,6 +20,9 @@ struct origin {
 	struct spool *spool;
 	struct taint_step step; /* the one being taken back */
 	bool has_files; /* among the sources */
+	struct epoch_plan *plan; /* or NULL */
+	uint32_t epoch; /* of @step */
+	struct taint_runs live;
 };
 
 static bool stack_step(void *context, const struct taint_step *step)
@@ -82,6 +89,10 @@ static void found_source(void *context, const struct flow *flow, const struct ta
 	};
 
 	origin->has_files |= finding.source.file;
+	/* An earlier read may have found the same, or more. */
+	if (origin->plan && flow->kind == FLOW_UNRECORDED && flow->detail >= DETAIL_CHANGED &&
+	    flow->detail <= DETAIL_STALE && run->loc < TAINT_OFFSETS)
+		plan_want_memory(origin->plan, origin->epoch, run->loc - TAINT_MEMORY, run->size);
 	if (flow->detail == DETAIL_STALE ||
 	    (flow->kind == FLOW_MAPPING && run->label & LABEL_UNCERTAIN)) {
 		finding.kind = FROM_UNRECORDED;
@@ -117,6 +128,55 @@ static void found_initial(void *context, const struct taint_run *run)
 	}
 }
 
+static void note_live(void *context, const struct taint_run *run)
+{
+	struct taint_runs *live = context;
+
+	if (live->count <= MAX_PLANNED_RUNS)
+		ARRAY_ADD(live->list, live->count, live->capacity) = *run;
+}
+
+/* Returns whether the epochs from @first up to the one at hand may have written @run. */
+static bool want_writers(struct origin *origin, const struct taint_run *run, uint32_t first)
+{
+	const uint64_t loc = run->loc - TAINT_THREADS;
+	uint32_t found;
+
+	if (run->loc < TAINT_OFFSETS)
+		return plan_want_memory(origin->plan, origin->epoch, run->loc - TAINT_MEMORY,
+					run->size);
+	/* What a signal has saved changes only by what an outline has. */
+	if (loc % TAINT_PER_THREAD >= TAINT_MEMORY)
+		return false;
+	found = plan_last_run(origin->plan, origin->query->steps->tids[loc / TAINT_PER_THREAD], first,
+			      origin->epoch);
+	if (found)
+		plan_want(origin->plan, found - 1);
+	return found;
+}
+
+/* What was written in a skipped epoch is left for the next round. The rest goes on. */
+static void cross_skipped(struct origin *origin)
+{
+	const uint32_t first = plan_skipped_before(origin->plan, origin->epoch);
+	struct taint_set *tainted = &origin->query->tainted;
+	struct taint_runs *live = &origin->live;
+
+	if (first == origin->epoch || !origin->plan->is_read[origin->epoch])
+		return;
+	live->count = 0;
+	taint_set_visit(tainted, 0, TAINT_OFFSETS, note_live, live);
+	taint_set_visit(tainted, TAINT_THREADS, UINT64_MAX / 2, note_live, live);
+	if (live->count > MAX_PLANNED_RUNS) {
+		plan_add_instructions(origin->plan, 0, origin->query->options->n);
+		origin->plan->has_grown = tainted->is_full = true;
+		return;
+	}
+	for (size_t i = 0; i < live->count; i++)
+		if (want_writers(origin, &live->list[i], first))
+			taint_set_remove(tainted, live->list[i].loc, live->list[i].size);
+}
+
 static int go_back(struct origin *origin)
 {
 	struct query *query = origin->query;
@@ -130,37 +190,61 @@ static int go_back(struct origin *origin)
 	       (result = spool_pop(origin->spool, step)) > 0) {
 		if (step->n % PROGRESS_EVERY == 0 && trace->show_progress)
 			trace->show_progress("going back", n - MIN(step->n, n), n);
+		if (step_begins_epoch(step)) {
+			cross_skipped(origin);
+			origin->epoch = step->pc;
+			continue;
+		}
 		query_count(query, step);
-		if (taint_set_step(tainted, step, TAINT_BACKWARDS, found_source, origin) &&
-		    step->is_instruction && step->is_selected)
+		if (!taint_set_step(tainted, step, TAINT_BACKWARDS, found_source, origin))
+			continue;
+		if (origin->plan)
+			plan_want_step(origin->plan, origin->epoch, step->n);
+		if (step->is_instruction && step->is_selected)
 			query_keep_step(query, step, &tainted->made, &tainted->used);
 	}
 	findings_visit_tainted(origin->sources, found_initial, origin);
 	return result < 0 ? -1 : 0;
 }
 
-static int follow(struct origin *origin)
+static int run_round(struct origin *origin)
 {
 	struct query *query = origin->query;
+	int result;
 
+	origin->spool = spool_create();
+	origin->plan = query->steps->plan;
 	query_follow_pointers(query, SP_TAKES_NEW_STACKS);
-	if (query_reach(query, stack_step, origin))
-		return -1;
-	taint_value(origin);
-	if (go_back(origin))
-		return -1;
-	/* Another thread's call on a descriptor may have come earlier than the file shows it. */
-	if (origin->has_files && query->steps->thread_count > 1)
-		query_look_ahead(query, true);
-	return findings_choose(origin->sources);
+	result = query_reach(query, stack_step, origin);
+	origin->epoch = query->steps->epoch;
+	if (!result) {
+		taint_value(origin);
+		result = go_back(origin);
+	}
+	spool_destroy(origin->spool);
+	free(origin->live.list);
+	return result;
 }
 
 int findings_of_origin(struct findings *findings)
 {
-	struct origin origin = { findings->query, findings, .spool = spool_create() };
-	int result = follow(&origin);
+	struct query *query = findings->query;
+	struct origin origin;
 
-	findings->query->is_backwards = true;
-	spool_destroy(origin.spool);
-	return result;
+	for (;;) {
+		origin = (struct origin){ query, .sources = findings };
+		if (run_round(&origin))
+			return -1;
+		if (!origin.plan || !origin.plan->has_grown)
+			break;
+		findings_free(findings);
+		*findings = (struct findings){ .query = query };
+		if (query_begin_again(query))
+			return -1;
+	}
+	query->is_backwards = true;
+	/* Another thread's call on a descriptor may have come earlier than the file shows it. */
+	if (origin.has_files && query->steps->thread_count > 1)
+		query_look_ahead(query, true);
+	return findings_choose(findings);
 }

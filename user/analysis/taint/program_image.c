@@ -66,6 +66,11 @@ static const struct image_file *file_at(const struct program_image *image, uint6
 	return NULL;
 }
 
+bool program_image_holds(const struct program_image *image, uint64_t addr)
+{
+	return file_at(image, addr);
+}
+
 /* A trace does not say where .bss begins. It is past whatever is not zero. */
 void program_image_read(struct program_image *image, uint64_t addr, size_t size,
 			const uint8_t *value)

@@ -24,6 +24,8 @@ struct program_image {
 void program_image_begin(struct program_image *image, const struct cursor *cursor,
 			 const struct cursor_item *item, struct memory_values *values);
 
+bool program_image_holds(const struct program_image *image, uint64_t addr);
+
 /* For the first read of bytes that nothing has written. */
 void program_image_read(struct program_image *image, uint64_t addr, size_t size,
 			const uint8_t *value);

@@ -70,27 +70,72 @@ static int parse_value(struct query *query)
 	return result;
 }
 
-int query_begin(struct query *query, const struct trace *trace, const struct query_options *options)
-{
-	*query = (struct query){ .options = options,
-				 .steps = steps_open(trace, &options->selection) };
-	if (!query->steps)
-		return -1;
-	taint_set_init(&query->tainted);
-	query->steps->follows_addresses = options->follows_addresses;
-	if (!parse_value(query))
-		return 0;
-	query_end(query);
-	return -1;
-}
-
-void query_end(struct query *query)
+static void free_round(struct query *query)
 {
 	while (query->kept_count)
 		free(query->kept[--query->kept_count].runs);
 	free(query->kept);
 	taint_set_free(&query->tainted);
 	steps_close(query->steps);
+}
+
+static void begin_round(struct query *query, struct steps *steps, struct epoch_plan *plan)
+{
+	*query = (struct query){ query->options, steps, .loc = query->loc, .size = query->size };
+	taint_set_init(&query->tainted);
+	steps->follows_addresses = query->options->follows_addresses;
+	steps->plan = plan && plan_begin_round(plan) ? plan : NULL;
+	if (!steps->plan)
+		plan_destroy(plan);
+}
+
+/* --count has to see every instruction. */
+static struct epoch_plan *make_plan(const struct query *query, const struct trace *trace)
+{
+	const struct query_options *options = query->options;
+	const bool counts_earlier =
+		options->selection.count != UINT64_MAX && options->selection.from < options->n;
+	struct epoch_plan *plan =
+		options->reads_all || counts_earlier ? NULL : plan_create(trace, options->n);
+
+	if (!plan)
+		return NULL;
+	plan_add_instructions(plan, options->n - MIN(options->n, trace->epoch_size ?: RUN_UP),
+			      options->n + 1);
+	if (query->loc >= TAINT_MEMORY)
+		plan_add_neighbours(plan, query->loc - TAINT_MEMORY, query->size);
+	return plan;
+}
+
+int query_begin(struct query *query, const struct trace *trace, const struct query_options *options)
+{
+	*query = (struct query){ options, .steps = steps_open(trace, &options->selection) };
+	if (!query->steps)
+		return -1;
+	if (parse_value(query)) {
+		steps_close(query->steps);
+		return -1;
+	}
+	begin_round(query, query->steps, make_plan(query, trace));
+	return 0;
+}
+
+int query_begin_again(struct query *query)
+{
+	struct steps *steps = steps_open(query->steps->cursor->trace, &query->options->selection);
+	struct epoch_plan *plan = query->steps->plan;
+
+	if (!steps)
+		return -1;
+	free_round(query);
+	begin_round(query, steps, plan);
+	return 0;
+}
+
+void query_end(struct query *query)
+{
+	plan_destroy(query->steps->plan);
+	free_round(query);
 }
 
 void query_follow_pointers(struct query *query, enum sp_inputs sp_inputs)
@@ -201,11 +246,11 @@ int query_reach(struct query *query, step_visitor *visit, void *context)
 			if (!options->after)
 				break;
 		}
-		steps->skims = !visit && n + RUN_UP < options->n;
+		steps->skims = steps->is_outlined || (!visit && n + RUN_UP < options->n);
 		if (!steps_take(steps, visit, context))
 			return -1;
 		if (steps->skims)
-			steps_skim(steps, options->n - RUN_UP);
+			steps_skim(steps, steps->is_outlined ? options->n : options->n - RUN_UP);
 	}
 	if (!item && (values_have_failed(steps->values) || cursor_report_problem(steps->cursor)))
 		return -1;
@@ -236,6 +281,8 @@ void query_look_ahead(struct query *query, bool to_end)
 	struct steps *steps = query->steps;
 
 	steps->skims = true;
+	if (steps->plan)
+		steps->plan->reads_all_later = false;
 	while ((to_end || lookahead_waits(&steps->ahead)) && steps_peek(steps)) {
 		steps_take(steps, NULL, NULL);
 		if (to_end || lookahead_waits(&steps->ahead))

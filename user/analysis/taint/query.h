@@ -16,6 +16,7 @@ struct query_options {
 	uint64_t limit; /* on the steps, and on the findings of each kind */
 	bool has_limit; /* from the user */
 	bool lists_all; /* of the findings */
+	bool reads_all; /* even if the trace has an index; for tests */
 	bool is_brief; /* findings may be summed up, and steps do not keep their runs */
 	struct selection selection; /* of the steps to list */
 };
@@ -50,6 +51,9 @@ struct query {
 int query_begin(struct query *query, const struct trace *trace,
 		const struct query_options *options);
 void query_end(struct query *query);
+
+/* Begins anew, with what its plan now wants. Returns -1 after reporting why not. */
+int query_begin_again(struct query *query);
 
 /*
  * Takes the steps before the value; without @visit, more quickly. Returns -1 after reporting that

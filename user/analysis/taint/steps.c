@@ -83,6 +83,14 @@ static void untraced_writes(struct steps *steps, const struct qbdt_inst *inst)
 	}
 }
 
+/* What its registers point to is forgotten if it has run in epochs that were skipped. */
+static void catch_up(struct steps *steps, struct taint_thread *thread, uint64_t tid)
+{
+	if (steps->is_outlined || plan_last_run(steps->plan, tid, thread->epoch + 1, steps->epoch))
+		memset(thread->pointers, 0, sizeof(*thread->pointers));
+	thread->epoch = steps->is_outlined ? thread->epoch : steps->epoch;
+}
+
 static void model_instruction(struct steps *steps, const struct cursor_item *item, bool is_selected)
 {
 	const struct qbdt_record *record = item->record;
@@ -106,6 +114,8 @@ static void model_instruction(struct steps *steps, const struct cursor_item *ite
 	if (steps->pointers && record->before) {
 		if (!thread->pointers)
 			thread->pointers = xcalloc(1, sizeof(*thread->pointers));
+		if (thread->epoch != steps->epoch)
+			catch_up(steps, thread, record->tid);
 		pointers_rewrite(steps->pointers, thread->pointers, record, &steps->flows);
 	}
 	if (!steps->follows_addresses)
@@ -295,12 +305,27 @@ static bool is_idle(const struct steps *steps, const struct cursor_item *item)
 	return true;
 }
 
+static const struct cursor_item *read_item(struct steps *steps)
+{
+	struct cursor *cursor = steps->cursor;
+	const struct cursor_item *item = cursor_next(cursor);
+
+	if (!steps->plan || steps->epochs_entered == cursor->epochs_entered)
+		return item;
+	steps->epochs_entered = cursor->epochs_entered;
+	steps->is_outlined = plan_choose(steps->plan, cursor->epoch) != READ_EPOCH;
+	if (plan_enter(steps->plan, cursor->epoch))
+		values_skip(steps->values, plan_values_source(steps->plan), cursor->epoch);
+	return item;
+}
+
 void steps_skim(struct steps *steps, uint64_t n)
 {
+	const uint64_t entered = steps->epochs_entered;
 	const struct cursor_item *item;
 
-	while ((item = steps->next ?: cursor_next(steps->cursor)) && item->record &&
-	       item->record->kind == QBDT_INST && item->record->n < n && is_idle(steps, item))
+	while ((item = steps->next ?: read_item(steps)) && entered == steps->epochs_entered &&
+	       cursor_item_inst(item) && item->record->n < n && is_idle(steps, item))
 		steps->next = NULL;
 	steps->next = item;
 }
@@ -310,7 +335,7 @@ const struct cursor_item *steps_peek(struct steps *steps)
 	if (values_have_failed(steps->values))
 		return NULL;
 	if (!steps->next)
-		steps->next = cursor_next(steps->cursor);
+		steps->next = read_item(steps);
 	if (steps->next && !steps->image.has_begun)
 		program_image_begin(&steps->image, steps->cursor, steps->next, steps->values);
 	return steps->next;
@@ -325,6 +350,14 @@ bool steps_take(struct steps *steps, step_visitor *visit, void *context)
 	steps->visit = visit;
 	steps->context = context;
 	steps->goes_on = true;
+	if (steps->plan && steps->epoch != steps->cursor->epoch) {
+		static const struct flows none;
+
+		if (visit)
+			steps->goes_on = visit(context, &(struct taint_step){ cursor_item_n(item),
+									      steps->epoch, .flows = &none });
+		steps->epoch = steps->cursor->epoch;
+	}
 	steps_take_effects(steps, item);
 	if (item->event)
 		take_event(steps, item);
@@ -367,7 +400,7 @@ struct steps *steps_open(const struct trace *trace, const struct selection *sele
 	steps->cursor = cursor;
 	steps->selection = *selection;
 	steps->values = values_create();
-	steps->descriptors = descriptors_create(steps->values);
+	steps->descriptors = descriptors_create(steps_read_argument, steps);
 	steps->last_gap = NO_INSTRUCTION;
 	if (!selection_begin(&steps->selection, cursor))
 		return steps;
@@ -377,6 +410,11 @@ struct steps *steps_open(const struct trace *trace, const struct selection *sele
 
 void steps_begin(struct steps *steps)
 {
+	if (steps->plan) {
+		cursor_use_index(steps->cursor, steps->plan->timeline->index);
+		steps->cursor->choose_epoch = plan_choose;
+		steps->cursor->context = steps->plan;
+	}
 	cursor_rewind(steps->cursor);
 	steps->may_race = cursor_may_have_races(steps->cursor);
 	steps->staleness = staleness_create(steps->cursor);

@@ -4,6 +4,7 @@
 #define TIPTOE_STEPS_H
 
 #include "analysis/taint/descriptors.h"
+#include "analysis/taint/epoch_plan.h"
 #include "analysis/taint/lookahead.h"
 #include "analysis/taint/mappings.h"
 #include "analysis/taint/pointers.h"
@@ -28,6 +29,12 @@ struct taint_step {
 	const struct flows *flows; /* locations below TAINT_MEMORY are @thread's */
 };
 
+/* With a plan, a step that has no flows begins each epoch. Its @pc is the last epoch before that. */
+static inline bool step_begins_epoch(const struct taint_step *step)
+{
+	return !step->is_instruction && !step->flows->count;
+}
+
 static inline uint64_t absolute_loc(uint64_t thread, uint64_t loc)
 {
 	return loc < TAINT_MEMORY ? TAINT_THREADS + thread * TAINT_PER_THREAD + loc : loc;
@@ -49,11 +56,15 @@ struct steps {
 	/* The caller sets these. */
 	struct pointers *pointers; /* may be NULL; steps_close() frees it */
 	struct lookahead ahead; /* its @size is 0 if there is none */
+	struct epoch_plan *plan; /* NULL to read everything */
 	bool follows_addresses;
 	bool skims; /* quicker: instructions give no steps, and memory is kept only for @ahead */
 
 	/* The rest is for the steps*.c files. */
 	const struct cursor_item *next;
+	uint64_t epochs_entered, syscall_n;
+	uint32_t epoch; /* of the last item that was taken */
+	bool is_outlined; /* the next item's epoch is not in the plan */
 	struct staleness *staleness;
 	struct effect *effects; /* of an instruction, that wait for its step */
 	size_t effect_count, effect_capacity, effects_before_read;

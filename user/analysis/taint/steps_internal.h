@@ -28,6 +28,7 @@ struct taint_thread {
 	uint64_t index;
 	struct sve_state sve;
 	struct pointer_registers *pointers;
+	uint32_t epoch; /* of its last instruction that was modelled */
 	bool enters_handler, leaves_handler, is_outside, was_outside, ran_unseen;
 	struct saved_state *saved; /* a ring of SAVED_STATES, once there has been a signal */
 	uint64_t signals;
@@ -49,6 +50,9 @@ void steps_take_effects(struct steps *steps, const struct cursor_item *item);
 void steps_apply_writes(struct steps *steps, const struct cursor_item *item);
 
 /* steps_kernel.c */
+
+/* An argument_reader, for the system call at hand. */
+bool steps_read_argument(void *context, uint64_t addr, size_t size, void *value);
 
 void steps_take_syscall(struct steps *steps, const struct cursor_item *item);
 void steps_take_untraced_syscall(struct steps *steps, const struct cursor_item *item);

@@ -6,6 +6,7 @@
 #include "analysis/semantics/model.h"
 #include "analysis/taint/steps_internal.h"
 #include "arch/calling.h"
+#include "state/memory_at.h"
 #include "util/text.h"
 
 #define MAX_IOVECS 1024
@@ -25,6 +26,19 @@ static const struct file_position by_a_call = { .detail = DETAIL_SYSCALL };
 static bool peek(struct steps *steps, uint64_t addr, size_t size, void *value)
 {
 	return values_get(steps->values, addr % TAINT_MEMORY_SIZE, size, value);
+}
+
+bool steps_read_argument(void *context, uint64_t addr, size_t size, void *value)
+{
+	struct steps *steps = context;
+	uint8_t states[2 * sizeof(uint64_t)];
+	struct memory_window window = { addr, size, value, .states = states };
+
+	if (!steps->is_outlined && peek(steps, addr, size, value))
+		return true;
+	return steps->plan && steps->visit &&
+	       !memory_at(steps->plan->timeline, steps->syscall_n, &window, 1) &&
+	       !window.counts[BYTE_UNKNOWN];
 }
 
 /* The rest is for what the call writes. */
@@ -126,10 +140,11 @@ static void add_message(struct steps *steps, struct last_syscall *last, uint64_t
 	struct iovec_array vector = {};
 	uint64_t piece[2], index = 0;
 
-	if (!peek(steps, header + MSGHDR_IOV, sizeof(vector), &vector))
+	if (steps->is_outlined ||
+	    !steps_read_argument(steps, header + MSGHDR_IOV, sizeof(vector), &vector))
 		return;
 	for (uint64_t i = 0; i < MIN(vector.count, MAX_IOVECS) && last->buffers.count < MAX_FLOWS &&
-			     peek(steps, vector.addr + i * sizeof(piece), sizeof(piece), piece);
+			     steps_read_argument(steps, vector.addr + i * sizeof(piece), sizeof(piece), piece);
 	     i++, index += piece[1])
 		add_buffer(last, piece[0], piece[1], index);
 }
@@ -219,6 +234,7 @@ static void begin_syscall(struct steps *steps, struct last_syscall *last,
 			  const struct taint_syscall *call, const struct qbdt_record *record)
 {
 	ranges_free(&last->buffers);
+	steps->syscall_n = record->n;
 	*last = (struct last_syscall){ .n = record->kind == QBDT_INST ? record->n : NO_INSTRUCTION,
 				       .pc = record->pc,
 				       .data = descriptors_follow(steps->descriptors, call),
@@ -274,7 +290,8 @@ void steps_take_syscall(struct steps *steps, const struct cursor_item *item)
 
 	model_state_after(record, &after);
 	call.result = after.regs[arch->result_slot];
-	kernel_inputs(steps, &call,
+	if (!steps->skims)
+		kernel_inputs(steps, &call,
 		      arch_syscall_is_foreign(arch, record->inst.svc->number) ?
 			      arch->foreign_arg_slots :
 			      arch->syscall_arg_slots);

@@ -91,7 +91,8 @@ static void read_block(struct steps *steps, uint64_t addr, uint64_t size, const 
 		add_flows(steps, FLOW_UNRECORDED, cause, addr, stale & ~confirmed);
 		add_flows(steps, FLOW_COPY, DETAIL_UNCERTAIN, addr, stale & confirmed);
 	}
-	if (value && !(mask & (block->touched | ~block->fresh)))
+	if (value && !(mask & ~block->fresh) && program_image_holds(&steps->image, addr) &&
+	    !values_were_written(steps->values, block, addr, mask))
 		program_image_read(&steps->image, addr, size, value);
 	if (value) {
 		memcpy(bytes, value, size);

@@ -113,6 +113,8 @@ static int follow(struct taint *taint)
 	struct taint_run value;
 
 	steps->selection.from = MAX(steps->selection.from, options->n + options->after);
+	if (steps->plan)
+		steps->plan->reads_all_later = true;
 	if (query_reach(query, NULL, NULL))
 		return -1;
 	value = query_run(query, 0, query->size);

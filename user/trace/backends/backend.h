@@ -7,6 +7,8 @@
 #define TIPTOE_BACKEND_H
 
 #include "arch/arch.h"
+#include "qbdt_index.h"
+#include "util/bytes.h"
 
 /* What a format has. Code elsewhere tests these, never the format. */
 enum trace_capability {
@@ -38,8 +40,6 @@ struct trace_backend {
 	void (*close)(void *reader);
 	const struct qbdt_header *(*header)(const void *reader, const struct arch **arch);
 	const struct qbdt_record *(*next)(void *reader);
-	/* Gets ready to seek @n. Returns how far a seek is quick. */
-	uint64_t (*reach)(void *reader, uint64_t n);
 	bool (*seek)(void *reader, uint64_t n);
 	void (*rewind)(void *reader);
 	uint64_t (*tell)(const void *reader);
@@ -50,6 +50,13 @@ struct trace_backend {
 	 * whether it may have written others.
 	 */
 	const struct memory_word *(*words)(const void *reader, bool *is_incomplete);
+
+	/* For the index, as in qbdt_index.h. Each saves by appending; the first returns the thread. */
+	bool (*is_between_blocks)(const void *reader);
+	uint64_t (*save_position)(void *reader, struct bytes *to);
+	void (*save_thread)(void *reader, struct bytes *to);
+	/* From a position and its threads. From then on it is never rewound, and seeks only forwards. */
+	void (*restore)(void *reader, struct bytes_view from, const struct qbdt_code_source *code);
 };
 
 extern const struct trace_backend qbdt_backend, x64dbg_backend;

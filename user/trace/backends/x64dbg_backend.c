@@ -250,7 +250,7 @@ static const struct qbdt_record *x64dbg_next(void *state)
 		take_checkpoint(reader);
 	if (reader->file.first_repair && !reader->has_warned) {
 		reader->has_warned = true;
-		report_warning("%s has thread ids without their flag, as x64dbg wrote them until "
+		report_warning_once("%s has thread ids without their flag, as x64dbg wrote them until "
 			       "2026; they are read as meant (the first at byte offset %" PRIu64
 			       ")",
 			       reader->path, reader->file.first_repair);
@@ -367,10 +367,44 @@ static uint64_t x64dbg_tell(const void *state)
 	return ((const struct x64dbg_reader *)state)->position.n;
 }
 
-static uint64_t x64dbg_reach(void *state, uint64_t n)
+static bool x64dbg_is_between_blocks(const void *state)
 {
-	(void)n;
-	return x64dbg_tell(state);
+	(void)state;
+	return true;
+}
+
+static uint64_t x64dbg_save_position(void *state, struct bytes *to)
+{
+	const struct position *position = &((struct x64dbg_reader *)state)->position;
+
+	bytes_append(to, position, offsetof(struct position, threads));
+	return position->block.tid;
+}
+
+static void x64dbg_save_thread(void *state, struct bytes *to)
+{
+	const struct position *position = &((struct x64dbg_reader *)state)->position;
+
+	if (position->thread_count)
+		bytes_append(to, &position->threads[position->current], sizeof(*position->threads));
+}
+
+static void x64dbg_restore(void *state, struct bytes_view from, const struct qbdt_code_source *code)
+{
+	struct x64dbg_reader *reader = state;
+	struct position *position = &reader->position;
+	struct thread_state thread;
+
+	(void)code;
+	while (reader->checkpoint_count > 1)
+		free(reader->checkpoints[--reader->checkpoint_count].threads);
+	reader->checkpoint_due = UINT64_MAX;
+	bytes_copy(&from, position, offsetof(struct position, threads));
+	for (position->thread_count = 0; bytes_remain(&from);) {
+		bytes_copy(&from, &thread, sizeof(thread));
+		ARRAY_ADD(position->threads, position->thread_count, reader->thread_capacity) = thread;
+	}
+	position->current = 0;
 }
 
 static struct qbdt_progress x64dbg_progress(const void *state)
@@ -397,11 +431,14 @@ const struct trace_backend x64dbg_backend = {
 	.close = x64dbg_close,
 	.header = x64dbg_header,
 	.next = x64dbg_next,
-	.reach = x64dbg_reach,
 	.seek = x64dbg_seek,
 	.rewind = x64dbg_rewind,
 	.tell = x64dbg_tell,
 	.progress = x64dbg_progress,
 	.error = x64dbg_error,
 	.words = x64dbg_words,
+	.is_between_blocks = x64dbg_is_between_blocks,
+	.save_position = x64dbg_save_position,
+	.save_thread = x64dbg_save_thread,
+	.restore = x64dbg_restore,
 };

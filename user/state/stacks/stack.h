@@ -3,7 +3,7 @@
 #ifndef TIPTOE_STACK_H
 #define TIPTOE_STACK_H
 
-#include "analysis/calls/tracker.h"
+#include "state/stacks/tracker.h"
 #include "arch/calling.h"
 #include "util/map.h"
 
@@ -23,6 +23,7 @@ struct open_frame {
 	uint64_t left_sp; /* the one that it has replaced with another stack's, or 0 */
 	uint64_t goroutine; /* the address of Go's struct g, or 0 */
 	uint64_t executed_before; /* on the stack */
+	uint64_t log_id; /* frame_log.c's; 0 whenever it is new or has changed */
 	uint64_t signals_below; /* handlers that were set up but have yet to run; a byte each */
 	uint32_t base; /* the depth of the first frame on the same segment of stack */
 	uint32_t segment; /* how many lie below that one */

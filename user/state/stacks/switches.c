@@ -3,13 +3,13 @@
  * Frames are unwound only by a jump that lands where one of their callers is known to be. After any
  * other change of stacks they are parked, since the thread may come back.
  */
-#include "analysis/calls/switches.h"
+#include "state/stacks/switches.h"
 
 #include <elf.h>
 #include <string.h>
 
-#include "analysis/calls/golang.h"
-#include "analysis/calls/parking.h"
+#include "state/stacks/golang.h"
+#include "state/stacks/parking.h"
 #include "isa/sp_use.h"
 
 #define MAX_PUSHED_ARGUMENTS 512

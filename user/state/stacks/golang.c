@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/calls/golang.h"
+#include "state/stacks/golang.h"
 
 #include <ctype.h>
 #include <elf.h>
 #include <string.h>
 
-#include "analysis/calls/tracker.h"
+#include "state/stacks/tracker.h"
 #include "util/alloc.h"
 
 #define X28_SLOT 28

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/calls/untraced.h"
+#include "state/stacks/untraced.h"
 
 #include <string.h>
 
-#include "analysis/calls/branches.h"
-#include "analysis/calls/golang.h"
-#include "analysis/calls/switches.h"
+#include "state/stacks/branches.h"
+#include "state/stacks/golang.h"
+#include "state/stacks/switches.h"
 #include "state/effects.h"
 #include "util/alloc.h"
 

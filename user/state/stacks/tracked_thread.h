@@ -3,7 +3,7 @@
 #ifndef TIPTOE_TRACKED_THREAD_H
 #define TIPTOE_TRACKED_THREAD_H
 
-#include "analysis/calls/stack.h"
+#include "state/stacks/stack.h"
 
 #define STACK_WORDS 32
 
@@ -12,7 +12,7 @@ struct last_step {
 	struct arch_control control; /* CONTROL_NONE once it has been judged */
 	uint64_t pc, next_pc;
 	uint64_t sp; /* after it */
-	uint64_t sp_before, result, goroutine;
+	uint64_t n, sp_before, result, goroutine;
 	uint64_t args[FRAME_MAX_ARGS], go_args[FRAME_MAX_ARGS];
 	uint8_t arg_count;
 };
@@ -26,6 +26,7 @@ struct tracked_thread {
 	struct last_step step;
 	struct meta_strings *strings; /* of the library call that it is about to make */
 	uint64_t thrown; /* an exception that code out of scope has thrown, or 0 */
+	bool has_run;
 	bool has_new_hit; /* at its next instruction */
 	uint64_t hit_key; /* the pc and sp of that hit, mixed; or 0 */
 	/*

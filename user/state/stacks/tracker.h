@@ -3,6 +3,7 @@
 #ifndef TIPTOE_TRACKER_H
 #define TIPTOE_TRACKER_H
 
+#include "arch/calling.h"
 #include "trace/cursor.h"
 
 #define FRAME_MAX_ARGS 8
@@ -43,7 +44,7 @@ struct frame {
 	uint32_t depth; /* 0 for the outermost of its stack */
 	int signal; /* for FRAME_SIGNAL */
 	uint64_t pc; /* the first instruction, past any stub such as a PLT entry; 0 if unknown */
-	uint64_t call_pc; /* the instruction that led here, or 0 */
+	uint64_t call_pc, call_n; /* the instruction that led here, or 0 */
 	const struct module *module, *call_module; /* of those two; for location_in() */
 	const struct symbol *stub; /* that it was called through, such as strlen@plt; or NULL */
 	uint64_t n; /* of its first instruction */
@@ -66,6 +67,20 @@ struct frame {
 	uint64_t mark;
 };
 
+/* A frame as the index has it. */
+struct past_frame {
+	enum frame_kind kind;
+	int signal;
+	uint64_t n, pc; /* of its first instruction; @pc is 0 if that is not known */
+	struct optional call_n;
+	uint64_t from_pc; /* the call, or what a signal interrupted; or 0 */
+	uint64_t return_pc, top; /* as in stack.h */
+	bool is_untraced;
+	bool is_plain; /* it is on its thread's own stack, and not Go's */
+	uint64_t args[FRAME_MAX_ARGS]; /* only for tracker_hooks.resume() */
+	uint8_t arg_count;
+};
+
 /*
  * Within a stack, the two nest properly, and each frame is entered before it makes a call or a
  * system call. Stubs delay @enter by a few instructions, so go by @frame->n. @caller may be NULL.
@@ -75,9 +90,13 @@ struct tracker_hooks {
 	void (*enter)(void *context, struct frame *frame, struct frame *caller);
 	void (*leave)(void *context, struct frame *frame);
 	void *context;
+	/* May be NULL. The frames that are open at a thread's first instruction @n, innermost first. */
+	struct past_frame *(*resume)(void *context, uint64_t n, size_t *count);
 };
 
 struct tracker;
+
+const struct calling *tracker_calling(const struct trace *trace);
 
 struct tracker *tracker_new(struct cursor *cursor, struct tracker_hooks hooks);
 

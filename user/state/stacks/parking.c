@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/calls/parking.h"
+#include "state/stacks/parking.h"
 
 #include <stdlib.h>
 

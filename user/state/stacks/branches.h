@@ -3,7 +3,7 @@
 #ifndef TIPTOE_BRANCHES_H
 #define TIPTOE_BRANCHES_H
 
-#include "analysis/calls/tracked_thread.h"
+#include "state/stacks/tracked_thread.h"
 
 /* The last instruction led to @pc. With @is_untraced, that was not recorded, and may be 0. */
 void branches_judge(struct tracker *tracker, uint64_t pc, bool is_untraced);

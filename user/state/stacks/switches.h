@@ -3,7 +3,7 @@
 #ifndef TIPTOE_SWITCHES_H
 #define TIPTOE_SWITCHES_H
 
-#include "analysis/calls/tracked_thread.h"
+#include "state/stacks/tracked_thread.h"
 
 /* A thread's location after a jump, a return, or code that was not recorded. */
 struct landing {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/calls/branches.h"
+#include "state/stacks/branches.h"
 
 #include <string.h>
 
-#include "analysis/calls/golang.h"
-#include "analysis/calls/parking.h"
-#include "analysis/calls/switches.h"
+#include "state/stacks/golang.h"
+#include "state/stacks/parking.h"
+#include "state/stacks/switches.h"
 
 #define MAX_STUB_BYTES 32
 #define MAX_BINDING_INSTRUCTIONS 16 /* from a stub to the dynamic linker */
@@ -70,6 +70,7 @@ static struct open_frame *push_callee(struct tracker *tracker, enum frame_kind k
 		return NULL;
 	added->return_pc = return_pc;
 	added->frame.call_pc = step->pc;
+	added->frame.call_n = step->n;
 	added->frame.call_module = tracker_module(tracker, step->pc);
 	added->frame.arg_count = step->arg_count;
 	if (left_sp)

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_PARKING_H
 #define TIPTOE_PARKING_H
 
-#include "analysis/calls/tracked_thread.h"
+#include "state/stacks/tracked_thread.h"
 
 /* Gives @thread a new, empty stack. Its last one must have been parked or closed. */
 void parking_start(struct stacks *shared, struct tracked_thread *thread);

@@ -3,10 +3,10 @@
  * A signal handler may run anywhere in memory, and so may a function that is called on another stack,
  * so each begins a segment of its own. Within a segment, the frames' tops only ever fall.
  */
-#include "analysis/calls/stack.h"
+#include "state/stacks/stack.h"
 
-#include "analysis/calls/golang.h"
-#include "analysis/calls/tracked_thread.h"
+#include "state/stacks/golang.h"
+#include "state/stacks/tracked_thread.h"
 #include "util/alloc.h"
 
 #define MAX_FRAME_SIZE (8 << 20)
@@ -87,6 +87,7 @@ void stack_name_top(struct stack *stack, uint64_t pc)
 	top->frame.pc = pc;
 	top->frame.module = location.module;
 	top->symbol = location.symbol;
+	top->log_id = 0;
 	if (top->is_announced)
 		call_enter(stack, top, FRAME_WAS_BOUND);
 }
@@ -168,6 +169,7 @@ void stack_split(struct stack *stack, const struct open_frame *first, struct sta
 		*moved = first[to->depth];
 		moved->frame.depth -= kept;
 		moved->frame.tid = to->thread->tid;
+		moved->log_id = 0;
 		moved->base -= kept;
 		moved->segment -= segments;
 		moved->is_foreign &= to->depth > 0;

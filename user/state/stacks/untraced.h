@@ -3,7 +3,7 @@
 #ifndef TIPTOE_UNTRACED_H
 #define TIPTOE_UNTRACED_H
 
-#include "analysis/calls/tracked_thread.h"
+#include "state/stacks/tracked_thread.h"
 
 /* Looks for a new exception among what that code wrote. */
 void untraced_note_writes(struct tracker *tracker, const struct cursor_item *item);

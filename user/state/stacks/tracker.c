@@ -3,17 +3,17 @@
  * A branch is judged when its target is known: at the thread's next instruction, or at the signal
  * or the exit from the recorded code that comes first.
  */
-#include "analysis/calls/tracker.h"
+#include "state/stacks/tracker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/calls/branches.h"
-#include "analysis/calls/golang.h"
-#include "analysis/calls/parking.h"
-#include "analysis/calls/switches.h"
-#include "analysis/calls/untraced.h"
+#include "state/stacks/branches.h"
+#include "state/stacks/golang.h"
+#include "state/stacks/parking.h"
+#include "state/stacks/switches.h"
+#include "state/stacks/untraced.h"
 #include "arch/slots.h"
 #include "util/alloc.h"
 
@@ -217,6 +217,7 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 	/* Before a gap, what it did to the registers is not known. */
 	if (step->control.kind == CONTROL_RETURN && step->sp == sp)
 		step->sp += calling->pushed;
+	step->n = record->n;
 	step->sp_before = sp;
 	step->result = record->before->regs[arch->result_slot];
 	step->goroutine = golang_goroutine(arch, record->before);
@@ -230,6 +231,51 @@ static void take_step(struct tracker *tracker, const struct qbdt_record *record,
 			arch->flow(inst, record->before, &flow) && !flow.is_signed ? flow.next : 0;
 }
 
+static void resume_frame(struct tracker *tracker, const struct past_frame *past, uint64_t sp)
+{
+	struct stack *stack = tracker->thread->stack;
+	const uint64_t pushed = tracker->shared.calling->pushed;
+	const struct open_frame *caller = stack_top(stack);
+	const bool is_called = past->kind != FRAME_SIGNAL && past->kind != FRAME_RUNNING;
+	struct open_frame *added =
+		stack_push(stack, past->kind, past->pc,
+			   is_called || !caller ? past->top : caller->top - pushed, past->top);
+
+	if (!added)
+		return;
+	added->frame.n = past->n;
+	added->frame.signal = past->signal;
+	added->frame.is_untraced = past->is_untraced;
+	added->frame.call_pc = past->call_n.has ? past->from_pc : 0;
+	added->frame.call_module = tracker_module(tracker, added->frame.call_pc);
+	added->frame.arg_count = past->arg_count;
+	memcpy(added->frame.args, past->args, sizeof(past->args));
+	added->return_pc = past->return_pc;
+	added->has_used_stack = sp + pushed < past->top;
+	if (past->kind == FRAME_TAIL_CALL && caller)
+		added->tail_calls = added[-1].tail_calls + 1;
+	if (past->kind == FRAME_SIGNAL && caller)
+		added[-1].interrupted_pc = past->from_pc;
+	stack_announce(stack);
+}
+
+/* Other stacks, and code that is changing stacks, have more state than the index keeps. */
+static bool resume(struct tracker *tracker, uint64_t n, uint64_t sp)
+{
+	const struct tracker_hooks *hooks = &tracker->shared.hooks;
+	size_t count = 0;
+	struct past_frame *frames = hooks->resume(hooks->context, n, &count);
+	bool is_plain = count && sp <= frames->top && stack_is_near(sp, frames->top);
+
+	for (size_t i = 0; i < count; i++)
+		is_plain &= frames[i].is_plain;
+	while (is_plain && count--)
+		resume_frame(tracker, &frames[count], sp);
+	free(frames);
+	tracker->thread->signals = is_plain ? 0 : tracker->thread->signals;
+	return is_plain;
+}
+
 static struct frame *feed_inst(struct tracker *tracker, const struct cursor_item *item)
 {
 	const struct qbdt_record *record = item->record;
@@ -240,12 +286,15 @@ static struct frame *feed_inst(struct tracker *tracker, const struct cursor_item
 	struct stack *stack;
 
 	tracker->next = record;
-	if (begins_late_hit(tracker, record->pc, sp))
+	if (!thread->has_run && tracker->shared.hooks.resume && resume(tracker, record->n, sp))
+		thread->step.control.kind = CONTROL_NONE;
+	else if (begins_late_hit(tracker, record->pc, sp))
 		stack_cut(thread->stack, 0, FRAME_RETURNED, NULL);
 	else if (item->discont)
 		take_discontinuity(tracker, item, sp);
 	else
 		branches_judge(tracker, record->pc, false);
+	thread->has_run = true;
 	thread->interrupted_pc = thread->handler_pc = 0;
 	stack = thread->stack;
 	if (!stack->depth) {
@@ -366,15 +415,19 @@ struct frame *tracker_feed(struct tracker *tracker, const struct cursor_item *it
 	return NULL;
 }
 
+const struct calling *tracker_calling(const struct trace *trace)
+{
+	return calling_of(trace->arch,
+			  trace->backend->is_from_windows && trace->header.os != QBDT_OS_LINUX);
+}
+
 struct tracker *tracker_new(struct cursor *cursor, struct tracker_hooks hooks)
 {
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
 	tracker->shared = (struct stacks){
 		.cursor = cursor,
-		.calling =
-			calling_of(cursor->arch, cursor->trace->backend->is_from_windows &&
-							 cursor->trace->header.os != QBDT_OS_LINUX),
+		.calling = tracker_calling(cursor->trace),
 		.hooks = hooks
 	};
 	STAILQ_INIT(&tracker->threads);
