@@ -72,6 +72,10 @@ $(DEPS)/kernel-cfi.stamp: | cfi-packages
 $(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp
 	@mkdir -p $(@D) && ln -sfn ../deps/root-$*/root.img $@
 
+# The debugger takes a guest's libraries from here.
+$(ARCHES:%=$(BUILD)/%/sysroot): $(BUILD)/%/sysroot: $(DEPS)/root-%.stamp
+	@mkdir -p $(@D) && ln -sfn ../deps/root-$*/sysroot $@
+
 $(BUILD)/qemu: $(DEPS)/qemu.stamp
 	@ln -sfn deps/qemu/bin $@
 
@@ -86,7 +90,8 @@ $(BUILD)/kernel-tree:
 
 # $(call guest_rules,GUEST,ARCH,KERNEL)
 define guest_rules
-guest-$1: $(BUILD)/qemu $(BUILD)/kernel-tree $(BUILD)/$2/root.img $(BUILD)/$2/kernels/$3/initramfs
+guest-$1: $(BUILD)/qemu $(BUILD)/kernel-tree $(BUILD)/$2/root.img $(BUILD)/$2/sysroot \
+	$(BUILD)/$2/kernels/$3/initramfs
 
 $(BUILD)/$2/kernels/$3/initramfs: $(BUILD)/$2/init $(BUILD)/$2/tiptoe \
 		$(BUILD)/kmod/$1/tiptoe.ko scripts/initramfs.sh

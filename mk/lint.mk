@@ -22,7 +22,8 @@ lint-flake8: test-packages
 	$(Q)/usr/bin/python3 -B -m flake8 $(SOURCE_DIRS)
 
 lint-mypy: test-packages
-	$(Q)/usr/bin/python3 -B -m mypy --strict --cache-dir $(BUILD)/lint/mypy $(wildcard scripts/*.py)
+	$(Q)/usr/bin/python3 -B -m mypy --strict --cache-dir $(BUILD)/lint/mypy \
+		--ignore-missing-imports --allow-subclassing-any $(wildcard scripts/*.py user/gdb/*.py)
 
 lint-layers: $(foreach arch,$(ARCHES),$(BUILD)/kmod/$(call guest_of,$(arch),$(DEFAULT_KERNEL))/tiptoe.ko)
 	$(Q)scripts/layers.py . $(^D)

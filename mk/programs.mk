@@ -65,6 +65,7 @@ $(BUILD)/$1/%.o: %.c mk/programs.mk $(call library_stamp,$2)
 
 $(call objects,$1,$(filter user/record/% user/cli/cmd_record.c,$(SOURCES_$2))): \
 	| $(call skeletons,$2)
+$(call objects,$1,user/gdb/launcher.c): user/gdb/replay.py
 endef
 
 # $(call bpf_rules,MACHINE)

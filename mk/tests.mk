@@ -2,7 +2,7 @@
 # What the tests run, and the tests. A tests/*/rules.mk can add rules and append to CHECK_TARGETS,
 # TEST_TARGETS, TEST_ALL_TARGETS and TEST_PACKAGES.
 
-TEST_PACKAGES := clang-format clang-tidy flake8 libcmocka-dev python3-mypy python3-pytest \
+TEST_PACKAGES := clang-format clang-tidy flake8 gdb-multiarch libcmocka-dev python3-mypy python3-pytest \
 	python3-pytest-xdist shellcheck sparse
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

@@ -3,7 +3,7 @@
 # Usage: root.sh LINK ARCH [SUITE PACKAGE...]
 # Points LINK at a directory with root.img: a read-only Debian system for ARCH, with the PACKAGEs
 # on top of those below. No package's scripts are run; the little that they would do is done here.
-# For amd64 there is also a copy of its libZydis.so, to link with.
+# sysroot/ has the same files, for a debugger; and for amd64 there is a libZydis.so to link with.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -37,6 +37,7 @@ build() {
 	[ "$arch" != amd64 ] || cp -L tree/usr/lib/*/libZydis.so "$result"
 	# Uncompressed, so that the emulated CPU has nothing to do but read what it needs.
 	mkfs.erofs --quiet --all-root -x-1 "$result/root.img" tree
+	mv tree "$result/sysroot"
 }
 
 cached "$1" "root-$2" build "$2" "${3:-$(host_suite)}" "${@:4}"

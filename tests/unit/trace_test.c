@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "state/index_builder.h"
 #include "tests/include/random.h"
 #include "trace/cursor.h"
 #include "util/alloc.h"
@@ -63,7 +64,8 @@ static void *seek_about(void *context)
 
 static void check_threads(const struct trace *trace)
 {
-	struct reader readers[THREADS] = { { trace, .count = trace_count_positions(trace) } };
+	const uint64_t count = index_obtain(trace, false)->summary.instructions;
+	struct reader readers[THREADS] = { { trace, .count = count } };
 	char **expected = readers->expected = xcalloc(readers->count, sizeof(char *));
 	struct cursor *cursor = cursor_open(trace, 0);
 	const struct cursor_item *item;

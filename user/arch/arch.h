@@ -64,8 +64,9 @@ struct arch {
 	uint32_t qbdt_id; /* 0 if QBDT has none for it */
 	uint16_t elf_machine;
 	struct {
-		uint32_t jump_slot, global, absolute, resolved;
-	} relocations; /* the types that put a function's address in a word */
+		uint32_t jump_slot, global, absolute, resolved; /* these give a function's address */
+		uint32_t tls_offset, tls_descriptor, tls_module;
+	} relocations;
 
 	const char *reg_names[QBDT_MAX_SLOTS]; /* by slot; NULL for an unused one */
 	const char *vector_prefix;

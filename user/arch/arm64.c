@@ -91,7 +91,7 @@ const struct arch arch_arm64 = {
 	.qbdt_id = QBDT_ARCH_ARM64,
 	.elf_machine = EM_AARCH64,
 	.relocations = { R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64,
-			 R_AARCH64_IRELATIVE },
+			 R_AARCH64_IRELATIVE, R_AARCH64_TLS_TPREL, R_AARCH64_TLSDESC, R_AARCH64_TLS_DTPMOD },
 	.reg_names = { "x0",  "x1",  "x2",  "x3",  "x4",  "x5",	 "x6",	"x7",  "x8",  "x9",  "x10",
 		       "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
 		       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp" },

@@ -381,7 +381,7 @@ const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.qbdt_id = QBDT_ARCH_X86_64,
 	.elf_machine = EM_X86_64,
-	.relocations = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64, R_X86_64_IRELATIVE },
+	.relocations = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64, R_X86_64_IRELATIVE, R_X86_64_TPOFF64, R_X86_64_TLSDESC, R_X86_64_DTPMOD64 },
 	.reg_names = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12",
 		       "r13", "r14", "r15", "rbp", "rsp", NULL, "rflags" },
 	.vector_prefix = "xmm",

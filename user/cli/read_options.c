@@ -12,6 +12,7 @@
 #include "print/progress.h"
 #include "state/index_builder.h"
 #include "util/alloc.h"
+#include "util/numbers.h"
 
 enum {
 	OPTION_JSON = 0x100,
@@ -181,15 +182,12 @@ void read_prepare_for(uint64_t n)
 
 uint64_t read_instruction_number(const char *option, const char *text)
 {
-	const char *rest = text + strspn(text, " ");
-	uint64_t back = 0, count;
+	const char *distance = number_before_end(text);
+	uint64_t back, count;
 
-	if (strncasecmp(rest, "end", strlen("end")) != 0)
+	if (!distance)
 		return value_count(option, text, 0, INT64_MAX);
-	rest += strlen("end");
-	rest += strspn(rest, " ");
-	if (*rest)
-		back = value_count(option, *rest == '-' ? rest + 1 : text, 0, INT64_MAX);
+	back = value_count(option, distance, 0, INT64_MAX);
 	count = index_summary()->instructions ?: index_summary()->syscalls;
 	if (back < count)
 		return count - 1 - back;
@@ -211,7 +209,8 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 				   .children = children };
 	struct parsing parsing = { syntax, own_input, NULL };
 
-	for (size_t i = 0, count = 0; i < ARRAY_SIZE(shared_options); i++)
+	/* --json is the first. */
+	for (size_t i = syntax->lacks_json, count = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (!(shared_options[i].needs & ~syntax->selects))
 			options[count++] = shared_options[i].option;
 	parsed.selection = SELECTION_OF_ALL;

@@ -19,6 +19,7 @@ enum {
 struct read_syntax {
 	const char *doc; /* the command's help */
 	unsigned int selects; /* which of the selection's options it takes */
+	bool lacks_json;
 	const struct argp *own; /* its further options, with keys from 0x200 on; or NULL */
 
 	/* For a command that needs arguments after the first trace. */

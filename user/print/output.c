@@ -14,6 +14,7 @@
 #include "util/exit_status.h"
 
 static struct {
+	FILE *diversion;
 	bool coloured;
 	int error;
 	size_t column, spaces_owed;
@@ -37,10 +38,22 @@ static void flush(void)
 		output.error = errno;
 }
 
-static void print_message(enum report_kind kind, const char *text, void *data)
+static FILE *stream(void)
 {
+	return output.diversion ?: stdout;
+}
+
+static void print_message(enum report_kind kind, const char *text, void *unused)
+{
+	(void)unused;
 	flush();
-	report_print(kind, text, data);
+	report_print(kind, text, output.diversion);
+}
+
+void output_divert(FILE *diversion)
+{
+	progress_clear();
+	output.diversion = diversion;
 }
 
 void output_begin(void)
@@ -74,7 +87,7 @@ bool output_failed(void)
 static void put(const char *bytes, size_t size)
 {
 	progress_make_way();
-	if (!output.error && fwrite_unlocked(bytes, 1, size, stdout) != size)
+	if (!output.error && fwrite_unlocked(bytes, 1, size, stream()) != size)
 		output.error = errno;
 }
 
@@ -98,7 +111,7 @@ void print(enum colour colour, const char *format, ...)
 	static const char *const escapes[] = { "\033[0m",  "\033[2m",  "\033[1m",
 					       "\033[31m", "\033[32m", "\033[33m",
 					       "\033[34m", "\033[35m", "\033[36m" };
-	bool coloured = output.coloured && colour != PLAIN;
+	bool coloured = output.coloured && colour != PLAIN && !output.diversion;
 	size_t size;
 
 	for (;;) {
@@ -113,7 +126,7 @@ void print(enum colour colour, const char *format, ...)
 	}
 	progress_make_way();
 	for (; size && output.spaces_owed; output.spaces_owed--)
-		putc_unlocked(' ', stdout);
+		putc_unlocked(' ', stream());
 	if (coloured)
 		put(escapes[colour], strlen(escapes[colour]));
 	put(output.scratch, size);
@@ -133,7 +146,7 @@ void print_tab(size_t column, size_t gap)
 void print_newline(void)
 {
 	put("\n", 1);
-	if (!output.error && ferror_unlocked(stdout))
+	if (!output.error && ferror_unlocked(stream()))
 		output.error = errno ? errno : EIO;
 	output.column = output.spaces_owed = 0;
 }

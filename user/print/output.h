@@ -24,6 +24,9 @@ enum colour {
  */
 void output_begin(void);
 
+/* Sends output and messages to @stream, without colours; NULL ends that. */
+void output_divert(FILE *stream);
+
 /* Returns @status, or reports why the output is incomplete and returns EXIT_TROUBLE. */
 int output_end(int status);
 

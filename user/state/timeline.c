@@ -157,6 +157,29 @@ bool timeline_registers(struct timeline *timeline, uint64_t tid, uint64_t n,
 	return true;
 }
 
+uint64_t timeline_call_of(struct timeline *timeline, uint64_t n)
+{
+	size_t count;
+	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
+
+	n = count && frames->call_n.has ? frames->call_n.value : NO_MOMENT;
+	free(frames);
+	return n;
+}
+
+uint64_t timeline_return_of(struct timeline *timeline, uint64_t n)
+{
+	size_t count;
+	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
+	const bool has_ended = count && frame_reader_end(timeline->frames, frames, &n) != FRAME_UNFINISHED;
+	struct timeline_step last;
+
+	free(frames);
+	return has_ended && timeline_step_at(timeline, n - 1, &last) ?
+		       timeline_thread_step(timeline, last.unpacked.record.tid, n, false) :
+		       NO_MOMENT;
+}
+
 uint64_t timeline_pac_mask(const struct trace *trace)
 {
 	return trace->process.type ? trace->process.process.pac_mask.value : USUAL_PAC_MASK;

@@ -23,6 +23,7 @@ struct timeline {
 	/* If set, a search asks it now and then, and gives up if it says so. */
 	bool (*is_cancelled)(void *context);
 	void *context;
+	bool has_given_up; /* for that reason, or after a failure; the caller clears it */
 
 	/* The rest is for this folder. */
 	struct cursor *cursor;
@@ -71,6 +72,10 @@ bool timeline_registers(struct timeline *timeline, uint64_t tid, uint64_t n,
 /* As its last instruction before @n left them, whatever the kernel did then. False if it has none. */
 bool timeline_registers_after(struct timeline *timeline, uint64_t tid, uint64_t n,
 			      struct thread_registers *registers);
+
+/* Of the function that instruction @n is in: its call, and the first instruction after its end. */
+uint64_t timeline_call_of(struct timeline *timeline, uint64_t n);
+uint64_t timeline_return_of(struct timeline *timeline, uint64_t n);
 
 /* The bits of a pointer that hold its signature. */
 uint64_t timeline_pac_mask(const struct trace *trace);

@@ -88,7 +88,8 @@ static bool find_in_epoch(struct timeline *timeline, uint32_t number,
 
 static bool gives_up(struct timeline *timeline)
 {
-	return timeline_has_failed(timeline) ||
+	return timeline->has_given_up |=
+	       timeline_has_failed(timeline) ||
 	       (timeline->is_cancelled && timeline->is_cancelled(timeline->context));
 }
 

@@ -50,4 +50,8 @@ void elf_sort_symbols(struct image *image);
 
 void elf_read_imports(const struct elf_file *file);
 
+/* elf_tls.c */
+
+void elf_read_tls(const struct elf_file *file);
+
 #endif

@@ -73,15 +73,22 @@ static void read_layout(struct elf_file *file)
 	struct image *image = file->image;
 	bool needs_loader = false;
 	GElf_Phdr header;
-	GElf_Ehdr whole;
+	GElf_Ehdr whole = {};
 
-	image->machine = gelf_getehdr(file->elf, &whole) ? whole.e_machine : 0;
+	gelf_getehdr(file->elf, &whole);
+	image->machine = whole.e_machine;
+	image->entry = whole.e_entry;
+	image->headers_offset = whole.e_phoff;
+	image->header_count = whole.e_phnum;
 	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++) {
 		needs_loader |= header.p_type == PT_INTERP;
 		if (header.p_type == PT_NOTE && !image->build_id_size)
 			read_build_id(image, file->elf, &header);
 		else if (header.p_type == PT_DYNAMIC)
 			image->dynamic = header.p_vaddr;
+		else if (header.p_type == PT_TLS)
+			image->tls = (struct image_tls){ header.p_vaddr, header.p_memsz,
+							 .alignment = header.p_align };
 		else if (header.p_type == PT_LOAD && image->segment_count < MAX_SEGMENTS)
 			add_segment(image, &header);
 	}
@@ -149,6 +156,7 @@ static void read_elf(struct image *image, char *bytes, size_t size, debug_file_f
 	debug = open_elf(debug_bytes, debug_size);
 	elf_read_symbols(&file, debug);
 	elf_read_imports(&file);
+	elf_read_tls(&file);
 	elf_sort_symbols(image);
 	elf_end(debug);
 	elf_end(file.elf);

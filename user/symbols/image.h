@@ -54,6 +54,23 @@ struct segment {
 	uint8_t executable, writable;
 };
 
+#define MAX_TLS_SLOTS 16
+
+/* Its thread-local variables. */
+struct image_tls {
+	uint64_t addr, size, alignment;
+	struct tls_slot {
+		uint64_t addr; /* in the GOT */
+		uint64_t offset; /* of the variable that it is for */
+		enum {
+			TLS_OFFSET, /* from the thread pointer */
+			TLS_DESCRIPTOR, /* its argument */
+			TLS_MODULE_ID,
+		} kind;
+	} slots[MAX_TLS_SLOTS]; /* only with @wants_tls */
+	size_t slot_count;
+};
+
 enum image_role {
 	IMAGE_LIBRARY,
 	IMAGE_PROGRAM, /* that needs a loader */
@@ -74,6 +91,9 @@ struct image {
 	uint64_t member_offset, member_size;
 	uint64_t text, text_size; /* that section, or zeros */
 	uint64_t dynamic; /* that segment, or 0 */
+	uint64_t entry, headers_offset, header_count;
+	bool wants_tls; /* set before reading */
+	struct image_tls tls;
 
 	/* The names. */
 	struct image_symbol *definitions; /* every function and variable, with its aliases */

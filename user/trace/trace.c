@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/x86.h"
 #include "trace/index/index_cache.h"
 #include "trace/paths.h"
 #include "trace/problem.h"
@@ -303,6 +304,18 @@ bool trace_has_instructions(const struct trace *trace)
 	if (reader)
 		trace->backend->close(reader);
 	return found;
+}
+
+bool trace_begins_at_exec(const struct trace *trace, const struct qbdt_state *first)
+{
+	const struct arch *arch = trace->arch;
+
+	for (unsigned int slot = 0; slot < QBDT_MAX_SLOTS; slot++)
+		if (first->regs[slot] && arch->reg_names[slot] && slot != arch->sp_slot &&
+		    (arch->has_nzcv || slot != X86_FLAGS_SLOT))
+			return false;
+	return trace_can(trace, TRACE_HAS_KERNEL) && !trace->is_scoped &&
+	       !trace->ending.end.dropped.value;
 }
 
 struct module *trace_module_called(const struct trace *trace, const char *name, bool *is_match)

@@ -88,6 +88,9 @@ const struct index_file *trace_find_index(const struct trace *trace);
 /* False for a file of system calls alone. */
 bool trace_has_instructions(const struct trace *trace);
 
+/* Whether nothing ran before it, given the registers at its first instruction. */
+bool trace_begins_at_exec(const struct trace *trace, const struct qbdt_state *first);
+
 /* As module_table_match(), but it reports that there is none. */
 struct module *trace_module_called(const struct trace *trace, const char *name, bool *is_match);
 

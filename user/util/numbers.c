@@ -37,3 +37,63 @@ bool number_parse_size(const char *text, uint64_t *value)
 	return unit && !rest[1] &&
 	       !__builtin_mul_overflow(*value, UINT64_C(1) << 10 * (unit - units + 1), value);
 }
+
+const struct number_unit number_count_units[] = {
+	{ "", 1 }, { "k", 1000 }, { "m", 1000000 }, { "g", 1000000000 }, {}
+};
+
+static const char *skip_spaces(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+bool number_parse_scaled(const char *text, const struct number_unit *units, long double *value)
+{
+	const char *name;
+	char *rest;
+
+	text = skip_spaces(text);
+	*value = strtold(text, &rest);
+	for (name = skip_spaces(rest); isdigit((unsigned char)*text) && units->name; units++) {
+		const size_t length = strlen(units->name);
+
+		if (!strncasecmp(name, units->name, length) && !*skip_spaces(name + length)) {
+			*value *= units->factor;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* 1.1k is whole, though binary fractions miss it by a hair. */
+bool number_is_whole(long double value, uint64_t *whole)
+{
+	*whole = value >= UINT64_MAX ? UINT64_MAX : (uint64_t)(value + 1e-6L);
+	return value - *whole <= 1e-6L;
+}
+
+const char *number_before_end(const char *text)
+{
+	const char *rest = skip_spaces(text);
+
+	if (strncasecmp(rest, "end", strlen("end")) != 0)
+		return NULL;
+	rest = skip_spaces(rest + strlen("end"));
+	if (!*rest)
+		return "0";
+	return *rest == '-' ? rest + 1 : NULL;
+}
+
+bool number_parse_position(const char *text, uint64_t count, uint64_t *n)
+{
+	const char *distance = number_before_end(text);
+	long double value;
+
+	if (!number_parse_scaled(distance ?: text, number_count_units, &value) ||
+	    !number_is_whole(value, n) || (distance && *n >= count))
+		return false;
+	*n = distance ? count - 1 - *n : *n;
+	return true;
+}

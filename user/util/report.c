@@ -19,7 +19,7 @@ void report_to(report_listener *new_listener, void *data)
 	listener_data = data;
 }
 
-void report_print(enum report_kind kind, const char *text, void *unused)
+void report_print(enum report_kind kind, const char *text, void *stream)
 {
 	static const char *const prefixes[] = {
 		[REPORT_ERROR] = "tiptoe: ",
@@ -28,8 +28,7 @@ void report_print(enum report_kind kind, const char *text, void *unused)
 		[REPORT_NOTE] = "tiptoe: ",
 	};
 
-	(void)unused;
-	fprintf(stderr, "%s%s\n", prefixes[kind], text);
+	fprintf(stream ?: stderr, "%s%s\n", prefixes[kind], text);
 }
 
 void report_again(enum report_kind kind, const char *text)

@@ -35,7 +35,8 @@ typedef void report_listener(enum report_kind kind, const char *text, void *data
 
 /* A front end takes the messages with this. NULL goes back to report_print(). */
 void report_to(report_listener *new_listener, void *data);
-void report_print(enum report_kind kind, const char *text, void *unused);
+/* To the FILE @stream, or with NULL to standard error. */
+void report_print(enum report_kind kind, const char *text, void *stream);
 
 /* Reports what another process's listener was given. */
 void report_again(enum report_kind kind, const char *text);

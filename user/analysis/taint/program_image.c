@@ -3,20 +3,9 @@
 
 #include <sys/param.h>
 
-#include "arch/x86.h"
-
 #define WORD 8
 #define SMALLEST_PAGE 4096
 #define LINUX_AT_SYSINFO_EHDR 33
-
-static bool is_as_after_exec(const struct arch *arch, const struct qbdt_state *state)
-{
-	for (unsigned int slot = 0; slot < QBDT_MAX_SLOTS; slot++)
-		if (state->regs[slot] && arch->reg_names[slot] && slot != arch->sp_slot &&
-		    (arch->has_nzcv || slot != X86_FLAGS_SLOT))
-			return false;
-	return true;
-}
 
 static void add_file(struct program_image *image, const struct range *code,
 		     struct memory_values *values)
@@ -48,9 +37,7 @@ void program_image_begin(struct program_image *image, const struct cursor *curso
 	if (!record || record->kind != QBDT_INST)
 		return;
 	image->has_begun = true;
-	if (image->is_late || !record->before || !is_as_after_exec(cursor->arch, record->before) ||
-	    !trace_can(cursor->trace, TRACE_HAS_KERNEL) || cursor->trace->is_scoped ||
-	    cursor->trace->ending.end.dropped.value)
+	if (image->is_late || !record->before || !trace_begins_at_exec(cursor->trace, record->before))
 		return;
 	image->stack = record->before->regs[cursor->arch->sp_slot];
 	for (size_t i = 0; i < cursor->map.ranges.count; i++)
