@@ -66,7 +66,7 @@ PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)'
 # Two at a time. tests/conftest.py keeps each guest's tests together.
 IN_PARALLEL ?= --numprocesses 2 --dist loadgroup
 
-CHECK_DIRS := analysis differential export fuzz recover released symbols trace unit
+CHECK_DIRS := analysis differential export fuzz gdb recover released symbols trace unit
 
 check: test-packages $(CHECK_TARGETS) ## run the unit tests, and those on stored or crafted traces
 	$(Q)$(PYTEST) $(IN_PARALLEL) --no-guest $(CHECK_DIRS:%=tests/%)

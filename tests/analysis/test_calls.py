@@ -25,7 +25,7 @@ def test_a_call_has_its_arguments_result_and_counts(tmp_path):
         "         4             2  | | g(0x1, 0x2) = 0x5"]
     assert tree(path, "--function", "f") == ["f=0x7", " g=0x5"]
     assert tree(path, "--depth", 2) == ["main", " f=0x7"]
-    assert tree(path, "--from", 5) == ["g+0x4=0x5", "f+0x8=0x7", "main+0x8"]
+    assert tree(path, "--from", 5) == ["main", " f=0x7", "  g=0x5"]
     assert tree(path, "--count", 6) == ["main", " f", "  g=0x5"]
 
 

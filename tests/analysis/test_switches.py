@@ -128,7 +128,7 @@ def test_go_calls_have_their_true_result_or_none_from_any_start(tmp_path, schedu
 def test_a_longjmp_that_a_listing_begins_in_does_not_get_the_result_of_its_target(tmp_path):
     run = program().call(F).put(sp=STACK - 16).call(G).replace_sp(STACK - 16).nops()
     run.jump_through_register(F + 0x40).put(sp=STACK, x0=7).ret(MAIN + 4).nops()
-    assert tree(run.save(tmp_path), "--from", 4) == ["g+0x4", "f+0x40=0x7", "main+0x4"]
+    assert tree(run.save(tmp_path), "--from", 4) == ["main", " f=0x7", "  g unwound"]
 
 
 def test_a_nameless_switch_that_a_listing_begins_in_gets_no_result_that_is_anothers(tmp_path):

@@ -49,15 +49,15 @@ def test_system_calls_keep_their_lines_in_a_cut(tmp_path):
 
 
 def memory_at(path, n):
-    return succeeded(tiptoe("at", path, n, "--mem", f"{DATA:#x}/2")).stdout
+    return succeeded(tiptoe("at", path, n, "--mem", f"{DATA:#x}/3")).stdout
 
 
 @pytest.mark.parametrize("meta", [True, False])
 def test_what_another_thread_wrote_is_unknown_in_a_cut(tmp_path, meta):
-    trace = Trace().store(b"\xaa\xbb").thread(2).store(b"\xcc", addr=DATA + 1)
+    trace = Trace().store(b"\xaa\xbb\xbb").thread(2).store(b"\xcc\xdd", addr=DATA + 1)
     trace.thread(1).inst().load(b"\xaa\xcc")
     export(trace.save(tmp_path, meta=meta), "qbdt", tmp_path / "out", "--tid", 1)
-    assert "aa ??" in memory_at(tmp_path / "out", 1)
+    assert "aa cc ??" in memory_at(tmp_path / "out", 1), "the next read shows the second byte"
     assert verified(tmp_path / "out")["rules"]["memory"]["checked"] == 1
 
 

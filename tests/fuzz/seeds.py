@@ -52,6 +52,23 @@ def symbols(path):
             b"0000000000001800 0000000000000010 T _ZNSt6vectorIiSaIiEE9push_backERKi\n"]
 
 
+def sessions(path):
+    """A line is a packet's body. The first is sent as it is, to try the framing."""
+    def command(text):
+        return f"qRcmd,{text.encode().hex()}"
+
+    return ["\n".join(lines).encode() for lines in (
+        ["+$?#3f-\x03$g#00", "qSupported:multiprocess+;swbreak+", "Hgp1.1", "g", "p1f", "m500000,8",
+         f"Z0,{START + 16:x},4", "Z2,500000,8", "vCont;c:p1.-1", "vCont;s:p1.1;c", "c", "bs", "bc"],
+        ["$QStartNoAckMode#b0", "qHostInfo", "QPassSignals:e;14;", "C0b", "qfThreadInfo", "T1",
+         "qXfer:siginfo:read::0,80", "qXfer:threads:read::0,fff", "qMemoryRegionInfo:1000"],
+        ["", "qXfer:features:read:target.xml:10,200", "qXfer:libraries-svr4:read::0,fff",
+         f"vFile:open:{b'/proc/1/maps'.hex()},0,0", "vFile:pread:1,40,8", "vFile:fstat:1",
+         "vFile:close:1", "qXfer:auxv:read::0,100"],
+        ["", *map(command, ["goto end-3", "last-write 0x500000/4", "origin x0", "taint main",
+                            "stack", "call", "reverse on"]), "s"])]
+
+
 TARGETS = {
     "qbdt": qbdt,
     "x64dbg": lambda path: [busy_recording(bits).data for bits in (32, 64)],
@@ -62,6 +79,7 @@ TARGETS = {
     "place": lambda path: [b"0x1000/16", b"/lib/a.so+0x10/8", b"a.so:key+8", b"f/4",
                            b"../a.so+0x1000..a.so:a::f(int)"],
     "image": images,
+    "gdb": sessions,
 }
 
 

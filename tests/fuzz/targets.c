@@ -9,9 +9,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "analysis/verify.h"
+#include "gdb/packet.h"
+#include "gdb/server.h"
 #include "print/commands.h"
 #include "print/output.h"
 #include "record/filters/filter_location.h"
@@ -28,6 +31,7 @@ static bool read_trace(const char *path)
 	struct dump_options listing = { .selection = SELECTION_OF_ALL };
 	struct at_options state = { .selection = SELECTION_OF_ALL,
 				    .memory = (const char *[]){ "0x500000/64" },
+				    .stack = true,
 				    .memory_count = 1 };
 	const struct trace *trace = trace_open(path, NULL);
 	struct verdict verdict;
@@ -134,6 +138,48 @@ static bool read_image(const char *path)
 	return has_names;
 }
 
+/* Few random packets would have the right checksum, so all lines but the first are framed here. */
+static int frame_packets(void)
+{
+	struct packet_link link = { .out = memfd_create("requests", 0) };
+	FILE *input = fopen("input", "r");
+	struct bytes line = {};
+	ssize_t size;
+
+	for (bool is_first = true; (size = getline(&line.data, &line.capacity, input)) > 0;
+	     is_first = false) {
+		line.size = size - (line.data[size - 1] == '\n');
+		if (!is_first)
+			packet_send(&link, &line);
+		else if (write(link.out, line.data, line.size) < 0)
+			abort();
+	}
+	fclose(input);
+	free(line.data);
+	packet_link_free(&link);
+	lseek(link.out, 0, SEEK_SET);
+	return link.out;
+}
+
+static bool read_packets(const char *path)
+{
+	static const struct trace_options options;
+	const struct trace *trace = trace_open(path, &options);
+	struct debuggee *debuggee = debuggee_open(trace, &options);
+	const int in = frame_packets(), out = memfd_create("replies", 0);
+	char replies[MAX_PACKET];
+	ssize_t size;
+
+	if (server_serve(debuggee, in, out) == SERVER_FAILED)
+		abort();
+	size = pread(out, replies, sizeof(replies), 0);
+	close(in);
+	close(out);
+	debuggee_close(debuggee);
+	trace_close(trace);
+	return size > 0 && !memmem(replies, size, "$E01#", 5) && !memmem(replies, size, "$#00", 4);
+}
+
 static const struct target {
 	const char *name;
 	const char *input, *trace;
@@ -146,6 +192,7 @@ static const struct target {
 	{ "loc", "input", "trace.bin", read_loc },
 	{ "place", "input", "input", read_place },
 	{ "image", "input", "input", read_image },
+	{ "gdb", "input", "trace.bin", read_packets },
 }, *target;
 
 size_t inputs_accepted;
@@ -159,7 +206,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		if (!strcmp(name, targets[i].name))
 			target = &targets[i];
 	if (!target)
-		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols, loc, place or image");
+		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols, loc, place, image or gdb");
 	/* The descriptors stay open, for the sanitizers and the fuzzer. */
 	stdout = stderr = fopen("/dev/null", "w");
 	output_begin();

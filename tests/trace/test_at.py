@@ -36,7 +36,7 @@ def test_memory_is_learnt_from_reads_writes_the_kernel_and_code(tmp_path):
     trace.syscall(63, entries=[entry(2, DATA + 2, b"k")])
     path = trace.event("write", by=3, addr=hex(DATA + 3), value="ff").inst().save(tmp_path)
     assert [memory(path, n)[0] for n in range(5)] == [
-        "????????", "6162????", "6158????", "??58????", "??586bff"]
+        "6162????", "6162????", "6158????", "??58????", "??586bff"]
     assert memory(path, 2, addr=START + 4)[0] == struct.pack("<I", STORE).hex()
     text = succeeded(sanitized("at", path, 4, "--mem", f"{DATA:#x}/4")).stdout
     assert "?? 58 6b ff" in text and "?Xk." in text
@@ -55,9 +55,14 @@ DOUBTS = {
 def test_what_may_have_changed_is_unknown_but_was_last_seen(tmp_path, happen):
     path = happen(Trace().store(b"abc")).load(b"z").inst().save(tmp_path)
     assert memory(path, 1) == ("616263??", None)
-    assert memory(path, 2) == ("????????", "616263??")
-    assert memory(path, 3) == ("7a??????", "7a6263??")
+    assert memory(path, 2) == memory(path, 3) == ("7a??????", "7a6263??")
     assert "last seen as" in tiptoe("at", path, 3, "--mem", hex(DATA)).stdout
+
+
+@pytest.mark.parametrize("happen", DOUBTS.values(), ids=DOUBTS)
+def test_a_later_read_shows_nothing_of_the_time_before_a_gap_or_a_write(tmp_path, happen):
+    path = happen(Trace().inst()).load(b"z").store(b"y", DATA + 1).load(b"zy").save(tmp_path)
+    assert [memory(path, n, 2)[0] for n in range(5)] == ["????", "????", "7a??", "7a??", "7a79"]
 
 
 def test_memory_stays_known_across_a_call_that_was_followed(tmp_path):

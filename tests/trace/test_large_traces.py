@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import BUILD, TIPTOE, run, succeeded, tiptoe
+from harness import BUILD, TIPTOE, objects, run, succeeded, tiptoe
 from harness.crafted import (BLOCKS, EFFECTS, HAS_FPR, START, Trace, busy_trace, header, meta_of,
                              sanitized)
 from harness.crafted_x64dbg import Recording
@@ -88,8 +88,23 @@ def test_old_indexes_make_way(long_trace, indexes):
     for age in range(32):
         (indexes / f"{age}.index").touch()
         os.utime(indexes / f"{age}.index", (0, 100 - age))
-    succeeded(tiptoe("info", long_trace))
+    (built,) = objects("index", long_trace)
     assert len(list(indexes.iterdir())) == 32 and not (indexes / "31.index").exists()
+    assert (built["instructions"], built["size"]) == (LAP * LAPS, os.path.getsize(built["path"]))
+
+    os.truncate(indexes / "5.index", 2 << 30)
+    os.utime(indexes / "5.index", (0, 95))
+    os.unlink(built["path"])
+    objects("index", long_trace)
+    assert len(list(indexes.iterdir())) == 6, "it, and those that were used after the large one"
+
+
+def test_an_index_that_cannot_be_kept_is_an_error_only_when_it_is_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null/none")
+    path = busy_trace().save(tmp_path)
+    result = tiptoe("index", path)
+    assert result.returncode == 2 and "XDG_CACHE_HOME" in result.stderr
+    assert objects("at", path, "end", "--stack")[0]["stack"]
 
 
 def test_long_work_shows_progress_on_a_terminal(long_trace, indexes):

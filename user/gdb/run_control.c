@@ -134,6 +134,13 @@ struct signal_stop {
 	struct past_signal signal;
 };
 
+/* A code above 0 is the kernel's own. */
+static bool is_fault(const struct past_signal *signal)
+{
+	return (int32_t)signal->code > 0 && (signal->number == SIGSEGV || signal->number == SIGBUS ||
+					     signal->number == SIGILL || signal->number == SIGFPE);
+}
+
 static bool is_wanted(const struct run_control *control, const struct signal_stop *stop,
 		      enum signal_choice choice, bool backwards)
 {
@@ -143,7 +150,7 @@ static bool is_wanted(const struct run_control *control, const struct signal_sto
 	if (place->n == now->n && (backwards ? place->phase >= now->phase : place->phase <= now->phase))
 		return false;
 	if (place->phase % 2 == 0)
-		return choice == STOPPING_SIGNAL && signal->addr.has &&
+		return choice == STOPPING_SIGNAL && is_fault(signal) &&
 		       ranges_get(&control->runs, signal->pc) &&
 		       (place->n != now->n || place->phase + 1 != now->phase);
 	if (choice == HANDLED_SIGNAL)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libtiptoe: tiptoe's recorder, and callbacks over a live recording or a file. library.md in the
- * manual has the rest.
+ * libtiptoe: tiptoe's recorder, callbacks over a live recording or a file, and a cursor that goes
+ * to any moment of a file. library.md in the manual has the rest.
  *
  * Recording needs root. Callbacks come after the fact, and cannot change the target.
  *
@@ -115,6 +115,118 @@ void tiptoe_observer_free(struct tiptoe_observer *observer);
 
 /* Goes through a QBDT trace or an x64dbg recording. It needs no root. */
 int tiptoe_read(const char *path, const struct tiptoe_observer *observer);
+
+/* The cursor */
+
+/* Threads can share one. It has to outlast its cursors. */
+struct tiptoe_trace;
+
+struct tiptoe_trace *tiptoe_trace_open(const char *path);
+void tiptoe_trace_close(struct tiptoe_trace *trace);
+
+/*
+ * A moment: N is the one before instruction N, and the last is after them all. A cursor belongs to
+ * one thread at a time. What it gives lasts until its next call.
+ */
+struct tiptoe_cursor;
+
+/* At 0. The first builds the trace's index, unless that is in the cache. */
+struct tiptoe_cursor *tiptoe_cursor_new(struct tiptoe_trace *trace);
+void tiptoe_cursor_free(struct tiptoe_cursor *cursor);
+
+/* The trace's instructions. */
+uint64_t tiptoe_cursor_count(const struct tiptoe_cursor *cursor);
+uint64_t tiptoe_cursor_tell(const struct tiptoe_cursor *cursor);
+int tiptoe_cursor_seek(struct tiptoe_cursor *cursor, uint64_t n);
+
+/* The rest return 1, or 0 if there is no such thing and the cursor stays, or -1. */
+
+enum tiptoe_search_flag {
+	TIPTOE_SEARCH_RUN = 1 << 0, /* of a pc in the range */
+	TIPTOE_SEARCH_READ = 1 << 1,
+	TIPTOE_SEARCH_WRITE = 1 << 2, /* also by the kernel, or by followed code out of scope */
+	TIPTOE_SEARCH_BACKWARDS = 1 << 3,
+	TIPTOE_SEARCH_HERE = 1 << 4, /* the instruction at the cursor counts too */
+};
+
+struct tiptoe_search {
+	size_t size;
+	uint64_t flags; /* enum tiptoe_search_flag, combined */
+	uint64_t start, end; /* as in struct tiptoe_hook */
+	uint64_t tid; /* 0 for any */
+};
+
+/* To the nearest such instruction. Without any of the first three flags, each is one: a step. */
+int tiptoe_cursor_find(struct tiptoe_cursor *cursor, const struct tiptoe_search *search);
+
+/* To the call of the function that it is in, or to the first instruction after that has ended. */
+int tiptoe_cursor_to_call(struct tiptoe_cursor *cursor);
+int tiptoe_cursor_to_return(struct tiptoe_cursor *cursor);
+
+/* Where a pc is, as in struct tiptoe_event. */
+struct tiptoe_code_place {
+	uint64_t pc;
+	const char *module, *symbol;
+	uint64_t module_offset, symbol_offset;
+};
+
+struct tiptoe_step {
+	size_t size;
+	uint64_t arch, tid;
+	struct tiptoe_code_place place;
+	const char *text;
+	const struct qbdt_state *before;
+	const struct qbdt_inst *inst; /* its bytes, its accesses and the registers that it changes */
+};
+
+/* The instruction at the cursor. */
+int tiptoe_cursor_get_step(struct tiptoe_cursor *cursor, struct tiptoe_step *step);
+
+enum tiptoe_byte_state {
+	TIPTOE_BYTE_UNKNOWN, /* its value is given as 0 */
+	TIPTOE_BYTE_STALE, /* as last seen, but something unrecorded may have changed it */
+	TIPTOE_BYTE_KNOWN,
+};
+
+/* Fills @bytes, and @states with one of those for each. Returns 1 if all are known. */
+int tiptoe_cursor_read(struct tiptoe_cursor *cursor, uint64_t addr, size_t size, void *bytes,
+		       uint8_t *states);
+
+struct tiptoe_thread_state {
+	size_t size;
+	uint64_t tid;
+	const char *name; /* printable; "" if it is not known */
+	struct tiptoe_code_place place;
+	const struct qbdt_state *registers;
+	uint64_t is_outside; /* it runs unrecorded, and those are from when it left */
+	uint64_t pointer, has_pointer; /* tpidr_el0 or fs_base */
+};
+
+/* The threads that live, from 0, in the order of their beginning. */
+int tiptoe_cursor_get_thread(struct tiptoe_cursor *cursor, size_t index,
+			     struct tiptoe_thread_state *thread);
+
+struct tiptoe_stack_frame {
+	size_t size;
+	struct tiptoe_code_place place; /* that it is at; its pc is 0 if that is not known */
+	const char *kind; /* as in "tiptoe calls --json" */
+	uint64_t function, n; /* its first pc, or 0; and its first instruction */
+	uint64_t call_n, has_call;
+};
+
+/* The open calls of a thread, or with a @tid of 0 of the cursor's. The innermost is 0. */
+int tiptoe_cursor_get_frame(struct tiptoe_cursor *cursor, uint64_t tid, size_t index,
+			    struct tiptoe_stack_frame *frame);
+
+struct tiptoe_map_entry {
+	size_t size;
+	uint64_t start, end, offset;
+	const char *rights, *path; /* as in /proc/PID/maps, and printable */
+};
+
+/* The mappings, from 0, by address. A trace of an earlier release or another recorder has none. */
+int tiptoe_cursor_get_mapping(struct tiptoe_cursor *cursor, size_t index,
+			     struct tiptoe_map_entry *mapping);
 
 /* Options. Each is the option of "tiptoe record" with that name, and 0 is its default. */
 

@@ -118,8 +118,10 @@ static void take_effects(struct decoder *decoder, const struct cursor_item *item
 		decoder->like.flags = is_own ? EFFECT_IS_OWN : 0;
 	}
 	decoder->like.flags |= item->meta_covers ? EFFECT_IS_COVERED : 0;
+	decoder->like.flags |= is_own ? EFFECT_IS_CODE : 0;
 	if (decoder->epoch->parts & DECODED_CODE || (record && record->kind == QBDT_CODE))
 		staleness_visit_code(decoder->staleness, item, add_effect, decoder);
+	decoder->like.flags &= ~EFFECT_IS_CODE;
 	if (cursor_item_inst(item))
 		add_blind_reads(decoder, item);
 	/* Until here, they may have written what is read later. */

@@ -20,6 +20,7 @@ enum decoded_flag {
 	EFFECT_MAKES_VOLATILE = 1 << 4,
 	EFFECT_IS_COVERED = 1 << 5, /* by the .meta */
 	EFFECT_IS_UNLOADED = 1 << 6, /* it has a value, which was not wanted */
+	EFFECT_IS_CODE = 1 << 7, /* an instruction's own bytes */
 };
 
 struct decoded_effect {

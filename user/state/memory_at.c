@@ -92,7 +92,11 @@ static void take_later(struct lookup *lookup, struct memory_window *window, size
 	*state |= IS_SETTLED;
 	if (effect->kind != EFFECT_SEEN)
 		return;
-	if ((*state & STATE_MASK) == BYTE_KNOWN) {
+	/* The instruction at the moment has run, so its own bytes are beyond doubt. */
+	if (lookup->effect_n == lookup->n && effect->flags & EFFECT_IS_CODE) {
+		window->bytes[at] = *value;
+		*state = BYTE_KNOWN | IS_SETTLED;
+	} else if ((*state & STATE_MASK) == BYTE_KNOWN) {
 		*state -= window->bytes[at] != *value;
 	} else if (!(*state & (IS_HIDDEN | IS_RACED)) &&
 		   (effect->flags & EFFECT_IS_COVERED || lookup->effect_n == lookup->n)) {

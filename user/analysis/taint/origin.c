@@ -177,6 +177,22 @@ static void cross_skipped(struct origin *origin)
 			taint_set_remove(tainted, live->list[i].loc, live->list[i].size);
 }
 
+static void note_any(void *is_any, const struct taint_run *run)
+{
+	(void)run;
+	*(bool *)is_any = true;
+}
+
+/* All that an instruction can change unseen is a register of its own thread. */
+static bool may_hide_flow(struct origin *origin)
+{
+	const uint64_t registers = absolute_loc(origin->step.thread, 0);
+	bool is_any = false;
+
+	taint_set_visit(&origin->query->tainted, registers, TAINT_MEMORY, note_any, &is_any);
+	return is_any;
+}
+
 static int go_back(struct origin *origin)
 {
 	struct query *query = origin->query;
@@ -188,6 +204,8 @@ static int go_back(struct origin *origin)
 
 	while (tainted->count && !tainted->is_full &&
 	       (result = spool_pop(origin->spool, step)) > 0) {
+		bool may_hide, is_concerned;
+
 		if (step->n % PROGRESS_EVERY == 0 && trace->show_progress)
 			trace->show_progress("going back", n - MIN(step->n, n), n);
 		if (step_begins_epoch(step)) {
@@ -195,8 +213,11 @@ static int go_back(struct origin *origin)
 			origin->epoch = step->pc;
 			continue;
 		}
+		may_hide = step->is_unmodelled && may_hide_flow(origin);
+		is_concerned = taint_set_step(tainted, step, TAINT_BACKWARDS, found_source, origin);
+		step->is_unmodelled &= may_hide || is_concerned;
 		query_count(query, step);
-		if (!taint_set_step(tainted, step, TAINT_BACKWARDS, found_source, origin))
+		if (!is_concerned)
 			continue;
 		if (origin->plan)
 			plan_want_step(origin->plan, origin->epoch, step->n);

@@ -26,6 +26,8 @@ struct taint_thread *steps_thread_of(struct steps *steps, const struct cursor_it
 	return thread;
 }
 
+static const struct flows no_flows;
+
 static void free_thread(struct taint_thread *thread)
 {
 	free(thread->saved);
@@ -123,6 +125,15 @@ static void model_instruction(struct steps *steps, const struct cursor_item *ite
 	give(steps, thread, &step);
 }
 
+/* A gap is counted with the next instruction, which an outline may lack and does not model. */
+static void give_gap(struct steps *steps, uint64_t n)
+{
+	steps->had_gap = false;
+	if (steps->visit && steps->goes_on)
+		steps->goes_on = steps->visit(
+			steps->context, &(struct taint_step){ n, .follows_gap = true, .flows = &no_flows });
+}
+
 static void take_instruction(struct steps *steps, const struct cursor_item *item, bool is_selected)
 {
 	const struct qbdt_record *record = item->record;
@@ -132,6 +143,8 @@ static void take_instruction(struct steps *steps, const struct cursor_item *item
 	steps_thread_of(steps, item)->is_outside = false;
 	if (!steps->skims || record->inst.svc)
 		model_instruction(steps, item, is_selected);
+	else if (steps->is_outlined && steps->had_gap)
+		give_gap(steps, record->n);
 	steps->had_gap = false;
 	if (steps->effect_count)
 		steps_apply_writes(steps, item);
@@ -350,12 +363,13 @@ bool steps_take(struct steps *steps, step_visitor *visit, void *context)
 	steps->visit = visit;
 	steps->context = context;
 	steps->goes_on = true;
+	if (steps->is_outlined && steps->had_gap && cursor_item_n(item) > steps->next_n)
+		give_gap(steps, steps->next_n);
+	steps->next_n = cursor_item_n(item) + !!cursor_item_inst(item);
 	if (steps->plan && steps->epoch != steps->cursor->epoch) {
-		static const struct flows none;
-
-		if (visit)
+		if (visit && steps->goes_on)
 			steps->goes_on = visit(context, &(struct taint_step){ cursor_item_n(item),
-									      steps->epoch, .flows = &none });
+									      steps->epoch, .flows = &no_flows });
 		steps->epoch = steps->cursor->epoch;
 	}
 	steps_take_effects(steps, item);

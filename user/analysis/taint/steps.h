@@ -32,7 +32,7 @@ struct taint_step {
 /* With a plan, a step that has no flows begins each epoch. Its @pc is the last epoch before that. */
 static inline bool step_begins_epoch(const struct taint_step *step)
 {
-	return !step->is_instruction && !step->flows->count;
+	return !step->is_instruction && !step->flows->count && !step->follows_gap;
 }
 
 static inline uint64_t absolute_loc(uint64_t thread, uint64_t loc)
@@ -69,6 +69,7 @@ struct steps {
 	struct effect *effects; /* of an instruction, that wait for its step */
 	size_t effect_count, effect_capacity, effects_before_read;
 	uint64_t last_gap;
+	uint64_t next_n; /* of the instruction after the last item */
 	bool others_run, may_race;
 	step_visitor *visit;
 	void *context;
