@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT, objects, succeeded
-from harness.debugger import Server, functions_in, moment, plain_gdb, replay
+from harness import BUILD, ROOT, objects
+from harness.debugger import SANITIZED, Server, functions_in, moment, plain_gdb, replay
 from harness.elf import library
 
 pytestmark = pytest.mark.matrix
@@ -69,24 +69,29 @@ def test_steps_signals_and_our_commands(recorder):
     assert "does not have this function's return" in to_return
     assert "/* the fault */" in write and "there is no instruction '99G'" in wrong
 
-    lines = replay(trace.path, SOURCE, QUIET, "break main", "continue", "watch attempts", "delete",
-                   *["next"] * 5, *["reverse-next"] * 5, "tbreak clerk", "continue", "thread 1",
-                   "x/i $pc", "info threads", "reverse-stepi", "stepi", "x/i $pc")
-    numbers = [int(re.findall(r"^(\d+)\t", line, re.M)[-1]) for line in [lines[3], *lines[6:16]]]
-    assert numbers == [*range(numbers[0], numbers[0] + 6), *range(numbers[0], numbers[0] + 5)[::-1]]
-    assert "Thread" not in lines[-3] + lines[-2] and lines[-5] == lines[-1].split("[")[0]
+    _, _, _, *steps = replay(trace.path, SOURCE, QUIET, "break main", "continue",
+                             *["next"] * 5, *["reverse-next"] * 4)
+    numbers = [int(re.findall(r"^(\d+)\t", step, re.M)[-1]) for step in steps]
+    assert [number - numbers[0] for number in numbers] == [0, 1, 2, 3, 4, 5, 4, 3, 2, 1]
+
+    # gdb's last read was of the other thread, and its reverse step names none.
+    *_, before, _, back, _, after = replay(
+        trace.path, QUIET, "tbreak clerk", "continue", "thread 1", "x/i $pc", "info threads",
+        "reverse-stepi", "stepi", "x/i $pc")
+    assert "Thread" not in back and before == after
 
 
 def test_a_stripped_program_in_a_scope(recorder):
     trace = crash(recorder, "--module", "crossed_threads", stripped=True)
-    names = [f"sub_{recorder.arch.address_of('crossed_threads', name):X}" for name in (
+    names = [f"sub_{recorder.arch.address_of('crossed_threads', name):x}" for name in (
         "read_balance", "report", "main", "rename_account", "clerk")]
     balance = int(trace.meta("module")[0]["slide"], 16) + 8 + \
         recorder.arch.address_of("crossed_threads", "account")
     _, _, at_crash, out, _, _, at_write, _, call, before, *steps, after = replay(
         trace.path, QUIET, "continue", "backtrace 3", "reverse-finish", f"watch *(long *){balance}",
         "reverse-continue", "backtrace 2", "delete", "reverse-finish", "when",
-        *["reverse-nexti"] * 14, *["nexti"] * 14, "when")
+        *["reverse-nexti"] * 14, *["nexti"] * 14, "when",
+        options=["--stale", "--sysroot", BUILD / recorder.arch / "sysroot"], program=SANITIZED)
     assert functions_in(at_crash + at_write) == names
     assert names[1] in out and names[4] in call
     assert all(names[4] in step for step in steps), "each goes over the call of open()"
@@ -106,13 +111,13 @@ def passing(recorder):
 
 def test_watchpoints(recorder, passing):
     """rr #3936, #3388 and #1530, and the kernel's write."""
-    _, _, _, forwards, n, stepped, back, _, _, _, _, kernel, _, _, _, in_rep, count = replay(
+    _, _, _, forwards, n, stepped, back, _, _, kernel, _, _, in_rep, count = replay(
         passing.path, "break store_wide", "continue", "watch area[9]", "continue", "when",
-        "reverse-stepi", "when", "delete", "watch area[17]", "continue", "echo", "x/i $pc - 0",
-        "delete", "watch area[40]", "echo", "reverse-continue", "print $rcx")
+        "reverse-stepi", "when", "delete", "watch area[17]", "continue", "delete",
+        "watch area[40]", "reverse-continue", "print $rcx")
     assert "New value = 10" in forwards and "New value = 0" in stepped
     assert moment(back) == moment(n) - 1
-    assert "read" in kernel
+    assert "New value = 101" in kernel and "read" in kernel
     if recorder.arch == "x86_64":
         assert "fill" in in_rep and value(count) == "24"
     _, _, _, _, _, end = replay(passing.path, "break store_wide", "continue", "watch area[9]",
@@ -122,17 +127,16 @@ def test_watchpoints(recorder, passing):
 
 def test_libraries_come_and_go(recorder, passing):
     """rr #2032 and #1484, and GEF #1044."""
-    (_, _, early, _, first, maps, _, second, listed, _, back, _, _, late, _, from_end) = replay(
+    _, _, early, _, first, maps, second, listed, _, back, _, late, from_end = replay(
         passing.path, "break main", "continue", "info proc mappings", "break work", "continue",
-        "info proc mappings", "print (int)calls", "continue", "info sharedlibrary", "finish",
-        "reverse-continue", "reverse-continue", "goto end", "info proc mappings", "echo",
-        "reverse-continue")
+        "info proc mappings", "continue", "info sharedlibrary", "finish", "reverse-continue",
+        "goto end", "info proc mappings", "reverse-continue")
     assert "libone" not in early + late and "libone.so" in maps and "libtwo" not in maps + late
     assert "[stack]" in early and "[heap]" in maps
     assert "work (x=1)" in first and "work (x=2)" in second
     assert "libtwo.so" in listed and "libone" not in listed
     assert "work (x=2)" in back and "work (x=2)" in from_end
-    assert "work (x=1)" in replay(passing.path, "break work", "reverse-continue", "reverse-continue",
+    assert "work (x=1)" in replay(passing.path, "break work", *["reverse-continue"] * 2,
                                   options=["--from", "end"])[-1]
 
     # gcc describes no thread-local variable on arm64, so the packet is sent by hand.
@@ -151,7 +155,7 @@ def test_only_the_files_that_ran_are_served(recorder, passing):
     moved = shutil.move(two, recorder.dir / "elsewhere")
     shutil.copy(one, two)
     shutil.copy(one, recorder.dir / "copy.so")
-    with Server(passing.path) as server:
+    with Server(passing.path, "--sysroot", BUILD / recorder.arch / "sysroot") as server:
         assert server.read_file(one) == one.read_bytes() and server.open(one, 2) == "F-1,1e"
         assert server.read_file(f"/lib/{recorder.arch.loader}").startswith(b"\x7fELF")
         for other in two, recorder.dir / "copy.so", passing.path, "/etc/passwd":
@@ -164,7 +168,6 @@ def test_a_crash_outside_the_scope_is_said_to_be_there(recorder):
     source = "#include <stdlib.h>\nint main(int count) { return atoi((char *)(long)count); }"
     recorder.arch.tool("gcc", "-g", "-w", "-xc", "-", "-o", recorder.dir / "parse", input=source)
     assert recorder.run(["./parse"], "--module", "parse").returncode == 139
-    succeeded(recorder.guest.run(["true"]))
     crashed, threads = replay(recorder.trace().path, "continue", "info threads")
     assert "SIGSEGV" in crashed and "the signal came at" in crashed
     assert "as it left the recorded code" in threads

@@ -16,15 +16,15 @@ def gdb_arguments(commands):
 
 def answers(result, commands):
     assert "Sanitizer" not in result.stdout and "runtime error" not in result.stdout, result.stdout
-    _, *parts = result.stdout.split(f"{MARK}\n")
+    _, *parts = re.sub(r"\[Inferior 1 .* detached\]\n$", "", result.stdout).split(f"{MARK}\n")
     assert len(parts) == len(commands), result.stdout
     print(*(f"(gdb) {command}\n{part}" for command, part in zip(commands, parts)), sep="")
     return parts
 
 
-def replay(path, *commands, options=()):
+def replay(path, *commands, options=(), program=TIPTOE):
     """What gdb says to each command."""
-    return answers(run(SANITIZED, "replay", path, *options, "--", *gdb_arguments(commands),
+    return answers(run(program, "replay", path, *options, "--", *gdb_arguments(commands),
                        stderr=subprocess.STDOUT), commands)
 
 

@@ -182,17 +182,19 @@ static void check_byte(const struct sample *sample, size_t at, uint8_t byte, uin
 	const uint64_t addr = sample->addr + at, n = sample->n;
 	uint8_t expected = sample->bytes[at], expected_state = sample->states[at];
 	const struct plain_effect *next = NULL;
-	bool is_hidden = false;
+	bool is_hidden = false, is_in_gap = false;
 
 	for (const struct plain_effect *effect = effects; effect < effects + effect_count && !next;
 	     effect++) {
+		/* A gap that races with something is followed by the parts that it makes stale. */
+		is_in_gap = effect->kind == EFFECT_ANYTHING || (is_in_gap && effect->kind == EFFECT_STALE);
 		if (!covers(effect, addr))
 			continue;
 		if (effect->moment > n)
 			next = effect->is_nearby ? NULL : effect;
 		else if (effect->kind != EFFECT_ANYTHING && effect->kind != EFFECT_STALE)
 			is_hidden = effect->is_volatile;
-		else
+		else if (!is_in_gap)
 			is_hidden |= effect->range.end - effect->range.start < TIPTOE_ALL_MEMORY;
 	}
 	if (next && next->kind == EFFECT_SEEN) {

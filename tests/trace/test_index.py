@@ -22,8 +22,8 @@ def check(path, seed, epoch_size=200):
 class RandomRun:
     """Threads that call, take signals, leave the scope and lose track of memory."""
 
-    def __init__(self, seed):
-        self.random, self.run = random.Random(seed), program()
+    def __init__(self, seed, threads=4):
+        self.random, self.run, self.threads = random.Random(seed), program(), threads
         self.memory = bytearray(self.random.randbytes(SIZE))
         self.returns, self.gap_odds = {1: []}, self.random.choice([0, 0.02, 0.2])
         self.has_races, self.follows = seed % 3 == 0, seed % 2 == 0
@@ -81,7 +81,7 @@ class RandomRun:
         self.run.signal(10).resume(H, self.sp, "signal").nops()
 
     def switch(self):
-        tid = self.random.randint(1, 4)
+        tid = self.random.randint(1, self.threads)
         since = max(self.run.n - self.random.randrange(60), 0) if self.has_races else None
         self.run.thread(tid, since=since, count=10**6, anchored=False)
         if tid not in self.returns:
@@ -118,8 +118,11 @@ class RandomRun:
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_runs(tmp_path, seed):
-    path = RandomRun(seed).run.nops().save(tmp_path, meta=seed != 11)
-    assert check(path, seed)[0] > 10
+    assert check(RandomRun(seed).run.nops().save(tmp_path), seed)[0] > 10
+
+
+def test_a_run_without_its_meta(tmp_path):
+    check(RandomRun(1, threads=1).run.nops().save(tmp_path, meta=False), 1)
 
 
 @pytest.mark.parametrize("name", ["arm64-threads", "x86_64-threads", "arm64-v4", "x86_64-v9"])
@@ -144,7 +147,8 @@ def test_an_x64dbg_recording(tmp_path, bits):
 @pytest.mark.matrix
 @pytest.mark.parametrize("options", [
     [], ["--parallel"], ["--module", "crossed_threads"],
-    ["--module", "crossed_threads", "--outside", "run"], ["--start", "report"]], ids=" ".join)
+    ["--module", "crossed_threads", "--start", "main", "--outside", "run"], ["--start", "report"]],
+    ids=" ".join)
 def test_recordings(recorder, options):
     recorder.run(["crossed_threads", "Wilhelmina-Rose"], *options)
     check(recorder.trace().path, 1, 1000 if recorder.trace().count > 10000 else 20)

@@ -60,7 +60,7 @@ static void add_unnamed(struct function_table *table, const struct logged_functi
 
 		if (!own[i].was_called && ranges_get(&table->functions, addr))
 			continue;
-		snprintf(name, sizeof(name), "sub_%" PRIX64, addr);
+		snprintf(name, sizeof(name), "sub_%" PRIx64, addr); /* gdb takes a last B for Ada's */
 		ranges_set(&table->functions, addr, UINT64_MAX, NULL);
 		add_function(table, name, addr, own[i].size);
 	}
@@ -127,6 +127,7 @@ static bool write_elf(const struct function_table *table, unsigned int machine, 
 		header->e_ident[EI_DATA] = ELFDATA2LSB;
 		header->e_type = ET_DYN;
 		header->e_machine = machine;
+		header->e_entry = table->image ? table->image->entry : 0; /* gdb matches sections by it */
 		header->e_shstrndx = strings;
 	}
 	is_written = is_written &&
