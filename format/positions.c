@@ -43,16 +43,16 @@ static void rely_on(struct qbdt_reader *reader, const struct qbdt_code_source *c
 void qbdt_reader_set_position(struct qbdt_reader *reader, const struct qbdt_position *position,
 			      const struct qbdt_code_source *code)
 {
-	const struct source_position to = {
-		{ position->block, position->block_offset, position->block_start },
-		position->stream_offset
-	};
+	const struct source_position to = { { position->block, position->block_offset,
+					      position->block_start },
+					    position->stream_offset };
 	const bool stays = reader->code_source.find && !reader->ended &&
 			   source_tell(&reader->parser.source).stream_offset == to.stream_offset;
 
 	if (!reader->code_source.find)
 		rely_on(reader, code);
-	reader->cursor = (struct read_position){ position->n, position->syscalls, .tid = position->tid };
+	reader->cursor =
+		(struct read_position){ position->n, position->syscalls, .tid = position->tid };
 	reader->thread = table_find(&reader->threads, position->tid);
 	reader->unapplied = false;
 	if (stays)

@@ -76,7 +76,8 @@ struct qbdt_reader {
 	bool scouted; /* @codes has been given the first code of every pc in the file */
 	struct table threads, codes;
 	struct checkpoints checkpoints;
-	struct qbdt_code_source code_source; /* if it is set, @codes and @checkpoints are not used */
+	struct qbdt_code_source
+		code_source; /* if it is set, @codes and @checkpoints are not used */
 	struct disk_header disk_header;
 	struct qbdt_header header;
 	unsigned int code_shift; /* so that neighbouring instructions are neighbours in @recent */

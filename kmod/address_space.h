@@ -24,6 +24,7 @@ enum tiptoe_space_flag {
 	TIPTOE_SPACE_TOLD_ARGUMENTS,
 	TIPTOE_SPACE_HAS_SHADOW_STACKS, /* the kernel maps one for each new thread */
 	TIPTOE_SPACE_ALL_VOLATILE,
+	TIPTOE_SPACE_LAYOUT_IS_STALE, /* a mapping has changed, and no report of that is on its way */
 };
 
 /* Each stream holds a reference. */
@@ -33,7 +34,8 @@ struct tiptoe_address_space {
 	u64 parent_id;
 	u64 exec_id; /* the kernel's own count of the process's execs */
 	unsigned long flags;
-	u64 layout_hash; /* of its mappings, if they are as last reported in full; else 0 */
+	atomic_t layout_changes; /* the mapping calls that have ended */
+	u64 layout_hash; /* of that count and its mappings, when they were last reported in full */
 	atomic_t escapes; /* times that a task began to run unrecorded beside its threads */
 	bool borrows_memory; /* its parent's */
 	struct tiptoe_turn turn;

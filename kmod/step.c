@@ -161,8 +161,7 @@ static int handle_pending(struct tiptoe_thread *thread, unsigned int pending)
 	    !tiptoe_syscall_finish(thread))
 		return -EINTR;
 	tiptoe_report_name(thread);
-	if (thread->has_pointer && tiptoe_thread_keeps_memory(thread))
-		tiptoe_layout_report_thread_pointer(thread);
+	tiptoe_layout_catch_up(thread);
 	if (must_publish(stream, pending) && !tiptoe_stream_publish(stream))
 		return -EINTR;
 	if (!stream->instructions && tiptoe_thread_keeps_memory(thread))

@@ -399,6 +399,8 @@ void *tiptoe_stream_add(struct tiptoe_stream *stream, enum tiptoe_record_type ty
 
 void tiptoe_stream_trim(struct tiptoe_stream *stream, struct tiptoe_record *record, u32 size)
 {
+	/* The rest was scratch space, perhaps for d_path(). */
+	memset((void *)record + size, 0, ALIGN(size, 8) - size);
 	size = ALIGN(size, 8);
 	stream->used -= record->size - size;
 	record->size = size;

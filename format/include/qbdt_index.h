@@ -10,7 +10,8 @@ void qbdt_reader_rewind(struct qbdt_reader *reader);
 
 /* Between two records, with no system call waiting for its instruction. */
 struct qbdt_position {
-	uint64_t block, block_offset, block_start; /* its number, and its offsets in file and stream */
+	uint64_t block, block_offset,
+		block_start; /* its number, and its offsets in file and stream */
 	uint64_t stream_offset;
 	uint64_t n, syscalls, tid;
 };

@@ -12,7 +12,10 @@ struct tiptoe_thread;
 /* As a thread's recording begins or resumes. With @is_first, the process's does too. */
 void tiptoe_layout_at_start(struct tiptoe_thread *thread, bool is_first);
 void tiptoe_layout_after_syscall(struct tiptoe_thread *thread);
-/* Only if it has changed. */
-void tiptoe_layout_report_thread_pointer(struct tiptoe_thread *thread);
+/* Reports what has changed without a report: the thread pointer, or any mappings. */
+void tiptoe_layout_catch_up(struct tiptoe_thread *thread);
+
+/* Context: The exit of any system call of a traced thread. Does not sleep. */
+void tiptoe_layout_note_syscall(struct tiptoe_thread *thread);
 
 #endif

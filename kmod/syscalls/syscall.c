@@ -143,6 +143,7 @@ void tiptoe_syscall_exit(struct tiptoe_thread *thread, struct pt_regs *regs)
 		thread->causes |= TIPTOE_CAUSE_RESTART;
 	if (call->record.nr == __NR_prctl)
 		tiptoe_named_memory_note(&thread->stream->space->named_memory, call->record.args);
+	tiptoe_layout_note_syscall(thread);
 	if (tiptoe_thread_is_filtered(thread))
 		tiptoe_table_note_syscall(thread);
 	thread->phase =

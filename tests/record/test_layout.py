@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import succeeded, tiptoe
+from harness import succeeded
 from harness.debugger import Server
 
 pytestmark = [pytest.mark.matrix, pytest.mark.debug]
@@ -25,21 +25,27 @@ def mappings(text):
     return rows
 
 
-def at_its_own_look(path):
-    """The maps that are served for the last time that the target read its own."""
-    reads = succeeded(tiptoe("find", path, "--string", "[stack]")).stdout
-    with Server(path, "--from", re.findall(r"^ *(\d+)", reads, re.M)[0]) as server:
-        return server.read_file("/proc/1/maps").decode(), server.ask("qXfer:auxv:read::0,fff")
+def served_maps(trace):
+    """When the target has just read its own."""
+    n = max(call["n"] for call in trace.calls("read") if int(call["result"], 16))
+    with Server(trace.path, "--from", n) as server:
+        return mappings(server.read_file("/proc/1/maps").decode())
 
 
-@pytest.mark.parametrize("options", [[], ["--start", "open", "--max-hits", "1"], ["--last", "20k"]],
+@pytest.mark.parametrize("options", [[], ["--start", "libc.so.6:read"], ["--last", "20k"]],
                          ids=" ".join)
 def test_the_maps_are_the_kernels(recorder, options):
-    if "--start" in options:
-        options = ["--start", "libc.so.6:read"]
     trace = recorder.record(["cat", "/proc/self/maps"], *options)
-    served, _ = at_its_own_look(trace.path)
-    assert mappings(served) == mappings(trace.output) and len(mappings(served)) > 10
+    assert served_maps(trace) == mappings(trace.output) and len(served_maps(trace)) > 10
+
+
+@pytest.mark.parametrize("options", [
+    [], ["--parallel"], ["--module", "remapping", "--start", "main", "--outside", "run"]],
+    ids=" ".join)
+def test_the_maps_are_right_after_threads_and_native_calls_have_changed_them(recorder, options):
+    trace = recorder.record(["remapping"], *options)
+    with Server(trace.path, "--from", trace.instructions_in("done")[0]["n"]) as server:
+        assert mappings(server.read_file("/proc/1/maps").decode()) == mappings(trace.output)
 
 
 def test_the_auxiliary_vector_and_the_thread_pointer_are_the_kernels(recorder):

@@ -93,10 +93,13 @@ static void keep_reads(const struct cursor *cursor, const struct qbdt_record *re
 		const uint64_t addr = access->addr & cursor->arch->address_mask;
 
 		if (access->direction & QBDT_READ)
-			ARRAY_ADD(effects, effect_count, effect_capacity) = (struct plain_effect){
-				{ addr, addr + access->size, NULL }, record->n + 1,   record->n,
-				record->tid,			     EFFECT_NOT_VOLATILE, .is_read = true
-			};
+			ARRAY_ADD(effects, effect_count, effect_capacity) =
+				(struct plain_effect){ { addr, addr + access->size, NULL },
+						       record->n + 1,
+						       record->n,
+						       record->tid,
+						       EFFECT_NOT_VOLATILE,
+						       .is_read = true };
 	}
 }
 
@@ -111,7 +114,8 @@ static void list_all(const struct trace *trace)
 {
 	struct cursor *cursor = cursor_open(trace, 0);
 	struct staleness *staleness = staleness_create(cursor);
-	struct tracker *tracker = tracker_new(cursor, (struct tracker_hooks){ .leave = keep_frame });
+	struct tracker *tracker =
+		tracker_new(cursor, (struct tracker_hooks){ .leave = keep_frame });
 	const struct cursor_item *item;
 
 	may_race = cursor_may_have_races(cursor);
@@ -122,8 +126,9 @@ static void list_all(const struct trace *trace)
 		staleness_visit_code(staleness, item, keep_effect, cursor);
 		if (cursor_item_inst(item)) {
 			ARRAY_ADD(steps, step_count, step_capacity) =
-				(struct plain_step){ record->pc, record->tid, hash_state(record->before),
-						     effect_count, !item->discont };
+				(struct plain_step){ record->pc, record->tid,
+						     hash_state(record->before), effect_count,
+						     !item->discont };
 			keep_reads(cursor, record);
 		}
 		staleness_visit(staleness, item, keep_effect, NULL);
@@ -187,7 +192,8 @@ static void check_byte(const struct sample *sample, size_t at, uint8_t byte, uin
 	for (const struct plain_effect *effect = effects; effect < effects + effect_count && !next;
 	     effect++) {
 		/* A gap that races with something is followed by the parts that it makes stale. */
-		is_in_gap = effect->kind == EFFECT_ANYTHING || (is_in_gap && effect->kind == EFFECT_STALE);
+		is_in_gap = effect->kind == EFFECT_ANYTHING ||
+			    (is_in_gap && effect->kind == EFFECT_STALE);
 		if (!covers(effect, addr))
 			continue;
 		if (effect->moment > n)
@@ -212,8 +218,8 @@ static void check_byte(const struct sample *sample, size_t at, uint8_t byte, uin
 	if (may_race && state < expected_state)
 		return;
 	if (state != expected_state || (state && byte != expected))
-		errx(1, "at %" PRIu64 ": 0x%" PRIx64 " is %02x in state %d, not %02x in state %d", n,
-		     addr, byte, state, expected, expected_state);
+		errx(1, "at %" PRIu64 ": 0x%" PRIx64 " is %02x in state %d, not %02x in state %d",
+		     n, addr, byte, state, expected, expected_state);
 	bytes_agreed += state == BYTE_KNOWN;
 }
 
@@ -237,7 +243,9 @@ static void check_threads(struct timeline *timeline, uint64_t n)
 		next++;
 	while (last != NO_MOMENT && steps[last].tid != tid)
 		last--;
-	CHECK(timeline_thread_step(timeline, tid, n, false) == (next < step_count ? next : NO_MOMENT), n);
+	CHECK(timeline_thread_step(timeline, tid, n, false) ==
+		      (next < step_count ? next : NO_MOMENT),
+	      n);
 	CHECK(timeline_thread_step(timeline, tid, n, true) == last, n);
 	CHECK(timeline_registers(timeline, tid, n, &registers), n);
 	if (next == n || (next < step_count && steps[next].is_continuous))
@@ -275,7 +283,8 @@ static void check_stack(struct timeline *timeline, uint64_t n)
 
 static void consider(const struct timeline_query *query, uint64_t n, uint64_t tid, uint64_t *best)
 {
-	if (n >= query->first && n < query->end && (query->tid == ANY_THREAD || query->tid == tid) &&
+	if (n >= query->first && n < query->end &&
+	    (query->tid == ANY_THREAD || query->tid == tid) &&
 	    (*best == NO_MOMENT || (n > *best) == query->backwards))
 		*best = n;
 }
@@ -364,7 +373,8 @@ int main(int argc, char **argv)
 	for (struct sample *sample = samples; sample < samples + SAMPLES; sample++) {
 		sample->n = below(step_count);
 		/* Half of them lie just after a signal, a gap or the like. */
-		for (int i = 0; i < 5000 && (sample - samples) % 2 && steps[sample->n].is_continuous; i++)
+		for (int i = 0;
+		     i < 5000 && (sample - samples) % 2 && steps[sample->n].is_continuous; i++)
 			sample->n = below(step_count);
 		sample->addr = choose_address(sample->n);
 	}

@@ -64,7 +64,8 @@ struct arch {
 	uint32_t qbdt_id; /* 0 if QBDT has none for it */
 	uint16_t elf_machine;
 	struct {
-		uint32_t jump_slot, global, absolute, resolved; /* these give a function's address */
+		uint32_t jump_slot, global, absolute,
+			resolved; /* these give a function's address */
 		uint32_t tls_offset, tls_descriptor, tls_module;
 	} relocations;
 

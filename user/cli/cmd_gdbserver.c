@@ -55,7 +55,8 @@ static void keep_client_waiting(bool keeps)
 
 static int cmd_gdbserver(int argc, char **argv)
 {
-	static const struct argp argp = { .options = server_options, .parser = replay_parse_option };
+	static const struct argp argp = { .options = server_options,
+					  .parser = replay_parse_option };
 	static const struct read_syntax syntax = { .doc = doc, .own = &argp, .lacks_json = true };
 	struct replay_options options = {};
 	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);

@@ -17,13 +17,14 @@ static const char doc[] =
 static void print_index(const struct index_file *index, bool json)
 {
 	const uint64_t size = lseek(index->fd, 0, SEEK_END), count = index->summary.instructions;
-	json_t *object = json_pack("{ss so so so so}", "type", "index", "path",
-				   json_from_string(index->path), "size", json_count(size),
-				   "instructions", json_count(count), "epochs",
-				   json_count(index_epoch_count(index)));
+	json_t *object =
+		json_pack("{ss so so so so}", "type", "index", "path",
+			  json_from_string(index->path), "size", json_count(size), "instructions",
+			  json_count(count), "epochs", json_count(index_epoch_count(index)));
 
 	if (!json)
-		print_line(PLAIN, "%" PRIu64 " instructions are indexed in %" PRIu64 " bytes, at %s",
+		print_line(PLAIN,
+			   "%" PRIu64 " instructions are indexed in %" PRIu64 " bytes, at %s",
 			   count, size, json_get_text(object, "path"));
 	if (json)
 		print_json(object);

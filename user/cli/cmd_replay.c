@@ -11,8 +11,8 @@ static const char doc[] =
 	"Exits as gdb does, or 2 if FILE cannot be read or gdb cannot be run.";
 
 static const struct argp_option own_options[] = {
-	{ "gdb", OPTION_OWN, "PROGRAM", 0, "The gdb to run; the default is gdb-multiarch, or else gdb",
-	  0 },
+	{ "gdb", OPTION_OWN, "PROGRAM", 0,
+	  "The gdb to run; the default is gdb-multiarch, or else gdb", 0 },
 	REPLAY_OPTIONS,
 	{},
 };
@@ -20,10 +20,9 @@ static const struct argp_option own_options[] = {
 static int cmd_replay(int argc, char **argv)
 {
 	static const struct argp argp = { .options = own_options, .parser = replay_parse_option };
-	static const struct read_syntax syntax = { .doc = doc,
-						   .own = &argp,
-						   .usage = "FILE [-- GDB-ARG...]",
-						   .lacks_json = true };
+	static const struct read_syntax syntax = {
+		.doc = doc, .own = &argp, .usage = "FILE [-- GDB-ARG...]", .lacks_json = true
+	};
 	struct replay_options options = {};
 	struct debuggee *debuggee;
 	int count = 1, status;

@@ -22,7 +22,8 @@ error_t replay_parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
-struct debuggee *replay_open(const struct read_options *common, const struct replay_options *options)
+struct debuggee *replay_open(const struct read_options *common,
+			     const struct replay_options *options)
 {
 	const uint64_t n = options->from ? read_instruction_number("--from", options->from) : 0;
 	struct debuggee *debuggee = debuggee_open(read_trace(), &common->trace);
@@ -30,8 +31,8 @@ struct debuggee *replay_open(const struct read_options *common, const struct rep
 	if (!debuggee)
 		exit(EXIT_TROUBLE);
 	if (n >= debuggee->timeline->count) {
-		report_error("there is no instruction %" PRIu64 ": %s has %" PRIu64, n, common->path,
-			     debuggee->timeline->count);
+		report_error("there is no instruction %" PRIu64 ": %s has %" PRIu64, n,
+			     common->path, debuggee->timeline->count);
 		report_hint("they are numbered from 0");
 		exit(EXIT_TROUBLE);
 	}

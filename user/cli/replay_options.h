@@ -6,9 +6,12 @@
 #include "cli/read_options.h"
 #include "gdb/debuggee.h"
 
-#define REPLAY_OPTIONS                                                                        \
-	{ "from", OPTION_START, "N", 0, "Start at instruction N, which may be end", 0 },      \
-	{ "stale", OPTION_STALE, NULL, 0, "Show memory as last seen, though it may have changed", 0 }
+#define REPLAY_OPTIONS                                                                   \
+	{ "from", OPTION_START, "N", 0, "Start at instruction N, which may be end", 0 }, \
+	{                                                                                \
+		"stale", OPTION_STALE, NULL, 0,                                          \
+			"Show memory as last seen, though it may have changed", 0        \
+	}
 
 enum {
 	OPTION_START = 0x200,
@@ -24,6 +27,7 @@ struct replay_options {
 error_t replay_parse_option(int key, char *argument, struct argp_state *state);
 
 /* Otherwise it exits. */
-struct debuggee *replay_open(const struct read_options *common, const struct replay_options *options);
+struct debuggee *replay_open(const struct read_options *common,
+			     const struct replay_options *options);
 
 #endif

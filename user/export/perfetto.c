@@ -173,7 +173,8 @@ static int begin(struct export_job *job)
 	struct perfetto *perfetto = job->state;
 
 	perfetto->pid = job->cursor->trace->recording.head.pid.value ?: 1;
-	perfetto->tracker = tracker_new(job->cursor, (struct tracker_hooks){ enter, leave, .context = job });
+	perfetto->tracker =
+		tracker_new(job->cursor, (struct tracker_hooks){ enter, leave, .context = job });
 	fputs("{\"traceEvents\":[\n", job->file->stream);
 	return 0;
 }

@@ -9,8 +9,8 @@
 #define GDB_SIGTRAP 5
 #define GDB_SIGNAL_UNKNOWN 143
 
-/* gdb has numbers of its own. lldb takes Linux's. */
-static unsigned int signal_for(const struct client *client, uint64_t number)
+/* The protocol has numbers of its own. */
+static unsigned int signal_for(uint64_t number)
 {
 	static const uint8_t numbers[] = {
 		[SIGBUS] = 10,	[SIGUSR1] = 30,	 [SIGUSR2] = 31, [SIGSTKFLT] = GDB_SIGNAL_UNKNOWN,
@@ -21,8 +21,6 @@ static unsigned int signal_for(const struct client *client, uint64_t number)
 
 	if (!number || number >= NSIG)
 		return GDB_SIGNAL_UNKNOWN;
-	if (client->is_lldb)
-		return number;
 	return numbers[number] ?: number > 32 ? number + 12 : number;
 }
 
@@ -33,7 +31,7 @@ bool client_pass_signals(struct client *client, const char *rest)
 	memset(client->control.passes, 0, sizeof(client->control.passes));
 	for (; packet_take_number(&rest, &listed); packet_take(&rest, ";"))
 		for (int number = 1; number < NSIG; number++)
-			client->control.passes[number] |= signal_for(client, number) == listed;
+			client->control.passes[number] |= signal_for(number) == listed;
 	packet_put(&client->reply, "OK");
 	return !*rest;
 }
@@ -57,7 +55,7 @@ bool client_tell_stop(struct client *client, const char *rest)
 
 	(void)rest;
 	packet_put(reply, "T%02xthread:",
-		   stop->reason == STOP_SIGNAL	    ? signal_for(client, stop->signal.number) :
+		   stop->reason == STOP_SIGNAL	    ? signal_for(stop->signal.number) :
 		   stop->reason == STOP_INTERRUPTED ? GDB_SIGINT :
 						      GDB_SIGTRAP);
 	client_put_thread(client, reply, client->debuggee->place.tid);

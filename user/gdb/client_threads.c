@@ -46,7 +46,8 @@ bool client_choose_thread(struct client *client, const char *rest)
 	const bool is_for_resuming = packet_take(&rest, "c");
 	uint64_t tid;
 
-	if ((!is_for_resuming && !packet_take(&rest, "g")) || !client_take_thread(client, &rest, &tid))
+	if ((!is_for_resuming && !packet_take(&rest, "g")) ||
+	    !client_take_thread(client, &rest, &tid))
 		return false;
 	if (is_for_resuming)
 		client->resumed_tid = tid;

@@ -67,7 +67,8 @@ struct thread_summary *debuggee_threads(struct debuggee *debuggee, size_t *count
 	for (size_t i = 0; i < *count; i++)
 		if (threads[i].tid == debuggee->place.tid)
 			return threads;
-	ARRAY_ADD(threads, *count, capacity) = (struct thread_summary){ .tid = debuggee->place.tid };
+	ARRAY_ADD(threads, *count, capacity) =
+		(struct thread_summary){ .tid = debuggee->place.tid };
 	return threads;
 }
 

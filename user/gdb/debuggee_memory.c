@@ -41,7 +41,8 @@ static struct file_run read_file(struct debuggee *debuggee, const struct memory_
 	const struct module *module =
 		library_list_at(&debuggee->libraries, &debuggee->files, debuggee->place.n, addr);
 	const struct module_file *file = module_files_get(&debuggee->files, module);
-	const struct segment *segment = file ? segment_at(&file->image, addr - module->slide) : NULL;
+	const struct segment *segment =
+		file ? segment_at(&file->image, addr - module->slide) : NULL;
 	const struct meta_mapping mapping = memory_layout_at(layout, addr);
 	const bool has_layout = layout->ranges.count;
 	uint64_t within, offset;
@@ -65,9 +66,9 @@ static struct file_run read_file(struct debuggee *debuggee, const struct memory_
 		run.kind = IS_ABSENT;
 	else if (has_layout && !is_backed(&mapping, module, addr, offset))
 		return (struct file_run){};
-	run.size = MAX(pread(file->fd, bytes, MIN(run.size, segment->file_size - within),
-			     (off_t)offset),
-		       0);
+	run.size = MAX(
+		pread(file->fd, bytes, MIN(run.size, segment->file_size - within), (off_t)offset),
+		0);
 	return run;
 }
 

@@ -60,7 +60,8 @@ static void add_unnamed(struct function_table *table, const struct logged_functi
 
 		if (!own[i].was_called && ranges_get(&table->functions, addr))
 			continue;
-		snprintf(name, sizeof(name), "sub_%" PRIx64, addr); /* gdb takes a last B for Ada's */
+		snprintf(name, sizeof(name), "sub_%" PRIx64,
+			 addr); /* gdb takes a last B for Ada's */
 		ranges_set(&table->functions, addr, UINT64_MAX, NULL);
 		add_function(table, name, addr, own[i].size);
 	}
@@ -76,8 +77,8 @@ static void find_sections(struct function_table *table, const struct module_tabl
 	if (table->image && table->image->text_size)
 		ranges_set(sections, table->image->text,
 			   table->image->text + table->image->text_size, table);
-	for (size_t i = 0; !(table->image && table->image->text_size) && i < modules->mapping_count &&
-			   sections->count < MAX_CODE_SECTIONS;
+	for (size_t i = 0; !(table->image && table->image->text_size) &&
+			   i < modules->mapping_count && sections->count < MAX_CODE_SECTIONS;
 	     i++)
 		if (modules->mappings[i].module == module && !modules->mappings[i].is_unloaded)
 			ranges_set(sections, modules->mappings[i].start - module->slide,
@@ -118,27 +119,31 @@ static bool write_elf(const struct function_table *table, unsigned int machine, 
 	for (size_t i = 0; i < table->sections.count && is_written; i++) {
 		const struct range *code = &table->sections.list[i];
 
-		is_written = add_section(elf,
-					 (Elf64_Shdr){ NAME_TEXT, SHT_NOBITS, SHF_ALLOC | SHF_EXECINSTR,
-						       code->start, .sh_size = code->end - code->start },
-					 ELF_T_BYTE, NULL);
+		is_written =
+			add_section(elf,
+				    (Elf64_Shdr){ NAME_TEXT, SHT_NOBITS, SHF_ALLOC | SHF_EXECINSTR,
+						  code->start, .sh_size = code->end - code->start },
+				    ELF_T_BYTE, NULL);
 	}
 	if (is_written) {
 		header->e_ident[EI_DATA] = ELFDATA2LSB;
 		header->e_type = ET_DYN;
 		header->e_machine = machine;
-		header->e_entry = table->image ? table->image->entry : 0; /* gdb matches sections by it */
+		header->e_entry =
+			table->image ? table->image->entry : 0; /* gdb matches sections by it */
 		header->e_shstrndx = strings;
 	}
-	is_written = is_written &&
-		     add_section(elf,
-				 (Elf64_Shdr){ NAME_SYMTAB, SHT_SYMTAB,
-					       .sh_size = count * sizeof(*symbols), .sh_link = strings,
-					       .sh_info = 1, .sh_addralign = sizeof(uint64_t) },
-				 ELF_T_SYM, symbols) &&
-		     add_section(elf, (Elf64_Shdr){ NAME_STRTAB, SHT_STRTAB, .sh_size = table->names.size },
-				 ELF_T_BYTE, table->names.data) &&
-		     elf_update(elf, ELF_C_WRITE) > 0;
+	is_written =
+		is_written &&
+		add_section(elf,
+			    (Elf64_Shdr){ NAME_SYMTAB, SHT_SYMTAB,
+					  .sh_size = count * sizeof(*symbols), .sh_link = strings,
+					  .sh_info = 1, .sh_addralign = sizeof(uint64_t) },
+			    ELF_T_SYM, symbols) &&
+		add_section(elf,
+			    (Elf64_Shdr){ NAME_STRTAB, SHT_STRTAB, .sh_size = table->names.size },
+			    ELF_T_BYTE, table->names.data) &&
+		elf_update(elf, ELF_C_WRITE) > 0;
 	elf_end(elf);
 	free(symbols);
 	return is_written;

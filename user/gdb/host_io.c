@@ -40,7 +40,8 @@ static const struct module_file *find_file(struct module_files *files, const cha
 		if (!strcmp(module->path, path))
 			return module_files_get(files, module);
 		if (!module->is_main && *name_in(path) &&
-		    (!strcmp(module->name, name_in(path)) || !strcmp(module->soname, name_in(path))))
+		    (!strcmp(module->name, name_in(path)) ||
+		     !strcmp(module->soname, name_in(path))))
 			by_name = by_name ?: module;
 	}
 	return module_files_get(files, by_name);
@@ -118,7 +119,8 @@ static int read_file(const struct served_file *served, const char *rest, struct 
 		return put_data(reply, size ? served->text.data + offset : "", size);
 	data = xcalloc(size, 1);
 	put_data(reply, data,
-		 MAX(pread(served->file->fd, data, size, (off_t)(served->file->offset + offset)), 0));
+		 MAX(pread(served->file->fd, data, size, (off_t)(served->file->offset + offset)),
+		     0));
 	free(data);
 	return 0;
 }

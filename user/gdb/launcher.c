@@ -31,21 +31,24 @@ static json_t *write_function_files(struct debuggee *debuggee, const char *direc
 	json_t *list = json_array();
 	const struct module *module;
 	size_t count;
-	struct logged_function *functions = frame_reader_functions(debuggee->timeline->frames, &count);
+	struct logged_function *functions =
+		frame_reader_functions(debuggee->timeline->frames, &count);
 
 	STAILQ_FOREACH(module, &debuggee->trace->modules.list, link) {
 		const struct module_file *file = module_files_get(&debuggee->files, module);
 		char *name = xasprintf("functions-%zu", module->index);
 		char *path = xasprintf("%s/%s", directory, name);
-		const int result = debuggee->trace->arch->word_size == sizeof(uint64_t) ?
-					   function_file_write(debuggee, module, functions, count, path) :
-					   0;
+		const int result =
+			debuggee->trace->arch->word_size == sizeof(uint64_t) ?
+				function_file_write(debuggee, module, functions, count, path) :
+				0;
 
 		if (result > 0)
 			json_array_append_new(
-				list, json_pack("{ss so ss?}", "symbols", name, "slide",
-						json_hex(module->slide), "module",
-						file && file->image.text_size ? module->path : NULL));
+				list,
+				json_pack("{ss so ss?}", "symbols", name, "slide",
+					  json_hex(module->slide), "module",
+					  file && file->image.text_size ? module->path : NULL));
 		free(path);
 		free(name);
 		if (result < 0) {
@@ -64,8 +67,8 @@ static int write_text(const char *directory, const char *name, char *text)
 	char *path = xasprintf("%s/%s", directory, name);
 	FILE *file = fopen(path, "we");
 	const bool is_put = file && fputs(text, file) != EOF;
-	const int result = file && !fclose(file) && is_put ? 0 :
-							     report_error("cannot write %s: %m", path);
+	const int result =
+		file && !fclose(file) && is_put ? 0 : report_error("cannot write %s: %m", path);
 
 	free(path);
 	free(text);
@@ -99,7 +102,8 @@ static pid_t start_server(struct debuggee *debuggee, const char *directory)
 	errno = ENAMETOOLONG;
 	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", directory) >=
 		    (int)sizeof(address.sun_path) ||
-	    bind(listener, &address, sizeof(address)) || listen(listener, 1) || (pid = fork()) < 0) {
+	    bind(listener, &address, sizeof(address)) || listen(listener, 1) ||
+	    (pid = fork()) < 0) {
 		report_error("cannot start a server in %s: %m", directory);
 		report_hint("set TMPDIR to another directory");
 	}

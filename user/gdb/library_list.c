@@ -59,7 +59,8 @@ void library_list_make(struct library_list *list, struct module_files *files)
 		const struct mapping *mapping = &modules->mappings[i];
 		const uintptr_t occupant = (uintptr_t)ranges_get(&occupants, mapping->start);
 
-		if (!mapping->module || mapping->module->is_main || !module_is_file(mapping->module))
+		if (!mapping->module || mapping->module->is_main ||
+		    !module_is_file(mapping->module))
 			continue;
 		if (!mapping->is_unloaded)
 			add(list, files, &occupants, mapping, unloaded_at);
@@ -75,7 +76,8 @@ void library_list_span(const struct library_list *list, uint64_t n, uint64_t *fi
 	*first = 0;
 	*end = UINT64_MAX;
 	for (size_t i = 0; i < 2 * list->count; i++) {
-		const uint64_t change = i % 2 ? list->libraries[i / 2].end : list->libraries[i / 2].first;
+		const uint64_t change =
+			i % 2 ? list->libraries[i / 2].end : list->libraries[i / 2].first;
 
 		*first = change <= n ? MAX(*first, change) : *first;
 		*end = change > n ? MIN(*end, change) : *end;
@@ -93,7 +95,8 @@ const struct module *library_list_at(const struct library_list *list,
 	const struct module *program = module_files_program(files);
 
 	for (size_t i = 0; i < list->count; i++)
-		if (library_is_listed(&list->libraries[i], n) && holds(list->libraries[i].module, addr))
+		if (library_is_listed(&list->libraries[i], n) &&
+		    holds(list->libraries[i].module, addr))
 			return list->libraries[i].module;
 	return program && holds(program, addr) ? program : NULL;
 }
@@ -104,12 +107,12 @@ uint64_t library_handle(const struct module *module)
 }
 
 void library_list_put(struct bytes *xml, const struct library_list *list,
-		      struct module_files *files, uint64_t n)
+		      struct module_files *files, uint64_t n, bool names_program)
 {
 	const struct module *program = module_files_program(files);
 
 	packet_put(xml, "<library-list-svr4 version=\"1.0\"");
-	if (program)
+	if (program && names_program)
 		packet_put(xml, " main-lm=\"0x%" PRIx64 "\"", library_handle(program));
 	packet_put(xml, ">\n");
 	for (size_t i = 0; i < list->count; i++) {

@@ -35,7 +35,8 @@ const struct module *library_list_at(const struct library_list *list,
 /* What stands for the module's link map. */
 uint64_t library_handle(const struct module *module);
 
+/* lldb would take the program's handle for an address, and read there. */
 void library_list_put(struct bytes *xml, const struct library_list *list,
-		      struct module_files *files, uint64_t n);
+		      struct module_files *files, uint64_t n, bool names_program);
 
 #endif

@@ -209,8 +209,9 @@ void module_files_warn(struct module_files *files)
 	if (missing > MAX_NAMED)
 		report_warning("%zu more files are missing", missing - MAX_NAMED);
 	if (missing)
-		report_hint("a debugger needs them for variables and backtraces: give --sysroot DIR, "
-			    "or --symbols MODULE=FILE");
+		report_hint(
+			"a debugger needs them for variables and backtraces: give --sysroot DIR, "
+			"or --symbols MODULE=FILE");
 	if (missing && files->guest && !access(image, R_OK) &&
 	    strncmp(files->roots[files->root_count - 1], files->guest, strlen(files->guest)) != 0)
 		report_hint("'fsck.erofs --extract=DIR %s' unpacks those of --vm", image);

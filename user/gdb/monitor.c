@@ -32,9 +32,11 @@ static int tell(struct monitor_call *call)
 	const struct thread_registers *registers = &call->registers;
 	char *place = location_describe(ranges_get(&map->ranges, registers->pc), registers->pc);
 
-	print_line(PLAIN, "%s instruction %" PRIu64 " of %" PRIu64 ", thread %" PRIu64 " is at %s%s",
-		   n < call->timeline->count ? "Before" : "After the last", MIN(n, call->timeline->count - 1),
-		   call->timeline->count, debuggee_thread_id(call->tid), place,
+	print_line(PLAIN,
+		   "%s instruction %" PRIu64 " of %" PRIu64 ", thread %" PRIu64 " is at %s%s",
+		   n < call->timeline->count ? "Before" : "After the last",
+		   MIN(n, call->timeline->count - 1), call->timeline->count,
+		   debuggee_thread_id(call->tid), place,
 		   registers->is_outside ? ", where it left the recorded code" : "");
 	if (call->has_registers && !registers->is_after && registers->n != n)
 		print_line(PLAIN, "Its own next instruction is %" PRIu64, registers->n);
@@ -53,8 +55,8 @@ static int go(struct monitor_call *call, struct stopping_place place)
 static int go_to_end_of_frame(struct monitor_call *call, bool backwards)
 {
 	const uint64_t n = !call->has_registers ? NO_MOMENT :
-			   backwards		? timeline_call_of(call->timeline, call->registers.n) :
-						  timeline_return_of(call->timeline, call->registers.n);
+			   backwards ? timeline_call_of(call->timeline, call->registers.n) :
+				       timeline_return_of(call->timeline, call->registers.n);
 
 	if (n != NO_MOMENT)
 		return go(call, debuggee_place_at(call->debuggee, n));
@@ -98,7 +100,8 @@ static int resolve(struct monitor_call *call, const char *text, struct locspec *
 	if (!cursor)
 		return -1;
 	cursor_go_to(cursor, MIN(now.n, call->timeline->count - 1));
-	result = locspec_resolve_at(cursor, call->has_registers ? &now : NULL, text, MAX_BYTES, loc);
+	result =
+		locspec_resolve_at(cursor, call->has_registers ? &now : NULL, text, MAX_BYTES, loc);
 	cursor_close(cursor);
 	loc->size = result ? 0 : loc->size ?: call->debuggee->trace->arch->word_size;
 	return result;
@@ -250,7 +253,8 @@ static const struct monitor_command {
 	{ "goto", "N", "go to before instruction N, which may be end or end-10", go_to },
 	{ "call", "", "go back to this function's call", go_to_call },
 	{ "return", "", "go on to where it has returned", go_to_return },
-	{ "last-write", "LOC[/BYTES]", "go back to the last write to that memory", go_to_last_write },
+	{ "last-write", "LOC[/BYTES]", "go back to the last write to that memory",
+	  go_to_last_write },
 	{ "origin", "REG|LOC[/BYTES]", "follow a value back to where it came from", show_origin },
 	{ "taint", "REG|LOC[/BYTES]", "follow a value on to what it reached", show_taint },
 	{ "stack", "", "list the open calls as they were recorded", show_stack },

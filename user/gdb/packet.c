@@ -184,7 +184,7 @@ bool packet_take_number(const char **at, uint64_t *number)
 {
 	const char *first = *at;
 
-	for (*number = 0; isxdigit((uint8_t)**at); ++*at) {
+	for (*number = 0; isxdigit((uint8_t) * *at); ++*at) {
 		if (*number >> 60)
 			return false;
 		*number = *number << 4 | text_hex_byte((char[]){ '0', **at, 0 });

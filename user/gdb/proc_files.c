@@ -82,21 +82,20 @@ static void add_modules(struct debuggee *debuggee, struct memory_layout *layout)
 		if (!address_map_has(map, module))
 			continue;
 		if (!file)
-			add_pages(layout, (struct meta_mapping){
-						  code->start, code->end, code->start - module->base,
-						  "r-xp",
-						  module->is_anonymous ? "" :
-						  *module->path	       ? module->path :
-									 module->name });
+			add_pages(layout, (struct meta_mapping){ code->start, code->end,
+								 code->start - module->base, "r-xp",
+								 module->is_anonymous ? "" :
+								 *module->path ? module->path :
+										 module->name });
 		for (size_t at = 0; file && at < file->image.segment_count; at++) {
 			const struct segment *segment = &file->image.segments[at];
 			const uint64_t start = module->slide + segment->addr;
 			const char rights[] = { 'r', segment->writable ? 'w' : '-',
 						segment->executable ? 'x' : '-', 'p', '\0' };
 
-			add_pages(layout, (struct meta_mapping){ start, start + segment->size,
-								 segment->offset, rights,
-								 module->path });
+			add_pages(layout,
+				  (struct meta_mapping){ start, start + segment->size,
+							 segment->offset, rights, module->path });
 		}
 	}
 }
@@ -145,8 +144,8 @@ void proc_put_maps(struct bytes *to, struct debuggee *debuggee)
 		const struct meta_mapping mapping = memory_layout_get(&layout, i);
 		const size_t start = to->size;
 
-		packet_put(to, "%08" PRIx64 "-%08" PRIx64 " %s %08" PRIx64 " 00:00 0 ", mapping.start,
-			   mapping.end, mapping.rights, mapping.offset);
+		packet_put(to, "%08" PRIx64 "-%08" PRIx64 " %s %08" PRIx64 " 00:00 0 ",
+			   mapping.start, mapping.end, mapping.rights, mapping.offset);
 		packet_put(to, "%*s%s\n",
 			   *mapping.path ? MAX(PATH_COLUMN - (int)(to->size - start), 0) : 0, "",
 			   mapping.path);

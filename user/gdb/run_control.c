@@ -17,9 +17,10 @@ static int compare_breakpoints(const void *left, const void *right)
 {
 	const struct client_breakpoint *a = left, *b = right;
 
-	return COMPARE(a->addr, b->addr) ?:
+	return COMPARE(a->addr, b->addr)	 ?:
 		       COMPARE(a->size, b->size) ?:
-			       COMPARE(a->type, b->type) ?: COMPARE(a->tag, b->tag);
+		       COMPARE(a->type, b->type) ?:
+						   COMPARE(a->tag, b->tag);
 }
 
 void run_control_free(struct run_control *control)
@@ -39,7 +40,8 @@ void run_control_set_breakpoint(struct run_control *control, enum breakpoint_typ
 	void **found = tfind(&key, &control->breakpoints, compare_breakpoints);
 
 	if (is_set && !found) {
-		if (!tsearch(xmemdup(&key, sizeof(key)), &control->breakpoints, compare_breakpoints))
+		if (!tsearch(xmemdup(&key, sizeof(key)), &control->breakpoints,
+			     compare_breakpoints))
 			out_of_memory();
 	} else if (!is_set && found) {
 		void *old = *found;
@@ -137,8 +139,9 @@ struct signal_stop {
 /* A code above 0 is the kernel's own. */
 static bool is_fault(const struct past_signal *signal)
 {
-	return (int32_t)signal->code > 0 && (signal->number == SIGSEGV || signal->number == SIGBUS ||
-					     signal->number == SIGILL || signal->number == SIGFPE);
+	return (int32_t)signal->code > 0 &&
+	       (signal->number == SIGSEGV || signal->number == SIGBUS || signal->number == SIGILL ||
+		signal->number == SIGFPE);
 }
 
 static bool is_wanted(const struct run_control *control, const struct signal_stop *stop,
@@ -147,7 +150,8 @@ static bool is_wanted(const struct run_control *control, const struct signal_sto
 	const struct stopping_place *now = &control->debuggee->place, *place = &stop->place;
 	const struct past_signal *signal = &stop->signal;
 
-	if (place->n == now->n && (backwards ? place->phase >= now->phase : place->phase <= now->phase))
+	if (place->n == now->n &&
+	    (backwards ? place->phase >= now->phase : place->phase <= now->phase))
 		return false;
 	if (place->phase % 2 == 0)
 		return choice == STOPPING_SIGNAL && is_fault(signal) &&
@@ -171,7 +175,8 @@ static bool find_signal(const struct run_control *control, const struct timeline
 		const struct past_signal *signal = &signals[half / 2];
 		struct signal_stop stop;
 
-		first_of_moment = signal->n == signals[first_of_moment].n ? first_of_moment : half / 2;
+		first_of_moment =
+			signal->n == signals[first_of_moment].n ? first_of_moment : half / 2;
 		stop = (struct signal_stop){ { signal->n, half - 2 * first_of_moment, signal->tid },
 					     *signal };
 		if ((query->tid == ANY_THREAD || query->tid == signal->tid) &&
@@ -279,14 +284,16 @@ static struct stop_event step_forwards(struct run_control *control, uint64_t tid
 		return stay(control, tid, (struct stop_event){ .reason = STOP_AT_END });
 	/* Otherwise the step only takes it there: into a handler, or back into the scope. */
 	if (step.unpacked.record.pc == registers.pc)
-		to = (struct stopping_place){ end_of_step(control, tid, next, registers.pc), 0, tid };
+		to = (struct stopping_place){ end_of_step(control, tid, next, registers.pc), 0,
+					      tid };
 	return finish_step(control, &query, to);
 }
 
 static struct stop_event step_backwards(struct run_control *control, uint64_t tid)
 {
 	struct debuggee *debuggee = control->debuggee;
-	const uint64_t last = timeline_thread_step(debuggee->timeline, tid, debuggee->place.n, true);
+	const uint64_t last =
+		timeline_thread_step(debuggee->timeline, tid, debuggee->place.n, true);
 	struct timeline_query query = make_query(control, tid, true);
 	struct signal_stop signal;
 
@@ -359,8 +366,9 @@ static struct stop_event search(struct run_control *control, struct timeline_que
 	struct debuggee *debuggee = control->debuggee;
 	struct timeline *timeline = debuggee->timeline;
 	const bool backwards = query->backwards;
-	const uint64_t limit = backwards ? control->libraries_first :
-					   MIN(control->libraries_end ?: UINT64_MAX, timeline->count);
+	const uint64_t limit = backwards ?
+				       control->libraries_first :
+				       MIN(control->libraries_end ?: UINT64_MAX, timeline->count);
 	uint64_t at = debuggee->place.n;
 	const uint64_t skipped =
 		!backwards && !control->is_arriving && is_at_next(debuggee) ? at : NO_MOMENT;

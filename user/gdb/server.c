@@ -93,7 +93,8 @@ static void put_libraries(struct client *client, struct bytes *xml)
 	struct debuggee *debuggee = client->debuggee;
 	struct run_control *control = &client->control;
 
-	library_list_put(xml, &debuggee->libraries, &debuggee->files, control->libraries_moment);
+	library_list_put(xml, &debuggee->libraries, &debuggee->files, control->libraries_moment,
+			 !client->is_lldb);
 	if (!client->is_lldb)
 		library_list_span(&debuggee->libraries, control->libraries_moment,
 				  &control->libraries_first, &control->libraries_end);
@@ -108,7 +109,8 @@ static void put_signal_info(const struct client *client, struct bytes *to)
 
 	if (client->stop.reason == STOP_SIGNAL && client->tid == signal->tid)
 		bytes_append(to, &info,
-			     signal->addr.has ? sizeof(info) : offsetof(struct fault_info, padding));
+			     signal->addr.has ? sizeof(info) :
+						offsetof(struct fault_info, padding));
 }
 
 /* Returns false for an object that we do not have. */
@@ -146,7 +148,8 @@ static bool transfer(struct client *client, const char *rest)
 	if (!put_object(client, &rest, &object))
 		return true;
 	rest += strcspn(rest, ":");
-	is_sound = object.size && packet_take(&rest, ":") && packet_take_range(&rest, &offset, &size);
+	is_sound =
+		object.size && packet_take(&rest, ":") && packet_take_range(&rest, &offset, &size);
 	if (is_sound) {
 		offset = MIN(offset, object.size);
 		size = MIN(MIN(size, MAX_PACKET / 2), object.size - offset);
@@ -295,7 +298,8 @@ static void answer(struct client *client, const char *request)
 		kind++;
 	if (kind < end && !kind->handle) {
 		packet_put(&client->reply, "%s", kind->reply);
-	} else if ((kind < end && !kind->handle(client, request)) || timeline_has_failed(timeline)) {
+	} else if ((kind < end && !kind->handle(client, request)) ||
+		   timeline_has_failed(timeline)) {
 		client->reply.size = 0;
 		packet_put(&client->reply, "E01");
 	}

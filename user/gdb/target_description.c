@@ -26,10 +26,12 @@ struct register_row {
 	enum register_source source;
 };
 
-#define X87_ROWS                                                \
-	{ NULL, "cs ss ds es fs gs", 0, 32, "int32", NOT_RECORDED }, \
-	{ NULL, "st", 8, 80, "i387_ext", NOT_RECORDED },        \
-	{ NULL, "fctrl fstat ftag fiseg fioff foseg fooff fop", 0, 32, "int", NOT_RECORDED }
+#define X87_ROWS                                                                                 \
+	{ NULL, "cs ss ds es fs gs", 0, 32, "int32", NOT_RECORDED },                             \
+		{ NULL, "st", 8, 80, "i387_ext", NOT_RECORDED },                                 \
+	{                                                                                        \
+		NULL, "fctrl fstat ftag fiseg fioff foseg fooff fop", 0, 32, "int", NOT_RECORDED \
+	}
 
 static const struct register_row arm64_rows[] = {
 	{ "aarch64.core", "x", 31, 64, "int", FROM_SLOT },
@@ -83,8 +85,10 @@ struct described_arch {
 	const char *const *flags;
 };
 
-static const struct described_arch arm64 = { "aarch64", "aarch64-unknown-linux-gnu", arm64_rows, nzcv };
-static const struct described_arch x86_64 = { "i386:x86-64", "x86_64-unknown-linux-gnu", x86_64_rows, eflags };
+static const struct described_arch arm64 = { "aarch64", "aarch64-unknown-linux-gnu", arm64_rows,
+					     nzcv };
+static const struct described_arch x86_64 = { "i386:x86-64", "x86_64-unknown-linux-gnu",
+					      x86_64_rows, eflags };
 static const struct described_arch x86 = { "i386", "i386-unknown-linux-gnu", x86_rows, eflags };
 
 static const struct described_arch *described(const struct arch *arch)
@@ -131,11 +135,16 @@ static void put_lanes_type(struct bytes *xml, bool is_arm64)
 		const char *type, *arm64, *x86;
 		unsigned int count;
 	} lanes[] = {
-		{ "ieee_single", "sf", "v4_float", 4 }, { "uint32", "su", NULL, 4 },
-		{ "int32", "ss", "v4_int32", 4 },	{ "ieee_double", "df", "v2_double", 2 },
-		{ "uint64", "du", NULL, 2 },		{ "int64", "ds", "v2_int64", 2 },
-		{ "uint16", "hu", NULL, 8 },		{ "int16", "hs", "v8_int16", 8 },
-		{ "uint8", "bu", NULL, 16 },		{ "int8", "bs", "v16_int8", 16 },
+		{ "ieee_single", "sf", "v4_float", 4 },
+		{ "uint32", "su", NULL, 4 },
+		{ "int32", "ss", "v4_int32", 4 },
+		{ "ieee_double", "df", "v2_double", 2 },
+		{ "uint64", "du", NULL, 2 },
+		{ "int64", "ds", "v2_int64", 2 },
+		{ "uint16", "hu", NULL, 8 },
+		{ "int16", "hs", "v8_int16", 8 },
+		{ "uint8", "bu", NULL, 16 },
+		{ "int8", "bs", "v16_int8", 16 },
 		{ "uint128", "qu", NULL, 1 },
 	};
 	const size_t count = ARRAY_SIZE(lanes);
@@ -160,7 +169,8 @@ static void put_lanes_type(struct bytes *xml, bool is_arm64)
 		if (lanes[i].x86)
 			packet_put(xml, "<field name=\"%s\" type=\"v%s\"/>", lanes[i].x86,
 				   lanes[i].arm64);
-	packet_put(xml, "%s</union>\n", is_arm64 ? "" : "<field name=\"uint128\" type=\"uint128\"/>");
+	packet_put(xml, "%s</union>\n",
+		   is_arm64 ? "" : "<field name=\"uint128\" type=\"uint128\"/>");
 }
 
 /* Flat, and without regnum, which is all that Binary Ninja can read. */
@@ -251,7 +261,8 @@ bool target_registers_put(struct bytes *reply, struct debuggee *debuggee, uint64
 			if (is_known)
 				packet_put_hex(reply, &value, row->bits / 8);
 			else
-				memset(bytes_append(reply, NULL, row->bits / 4), 'x', row->bits / 4);
+				memset(bytes_append(reply, NULL, row->bits / 4), 'x',
+				       row->bits / 4);
 		}
 	}
 	return is_known;

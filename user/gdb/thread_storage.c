@@ -53,10 +53,11 @@ static struct optional by_module_id(struct debuggee *debuggee, uint64_t pointer,
 		read_word(debuggee, pointer + (debuggee->trace->arch->has_nzcv ? 0 : WORD));
 	const struct optional block = read_word(debuggee, vector.value + id * GLIBC_VECTOR_ENTRY);
 
-	return optional_if(module_table_match(modules, "libc.so.6", NULL) && vector.has &&
-				   id <= read_word(debuggee, vector.value - GLIBC_VECTOR_ENTRY).value &&
-				   block.value && block.value != UINT64_MAX,
-			   block.value);
+	return optional_if(
+		module_table_match(modules, "libc.so.6", NULL) && vector.has &&
+			id <= read_word(debuggee, vector.value - GLIBC_VECTOR_ENTRY).value &&
+			block.value && block.value != UINT64_MAX,
+		block.value);
 }
 
 struct optional thread_storage_find(struct debuggee *debuggee, uint64_t tid,

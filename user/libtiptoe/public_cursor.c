@@ -105,8 +105,8 @@ static uint64_t find_step(struct timeline *timeline, const struct timeline_query
 		return NO_MOMENT;
 	if (query->tid == ANY_THREAD)
 		return query->backwards ? query->end - 1 : query->first;
-	return timeline_thread_step(timeline, query->tid, query->backwards ? query->end : query->first,
-				    query->backwards);
+	return timeline_thread_step(timeline, query->tid,
+				    query->backwards ? query->end : query->first, query->backwards);
 }
 
 int tiptoe_cursor_find(struct tiptoe_cursor *cursor, const struct tiptoe_search *given)
@@ -160,13 +160,14 @@ int tiptoe_cursor_to_return(struct tiptoe_cursor *cursor)
 
 static struct tiptoe_code_place place_of(struct tiptoe_cursor *cursor, uint64_t pc)
 {
-	const struct location location =
-		location_in(ranges_get(&timeline_modules(cursor->timeline, cursor->n)->ranges, pc), pc);
+	const struct location location = location_in(
+		ranges_get(&timeline_modules(cursor->timeline, cursor->n)->ranges, pc), pc);
 	const struct symbol *symbol = location.symbol;
 
 	return (struct tiptoe_code_place){ pc, location.module ? location.module->name : NULL,
 					   symbol ? symbol->mangled ?: symbol->name : NULL,
-					   location.offset, symbol ? location.offset - symbol->addr : 0 };
+					   location.offset,
+					   symbol ? location.offset - symbol->addr : 0 };
 }
 
 static int give(const struct tiptoe_cursor *cursor, void *to, const void *from, size_t size)
@@ -200,7 +201,8 @@ int tiptoe_cursor_read(struct tiptoe_cursor *cursor, uint64_t addr, size_t size,
 {
 	struct memory_window window = { addr, size, bytes, .states = states };
 
-	return memory_at(cursor->timeline, cursor->n, &window, 1) ?: window.counts[BYTE_KNOWN] == size;
+	return memory_at(cursor->timeline, cursor->n, &window, 1) ?:
+								    window.counts[BYTE_KNOWN] == size;
 }
 
 int tiptoe_cursor_get_thread(struct tiptoe_cursor *cursor, size_t index,
@@ -250,13 +252,16 @@ int tiptoe_cursor_get_frame(struct tiptoe_cursor *cursor, uint64_t tid, size_t i
 		    &(struct tiptoe_stack_frame){
 			    .place = place_of(cursor, index ? own[-1].from_pc :
 							      cursor->step.unpacked.record.pc),
-			    frame_kind_name(own->kind), own->pc, own->n, own->call_n.value,
+			    frame_kind_name(own->kind),
+			    own->pc,
+			    own->n,
+			    own->call_n.value,
 			    own->call_n.has },
 		    sizeof(*frame));
 }
 
 int tiptoe_cursor_get_mapping(struct tiptoe_cursor *cursor, size_t index,
-			     struct tiptoe_map_entry *mapping)
+			      struct tiptoe_map_entry *mapping)
 {
 	struct meta_mapping own;
 
@@ -267,7 +272,7 @@ int tiptoe_cursor_get_mapping(struct tiptoe_cursor *cursor, size_t index,
 		return outcome(cursor, false);
 	own = memory_layout_get(&cursor->layout, index);
 	return give(cursor, mapping,
-		    &(struct tiptoe_map_entry){ .start = own.start, own.end, own.offset, own.rights,
-					     own.path },
+		    &(struct tiptoe_map_entry){
+			    .start = own.start, own.end, own.offset, own.rights, own.path },
 		    sizeof(*mapping));
 }

@@ -176,7 +176,8 @@ struct tiptoe_step {
 	struct tiptoe_code_place place;
 	const char *text;
 	const struct qbdt_state *before;
-	const struct qbdt_inst *inst; /* its bytes, its accesses and the registers that it changes */
+	const struct qbdt_inst
+		*inst; /* its bytes, its accesses and the registers that it changes */
 };
 
 /* The instruction at the cursor. */
@@ -226,7 +227,7 @@ struct tiptoe_map_entry {
 
 /* The mappings, from 0, by address. A trace of an earlier release or another recorder has none. */
 int tiptoe_cursor_get_mapping(struct tiptoe_cursor *cursor, size_t index,
-			     struct tiptoe_map_entry *mapping);
+			      struct tiptoe_map_entry *mapping);
 
 /* Options. Each is the option of "tiptoe record" with that name, and 0 is its default. */
 

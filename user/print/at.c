@@ -73,8 +73,8 @@ static int read_state(struct at *at)
 
 	if (parse_memory(at))
 		return -1;
-	for (struct memory_window *range = at->ranges; range < at->ranges + at->options->memory_count;
-	     range++) {
+	for (struct memory_window *range = at->ranges;
+	     range < at->ranges + at->options->memory_count; range++) {
 		range->bytes = xcalloc(range->size, 1);
 		range->states = xcalloc(range->size, 1);
 	}

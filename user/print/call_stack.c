@@ -9,7 +9,8 @@
 
 #define CALL_COLUMN 60
 
-static json_t *frame_json(const struct address_map *map, const struct past_frame *frame, uint64_t pc)
+static json_t *frame_json(const struct address_map *map, const struct past_frame *frame,
+			  uint64_t pc)
 {
 	char *name = frame_name_at(ranges_get(&map->ranges, frame->pc), frame->pc);
 	json_t *object = json_object();
@@ -60,7 +61,8 @@ void call_stack_print(const json_t *stack)
 		else
 			print(YELLOW, "%s", json_get_text(frame, "function"));
 		print_tab(CALL_COLUMN, 2);
-		if (json_has(frame, "pc") && !json_has(frame, "symbol") && strcmp(kind, "running") != 0)
+		if (json_has(frame, "pc") && !json_has(frame, "symbol") &&
+		    strcmp(kind, "running") != 0)
 			print(PLAIN, "in %s, ", json_get_text(frame, "function"));
 		print(PLAIN, "since %" PRIu64, json_get_number(frame, "n"));
 		if (json_has(frame, "signal_name"))

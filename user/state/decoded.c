@@ -101,7 +101,8 @@ static void add_blind_reads(struct decoder *decoder, const struct cursor_item *i
 		    !(access->direction == QBDT_READ ? access->value : access->old_value))
 			add_effect(decoder, item,
 				   &(struct effect){ EFFECT_SEEN,
-						     access->addr & decoder->cursor->arch->address_mask,
+						     access->addr &
+							     decoder->cursor->arch->address_mask,
 						     access->size, .is_read = true });
 }
 
@@ -134,15 +135,14 @@ static void take_effects(struct decoder *decoder, const struct cursor_item *item
 static void add_step(struct decoder *decoder, const struct cursor_item *item)
 {
 	struct decoded_epoch *epoch = decoder->epoch;
-	const struct decoded_step *last = epoch->step_count ? &epoch->steps[epoch->step_count - 1] :
-							      NULL;
+	const struct decoded_step *last =
+		epoch->step_count ? &epoch->steps[epoch->step_count - 1] : NULL;
 	const bool follows = last && last->actor == decoder->like.actor && !decoder->is_anchored;
-	const struct decoded_step step = { item->record->pc,
-					   epoch->records.size,
-					   decoder->like.actor,
-					   follows ? (last->since_key + 1) % STEPS_PER_KEY : 0,
-					   item->discont,
-					   item->undecoded };
+	const struct decoded_step step = {
+		item->record->pc,    epoch->records.size,
+		decoder->like.actor, follows ? (last->since_key + 1) % STEPS_PER_KEY : 0,
+		item->discont,	     item->undecoded
+	};
 
 	if (epoch->step_count == epoch->step_capacity)
 		epoch->steps = xgrow(epoch->steps, &epoch->step_capacity, epoch->step_count + 1,

@@ -54,9 +54,10 @@ static void visit_inst(const struct visit *visit, const struct qbdt_inst *inst)
 			access->direction == QBDT_READ ? access->value : access->old_value;
 
 		if (seen)
-			visit->visitor(visit->context, visit->item,
-				       &(struct effect){ EFFECT_SEEN, access->addr & mask, access->size,
-							 seen, .is_read = access->direction & QBDT_READ });
+			visit->visitor(
+				visit->context, visit->item,
+				&(struct effect){ EFFECT_SEEN, access->addr & mask, access->size,
+						  seen, .is_read = access->direction & QBDT_READ });
 		if (access->direction & QBDT_WRITE && access->size_is_minimum)
 			tell_anything(visit);
 		if (access->direction & QBDT_WRITE)
@@ -129,7 +130,8 @@ void effects_visit_code(const struct cursor *cursor, const struct cursor_item *i
 	const struct qbdt_record *record = item->record;
 	struct qbdt_bytes code;
 
-	if (!record || record->kind != (effects_code_is_exact(cursor->trace) ? QBDT_INST : QBDT_CODE))
+	if (!record ||
+	    record->kind != (effects_code_is_exact(cursor->trace) ? QBDT_INST : QBDT_CODE))
 		return;
 	code = record->kind == QBDT_CODE ?
 		       record->code :

@@ -85,7 +85,8 @@ void history_take_line(void *context, const struct meta_event *line)
 	struct history_writer *writer = context;
 
 	if (line->type == META_THREAD_POINTER) {
-		add_change(writer, line->n, line->tid, THREAD_SETS_POINTER, line->thread_pointer, "");
+		add_change(writer, line->n, line->tid, THREAD_SETS_POINTER, line->thread_pointer,
+			   "");
 	} else if (memory_layout_set(&writer->layout, &line->mapping)) {
 		add_mapping(writer, line->n, &line->mapping);
 		writer->changes++;

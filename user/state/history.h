@@ -14,7 +14,8 @@ struct history_writer {
 	struct index_writer *index;
 	uint32_t pointer_mask, pointer_code; /* of an instruction that may set the thread pointer */
 	struct memory_layout layout;
-	uint32_t generation; /* a key that begins with all mappings, and goes on with their changes */
+	uint32_t
+		generation; /* a key that begins with all mappings, and goes on with their changes */
 	size_t changes;
 	struct bytes entry;
 };

@@ -140,7 +140,8 @@ static void read_all(struct builder *builder)
 
 		if (inst)
 			take_inst(builder, item);
-		if (!is_plain || needs_all || item->words || history_wants(&builder->history, inst)) {
+		if (!is_plain || needs_all || item->words ||
+		    history_wants(&builder->history, inst)) {
 			take_other(builder, item);
 			needs_all = staleness_needs_all_writes(builder->staleness);
 		}
@@ -237,7 +238,8 @@ static struct index_file *build_somewhere(const struct trace *trace, bool keeps)
 	file = file ? build_in(file, trace, keeps) : NULL;
 	if (file || scratch_open(&scratch))
 		return file;
-	file = build_in(xmemdup(&(struct index_file){ .fd = scratch.fd }, sizeof(*file)), trace, false);
+	file = build_in(xmemdup(&(struct index_file){ .fd = scratch.fd }, sizeof(*file)), trace,
+			false);
 	if (!file)
 		scratch_fail(&scratch);
 	return file;

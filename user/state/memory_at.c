@@ -69,7 +69,8 @@ static void take_earlier(struct lookup *lookup, struct memory_window *window, si
 			window->bytes[at] = *value;
 		*state = BYTE_KNOWN | raced;
 	} else if (effect->kind == EFFECT_WRITE) {
-		*state = BYTE_UNKNOWN | raced | (effect->flags & EFFECT_MAKES_VOLATILE ? IS_HIDDEN : 0);
+		*state = BYTE_UNKNOWN | raced |
+			 (effect->flags & EFFECT_MAKES_VOLATILE ? IS_HIDDEN : 0);
 	} else {
 		*state -= (*state & STATE_MASK) == BYTE_KNOWN;
 		*state |= is_total(effect) ? 0 : IS_HIDDEN;
@@ -231,11 +232,13 @@ static void mark_parts(struct lookup *lookup, uint32_t first, uint32_t past,
 {
 	for (struct memory_window *window = lookup->windows;
 	     window < lookup->windows + lookup->count; window++) {
-		const uint64_t start = start_of(lookup, window), end = range_end(start, window->size);
+		const uint64_t start = start_of(lookup, window),
+			       end = range_end(start, window->size);
 		struct window_part part = { .query = { 0, start, start, first, past } };
 
 		for (; part.query.end < end; part.query.start = part.query.end) {
-			part.query.end = MIN(end, range_end(part.query.start | (TOUCH_PAGE - 1), 1));
+			part.query.end =
+				MIN(end, range_end(part.query.start | (TOUCH_PAGE - 1), 1));
 			part.states = window->states + (part.query.start - start);
 			mark(lookup, &part);
 		}
@@ -301,7 +304,8 @@ static void begin(struct lookup *lookup)
 
 	for (struct memory_window *window = lookup->windows;
 	     window < lookup->windows + lookup->count; window++) {
-		const uint64_t start = start_of(lookup, window), end = range_end(start, window->size);
+		const uint64_t start = start_of(lookup, window),
+			       end = range_end(start, window->size);
 		const struct touch_query runs = { TOUCHES(RUN), start, end, 0,
 						  index_epoch_count(timeline->index) };
 

@@ -83,8 +83,9 @@ static void bring_back(struct races *races, struct span *span)
 	if (span->lines)
 		return;
 	span->lines = xcalloc(span->line_count, sizeof(*span->lines));
-	if (span->line_count && pread(races->file.fd, span->lines, span->line_count * sizeof(*span->lines),
-				      (off_t)span->offset) <= 0)
+	if (span->line_count &&
+	    pread(races->file.fd, span->lines, span->line_count * sizeof(*span->lines),
+		  (off_t)span->offset) <= 0)
 		out_of_memory();
 }
 
@@ -173,7 +174,8 @@ void races_note(struct races *races, const struct cursor *cursor, const struct c
 		races->recent = item->event->n;
 	if (cursor_item_inst(item))
 		*map_slot(&races->reached, item->thread->tid) =
-			ends_thread(cursor, &item->record->inst) ? NULL : (void *)(item->record->n + 1);
+			ends_thread(cursor, &item->record->inst) ? NULL :
+								   (void *)(item->record->n + 1);
 }
 
 struct races *races_finish(struct races *races, const struct cursor *cursor)

@@ -255,8 +255,9 @@ static void note_races(void *context, const struct cursor_item *item, const stru
 {
 	struct race_notes *notes = context;
 
-	notes->race = (struct indexed_race){ cursor_item_n(item), item->thread ? item->thread->tid : 0,
-					     effect->kind, effect->addr, .size = effect->size };
+	notes->race =
+		(struct indexed_race){ cursor_item_n(item), item->thread ? item->thread->tid : 0,
+				       effect->kind, effect->addr, .size = effect->size };
 	races_visit(notes->races, item, effect, note_race, notes);
 }
 
@@ -275,7 +276,8 @@ void staleness_index_races(struct races *races, const struct trace *trace, struc
 	if (index->summary.cut_off != UINT64_MAX) {
 		struct epoch *epoch = &index->epochs[index_epoch_of(index, index->summary.cut_off)];
 
-		epoch->flags = (epoch->flags | EPOCH_HAS_GAP | EPOCH_HAS_EVENTS) & ~EPOCH_HAS_OUTLINE;
+		epoch->flags =
+			(epoch->flags | EPOCH_HAS_GAP | EPOCH_HAS_EVENTS) & ~EPOCH_HAS_OUTLINE;
 	}
 	cursor->wanted_values = &no_addresses;
 	cursor->activity = "ordering threads";

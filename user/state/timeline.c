@@ -171,7 +171,8 @@ uint64_t timeline_return_of(struct timeline *timeline, uint64_t n)
 {
 	size_t count;
 	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
-	const bool has_ended = count && frame_reader_end(timeline->frames, frames, &n) != FRAME_UNFINISHED;
+	const bool has_ended =
+		count && frame_reader_end(timeline->frames, frames, &n) != FRAME_UNFINISHED;
 	struct timeline_step last;
 
 	free(frames);

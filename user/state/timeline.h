@@ -44,7 +44,8 @@ bool timeline_has_failed(const struct timeline *timeline);
 int timeline_report_problem(struct timeline *timeline);
 
 struct timeline_step {
-	struct unpacked_record unpacked; /* its code and values last until the timeline's next use */
+	struct unpacked_record
+		unpacked; /* its code and values last until the timeline's next use */
 	unsigned int discont;
 	bool is_undecoded;
 };

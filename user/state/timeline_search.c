@@ -11,8 +11,8 @@
 static void mark_ranges(struct timeline *timeline, const struct ranges *ranges, unsigned int kinds,
 			uint32_t first, uint32_t past)
 {
-	for (const struct range *range = ranges->list; ranges->count && range < ranges->list + ranges->count;
-	     range++)
+	for (const struct range *range = ranges->list;
+	     ranges->count && range < ranges->list + ranges->count; range++)
 		touches_mark(timeline->tables,
 			     &(struct touch_query){ kinds, range->start, range->end, first, past },
 			     timeline->marks);
@@ -20,14 +20,16 @@ static void mark_ranges(struct timeline *timeline, const struct ranges *ranges, 
 
 static bool is_candidate(const struct timeline_query *query, uint64_t n, uint64_t tid)
 {
-	return n >= query->first && n < query->end && (query->tid == ANY_THREAD || query->tid == tid);
+	return n >= query->first && n < query->end &&
+	       (query->tid == ANY_THREAD || query->tid == tid);
 }
 
 static bool find_run(const struct decoded_epoch *epoch, const struct timeline_query *query,
 		     struct timeline_hit *hit)
 {
 	const size_t first = query->first > epoch->n ? query->first - epoch->n : 0;
-	const size_t end = query->end > epoch->n ? MIN(query->end - epoch->n, epoch->step_count) : 0;
+	const size_t end =
+		query->end > epoch->n ? MIN(query->end - epoch->n, epoch->step_count) : 0;
 
 	for (size_t i = first; i < end; i++) {
 		const size_t at = query->backwards ? end - 1 - (i - first) : i;
@@ -35,7 +37,8 @@ static bool find_run(const struct decoded_epoch *epoch, const struct timeline_qu
 		const uint64_t tid = epoch->actors[step->actor].tid;
 
 		if (ranges_get(&query->runs, step->pc) && is_candidate(query, epoch->n + at, tid)) {
-			*hit = (struct timeline_hit){ epoch->n + at, tid, step->pc, .kind = HIT_RUN };
+			*hit = (struct timeline_hit){ epoch->n + at, tid, step->pc,
+						      .kind = HIT_RUN };
 			return true;
 		}
 	}
@@ -54,7 +57,8 @@ static bool find_access(const struct decoded_epoch *epoch, const struct timeline
 		const uint64_t tid = epoch->actors[effect->actor].tid;
 		struct range found;
 
-		if (!is_candidate(query, n, tid) || (!is_write && !(effect->flags & EFFECT_IS_READ)))
+		if (!is_candidate(query, n, tid) ||
+		    (!is_write && !(effect->flags & EFFECT_IS_READ)))
 			continue;
 		found = ranges_first_in(is_write ? &query->writes : &query->reads, effect->start,
 					effect->end);
@@ -75,7 +79,8 @@ static bool find_in_epoch(struct timeline *timeline, uint32_t number,
 	const bool wants_accesses = query->reads.count || query->writes.count;
 	const struct decoded_epoch *epoch = decoder_get(
 		timeline->decoder, number,
-		(query->runs.count ? DECODED_STEPS : 0) | (wants_accesses ? DECODED_EFFECTS : 0), NULL);
+		(query->runs.count ? DECODED_STEPS : 0) | (wants_accesses ? DECODED_EFFECTS : 0),
+		NULL);
 	const bool has_run = query->runs.count && find_run(epoch, query, hit);
 	struct timeline_hit access;
 
@@ -102,7 +107,8 @@ bool timeline_find(struct timeline *timeline, const struct timeline_query *query
 	bool is_found = false, is_over = false;
 
 	for (uint64_t reach = FIRST_REACH, size; left && !is_over; reach *= 8, left -= size) {
-		const uint32_t first = query->backwards ? lowest + left - MIN(reach, left) : past - left;
+		const uint32_t first =
+			query->backwards ? lowest + left - MIN(reach, left) : past - left;
 
 		size = MIN(reach, left);
 		mark_ranges(timeline, &query->runs, TOUCHES(RUN), first, first + size);

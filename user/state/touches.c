@@ -15,7 +15,8 @@
 static unsigned int find_bit(const struct touch_page *page, unsigned int at, bool value)
 {
 	while (at < TOUCH_PAGE) {
-		const uint64_t word = (value ? page->words[at / 64] : ~page->words[at / 64]) >> at % 64;
+		const uint64_t word =
+			(value ? page->words[at / 64] : ~page->words[at / 64]) >> at % 64;
 		const uint64_t later = page->used >> at / 64 >> 1;
 
 		if (word)
@@ -148,10 +149,10 @@ static void visit_all(struct index_reader *tables, const struct touch_query *que
 		for (unsigned int level = 0; level < LEVELS; level++) {
 			const unsigned int shift = level * TOUCH_PAGE_BITS;
 			const enum touch_kind kind = __builtin_ctz(kinds);
-			struct index_scan scan = INDEX_SCAN(INDEX_TOUCHES,
-						   touch_key(level, kind, query->start >> shift),
-						   touch_key(level, kind, (query->end - 1) >> shift),
-						   query->first, query->past - 1);
+			struct index_scan scan = INDEX_SCAN(
+				INDEX_TOUCHES, touch_key(level, kind, query->start >> shift),
+				touch_key(level, kind, (query->end - 1) >> shift), query->first,
+				query->past - 1);
 
 			while (index_scan_next(tables, &scan))
 				visit_entry(&scan, query, shift, visit, context);
@@ -176,7 +177,8 @@ static bool add_to_union(void *words, uint32_t epoch, uint64_t first, uint64_t l
 	(void)epoch;
 	for (uint64_t size; first <= last; first += size) {
 		size = MIN(last - first + 1, 64 - first % 64);
-		((uint64_t *)words)[first % TOUCH_PAGE / 64] |= UINT64_MAX >> (64 - size) << first % 64;
+		((uint64_t *)words)[first % TOUCH_PAGE / 64] |= UINT64_MAX >> (64 - size)
+										      << first % 64;
 	}
 	return true;
 }
@@ -201,7 +203,8 @@ static bool note_nearest(void *context, uint32_t epoch, uint64_t first, uint64_t
 	for (uint32_t *found = nearest->found + (first - nearest->start);
 	     found <= nearest->found + (last - nearest->start); found++) {
 		nearest->missing -= !*found;
-		if (!*found || (*found != TOUCH_UNWANTED && (epoch >= *found) == nearest->backwards))
+		if (!*found ||
+		    (*found != TOUCH_UNWANTED && (epoch >= *found) == nearest->backwards))
 			*found = epoch + 1;
 	}
 	return nearest->is_for_each;
@@ -213,7 +216,8 @@ static void find_nearest(struct index_reader *tables, const struct touch_query *
 	struct touch_query part = *query;
 	uint64_t left = query->past > query->first ? query->past - query->first : 0;
 
-	for (uint64_t reach = FIRST_REACH, size; left && nearest->missing; reach *= 8, left -= size) {
+	for (uint64_t reach = FIRST_REACH, size; left && nearest->missing;
+	     reach *= 8, left -= size) {
 		size = MIN(reach, left);
 		part.first = nearest->backwards ? query->first + left - size : query->past - left;
 		part.past = part.first + size;

@@ -9,8 +9,8 @@ static void read_tls_slots(const struct elf_file *file, const struct arch *arch,
 	struct image_tls *tls = &file->image->tls;
 	GElf_Rela relocation;
 
-	for (int i = 0; tls->slot_count < MAX_TLS_SLOTS && gelf_getrela(relocations, i, &relocation);
-	     i++) {
+	for (int i = 0;
+	     tls->slot_count < MAX_TLS_SLOTS && gelf_getrela(relocations, i, &relocation); i++) {
 		const uint64_t type = GELF_R_TYPE(relocation.r_info);
 		const int index = (int)GELF_R_SYM(relocation.r_info);
 		struct tls_slot slot = { relocation.r_offset, relocation.r_addend, TLS_OFFSET };

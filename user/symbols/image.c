@@ -45,8 +45,9 @@ static void add_segment(struct image *image, const GElf_Phdr *header)
 	image->end = MAX(image->end, header->p_vaddr + header->p_memsz);
 	image->segments = image->segments ?: xcalloc(MAX_SEGMENTS, sizeof(*image->segments));
 	image->segments[image->segment_count++] =
-		(struct segment){ header->p_offset, header->p_vaddr, header->p_filesz,
-				  header->p_memsz, header->p_flags & PF_X, !!(header->p_flags & PF_W) };
+		(struct segment){ header->p_offset,	  header->p_vaddr,
+				  header->p_filesz,	  header->p_memsz,
+				  header->p_flags & PF_X, !!(header->p_flags & PF_W) };
 }
 
 /* IDA's maps give offsets within it. */

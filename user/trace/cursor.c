@@ -24,9 +24,9 @@ static void distrust_meta(struct cursor *cursor, const char *problem)
 {
 	if (!cursor->is_meta_damaged)
 		report_warning_once("%s is damaged at line %" PRIu64 " (byte offset %" PRIu64
-			       "): %s; the rest of it is ignored",
-			       cursor->trace->meta_path, cursor->meta.line_number,
-			       cursor->meta.offset, problem);
+				    "): %s; the rest of it is ignored",
+				    cursor->trace->meta_path, cursor->meta.line_number,
+				    cursor->meta.offset, problem);
 	snprintf(cursor->damage, sizeof(cursor->damage), "%s", problem);
 	cursor->is_meta_damaged = true;
 	cursor->meta_status = META_IS_PARTIAL;
@@ -112,7 +112,8 @@ static struct cursor_thread *add_thread(struct cursor *cursor, uint64_t tid)
 
 struct cursor_thread *cursor_find_thread(struct cursor *cursor, uint64_t tid)
 {
-	struct cursor_thread *thread = map_get(&cursor->threads_by_tid, tid) ?: add_thread(cursor, tid);
+	struct cursor_thread *thread =
+		map_get(&cursor->threads_by_tid, tid) ?: add_thread(cursor, tid);
 
 	if (cursor->journal)
 		epoch_save_thread(cursor, thread);

@@ -6,6 +6,8 @@
 
 #include "util/alloc.h"
 
+#define SPARE_BACKINGS 64
+
 /* Each exists once, so that pointers can be compared. */
 struct backing {
 	uint64_t distance; /* from an address to its offset; 0 without a file */
@@ -36,7 +38,20 @@ static struct backing *intern(struct memory_layout *layout, const struct meta_ma
 	return *map_slot(&layout->backings, key) = new;
 }
 
-bool memory_layout_set(struct memory_layout *layout, const struct meta_mapping *mapping)
+static void drop_unused(struct memory_layout *layout)
+{
+	struct memory_layout used = {};
+
+	for (size_t i = 0; i < layout->ranges.count; i++) {
+		const struct meta_mapping mapping = memory_layout_get(layout, i);
+
+		ranges_set(&used.ranges, mapping.start, mapping.end, intern(&used, &mapping));
+	}
+	memory_layout_free(layout);
+	*layout = used;
+}
+
+static bool set(struct memory_layout *layout, const struct meta_mapping *mapping)
 {
 	struct backing *backing = *mapping->rights ? intern(layout, mapping) : NULL;
 	const struct range below = ranges_from(&layout->ranges, mapping->start - !!mapping->start);
@@ -53,6 +68,15 @@ bool memory_layout_set(struct memory_layout *layout, const struct meta_mapping *
 		end = above.end;
 	ranges_set(&layout->ranges, start, end, backing);
 	return true;
+}
+
+bool memory_layout_set(struct memory_layout *layout, const struct meta_mapping *mapping)
+{
+	const bool has_changed = set(layout, mapping);
+
+	if (map_count(&layout->backings) > 2 * layout->ranges.count + SPARE_BACKINGS)
+		drop_unused(layout);
+	return has_changed;
 }
 
 static struct meta_mapping mapping_of(struct range range)

@@ -16,7 +16,7 @@ struct memory_layout {
 /* Returns whether that changed anything. */
 bool memory_layout_set(struct memory_layout *layout, const struct meta_mapping *mapping);
 
-/* Number @index of ranges.count, by address. Its text lasts as long as @layout. */
+/* Number @index of ranges.count, by address. Its text lasts until @layout is set. */
 struct meta_mapping memory_layout_get(const struct memory_layout *layout, size_t index);
 
 /* The one that holds @addr, or else the hole from there on. */

@@ -92,8 +92,8 @@ uint8_t *meta_written_bytes(const struct meta_event *event, size_t *size)
 	if (!reader->bad_data_offset) {
 		reader->bad_data_offset = event->write.data_offset;
 		report_warning_once("the .meta is damaged at byte offset %" PRIu64
-			       ": what the kernel wrote there is unknown",
-			       reader->bad_data_offset);
+				    ": what the kernel wrote there is unknown",
+				    reader->bad_data_offset);
 	}
 	free(bytes);
 	return NULL;

@@ -45,8 +45,10 @@ static void pack_inst(struct bytes *to, const struct qbdt_inst *inst, bool keeps
 void record_pack(struct bytes *to, const struct qbdt_record *record, unsigned int flags)
 {
 	const struct qbdt_inst *inst = record->kind == QBDT_INST ? &record->inst : NULL;
-	struct packed_head head = { record->n,	record->syscalls, record->tid,
-				    record->pc, record->kind,	  .has_state = flags & PACK_STATE && record->before };
+	struct packed_head head = {
+		record->n,  record->syscalls, record->tid,
+		record->pc, record->kind,     .has_state = flags & PACK_STATE && record->before
+	};
 
 	if (inst) {
 		head.code_size = inst->code_size;
@@ -84,12 +86,12 @@ static void unpack_inst(struct bytes_view *from, const struct packed_head *head,
 {
 	const char *code = bytes_take(from, head->code_size).at;
 
-	to->record.inst = (struct qbdt_inst){
-		head->pc,     head->code_size ? code : NULL, head->code_size,
-		head->nzcv,   head->hint,		     head->vector_mask,
-		head->reg_mask, to->regs,		     to->vectors,
-		to->accesses, head->access_count,	     head->has_svc ? &to->svc : NULL
-	};
+	to->record.inst = (struct qbdt_inst){ head->pc,		  head->code_size ? code : NULL,
+					      head->code_size,	  head->nzcv,
+					      head->hint,	  head->vector_mask,
+					      head->reg_mask,	  to->regs,
+					      to->vectors,	  to->accesses,
+					      head->access_count, head->has_svc ? &to->svc : NULL };
 	bytes_copy(from, to->regs, __builtin_popcountll(head->reg_mask) * sizeof(*to->regs));
 	bytes_copy(from, to->vectors,
 		   __builtin_popcountll(head->vector_mask) * sizeof(*to->vectors));

@@ -67,7 +67,8 @@ struct bytes_view {
 
 static inline struct bytes_view bytes_view_of(const struct bytes *bytes)
 {
-	return (struct bytes_view){ bytes->data, bytes->size ? bytes->data + bytes->size : bytes->data };
+	return (struct bytes_view){ bytes->data,
+				    bytes->size ? bytes->data + bytes->size : bytes->data };
 }
 
 static inline bool bytes_remain(const struct bytes_view *view)

@@ -12,7 +12,8 @@ struct paged {
 	size_t line_size;
 	uint32_t capacity, used, hand; /* of frames */
 	uint32_t slots; /* in the file */
-	struct radix index; /* for each line 0, its frame's number from 1, or PAGED_ON_DISK and a slot */
+	struct radix
+		index; /* for each line 0, its frame's number from 1, or PAGED_ON_DISK and a slot */
 	struct paged_frame {
 		uint64_t number;
 		uint32_t slot; /* or 0 */

@@ -64,12 +64,12 @@ static void report(enum report_kind kind, bool once, const char *format, va_list
 }
 
 #define REPORT(kind, once, format)                \
-	do {                                \
-		va_list args;               \
-                                            \
-		va_start(args, format);     \
+	do {                                      \
+		va_list args;                     \
+                                                  \
+		va_start(args, format);           \
 		report(kind, once, format, args); \
-		va_end(args);               \
+		va_end(args);                     \
 	} while (0)
 
 int report_error(const char *format, ...)

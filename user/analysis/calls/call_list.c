@@ -144,7 +144,8 @@ static int compare_lines(const void *left, const void *right)
 
 static int list(struct calls *calls)
 {
-	const struct tracker_hooks hooks = { enter, leave, calls, calls->timeline ? find_open_frames : NULL };
+	const struct tracker_hooks hooks = { enter, leave, calls,
+					     calls->timeline ? find_open_frames : NULL };
 	struct walk *walk = &calls->options->walk;
 
 	if (!walk_run(walk, hooks, visit)) {

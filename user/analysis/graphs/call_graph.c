@@ -108,8 +108,8 @@ static bool visit(void *context, const struct cursor_item *item, struct frame *f
 int graph_of_calls(struct graph *graph, struct graph_options *options)
 {
 	struct builder builder = { .graph = graph, .options = options };
-	bool is_whole =
-		walk_run(&options->walk, (struct tracker_hooks){ enter, leave, .context = &builder }, visit);
+	bool is_whole = walk_run(
+		&options->walk, (struct tracker_hooks){ enter, leave, .context = &builder }, visit);
 
 	map_free(&builder.nodes, NULL);
 	map_free(&builder.edges, NULL);

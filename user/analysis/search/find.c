@@ -33,10 +33,9 @@ bool *find_mark_epochs(struct search *search)
 	for (uint32_t epoch = 1; selection->module_count && epoch < count; epoch++)
 		marks[epoch - 1] |= marks[epoch];
 	/* So that it is not taken for one that never ran. */
-	for (const uint64_t *tid = selection->tids; tid < selection->tids + selection->tid_count; tid++)
-		marks[(touches_nearest(cursor_index_tables(search->cursor),
-				       &(struct touch_query){ TOUCHES(THREAD), *tid, *tid + 1, 0, count },
-				       true) ?:
+	for (const uint64_t *tid = selection->tids; tid < selection->tids + selection->tid_count;
+	     tid++)
+		marks[(touches_nearest(cursor_index_tables(search->cursor), &(struct touch_query){ TOUCHES(THREAD), *tid, *tid + 1, 0, count }, true) ?:
 			       1) -
 		      1] = true;
 	return marks;
@@ -75,7 +74,7 @@ static int find_forwards(struct search *search)
 	const struct trace *trace = cursor->trace;
 	const bool can_skip = search->finder->mark && search->selection.count == UINT64_MAX;
 	/* With --limit, the matches may all be near the start. */
-	const struct index_file *index = !can_skip		    ? NULL :
+	const struct index_file *index = !can_skip		     ? NULL :
 					 search->limit == UINT64_MAX ? index_obtain(trace, false) :
 								       trace_find_index(trace);
 	bool has_ended;

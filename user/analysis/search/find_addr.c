@@ -71,15 +71,18 @@ static void mark_addr(struct search *search, bool *marks)
 {
 	const struct locspec *loc = &((struct addr_search *)search->state)->loc;
 	const struct locspec *first = loc->module ? loc->instances : loc;
-	const unsigned int kinds = TOUCHES(READ) | TOUCHES(BLIND_READ) | TOUCHES(WRITE) | TOUCHES(RUN);
+	const unsigned int kinds =
+		TOUCHES(READ) | TOUCHES(BLIND_READ) | TOUCHES(WRITE) | TOUCHES(RUN);
 
-	for (const struct locspec *each = first; each < first + (loc->module ? loc->instance_count : 1);
-	     each++)
+	for (const struct locspec *each = first;
+	     each < first + (loc->module ? loc->instance_count : 1); each++)
 		touches_mark(cursor_index_tables(search->cursor),
-			     &(struct touch_query){ kinds, each->addr, range_end(each->addr, loc->size),
-						    0, index_epoch_count(search->cursor->index) },
+			     &(struct touch_query){ kinds, each->addr,
+						    range_end(each->addr, loc->size), 0,
+						    index_epoch_count(search->cursor->index) },
 			     marks);
 }
 
-const struct finder find_by_addr = { sizeof(struct addr_search), false, begin_addr, take_addr,
-				     end_addr, mark_addr };
+const struct finder find_by_addr = {
+	sizeof(struct addr_search), false, begin_addr, take_addr, end_addr, mark_addr
+};

@@ -45,8 +45,7 @@ static bool keep(void *context, const struct find_match *match)
 	const size_t index = reversal->count++ % reversal->limit;
 	struct kept_match *kept;
 
-	reversal->matches =
-		xgrow(reversal->matches, &reversal->capacity, index + 1, sizeof(*kept));
+	reversal->matches = xgrow(reversal->matches, &reversal->capacity, index + 1, sizeof(*kept));
 	kept = &reversal->matches[index];
 	if (reversal->count > reversal->limit)
 		release(kept);
@@ -92,7 +91,8 @@ static void give_all(struct reversal *reversal)
 	const uint64_t passed = reversal->passed;
 
 	for (size_t i = 1; i <= count; i++) {
-		struct kept_match *kept = &reversal->matches[(reversal->count - i) % reversal->limit];
+		struct kept_match *kept =
+			&reversal->matches[(reversal->count - i) % reversal->limit];
 
 		reversal->passed = passed + reversal->selection.taken - kept->taken;
 		if (!is_over(reversal))

@@ -335,7 +335,8 @@ void stats_free(struct stats *result)
 int stats_gather(struct walk *walk, size_t top, struct stats *result)
 {
 	struct counter stats = { .walk = walk };
-	const bool is_whole = walk_run(walk, (struct tracker_hooks){ enter, leave, .context = &stats }, visit);
+	const bool is_whole =
+		walk_run(walk, (struct tracker_hooks){ enter, leave, .context = &stats }, visit);
 
 	*result = (struct stats){ .instructions = stats.instructions };
 	if (is_whole) {

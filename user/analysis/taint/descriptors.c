@@ -319,7 +319,7 @@ static void note_sharing(struct descriptors *all, const struct taint_syscall *ca
 		lose_table(all);
 	} else if (!strcmp(name, "sendmsg")) {
 		all->sharings += !all->read(all->context, args[1] + MSGHDR_CONTROLLEN, sizeof(word),
-					     &word) ||
+					    &word) ||
 				 word;
 	} else if (!strcmp(name, "sendmmsg")) {
 		all->sharings++;

@@ -91,8 +91,9 @@ void plan_add_neighbours(struct epoch_plan *plan, uint64_t addr, uint64_t size)
 	add_nearest(plan, (struct touch_query){ kinds, addr, end, plan->last + 1, count }, false);
 	/* And those that may race with the moment. */
 	for (uint32_t epoch = 0; index->summary.threads > 1 && epoch < count; epoch++)
-		if (epoch < plan->last ? index_epoch_end(index, epoch) > since :
-					 index->epochs[epoch].since < index_epoch_end(index, plan->last))
+		if (epoch < plan->last ?
+			    index_epoch_end(index, epoch) > since :
+			    index->epochs[epoch].since < index_epoch_end(index, plan->last))
 			touches_mark(plan->timeline->tables,
 				     &(struct touch_query){ kinds, addr, end, epoch, epoch + 1 },
 				     plan->is_wanted);
@@ -116,7 +117,7 @@ enum epoch_choice plan_choose(void *context, uint32_t epoch)
 	const struct epoch_plan *plan = context;
 
 	return plan->is_read[epoch] || (plan->reads_all_later && epoch > plan->last) ? READ_EPOCH :
-											  READ_OUTLINE;
+										       READ_OUTLINE;
 }
 
 bool plan_enter(struct epoch_plan *plan, uint32_t epoch)
@@ -153,11 +154,7 @@ static bool was_touched(void *context, uint64_t start, uint64_t size)
 	void **slot = map_slot(&plan->near, start);
 
 	if (!*slot)
-		*slot = (void *)(uintptr_t)(touches_nearest(plan->timeline->tables,
-							    &(struct touch_query){
-								    READS | TOUCHES(SHOWN), start,
-								    start + size, 0, plan->last },
-							    false) ?:
+		*slot = (void *)(uintptr_t)(touches_nearest(plan->timeline->tables, &(struct touch_query){ READS | TOUCHES(SHOWN), start, start + size, 0, plan->last }, false) ?:
 						    UINT32_MAX);
 	return (uintptr_t)*slot <= plan->stretch;
 }
@@ -188,8 +185,8 @@ void plan_want(struct epoch_plan *plan, uint32_t epoch)
 
 	if (plan->is_read[epoch])
 		return;
-	for (uint32_t later = epoch + 2; later <= plan->last && first && plan->is_read[later - 1] &&
-					 plan->is_read[later];
+	for (uint32_t later = epoch + 2;
+	     later <= plan->last && first && plan->is_read[later - 1] && plan->is_read[later];
 	     later++)
 		first--;
 	memset(plan->is_wanted + first, true, epoch - first + 1);

@@ -92,8 +92,8 @@ static struct line *add_line(struct memory_values *values, uint64_t number)
 
 static void catch_up(struct memory_values *values, struct line *line, uint64_t number)
 {
-	const uint64_t *written = values->source.find_writes(values->source.context,
-							     number * LINE_BYTES, line->stretch, false);
+	const uint64_t *written = values->source.find_writes(
+		values->source.context, number * LINE_BYTES, line->stretch, false);
 
 	for (struct value_block *block = line->blocks; block < line->blocks + BLOCKS;
 	     block++, written++) {
@@ -126,7 +126,8 @@ struct value_block *values_block(struct memory_values *values, uint64_t addr)
 
 const struct value_block *values_peek(struct memory_values *values, uint64_t addr)
 {
-	return paged_entry(&values->lines, addr / LINE_BYTES) ? values_block(values, addr) : absent_block(values, addr);
+	return paged_entry(&values->lines, addr / LINE_BYTES) ? values_block(values, addr) :
+								absent_block(values, addr);
 }
 
 enum change {

@@ -148,8 +148,8 @@ static bool want_writers(struct origin *origin, const struct taint_run *run, uin
 	/* What a signal has saved changes only by what an outline has. */
 	if (loc % TAINT_PER_THREAD >= TAINT_MEMORY)
 		return false;
-	found = plan_last_run(origin->plan, origin->query->steps->tids[loc / TAINT_PER_THREAD], first,
-			      origin->epoch);
+	found = plan_last_run(origin->plan, origin->query->steps->tids[loc / TAINT_PER_THREAD],
+			      first, origin->epoch);
 	if (found)
 		plan_want(origin->plan, found - 1);
 	return found;

@@ -37,7 +37,8 @@ void program_image_begin(struct program_image *image, const struct cursor *curso
 	if (!record || record->kind != QBDT_INST)
 		return;
 	image->has_begun = true;
-	if (image->is_late || !record->before || !trace_begins_at_exec(cursor->trace, record->before))
+	if (image->is_late || !record->before ||
+	    !trace_begins_at_exec(cursor->trace, record->before))
 		return;
 	image->stack = record->before->regs[cursor->arch->sp_slot];
 	for (size_t i = 0; i < cursor->map.ranges.count; i++)

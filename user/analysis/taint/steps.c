@@ -130,8 +130,9 @@ static void give_gap(struct steps *steps, uint64_t n)
 {
 	steps->had_gap = false;
 	if (steps->visit && steps->goes_on)
-		steps->goes_on = steps->visit(
-			steps->context, &(struct taint_step){ n, .follows_gap = true, .flows = &no_flows });
+		steps->goes_on =
+			steps->visit(steps->context, &(struct taint_step){ n, .follows_gap = true,
+									   .flows = &no_flows });
 }
 
 static void take_instruction(struct steps *steps, const struct cursor_item *item, bool is_selected)
@@ -369,7 +370,8 @@ bool steps_take(struct steps *steps, step_visitor *visit, void *context)
 	if (steps->plan && steps->epoch != steps->cursor->epoch) {
 		if (visit && steps->goes_on)
 			steps->goes_on = visit(context, &(struct taint_step){ cursor_item_n(item),
-									      steps->epoch, .flows = &no_flows });
+									      steps->epoch,
+									      .flows = &no_flows });
 		steps->epoch = steps->cursor->epoch;
 	}
 	steps_take_effects(steps, item);

@@ -143,8 +143,9 @@ static void add_message(struct steps *steps, struct last_syscall *last, uint64_t
 	if (steps->is_outlined ||
 	    !steps_read_argument(steps, header + MSGHDR_IOV, sizeof(vector), &vector))
 		return;
-	for (uint64_t i = 0; i < MIN(vector.count, MAX_IOVECS) && last->buffers.count < MAX_FLOWS &&
-			     steps_read_argument(steps, vector.addr + i * sizeof(piece), sizeof(piece), piece);
+	for (uint64_t i = 0;
+	     i < MIN(vector.count, MAX_IOVECS) && last->buffers.count < MAX_FLOWS &&
+	     steps_read_argument(steps, vector.addr + i * sizeof(piece), sizeof(piece), piece);
 	     i++, index += piece[1])
 		add_buffer(last, piece[0], piece[1], index);
 }
@@ -292,9 +293,9 @@ void steps_take_syscall(struct steps *steps, const struct cursor_item *item)
 	call.result = after.regs[arch->result_slot];
 	if (!steps->skims)
 		kernel_inputs(steps, &call,
-		      arch_syscall_is_foreign(arch, record->inst.svc->number) ?
-			      arch->foreign_arg_slots :
-			      arch->syscall_arg_slots);
+			      arch_syscall_is_foreign(arch, record->inst.svc->number) ?
+				      arch->foreign_arg_slots :
+				      arch->syscall_arg_slots);
 	if (!strcmp(call.name, "rt_sigreturn")) {
 		thread->returned_frame =
 			record->before->regs[arch->sp_slot] - calling_of(arch, false)->pushed;

@@ -8,6 +8,7 @@
 #include "util/alloc.h"
 
 #define WORD 8
+#define MAX_OUTLINED_VALUE (16 << 10)
 #define MAX_RACE_NOTED (1 << 20)
 
 /* Adds a flow for what may have happened to @size bytes. */
@@ -280,6 +281,9 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 		return;
 	effect.addr %= TAINT_MEMORY_SIZE;
 	effect.size = MIN(effect.size, TAINT_MEMORY_SIZE - effect.addr);
+	/* If any of it matters, the epoch is read again in full. */
+	if (steps->is_outlined && !is_watched && effect.size > MAX_OUTLINED_VALUE)
+		effect.value = NULL;
 	if (is_watched)
 		lookahead_take(&steps->ahead, steps->values, item, told);
 	if (effect.kind == EFFECT_STALE && is_total && !effect.is_race)

@@ -86,7 +86,8 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 	const struct tiptoe_region *region =
 		record->type == TIPTOE_RECORD_REGION ? (const void *)record : NULL;
 	bool stands = record->type == STAGE_RECORD_MAP || record->type == TIPTOE_RECORD_ARGUMENTS ||
-		      record->type == TIPTOE_RECORD_PROCESS || (region && region_is_lasting(region));
+		      record->type == TIPTOE_RECORD_PROCESS ||
+		      (region && region_is_lasting(region));
 
 	if (record->type == TIPTOE_RECORD_STATE)
 		thread->state = *(const struct tiptoe_state *)record;

@@ -14,9 +14,10 @@ void layout_lines_add_process(struct meta_writer *meta, const struct tiptoe_proc
 	for (size_t i = 0; i < count && process->auxv[i][0]; i++)
 		json_array_append_new(auxv, json_pack("[oo]", json_count(process->auxv[i][0]),
 						      json_hex(process->auxv[i][1])));
-	meta_write(meta, &(struct meta_event){ META_PROCESS,
-					       .process = { auxv, optional_if(process->pac_mask,
-									      process->pac_mask) } });
+	meta_write(meta,
+		   &(struct meta_event){ META_PROCESS,
+					 .process = { auxv, optional_if(process->pac_mask,
+									process->pac_mask) } });
 	json_decref(auxv);
 }
 

@@ -24,7 +24,8 @@ void frame_log_init(struct frame_log *log, struct index_writer *index, struct cu
 {
 	log->index = index;
 	log->function = &log->other;
-	log->tracker = tracker_new(cursor, (struct tracker_hooks){ NULL, note_end, .context = log });
+	log->tracker =
+		tracker_new(cursor, (struct tracker_hooks){ NULL, note_end, .context = log });
 }
 
 /* NULL unless it began in this epoch. */
@@ -77,7 +78,8 @@ static void add_call(struct frame_log *log, struct open_frame *open, uint64_t n)
 	const struct frame *frame = &open->frame;
 	const bool interrupts = frame->kind == FRAME_SIGNAL && frame->depth;
 	const uint64_t from_pc = interrupts ? open[-1].interrupted_pc : frame->call_pc;
-	const bool is_plain = !frame->stack && !open->is_foreign && !open->is_go && !open->is_injected;
+	const bool is_plain =
+		!frame->stack && !open->is_foreign && !open->is_go && !open->is_injected;
 	const struct logged_caller *caller;
 	char *to;
 

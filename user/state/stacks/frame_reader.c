@@ -118,7 +118,8 @@ struct past_frame *frame_reader_stack(struct frame_reader *reader, uint64_t n, s
 }
 
 /* A frame that has got another name has another id, so it is known by its beginning. */
-static bool is_within(const struct frame_reader *reader, uint64_t id, const struct past_frame *frame)
+static bool is_within(const struct frame_reader *reader, uint64_t id,
+		      const struct past_frame *frame)
 {
 	for (const struct linked_frame *at; (at = find(reader, id)) && at->frame.n >= frame->n;
 	     id = at->caller)
@@ -156,6 +157,7 @@ struct logged_function *frame_reader_functions(struct frame_reader *reader, size
 	size_t capacity = 0;
 
 	for (*count = 0; index_scan_next(reader->tables, &scan);)
-		bytes_copy(&scan.bytes, &ARRAY_ADD(functions, *count, capacity), sizeof(*functions));
+		bytes_copy(&scan.bytes, &ARRAY_ADD(functions, *count, capacity),
+			   sizeof(*functions));
 	return functions;
 }

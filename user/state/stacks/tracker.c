@@ -425,11 +425,9 @@ struct tracker *tracker_new(struct cursor *cursor, struct tracker_hooks hooks)
 {
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
-	tracker->shared = (struct stacks){
-		.cursor = cursor,
-		.calling = tracker_calling(cursor->trace),
-		.hooks = hooks
-	};
+	tracker->shared = (struct stacks){ .cursor = cursor,
+					   .calling = tracker_calling(cursor->trace),
+					   .hooks = hooks };
 	STAILQ_INIT(&tracker->threads);
 	TAILQ_INIT(&tracker->shared.parked);
 	return tracker;

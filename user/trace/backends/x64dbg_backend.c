@@ -250,10 +250,10 @@ static const struct qbdt_record *x64dbg_next(void *state)
 		take_checkpoint(reader);
 	if (reader->file.first_repair && !reader->has_warned) {
 		reader->has_warned = true;
-		report_warning_once("%s has thread ids without their flag, as x64dbg wrote them until "
-			       "2026; they are read as meant (the first at byte offset %" PRIu64
-			       ")",
-			       reader->path, reader->file.first_repair);
+		report_warning_once(
+			"%s has thread ids without their flag, as x64dbg wrote them until "
+			"2026; they are read as meant (the first at byte offset %" PRIu64 ")",
+			reader->path, reader->file.first_repair);
 	}
 	thread = &position->threads[position->current];
 	position->steps &= ~step;
@@ -402,7 +402,8 @@ static void x64dbg_restore(void *state, struct bytes_view from, const struct qbd
 	bytes_copy(&from, position, offsetof(struct position, threads));
 	for (position->thread_count = 0; bytes_remain(&from);) {
 		bytes_copy(&from, &thread, sizeof(thread));
-		ARRAY_ADD(position->threads, position->thread_count, reader->thread_capacity) = thread;
+		ARRAY_ADD(position->threads, position->thread_count, reader->thread_capacity) =
+			thread;
 	}
 	position->current = 0;
 }

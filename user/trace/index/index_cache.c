@@ -66,10 +66,11 @@ char *index_cache_name(const struct trace *trace)
 	uint64_t hash = map_hash(TIPTOE_VERSION, sizeof(TIPTOE_VERSION));
 	const struct symbol *symbol;
 
-	hash = map_mix(map_mix(map_mix(hash, INDEX_VERSION), trace->arch->quirks), trace->epoch_size);
+	hash = map_mix(map_mix(map_mix(hash, INDEX_VERSION), trace->arch->quirks),
+		       trace->epoch_size);
 	SLIST_FOREACH(symbol, &trace->modules.symbols, link)
-		hash = map_mix(map_mix(map_mix(hash, symbol->addr), symbol->size),
-			       map_hash(symbol->name, strlen(symbol->name)) + symbol->module->id);
+	hash = map_mix(map_mix(map_mix(hash, symbol->addr), symbol->size),
+		       map_hash(symbol->name, strlen(symbol->name)) + symbol->module->id);
 	return xasprintf("%016" PRIx64 "-%016" PRIx64 SUFFIX, mix_file(0, trace->fd),
 			 mix_file(hash, trace->meta_fd));
 }

@@ -8,7 +8,8 @@
 /* NULL if they are not all there. */
 static void *read_list(int fd, uint64_t *offset, uint64_t end, uint64_t count, size_t size)
 {
-	void *list = *offset <= end && count <= (end - *offset) / size ? xcalloc(count, size) : NULL;
+	void *list =
+		*offset <= end && count <= (end - *offset) / size ? xcalloc(count, size) : NULL;
 
 	if (list && pread(fd, list, count * size, (off_t)*offset) != (ssize_t)(count * size)) {
 		free(list);

@@ -99,7 +99,8 @@ static struct plain_block *load(struct index_reader *reader, uint32_t number)
 	if (!unpack(reader, block, plain->bytes))
 		return plain;
 	while (bytes_remain(&view)) {
-		struct block_piece *piece = &ARRAY_ADD(plain->pieces, plain->count, plain->capacity);
+		struct block_piece *piece =
+			&ARRAY_ADD(plain->pieces, plain->count, plain->capacity);
 
 		piece->key = key += bytes_get(&view);
 		piece->entries = bytes_take(&view, bytes_get(&view));

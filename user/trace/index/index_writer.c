@@ -181,7 +181,8 @@ int index_writer_finish(struct index_writer *writer)
 	struct index_file *file = writer->file;
 	struct index_summary *summary = &file->summary;
 	/* In the past even on a file system that counts in twos, so that any change shows. */
-	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_sec = (time(NULL) - 4) & ~1L } };
+	const struct timespec times[] = { { .tv_nsec = UTIME_NOW },
+					  { .tv_sec = (time(NULL) - 4) & ~1L } };
 	uint64_t offset;
 	int error;
 
