@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Usage: reading.sh BUILD [VM_OPTION...]
 # Times the reading commands on the host, in a scratch directory. docs/reference/benchmark.md has the method.
-# RECORDING names a trace to repeat, in place of a fresh one; SHORT is the smaller trace's length.
+# RECORDING is the whole path of a trace to use in place of a fresh one.
 set -euo pipefail
 
 build=$1
@@ -34,26 +34,67 @@ number() {
 }
 
 make_traces() {
-	if [ -z "${RECORDING-}" ]; then
-		RECORDING=recording.bin
-		seq 1 20000 >input
-		tiptoe record --vm "$@" -o $RECORDING -- openssl dgst -sha256 input >/dev/null 2>errors
+	if [ -n "${RECORDING-}" ]; then
+		ln -s "$RECORDING" long.bin
+	else
+		tiptoe record --vm --timeout 1h "$@" -o long.bin -- python3 bench/scattered.py >/dev/null 2>errors
 	fi
-	"$build/host/repeat_trace" "$RECORDING" short.bin "${SHORT:-10000000}"
-	short=$(number instructions tiptoe info short.bin)
-	long=$((10 * short))
-	"$build/host/repeat_trace" "$RECORDING" long.bin $long
-	rm -r cache
+	long=$(number instructions tiptoe info long.bin)
+	short=$((long / 10))
+	tiptoe export long.bin --format qbdt --count $short -o short.bin 2>errors
 }
 
+# ask FILE COUNT LABEL WORD...: the command at nine moments, for which N stands. ADDR and PC stand
+# for what the trace used a little earlier.
+ask() {
+	local file=$1 count=$2 label=$3 total=0 worst=0 part n words began took
+	for part in 1 2 3 4 5 6 7 8 9; do
+		n=$((count * part / 9 - 1000))
+		tiptoe dump "$file" --from $((n - 100000)) --count 100 --json >sample
+		words=("${@:4}")
+		words=("${words[@]/#N/$n}")
+		words=("${words[@]/#ADDR/$(sed -n 's/.*"op":"write","addr":"\(\w*\)".*/\1/p;T;q' sample)/8}")
+		words=("${words[@]/#PC/$(sed -n 's/^{"type":"inst"[^{]*"pc":"\(\w*\)".*/\1/p;T;q' sample)/1}")
+		began=$EPOCHREALTIME
+		measure tiptoe "${words[0]}" "$file" "${words[@]:1}" <packets
+		took=$(calculate "($EPOCHREALTIME - $began) * 1000")
+		total=$(calculate "$total + $took")
+		worst=$(calculate "($took > $worst ? $took : $worst)")
+	done
+	printf '  %-24s %8.0f %8.0f %14.0f\n' "$label" "$(calculate "$total / 9")" "$worst" \
+		"$(calculate "$scan * 1000 / ($total / 9)")"
+}
+
+# seeking FILE COUNT. A tenth is held to the scan of the whole, which comes first.
 seeking() {
-	local n=$((long - 1000))
-	measure tiptoe at long.bin $n
-	echo "at, near the end, without an index: $seconds s"
-	measure tiptoe at long.bin $n
-	echo "at, once indexed: $seconds s"
-	measure tiptoe dump long.bin --from $n --count 100
-	echo "dump --from, once indexed: $seconds s; the index has $(du -ks cache | cut -f 1) kB"
+	local own_scan size
+	measure tiptoe info "$1"
+	own_scan=$seconds
+	scan=${scan:-$seconds}
+	rm -rf cache
+	measure tiptoe index "$1"
+	size=$(number size tiptoe index "$1")
+	printf '%s: a scan takes %.2f s, and indexing %.2f times that, in %d MB; %.3f bytes an instruction\n' \
+		"$1" "$own_scan" "$(calculate "$seconds / $own_scan")" $peak_mb "$(calculate "$size / $2")"
+	printf '  %-24s %8s %8s %14s\n' 'Milliseconds' mean worst 'scan / mean'
+	# shellcheck disable=SC2016
+	printf '$bs#d5$g#67' >packets
+	ask "$1" "$2" 'memory' at N --mem sp/256 --mem ADDR
+	ask "$1" "$2" 'the stack' at N --stack
+	ask "$1" "$2" 'the previous access' find --addr ADDR --from N --limit 1 --reverse
+	ask "$1" "$2" 'the next access' find --addr ADDR --from N --limit 1
+	ask "$1" "$2" 'the previous run' find --addr PC --from N --limit 1 --reverse
+	ask "$1" "$2" 'the next run' find --addr PC --from N --limit 1
+	ask "$1" "$2" 'a reverse step' gdbserver --from N
+}
+
+# The last system call's number is a constant that was set just before.
+short_history() {
+	local n call=svc name=x8
+	[[ $(tiptoe at long.bin 0 --json) = *'"x8"'* ]] || call=syscall name=rax
+	n=$(number n tiptoe find long.bin --insn $call --reverse --limit 1)
+	measure tiptoe origin long.bin "$n" $name
+	printf "origin of the last call's number: %.2f s, in %d MB\n" "$seconds" $peak_mb
 }
 
 # By turns, so that a change in the machine's speed falls on both alike.
@@ -75,12 +116,10 @@ scanning() {
 
 # row WORD...: the command on both traces, for which FILE stands; LAST is their last instruction.
 row() {
-	local short_cpu=0 words
+	local short_cpu words
 	words=("${@/FILE/short.bin}")
-	for _ in 1 2 3; do
-		measure tiptoe "${words[@]/LAST/$((short - 1))}"
-		short_cpu=$(calculate "$short_cpu + $cpu / 3")
-	done
+	measure tiptoe "${words[@]/LAST/$((short - 1))}"
+	short_cpu=$cpu
 	words=("${@/FILE/long.bin}")
 	measure tiptoe "${words[@]/LAST/$((long - 1))}"
 	rm -f out*
@@ -93,11 +132,10 @@ commands() {
 	row info FILE
 	row info FILE --stats
 	row verify FILE
-	row at FILE LAST --mem sp/256
 	row find FILE --insn svc
 	row find FILE --string no-such-text
 	row find FILE --crypto
-	row origin FILE LAST x1
+	row origin FILE LAST sp
 	row taint FILE 0 sp
 	row calls FILE --depth 3
 	row cfg FILE -o out.json
@@ -109,8 +147,11 @@ commands() {
 }
 
 make_traces "$@"
-echo "Reading, on the host: a recording repeated to $short and to $long instructions" \
-	"($(($(stat -c %s long.bin) >> 20)) MB)"
-seeking
+echo "Reading, on the host: a recording of $long instructions ($(($(stat -L -c %s long.bin) >> 20)) MB)," \
+	"and its first tenth"
+seeking long.bin "$long"
+short_history
+seeking short.bin "$short"
+tiptoe index long.bin >/dev/null
 scanning
 commands

@@ -5,7 +5,7 @@ import random
 random.seed(1)
 table = bytearray(b"\1") * (256 << 20)
 rounds: dict[str, int] = {}
-for i in range(24000):
+for i in range(9000):
     at = random.randrange(len(table))
     table[at] ^= i % 256
     rounds[str(at)] = i

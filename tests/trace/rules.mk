@@ -11,9 +11,8 @@ $(BUILD)/unit/write_sample $(BUILD)/unit/check_index $(BUILD)/unit/tiptoe:
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
-# Makes the long traces of the tests and of the benchmark, so it is built without sanitizers.
+# Makes the long traces of the tests, so it is built without sanitizers.
 CHECK_TARGETS += $(BUILD)/host/repeat_trace
-bench: $(BUILD)/host/repeat_trace
 
 $(BUILD)/host/repeat_trace: $(BUILD)/host/tests/trace/repeat_trace.o $(BUILD)/host/core.a
 	$(call step,LINK)

@@ -32,10 +32,11 @@ static int tell(struct monitor_call *call)
 	const struct thread_registers *registers = &call->registers;
 	char *place = location_describe(ranges_get(&map->ranges, registers->pc), registers->pc);
 
-	print_line(PLAIN,
-		   "%s instruction %" PRIu64 " of %" PRIu64 ", thread %" PRIu64 " is at %s%s",
-		   n < call->timeline->count ? "Before" : "After the last",
-		   MIN(n, call->timeline->count - 1), call->timeline->count,
+	if (n < call->timeline->count)
+		print(PLAIN, "Before instruction %" PRIu64, n);
+	else
+		print(PLAIN, "After the last instruction");
+	print_line(PLAIN, " of %" PRIu64 ", thread %" PRIu64 " is at %s%s", call->timeline->count,
 		   debuggee_thread_id(call->tid), place,
 		   registers->is_outside ? ", where it left the recorded code" : "");
 	if (call->has_registers && !registers->is_after && registers->n != n)

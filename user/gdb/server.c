@@ -201,9 +201,14 @@ static void put_machine(struct client *client)
 
 static bool describe_host(struct client *client, const char *rest)
 {
+	const struct trace *trace = client->debuggee->trace;
+
 	(void)rest;
 	client->is_lldb = true;
 	put_machine(client);
+	if (trace->arch->has_nzcv && timeline_pac_mask(trace))
+		packet_put(&client->reply, "addressing_bits:%d;",
+			   __builtin_ctzll(timeline_pac_mask(trace)));
 	packet_put(&client->reply, "watchpoint_exceptions_received:after;");
 	return true;
 }
