@@ -130,7 +130,8 @@ def test_a_breakpoint_on_an_instruction_that_faults_comes_before_its_signal(tmp_
     trace.event("signal", signal=11, code=1, pc=hex(START + 8), addr="0x18", handled=False)
     with Server(trace.save(tmp_path)) as server:
         server.ask(f"Z0,{START + 8:x},4")
-        assert [server.ask("c") for _ in range(2)] == ["T05thread:p1.1;swbreak:;", "T0bthread:p1.1;"]
+        assert [server.ask("c") for _ in range(2)] == \
+            ["T05thread:p1.1;swbreak:;", "T0bthread:p1.1;"]
         assert server.ask("qXfer:siginfo:read::10,8") == "m\x18" + "\0" * 7
         assert server.ask("c") == server.ask("s") == "T05thread:p1.1;replaylog:end;"
 

@@ -81,6 +81,30 @@ def test_steps_signals_and_our_commands(recorder):
     assert "Thread" not in back and before == after
 
 
+def test_our_commands_keep_to_the_thread_and_the_frame(recorder):
+    trace = crash(recorder)
+    *_, shown, _, flushed = replay(
+        trace.path, QUIET, "continue", "print/x $sp", "last-write account.balance", "thread 1",
+        "print/x $sp", "maintenance flush register-cache", "print/x $sp")
+    assert value(shown) == value(flushed)
+
+    *_, outer, origin, to_call = replay(
+        trace.path, SOURCE, QUIET, "continue", "up", "print/x $sp", "origin $sp",
+        "goto call")
+    assert int(value(outer), 16).to_bytes(8, "little").hex(" ") in origin
+    assert "report(2026)" in to_call
+
+
+def test_each_hit_of_a_trigger_has_its_return(recorder):
+    trace = crash(recorder, "--start", "crossed_threads!read_balance")
+    first = trace.instructions_in("read_balance")
+    second = [line["n"] for line in first if line["pc"] == first[0]["pc"]][1]
+    for way in ["finish"], ["goto return"], ["stepi"] * second:
+        *_, when, where = replay(trace.path, QUIET, *way, "when", "info symbol $pc")
+        assert moment(when) == second and "left the recorded code" in when
+        assert where.startswith("report + ")
+
+
 def test_a_stripped_program_in_a_scope(recorder):
     trace = crash(recorder, "--module", "crossed_threads", stripped=True)
     names = [f"sub_{recorder.arch.address_of('crossed_threads', name):x}" for name in (

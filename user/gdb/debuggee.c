@@ -58,6 +58,26 @@ struct stopping_place debuggee_place_at(struct debuggee *debuggee, uint64_t n)
 	return place;
 }
 
+bool debuggee_departure(struct debuggee *debuggee, uint64_t n, struct stopping_place *place,
+			uint64_t *pc)
+{
+	struct timeline *timeline = debuggee->timeline;
+	struct thread_registers registers;
+	struct timeline_step step;
+	uint64_t tid;
+
+	if (n == NO_MOMENT || !timeline_step_at(timeline, n - 1, &step))
+		return false;
+	tid = step.unpacked.record.tid;
+	if (timeline_step_at(timeline, timeline_thread_step(timeline, tid, n, false), &step) &&
+	    !(step.discont & (DISCONT_UNTRACED | DISCONT_GAP)))
+		return false;
+	timeline_registers_after(timeline, tid, n, &registers);
+	*place = (struct stopping_place){ n, 0, tid, .has_left = true };
+	*pc = registers.pc;
+	return true;
+}
+
 struct thread_summary *debuggee_threads(struct debuggee *debuggee, size_t *count)
 {
 	struct thread_summary *threads =
@@ -108,6 +128,10 @@ bool debuggee_registers(struct debuggee *debuggee, uint64_t tid, struct thread_r
 	if (!timeline_registers(timeline, tid, place->n, registers)) {
 		*registers = (struct thread_registers){ .pc = find_signal(debuggee, tid, 0, 0).pc };
 		return false;
+	}
+	if (place->has_left && place->tid == tid) {
+		timeline_registers_after(timeline, tid, place->n, registers);
+		registers->is_outside = true;
 	}
 	if (!registers->is_after && place->phase != AFTER_SIGNALS &&
 	    find_signal(debuggee, tid, place->n, place->phase).number)

@@ -13,6 +13,7 @@ struct stopping_place {
 	/* Of the signals at that moment: 2i before number i, and 2i + 1 once it is reported. */
 	uint64_t phase;
 	uint64_t tid; /* the thread that has stopped */
+	bool has_left; /* by a return to code that is not recorded, and has yet to come back */
 };
 
 struct debuggee {
@@ -34,6 +35,10 @@ void debuggee_close(struct debuggee *debuggee);
 
 /* Before instruction @n, in its thread; or at the end, in the thread that was the last to run. */
 struct stopping_place debuggee_place_at(struct debuggee *debuggee, uint64_t n);
+
+/* Whether the thread that ran up to moment @n returned to code that is not recorded, and to where. */
+bool debuggee_departure(struct debuggee *debuggee, uint64_t n, struct stopping_place *place,
+			uint64_t *pc);
 
 /* Those that live now, and the one that has stopped in any case. The caller frees them. */
 struct thread_summary *debuggee_threads(struct debuggee *debuggee, size_t *count);

@@ -58,7 +58,13 @@ static int go_to_end_of_frame(struct monitor_call *call, bool backwards)
 	const uint64_t n = !call->has_registers ? NO_MOMENT :
 			   backwards ? timeline_call_of(call->timeline, call->registers.n) :
 				       timeline_return_of(call->timeline, call->registers.n);
+	struct stopping_place place;
 
+	if (!backwards && call->has_registers &&
+	    debuggee_departure(call->debuggee,
+			       timeline_end_of(call->timeline, call->registers.n, false), &place,
+			       &(uint64_t){ 0 }))
+		return go(call, place);
 	if (n != NO_MOMENT)
 		return go(call, debuggee_place_at(call->debuggee, n));
 	report_error("the trace does not have this function's %s", backwards ? "call" : "return");
@@ -131,7 +137,7 @@ static int go_to_last_write(struct monitor_call *call)
 			       "%" PRIu64,
 			       gap);
 	if (is_found)
-		return go(call, (struct stopping_place){ hit.n, AFTER_SIGNALS, hit.tid });
+		return go(call, (struct stopping_place){ hit.n, AFTER_SIGNALS, .tid = hit.tid });
 	return report_error("the trace has no earlier write to the %" PRIu64 " bytes at 0x%" PRIx64,
 			    loc.size, loc.addr);
 }
@@ -276,10 +282,39 @@ static int show_help(struct monitor_call *call)
 	return 0;
 }
 
+/* A caller's registers are those at its call, which is known by the stack pointer. */
+static int choose_frame(struct monitor_call *call, const char *text)
+{
+	const unsigned int sp = call->debuggee->trace->arch->sp_slot;
+	struct past_frame *frames = NULL;
+	struct timeline_step step;
+	size_t count = 0, i;
+	uint64_t wanted;
+
+	if (call->has_registers && number_parse_hex(text, &wanted))
+		frames = frame_reader_stack(call->timeline->frames, call->registers.n, &count);
+	for (i = 0; i < count; i++)
+		if (frames[i].call_n.has &&
+		    timeline_step_at(call->timeline, frames[i].call_n.value, &step) &&
+		    step.unpacked.before.regs[sp] == wanted)
+			break;
+	if (i < count)
+		call->registers =
+			(struct thread_registers){ step.unpacked.before, step.unpacked.record.pc,
+						   .n = frames[i].call_n.value };
+	free(frames);
+	if (i < count)
+		return 0;
+	report_error("the trace does not have the call that this frame made");
+	return report_hint("'monitor stack' shows the calls that it has");
+}
+
 int monitor_run(struct monitor *monitor, uint64_t tid, char *line)
 {
 	struct debuggee *debuggee = monitor->control->debuggee;
-	const char *name = next_word(&line);
+	const char *first = next_word(&line);
+	const char *frame = !strcmp(first, "frame") ? next_word(&line) : NULL;
+	const char *name = frame ? next_word(&line) : first;
 	struct monitor_call call = { monitor, debuggee, debuggee->timeline, tid,
 				     .argument = text_trim(line) };
 
@@ -291,7 +326,7 @@ int monitor_run(struct monitor *monitor, uint64_t tid, char *line)
 			return report_error("%s takes %s", command->name,
 					    *command->argument ? command->argument : "no argument");
 		call.has_registers = debuggee_registers(debuggee, tid, &call.registers);
-		return command->run(&call);
+		return frame && choose_frame(&call, frame) ? -1 : command->run(&call);
 	}
 	report_error("there is no command '%s'", name);
 	return report_hint("'monitor help' lists them");

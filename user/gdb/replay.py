@@ -47,19 +47,46 @@ def move(command: str) -> None:
     gdb.execute("frame")
 
 
-def value_named(text: str) -> str:
-    """An expression of the program's, as an address or a register. Anything else stays as it is."""
+def in_frame(command: str) -> str:
+    """The server knows a caller by its stack pointer. An inlined one has its callee's registers."""
+    selected, newest = gdb.selected_frame(), gdb.newest_frame()
+    sp = int(selected.read_register("sp"))
+    if (selected.pc(), sp) == (newest.pc(), int(newest.read_register("sp"))):
+        return command
+    return f"frame {sp:#x} {command}"
+
+
+def without_variables(text: str) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        value = gdb.convenience_variable(match[1])
+        return match[0] if value is None else f"{int(value):#x}"
+
+    return re.sub(r"\$(\w+)", value_of, text)
+
+
+def about_value(command: str, text: str) -> str:
+    """An expression of the program's becomes an address or a register. Others stay as they are."""
+    if gdb.selected_frame().architecture().name().startswith("i386"):
+        text = re.sub(r"\$sp\b", "$rsp", text)  # to tiptoe, sp has 16 bits
     options, expression = re.findall(r"^((?:--\w+\s+)*)(.*)$", text.strip(), re.S)[0]
+    as_given = f"{command} {without_variables(text)}"
     if re.search(r"/\s*\w+$", expression):
-        return text
+        return in_frame(as_given) if "$" in as_given else as_given
     try:
         address = gdb.parse_and_eval(f"&({expression})")
         if address.type.target().code == gdb.TYPE_CODE_ERROR:
-            return text
-        return f"{options}{int(address):#x}/{address.type.target().sizeof}"
+            return as_given
+        return f"{command} {options}{int(address):#x}/{address.type.target().sizeof}"
     except gdb.error as error:
-        register = re.search(r"is in register \$(\w+)", str(error))
-        return f"{options}{register[1]}" if register else text
+        found = re.search(r"is in register \$(\w+)", str(error))
+        if "isn't an lvalue" in str(error):
+            raise gdb.GdbError(f"{expression} is neither in memory nor in a register here")
+    if not found:
+        return in_frame(as_given) if "$" in as_given else as_given
+    if command == "last-write" and not expression.startswith("$"):
+        raise gdb.GdbError(f"{expression} is in a register: try 'origin {expression}', "
+                           f"or 'last-write *{expression}' for what it points to")
+    return in_frame(f"{command} {options}{found[1]}")
 
 
 class When(gdb.Command):
@@ -72,11 +99,12 @@ class When(gdb.Command):
 class Goto(gdb.Command):
     """Go to before an instruction of the trace.
 Usage: goto N | end | end-N | call | return
-The last two are this function's."""
+The last two are the selected frame's."""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        move(f"goto {argument}")
+        command = f"goto {without_variables(argument)}"
+        move(in_frame(command) if argument.strip().lower() in ("call", "return") else command)
 
 
 class LastWrite(gdb.Command):
@@ -84,7 +112,7 @@ class LastWrite(gdb.Command):
 Usage: last-write EXPRESSION | LOC[/BYTES]"""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        move(f"last-write {value_named(argument)}")
+        move(about_value("last-write", argument))
 
 
 class Origin(gdb.Command):
@@ -93,7 +121,7 @@ Usage: origin [--addresses] [--after] [--all] EXPRESSION | REGISTER | LOC[/BYTES
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        monitor(f"origin {value_named(argument)}")
+        monitor(about_value("origin", argument))
 
 
 class Taint(gdb.Command):
@@ -102,7 +130,7 @@ Usage: taint [--addresses] [--after] [--all] EXPRESSION | REGISTER | LOC[/BYTES]
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        monitor(f"taint {value_named(argument)}")
+        monitor(about_value("taint", argument))
 
 
 class NameThread(gdb.Command):

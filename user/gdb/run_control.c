@@ -116,8 +116,8 @@ static struct stop_event stop_at_access(struct run_control *control, const struc
 static struct stop_event stop_at_hit(struct run_control *control, const struct timeline_hit *hit,
 				     bool backwards)
 {
-	const struct stopping_place before = { hit->n, AFTER_SIGNALS, hit->tid };
-	const struct stopping_place after = { hit->n + 1, 0, hit->tid };
+	const struct stopping_place before = { hit->n, AFTER_SIGNALS, .tid = hit->tid };
+	const struct stopping_place after = { hit->n + 1, 0, .tid = hit->tid };
 
 	if (hit->kind == HIT_RUN)
 		return stop_at(control, before, breakpoint_event(&control->runs, hit->addr));
@@ -177,8 +177,9 @@ static bool find_signal(const struct run_control *control, const struct timeline
 
 		first_of_moment =
 			signal->n == signals[first_of_moment].n ? first_of_moment : half / 2;
-		stop = (struct signal_stop){ { signal->n, half - 2 * first_of_moment, signal->tid },
-					     *signal };
+		stop = (struct signal_stop){
+			{ signal->n, half - 2 * first_of_moment, .tid = signal->tid }, *signal
+		};
 		if ((query->tid == ANY_THREAD || query->tid == signal->tid) &&
 		    is_wanted(control, &stop, choice, query->backwards)) {
 			*found = stop;
@@ -223,6 +224,7 @@ static struct stop_event finish_step(struct run_control *control, struct timelin
 	struct stopping_place from = control->debuggee->place;
 	struct timeline_hit hit;
 
+	from.has_left &= from.tid == to.tid;
 	from.tid = to.tid;
 	query->runs = (struct ranges){};
 	query->first = MIN(from.n, to.n);
@@ -236,6 +238,7 @@ static struct stop_event stay(struct run_control *control, uint64_t tid, struct 
 {
 	struct stopping_place place = control->debuggee->place;
 
+	place.has_left &= place.tid == tid;
 	place.tid = tid;
 	return stop_at(control, place, event);
 }
@@ -270,7 +273,7 @@ static struct stop_event step_forwards(struct run_control *control, uint64_t tid
 	struct timeline *timeline = debuggee->timeline;
 	const uint64_t next = timeline_thread_step(timeline, tid, debuggee->place.n, false);
 	struct timeline_query query = make_query(control, tid, false);
-	struct stopping_place to = { next, AFTER_SIGNALS, tid };
+	struct stopping_place to = { next, AFTER_SIGNALS, .tid = tid };
 	struct thread_registers registers;
 	struct timeline_step step;
 	struct signal_stop signal;
@@ -283,9 +286,11 @@ static struct stop_event step_forwards(struct run_control *control, uint64_t tid
 	if (!timeline_step_at(timeline, next, &step))
 		return stay(control, tid, (struct stop_event){ .reason = STOP_AT_END });
 	/* Otherwise the step only takes it there: into a handler, or back into the scope. */
-	if (step.unpacked.record.pc == registers.pc)
+	if (step.unpacked.record.pc == registers.pc &&
+	    !(debuggee_departure(debuggee, next + 1, &to, &(uint64_t){ 0 }) &&
+	      timeline_end_of(timeline, next, false) == next + 1))
 		to = (struct stopping_place){ end_of_step(control, tid, next, registers.pc), 0,
-					      tid };
+					      .tid = tid };
 	return finish_step(control, &query, to);
 }
 
@@ -303,7 +308,7 @@ static struct stop_event step_backwards(struct run_control *control, uint64_t ti
 	query.end = debuggee->place.n;
 	if (!find_signal(control, &query, HANDLED_SIGNAL, &signal))
 		return finish_step(control, &query,
-				   (struct stopping_place){ last, AFTER_SIGNALS, tid });
+				   (struct stopping_place){ last, AFTER_SIGNALS, .tid = tid });
 	signal.place.phase--;
 	return finish_step(control, &query, signal.place);
 }
@@ -313,6 +318,7 @@ struct stop_event run_control_step(struct run_control *control, uint64_t tid, bo
 	if (control->crossing.to.tid == tid && cross(control, backwards))
 		return (struct stop_event){ .reason = STOP_STEPPED };
 	if (needs_libraries(control, backwards)) {
+		control->debuggee->place.has_left &= control->debuggee->place.tid == tid;
 		control->debuggee->place.tid = tid;
 		return (struct stop_event){ .reason = STOP_FOR_LIBRARIES };
 	}
@@ -361,18 +367,35 @@ static struct stop_event stop_at_limit(struct run_control *control, uint64_t tid
 	return (struct stop_event){ .reason = STOP_FOR_LIBRARIES };
 }
 
+/* Of the thread that has stopped: "finish" has its breakpoint where that returns to. */
+static bool find_departure(struct run_control *control, uint64_t tid, struct stopping_place *place,
+			   uint64_t *pc)
+{
+	struct debuggee *debuggee = control->debuggee;
+	struct thread_registers registers;
+
+	return control->runs.count && (tid == ANY_THREAD || tid == debuggee->place.tid) &&
+	       debuggee_registers(debuggee, debuggee->place.tid, &registers) &&
+	       debuggee_departure(debuggee, timeline_end_of(debuggee->timeline, registers.n, true),
+				  place, pc) &&
+	       place->n > debuggee->place.n && ranges_get(&control->runs, *pc);
+}
+
 static struct stop_event search(struct run_control *control, struct timeline_query *query)
 {
 	struct debuggee *debuggee = control->debuggee;
 	struct timeline *timeline = debuggee->timeline;
 	const bool backwards = query->backwards;
-	const uint64_t limit = backwards ?
-				       control->libraries_first :
-				       MIN(control->libraries_end ?: UINT64_MAX, timeline->count);
-	uint64_t at = debuggee->place.n;
+	uint64_t limit = backwards ? control->libraries_first :
+				     MIN(control->libraries_end ?: UINT64_MAX, timeline->count);
+	uint64_t at = debuggee->place.n, pc;
+	struct stopping_place departure;
+	const bool departs = !backwards && find_departure(control, query->tid, &departure, &pc) &&
+			     departure.n <= limit;
 	const uint64_t skipped =
 		!backwards && !control->is_arriving && is_at_next(debuggee) ? at : NO_MOMENT;
 
+	limit = departs ? departure.n : limit;
 	for (uint64_t reach = FIRST_REACH;; reach *= 2) {
 		struct signal_stop signal;
 		struct timeline_hit hit;
@@ -390,6 +413,8 @@ static struct stop_event search(struct run_control *control, struct timeline_que
 		if (has_signal)
 			return stop_at_signal(control, &signal);
 		at = backwards ? query->first : query->end;
+		if (at == limit && departs)
+			return stop_at(control, departure, breakpoint_event(&control->runs, pc));
 		if (at == limit)
 			return stop_at_limit(control, query->tid, limit, backwards);
 	}

@@ -168,7 +168,7 @@ static bool use_file(struct client *client, const char *rest)
 
 static bool run_command(struct client *client, const char *rest)
 {
-	const struct stopping_place before = client->debuggee->place;
+	const uint64_t before = client->debuggee->place.n;
 	char *line = packet_take_hex(&rest), *text = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
@@ -180,10 +180,9 @@ static bool run_command(struct client *client, const char *rest)
 	output_divert(NULL);
 	fclose(stream);
 	packet_send_output(&client->link, text);
-	if (memcmp(&before, &client->debuggee->place, sizeof(before)) != 0) {
-		client->tid = client->debuggee->place.tid;
+	/* The client remembers which thread it chose, so that stays, whichever has stopped. */
+	if (before != client->debuggee->place.n)
 		client->stop = (struct stop_event){ .reason = STOP_STEPPED };
-	}
 	packet_put(&client->reply, "OK");
 	free(text);
 	free(line);

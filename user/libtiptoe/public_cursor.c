@@ -109,36 +109,36 @@ static uint64_t find_step(struct timeline *timeline, const struct timeline_query
 				    query->backwards ? query->end : query->first, query->backwards);
 }
 
-int tiptoe_cursor_find(struct tiptoe_cursor *cursor, const struct tiptoe_search *given)
+int tiptoe_cursor_find(struct tiptoe_cursor *cursor, const struct tiptoe_search *search)
 {
 	struct timeline *timeline = cursor->timeline;
 	const uint64_t mask = timeline->trace->arch->address_mask;
 	struct timeline_query query = { .end = timeline->count };
-	struct tiptoe_search search;
+	struct tiptoe_search taken;
 	struct timeline_hit hit;
 	struct range range;
 	bool is_here;
 
-	if (sized_take(&search, sizeof(search), given, "tiptoe_search"))
+	if (sized_take(&taken, sizeof(taken), search, "tiptoe_search"))
 		return -1;
-	if (search.flags & ~KNOWN_FLAGS)
+	if (taken.flags & ~KNOWN_FLAGS)
 		return report_error("this libtiptoe does not know the search flags 0x%" PRIx64,
-				    search.flags & ~KNOWN_FLAGS);
-	if (search.end && search.end <= search.start)
+				    taken.flags & ~KNOWN_FLAGS);
+	if (taken.end && taken.end <= taken.start)
 		return report_error("the search's range ends before it starts");
-	is_here = search.flags & TIPTOE_SEARCH_HERE;
-	query.tid = search.tid ?: ANY_THREAD;
-	query.backwards = search.flags & TIPTOE_SEARCH_BACKWARDS;
+	is_here = taken.flags & TIPTOE_SEARCH_HERE;
+	query.tid = taken.tid ?: ANY_THREAD;
+	query.backwards = taken.flags & TIPTOE_SEARCH_BACKWARDS;
 	if (query.backwards)
 		query.end = cursor->n + (is_here && cursor->n < timeline->count);
 	else
 		query.first = cursor->n + !is_here;
-	range = (struct range){ search.start & mask, UINT64_MAX, &range };
-	if (search.end)
-		range.end = range_end(range.start, search.end - search.start);
-	query.runs = (struct ranges){ &range, .count = !!(search.flags & TIPTOE_SEARCH_RUN) };
-	query.reads = (struct ranges){ &range, .count = !!(search.flags & TIPTOE_SEARCH_READ) };
-	query.writes = (struct ranges){ &range, .count = !!(search.flags & TIPTOE_SEARCH_WRITE) };
+	range = (struct range){ taken.start & mask, UINT64_MAX, &range };
+	if (taken.end)
+		range.end = range_end(range.start, taken.end - taken.start);
+	query.runs = (struct ranges){ &range, .count = !!(taken.flags & TIPTOE_SEARCH_RUN) };
+	query.reads = (struct ranges){ &range, .count = !!(taken.flags & TIPTOE_SEARCH_READ) };
+	query.writes = (struct ranges){ &range, .count = !!(taken.flags & TIPTOE_SEARCH_WRITE) };
 	if (!query.runs.count && !query.reads.count && !query.writes.count)
 		return move_to(cursor, find_step(timeline, &query));
 	return move_to(cursor, timeline_find(timeline, &query, &hit) ? hit.n : NO_MOMENT);

@@ -50,10 +50,10 @@ static void print_message(enum report_kind kind, const char *text, void *unused)
 	report_print(kind, text, output.diversion);
 }
 
-void output_divert(FILE *diversion)
+void output_divert(FILE *to)
 {
 	progress_clear();
-	output.diversion = diversion;
+	output.diversion = to;
 }
 
 void output_begin(void)

@@ -25,7 +25,7 @@ enum colour {
 void output_begin(void);
 
 /* Sends output and messages to @stream, without colours; NULL ends that. */
-void output_divert(FILE *stream);
+void output_divert(FILE *to);
 
 /* Returns @status, or reports why the output is incomplete and returns EXIT_TROUBLE. */
 int output_end(int status);

@@ -144,7 +144,7 @@ static void add_step(struct decoder *decoder, const struct cursor_item *item)
 		item->discont,	     item->undecoded
 	};
 
-	if (epoch->step_count == epoch->step_capacity)
+	if (!last || epoch->step_count == epoch->step_capacity)
 		epoch->steps = xgrow(epoch->steps, &epoch->step_capacity, epoch->step_count + 1,
 				     sizeof(step));
 	epoch->steps[epoch->step_count++] = step;

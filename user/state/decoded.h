@@ -66,8 +66,8 @@ void decoder_destroy(struct decoder *decoder);
 bool decoder_has_failed(const struct decoder *decoder);
 
 /* It lasts until the next call. Long values are loaded only in @wanted, which may be NULL. */
-const struct decoded_epoch *decoder_get(struct decoder *decoder, uint32_t epoch, unsigned int parts,
-					const struct ranges *wanted);
+const struct decoded_epoch *decoder_get(struct decoder *decoder, uint32_t number,
+					unsigned int parts, const struct ranges *wanted);
 
 /* Step @index, with the registers before it. */
 void decoded_unpack(const struct decoded_epoch *epoch, size_t index, struct unpacked_record *to);

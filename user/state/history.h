@@ -26,7 +26,7 @@ void history_writer_free(struct history_writer *writer);
 
 void history_begin_epoch(struct history_writer *writer, struct epoch *epoch);
 /* For cursor->watch_layout. */
-void history_take_line(void *writer, const struct meta_event *line);
+void history_take_line(void *context, const struct meta_event *line);
 /* Takes the items that are not plain, and the instructions for which the next is true. */
 void history_take(struct history_writer *writer, const struct cursor_item *item);
 

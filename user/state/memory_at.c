@@ -94,13 +94,12 @@ static void take_later(struct lookup *lookup, struct memory_window *window, size
 	if (effect->kind != EFFECT_SEEN)
 		return;
 	/* The instruction at the moment has run, so its own bytes are beyond doubt. */
-	if (lookup->effect_n == lookup->n && effect->flags & EFFECT_IS_CODE) {
-		window->bytes[at] = *value;
-		*state = BYTE_KNOWN | IS_SETTLED;
-	} else if ((*state & STATE_MASK) == BYTE_KNOWN) {
+	if ((*state & STATE_MASK) == BYTE_KNOWN &&
+	    !(lookup->effect_n == lookup->n && effect->flags & EFFECT_IS_CODE)) {
 		*state -= window->bytes[at] != *value;
-	} else if (!(*state & (IS_HIDDEN | IS_RACED)) &&
-		   (effect->flags & EFFECT_IS_COVERED || lookup->effect_n == lookup->n)) {
+	} else if ((lookup->effect_n == lookup->n && effect->flags & EFFECT_IS_CODE) ||
+		   (!(*state & (IS_HIDDEN | IS_RACED)) &&
+		    (effect->flags & EFFECT_IS_COVERED || lookup->effect_n == lookup->n))) {
 		window->bytes[at] = *value;
 		*state = BYTE_KNOWN | IS_SETTLED;
 	}

@@ -167,16 +167,25 @@ uint64_t timeline_call_of(struct timeline *timeline, uint64_t n)
 	return n;
 }
 
+uint64_t timeline_end_of(struct timeline *timeline, uint64_t n, bool is_entered)
+{
+	size_t count, i = 0;
+	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
+
+	while (is_entered && i < count && frames[i].call_n.has)
+		i++;
+	if (i == count || frame_reader_end(timeline->frames, &frames[i], &n) == FRAME_UNFINISHED)
+		n = NO_MOMENT;
+	free(frames);
+	return n;
+}
+
 uint64_t timeline_return_of(struct timeline *timeline, uint64_t n)
 {
-	size_t count;
-	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
-	const bool has_ended =
-		count && frame_reader_end(timeline->frames, frames, &n) != FRAME_UNFINISHED;
 	struct timeline_step last;
 
-	free(frames);
-	return has_ended && timeline_step_at(timeline, n - 1, &last) ?
+	n = timeline_end_of(timeline, n, false);
+	return n != NO_MOMENT && timeline_step_at(timeline, n - 1, &last) ?
 		       timeline_thread_step(timeline, last.unpacked.record.tid, n, false) :
 		       NO_MOMENT;
 }

@@ -77,6 +77,8 @@ bool timeline_registers_after(struct timeline *timeline, uint64_t tid, uint64_t 
 /* Of the function that instruction @n is in: its call, and the first instruction after its end. */
 uint64_t timeline_call_of(struct timeline *timeline, uint64_t n);
 uint64_t timeline_return_of(struct timeline *timeline, uint64_t n);
+/* The moment after its end; with @is_entered, that of the nearest whose call is not recorded. */
+uint64_t timeline_end_of(struct timeline *timeline, uint64_t n, bool is_entered);
 
 /* The bits of a pointer that hold its signature. */
 uint64_t timeline_pac_mask(const struct trace *trace);

@@ -34,7 +34,7 @@ void plan_add_neighbours(struct epoch_plan *plan, uint64_t addr, uint64_t size);
 bool plan_begin_round(struct epoch_plan *plan);
 
 /* For cursor->choose_epoch. */
-enum epoch_choice plan_choose(void *plan, uint32_t epoch);
+enum epoch_choice plan_choose(void *context, uint32_t epoch);
 struct values_source plan_values_source(struct epoch_plan *plan);
 
 /* On entering an epoch. Returns whether it is read in full and those before it were not. */
