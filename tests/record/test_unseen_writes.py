@@ -86,8 +86,13 @@ def shown_at_look(trace):
     calls = succeeded(tiptoe("calls", "--json", "--function", "look", trace.path)).stdout
     call = json.loads(calls.splitlines()[0])
     places = [word for addr in call["args"][:2] for word in ("--mem", f"{addr}/8")]
-    answer = json.loads(succeeded(tiptoe("at", "--json", trace.path, call["n"], *places)).stdout)
-    return [memory["value"] for memory in answer["mem"]]
+    # Without look()'s own reads, which would show the values, or contradict the old ones.
+    cut = trace.path.with_name("cut.bin")
+    succeeded(tiptoe("export", "--format", "qbdt", "--count", call["n"] + 1, "-o", cut, trace.path))
+    answers = [json.loads(succeeded(tiptoe("at", "--json", path, call["n"], *places)).stdout)["mem"]
+               for path in (cut, trace.path)]
+    assert re.fullmatch(answers[1][0]["value"].replace("?", "."), trace.output)
+    return [memory["value"] for memory in answers[0]]
 
 
 def values(recorder, scenario):

@@ -121,7 +121,7 @@ static bool put_object(struct client *client, const char **at, struct bytes *to)
 
 	if (packet_take(at, "features:read:")) {
 		if (packet_take(at, "target.xml"))
-			target_description_put(to, debuggee->trace->arch);
+			target_description_put(to, debuggee->trace);
 	} else if (packet_take(at, "auxv:read:")) {
 		proc_put_auxv(to, debuggee);
 	} else if (packet_take(at, "exec-file:read:")) {

@@ -173,10 +173,16 @@ static void put_lanes_type(struct bytes *xml, bool is_arm64)
 		   is_arm64 ? "" : "<field name=\"uint128\" type=\"uint128\"/>");
 }
 
-/* Flat, and without regnum, which is all that Binary Ninja can read. */
-void target_description_put(struct bytes *xml, const struct arch *arch)
+/* With masks, gdb would say of each return address that it is signed. */
+static bool is_absent(const struct register_row *row, const struct trace *trace)
 {
-	const struct described_arch *own = described(arch);
+	return row->source == FROM_PAC_MASK && !timeline_pac_mask(trace);
+}
+
+/* Flat, and without regnum, which is all that Binary Ninja can read. */
+void target_description_put(struct bytes *xml, const struct trace *trace)
+{
+	const struct described_arch *own = described(trace->arch);
 	char name[MAX_REGISTER_NAME];
 
 	packet_put(xml,
@@ -184,6 +190,8 @@ void target_description_put(struct bytes *xml, const struct arch *arch)
 		   "<architecture>%s</architecture>\n<osabi>GNU/Linux</osabi>\n",
 		   own->name);
 	for (const struct register_row *row = own->rows; row->names; row++) {
+		if (is_absent(row, trace))
+			continue;
 		if (row->feature)
 			packet_put(xml, "%s<feature name=\"org.gnu.gdb.%s\">\n",
 				   row == own->rows ? "" : "</feature>\n", row->feature);
@@ -252,7 +260,8 @@ bool target_registers_put(struct bytes *reply, struct debuggee *debuggee, uint64
 		reading.recorded = debuggee->trace->header.flags;
 	for (const struct register_row *row = described(debuggee->trace->arch)->rows; row->names;
 	     row++) {
-		for (unsigned int i = 0; name_register(row, i, name); i++) {
+		for (unsigned int i = 0;
+		     !is_absent(row, debuggee->trace) && name_register(row, i, name); i++) {
 			struct qbdt_vector value = {};
 
 			if (at++ != number && number != ALL_REGISTERS)

@@ -8,7 +8,7 @@
 
 #define ALL_REGISTERS UINT64_MAX
 
-void target_description_put(struct bytes *xml, const struct arch *arch);
+void target_description_put(struct bytes *xml, const struct trace *trace);
 
 /* As LLVM has it. */
 const char *target_triple(const struct arch *arch);
