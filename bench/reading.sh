@@ -50,7 +50,7 @@ ask() {
 	local file=$1 count=$2 label=$3 total=0 worst=0 part n words began took
 	for part in 1 2 3 4 5 6 7 8 9; do
 		n=$((count * part / 9 - 1000))
-		tiptoe dump "$file" --from $((n - 100000)) --count 100 --json >sample
+		tiptoe dump "$file" --from $((n - 100000)) --count 5000 --json >sample
 		words=("${@:4}")
 		words=("${words[@]/#N/$n}")
 		words=("${words[@]/#ADDR/$(sed -n 's/.*"op":"write","addr":"\(\w*\)".*/\1/p;T;q' sample)/8}")
