@@ -8,7 +8,7 @@ if [ "$(uname -m)" = x86_64 ]; then
 	ALL_PARTS='step_engine warm_code cold_code bystanders'
 	PTRACE_STEPS=20000
 else
-	ALL_PARTS='step_engine fast_engine worst_case scale threads waiting following running_outside bystanders'
+	ALL_PARTS='step_engine fast_engine backlog worst_case scale threads waiting following running_outside bystanders'
 	PTRACE_STEPS=5000
 fi
 KEY=000102030405060708090a0b0c0d0e0f
@@ -31,7 +31,7 @@ calculate() {
 # root N X: by halving, as the guest's awk has no logarithm.
 root() {
 	awk -v n="$1" -v x="$2" 'BEGIN {
-		for (step = 65536; step > 0.01; step /= 2) {
+		for (step = 65536; step > 0.0001; step /= 2) {
 			power = 1
 			for (i = 0; i < n; i++) power *= found + step
 			if (power <= x) found += step
@@ -44,13 +44,13 @@ ptrace_seconds() {
 	measure ptrace_stepper $PTRACE_STEPS "$@" | cut -d ' ' -f 1
 }
 
-# against_ptrace ENGINE COMMAND...: also sets ptrace and ratio. ptrace runs before and after, so that
+# against_ptrace OPTION COMMAND...: also sets ptrace and ratio. ptrace runs before and after, so that
 # a change in the machine's speed falls on both alike.
 against_ptrace() {
-	local engine=$1 before after
+	local option=$1 before after
 	shift
 	before=$(ptrace_seconds "$@")
-	record --engine "$engine" -- "$@"
+	record "$option" -- "$@"
 	after=$(ptrace_seconds "$@")
 	ptrace=$(calculate "2 * $PTRACE_STEPS / ($before + $after)")
 	ratio=$(calculate "$rate / $ptrace")
@@ -58,7 +58,7 @@ against_ptrace() {
 
 step_row() {
 	local lackey
-	against_ptrace step "$@"
+	against_ptrace --engine=step "$@"
 	lackey=$(measure valgrind --tool=lackey --trace-mem=yes --sim-hints=fallback-llsc \
 		--log-file=lackey.log "$@" | cut -d ' ' -f 1)
 	lackey=$(calculate "$(grep -c '^I ' lackey.log) / $lackey")
@@ -78,7 +78,7 @@ step_engine() {
 
 # ratio_row COMMAND...: multiplies its ratio into product.
 ratio_row() {
-	against_ptrace step "$@"
+	against_ptrace --engine=step "$@"
 	product=$(calculate "$product * $ratio")
 	printf '%-10s %12d %9.0f %9.0f %9.1f\n' "$1" "$instructions" "$ptrace" "$rate" "$ratio"
 }
@@ -110,32 +110,53 @@ cold_code() {
 	ratio_row runs_once
 }
 
-# Multiplies its ratio into product.
+# Multiplies the ratios of its log and of its QBDT into product and qbdt_product.
 fast_row() {
-	against_ptrace fast "$@"
-	product=$(calculate "$product * $ratio")
-	printf '%-10s %12d %9.0f %9.0f %9.0f %9.2f %9.2f\n' "$1" "$instructions" "$ptrace" "$rate" \
-		"$ratio" "$(calculate "100 - 100 * $interpreted / $instructions")" \
-		"$(calculate "$bytes / $instructions")"
+	local alone
+	alone=$(measure "$@" | cut -d ' ' -f 1)
+	against_ptrace --format=log "$@"
+	product=$(calculate "$product * $ratio / 1000")
+	printf '%-10s %12d %7.0f %7.2f %8.0f %7.0f %6.3f' "$1" "$instructions" "$ptrace" \
+		"$(calculate "100 - 100 * $interpreted / $instructions")" "$ratio" \
+		"$(calculate "$seconds / $alone")" "$(calculate "$bytes / $instructions")"
+	record -- "$@"
+	qbdt_product=$(calculate "$qbdt_product * $rate / $ptrace / 1000")
+	printf ' %9.0f %6.2f\n' "$(calculate "$rate / $ptrace")" "$(calculate "$bytes / $instructions")"
 }
 
 fast_engine() {
-	echo 'The fast engine, in instructions a second'
-	printf '%-10s %12s %9s %9s %9s %9s %9s\n' program instructions ptrace tiptoe 'x ptrace' \
-		'% stepped' 'bytes each'
-	product=1
+	echo 'The fast engine. ptrace is in instructions a second, and bytes are for each instruction.'
+	printf '%-10s %12s %7s %7s %23s %16s\n' '' '' '' % 'with --format log' 'as QBDT'
+	printf '%-10s %12s %7s %7s %8s %7s %6s %9s %6s\n' program instructions ptrace stepped \
+		'x ptrace' '/ alone' bytes 'x ptrace' bytes
+	product=1 qbdt_product=1
 	fast_row sha256sum lines.50k
 	fast_row gzip -c lines.5k
 	fast_row xz -1 -c lines.5k
-	printf 'Hashing and compression, geometric mean: %.0f times ptrace\n' "$(root 3 "$product")"
-	product=1
 	fast_row sqlite3 :memory: 'create table t(a, b); with recursive c(n) as (select 1 union all
 		select n + 1 from c where n < 2500) insert into t select n * 7919 % 10007, hex(n) from c;
 		create index i on t(a); select count(distinct b), avg(a) from t'
 	fast_row python3 -S -c 'print(len(sorted({str(n * n): n / 3 for n in range(3000)}.items())))'
 	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.12k
 	fast_row sort lines.12k
-	printf 'Mixed work, geometric mean: %.0f times ptrace\n' "$(root 4 "$product")"
+	printf 'Geometric mean: %.0f times ptrace with the log, and %.0f times as QBDT\n' \
+		"$(calculate "1000 * $(root 7 "$product")")" "$(calculate "1000 * $(root 7 "$qbdt_product")")"
+}
+
+# target_seconds OPTION...: how long the target itself takes, as its .meta says.
+target_seconds() {
+	record "$@" -- sort lines.12k
+	calculate "$(sed -n 's/^{"type":"end".*"time_ns":\([0-9]*\).*/\1/p' trace.bin.meta) / 1e9"
+}
+
+backlog() {
+	local log=() qbdt=()
+	for _ in 1 2 3; do
+		log+=("$(target_seconds --format log)")
+		qbdt+=("$(target_seconds)")
+	done
+	printf 'sort ends after %.2f s with the log, and after %.2f s while QBDT is written behind it\n' \
+		"$(median "${log[@]}")" "$(median "${qbdt[@]}")"
 }
 
 worst_case() {
@@ -152,8 +173,11 @@ worst_case() {
 scale() {
 	record --max-insns 1 -- true
 	echo "Starting, recording one instruction and closing the file: $seconds s"
-	for input in lines.5k lines.50k; do
-		record -- sha256sum $input
+	for _ in 1 2 3 4 5 6 7 8 9 10; do
+		cat lines.50k
+	done >lines.500k
+	for input in lines.50k lines.500k; do
+		record --format log -- sha256sum $input
 		echo "$instructions instructions: $seconds s, at most $((peak_kb / 1024)) MB in the daemon"
 	done
 }

@@ -38,6 +38,7 @@ void tiptoe_space_put(struct tiptoe_address_space *space)
 		return;
 	tiptoe_turn_destroy(&space->turn);
 	tiptoe_table_put(space->table);
+	tiptoe_arch_free_cache(space->cache);
 	xa_destroy(&space->callees);
 	xa_destroy(&space->io_urings);
 	tiptoe_named_memory_destroy(&space->named_memory);

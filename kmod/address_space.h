@@ -15,6 +15,7 @@
 struct task_struct;
 struct tiptoe_filter_table;
 struct tiptoe_recording;
+struct tiptoe_value_cache;
 
 enum tiptoe_space_flag {
 	TIPTOE_SPACE_DESCRIBED, /* its shared mappings have been reported */
@@ -39,6 +40,7 @@ struct tiptoe_address_space {
 	atomic_t escapes; /* times that a task began to run unrecorded beside its threads */
 	bool borrows_memory; /* its parent's */
 	struct tiptoe_turn turn;
+	struct tiptoe_value_cache *cache; /* set once; the turn's holder uses it */
 	struct tiptoe_foreign foreign;
 	struct xarray io_urings; /* their layouts, by the address of the file */
 	atomic_t io_uring_count;
@@ -48,6 +50,7 @@ struct tiptoe_address_space {
 
 	/* Under the recording's lock. */
 	u64 instructions;
+	u64 bytes; /* of its chunks; also read without it */
 	u32 streams;
 	bool ended; /* its last stream has closed */
 
@@ -60,7 +63,7 @@ struct tiptoe_address_space {
 /* When a callee's address may have come to mean another function. Context: Task work. */
 void tiptoe_space_forget_callees(struct tiptoe_address_space *space);
 
-/* Either may be given NULL. Context: Atomic; but a softirq or process puts one that has a table. */
+/* Either may be given NULL. Context: Atomic; but a softirq or process puts one that has a table or a cache. */
 struct tiptoe_address_space *tiptoe_space_create(struct tiptoe_recording *recording,
 						 const struct task_struct *task,
 						 const struct tiptoe_address_space *parent);

@@ -84,6 +84,7 @@ static struct tiptoe_recording *create_recording(const struct tiptoe_start *conf
 	if (!recording)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&recording->ref);
+	recording->allowance = U64_MAX;
 	recording->ops = &ops;
 	recording->config = *config;
 	recording->config.max_instructions = config->max_instructions ?: U64_MAX;
@@ -209,6 +210,10 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return check_hooks() ?: trace_exec(recording);
 	case TIPTOE_IOC_COLLECT:
 		return collect(recording, pointer);
+	case TIPTOE_IOC_ALLOW:
+		WRITE_ONCE(recording->allowance, argument);
+		wake_up_all(&recording->room_wait);
+		return 0;
 	case TIPTOE_IOC_OPEN_FILE:
 		return tiptoe_maps_open_file(recording, argument);
 	case TIPTOE_IOC_ATTACH:

@@ -44,6 +44,7 @@ struct tiptoe_recording {
 	wait_queue_head_t daemon_wait;
 	wait_queue_head_t room_wait;
 	bool needs_daemon;
+	u64 allowance; /* see TIPTOE_IOC_ALLOW */
 	atomic64_t waits;
 	atomic64_t last_id;
 

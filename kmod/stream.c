@@ -7,6 +7,7 @@
 #include <linux/timekeeping.h>
 
 #define MAX_CHUNK SZ_64K
+#define MAX_CHUNK_INSTRUCTIONS SZ_128K
 #define MAX_CHUNK_AGE (HZ / 4)
 
 enum publishing {
@@ -23,7 +24,8 @@ static void begin_chunk(struct tiptoe_stream *stream, u64 now)
 	/* Pairs with the release in stamp(): what those chunks did precedes what this one does. */
 	stream->header.since = smp_load_acquire(&recording->chunks);
 	stream->header.start_ns = now;
-	stream->instruction_limit = min_t(u64, allowed, U32_MAX);
+	stream->instruction_limit = min_t(u64, allowed, MAX_CHUNK_INSTRUCTIONS);
+	stream->has_run = false;
 	stream->publish_by = jiffies + MAX_CHUNK_AGE;
 	stream->stalled = false;
 	stream->chunks_since_state++;
@@ -154,6 +156,7 @@ static void stamp(struct tiptoe_stream *stream, u32 instructions)
 	if (header->instructions < instructions && header->end != TIPTOE_THREAD_GOES_ON)
 		header->end = TIPTOE_THREAD_LET_GO;
 	stream->space->instructions += header->instructions;
+	WRITE_ONCE(stream->space->bytes, stream->space->bytes + header->size);
 	header->space_instructions = stream->space->instructions;
 	header->sequence = recording->chunks;
 	WRITE_ONCE(recording->instructions, recording->instructions + header->instructions);
@@ -194,6 +197,11 @@ bool tiptoe_stream_overtaken(struct tiptoe_stream *stream)
 	return overtaken;
 }
 
+static bool is_past_allowance(const struct tiptoe_recording *recording)
+{
+	return READ_ONCE(recording->instructions) > READ_ONCE(recording->allowance);
+}
+
 /* Returns false if the ring is full. */
 static bool publish(struct tiptoe_stream *stream, enum publishing how)
 {
@@ -213,7 +221,7 @@ static bool publish(struct tiptoe_stream *stream, enum publishing how)
 	}
 	header->size = sizeof(*header) + (u32)fresh;
 	room = tiptoe_ring_room(&recording->rings);
-	if (room < header->size) {
+	if (room < header->size || (!last && fresh >> 32 && is_past_allowance(recording))) {
 		raw_spin_unlock(&stream->lock);
 		tiptoe_recording_call_daemon(recording);
 		return false;
@@ -283,13 +291,15 @@ static bool publish_waiting(struct tiptoe_stream *stream, struct tiptoe_stream *
 	while (!(published = publish(which, how)) && !tiptoe_recording_stopped(recording) &&
 	       !signal_pending_state(state, current)) {
 		u64 chunks = READ_ONCE(recording->chunks);
+		u64 allowance = READ_ONCE(recording->allowance);
 
 		if (!stream->patience)
 			tiptoe_recording_stop(recording, TIPTOE_STOP_STALLED);
 		else
 			stream->patience = wait_woken(&wait, state, stream->patience);
-		/* Other threads got the room, so the daemon is alive. */
-		if (READ_ONCE(recording->chunks) != chunks)
+		/* Other threads got the room, or the daemon is catching up, so it is alive. */
+		if (READ_ONCE(recording->chunks) != chunks ||
+		    READ_ONCE(recording->allowance) != allowance)
 			stream->patience = max_stall;
 	}
 	remove_wait_queue(&recording->room_wait, &wait);

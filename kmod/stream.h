@@ -27,7 +27,8 @@ struct tiptoe_stream {
 	u32 capacity;
 	u32 used;
 	u32 instructions;
-	u32 instruction_limit; /* publishing this many may reach the recording's limit */
+	u32 instruction_limit; /* this many fill a chunk, or may reach the recording's limit */
+	bool has_run; /* a record of that type is in this chunk */
 	unsigned long publish_by; /* jiffies */
 	long patience; /* jiffies that it may yet wait for room; valid while @stalled */
 	bool stalled;

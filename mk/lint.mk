@@ -29,7 +29,7 @@ lint-layers: $(foreach arch,$(ARCHES),$(BUILD)/kmod/$(call guest_of,$(arch),$(DE
 	$(Q)scripts/layers.py . $(^D)
 
 # Kernel code is sparse's job, but for the files that also build on the host.
-TIDY_SOURCES := $(SOURCES_x86_64) $(INIT_SOURCES) $(FORMAT_SOURCES) $(PURE_SOURCES) $(BPF_SOURCES) \
+TIDY_SOURCES := $(SOURCES_x86_64) $(INIT_SOURCES) $(FORMAT_SOURCES) $(BPF_SOURCES) \
 	$(UNIT_SOURCES) $(UNIT_SUPPORT) $(call program_sources,arm64) \
 	$(wildcard tests/programs/x86_64/*.c bench/x86_64/*.c)
 # What is built for both architectures is read a second time, as lint/PATH.x86_64.tidy.

@@ -10,7 +10,8 @@ CLANG ?= clang
 BPFTOOL ?= bpftool
 CFLAGS ?= -O2 -g
 
-FORMAT_SOURCES := $(wildcard format/*.c)
+QBDT_SOURCES := $(wildcard format/*.c)
+FORMAT_SOURCES := $(QBDT_SOURCES) $(wildcard format/log/*.c isa/a64/*.c)
 INIT_SOURCES := $(wildcard user/vm/guest/*.c)
 X86_SOURCES := $(wildcard user/record/sources/x86/*.c)
 SOURCES_x86_64 := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c')))
@@ -95,7 +96,7 @@ $(BUILD)/%.a:
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/libqbdt.a: $(call objects,host,$(FORMAT_SOURCES))
+$(BUILD)/libqbdt.a: $(call objects,host,$(QBDT_SOURCES))
 
 # All but the command line. libtiptoe takes from it what its own functions need.
 $(BUILD)/host/core.a: $(call objects,host,$(filter-out user/cli/%,$(USER_SOURCES)) $(FORMAT_SOURCES))
@@ -104,7 +105,7 @@ $(BUILD)/tiptoe: $(call objects,host,$(filter user/cli/%,$(USER_SOURCES))) $(BUI
 	$(call step,LINK)
 	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
-$(BUILD)/libqbdt.so.0: format/libqbdt.map $(call objects,host,$(FORMAT_SOURCES))
+$(BUILD)/libqbdt.so.0: format/libqbdt.map $(call objects,host,$(QBDT_SOURCES))
 $(BUILD)/libtiptoe.so.0: user/libtiptoe/libtiptoe.map \
 	$(call objects,host,$(wildcard user/libtiptoe/*.c)) $(BUILD)/host/core.a
 

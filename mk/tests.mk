@@ -24,7 +24,7 @@ TEST_ALL_TARGETS := all-guests
 $(eval $(call compile_rule,unit,host,$(CC) $(SANITIZERS)))
 $(call objects,unit,$(UNIT_SOURCES) $(UNIT_SUPPORT)): | test-packages
 
-$(BUILD)/unit/tested.a: $(call objects,unit,$(FORMAT_SOURCES) $(PURE_SOURCES) $(UNIT_SUPPORT) \
+$(BUILD)/unit/tested.a: $(call objects,unit,$(FORMAT_SOURCES) $(UNIT_SUPPORT) \
 	$(filter-out user/cli/main.c,$(USER_SOURCES)))
 
 $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/unit/tests/unit/%.o $(BUILD)/unit/tested.a

@@ -20,7 +20,7 @@ _tiptoe() {
 		case $before in
 		--arch) choices='arm64 x86_64' ;;
 		--engine) choices='auto fast step' ;;
-		--format) choices='drcov perfetto qbdt tenet-text x64dbg' ;;
+		--format) [[ ${COMP_WORDS[1]} = record ]] && choices='log qbdt' || choices='drcov log perfetto qbdt tenet-text x64dbg' ;;
 		--outside) choices='follow run' ;;
 		--run-as | --uid) choices=$(compgen -u) ;;
 		esac

@@ -15,7 +15,7 @@ int a64_check_landing(const struct a64_cpu *cpu)
 {
 	u64 code;
 
-	return a64_read(cpu->regs.pc, 4, &code) ? a64_is_landing_pad(code, cpu->btype) : -1;
+	return a64_read(cpu, cpu->regs.pc, 4, &code) ? a64_is_landing_pad(code, cpu->btype) : -1;
 }
 
 static bool use_sp(struct a64_cpu *cpu, u32 code)

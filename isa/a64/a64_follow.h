@@ -4,13 +4,17 @@
  * return cost more than its work. These are the same handlers, inlined with the bits that their form
  * fixes. They note no changed registers and no reads, and append their writes at cpu->writes. One that
  * fails has changed nothing, and the instruction's ordinary handler is to be tried.
+ * With A64_LOGS, their accesses go through the cache in a64_log.h instead. A replay sets A64_FOLLOWS to
+ * false, and they then note all that the ordinary ones do.
  *
  * Include this before the interpreter's other headers.
  */
 #ifndef TIPTOE_A64_FOLLOW_H
 #define TIPTOE_A64_FOLLOW_H
 
+#ifndef A64_FOLLOWS
 #define A64_FOLLOWS true
+#endif
 
 #include "a64_run_alu.h"
 #include "a64_run_branch.h"

@@ -28,7 +28,7 @@ extern u64 a64_entries[1 << A64_CACHE_BITS];
 
 /* The caller sets the first three. */
 struct a64_run {
-	void *cursor; /* where the next record or write goes */
+	void *cursor; /* where the next miss or write goes */
 	void *full; /* the run ends once @cursor is past this */
 	u32 left; /* instructions that it may yet run */
 	u32 last_code; /* it may be 0 if that was no branch */
@@ -44,6 +44,8 @@ u32 a64_form_of(u32 code);
 
 /* Runs without records, and keeps only the accesses that write. */
 void a64_run_following(struct a64_cpu *cpu, struct a64_run *run);
+/* Logs what misses cpu->cache. Once @run is full, it takes an instruction for one that needs the hardware. */
+void a64_run_logging(struct a64_cpu *cpu, struct a64_run *run);
 
 A64_INLINE u64 *a64_entry_slot(u32 code)
 {
@@ -77,79 +79,6 @@ A64_INLINE bool a64_ends_run(struct a64_cpu *cpu, u32 code)
 {
 	return A64_UNLIKELY(cpu->regs.x[A64_ZR] - cpu->usual_sp >= cpu->usual_sp_size) &&
 	       cpu->machine->ends_run(cpu, code);
-}
-
-A64_INLINE bool a64_may_fetch(struct a64_cpu *cpu)
-{
-	u64 pc = cpu->regs.pc;
-
-	if (A64_UNLIKELY((A64_ONCE(*cpu->code_changes) ^ cpu->code_generation) | (pc & 3)))
-		return false;
-	return A64_LIKELY(pc - cpu->window_start < cpu->window_end - cpu->window_start) ||
-	       cpu->machine->move_window(cpu);
-}
-
-A64_INLINE u64 a64_fetch(struct a64_cpu *cpu, u64 pc)
-{
-	u64 code;
-	bool fetched = a64_read(pc, 4, &code);
-	u64 entry = A64_ONCE(*a64_entry_slot(code));
-
-	if (A64_UNLIKELY(((u32)entry ^ (u32)code) | (fetched ^ 1)))
-		entry = fetched ? a64_make_entry(code, cpu->features) : A64_UNREADABLE;
-	return entry;
-}
-
-/* Writes what the instruction at pc has just done at @to, and returns the end of that. */
-typedef void *a64_recorder(const struct a64_cpu *cpu, u32 code, void *to);
-
-/* Runs up to a taken branch, or to the end of the window or of the run; false if it cannot go on. */
-A64_INLINE bool a64_run_straight(struct a64_cpu *cpu, struct a64_run *run, a64_recorder *record)
-{
-	const int *changes = cpu->code_changes;
-	u32 generation = cpu->code_generation, btype = cpu->btype;
-	u64 start = cpu->regs.pc, pc = start, code, leaves;
-	u64 end = start + 4ULL * run->left < cpu->window_end ? start + 4ULL * run->left :
-							       cpu->window_end;
-
-	if (!a64_may_land(cpu, run))
-		return false;
-	a64_begin(cpu);
-	do {
-		u64 entry = a64_fetch(cpu, pc);
-
-		code = (u32)entry;
-		if (A64_UNLIKELY(!a64_handler_in(entry)(cpu, code))) {
-			cpu->btype = pc == start ? btype : 0;
-			run->left -= (pc - start) / 4;
-			run->needs_hardware = entry != A64_UNREADABLE;
-			return false;
-		}
-		run->cursor = record(cpu, code, run->cursor);
-		cpu->changed_gprs = cpu->changed_vectors = cpu->access_words = 0;
-		run->last_code = code;
-		run->last_pc = pc;
-		pc += 4;
-		leaves = (cpu->next_pc ^ pc) | cpu->btype | (A64_ONCE(*changes) ^ generation) |
-			 ((end - 1 - pc) | (u64)(run->full - run->cursor)) >> 63;
-		cpu->regs.pc = cpu->next_pc;
-		cpu->next_pc = pc + 4;
-	} while (A64_LIKELY(!leaves));
-	run->left -= (pc - start) / 4;
-	return run->left && run->cursor <= run->full;
-}
-
-/* Runs, and records each instruction. Give it constants for the last two, so that they are inlined. */
-A64_INLINE void a64_run_recording(struct a64_cpu *cpu, struct a64_run *run, a64_recorder *record,
-				  bool watches_sp)
-{
-	struct a64_run in_registers = *run;
-
-	while (a64_may_fetch(cpu) && a64_run_straight(cpu, &in_registers, record))
-		if (watches_sp && a64_branch_class(in_registers.last_code) >= A64_BL &&
-		    a64_ends_run(cpu, in_registers.last_code))
-			break;
-	*run = in_registers;
 }
 
 #endif

@@ -47,14 +47,14 @@ A64_INLINE bool can_access(struct a64_cpu *cpu, u64 addr, u32 size)
 }
 
 /* Moves a word, or fewer bytes, in pieces that are aligned, so that no aligned element is torn. */
-A64_INLINE bool move_word(bool write, u64 addr, u32 size, u64 *word)
+A64_INLINE bool move_word(const struct a64_cpu *cpu, bool write, u64 addr, u32 size, u64 *word)
 {
 	for (u32 at = 0, piece; at < size; at += piece) {
 		u64 bounds = (addr + at) | 1U << (31 - __builtin_clz(size - at)), part;
 
 		piece = bounds & -bounds;
-		if (write ? !a64_write(addr + at, piece, *word >> 8 * at) :
-			    !a64_read(addr + at, piece, &part))
+		if (write ? !a64_write(cpu, addr + at, piece, *word >> 8 * at) :
+			    !a64_read(cpu, addr + at, piece, &part))
 			return false;
 		if (!write)
 			*word |= part << 8 * at;
@@ -74,7 +74,7 @@ bool a64_load(struct a64_cpu *cpu, u64 addr, u32 size, void *value)
 		u32 bytes = size < 8 ? size : 8;
 
 		*word = 0;
-		if (!move_word(false, addr, bytes, word))
+		if (!move_word(cpu, false, addr, bytes, word))
 			return false;
 		if (bytes == 8)
 			__builtin_memcpy(to, word, 8);
@@ -100,7 +100,7 @@ bool a64_store(struct a64_cpu *cpu, u64 addr, u32 size, const void *value)
 			__builtin_memcpy(word, from, 8);
 		else
 			memcpy(word, from, bytes);
-		if (!move_word(true, addr, bytes, word))
+		if (!move_word(cpu, true, addr, bytes, word))
 			return false;
 		size -= bytes;
 	}

@@ -36,7 +36,11 @@
 #ifndef A64_FOLLOWS
 #define A64_FOLLOWS false
 #endif
+#ifndef A64_LOGS
+#define A64_LOGS false
+#endif
 
+struct a64_cache;
 struct a64_cpu;
 
 /*
@@ -54,7 +58,7 @@ struct a64_machine {
 	int (*compare_and_swap)(struct a64_cpu *cpu, u64 addr, u32 size, u64 old[2],
 				const u64 new[2]);
 	void (*before_exclusive)(struct a64_cpu *cpu, u64 addr);
-	/* As pacia or pacib would. */
+	/* As pacia or pacib would. A recorder's adds the access that a64_miss.h describes. */
 	bool (*sign)(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier);
 	/* Moves the window to pc, and sets @guarded. False ends the run. */
 	bool (*move_window)(struct a64_cpu *cpu);
@@ -96,6 +100,7 @@ struct a64_cpu {
 	u64 pac_mask;
 	u64 tpidr;
 	u64 dczid;
+	u64 unshared_start, unshared_size; /* memory that no other CPU can be using */
 	u64 store_span; /* no store that stays within such a block can fault halfway */
 
 	/* For the loops. The code in the window may run while *@code_changes is @code_generation. */
@@ -104,6 +109,15 @@ struct a64_cpu {
 	u32 code_generation;
 	bool tracks_sp;
 	u64 usual_sp, usual_sp_size;
+
+	/* For a64_log.h. The running instruction's index in its run is @first_index + pc / 4. */
+	struct a64_cache *cache;
+	void *full;
+	u32 first_index, limit;
+
+	/* Outside the kernel, an address without these bits is an offset from @memory. */
+	u8 *memory;
+	u64 ignored_bits;
 
 	u64 known_pages[A64_KNOWN_PAGES]; /* found to be ordinary; zero them to forget */
 	u64 accesses[A64_ACCESS_WORDS];

@@ -25,30 +25,59 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-/* On a host, whatever a64_machine's is_ordinary() accepts is plain memory of the same process. */
-A64_INLINE bool a64_read(u64 addr, u32 size, u64 *value)
+A64_INLINE u8 *a64_byte_at(const struct a64_cpu *cpu, u64 addr)
+{
+	return (u8 *)((uintptr_t)cpu->memory + (addr & ~(cpu->ignored_bits | A64_TAG_MASK)));
+}
+
+/* Sizes that the compiler knows become one load and one store. */
+A64_INLINE void a64_copy_element(void *to, const void *from, u32 size)
+{
+	if (size & 8)
+		memcpy(to, from, 8);
+	else if (size & 4)
+		memcpy(to, from, 4);
+	else if (size & 1)
+		memcpy(to, from, 1);
+	else
+		memcpy(to, from, 2);
+}
+
+/* On a host, whatever a64_machine's is_ordinary() accepts is plain memory, which may wrap around. */
+A64_INLINE bool a64_read(const struct a64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
 	*value = 0;
-	return memcpy(value, (void *)(uintptr_t)(addr & ~A64_TAG_MASK), size);
+	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
+		a64_copy_element(value, a64_byte_at(cpu, addr), size);
+	else
+		for (u32 i = 0; i < size; i++)
+			*value |= (u64)*a64_byte_at(cpu, addr + i) << 8 * i;
+	return true;
 }
 
-A64_INLINE bool a64_write(u64 addr, u32 size, u64 value)
+A64_INLINE bool a64_write(const struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
 {
-	return memcpy((void *)(uintptr_t)(addr & ~A64_TAG_MASK), &value, size);
+	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
+		a64_copy_element(a64_byte_at(cpu, addr), &value, size);
+	else
+		for (u32 i = 0; i < size; i++)
+			*a64_byte_at(cpu, addr + i) = value >> 8 * i;
+	return true;
 }
 
-A64_INLINE bool a64_read_whole_pair(u64 addr, u64 *low, u64 *high)
+A64_INLINE bool a64_read_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 *low, u64 *high)
 {
-	return a64_read(addr, 8, low) && a64_read(addr + 8, 8, high);
+	return a64_read(cpu, addr, 8, low) && a64_read(cpu, addr + 8, 8, high);
 }
 
-A64_INLINE bool a64_write_whole_pair(u64 addr, u64 low, u64 high)
+A64_INLINE bool a64_write_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 low, u64 high)
 {
-	return a64_write(addr, 8, low) && a64_write(addr + 8, 8, high);
+	return a64_write(cpu, addr, 8, low) && a64_write(cpu, addr + 8, 8, high);
 }
 
-#define a64_order_threads() __atomic_thread_fence(__ATOMIC_SEQ_CST)
-#define a64_order_everything() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+/* No other thread shares that memory. */
+#define a64_order_threads() ((void)0)
+#define a64_order_everything() ((void)0)
 #endif
 
 /* A table of these ends with an empty one. The first that fits decides. */

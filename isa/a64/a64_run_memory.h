@@ -3,7 +3,7 @@
 #ifndef TIPTOE_A64_RUN_MEMORY_H
 #define TIPTOE_A64_RUN_MEMORY_H
 
-#include "a64_run_core.h"
+#include "a64_log.h"
 
 /* Where an access goes, and what its base register becomes. */
 struct a64_address {
@@ -28,26 +28,26 @@ A64_INLINE bool finish(struct a64_cpu *cpu, u32 code, struct a64_address where)
 	return true;
 }
 
-A64_INLINE bool read_two(u64 addr, u64 *words)
+A64_INLINE bool read_two(const struct a64_cpu *cpu, u64 addr, u64 *words)
 {
-	return a64_read(addr, 8, &words[0]) && a64_read(addr + 8, 8, &words[1]);
+	return a64_read(cpu, addr, 8, &words[0]) && a64_read(cpu, addr + 8, 8, &words[1]);
 }
 
-A64_INLINE bool write_two(u64 addr, const u64 *words)
+A64_INLINE bool write_two(const struct a64_cpu *cpu, u64 addr, const u64 *words)
 {
-	return a64_write(addr, 8, words[0]) && a64_write(addr + 8, 8, words[1]);
+	return a64_write(cpu, addr, 8, words[0]) && a64_write(cpu, addr + 8, 8, words[1]);
 }
 
 /* @count is 2 or 4. */
-A64_INLINE bool read_words(u64 addr, u32 count, u64 *words)
+A64_INLINE bool read_words(const struct a64_cpu *cpu, u64 addr, u32 count, u64 *words)
 {
-	return read_two(addr, words) && (count == 2 || read_two(addr + 16, words + 2));
+	return read_two(cpu, addr, words) && (count == 2 || read_two(cpu, addr + 16, words + 2));
 }
 
 A64_INLINE bool write_words(const struct a64_cpu *cpu, u64 addr, u32 count, const u64 *words)
 {
-	return a64_stores_together(cpu, addr, 8 * count) && write_two(addr, words) &&
-	       (count == 2 || write_two(addr + 16, words + 2));
+	return a64_stores_together(cpu, addr, 8 * count) && write_two(cpu, addr, words) &&
+	       (count == 2 || write_two(cpu, addr + 16, words + 2));
 }
 
 /* @operation is 0 to store, 1 to load, and 2 or 3 to extend the sign to 64 or 32 bits. */
@@ -61,12 +61,16 @@ A64_INLINE bool move_general(struct a64_cpu *cpu, u32 code, struct a64_address w
 		return a64_meet_new_page(cpu, code, where.addr, size);
 	if (!operation) {
 		value = a64_get_x(cpu, a64_rt(code)) & a64_ones(8 * size);
-		if (!a64_write(where.addr, size, value))
+		if (!a64_write(cpu, where.addr, size, value))
 			return false;
-		*a64_add_access(cpu, true, where.addr, size) = value;
+		if (A64_LOGS)
+			a64_log_write(cpu, where.addr, size, value);
+		else
+			*a64_add_access(cpu, true, where.addr, size) = value;
 		return finish(cpu, code, where);
 	}
-	if (!a64_read(where.addr, size, &value))
+	if (!a64_read(cpu, where.addr, size, &value) ||
+	    (A64_LOGS && !a64_log_read(cpu, where.addr, size, value)))
 		return false;
 	if (!A64_FOLLOWS)
 		*a64_add_access(cpu, false, where.addr, size) = value;
@@ -88,8 +92,8 @@ A64_INLINE bool move_vector(struct a64_cpu *cpu, u32 code, struct a64_address wh
 	value = a64_add_access(cpu, !load, where.addr, size);
 	if (load) {
 		value[1] = 0;
-		if (size == 16 ? !read_words(where.addr, 2, value) :
-				 !a64_read(where.addr, size, value))
+		if (size == 16 ? !read_words(cpu, where.addr, 2, value) :
+				 !a64_read(cpu, where.addr, size, value))
 			return false;
 		a64_set_v(cpu, a64_rt(code), value[0], value[1]);
 		return finish(cpu, code, where);
@@ -97,7 +101,7 @@ A64_INLINE bool move_vector(struct a64_cpu *cpu, u32 code, struct a64_address wh
 	value[0] = vector[0] & a64_ones(size == 16 ? 64 : 8 * size);
 	value[1] = vector[1];
 	return (size == 16 ? write_words(cpu, where.addr, 2, value) :
-			     a64_write(where.addr, size, *value)) &&
+			     a64_write(cpu, where.addr, size, *value)) &&
 	       finish(cpu, code, where);
 }
 
@@ -171,16 +175,24 @@ A64_INLINE bool by_literal(struct a64_cpu *cpu, u32 code, bool vector)
 	return move_general(cpu, code, where, 2 + (type & 1), 1 + (type >> 1));
 }
 
-/* Two elements of @size bytes. With LSE2, two aligned general registers are one atomic access. */
+/* With LSE2, two aligned general registers are one atomic access, which is slow for the kernel. */
+A64_INLINE bool is_whole_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector)
+{
+	return size == 8 && !vector && addr - cpu->unshared_start >= cpu->unshared_size &&
+	       cpu->features & A64_HAS_USCAT && !(addr & 15);
+}
+
+/* Two elements of @size bytes. */
 A64_INLINE bool read_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector, u64 *value)
 {
-	if (size == 8 && !vector && cpu->features & A64_HAS_USCAT && !(addr & 15))
-		return !A64_FOLLOWS && a64_read_whole_pair(addr, &value[0], &value[1]);
+	if (is_whole_pair(cpu, addr, size, vector))
+		return !A64_FOLLOWS && a64_read_whole_pair(cpu, addr, &value[0], &value[1]);
 	if (size > 4)
-		return size == 8 ? read_words(addr, 2, value) : read_words(addr, 4, value);
+		return size == 8 ? read_words(cpu, addr, 2, value) :
+				   read_words(cpu, addr, 4, value);
 	if ((addr & 7) != 4 || (cpu->features & A64_HAS_USCAT && (addr & 15) == 4))
-		return a64_read(addr, 8, value);
-	if (!a64_read(addr, 4, &value[0]) || !a64_read(addr + 4, 4, &value[1]))
+		return a64_read(cpu, addr, 8, value);
+	if (!a64_read(cpu, addr, 4, &value[0]) || !a64_read(cpu, addr + 4, 4, &value[1]))
 		return false;
 	value[0] |= value[1] << 32;
 	return true;
@@ -189,15 +201,15 @@ A64_INLINE bool read_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool ve
 A64_INLINE bool write_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector,
 			   const u64 *value)
 {
-	if (size == 8 && !vector && cpu->features & A64_HAS_USCAT && !(addr & 15))
-		return !A64_FOLLOWS && a64_write_whole_pair(addr, value[0], value[1]);
+	if (is_whole_pair(cpu, addr, size, vector))
+		return !A64_FOLLOWS && a64_write_whole_pair(cpu, addr, value[0], value[1]);
 	if (size > 4)
 		return size == 8 ? write_words(cpu, addr, 2, value) :
 				   write_words(cpu, addr, 4, value);
 	if ((addr & 7) != 4 || (cpu->features & A64_HAS_USCAT && (addr & 15) == 4))
-		return a64_write(addr, 8, *value);
-	return a64_stores_together(cpu, addr, 8) && a64_write(addr, 4, *value) &&
-	       a64_write(addr + 4, 4, *value >> 32);
+		return a64_write(cpu, addr, 8, *value);
+	return a64_stores_together(cpu, addr, 8) && a64_write(cpu, addr, 4, *value) &&
+	       a64_write(cpu, addr + 4, 4, *value >> 32);
 }
 
 A64_INLINE void pack_pair(const struct a64_cpu *cpu, u32 code, u32 size, bool vector, u64 *value)
@@ -239,14 +251,16 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 	struct a64_address where =
 		indexed(cpu, code, a64_bits(code, 24, 23), a64_signed_bits(code, 21, 15) * size);
 	bool load = a64_bit(code, 22);
-	u64 *value = a64_next_access(cpu) + 2;
+	/* The inlined forms have only pairs of X registers. */
+	u64 two[2], *value = A64_LOGS ? two : a64_next_access(cpu) + 2;
 
 	if (!a64_base_is_usable(cpu, a64_rn(code)))
 		return false;
 	if (!a64_pages_are_known(cpu, where.addr, 2 * size))
 		return a64_meet_new_page(cpu, code, where.addr, 2 * size);
 	if (load) {
-		if (!read_pair(cpu, where.addr, size, vector, value))
+		if (!read_pair(cpu, where.addr, size, vector, value) ||
+		    (A64_LOGS && !a64_log_read_two(cpu, where.addr, value)))
 			return false;
 		unpack_pair(cpu, code, size, vector, value);
 	} else {
@@ -254,7 +268,9 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 		if (!write_pair(cpu, where.addr, size, vector, value))
 			return false;
 	}
-	if (!A64_FOLLOWS || !load)
+	if (A64_LOGS && !load)
+		a64_log_write_two(cpu, where.addr, value);
+	else if (!A64_FOLLOWS || !load)
 		a64_add_access(cpu, !load, where.addr, 2 * size);
 	return finish(cpu, code, where);
 }

@@ -29,7 +29,7 @@ static bool move_ordered(struct a64_cpu *cpu, u32 code, u64 offset, u32 operatio
 	if (!can_access(cpu, code, addr, size))
 		return false;
 	a64_order_threads();
-	if (operation ? !a64_read(addr, size, &value) : !a64_write(addr, size, value))
+	if (operation ? !a64_read(cpu, addr, size, &value) : !a64_write(cpu, addr, size, value))
 		return false;
 	a64_order_threads();
 	*a64_add_access(cpu, !operation, addr, size) = value;
@@ -99,7 +99,7 @@ static bool read_modify_write(struct a64_cpu *cpu, u32 code)
 	u32 size = size_of(code);
 	int stored = 0;
 
-	if (!can_access(cpu, code, addr, size) || !a64_read(addr, size, old))
+	if (!can_access(cpu, code, addr, size) || !a64_read(cpu, addr, size, old))
 		return false;
 	for (int i = 0; !stored && i < MAX_TRIES; i++) {
 		new[0] = a64_atomic_result(code, old[0], a64_get_x(cpu, a64_rm(code)));
@@ -129,7 +129,7 @@ static bool compare_and_swap(struct a64_cpu *cpu, u32 code)
 	u32 size = pair ? 8U << a64_bit(code, 30) : size_of(code), rs = a64_rm(code);
 	int stored;
 
-	if (!can_access(cpu, code, addr, size) || !a64_read(addr, 1, old))
+	if (!can_access(cpu, code, addr, size) || !a64_read(cpu, addr, 1, old))
 		return false;
 	get_operand(cpu, rs, size, pair, expected);
 	get_operand(cpu, a64_rt(code), size, pair, new);

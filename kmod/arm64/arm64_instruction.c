@@ -479,7 +479,7 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 		return TIPTOE_EMULATED;
 	}
 	if (arch->interpreter && fetch == TIPTOE_FETCHED) {
-		enum tiptoe_run run = tiptoe_run_ahead(thread, regs);
+		enum tiptoe_ran run = tiptoe_run_ahead(thread, regs);
 
 		if (run != TIPTOE_RAN_NOTHING) {
 			arch->class = 0;

@@ -8,13 +8,15 @@
 
 #include "atomics.h"
 #include "interpreter.h"
-#include "isa/a64/a64_run_core.h"
+#include "isa/a64/a64_log.h"
 #include "unexported.h"
+#include "value_cache.h"
 #include "vectors.h"
 
 #define FPCR sys_reg(3, 3, 4, 4, 0)
 #define FPSR sys_reg(3, 3, 4, 4, 1)
 #define SYNCHRONOUS_TAG_CHECKS BIT_ULL(SCTLR_EL1_TCF0_SHIFT)
+#define TOP_OF_STACK SZ_128K /* exec maps this much of it, privately */
 #define NZCV_SHIFT 28
 #define NZCV_MASK (PSR_N_BIT | PSR_Z_BIT | PSR_C_BIT | PSR_V_BIT)
 
@@ -50,6 +52,7 @@ static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 {
 #ifdef CONFIG_ARM64_PTR_AUTH
 	const struct ptrauth_key *key = &current->thread.keys_user.apia;
+	const u64 address = a64_signature_address(key_b, *pointer, modifier);
 	u64 low, high;
 
 	if (!(tiptoe_user_sctlr() & (key_b ? SCTLR_ELx_ENIB : SCTLR_ELx_ENIA)))
@@ -80,6 +83,7 @@ static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 		       [user_high] "r"(key->hi)
 		     : "x16", "x17");
 	/* clang-format on */
+	*a64_add_access(cpu, false, address, sizeof(*pointer)) = *pointer;
 	return true;
 #else
 	return false;
@@ -91,7 +95,9 @@ static struct a64_sve *fetch_sve(struct a64_cpu *cpu)
 {
 	struct a64_sve *sve = interpreter_of(cpu)->sve;
 
-	return sve && test_thread_flag(TIF_SVE) && tiptoe_read_sve(sve, cpu->vectors) ? sve : NULL;
+	if (!sve || !test_thread_flag(TIF_SVE) || !tiptoe_read_sve(sve, cpu->vectors))
+		return NULL;
+	return !cpu->cache || a64_log_sve(cpu, sve) ? sve : NULL;
 }
 
 static void set_window(struct a64_cpu *cpu, struct tiptoe_thread *thread)
@@ -143,6 +149,26 @@ static u64 read_features(void)
 #undef FEATURE
 }
 
+/* Threads that take turns share one, as their runs are then in one order. */
+static void find_cache(struct tiptoe_interpreter *interpreter)
+{
+	struct tiptoe_address_space *space = interpreter->thread->stream->space;
+	struct tiptoe_value_cache *cache;
+
+	interpreter->owns_cache =
+		tiptoe_recording_has(interpreter->thread->recording, TIPTOE_PARALLEL);
+	/* Pairs with the cmpxchg() below. */
+	interpreter->cache = smp_load_acquire(&space->cache);
+	if (interpreter->cache)
+		return;
+	cache = tiptoe_value_cache_create();
+	interpreter->cache = interpreter->owns_cache		 ? cache :
+			     cmpxchg(&space->cache, NULL, cache) ?:
+								   cache;
+	if (interpreter->cache != cache)
+		tiptoe_arch_free_cache(cache);
+}
+
 struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *thread)
 {
 	static const struct a64_machine machine = { is_ordinary, compare_and_swap, before_exclusive,
@@ -162,11 +188,14 @@ struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *threa
 	interpreter->cpu.features = read_features();
 	interpreter->cpu.dczid = read_sysreg(dczid_el0);
 	interpreter->cpu.pac_mask = ptrauth_user_pac_mask();
+	find_cache(interpreter);
 	return interpreter;
 }
 
 void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter)
 {
+	if (interpreter && interpreter->owns_cache)
+		tiptoe_arch_free_cache(interpreter->cache);
 	kvfree(interpreter);
 }
 
@@ -208,7 +237,8 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const stru
 	set_window(cpu, thread);
 	cpu->tracks_sp = thread->filter.stacks.is_tracking;
 	cpu->usual_sp = thread->filter.stacks.low;
-	cpu->usual_sp_size = thread->filter.stacks.quick_size;
+	cpu->usual_sp_size =
+		tiptoe_thread_is_filtered(thread) ? thread->filter.stacks.quick_size : U64_MAX;
 	cpu->vectors = thread->arch.vectors;
 	cpu->nzcv = (regs->pstate & NZCV_MASK) >> NZCV_SHIFT;
 	cpu->btype = (regs->pstate & PSR_BTYPE_MASK) >> PSR_BTYPE_SHIFT;
@@ -219,6 +249,9 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const stru
 	cpu->vl = interpreter->sve ? thread_get_sve_vl(&current->thread) : 0;
 	cpu->sve = NULL;
 	cpu->store_span = tag_check_mode() ? MTE_GRANULE_SIZE : A64_PAGE;
+	/* Only a process that has no other thread can make one, and not during a run. */
+	cpu->unshared_size = atomic_read(&current->mm->mm_users) == 1 ? TOP_OF_STACK : 0;
+	cpu->unshared_start = current->mm->start_stack - TOP_OF_STACK;
 	uaccess_ttbr0_enable();
 	return true;
 }

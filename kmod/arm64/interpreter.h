@@ -7,11 +7,14 @@
 
 struct pt_regs;
 struct tiptoe_thread;
+struct tiptoe_value_cache;
 
 struct tiptoe_interpreter {
 	struct a64_cpu cpu;
 	struct tiptoe_thread *thread;
 	unsigned int empty_runs; /* in a row */
+	struct tiptoe_value_cache *cache; /* its space's or its own; without one, it only follows */
+	bool owns_cache;
 	struct a64_sve *sve; /* only on a CPU that has it */
 };
 
@@ -26,13 +29,13 @@ void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter);
 bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const struct pt_regs *regs);
 void tiptoe_interpreter_leave(struct tiptoe_interpreter *interpreter, struct pt_regs *regs);
 
-enum tiptoe_run {
+enum tiptoe_ran {
 	TIPTOE_RAN_NOTHING,
 	TIPTOE_RAN_UP_TO_HARDWARE, /* the stream has room for that instruction */
 	TIPTOE_RAN_SOME,
 };
 
 /* Starts with the instruction that was just fetched. Context: Trap hook. */
-enum tiptoe_run tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs);
+enum tiptoe_ran tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs);
 
 #endif

@@ -30,7 +30,7 @@ static __always_inline void __user *a64_user_pointer(u64 addr)
 }
 
 /* @size is 1, 2, 4 or 8. */
-static __always_inline bool a64_read(u64 addr, u32 size, u64 *value)
+static __always_inline bool a64_read(const struct a64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
 	void __user *pointer = a64_user_pointer(addr);
 	int err = 0;
@@ -48,7 +48,7 @@ static __always_inline bool a64_read(u64 addr, u32 size, u64 *value)
 	return likely(!err);
 }
 
-static __always_inline bool a64_write(u64 addr, u32 size, u64 word)
+static __always_inline bool a64_write(const struct a64_cpu *cpu, u64 addr, u32 size, u64 word)
 {
 	void __user *pointer = a64_user_pointer(addr);
 	int err = 0;
@@ -69,12 +69,13 @@ static __always_inline bool a64_write(u64 addr, u32 size, u64 word)
  * that the page and the tag are the target's; a page that is read-only to it is so to the kernel.
  * Under software PAN, giving up the privilege also hides the target's pages, which the run needs.
  */
-static __always_inline bool a64_read_whole_pair(u64 addr, u64 *low, u64 *high)
+static __always_inline bool a64_read_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 *low,
+						u64 *high)
 {
 	void __user *pointer = a64_user_pointer(addr);
 	int err = 0;
 
-	if (!a64_read(addr, 1, low))
+	if (!a64_read(cpu, addr, 1, low))
 		return false;
 	uaccess_enable_privileged();
 	USER_READ("ldp %[low], %[high], [%[addr]]", [low] "=r"(*low), [high] "=r"(*high));
@@ -83,13 +84,14 @@ static __always_inline bool a64_read_whole_pair(u64 addr, u64 *low, u64 *high)
 	return likely(!err);
 }
 
-static __always_inline bool a64_write_whole_pair(u64 addr, u64 low, u64 high)
+static __always_inline bool a64_write_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 low,
+						 u64 high)
 {
 	void __user *pointer = a64_user_pointer(addr);
 	int err = 0;
 	u64 byte;
 
-	if (!a64_read(addr, 1, &byte))
+	if (!a64_read(cpu, addr, 1, &byte))
 		return false;
 	uaccess_enable_privileged();
 	USER_WRITE("stp %[low], %[high], [%[addr]]", [low] "r"(low), [high] "r"(high));

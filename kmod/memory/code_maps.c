@@ -20,11 +20,24 @@
 /* Counts calls that may remove code, by a hash of the mm. A collision only repeats a report. */
 static struct {
 	atomic_t count ____cacheline_aligned;
+	atomic_t new_code; /* likewise, those that may bring some */
 } changes[1 << CHANGE_BITS];
 
 static atomic_t *current_changes(void)
 {
 	return &changes[hash_ptr(current->mm, CHANGE_BITS)].count;
+}
+
+u32 tiptoe_maps_new_code(void)
+{
+	return atomic_read(&changes[hash_ptr(current->mm, CHANGE_BITS)].new_code);
+}
+
+static bool may_bring_code(int nr, const unsigned long *args)
+{
+	return nr == __NR_mremap ? args[3] & MREMAP_FIXED :
+				   nr == __NR_shmat || (nr != __NR_brk && nr != __NR_munmap &&
+							args[2] & PROT_EXEC);
 }
 
 void tiptoe_maps_note_syscall(struct pt_regs *regs)
@@ -34,10 +47,6 @@ void tiptoe_maps_note_syscall(struct pt_regs *regs)
 
 	switch (nr > 0 && nr & TIPTOE_SYSCALL_FOREIGN ? __NR_munmap : nr) {
 	case __NR_mmap:
-		syscall_get_arguments(current, regs, args);
-		if (!(args[3] & MAP_FIXED))
-			return;
-		fallthrough;
 	case __NR_brk:
 	case __NR_munmap:
 	case __NR_mremap:
@@ -46,7 +55,11 @@ void tiptoe_maps_note_syscall(struct pt_regs *regs)
 	case __NR_remap_file_pages:
 	case __NR_shmat:
 	case __NR_shmdt:
-		atomic_inc(current_changes());
+		syscall_get_arguments(current, regs, args);
+		if (may_bring_code(nr, args))
+			atomic_inc(&changes[hash_ptr(current->mm, CHANGE_BITS)].new_code);
+		if (nr != __NR_mmap || args[3] & MAP_FIXED)
+			atomic_inc(current_changes());
 	}
 }
 

@@ -76,6 +76,8 @@ bool tiptoe_maps_announce(struct tiptoe_thread *thread, struct tiptoe_span span,
 
 /* On both sides of anyone's system call, which may unmap a traced thread's code. Context: Any. */
 void tiptoe_maps_note_syscall(struct pt_regs *regs);
+/* Changes whenever the caller's process may have been given new code. Context: Any. */
+u32 tiptoe_maps_new_code(void);
 
 /* Context: Process. */
 long tiptoe_maps_open_file(struct tiptoe_recording *recording, unsigned long id);

@@ -17,7 +17,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 3
-#define TIPTOE_ABI_MINOR 2
+#define TIPTOE_ABI_MINOR 3
 
 struct tiptoe_version {
 	__u32 major;
@@ -233,6 +233,11 @@ struct tiptoe_reply {
 #define TIPTOE_IOC_TRACE_EXEC _IO(TIPTOE_IOC, 2)
 /* Call after moving tails: wakes waiting threads, publishes leftover chunks and clears POLLIN. */
 #define TIPTOE_IOC_COLLECT _IOR(TIPTOE_IOC, 3, struct tiptoe_status)
+/*
+ * Takes a count of the recording's instructions. From there on, threads wait as for a full ring, as
+ * a run takes little room but may take the daemon long. At first there is no such count.
+ */
+#define TIPTOE_IOC_ALLOW _IO(TIPTOE_IOC, 12)
 /* Lets the targets go. COLLECT then delivers what they had recorded. */
 #define TIPTOE_IOC_STOP _IO(TIPTOE_IOC, 4)
 /* Takes the @file of a struct tiptoe_map, once, and returns a read-only descriptor. */

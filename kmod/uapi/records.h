@@ -9,7 +9,7 @@
 #include <linux/types.h>
 
 /* Raise it with any change of layout or meaning here. A new type of record needs none. */
-#define TIPTOE_SCHEMA 1
+#define TIPTOE_SCHEMA 2
 
 #define TIPTOE_SYSCALL_FOREIGN (1 << 29) /* in the number of a 32-bit call from a 64-bit process */
 #define TIPTOE_SYSCALL_ARGS 6
@@ -71,6 +71,7 @@ enum tiptoe_record_type {
 	TIPTOE_RECORD_MAPPING,
 	TIPTOE_RECORD_PROCESS,
 	TIPTOE_RECORD_THREAD_POINTER,
+	TIPTOE_RECORD_RUN,
 };
 
 struct tiptoe_record {
@@ -96,6 +97,36 @@ struct tiptoe_instruction {
 	__u32 changed_gprs;
 	__u32 changed_vectors;
 	__u64 pc;
+	__u64 values[];
+};
+
+/* Once a space's chunks have taken this much since its caches were empty, they are emptied again. */
+#define TIPTOE_SEGMENT_BYTES (16 << 20)
+
+#define TIPTOE_RUN_RESETS 0x10 /* the caches were empty before it */
+#define TIPTOE_RUN_ENDS_IN_BRANCH 0x20
+
+/* What the interpreter's results depend on, beside registers, code and loads. */
+struct tiptoe_run_context {
+	__u64 features, pac_mask, dczid, vl;
+	__u64 tpidr, fpcr, fpsr;
+};
+
+/*
+ * Instructions that the interpreter ran, and that a replay has to run again. @values holds the misses
+ * of isa/a64/a64_miss.h, and then registers as for an instruction. In the daemon, accesses may
+ * follow: further ones of the last instruction.
+ */
+struct tiptoe_run {
+	struct tiptoe_record record; /* flags: also NZCV, after it */
+	__u16 count;
+	__u16 kept; /* the daemon lowers it, where the limit falls within a run */
+	__u32 changed_gprs;
+	__u32 changed_vectors; /* all that it wrote */
+	__u32 misses_size;
+	__u32 serial; /* of the runs since the caches were empty */
+	__u64 pc, end_pc;
+	struct tiptoe_run_context context; /* before it */
 	__u64 values[];
 };
 

@@ -10,7 +10,7 @@ CHECK_TARGETS += $(BUILD)/arm64/differential
 $(eval $(call compile_rule,arm64/rig,arm64,$(ARM64_CC) -fPIE))
 $(call objects,arm64/rig,$(PURE_SOURCES)): CFLAGS += -fsanitize=undefined -fsanitize-undefined-trap-on-error
 $(BUILD)/arm64/differential: tests/differential/switch.S $(call objects,arm64/rig,$(A64_RIG) \
-		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c run%),$(PURE_SOURCES)) \
+		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c log% run%),$(PURE_SOURCES)) \
 		$(wildcard $(addprefix user/analysis/semantics/,flows.c arm64*.c)))
 	$(call step,LINK)
 	$(Q)$(ARM64_CC) -static-pie $^ -o $@

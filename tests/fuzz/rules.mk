@@ -8,7 +8,7 @@ $(BUILD)/unit/mutate: $(call objects,unit,$(wildcard tests/fuzz/*.c)) $(BUILD)/u
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(call libraries,host) -o $@
 
-FUZZ_TARGETS ?= qbdt x64dbg meta symbols loc place image gdb
+FUZZ_TARGETS ?= qbdt log x64dbg meta symbols loc place image gdb
 FUZZ_SECONDS ?= 60
 FUZZ_CC := $(CLANG) $(SANITIZERS) -fsanitize=fuzzer
 

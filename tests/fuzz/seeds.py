@@ -6,11 +6,12 @@ import sys
 import zipfile
 from pathlib import Path
 
-from harness import succeeded, tiptoe
+from harness import ROOT, succeeded, tiptoe
 from harness.arch import ARCHES, ARM64
 from harness.crafted import (BLOCKS, CALL_META, COMPRESSED, DATA, EFFECTS, HAS_FPR, MEMIMG, START,
                              blocks, busy_trace, header, meta_of, zstd)
 from harness.crafted_x64dbg import busy_recording
+from harness.log import blocks_of
 
 
 def qbdt(path):
@@ -23,6 +24,19 @@ def qbdt(path):
             header(flags=flags | BLOCKS) + blocks([records[:1000], records[1000:]]),
             header(9, flags | CALL_META | MEMIMG) + image + records + call + result + message,
             header(4, EFFECTS) + struct.pack("<B7xQ264xQ", 1, START, START), x86_trace(path)]
+
+
+def logs(path):
+    """The streams of the first block of some short ones."""
+    released, made, seeds = ROOT / "tests/released/traces", path.with_name("seed.log"), []
+    for trace, start in ((path, 0), (released / "7a151e8/arm64-threads.bin", 0),
+                         (released / "7a151e8/arm64-v8.bin", 90),
+                         (released / "log-1/sleep.bin", 30000)):
+        succeeded(tiptoe("export", trace, "--format", "log", "--qbdt-version", 9, "--from", start,
+                         "--count", 400, "-o", made))
+        streams = next(block.streams for block in blocks_of(made.read_bytes()) if block.streams[0])
+        seeds.append(b"".join(struct.pack("<H", len(stream)) + stream for stream in streams))
+    return seeds
 
 
 def x86_trace(path):
@@ -71,6 +85,7 @@ def sessions(path):
 
 TARGETS = {
     "qbdt": qbdt,
+    "log": logs,
     "x64dbg": lambda path: [busy_recording(bits).data for bits in (32, 64)],
     "meta": lambda path: [meta_of(path).read_bytes()],
     "symbols": symbols,

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "analysis/verify.h"
+#include "format/log/blocks.h"
 #include "gdb/packet.h"
 #include "gdb/server.h"
 #include "print/commands.h"
@@ -57,6 +58,39 @@ static bool read_trace(const char *path)
 		false, 4);
 	trace_close(trace);
 	return is_whole;
+}
+
+static bool has_instruction(const char *path)
+{
+	const int fd = open(path, O_RDONLY);
+	struct log_reader *reader = log_reader_open(fd, &(struct qbdt_error){});
+	const bool has_one = reader && log_reader_seek(reader, 10);
+
+	log_reader_close(reader);
+	close(fd);
+	return has_one;
+}
+
+/* Checksums would stop every mutation, so the input is a block's streams, each after its size. */
+static bool read_log(const char *path)
+{
+	const struct qbdt_writer_options options = { 9, .arch = QBDT_ARCH_ARM64 };
+	FILE *input = fopen("input", "r"), *log = (remove(path), fopen(path, "w"));
+	struct log_sink sink = {};
+	struct qbdt_error error;
+	uint16_t size;
+
+	if (!input || !log || log_sink_open(&sink, fileno(log), &options, &error))
+		abort();
+	for (int i = 0; i < LOG_STREAMS && fread(&size, sizeof(size), 1, input); i++)
+		sink.at[i] += fread(sink.at[i], 1, size, input);
+	sink.block.flags = LOG_BEGINS_SEGMENT;
+	log_sink_write_block(&sink, &error);
+	fclose(input);
+	fclose(log);
+	log_sink_free(&sink);
+	read_trace(path);
+	return has_instruction(path);
 }
 
 static bool read_symbols(const char *path)
@@ -186,6 +220,7 @@ static const struct target {
 	bool (*read)(const char *trace);
 } targets[] = {
 	{ "qbdt", "input", "input", read_trace },
+	{ "log", "input", "made.log", read_log },
 	{ "x64dbg", "input", "input", read_trace },
 	{ "meta", "trace.bin.meta", "trace.bin", read_trace },
 	{ "symbols", "input", "trace.bin", read_symbols },
@@ -206,7 +241,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		if (!strcmp(name, targets[i].name))
 			target = &targets[i];
 	if (!target)
-		errx(2, "set FUZZ_TARGET to qbdt, x64dbg, meta, symbols, loc, place, image or gdb");
+		errx(2,
+		     "set FUZZ_TARGET to qbdt, log, x64dbg, meta, symbols, loc, place, image or gdb");
 	/* The descriptors stay open, for the sanitizers and the fuzzer. */
 	stdout = stderr = fopen("/dev/null", "w");
 	output_begin();

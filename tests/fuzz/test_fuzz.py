@@ -10,7 +10,7 @@ from harness import BUILD, ROOT, run, succeeded
 RUNS = 300
 
 
-@pytest.mark.parametrize("target", "qbdt x64dbg meta symbols loc place image gdb".split())
+@pytest.mark.parametrize("target", "qbdt log x64dbg meta symbols loc place image gdb".split())
 def test_mutated_input_does_no_harm(tmp_path, target):
     env = {**os.environ, "FUZZ_TARGET": target, "PYTHONPATH": f"{ROOT}/tests"}
     succeeded(run(sys.executable, "-B", ROOT / "tests/fuzz/seeds.py", target, tmp_path, env=env))

@@ -81,9 +81,13 @@ def test_a_target_is_let_go_when_a_stopped_daemon_stalls_it(recorder):
 
 def test_a_full_ring_makes_the_target_wait_and_loses_nothing(recorder):
     result = recorder.guest.run(recorder.throttled(["counted"], "--buffer-size", "64k", "--json"))
-    assert result.returncode == 7
+    assert result.returncode == 7 and recorder.trace().count == 60_004
+    # That is too little for the fast engine's runs to fill a ring.
+    if recorder.engine == "fast":
+        result = succeeded(recorder.guest.run(recorder.throttled(
+            ["sha256sum", "/usr/bin/gzip"], "--buffer-size", "64k", "--json")))
+        assert recorder.trace().count > 1_000_000
     assert json.loads(result.stderr.splitlines()[-1])["waits"] > 0
-    assert recorder.trace().count == 60_004
 
 
 @pytest.mark.matrix

@@ -2,7 +2,8 @@
 """Traces that earlier releases wrote, in traces/COMMIT/, read as they did then.
 
 NAME.answers.xz has what that release printed for some commands. NAME.out is the program's output.
-The program is sample.c, or basename in the traces of version 8.
+The program is sample.c, or basename in the traces of version 8. log-1 has the replay logs of
+the interpreter's revision 1, where sleep.bin is Debian's sleep, with the C library's SVE routines.
 """
 import json
 import lzma

@@ -11,6 +11,7 @@
 
 #include <cmocka.h>
 
+#include "isa/a64/a64_log.h"
 #include "isa/a64/a64_loop.h"
 #include "tests/include/random_a64.h"
 
@@ -201,12 +202,6 @@ static bool stay_in_window(struct a64_cpu *unused)
 	return false;
 }
 
-static void *note_pc(const struct a64_cpu *running, u32 code, void *to)
-{
-	*(u64 *)to = running->regs.pc;
-	return (u64 *)to + 1;
-}
-
 static void both_loops_run_a_program_up_to_its_system_call(void **state)
 {
 	static const struct a64_machine machine = { is_ordinary, .move_window = stay_in_window };
@@ -217,7 +212,10 @@ static void both_loops_run_a_program_up_to_its_system_call(void **state)
 		0xd4000001, /* svc #0 */
 	};
 	const u64 start = (uintptr_t)program, data = (uintptr_t)memory;
-	const u64 pcs[] = { start, start + 4, start + 8, start, start + 4, start + 8 };
+	const u64 misses[] = { (u64)program[0] << 32,	  start,
+			       (u64)program[1] << 32 | 1, start + 4,
+			       (u64)program[2] << 32 | 2, start + 8 };
+	static struct a64_cache cache;
 	const u64 writes[] = { data, 8 | 1ULL << 32, 2, data + 8, 8 | 1ULL << 32, 1 };
 	static const int changes;
 
@@ -232,14 +230,13 @@ static void both_loops_run_a_program_up_to_its_system_call(void **state)
 					.window_start = start,
 					.window_end = start + sizeof(program),
 					.code_changes = &changes };
-		if (follows)
-			a64_run_following(&cpu, &run);
-		else
-			a64_run_recording(&cpu, &run, note_pc, false);
+		cpu.cache = &cache;
+		(follows ? a64_run_following : a64_run_logging)(&cpu, &run);
 		assert_true(run.needs_hardware && cpu.regs.pc == start + 12 && run.left == 94);
 		assert_ptr_equal(run.cursor, out + 6);
-		assert_memory_equal(out, follows ? writes : pcs, sizeof(pcs));
+		assert_memory_equal(out, follows ? writes : misses, sizeof(misses));
 	}
+	assert_memory_equal(cache.values.data + data % A64_DATA_CACHE, memory, 16);
 }
 
 static void missing_features_go_to_the_hardware(void **state)

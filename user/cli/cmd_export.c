@@ -10,7 +10,7 @@
 #include "util/numbers.h"
 #include "util/text.h"
 
-#define FORMAT_NAMES "tenet-text, drcov, x64dbg, perfetto or qbdt"
+#define FORMAT_NAMES "tenet-text, drcov, x64dbg, perfetto, qbdt or log"
 
 enum {
 	OPTION_FORMAT = 0x200,
@@ -25,7 +25,8 @@ static const char doc[] =
 	"  drcov       coverage for Lighthouse and Cartographer\n"
 	"  x64dbg      for its trace view; x86 and x86-64 traces only\n"
 	"  perfetto    calls and system calls by thread, for ui.perfetto.dev\n"
-	"  qbdt        another version, or a cut; the .meta goes with it\n\n"
+	"  qbdt        another version, or a cut; the .meta goes with it\n"
+	"  log         the same in a fraction of the space, for tiptoe alone\n\n"
 	"OUT appears only when it is whole. Values that had to be filled in or left out are "
 	"counted in a warning. Exits 0, or 2 on trouble.";
 
@@ -44,9 +45,9 @@ static const struct argp_option own_options[] = {
 
 static error_t choose_format(struct export_options *options, const char *name)
 {
-	static const struct export_format *const formats[] = { &export_tenet, &export_drcov,
+	static const struct export_format *const formats[] = { &export_tenet,  &export_drcov,
 							       &export_x64dbg, &export_perfetto,
-							       &export_qbdt };
+							       &export_qbdt,   &export_log };
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		options->format = formats[i];
@@ -76,7 +77,8 @@ static error_t check_together(const struct export_options *options)
 		return report_hint("give -o OUT");
 	}
 	if (is_misplaced(options, options->dialect, "--dialect", &export_tenet) ||
-	    is_misplaced(options, options->qbdt_version, "--qbdt-version", &export_qbdt) ||
+	    is_misplaced(options, options->qbdt_version && options->format != &export_log,
+			 "--qbdt-version", &export_qbdt) ||
 	    is_misplaced(options, options->has_base, "--base", &export_drcov))
 		return report_hint("leave it out");
 	return 0;

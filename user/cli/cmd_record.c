@@ -21,6 +21,7 @@ enum key {
 	KEY_VM = 0x100,
 	KEY_OUTPUT_SHOWN,
 	KEY_ENGINE,
+	KEY_FORMAT,
 	KEY_QBDT_VERSION,
 	KEY_MAX_INSNS,
 	KEY_DURATION,
@@ -44,6 +45,8 @@ static const struct argp_option known_options[] = {
 	{ "vm", KEY_VM, NULL, 0, "Record in a throwaway guest; needs no root", 0 },
 	{ "engine", KEY_ENGINE, "NAME", 0,
 	  "fast (arm64 only), step, or auto (default) for the fastest", 0 },
+	{ "format", KEY_FORMAT, "NAME", 0,
+	  "qbdt (default), or log: far quicker and smaller, but only tiptoe reads it", 0 },
 	{ "qbdt-version", KEY_QBDT_VERSION, "N", 0,
 	  "4, 5, 7 (default; adds vector registers), 8 (adds results of calls) or 9", 0 },
 	{ "level", KEY_LEVEL, "LEVEL", 0, "The zstd level (default: 1)", 0 },
@@ -221,6 +224,12 @@ static bool parse_recording_option(int key, const char *value, struct argp_state
 	switch (key) {
 	case KEY_ENGINE:
 		options->engine = engine_called(value, state);
+		break;
+	case KEY_FORMAT:
+		if (strcasecmp(value, "log") != 0 && strcasecmp(value, "qbdt") != 0)
+			argp_error(state, "--format takes qbdt or log, not '%s'", value);
+		options->flags &= ~(uint64_t)TIPTOE_OPTION_FORMAT_LOG;
+		options->flags |= strcasecmp(value, "log") != 0 ? 0 : TIPTOE_OPTION_FORMAT_LOG;
 		break;
 	case KEY_QBDT_VERSION:
 		/* To the library, 0 would mean the default. */

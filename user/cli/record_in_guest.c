@@ -159,8 +159,9 @@ static int move_traces(const char *scratch, const char *output)
 		if (is_trace_name(name, first)) {
 			char *to = xasprintf("%.*s%s", (int)(first - output), output, name);
 
-			result |= move_file(scratch, name, to, "") ?:
-					  move_file(scratch, name, to, ".meta");
+			result |= move_file(scratch, name, to, "")		?:
+					  move_file(scratch, name, to, ".meta") ?:
+					  move_file(scratch, name, to, PENDING_SUFFIX);
 			free(to);
 		}
 		free(entries[i]);

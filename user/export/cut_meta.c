@@ -362,6 +362,7 @@ static int open_at(struct export_job *job, const char *path, struct cut_meta **r
 	meta->writer.stream = file->stream;
 	if (trace->has_meta) {
 		meta_reader_open(&meta->input, trace->meta_fd);
+		meta->input.log_fd = trace->fd;
 		meta_read(&meta->input, &meta->ahead, NULL);
 	}
 	if (is_cut(meta) && cursor_may_have_races(job->cursor))
@@ -370,11 +371,13 @@ static int open_at(struct export_job *job, const char *path, struct cut_meta **r
 	return 0;
 }
 
-int cut_meta_open(struct export_job *job, struct cut_meta **result)
+int cut_meta_open(struct export_job *job, struct log_writer *log, struct cut_meta **result)
 {
 	char *path = xasprintf("%s" META_SUFFIX, job->options->output);
 	const int status = open_at(job, path, result);
 
+	if (*result)
+		(*result)->writer.log = log;
 	free(path);
 	return status;
 }

@@ -20,7 +20,8 @@ struct cut_thread {
 struct cut_meta;
 
 /* Leaves *@result NULL if the output needs none. Returns -1 after reporting a failure. */
-int cut_meta_open(struct export_job *job, struct cut_meta **result);
+struct log_writer;
+int cut_meta_open(struct export_job *job, struct log_writer *log, struct cut_meta **result);
 void cut_meta_close(struct cut_meta *meta);
 
 /* Takes every item, before it is written. */

@@ -62,7 +62,7 @@ struct export_format {
 };
 
 extern const struct export_format export_tenet, export_drcov, export_x64dbg, export_perfetto,
-	export_qbdt;
+	export_qbdt, export_log;
 
 int export_trace(const struct trace *trace, struct export_options *options);
 

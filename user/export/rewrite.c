@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* QBDT again. Where --module leaves code out, the file is as a scoped recording's would be. */
+/* QBDT again, or its log. Where --module leaves code out, the file is as a scoped recording's would be. */
 #include <string.h>
 
 #include "export/cut_meta.h"
+#include "trace/trace_output.h"
 
 #define WORKERS 2
 #define FIRST_WITH_VECTORS 7
@@ -10,7 +11,7 @@
 #define FIRST_WITH_IMAGES 9
 
 struct rewrite {
-	struct qbdt_writer *writer;
+	struct trace_output output;
 	uint32_t version;
 	struct cut_meta *meta;
 	uint64_t vector_changes, old_values, function_ids, results, image_bytes; /* left out */
@@ -25,7 +26,8 @@ struct rewritten_thread {
 
 static int checked(const struct export_job *job, int result)
 {
-	const struct qbdt_error *error = qbdt_writer_error(((struct rewrite *)job->state)->writer);
+	const struct qbdt_error *error =
+		TRACE_OUTPUT(&((struct rewrite *)job->state)->output, error);
 
 	if (result >= 0)
 		return 0;
@@ -35,11 +37,12 @@ static int checked(const struct export_job *job, int result)
 
 static int append(struct export_job *job, uint64_t tid, const struct qbdt_record *record)
 {
-	struct qbdt_writer *writer = ((struct rewrite *)job->state)->writer;
+	struct rewrite *rewrite = job->state;
 
-	if (record->kind != QBDT_IMAGE && checked(job, qbdt_writer_switch_thread(writer, tid)))
+	if (record->kind != QBDT_IMAGE &&
+	    checked(job, TRACE_OUTPUT(&rewrite->output, switch_thread, tid)))
 		return -1;
-	return checked(job, qbdt_writer_append_record(writer, record));
+	return checked(job, TRACE_OUTPUT(&rewrite->output, append_record, record));
 }
 
 static int cross_scope(struct export_job *job, const struct cursor_item *item, bool leaves)
@@ -91,20 +94,20 @@ static int copy_inst(struct export_job *job, const struct cursor_item *item)
 	if (!inst.code_size)
 		return export_refuse_without_code(job, record);
 	if (cross_scope(job, item, false) ||
-	    checked(job, qbdt_writer_switch_thread(rewrite->writer, record->tid)))
+	    checked(job, TRACE_OUTPUT(&rewrite->output, switch_thread, record->tid)))
 		return -1;
-	written = qbdt_writer_state(rewrite->writer);
+	written = TRACE_OUTPUT(&rewrite->output, state);
 	if (!written || is_back || item->discont ||
 	    (thread->had_anchor &&
 	     memcmp(written, record->before, offsetof(struct qbdt_state, nzcv) + 1) != 0))
-		qbdt_writer_set_state(rewrite->writer, record->before);
+		TRACE_OUTPUT(&rewrite->output, set_state, record->before);
 	thread->has_begun = true;
 	thread->had_anchor = false;
 	thread->last_pc = inst.pc;
 	inst.access_count = copy_accesses(rewrite, &inst, accesses);
 	inst.accesses = accesses;
 	rewrite->vector_changes += inst.vector_mask && rewrite->version < FIRST_WITH_VECTORS;
-	return checked(job, qbdt_writer_append(rewrite->writer, &inst));
+	return checked(job, TRACE_OUTPUT(&rewrite->output, append, &inst));
 }
 
 /* An image shows memory before instruction 0, and is no truth about a later start. */
@@ -143,7 +146,7 @@ static int take(struct export_job *job, const struct cursor_item *item, bool cho
 		cut_meta_take(rewrite->meta, item, chosen);
 	if (item->event) {
 		if (item->event->type == META_THREAD_END) {
-			qbdt_writer_forget_thread(rewrite->writer, item->thread->tid);
+			TRACE_OUTPUT(&rewrite->output, forget_thread, item->thread->tid);
 			((struct rewritten_thread *)item->thread->data)->has_begun = false;
 		}
 		return 0;
@@ -171,9 +174,9 @@ static int take_lone_syscall(struct export_job *job, const struct cursor_syscall
 
 	if (rewrite->meta)
 		cut_meta_take_syscall(rewrite->meta, call);
-	if (checked(job, qbdt_writer_switch_thread(rewrite->writer, call->tid)))
+	if (checked(job, TRACE_OUTPUT(&rewrite->output, switch_thread, call->tid)))
 		return -1;
-	return checked(job, qbdt_writer_append_svc(rewrite->writer, call->pc, &call->svc));
+	return checked(job, TRACE_OUTPUT(&rewrite->output, append_svc, call->pc, &call->svc));
 }
 
 static uint32_t usual_version(const struct cursor *cursor)
@@ -204,10 +207,15 @@ static int begin(struct export_job *job)
 			"every command reads it as it is; to cut it, use --format x64dbg");
 	}
 	rewrite->version = options.version;
-	rewrite->writer = qbdt_writer_open(fileno(job->file->stream), &options, &error);
-	if (!rewrite->writer)
+	if (job->options->format == &export_log)
+		rewrite->output.log =
+			log_writer_open(fileno(job->file->stream), &options, true, &error);
+	else
+		rewrite->output.qbdt =
+			qbdt_writer_open(fileno(job->file->stream), &options, &error);
+	if (!rewrite->output.log && !rewrite->output.qbdt)
 		return report_error("cannot write %s: %s", job->options->output, error.message);
-	return cut_meta_open(job, &rewrite->meta);
+	return cut_meta_open(job, rewrite->output.log, &rewrite->meta);
 }
 
 static int end(struct export_job *job)
@@ -216,10 +224,10 @@ static int end(struct export_job *job)
 	const bool invents_vectors = rewrite->version == FIRST_WITH_VECTORS &&
 				     !(job->cursor->trace->header.flags & QBDT_HAS_FPR);
 
-	if (checked(job, qbdt_writer_finish(rewrite->writer)))
+	if (checked(job, TRACE_OUTPUT(&rewrite->output, finish)))
 		return -1;
 	if (rewrite->meta)
-		cut_meta_finish(rewrite->meta, qbdt_writer_totals(rewrite->writer).file_size);
+		cut_meta_finish(rewrite->meta, TRACE_OUTPUT(&rewrite->output, totals).file_size);
 	json_put(job->summary, "version", json_count(rewrite->version));
 	export_admit(job, "filled_in", invents_vectors ? job->instructions : 0,
 		     "instructions whose unknown vector registers were filled in with zeros");
@@ -241,16 +249,14 @@ static void release(struct export_job *job)
 	struct rewrite *rewrite = job->state;
 
 	cut_meta_close(rewrite->meta);
-	qbdt_writer_close(rewrite->writer);
+	TRACE_OUTPUT(&rewrite->output, close);
 }
 
-const struct export_format export_qbdt = {
-	.name = "qbdt",
-	.state_size = sizeof(struct rewrite),
-	.thread_data_size = sizeof(struct rewritten_thread),
-	.begin = begin,
-	.take = take,
-	.take_lone_syscall = take_lone_syscall,
-	.end = end,
-	.release = release,
-};
+#define REWRITE(format)                                                                            \
+	{                                                                                          \
+		.name = (format), .state_size = sizeof(struct rewrite),                            \
+		.thread_data_size = sizeof(struct rewritten_thread), .begin = begin, .take = take, \
+		.take_lone_syscall = take_lone_syscall, .end = end, .release = release,            \
+	}
+
+const struct export_format export_qbdt = REWRITE("qbdt"), export_log = REWRITE("log");

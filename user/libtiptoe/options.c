@@ -10,7 +10,7 @@
 
 #define DEFAULT_MAX_STALL_MS 30000
 #define SNAPSHOT_VERSION 9
-#define KNOWN_FLAGS (2 * TIPTOE_OPTION_PARALLEL - 1)
+#define KNOWN_FLAGS (2 * TIPTOE_OPTION_FORMAT_LOG - 1)
 
 static char *copy_of(const char *text)
 {
@@ -162,6 +162,7 @@ int options_init(struct record_options *options, const struct tiptoe_options *gi
 						      DEFAULT_MAX_STALL_MS,
 		.run_ahead = given->engine != TIPTOE_ENGINE_STEP,
 		.must_run_ahead = given->engine == TIPTOE_ENGINE_FAST,
+		.keeps_log = given->flags & TIPTOE_OPTION_FORMAT_LOG,
 		.follow_children = !(given->flags & TIPTOE_OPTION_NO_CHILDREN),
 		.parallel = given->flags & TIPTOE_OPTION_PARALLEL,
 		.syscalls_only = given->flags & TIPTOE_OPTION_SYSCALLS_ONLY,

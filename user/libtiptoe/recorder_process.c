@@ -116,7 +116,7 @@ static struct events_origin origin_in(const struct trace_writer *writer,
 				       .pid = writer->pid,
 				       .tid = thread->tid,
 				       .n = writer->n,
-				       .before = qbdt_writer_state(writer->qbdt),
+				       .before = TRACE_OUTPUT(&writer->output, state),
 				       .locate = locate,
 				       .code = &writer->modules };
 }

@@ -262,6 +262,7 @@ enum tiptoe_option_flag {
 	TIPTOE_OPTION_DAEMON = 1 << 5, /* these two are for tiptoe_run() alone */
 	TIPTOE_OPTION_JSON = 1 << 6,
 	TIPTOE_OPTION_PARALLEL = 1 << 7,
+	TIPTOE_OPTION_FORMAT_LOG = 1 << 8,
 };
 
 struct tiptoe_options {

@@ -299,9 +299,10 @@ static void print_text(const struct cursor *cursor, const json_t *info)
 	else
 		ROW("Format", "QBDT version %u, %s, %s, %s%s", cursor->trace->header.version,
 		    cursor->arch->name, json_get_text(info, "os"),
-		    flags & QBDT_BLOCK_COMPRESSED ? "zstd blocks" :
-		    flags & QBDT_COMPRESSED	  ? "one zstd frame" :
-						    "uncompressed",
+		    trace_can(cursor->trace, TRACE_IS_REPLAYED) ? "as a replay log" :
+		    flags & QBDT_BLOCK_COMPRESSED		? "zstd blocks" :
+		    flags & QBDT_COMPRESSED			? "one zstd frame" :
+								  "uncompressed",
 		    flags & QBDT_HAS_FPR ? ", vector registers" : "");
 	if (*json_get_text(module, "path") && !trace_can(cursor->trace, TRACE_HAS_LOAD_ADDRESS))
 		ROW("Program", "%s", json_get_text(module, "path"));

@@ -221,6 +221,7 @@ static void put_unpacked(json_t *object, const struct meta_event *line)
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
 	json_object_del(object, "packed");
+	json_object_del(object, "in_log");
 	json_put(object, "value", json_hex_bytes(bytes, size));
 	free(bytes);
 }
@@ -231,7 +232,7 @@ void listing_event(const struct listing *listing, const struct cursor_item *item
 				       record_json(listing, item->record);
 
 	if (listing->json && item->event && item->event->type == META_WRITE &&
-	    item->event->write.data_length)
+	    meta_write_is_packed(item->event))
 		put_unpacked(object, item->event);
 	if (!listed_as_json(listing, json_incref(object))) {
 		if (item->event)

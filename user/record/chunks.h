@@ -97,6 +97,23 @@ static inline const struct tiptoe_record *record_after(const struct tiptoe_recor
 	return (const void *)((const char *)record + record->size);
 }
 
+static inline uint32_t record_instructions(const struct tiptoe_record *record)
+{
+	return record->type == TIPTOE_RECORD_RUN ? ((const struct tiptoe_run *)record)->kept :
+						   record->type == TIPTOE_RECORD_INSTRUCTION;
+}
+
+static inline const void *run_added_accesses(const struct tiptoe_run *run)
+{
+	return run->values + run->misses_size / sizeof(*run->values) +
+	       __builtin_popcount(run->changed_gprs) +
+	       (size_t)2 * __builtin_popcount(run->changed_vectors);
+}
+
+/* Takes a thread's registers past any of its records; past a run, to the end of all that it ran. */
+struct qbdt_state;
+void record_apply(const struct tiptoe_record *record, struct qbdt_state *state);
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares @record */
 #define for_each_record(record, chunk)                                         \
 	for (const struct tiptoe_record *record = (const void *)((chunk) + 1); \

@@ -36,6 +36,7 @@ struct record_options {
 	uint32_t max_stall_ms;
 	bool run_ahead; /* the fast engine, where there is one */
 	bool must_run_ahead;
+	bool keeps_log; /* --format log */
 	bool follow_children;
 	bool parallel;
 	bool syscalls_only;

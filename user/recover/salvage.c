@@ -32,7 +32,7 @@ const struct trace *salvage_open(const char *path)
 
 	if (!trace || trace_can(trace, TRACE_IS_QBDT))
 		return trace;
-	report_error("%s is an %s recording, and only QBDT can be recovered", path,
+	report_error("%s is an %s recording, and only QBDT and logs can be recovered", path,
 		     trace->backend->name);
 	report_hint("'tiptoe export --format %s' writes what can be read of it",
 		    trace->backend->name);
@@ -148,7 +148,9 @@ static int write_cut(struct salvage *salvage, const char *output, const char *me
 {
 	const struct meta_end *was = &salvage->cursor->trace->ending.end;
 	/* With a count, the .meta also explains reads of what a racing thread wrote past the end. */
-	struct export_options options = { .format = &export_qbdt,
+	const struct trace *trace = salvage->cursor->trace;
+	const bool is_log = trace_can(trace, TRACE_IS_REPLAYED) && !trace->is_pending;
+	struct export_options options = { .format = is_log ? &export_log : &export_qbdt,
 					  .output = output,
 					  .selection = { .count = UINT64_MAX - 1 },
 					  .salvage = &salvage->export };

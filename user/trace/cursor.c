@@ -68,6 +68,7 @@ struct cursor *cursor_open(const struct trace *trace, size_t thread_data_size)
 	address_map_init(&cursor->map, &trace->modules);
 	if (trace->has_meta) {
 		meta_reader_open(&cursor->meta, trace->meta_fd);
+		cursor->meta.log_fd = trace->fd;
 		read_ahead(cursor);
 	}
 	return cursor;

@@ -126,7 +126,7 @@ static const struct schema {
 	[META_WRITE] = { "write", {
 		IN_THREAD, KEY("by", write.by, 0), SINCE, KEY("addr", write.addr, REQUIRED | HEX),
 		KEY("value", write.hex, 0), KEY("size", write.size, 0),
-		KEY("packed", write.packed, 0) } },
+		KEY("packed", write.packed, 0), KEY("in_log", write.in_log, 0) } },
 	[META_CLOBBER] = { "clobber", { REGION } },
 	[META_VOLATILE] = { "volatile", { REGION } },
 	[META_UNDECODED] = { "undecoded", { IN_THREAD } },

@@ -194,7 +194,7 @@ struct meta_event {
 		} resume;
 		struct { /* meta_reader.h has its bytes */
 			uint64_t addr;
-			struct optional by, size, packed;
+			struct optional by, size, packed, in_log;
 			const char *hex;
 			struct meta_reader *reader;
 			uint64_t data_offset, data_length; /* of its `data` line, if it has one */

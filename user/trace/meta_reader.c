@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "replay_log.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -38,7 +39,9 @@ void meta_reader_open(struct meta_reader *reader, int fd)
 {
 	const cookie_io_functions_t shared = { .read = read_shared, .seek = seek_shared };
 
-	*reader = (struct meta_reader){ .fd = fd, .stream = fopencookie(reader, "r", shared) };
+	*reader = (struct meta_reader){ .fd = fd,
+					.log_fd = -1,
+					.stream = fopencookie(reader, "r", shared) };
 	if (!reader->stream)
 		out_of_memory();
 }
@@ -52,7 +55,7 @@ void meta_reader_close(struct meta_reader *reader)
 
 size_t meta_written_size(const struct meta_event *event)
 {
-	return event->write.data_length ? event->write.size.value : strlen(event->write.hex) / 2;
+	return meta_write_is_packed(event) ? event->write.size.value : strlen(event->write.hex) / 2;
 }
 
 char *meta_data_line(const struct meta_event *event)
@@ -85,14 +88,19 @@ uint8_t *meta_written_bytes(const struct meta_event *event, size_t *size)
 	const char *hex = event->write.hex;
 	uint8_t *bytes = xcalloc(*size = meta_written_size(event), 1);
 
-	for (size_t i = 0; !event->write.data_length && i < 2 * *size; i++)
+	for (size_t i = 0; !meta_write_is_packed(event) && i < 2 * *size; i++)
 		bytes[i / 2] = bytes[i / 2] << 4 | ((hex[i] & 15) + (hex[i] > '9' ? 9 : 0));
-	if (!event->write.data_length || unpack(event, bytes, *size))
+	if (event->write.in_log.has ?
+		    log_read_data(reader->log_fd, event->write.in_log.value, bytes, *size) :
+		    !event->write.data_length || unpack(event, bytes, *size))
 		return bytes;
 	if (!reader->bad_data_offset) {
-		reader->bad_data_offset = event->write.data_offset;
-		report_warning_once("the .meta is damaged at byte offset %" PRIu64
+		reader->bad_data_offset = event->write.data_offset	    ?:
+						  event->write.in_log.value ?:
+									      1;
+		report_warning_once("the %s is damaged at byte offset %" PRIu64
 				    ": what the kernel wrote there is unknown",
+				    event->write.in_log.has ? "log" : ".meta",
 				    reader->bad_data_offset);
 	}
 	free(bytes);
@@ -173,6 +181,8 @@ static bool check_write(struct meta_reader *reader, struct meta_event *event)
 	const char *hex = event->write.hex;
 
 	event->write.reader = reader;
+	if (event->write.in_log.has)
+		return event->write.size.value - 1 < META_MAX_PACKED || refuse_key(reader, "size");
 	if (event->write.packed.has)
 		return skip_data(reader, event);
 	return (json_is_string(json_object_get(event->source, "value")) &&

@@ -17,6 +17,7 @@ struct meta_index {
 /* It must not move while it is open. */
 struct meta_reader {
 	int fd;
+	int log_fd; /* the caller sets it, if the trace is a log */
 	off_t position; /* of @stream in @fd */
 	FILE *stream;
 	char *text;
@@ -48,6 +49,11 @@ void meta_seek(struct meta_reader *reader, const struct meta_checkpoint *checkpo
 int meta_copy_without_files(struct meta_reader *reader, FILE *output);
 
 /* The rest take a META_WRITE event, whose reader is still open. */
+static inline bool meta_write_is_packed(const struct meta_event *event)
+{
+	return event->write.data_length || event->write.in_log.has;
+}
+
 size_t meta_written_size(const struct meta_event *event);
 /* Its `data` line as it is in the file, or NULL if it has none. The caller frees it. */
 char *meta_data_line(const struct meta_event *event);

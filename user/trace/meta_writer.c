@@ -5,11 +5,13 @@
  */
 #include "trace/meta_writer.h"
 
+#include <inttypes.h>
 #include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
 
+#include "replay_log.h"
 #include "trace/meta_reader.h"
 #include "util/alloc.h"
 
@@ -90,11 +92,25 @@ static void write_packed(struct meta_writer *writer)
 	meta_writer_free(writer);
 }
 
+static bool write_in_log(struct meta_writer *writer)
+{
+	const uint64_t offset = log_writer_add_data(writer->log, writer->bytes, writer->size);
+	char keys[MAX_KEYS];
+
+	if (!offset)
+		return false;
+	*put_keys(keys, &writer->write) = '\0';
+	fprintf(writer->stream, "%s\",\"size\":%zu,\"in_log\":%" PRIu64 "}\n", keys, writer->size,
+		offset);
+	meta_writer_free(writer);
+	return true;
+}
+
 void meta_writer_flush(struct meta_writer *writer)
 {
-	if (writer->size > MAX_PLAIN)
+	if (writer->size > MAX_PLAIN && !(writer->log && write_in_log(writer)))
 		write_packed(writer);
-	else if (writer->size)
+	else if (writer->size && writer->size <= MAX_PLAIN)
 		write_plain(writer);
 	writer->size = 0;
 }
@@ -121,11 +137,35 @@ void meta_write_memory(struct meta_writer *writer, const struct meta_event *even
 	writer->size += size;
 }
 
+/* From one log's block or to another's. What is damaged stays so, with an offset that has no block. */
+static bool move_write(struct meta_writer *writer, struct meta_event *event)
+{
+	size_t size;
+	uint8_t *bytes = meta_written_bytes(event, &size);
+
+	event->write.in_log.value = 0;
+	if (!bytes)
+		return false;
+	meta_write_memory(writer, event, bytes, size);
+	meta_writer_flush(writer);
+	free(bytes);
+	return true;
+}
+
 void meta_write(struct meta_writer *writer, const struct meta_event *event)
 {
-	char *data = event->type == META_WRITE ? meta_data_line(event) : NULL;
+	struct meta_event moved;
+	char *data;
 
 	meta_writer_flush(writer);
+	if (event->type == META_WRITE &&
+	    (event->write.in_log.has || (writer->log && event->write.data_length))) {
+		moved = *event;
+		event = &moved;
+		if (move_write(writer, &moved))
+			return;
+	}
+	data = event->type == META_WRITE ? meta_data_line(event) : NULL;
 	json_write_line(writer->stream, meta_to_json(event));
 	fputs(data ?: "", writer->stream);
 	free(data);

@@ -5,10 +5,11 @@
 
 #include "trace/meta.h"
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for the first three. */
 struct meta_writer {
 	FILE *stream;
 	int level; /* of zstd */
+	struct log_writer *log; /* that takes large writes, or NULL */
 
 	struct meta_event write; /* that adjacent bytes may still join */
 	uint8_t *bytes;

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of the log that a trace is being expanded from. It stays if that is cut off. */
+#define PENDING_SUFFIX ".pending"
+
 /* The .meta beside a link, or else beside the trace that it leads to. */
 char *paths_find_meta(const char *path);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "arch/x86.h"
+#include "replay_log.h"
 #include "trace/index/index_cache.h"
 #include "trace/paths.h"
 #include "trace/problem.h"
@@ -21,7 +22,8 @@
 /* A long seek goes in strides of this many instructions, to show its progress. */
 #define STRIDE (UINT64_C(1) << 21)
 
-static const struct trace_backend *const backends[] = { &x64dbg_backend, &qbdt_backend };
+static const struct trace_backend *const backends[] = { &x64dbg_backend, &log_backend,
+							&qbdt_backend };
 
 static void add_module(struct trace *trace, const struct meta_event *line)
 {
@@ -185,10 +187,36 @@ void *trace_open_reader(const struct trace *trace)
 	if (reader)
 		return reader;
 	if (error.code == QBDT_ERROR_FOREIGN)
-		strcpy(error.message, "not a QBDT trace or an x64dbg recording: it begins with "
-				      "neither TDBQ nor TRAC");
+		strcpy(error.message, "not a QBDT trace, a replay log or an x64dbg recording: it "
+				      "begins with none of TDBQ, TIPTOLOG and TRAC");
 	problem_report(trace->path, &error);
 	return NULL;
+}
+
+/* QBDT that is not finished may be far behind its log. */
+static void prefer_pending(struct trace *trace, struct qbdt_progress *file)
+{
+	const struct qbdt_header *own = &trace->header, *other;
+	char *path = xasprintf("%s" PENDING_SUFFIX, trace->path);
+	const int fd = open(path, TRACE_OPEN_FLAGS);
+	struct log_reader *reader = NULL;
+	struct qbdt_error error;
+
+	free(path);
+	if (fd < 0)
+		return;
+	reader = log_recognise(fd) ? log_reader_open(fd, &error) : NULL;
+	other = reader ? log_reader_header(reader) : NULL;
+	trace->is_pending = other && other->arch == own->arch && other->flags == own->flags &&
+			    other->module.base == own->module.base &&
+			    !strcmp(other->module.name, own->module.name);
+	close(trace->is_pending ? trace->fd : fd);
+	if (trace->is_pending) {
+		trace->fd = fd;
+		trace->backend = &log_backend;
+		*file = log_reader_progress(reader);
+	}
+	log_reader_close(reader);
 }
 
 static int load(struct trace *trace, const struct trace_options *options)
@@ -220,6 +248,8 @@ static int load(struct trace *trace, const struct trace_options *options)
 	file = trace->backend->progress(reader);
 	trace->backend->close(reader);
 
+	if (trace->backend == &qbdt_backend && !file.has_index)
+		prefer_pending(trace, &file);
 	if (trace_can(trace, TRACE_TAKES_META))
 		open_meta(trace, &file, options->is_interrupted);
 	trace->arch = cpu_dialect(trace->arch, trace->recording.head.cpu, &options->cpu);

@@ -39,6 +39,7 @@ struct trace_options {
 struct trace {
 	char *path;
 	int fd;
+	bool is_pending; /* so @fd is the log from which the file at @path was being made */
 	const struct trace_backend *backend;
 	const struct arch *arch;
 	struct qbdt_header header;

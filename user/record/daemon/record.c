@@ -36,6 +36,7 @@ struct recorder {
 	struct source *source;
 	struct pipeline pipeline;
 	int signal_fd, registry_fd;
+	int niceness; /* that it started with */
 	int background_fd; /* -1 unless a parent waits for us to detach */
 	pid_t pid; /* of the program, or 0 */
 	bool interrupted, wants_saving;
@@ -215,6 +216,21 @@ static void tell_observer(struct recorder *recorder)
 		recorder->observer->see_progress(recorder->observer, &recorder->pipeline);
 }
 
+/* At the niceness that we were given, as are the threads that compress, so that the targets get their share. */
+static int catch_up(struct recorder *recorder)
+{
+	const struct writer_context *context = &recorder->pipeline.writers.context;
+	const bool expands = context->has_runs && !context->options->keeps_log;
+	int result;
+
+	if (expands)
+		setpriority(PRIO_PROCESS, 0, recorder->niceness);
+	result = pipeline_catch_up(&recorder->pipeline);
+	if (expands)
+		setpriority(PRIO_PROCESS, 0, MIN(recorder->niceness, RECORDER_NICENESS));
+	return result;
+}
+
 static int drain_until_finished(struct recorder *recorder)
 {
 	struct source *source = recorder->source;
@@ -222,11 +238,12 @@ static int drain_until_finished(struct recorder *recorder)
 	recorder->progress_ns = recorder->flushed_ns = clock_ns();
 	for (;;) {
 		int chunks = source->operations->drain(source), timeout_ms;
+		const int is_behind = chunks < 0 ? -1 : catch_up(recorder);
 		uint64_t now = clock_ns();
 
 		tell_observer(recorder);
-		if (chunks < 0 || source->status.finished)
-			return chunks < 0 ? -1 : 0;
+		if (is_behind < 0 || (source->status.finished && !is_behind))
+			return is_behind;
 		if (!source->status.stop_reason && detach_if_due(recorder, now))
 			return -1;
 		if (now - recorder->progress_ns > PROGRESS_INTERVAL_NS)
@@ -240,8 +257,8 @@ static int drain_until_finished(struct recorder *recorder)
 			if (writer_set_flush_if_idle(&recorder->pipeline.writers))
 				return -1;
 		}
-		timeout_ms = stop_if_due(recorder, now);
-		wait_for_events(recorder, source->poll_fd, chunks ? 0 : timeout_ms);
+		timeout_ms = source->status.finished ? 0 : stop_if_due(recorder, now);
+		wait_for_events(recorder, source->poll_fd, chunks || is_behind ? 0 : timeout_ms);
 	}
 }
 
@@ -273,7 +290,7 @@ static void leave_registry(struct recorder *recorder, bool succeeded)
 
 static int record_until_the_end(struct recorder *recorder)
 {
-	const int niceness = getpriority(PRIO_PROCESS, 0);
+	const int niceness = recorder->niceness = getpriority(PRIO_PROCESS, 0);
 	int failed;
 
 	setpriority(PRIO_PROCESS, 0, MIN(niceness, RECORDER_NICENESS));

@@ -42,6 +42,11 @@ void summary_show_progress(const struct pipeline *pipeline)
 {
 	const struct writer_set *writers = &pipeline->writers;
 
+	if (writers->context.source->status.finished) {
+		fprintf(stderr, "\r\033[Ktiptoe: writing QBDT, %" PRIu64 " instructions to go\r",
+			writer_set_backlog(writers).instructions);
+		return;
+	}
 	fprintf(stderr,
 		"\r\033[Ktiptoe: %" PRIu64 " instructions, %" PRIu64 " system calls, %.0f s\r",
 		pipeline_instructions(pipeline), writers->totals.syscalls,

@@ -67,7 +67,17 @@ static void pass(struct filtering *filtering, const struct tiptoe_record *record
 		return;
 	}
 	bytes_append(out, record, record->size);
-	chunk_in(out)->instructions += record->type == TIPTOE_RECORD_INSTRUCTION;
+	chunk_in(out)->instructions += record_instructions(record);
+}
+
+static void pass_part(struct filtering *filtering, const struct tiptoe_record *whole,
+		      uint32_t count)
+{
+	struct tiptoe_run *run = xmemdup(whole, whole->size);
+
+	run->kept = count;
+	pass(filtering, &run->record);
+	free(run);
 }
 
 static void begin(struct filtering *filtering)
@@ -234,7 +244,7 @@ static int flush_thread(struct filter *filter, struct filtered_process *process,
 	if (outside_is_empty(&thread->outside))
 		return 0;
 	chunk_begin(&filter->out, &thread->last_chunk);
-	process->held -= thread->outside.held.size > 0;
+	process->held -= outside_instructions(&thread->outside);
 	outside_flush(&thread->outside, &filter->out);
 	chunk_in(&filter->out)->space_instructions = process->counted - process->held;
 	return filter->next.consume(filter->next.context, chunk_in(&filter->out));
@@ -281,19 +291,25 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	if (!outside_is_empty(&thread->outside))
 		chunk_in(&filter->out)->flags |= thread->last_chunk.flags & TIPTOE_CHUNK_OTHERS_RAN;
 	thread->last_chunk = *chunk_in(&filter->out);
-	process->held -= thread->outside.held.size > 0;
+	process->held -= outside_instructions(&thread->outside);
 	for_each_record(record, chunk) {
-		if (record->type != TIPTOE_RECORD_INSTRUCTION)
-			upcall = take(&filtering, record) ?: upcall;
-		else if (instructions_left--)
+		const uint32_t count = record_instructions(record);
+
+		if (count > instructions_left) {
+			if (instructions_left)
+				pass_part(&filtering, record, instructions_left);
+			break;
+		}
+		if (count)
 			pass(&filtering, record);
 		else
-			break;
+			upcall = take(&filtering, record) ?: upcall;
+		instructions_left -= count;
 	}
 	if (ends)
 		(chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE ? outside_end : outside_flush)(
 			&thread->outside, &filter->out);
-	process->held += thread->outside.held.size > 0;
+	process->held += outside_instructions(&thread->outside);
 	chunk_in(&filter->out)->space_instructions -= process->held;
 	if (process->has_begun && (ends || filter->out.size > sizeof(*chunk) ||
 				   (thread->is_recorded && chunk->flags & TIPTOE_CHUNK_OTHERS_RAN)))

@@ -11,6 +11,7 @@
 #define MAX_BLOCKS 16384
 #define MAX_RUN 16384
 #define PIECE 16
+#define MAX_INTERPRETED_PIECES 128
 
 struct block {
 	uint64_t addr;
@@ -88,15 +89,44 @@ static void gather_blocks(struct gathering *gathering, const struct map *blocks)
 	free(sorted);
 }
 
+static size_t held_size(const struct outside_writes *outside)
+{
+	return outside->held.size ? ((const struct tiptoe_record *)outside->held.data)->size : 0;
+}
+
+uint32_t outside_instructions(const struct outside_writes *outside)
+{
+	return outside->held.size ? record_instructions((const void *)outside->held.data) : 0;
+}
+
+/* What the held instruction's own accesses leave, at the least. Most often it is a branch. */
+static size_t free_pieces(const struct outside_writes *outside)
+{
+	const struct tiptoe_instruction *instruction = (const void *)outside->held.data;
+	const struct tiptoe_run *run = (const void *)instruction;
+	size_t size = held_size(outside);
+
+	if (!size)
+		return 0;
+	if (run->record.type == TIPTOE_RECORD_RUN)
+		return run->record.flags & TIPTOE_RUN_ENDS_IN_BRANCH && run->kept == run->count ?
+			       TIPTOE_MAX_PIECES :
+			       TIPTOE_MAX_PIECES - MAX_INTERPRETED_PIECES;
+	size -= sizeof(*instruction) +
+		sizeof(*instruction->values) *
+			(__builtin_popcount(instruction->changed_gprs) +
+			 2 * __builtin_popcount(instruction->changed_vectors));
+	return TIPTOE_MAX_PIECES - MIN(size / PIECE, TIPTOE_MAX_PIECES);
+}
+
 static void flush_with_writes(struct outside_writes *outside, struct bytes *out)
 {
-	size_t size = outside->held.size ? ((struct tiptoe_record *)outside->held.data)->size : 0;
+	const size_t size = held_size(outside);
 	struct gathering gathering;
 
 	gathering.out = out;
 	gathering.instruction_at = out->size;
-	/* Its own accesses take no more pieces than this. */
-	gathering.pieces_left = size ? TIPTOE_MAX_PIECES - MIN(size / PIECE, TIPTOE_MAX_PIECES) : 0;
+	gathering.pieces_left = free_pieces(outside);
 	gathering.overflow = (struct bytes){};
 	gathering.addr = gathering.size = 0;
 	bytes_append(out, outside->held.data, size);
@@ -115,7 +145,7 @@ void outside_flush(struct outside_writes *outside, struct bytes *out)
 		flush_with_writes(outside, out);
 	else if (outside->held.size)
 		bytes_append(out, outside->held.data, outside->held.size);
-	chunk_in(out)->instructions += outside->held.size > 0;
+	chunk_in(out)->instructions += outside_instructions(outside);
 	outside->held.size = 0;
 }
 
@@ -183,12 +213,10 @@ void outside_add(struct outside_writes *outside, const struct tiptoe_record *rec
 		return;
 	}
 	/* With no instruction to give them to, writes can wait for whatever depends on memory. */
-	if (outside->held.size ? !leads_out || outside->held.size > MAX_RUN :
+	if (outside->held.size ? !leads_out || outside->held.size - held_size(outside) > MAX_RUN :
 				 !leads_out && record->type != TIPTOE_RECORD_SYSCALL)
 		outside_flush(outside, out);
-	bytes_append(record->type == TIPTOE_RECORD_INSTRUCTION || outside->held.size ?
-			     &outside->held :
-			     out,
+	bytes_append(record_instructions(record) || outside->held.size ? &outside->held : out,
 		     record, record->size);
 }
 

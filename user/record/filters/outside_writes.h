@@ -26,6 +26,9 @@ void outside_add(struct outside_writes *outside, const struct tiptoe_record *rec
 void outside_flush(struct outside_writes *outside, struct bytes *out);
 void outside_end(struct outside_writes *outside, struct bytes *out);
 
+/* That it holds back: one, or a run's. */
+uint32_t outside_instructions(const struct outside_writes *outside);
+
 void outside_destroy(struct outside_writes *outside);
 
 #endif

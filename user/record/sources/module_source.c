@@ -42,6 +42,7 @@ struct module_source {
 	struct tiptoe_position *tails;
 	int last_ring;
 	uint64_t next_sequence;
+	uint64_t instructions; /* that have been passed on */
 	bool awaits_newcomers;
 };
 
@@ -296,6 +297,13 @@ static const struct tiptoe_chunk *find_next_chunk(struct module_source *module)
 	return NULL;
 }
 
+static void allow(struct source *source, int64_t more)
+{
+	const int64_t allowance = (int64_t)module_of(source)->instructions + more;
+
+	ioctl(source->poll_fd, TIPTOE_IOC_ALLOW, allowance < 0 ? 0 : allowance);
+}
+
 static int drain(struct source *source)
 {
 	struct module_source *module = module_of(source);
@@ -321,6 +329,7 @@ static int drain(struct source *source)
 		    source->sink.consume(source->sink.context, chunk))
 			return -1;
 		bytes += chunk->size;
+		module->instructions += chunk->instructions;
 		ring->tail += chunk->size;
 		/* Pairs with the module's acquire of the tail. */
 		__atomic_store_n(&module->tails[module->last_ring].bytes, ring->tail,
@@ -389,7 +398,7 @@ static void release(struct source *source)
 struct source *source_open_module(const struct record_options *options, const struct arch *arch)
 {
 	static const struct source_operations operations = {
-		trace_exec, attach, drain, stop, reply, open_file, release,
+		trace_exec, attach, drain, stop, reply, open_file, allow, release,
 	};
 	struct module_source *module;
 	int fd = open_device();
@@ -401,6 +410,7 @@ struct source *source_open_module(const struct record_options *options, const st
 		.operations = &operations,
 		.engine = runs_ahead(options, arch) ? "fast" : "step",
 		.has_instructions = true,
+		.has_runs = runs_ahead(options, arch),
 		.poll_fd = fd,
 	};
 	module->page_size = getpagesize();

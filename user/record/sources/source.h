@@ -35,6 +35,9 @@ struct source_operations {
 	/* The file of a struct tiptoe_map, or -1. Only the module sends those. */
 	int (*open_file)(struct source *source, uint32_t file);
 
+	/* Only with @has_runs: the targets wait once they are @more instructions past those passed on. */
+	void (*allow)(struct source *source, int64_t more);
+
 	/* Lets every target go. The status stays, until the caller frees @source. */
 	void (*release)(struct source *source);
 };
@@ -43,6 +46,7 @@ struct source {
 	const struct source_operations *operations;
 	const char *engine;
 	bool has_instructions;
+	bool has_runs; /* of the interpreter's, which take little room but need a replay */
 	int poll_fd;
 	struct source_status status;
 	struct chunk_sink sink; /* set by the caller before the first drain */

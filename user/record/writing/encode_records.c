@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+#include "isa/a64/a64_miss.h"
 #include "record/syscalls/output_buffers.h"
 #include "record/writing/layout_lines.h"
 #include "record/writing/trace_writer.h"
@@ -252,7 +253,7 @@ add_instruction(struct trace_writer *writer, struct writer_thread *thread,
 		modules_check_code(&writer->modules, from->pc, inst.code, inst.code_size);
 	if (writer->context->observer)
 		show_instruction(writer, thread, &inst);
-	result = qbdt_writer_append(writer->qbdt, &inst);
+	result = TRACE_OUTPUT(&writer->output, append, &inst);
 	if (result < 0)
 		return -1;
 	if (result == QBDT_NEW_CODE)
@@ -263,10 +264,40 @@ add_instruction(struct trace_writer *writer, struct writer_thread *thread,
 	return 0;
 }
 
+/* Code that has not missed the module's cache has been here before. */
+static int add_run(struct trace_writer *writer, struct writer_thread *thread,
+		   const struct tiptoe_run *run, uint32_t kept)
+{
+	const void *end = (const char *)run->values + run->misses_size;
+	const uint64_t first = writer->n;
+
+	for (const struct a64_miss *miss = (const void *)run->values; (const void *)miss < end;
+	     miss = a64_miss_after(miss)) {
+		const uint64_t pc = miss->value[0];
+		int result;
+
+		if (miss->size || miss->index > kept || (miss->index == kept && kept < run->count))
+			continue;
+		writer->n = first + miss->index;
+		if (modules_want_code(&writer->modules, pc))
+			modules_check_code(&writer->modules, pc, &miss->at, sizeof(miss->at));
+		result = log_writer_note_code(writer->output.log, pc, &miss->at, sizeof(miss->at));
+		if (result < 0)
+			return -1;
+		if (result == QBDT_NEW_CODE)
+			modules_note_code(&writer->modules, pc);
+	}
+	writer->n = first + kept;
+	writer->interpreted += kept;
+	thread->has_run = true;
+	thread->last_n = writer->n - 1;
+	return log_writer_append_run(writer->output.log, run, kept);
+}
+
 static int add_state(struct trace_writer *writer, struct writer_thread *thread,
 		     const struct tiptoe_state *from)
 {
-	struct qbdt_state state = { .nzcv = from->record.flags & TIPTOE_INSTRUCTION_NZCV };
+	struct qbdt_state state = {};
 	uint32_t unexplained = from->causes & ~(TIPTOE_CAUSE_START | TIPTOE_CAUSE_SCOPE);
 
 	if (from->causes & TIPTOE_CAUSE_SCOPE && trace_writer_enter_scope(writer, thread, from))
@@ -286,9 +317,8 @@ static int add_state(struct trace_writer *writer, struct writer_thread *thread,
 				line.resume.causes |= resume_causes[i].to;
 		trace_writer_event(writer, thread, &line);
 	}
-	memcpy(state.regs, from->gprs, sizeof(from->gprs));
-	memcpy(state.vectors, from->vectors, sizeof(from->vectors));
-	return qbdt_writer_set_state(writer->qbdt, &state);
+	record_apply(&from->record, &state);
+	return TRACE_OUTPUT(&writer->output, set_state, &state);
 }
 
 static void add_signal(struct trace_writer *writer, struct writer_thread *thread,
@@ -468,14 +498,14 @@ static __attribute__((noinline)) int anchor_if_asked(struct trace_writer *writer
 						     struct writer_thread *thread,
 						     const struct tiptoe_chunk *chunk)
 {
-	const struct qbdt_state *state = qbdt_writer_state(writer->qbdt);
+	const struct qbdt_state *state = TRACE_OUTPUT(&writer->output, state);
 	struct record_observer *observer = writer->context->observer;
 	uint64_t since_ns = thread->last_chunk_ns;
 
 	thread->last_chunk_ns = chunk->start_ns;
 	if (!state || !observer->wants_anchor(observer, since_ns, chunk->start_ns))
 		return 0;
-	return qbdt_writer_set_state(writer->qbdt, state);
+	return TRACE_OUTPUT(&writer->output, set_state, state);
 }
 
 static inline __attribute__((always_inline)) int add_records(struct trace_writer *writer,
@@ -485,19 +515,23 @@ static inline __attribute__((always_inline)) int add_records(struct trace_writer
 {
 	const char *at = (const char *)(chunk + 1), *end = (const char *)chunk + chunk->size;
 	uint64_t last_n = writer->n + chunk->instructions;
-	int failed = qbdt_writer_switch_thread(writer->qbdt, thread->tid);
+	int failed = TRACE_OUTPUT(&writer->output, switch_thread, thread->tid);
 
 	if (!failed && writer->context->observer)
 		failed = anchor_if_asked(writer, thread, chunk);
 	while (at < end && !failed) {
 		const struct tiptoe_record *record = (const struct tiptoe_record *)at;
+		const uint32_t count = record_instructions(record);
+		const uint64_t left = last_n - writer->n;
 
-		if (record->type != TIPTOE_RECORD_INSTRUCTION)
+		if (!count)
 			failed = add_other_record(writer, thread, record);
-		else if (writer->n < last_n)
+		else if (left && record->type == TIPTOE_RECORD_RUN)
+			failed = add_run(writer, thread, (const void *)record, MIN(count, left));
+		else if (left)
 			failed = add_instruction(writer, thread, (const void *)record,
 						 has_long_code);
-		else
+		if (count > left)
 			break;
 		at += record->size;
 	}

@@ -2,7 +2,9 @@
 #include "record/writing/last.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "record/filters/run_expander.h"
 #include "record/writing/layout_lines.h"
 #include "util/map.h"
 
@@ -12,13 +14,16 @@
 
 struct kept_chunk {
 	STAILQ_ENTRY(kept_chunk) link;
+	uint64_t segment; /* 0 if no later run needs an earlier one */
 	struct tiptoe_chunk chunk; /* its records follow */
 };
 
 struct kept_thread {
 	uint64_t id;
-	struct tiptoe_state state; /* after its dropped records, if it has a size */
-	struct tiptoe_name name; /* likewise */
+	bool has_state;
+	uint64_t pc;
+	struct qbdt_state state; /* after its dropped records */
+	struct tiptoe_name name; /* likewise, if it has a size */
 	struct tiptoe_thread_pointer pointer; /* likewise */
 	uint64_t written_in; /* the last writing that has had that state */
 };
@@ -27,6 +32,9 @@ struct kept_process {
 	uint64_t id;
 	STAILQ_HEAD(, kept_chunk) chunks;
 	uint64_t instructions, bytes, dropped, writings;
+	uint64_t segments, segment, segment_bytes; /* the last two are of the newest chunks */
+	struct kept_chunk *next_start; /* if known, the second chunk that a replay can start with */
+	uint64_t before_next_start; /* instructions */
 	struct bytes standing; /* dropped records that still hold: mappings and regions */
 	struct memory_layout layout; /* as the dropped records leave it */
 	struct map threads;
@@ -69,17 +77,6 @@ static void remove_replaced(struct bytes *standing, const struct tiptoe_record *
 	standing->size = kept;
 }
 
-static void apply(struct tiptoe_state *state, const struct tiptoe_instruction *instruction)
-{
-	const __u64 *value = instruction->values;
-
-	for (uint32_t mask = instruction->changed_gprs; mask; mask &= mask - 1)
-		state->gprs[__builtin_ctz(mask)] = *value++;
-	for (uint32_t mask = instruction->changed_vectors; mask; mask &= mask - 1, value += 2)
-		memcpy(state->vectors[__builtin_ctz(mask)], value, sizeof(state->vectors[0]));
-	state->record.flags = instruction->record.flags & TIPTOE_INSTRUCTION_NZCV;
-}
-
 static void drop_record(struct kept_process *process, struct kept_thread *thread,
 			const struct tiptoe_record *record)
 {
@@ -89,8 +86,11 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 		      record->type == TIPTOE_RECORD_PROCESS ||
 		      (region && region_is_lasting(region));
 
-	if (record->type == TIPTOE_RECORD_STATE)
-		thread->state = *(const struct tiptoe_state *)record;
+	record_apply(record, &thread->state);
+	if (record->type == TIPTOE_RECORD_STATE) {
+		thread->has_state = true;
+		thread->pc = ((const struct tiptoe_state *)record)->pc;
+	}
 	if (record->type == TIPTOE_RECORD_NAME)
 		thread->name = *(const struct tiptoe_name *)record;
 	if (record->type == TIPTOE_RECORD_THREAD_POINTER)
@@ -103,7 +103,7 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 		bytes_append(&process->standing, record, record->size);
 }
 
-/* Drops the oldest chunk's records up to instruction @count, or all of it if it has no more. */
+/* Drops the oldest chunk's records up to instruction @count, which is not within a run; or all of it. */
 static void drop(struct kept_process *process, uint32_t count)
 {
 	struct kept_chunk *kept = STAILQ_FIRST(&process->chunks);
@@ -117,14 +117,10 @@ static void drop(struct kept_process *process, uint32_t count)
 	process->dropped += count;
 	chunk->instructions -= count;
 	for_each_record(record, chunk) {
-		if (!count && (!whole || record->type == TIPTOE_RECORD_INSTRUCTION))
+		if ((!count && !whole) || record_instructions(record) > count)
 			break;
-		if (record->type == TIPTOE_RECORD_INSTRUCTION) {
-			apply(&thread->state, (const void *)record);
-			count--;
-		} else {
-			drop_record(process, thread, record);
-		}
+		drop_record(process, thread, record);
+		count -= record_instructions(record);
 		size += record->size;
 	}
 	process->bytes -= whole ? chunk->size : size;
@@ -139,60 +135,81 @@ static void drop(struct kept_process *process, uint32_t count)
 	free(kept);
 }
 
-/* The newest chunk always stays: it says how the process ended. */
-static void drop_surplus(struct kept_process *process, uint64_t limit, bool exactly)
+/* A run needs all the earlier ones of its segment. */
+static void find_next_start(struct kept_process *process)
 {
-	struct kept_chunk *oldest;
+	struct kept_chunk *oldest = STAILQ_FIRST(&process->chunks),
+			  *next = STAILQ_NEXT(oldest, link);
 
-	while (STAILQ_NEXT(oldest = STAILQ_FIRST(&process->chunks), link) &&
-	       (process->instructions - oldest->chunk.instructions >= limit ||
-		process->bytes > limit * BYTES_PER_INSTRUCTION + SPARE_BYTES))
-		drop(process, oldest->chunk.instructions);
-	if (exactly && process->instructions > limit)
-		drop(process, process->instructions - limit);
+	if (process->next_start || (oldest->segment && oldest->segment == process->segment))
+		return;
+	process->before_next_start = oldest->chunk.instructions;
+	for (; next && next->segment && next->segment == oldest->segment;
+	     next = STAILQ_NEXT(next, link))
+		process->before_next_start += next->chunk.instructions;
+	process->next_start = next;
+}
+
+/* The newest chunk always stays: it says how the process ended. */
+static void drop_surplus(struct kept_process *process, uint64_t limit)
+{
+	for (;; process->next_start = NULL) {
+		find_next_start(process);
+		if (!process->next_start ||
+		    (process->instructions - process->before_next_start < limit &&
+		     process->bytes <= limit * BYTES_PER_INSTRUCTION + SPARE_BYTES))
+			return;
+		while (STAILQ_FIRST(&process->chunks) != process->next_start)
+			drop(process, STAILQ_FIRST(&process->chunks)->chunk.instructions);
+	}
+}
+
+static void keep(struct kept_process *process, const struct tiptoe_chunk *chunk)
+{
+	struct kept_chunk *kept = malloc(offsetof(struct kept_chunk, chunk) + chunk->size);
+
+	if (!kept)
+		out_of_memory();
+	/* No run need come to say so. Earlier stages may have added a little to the chunks. */
+	if (process->segment_bytes > 2 * (uint64_t)TIPTOE_SEGMENT_BYTES)
+		process->segment = 0;
+	process->segment_bytes += chunk->size;
+	kept->segment = process->segment;
+	memcpy(&kept->chunk, chunk, chunk->size);
+	STAILQ_INSERT_TAIL(&process->chunks, kept, link);
+	process->instructions += chunk->instructions;
+	process->bytes += chunk->size;
 }
 
 /* Before a thread's first kept chunk: what the dropped ones have left. */
-static int write_past(struct last *last, struct kept_process *process,
-		      const struct tiptoe_chunk *chunk, struct writer_set *writers)
+static int pass_past(struct bytes *scratch, struct kept_process *process,
+		     const struct tiptoe_chunk *chunk, bool is_first, struct chunk_sink sink)
 {
 	struct kept_thread *thread =
 		map_get_or_add(&process->threads, chunk->thread, sizeof(*thread));
+	struct tiptoe_state state = { { TIPTOE_RECORD_STATE, thread->state.nzcv, sizeof(state) },
+				      TIPTOE_CAUSE_START,
+				      .pc = thread->pc };
 
 	if (thread->written_in == process->writings)
 		return 0;
 	thread->written_in = process->writings;
-	thread->state.causes = TIPTOE_CAUSE_START;
-	chunk_begin(&last->scratch, chunk);
-	if (chunk == &STAILQ_FIRST(&process->chunks)->chunk) {
-		bytes_append(&last->scratch, process->standing.data, process->standing.size);
-		layout_lines_to_records(&process->layout, &last->scratch);
+	memcpy(state.gprs, thread->state.regs, sizeof(state.gprs));
+	memcpy(state.vectors, thread->state.vectors, sizeof(state.vectors));
+	chunk_begin(scratch, chunk);
+	if (is_first) {
+		bytes_append(scratch, process->standing.data, process->standing.size);
+		layout_lines_to_records(&process->layout, scratch);
 	}
-	bytes_append(&last->scratch, &thread->pointer, thread->pointer.record.size);
-	bytes_append(&last->scratch, &thread->name, thread->name.record.size);
-	bytes_append(&last->scratch, &thread->state, thread->state.record.size);
-	chunk_make_partial(chunk_in(&last->scratch));
-	return writer_set_add_chunk(writers, chunk_in(&last->scratch));
+	bytes_append(scratch, &thread->pointer, thread->pointer.record.size);
+	bytes_append(scratch, &thread->name, thread->name.record.size);
+	bytes_append(scratch, &state, thread->has_state ? sizeof(state) : 0);
+	chunk_make_partial(chunk_in(scratch));
+	return sink.consume(sink.context, chunk_in(scratch));
 }
 
-static int write_process(struct last *last, struct kept_process *process,
-			 struct writer_set *writers)
+static void clear_process(struct kept_process *process)
 {
-	struct kept_chunk *kept;
-
-	drop_surplus(process, last->limit, true);
-	process->writings++;
-	writers->context.dropped = process->dropped;
-	STAILQ_FOREACH(kept, &process->chunks, link)
-		if (write_past(last, process, &kept->chunk, writers) ||
-		    writer_set_add_chunk(writers, &kept->chunk))
-			return -1;
-	return 0;
-}
-
-static void free_process(void *node)
-{
-	struct kept_process *process = node;
 	struct kept_chunk *kept;
 
 	while ((kept = STAILQ_FIRST(&process->chunks))) {
@@ -202,7 +219,109 @@ static void free_process(void *node)
 	map_free(&process->threads, free);
 	free(process->standing.data);
 	memory_layout_free(&process->layout);
+}
+
+static void free_process(void *process)
+{
+	clear_process(process);
 	free(process);
+}
+
+/* Drops the rest of the surplus on the way to the files, as what is kept must stay whole segments. */
+struct cut {
+	struct kept_process process;
+	uint64_t surplus;
+	bool has_begun;
+	struct writer_set *writers;
+	struct bytes scratch;
+};
+
+static int pass_cut(void *context, const struct tiptoe_chunk *chunk)
+{
+	struct cut *cut = context;
+	const struct chunk_sink sink = { writer_set_add_chunk, cut->writers };
+	int result;
+
+	if (cut->surplus) {
+		const uint32_t count = MIN(cut->surplus, chunk->instructions);
+
+		keep(&cut->process, chunk);
+		drop(&cut->process, count);
+		cut->surplus -= count;
+		if (STAILQ_EMPTY(&cut->process.chunks))
+			return 0;
+		chunk = &STAILQ_FIRST(&cut->process.chunks)->chunk;
+	}
+	result = pass_past(&cut->scratch, &cut->process, chunk, !cut->has_begun, sink) ?:
+			 writer_set_add_chunk(cut->writers, chunk);
+	cut->has_begun = true;
+	return result;
+}
+
+static int write_process(struct last *last, struct kept_process *process,
+			 struct writer_set *writers)
+{
+	const struct kept_chunk *oldest = STAILQ_FIRST(&process->chunks), *kept;
+	struct cut cut = { { .writings = 1 },
+			   process->instructions - MIN(process->instructions, last->limit),
+			   .writers = writers };
+	const struct chunk_sink direct = { pass_cut, &cut };
+	const uint64_t expanded = cut.surplus ? oldest->segment : 0;
+	struct chunk_sink replayed = direct;
+	struct run_expander expander;
+	int result = 0;
+
+	STAILQ_INIT(&cut.process.chunks);
+	run_expander_init(&expander, &replayed, true);
+	process->writings++;
+	writers->context.dropped = process->dropped + cut.surplus;
+	for (kept = oldest; kept && !result; kept = STAILQ_NEXT(kept, link)) {
+		const struct chunk_sink sink =
+			expanded && kept->segment == expanded ? replayed : direct;
+
+		result = pass_past(&last->scratch, process, &kept->chunk, kept == oldest, sink) ?:
+				 sink.consume(sink.context, &kept->chunk);
+	}
+	run_expander_destroy(&expander);
+	clear_process(&cut.process);
+	free(cut.scratch.data);
+	return result;
+}
+
+/* A chunk is parted where a segment begins, so that each has runs of only one. */
+static void keep_in_parts(struct last *last, struct kept_process *process,
+			  const struct tiptoe_chunk *chunk)
+{
+	const char *start = (const char *)(chunk + 1);
+	uint32_t before = 0, left = chunk->instructions;
+	struct tiptoe_chunk *part;
+
+	for_each_record(record, chunk) {
+		if (record->type == TIPTOE_RECORD_RUN && record->flags & TIPTOE_RUN_RESETS &&
+		    before < left) {
+			chunk_begin(&last->part, chunk);
+			bytes_append(&last->part, start, (const char *)record - start);
+			part = chunk_in(&last->part);
+			chunk_make_partial(part);
+			left -= part->instructions = before;
+			part->space_instructions -= left;
+			if (part->size > sizeof(*part))
+				keep(process, part);
+			process->segment = ++process->segments;
+			process->segment_bytes = 0;
+			start = (const char *)record;
+			before = 0;
+		}
+		before += record_instructions(record);
+	}
+	if (start == (const char *)(chunk + 1)) {
+		keep(process, chunk);
+		return;
+	}
+	chunk_begin(&last->part, chunk);
+	bytes_append(&last->part, start, (const char *)chunk + chunk->size - start);
+	chunk_in(&last->part)->instructions = left;
+	keep(process, chunk_in(&last->part));
 }
 
 /* The files of its mappings may be gone by the time that it is written. Most chunks have none. */
@@ -233,7 +352,6 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 {
 	struct last *last = context;
 	struct kept_process *process = map_get(&last->processes, chunk->space);
-	struct kept_chunk *kept;
 	int result;
 
 	if (!process && chunk->size == sizeof(*chunk))
@@ -244,16 +362,9 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 		writer_set_expect(last->writers, chunk);
 	}
 	chunk = read_maps(last, chunk);
-	kept = malloc(offsetof(struct kept_chunk, chunk) + chunk->size);
-	if (!kept)
-		out_of_memory();
-	memcpy(&kept->chunk, chunk, chunk->size);
-	chunk = &kept->chunk;
-	STAILQ_INSERT_TAIL(&process->chunks, kept, link);
-	process->instructions += chunk->instructions;
-	process->bytes += chunk->size;
+	keep_in_parts(last, process, chunk);
 	last->instructions += chunk->instructions;
-	drop_surplus(process, last->limit, false);
+	drop_surplus(process, last->limit);
 	if (!(chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE))
 		return 0;
 	result = write_process(last, process, last->writers);
@@ -282,4 +393,5 @@ void last_destroy(struct last *last)
 {
 	map_free(&last->processes, free_process);
 	free(last->scratch.data);
+	free(last->part.data);
 }

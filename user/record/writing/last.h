@@ -10,7 +10,7 @@ struct last {
 	struct writer_set *writers;
 	struct map processes;
 	uint64_t instructions; /* ever seen */
-	struct bytes scratch;
+	struct bytes scratch, part;
 };
 
 /* Puts itself between the source and @writers. */

@@ -161,14 +161,22 @@ static int keep_old_in(int parent, const char *path)
 	const char *name = basename(path);
 	char *meta = xasprintf("%s.meta", name);
 	char *old = xasprintf("%s.old", name), *old_meta = xasprintf("%s.old.meta", name);
+	char *pending = xasprintf("%s" PENDING_SUFFIX, name);
+	char *old_pending = xasprintf("%s" PENDING_SUFFIX, old);
+	const bool is_moved = !renameat(parent, name, parent, old);
 	bool failed;
 
 	/* Neither trace may be left with the other's .meta file. */
-	if (!renameat(parent, name, parent, old))
+	if (is_moved)
 		failed = renameat(parent, meta, parent, old_meta) &&
 			 (errno != ENOENT || (unlinkat(parent, old_meta, 0) && errno != ENOENT));
 	else
 		failed = errno != ENOENT || (unlinkat(parent, meta, 0) && errno != ENOENT);
+	/* Nor with its log. */
+	if (!failed && is_moved && renameat(parent, pending, parent, old_pending))
+		unlinkat(parent, old_pending, 0);
+	free(old_pending);
+	free(pending);
 	if (failed)
 		report_error("cannot keep the earlier %s as %s.old: %m", path, path);
 	free(old_meta);
@@ -216,6 +224,16 @@ int output_keep_old(const char *path)
 int output_replace_file(const char *path)
 {
 	return in_parent(path, replace_in);
+}
+
+void output_remove(const char *path)
+{
+	const int parent = open_trusted_parent(path);
+
+	if (parent < 0)
+		return;
+	unlinkat(parent, basename(path), 0);
+	close(parent);
 }
 
 int output_move(const char *from, const char *path)

@@ -28,4 +28,7 @@ void output_sync_directory(const char *path);
 /* Creates @path and PATH.meta, readable by their owner alone. Returns the trace's descriptor. */
 int output_create(const char *path, FILE **meta);
 
+/* Quietly. */
+void output_remove(const char *path);
+
 #endif

@@ -14,7 +14,7 @@
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 struct snapshot {
-	struct qbdt_writer *qbdt;
+	const struct trace_output *output;
 	int memory, pagemap;
 	size_t page_size;
 	char *buffer;
@@ -41,7 +41,7 @@ static int save(struct snapshot *snapshot, uint64_t addr, size_t size)
 		struct qbdt_record record = { .kind = QBDT_IMAGE,
 					      .image = { addr, { snapshot->buffer, got } } };
 
-		if (got > 0 && qbdt_writer_append_record(snapshot->qbdt, &record))
+		if (got > 0 && TRACE_OUTPUT(snapshot->output, append_record, &record))
 			return -1;
 		addr += got > 0 ? (size_t)got : snapshot->page_size;
 	}
@@ -105,7 +105,7 @@ static int save_mappings(struct snapshot *snapshot, FILE *smaps)
 int trace_writer_add_snapshot(struct trace_writer *writer)
 {
 	const uint32_t pid = writer->pid;
-	struct snapshot snapshot = { writer->qbdt, open_of(pid, "mem"), open_of(pid, "pagemap"),
+	struct snapshot snapshot = { &writer->output, open_of(pid, "mem"), open_of(pid, "pagemap"),
 				     getpagesize(), xcalloc(BATCH_PAGES, getpagesize()) };
 	FILE *smaps = snapshot.memory < 0 ? NULL : fdopen(open_of(pid, "smaps"), "r");
 	int result = 0;

@@ -29,9 +29,26 @@ static int cannot_write(const struct trace_writer *writer, const char *suffix, c
 			   "small; 'tiptoe recover' makes a whole trace of what was written");
 }
 
+static const struct qbdt_error *error_of(const struct trace_writer *writer)
+{
+	return writer->expansion ? expansion_error(writer->expansion) :
+				   TRACE_OUTPUT(&writer->output, error);
+}
+
 int trace_writer_failed(const struct trace_writer *writer)
 {
-	return cannot_write(writer, "", qbdt_writer_error(writer->qbdt)->message);
+	if (error_of(writer)->code != QBDT_ERROR_DAMAGED)
+		return cannot_write(writer, "", error_of(writer)->message);
+	report_error("cannot write %s: %s", writer->path, error_of(writer)->message);
+	return report_hint(
+		"'tiptoe recover' keeps what came before; --engine step needs no replay");
+}
+
+uint64_t trace_writer_size(const struct trace_writer *writer)
+{
+	return (writer->expansion ? qbdt_writer_totals(writer->expansion->qbdt) :
+				    TRACE_OUTPUT(&writer->output, totals))
+		.file_size;
 }
 
 uint64_t trace_writer_time(const struct trace_writer *writer, uint64_t ns)
@@ -113,6 +130,28 @@ static struct stage_map *header_map(const struct writer_context *context,
 	return NULL;
 }
 
+static int open_output(struct trace_writer *writer, const struct qbdt_writer_options *options)
+{
+	const struct writer_context *context = writer->context;
+	struct trace_output *output = &writer->output;
+	struct qbdt_error error;
+
+	/* What the hardware stepped stays as it was seen. */
+	if (context->options->keeps_log) {
+		writer->meta.log = output->log = log_writer_open(
+			writer->fd, options,
+			context->source->has_runs && (!context->has_runs || context->options->last),
+			&error);
+	} else if (context->has_runs) {
+		writer->expansion = expansion_open(writer->path, writer->fd, options);
+		output->log = writer->expansion ? writer->expansion->log : NULL;
+		return output->log ? 0 : -1;
+	} else {
+		output->qbdt = qbdt_writer_open(writer->fd, options, &error);
+	}
+	return output->log || output->qbdt ? 0 : cannot_write(writer, "", error.message);
+}
+
 static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *first)
 {
 	struct stage_map *map = header_map(writer->context, first);
@@ -126,7 +165,7 @@ static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *f
 		.level = writer->context->options->zstd_level,
 		.workers = cpus < MAX_WORKERS ? cpus : MAX_WORKERS,
 	};
-	struct qbdt_error error;
+	int result;
 
 	writer->first_map_taken = map;
 	if (map)
@@ -139,10 +178,10 @@ static int open_writer(struct trace_writer *writer, const struct tiptoe_chunk *f
 	}
 	if (map)
 		modules_add_map(&writer->modules, map);
-	writer->qbdt = qbdt_writer_open(writer->fd, &options, &error);
+	result = open_output(writer, &options);
 	free(path);
 	free(map);
-	return writer->qbdt ? 0 : cannot_write(writer, "", error.message);
+	return result;
 }
 
 /* The loader was run, and has mapped the program. Its base ends the first line, and is overwritten. */
@@ -163,7 +202,8 @@ int trace_writer_name_for_program(struct trace_writer *writer, const struct stag
 	    pwrite(fileno(writer->meta.stream), text, room, at) != room)
 		return 0;
 	module.name = path = module_path(map);
-	failed = qbdt_writer_set_module(writer->qbdt, &module);
+	failed = TRACE_OUTPUT(&writer->output, set_module, &module) ||
+		 (writer->expansion && qbdt_writer_set_module(writer->expansion->qbdt, &module));
 	free(path);
 	return failed;
 }
@@ -234,7 +274,7 @@ static void end_thread(struct trace_writer *writer, struct writer_thread *thread
 			   &(struct meta_event){
 				   META_THREAD_END,
 				   .time_ns = OPTIONAL(trace_writer_time(writer, chunk->end_ns)) });
-	qbdt_writer_forget_thread(writer->qbdt, thread->tid);
+	TRACE_OUTPUT(&writer->output, forget_thread, thread->tid);
 	free_thread(map_take(&writer->threads, thread->id));
 }
 
@@ -304,8 +344,8 @@ int trace_writer_append(struct trace_writer *writer, struct writer_thread *threa
 	if (observer)
 		observer->see_record(observer, writer, thread, record);
 	if (record->kind == QBDT_SVC)
-		return qbdt_writer_append_svc(writer->qbdt, record->pc, &record->svc);
-	return qbdt_writer_append_record(writer->qbdt, record);
+		return TRACE_OUTPUT(&writer->output, append_svc, record->pc, &record->svc);
+	return TRACE_OUTPUT(&writer->output, append_record, record);
 }
 
 int trace_writer_add_chunk(struct trace_writer *writer, const struct tiptoe_chunk *chunk)
@@ -353,21 +393,23 @@ int trace_writer_flush(struct trace_writer *writer)
 	meta_writer_flush(&writer->meta);
 	if (flush_meta(writer))
 		return -1;
-	return qbdt_writer_flush(writer->qbdt) ? trace_writer_failed(writer) : 0;
+	return TRACE_OUTPUT(&writer->output, flush) ? trace_writer_failed(writer) : 0;
 }
 
 /* A trace that fills its blocks by itself is left to it, and nothing waits for its workers. */
 int trace_writer_flush_if_idle(struct trace_writer *writer)
 {
-	bool has_grown = qbdt_writer_totals(writer->qbdt).file_size != writer->flushed_size;
+	const bool has_grown =
+		writer->output.qbdt && trace_writer_size(writer) != writer->flushed_size;
+	const bool is_due = writer->is_waiting || writer->expansion;
 
 	meta_writer_flush(&writer->meta);
 	if (writer->n != writer->flushed_n)
 		meta_write(&writer->meta, &(struct meta_event){ META_PROGRESS, .n = writer->n });
-	if (flush_meta(writer) || (writer->is_waiting && !has_grown && trace_writer_flush(writer)))
+	if (flush_meta(writer) || (is_due && !has_grown && trace_writer_flush(writer)))
 		return -1;
 	writer->is_waiting = writer->unflushed;
-	writer->flushed_size = qbdt_writer_totals(writer->qbdt).file_size;
+	writer->flushed_size = trace_writer_size(writer);
 	writer->flushed_n = writer->n;
 	return 0;
 }
@@ -409,30 +451,38 @@ static struct meta_end describe_end(const struct trace_writer *writer,
 	}
 }
 
+static int finish_output(struct trace_writer *writer)
+{
+	/* A write that waits may go in the log. */
+	meta_writer_flush(&writer->meta);
+	return writer->expansion ? expansion_finish(writer->expansion) :
+				   TRACE_OUTPUT(&writer->output, finish);
+}
+
 json_t *trace_writer_finish(struct trace_writer *writer, const struct meta_end *cut_short)
 {
 	const struct source_status *status = &writer->context->source->status;
-	bool already_failed = qbdt_writer_error(writer->qbdt)->code != QBDT_OK;
-	bool failed = qbdt_writer_finish(writer->qbdt);
+	bool already_failed = error_of(writer)->code != QBDT_OK;
+	bool failed = finish_output(writer);
 	struct meta_event line = { META_END, .n = writer->n,
 				   .time_ns = OPTIONAL(trace_writer_time(writer, writer->end_ns)),
 				   .end = describe_end(writer, cut_short) };
 
 	if (failed)
-		line.end = (struct meta_end){ REASON_ERROR,
-					      .message = qbdt_writer_error(writer->qbdt)->message };
+		line.end = (struct meta_end){ REASON_ERROR, .message = error_of(writer)->message };
 	line.end.counted = OPTIONAL(writer->counted);
 	line.end.interpreted = OPTIONAL(writer->interpreted);
-	line.end.file_size = OPTIONAL(qbdt_writer_totals(writer->qbdt).file_size);
+	line.end.file_size = OPTIONAL(trace_writer_size(writer));
 	line.end.waits = OPTIONAL(status->waits);
 	line.end.lost = OPTIONAL(status->lost);
 	line.end.dropped = optional_if(writer->context->options->last, writer->dropped);
-	meta_writer_flush(&writer->meta);
 	/* An "end" would vouch for the lines that a failed write has lost. */
 	if (!ferror(writer->meta.stream))
 		meta_write(&writer->meta, &line);
 	writer->has_end_line = !fflush(writer->meta.stream) && !ferror(writer->meta.stream);
 	writer->meta_size = ftello(writer->meta.stream);
+	if (!failed && writer->expansion)
+		output_remove(writer->expansion->path);
 	if (!failed)
 		return meta_to_json(&line);
 	if (!already_failed)
@@ -501,7 +551,12 @@ int trace_writer_close(struct trace_writer *writer)
 {
 	int result = writer->meta.stream ? close_meta(writer) : 0;
 
-	qbdt_writer_close(writer->qbdt);
+	if (writer->expansion && error_of(writer)->code)
+		syncer_add(writer->context->syncer, writer->expansion->fd);
+	if (writer->expansion)
+		expansion_close(writer->expansion);
+	else
+		TRACE_OUTPUT(&writer->output, close);
 	if (writer->fd >= 0)
 		syncer_add(writer->context->syncer, writer->fd);
 	if (writer->fd >= 0 && close(writer->fd))

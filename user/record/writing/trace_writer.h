@@ -9,10 +9,12 @@
 #include "record/images/image_cache.h"
 #include "record/sources/source.h"
 #include "record/writing/code_modules.h"
+#include "record/writing/expansion.h"
 #include "record/writing/omissions.h"
 #include "record/writing/syncer.h"
 #include "trace/memory_layout.h"
 #include "trace/meta_writer.h"
+#include "trace/trace_output.h"
 #include "util/ranges.h"
 
 #define RECENT_CHUNKS 256
@@ -28,6 +30,7 @@ struct writer_context {
 	struct record_observer *observer; /* or NULL */
 	struct omissions *omissions;
 	struct syncer *syncer;
+	bool has_runs; /* chunks reach the writers with the module's runs in them */
 	uint32_t named_pid; /* whose trace gets the output's own name, or 0 for the first to run */
 	char *failure; /* why the recorder is giving up, or NULL */
 	uint64_t dropped; /* by --last, before the next trace that is opened */
@@ -67,7 +70,9 @@ struct trace_writer {
 	uint64_t id;
 	struct writer_context *context;
 	char *path;
-	struct qbdt_writer *qbdt;
+	struct trace_output output;
+	struct expansion *expansion; /* if @output is only the log from which the trace is made */
+	bool has_ended; /* and waits for that */
 	struct meta_writer meta;
 	uint64_t meta_size; /* when it was last flushed */
 	struct modules modules;
@@ -129,6 +134,9 @@ int trace_writer_leave_scope(struct trace_writer *writer, struct writer_thread *
 			     const struct stage_leave *leave);
 int trace_writer_enter_scope(struct trace_writer *writer, struct writer_thread *thread,
 			     const struct tiptoe_state *state);
+
+/* Of the trace, so far. */
+uint64_t trace_writer_size(const struct trace_writer *writer);
 
 /* For encode_records.c and transfers.c. */
 int trace_writer_failed(const struct trace_writer *writer);

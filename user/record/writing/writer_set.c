@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "record/writing/writer_set.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,6 +13,7 @@
 #include "util/map.h"
 #include "util/report.h"
 
+#define EXPANSION_STEP 4096 /* instructions between two looks at the clock */
 #define LAST_LINES 1024 /* bytes: a trace's end, and its line in the first trace's .meta */
 
 struct pid_history {
@@ -98,14 +100,14 @@ static struct trace_writer *open_writer(struct writer_set *writers,
 
 static void update_sizes(struct writer_set *writers, struct trace_writer *writer)
 {
-	uint64_t written = qbdt_writer_totals(writer->qbdt).file_size + writer->meta_size;
+	uint64_t written = trace_writer_size(writer) + writer->meta_size;
 	uint64_t bound;
 
 	writers->totals.bytes += written - writer->written;
 	writer->written = written;
 	if (!writers->context.options->max_bytes)
 		return;
-	bound = qbdt_writer_size_bound(writer->qbdt) + ftello(writer->meta.stream) +
+	bound = TRACE_OUTPUT(&writer->output, size_bound) + ftello(writer->meta.stream) +
 		2 * writer->meta.size + LAST_LINES;
 	writers->size_bound += bound - writer->size_bound;
 	writer->size_bound = bound;
@@ -146,7 +148,11 @@ static int finish_writer(struct writer_set *writers, struct trace_writer *writer
 		return result;
 	}
 	json_decref(end);
-	return trace_writer_close(writer) | result;
+	result |= trace_writer_close(writer);
+	/* A crowd of processes has gone, and its small allocations lay between ours. */
+	if (map_count(&writers->open) <= 1)
+		malloc_trim(0);
+	return result;
 }
 
 int writer_set_add_chunk(void *context, const struct tiptoe_chunk *chunk)
@@ -172,7 +178,62 @@ int writer_set_add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	update_sizes(writers, writer);
 	writers->totals.instructions += chunk->instructions;
 	writers->totals.syscalls += writer->syscalls - syscalls;
-	return chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE ? finish_writer(writers, writer) : 0;
+	writer->has_ended = chunk->flags & TIPTOE_CHUNK_LAST_OF_SPACE;
+	if (!writer->has_ended)
+		return 0;
+	/* Each trace that waits keeps its files and buffers. */
+	if (writer->expansion && expansion_backlog(writer->expansion) > EXPANSION_STEP)
+		return trace_writer_flush(writer);
+	return finish_writer(writers, writer);
+}
+
+/* Returns as expansion_advance() does, with 0 for a trace that it has finished. */
+static int expand_until(struct writer_set *writers, struct trace_writer *writer, uint64_t until_ns)
+{
+	int result;
+
+	do
+		result = expansion_advance(writer->expansion, EXPANSION_STEP);
+	while (result > 0 && clock_ns() < until_ns);
+	update_sizes(writers, writer);
+	if (result < 0)
+		return trace_writer_failed(writer);
+	return !result && writer->has_ended ? finish_writer(writers, writer) : result;
+}
+
+int writer_set_expand(struct writer_set *writers, uint64_t until_ns)
+{
+	void **open = map_sorted(&writers->open);
+	int result = 0;
+
+	for (int has_ended = true; has_ended >= 0; has_ended--) {
+		for (void **each = open; *each && !result; each++) {
+			struct trace_writer *writer = *each;
+
+			/* A trace that has been finished is gone. */
+			if (writer == (void *)writers || !writer->expansion ||
+			    writer->has_ended != has_ended)
+				continue;
+			*each = writers;
+			result = expand_until(writers, writer, until_ns);
+		}
+	}
+	free(open);
+	return result;
+}
+
+struct writer_backlog writer_set_backlog(const struct writer_set *writers)
+{
+	void **open = map_sorted(&writers->open);
+	struct writer_backlog backlog = {};
+
+	for (struct trace_writer **each = (void *)open; *each; each++) {
+		backlog.instructions +=
+			(*each)->expansion ? expansion_backlog((*each)->expansion) : 0;
+		backlog.ended += (*each)->has_ended;
+	}
+	free(open);
+	return backlog;
 }
 
 static int flush_each(struct writer_set *writers, int (*flush)(struct trace_writer *writer))

@@ -49,6 +49,16 @@ int writer_set_flush(struct writer_set *writers);
 /* Called at that interval, it keeps no chunk from the files for longer than two intervals. */
 int writer_set_flush_if_idle(struct writer_set *writers);
 
+/* Writes QBDT from the logs, first of processes that have ended. Returns 1 if there may be more, or 0. */
+int writer_set_expand(struct writer_set *writers, uint64_t until_ns);
+
+struct writer_backlog {
+	uint64_t instructions; /* that are only in the logs */
+	unsigned int ended; /* traces that wait for nothing else */
+};
+
+struct writer_backlog writer_set_backlog(const struct writer_set *writers);
+
 /* Completes whatever is still open, and frees all but @totals and @first_end. */
 int writer_set_finish(struct writer_set *writers);
 

@@ -21,6 +21,7 @@ enum trace_capability {
 	TRACE_HAS_EXACT_ACCESSES =
 		1 << 6, /* or else only memory words, from which they are inferred */
 	TRACE_IS_ORDERED = 1 << 7, /* between threads, even without a .meta */
+	TRACE_IS_REPLAYED = 1 << 8, /* it only stands for the QBDT file that its header describes */
 };
 
 /* A whole word that an instruction touched, changed or not. */
@@ -59,6 +60,6 @@ struct trace_backend {
 	void (*restore)(void *reader, struct bytes_view from, const struct qbdt_code_source *code);
 };
 
-extern const struct trace_backend qbdt_backend, x64dbg_backend;
+extern const struct trace_backend qbdt_backend, log_backend, x64dbg_backend;
 
 #endif

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "value_cache.h"
+
+#include <linux/mm.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "address_space.h"
+#include "architecture.h"
+#include "memory/code_maps.h"
+
+/* A longer segment makes a smaller log, and a slower seek. */
+#define SEGMENT_INSTRUCTIONS SZ_2M
+
+static atomic_long_t pages;
+
+struct tiptoe_value_cache *tiptoe_value_cache_create(void)
+{
+	const long needed = PFN_UP(sizeof(struct tiptoe_value_cache));
+	struct tiptoe_value_cache *cache = NULL;
+
+	/* As for chunks, the total has its own limit, and no cgroup is charged. */
+	if (atomic_long_add_return(needed, &pages) <= totalram_pages() / 8)
+		cache = kvzalloc(sizeof(*cache), GFP_KERNEL | __GFP_NOWARN);
+	if (!cache)
+		atomic_long_sub(needed, &pages);
+	return cache;
+}
+
+void tiptoe_arch_free_cache(struct tiptoe_value_cache *cache)
+{
+	if (cache)
+		atomic_long_sub(PFN_UP(sizeof(*cache)), &pages);
+	kvfree(cache);
+}
+
+static void forget_code(struct a64_cache *contents)
+{
+	contents->salt += A64_SALT_STEP;
+	if (!contents->salt)
+		memset(contents->code, 0, sizeof(contents->code));
+}
+
+void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
+				const struct tiptoe_address_space *space, bool must_reset)
+{
+	const u64 bytes = READ_ONCE(space->bytes);
+	const u32 new_code = tiptoe_maps_new_code();
+
+	if (cache->runs && (must_reset || cache->instructions >= SEGMENT_INSTRUCTIONS ||
+			    bytes - cache->first_byte >= TIPTOE_SEGMENT_BYTES)) {
+		memset(&cache->contents.values, 0, sizeof(cache->contents.values));
+		forget_code(&cache->contents);
+		cache->runs = cache->instructions = 0;
+	} else if (cache->new_code != new_code) {
+		/* Another library may have the same bytes at the same address, and needs its own names. */
+		forget_code(&cache->contents);
+	}
+	cache->new_code = new_code;
+	if (!cache->runs)
+		cache->first_byte = bytes;
+}

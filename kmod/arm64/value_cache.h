@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The caches that a replay of the interpreter's runs keeps too: see isa/a64/a64_miss.h. */
+#ifndef TIPTOE_VALUE_CACHE_H
+#define TIPTOE_VALUE_CACHE_H
+
+#include "isa/a64/a64_log.h"
+
+struct tiptoe_address_space;
+
+struct tiptoe_value_cache {
+	u32 runs, instructions; /* since it was empty */
+	u64 first_byte; /* of its space's, at that time */
+	u32 new_code; /* as last seen */
+	struct a64_cache contents;
+};
+
+/* For tiptoe_arch_free_cache(); NULL if there is no memory to spare. Context: Process. */
+struct tiptoe_value_cache *tiptoe_value_cache_create(void);
+
+/* Before a run: empties it, if @must_reset or a segment is due. Context: Trap hook. */
+void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
+				const struct tiptoe_address_space *space, bool must_reset);
+
+#endif

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: MIT
+"""Recording to a replay log, and to QBDT by way of one."""
+import json
+import os
+import random
+import re
+
+import pytest
+
+from harness import BUILD, objects, run, succeeded, tiptoe
+from harness.debugger import moment, replay
+from harness.log import BEGINS_SEGMENT, IS_DATA, blocks_of
+
+LOG = ("--format", "log")
+needs_runs = pytest.mark.arch("arm64")
+
+
+def instructions(path, *options):
+    text = succeeded(tiptoe("dump", "--json", *options, path)).stdout
+    return [re.sub(r'"tid":\d+,', "", line, 1) for line in text.splitlines() if '"inst"' in line]
+
+
+def gzip(recorder, *options, lines=6000):
+    (recorder.dir / "input").write_text("".join(f"{n * 7919 % 10007}\n" for n in range(lines)))
+    succeeded(recorder.run(["gzip", "-kf", "input"], *options))
+    return recorder.trace()
+
+
+@pytest.mark.matrix
+def test_every_engine_writes_a_log_with_the_kernels_large_writes(recorder):
+    data = random.Random(1).randbytes(20000)
+    (recorder.dir / "input").write_bytes(data)
+    trace = recorder.record(["dd", "if=input", "of=/dev/null", "bs=20000", "status=none"], *LOG,
+                            second_opinion=False)
+    assert trace.info["format"] == "log" and trace.count == trace.end["counted"]
+    assert not list(recorder.dir.glob("*.pending"))
+    assert any(block.flags == IS_DATA and block.streams[3] in data
+               for block in blocks_of(trace.path.read_bytes()))
+    read = next(call for call in trace.calls("read") if call["args"][2] == hex(len(data)))
+    state, = objects("at", trace.path, read["n"] + 1, "--mem", f"{read['args'][1]}/{len(data)}")
+    assert state["mem"][0]["value"] == data.hex()
+
+
+@needs_runs
+def test_a_long_log_reads_as_its_qbdt_does(recorder):
+    trace, qbdt = gzip(recorder, *LOG, lines=9000), recorder.dir / "expanded"
+    starts = [block.n for block in blocks_of(trace.path.read_bytes())
+              if block.flags & BEGINS_SEGMENT]
+    assert len(starts) >= 3 and trace.path.stat().st_size < 0.2 * trace.count
+    succeeded(tiptoe("export", trace.path, "--format", "qbdt", "-o", qbdt))
+    for n in [*(start + step for start in starts[1:] for step in (-3, 0, 1)), trace.count - 5]:
+        where = ("--from", n, "--count", 5, "--state")
+        assert instructions(trace.path, *where) == instructions(qbdt, *where) != []
+    for words in (["at", starts[2] + 7, "--mem", "sp/256", "--stack"], ["origin", starts[2], "x1"],
+                  ["find", "--insn", "svc", "--reverse", "--limit", 5]):
+        assert objects(words[0], trace.path, *words[1:]) == objects(words[0], qbdt, *words[1:])
+    *_, when = replay(trace.path, f"goto {starts[1]}", "reverse-stepi", "when")
+    assert moment(when) == starts[1] - 1
+
+    # On one CPU, no other thread replays ahead of the reader.
+    alone = recorder.dir / "alone"
+    succeeded(run("taskset", "-c", min(os.sched_getaffinity(0)), BUILD / "tiptoe", "export",
+                  trace.path, "--format", "qbdt", "-o", alone))
+    assert alone.read_bytes() == qbdt.read_bytes()
+
+
+@needs_runs
+@pytest.mark.parametrize("options", [[], ["--module", "crossed_threads"], ["--parallel"]])
+def test_the_index_of_a_log_gives_a_plain_replays_answers(recorder, options):
+    assert recorder.run(["crossed_threads", "Wilhelmina-Rose"], *LOG, *options).returncode == 139
+    counts = succeeded(run(BUILD / "unit" / "check_index", recorder.trace().path, 5000, 1)).stdout
+    assert all(map(int, counts.split()))
+
+
+@needs_runs
+@pytest.mark.parametrize("form", ["log", "qbdt"])
+def test_the_limits_fall_within_runs_and_segments(recorder, form):
+    assert gzip(recorder, "--format", form, "--max-insns", "300001").count == 300001
+    scoped = gzip(recorder, "--format", form, "--module", "gzip", "--max-insns", "100003")
+    assert scoped.count == scoped.end["counted"] == 100003
+    gzip(recorder, "--format", form, "--max-bytes", "100k")
+    sizes = [path.stat().st_size for path in recorder.dir.glob("trace.bin*") if "old" not in path.name]
+    assert 50 << 10 < sum(sizes) <= 100 << 10
+
+    last = gzip(recorder, "--format", form, "--last", "2500001", lines=9000)
+    assert last.count == 2500001 and last.end["dropped"] > 2 << 20
+    assert last.dump("--from", last.count - 1)[0]["text"].startswith("svc")
+
+
+@needs_runs
+def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
+    """The target has long ended by then, so nothing at all is lost."""
+    succeeded(recorder.guest.run(f"""
+        mkfifo ended
+        {recorder.shell(["python3", "-S", "-c", "open('ended', 'w').close()"])} &
+        cat ended; sleep 0.8; kill -KILL $!; wait"""))
+    path, whole = recorder.dir / "trace.bin", recorder.dir / "whole.bin"
+    summary, = objects("recover", path, "-o", whole)
+    assert (recorder.dir / "trace.bin.pending").exists() != summary["was_whole"]
+    trace = recorder.trace("whole.bin")
+    assert trace.info["format"] == "qbdt"
+    calls = succeeded(tiptoe("find", "--json", whole, "--insn", "svc")).stdout.splitlines()
+    assert json.loads(calls[-2])["n"] > 0.9 * trace.count
+    assert any("ended" in str(line.get("strings")) for line in trace.meta("syscall"))
