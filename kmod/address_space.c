@@ -1,11 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "address_space.h"
 
+#include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 
 #include "filter/filter_table.h"
 #include "recording.h"
+
+static atomic_long_t caches;
+
+struct tiptoe_value_cache *tiptoe_space_allocate_cache(size_t size)
+{
+	void *cache = NULL;
+
+	/* As for chunks, the total has its own limit, and no cgroup is charged. */
+	if (atomic_long_inc_return(&caches) * DIV_ROUND_UP(size, PAGE_SIZE) <= totalram_pages() / 8)
+		cache = kvzalloc(size, GFP_KERNEL | __GFP_NOWARN);
+	if (!cache)
+		atomic_long_dec(&caches);
+	return cache;
+}
+
+void tiptoe_space_free_cache(struct tiptoe_value_cache *cache)
+{
+	if (cache)
+		atomic_long_dec(&caches);
+	kvfree(cache);
+}
 
 struct tiptoe_address_space *tiptoe_space_create(struct tiptoe_recording *recording,
 						 const struct task_struct *task,
@@ -38,7 +60,8 @@ void tiptoe_space_put(struct tiptoe_address_space *space)
 		return;
 	tiptoe_turn_destroy(&space->turn);
 	tiptoe_table_put(space->table);
-	tiptoe_arch_free_cache(space->cache);
+	if (space->cache)
+		tiptoe_space_free_cache(space->cache);
 	xa_destroy(&space->callees);
 	xa_destroy(&space->io_urings);
 	tiptoe_named_memory_destroy(&space->named_memory);

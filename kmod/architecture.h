@@ -50,9 +50,6 @@ void tiptoe_arch_unhook(void);
 long tiptoe_arch_ioctl(struct tiptoe_arch_recording *arch, unsigned int command,
 		       void __user *argument);
 void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch);
-/* Takes NULL too. Context: Process or softirq, unless it is NULL. */
-struct tiptoe_value_cache;
-void tiptoe_arch_free_cache(struct tiptoe_value_cache *cache);
 
 /* Context: Task work. */
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch);

@@ -3,7 +3,7 @@
 #ifndef TIPTOE_ENTRIES_H
 #define TIPTOE_ENTRIES_H
 
-#include "blocks.h"
+#include "log_blocks.h"
 
 struct log_encoder {
 	struct log_sink sink;

@@ -78,9 +78,11 @@ static bool load_block(struct log_reader *reader)
 
 static inline void apply_last(struct log_reader *reader)
 {
-	if (reader->is_unapplied && reader->record.kind == QBDT_ANCHOR)
+	if (!reader->is_unapplied || !reader->state)
+		return;
+	if (reader->record.kind == QBDT_ANCHOR)
 		*reader->state = reader->anchor;
-	else if (reader->is_unapplied)
+	else
 		qbdt_apply_inst(reader->state, &reader->record.inst);
 	reader->is_unapplied = false;
 }

@@ -16,6 +16,7 @@ struct log_reader {
 	const uint8_t *run_at, *run_end; /* the replayed instructions that are yet to be given */
 	uint64_t n, syscalls, tid;
 	bool has_tid, has_ended;
+	bool is_indexed; /* it has been given a position, and from then on seeks only forwards */
 	bool is_lost; /* so the next block's counts are taken, and not checked */
 
 	bool svc_waits, svc_is_alone;

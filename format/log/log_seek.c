@@ -110,7 +110,9 @@ static void approach(struct log_reader *reader, uint64_t n)
 
 bool log_reader_seek(struct log_reader *reader, uint64_t n)
 {
-	approach(reader, n);
+	/* An index ends at the first damage, and has nothing to say of what lies past that. */
+	if (!reader->is_indexed)
+		approach(reader, n);
 	reader->walk_start = n;
 	while (log_reader_settle(reader)) {
 		if (reader->n == n && (log_reader_is_in_run(reader) ||
@@ -135,6 +137,7 @@ void log_reader_set_position(struct log_reader *reader, const struct log_positio
 	    reader->n > position->n || reader->has_ended)
 		log_reader_restart(reader, position->segment, position->entries ? 0 : position->n);
 	reader->walk_start = position->n;
+	reader->is_indexed = true;
 	while ((reader->entries < position->entries || reader->n < position->n) &&
 	       log_reader_settle(reader) && reader->segment == position->segment) {
 		if (log_reader_is_in_run(reader))

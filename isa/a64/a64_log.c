@@ -29,7 +29,7 @@ bool a64_log_words(struct a64_cpu *cpu, u64 addr, u32 size, u64 first, u64 secon
 		return false;
 	miss = add_miss(cpu, size, addr % A64_DATA_CACHE);
 	miss->value[0] = first;
-	if (size <= 8) {
+	if (size - 1 < 8) {
 		a64_log_write(cpu, addr, size, first);
 		return true;
 	}

@@ -31,7 +31,7 @@ struct a64_miss {
 
 static inline const struct a64_miss *a64_miss_after(const struct a64_miss *miss)
 {
-	return (const void *)(miss->value + ((miss->size | !miss->size) + 7) / 8);
+	return (const void *)(miss->value + ((miss->size ?: 1) + 7) / 8);
 }
 
 static inline u32 a64_code_slot(u64 pc)

@@ -161,12 +161,12 @@ static void find_cache(struct tiptoe_interpreter *interpreter)
 	interpreter->cache = smp_load_acquire(&space->cache);
 	if (interpreter->cache)
 		return;
-	cache = tiptoe_value_cache_create();
+	cache = tiptoe_space_allocate_cache(sizeof(*cache));
 	interpreter->cache = interpreter->owns_cache		 ? cache :
 			     cmpxchg(&space->cache, NULL, cache) ?:
 								   cache;
 	if (interpreter->cache != cache)
-		tiptoe_arch_free_cache(cache);
+		tiptoe_space_free_cache(cache);
 }
 
 struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *thread)
@@ -195,7 +195,7 @@ struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *threa
 void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter)
 {
 	if (interpreter && interpreter->owns_cache)
-		tiptoe_arch_free_cache(interpreter->cache);
+		tiptoe_space_free_cache(interpreter->cache);
 	kvfree(interpreter);
 }
 

@@ -1,38 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "value_cache.h"
 
-#include <linux/mm.h>
 #include <linux/sizes.h>
-#include <linux/slab.h>
 
 #include "address_space.h"
-#include "architecture.h"
 #include "memory/code_maps.h"
 
 /* A longer segment makes a smaller log, and a slower seek. */
 #define SEGMENT_INSTRUCTIONS SZ_2M
-
-static atomic_long_t pages;
-
-struct tiptoe_value_cache *tiptoe_value_cache_create(void)
-{
-	const long needed = PFN_UP(sizeof(struct tiptoe_value_cache));
-	struct tiptoe_value_cache *cache = NULL;
-
-	/* As for chunks, the total has its own limit, and no cgroup is charged. */
-	if (atomic_long_add_return(needed, &pages) <= totalram_pages() / 8)
-		cache = kvzalloc(sizeof(*cache), GFP_KERNEL | __GFP_NOWARN);
-	if (!cache)
-		atomic_long_sub(needed, &pages);
-	return cache;
-}
-
-void tiptoe_arch_free_cache(struct tiptoe_value_cache *cache)
-{
-	if (cache)
-		atomic_long_sub(PFN_UP(sizeof(*cache)), &pages);
-	kvfree(cache);
-}
 
 static void forget_code(struct a64_cache *contents)
 {

@@ -14,9 +14,6 @@ struct tiptoe_value_cache {
 	struct a64_cache contents;
 };
 
-/* For tiptoe_arch_free_cache(); NULL if there is no memory to spare. Context: Process. */
-struct tiptoe_value_cache *tiptoe_value_cache_create(void);
-
 /* Before a run: empties it, if @must_reset or a segment is due. Context: Trap hook. */
 void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
 				const struct tiptoe_address_space *space, bool must_reset);

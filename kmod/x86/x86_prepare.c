@@ -28,11 +28,6 @@ int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 	return arch->workspace ? 0 : -ENOMEM;
 }
 
-/* There is no interpreter to have one. */
-void tiptoe_arch_free_cache(struct tiptoe_value_cache *cache)
-{
-}
-
 void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch)
 {
 	kvfree(arch->workspace);

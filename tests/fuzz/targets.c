@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "analysis/verify.h"
-#include "format/log/blocks.h"
+#include "format/log/log_blocks.h"
 #include "gdb/packet.h"
 #include "gdb/server.h"
 #include "print/commands.h"

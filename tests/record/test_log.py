@@ -57,6 +57,15 @@ def test_a_long_log_reads_as_its_qbdt_does(recorder):
     *_, when = replay(trace.path, f"goto {starts[1]}", "reverse-stepi", "when")
     assert moment(when) == starts[1] - 1
 
+    # The third segment is sound, but what it builds on is not known.
+    damaged = bytearray(trace.path.read_bytes())
+    second = [block for block in blocks_of(bytes(damaged)) if block.flags & BEGINS_SEGMENT][1]
+    damaged[second.offset + 100] ^= 1
+    (recorder.dir / "damaged").write_bytes(damaged)
+    for words in (["at", starts[2] + 7, "--stack"], ["at", "end"], ["calls", "--from", starts[2]]):
+        result = tiptoe(words[0], recorder.dir / "damaged", *words[1:])
+        assert result.returncode == 2 and f"byte offset {second.offset}" in result.stderr
+
     # On one CPU, no other thread replays ahead of the reader.
     alone = recorder.dir / "alone"
     succeeded(run("taskset", "-c", min(os.sched_getaffinity(0)), BUILD / "tiptoe", "export",
@@ -79,11 +88,11 @@ def test_the_limits_fall_within_runs_and_segments(recorder, form):
     scoped = gzip(recorder, "--format", form, "--module", "gzip", "--max-insns", "100003")
     assert scoped.count == scoped.end["counted"] == 100003
     gzip(recorder, "--format", form, "--max-bytes", "100k")
-    sizes = [path.stat().st_size for path in recorder.dir.glob("trace.bin*") if "old" not in path.name]
+    sizes = [(recorder.dir / name).stat().st_size for name in ("trace.bin", "trace.bin.meta")]
     assert 50 << 10 < sum(sizes) <= 100 << 10
 
-    last = gzip(recorder, "--format", form, "--last", "2500001", lines=9000)
-    assert last.count == 2500001 and last.end["dropped"] > 2 << 20
+    last = gzip(recorder, "--format", form, "--last", "4200001", lines=12000)
+    assert last.count == 4200001 and last.end["dropped"] > 2 << 20
     assert last.dump("--from", last.count - 1)[0]["text"].startswith("svc")
 
 
@@ -97,6 +106,8 @@ def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
     path, whole = recorder.dir / "trace.bin", recorder.dir / "whole.bin"
     summary, = objects("recover", path, "-o", whole)
     assert (recorder.dir / "trace.bin.pending").exists() != summary["was_whole"]
+    if not summary["was_whole"]:
+        assert "never changed" in tiptoe("recover", path, "-o", f"{path}.pending").stderr
     trace = recorder.trace("whole.bin")
     assert trace.info["format"] == "qbdt"
     calls = succeeded(tiptoe("find", "--json", whole, "--insn", "svc")).stdout.splitlines()

@@ -3,7 +3,7 @@
 
 NAME.answers.xz has what that release printed for some commands. NAME.out is the program's output.
 The program is sample.c, or basename in the traces of version 8. log-1 has the replay logs of
-the interpreter's revision 1, where sleep.bin is Debian's sleep, with the C library's SVE routines.
+the interpreter's revision 1, where sleep.bin is Debian's sleep.
 """
 import json
 import lzma

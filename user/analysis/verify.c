@@ -273,8 +273,9 @@ int verify(const struct trace *trace, struct verdict *verdict)
 		return -1;
 	}
 	if (cursor->meta.bad_data_offset)
-		violation(&checker, RULE_STRUCTURE, NULL,
-			  "a data line of the .meta is damaged (byte offset %" PRIu64 ")",
+		violation(&checker, RULE_STRUCTURE, NULL, "%s is damaged (byte offset %" PRIu64 ")",
+			  cursor->meta.is_bad_in_log ? "a block of the log" :
+						       "a data line of the .meta",
 			  cursor->meta.bad_data_offset);
 	check_count(&checker);
 

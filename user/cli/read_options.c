@@ -10,6 +10,7 @@
 #include "cli/verbs.h"
 #include "print/output.h"
 #include "print/progress.h"
+#include "state/timeline.h"
 #include "state/index_builder.h"
 #include "util/alloc.h"
 #include "util/numbers.h"
@@ -180,6 +181,17 @@ void read_prepare_for(uint64_t n)
 		index_summary();
 }
 
+/* Of a file that is cut short or damaged, "end" would quietly be an earlier instruction. */
+static void check_end(void)
+{
+	struct timeline *timeline = timeline_open(read_trace());
+	const bool failed = !timeline || timeline_report_problem(timeline);
+
+	timeline_close(timeline);
+	if (failed)
+		exit(EXIT_TROUBLE);
+}
+
 uint64_t read_instruction_number(const char *option, const char *text)
 {
 	const char *distance = number_before_end(text);
@@ -188,6 +200,7 @@ uint64_t read_instruction_number(const char *option, const char *text)
 	if (!distance)
 		return value_count(option, text, 0, INT64_MAX);
 	back = value_count(option, distance, 0, INT64_MAX);
+	check_end();
 	count = index_summary()->instructions ?: index_summary()->syscalls;
 	if (back < count)
 		return count - 1 - back;

@@ -212,7 +212,13 @@ static int show(struct at *at)
 	if ((options->memory_count || options->stack) &&
 	    !(at->timeline = timeline_open(at->cursor->trace)))
 		return -1;
-	if (find_inst(at) || (at->timeline && read_state(at)))
+	if (find_inst(at))
+		return -1;
+	/* A log can be entered past its damage, where the index does not reach. */
+	if (at->timeline && at->item->record->n >= at->timeline->count)
+		return timeline_report_problem(at->timeline) ?:
+							       report_error("the index ends early");
+	if (at->timeline && read_state(at))
 		return -1;
 	if (!(at->cursor->trace->header.flags & QBDT_REG_DIFF))
 		report_warning("%s has no register changes: these are from the last anchor",

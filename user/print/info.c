@@ -10,6 +10,7 @@
 #include "print/event_names.h"
 #include "print/listing.h"
 #include "print/output.h"
+#include "trace/paths.h"
 #include "util/alloc.h"
 
 #define VALUE_COLUMN 14
@@ -299,6 +300,7 @@ static void print_text(const struct cursor *cursor, const json_t *info)
 	else
 		ROW("Format", "QBDT version %u, %s, %s, %s%s", cursor->trace->header.version,
 		    cursor->arch->name, json_get_text(info, "os"),
+		    cursor->trace->is_pending ? "read from its " PENDING_SUFFIX " log" :
 		    trace_can(cursor->trace, TRACE_IS_REPLAYED) ? "as a replay log" :
 		    flags & QBDT_BLOCK_COMPRESSED		? "zstd blocks" :
 		    flags & QBDT_COMPRESSED			? "one zstd frame" :

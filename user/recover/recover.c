@@ -70,10 +70,10 @@ static void list_others(struct recovery *recovery, const struct trace *first, co
 	}
 }
 
-/* Of the trace at @path, or of its .meta. NULL if there is no such file. */
-static char *identity_of(const char *path, bool of_meta)
+/* NULL if there is no such file. */
+static char *identity_of(const char *path, const char *suffix)
 {
-	char *name = xasprintf("%s%s", path, of_meta ? META_SUFFIX : "");
+	char *name = xasprintf("%s%s", path, suffix);
 	struct stat status;
 	bool exists = !stat(name, &status);
 
@@ -85,11 +85,12 @@ static char *identity_of(const char *path, bool of_meta)
 /* One trace's output could be another's input, so all are checked before any is written. */
 static int check_outputs(const struct recovery *recovery)
 {
+	static const char *const suffixes[] = { "", META_SUFFIX, PENDING_SUFFIX };
 	json_t *inputs = json_object();
 	int result = 0;
 
-	for (size_t i = 0; i < 2 * recovery->count; i++) {
-		char *identity = identity_of(recovery->members[i / 2].input, i % 2);
+	for (size_t i = 0; i < 3 * recovery->count; i++) {
+		char *identity = identity_of(recovery->members[i / 3].input, suffixes[i % 3]);
 
 		if (identity)
 			json_put(inputs, identity, json_true());
@@ -97,11 +98,11 @@ static int check_outputs(const struct recovery *recovery)
 	}
 	for (size_t i = 0; !result && i < 2 * recovery->count; i++) {
 		const char *output = recovery->members[i / 2].output;
-		char *identity = identity_of(output, i % 2);
+		char *identity = identity_of(output, suffixes[i % 2]);
 
 		if (identity && json_has(inputs, identity)) {
 			report_error("cannot write %s%s: it is a file of the recording being read",
-				     output, i % 2 ? META_SUFFIX : "");
+				     output, suffixes[i % 2]);
 			result = report_hint("give -o another name; the input is never changed");
 		}
 		free(identity);

@@ -98,6 +98,7 @@ uint8_t *meta_written_bytes(const struct meta_event *event, size_t *size)
 		reader->bad_data_offset = event->write.data_offset	    ?:
 						  event->write.in_log.value ?:
 									      1;
+		reader->is_bad_in_log = event->write.in_log.has;
 		report_warning_once("the %s is damaged at byte offset %" PRIu64
 				    ": what the kernel wrote there is unknown",
 				    event->write.in_log.has ? "log" : ".meta",

@@ -28,6 +28,7 @@ struct meta_reader {
 	char problem[80]; /* what is wrong with the last line, if anything */
 	bool is_cut_short; /* the problem is that the file ends in it */
 	uint64_t bad_data_offset; /* of the first `data` line that could not be unpacked, or 0 */
+	bool is_bad_in_log; /* so that is a block's */
 };
 
 /* Any number of readers can share @fd, which stays the caller's. */

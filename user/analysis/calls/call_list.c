@@ -178,7 +178,11 @@ int call_list_visit(const struct trace *trace, struct call_list_options *options
 		return -1;
 	calls.queue = xcalloc(QUEUE_LINES, sizeof(*calls.queue));
 	calls.timeline = options->walk.selection.from ? timeline_open(trace) : NULL;
-	result = options->walk.selection.from && !calls.timeline ? -1 : list(&calls);
+	result = options->walk.selection.from && !calls.timeline ? -1 : 0;
+	/* A log can be entered past its damage, where the index does not reach. */
+	if (calls.timeline && options->walk.selection.from > calls.timeline->count)
+		result = timeline_report_problem(calls.timeline);
+	result = result ?: list(&calls);
 	if (calls.timeline && timeline_has_failed(calls.timeline))
 		result = -1;
 	timeline_close(calls.timeline);

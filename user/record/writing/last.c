@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <zstd.h>
 
 #include "record/filters/run_expander.h"
 #include "record/writing/layout_lines.h"
@@ -11,11 +12,13 @@
 /* What system calls wrote can dwarf the instructions, so bytes have a limit too. */
 #define BYTES_PER_INSTRUCTION 256
 #define SPARE_BYTES (32 << 20)
+#define WORTH_PACKING (4 << 20) /* instructions; fewer take little room as they are */
 
 struct kept_chunk {
 	STAILQ_ENTRY(kept_chunk) link;
 	uint64_t segment; /* 0 if no later run needs an earlier one */
-	struct tiptoe_chunk chunk; /* its records follow */
+	uint32_t packed_size; /* of its records, if they are compressed */
+	struct tiptoe_chunk chunk; /* they follow */
 };
 
 struct kept_thread {
@@ -35,6 +38,7 @@ struct kept_process {
 	uint64_t segments, segment, segment_bytes; /* the last two are of the newest chunks */
 	struct kept_chunk *next_start; /* if known, the second chunk that a replay can start with */
 	uint64_t before_next_start; /* instructions */
+	struct last *last; /* or NULL, if none of its chunks is to be compressed */
 	struct bytes standing; /* dropped records that still hold: mappings and regions */
 	struct memory_layout layout; /* as the dropped records leave it */
 	struct map threads;
@@ -103,10 +107,41 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 		bytes_append(&process->standing, record, record->size);
 }
 
+/* Until the next call. */
+static const struct tiptoe_chunk *unpacked(struct last *last, const struct kept_chunk *kept)
+{
+	const size_t size = kept->chunk.size - sizeof(kept->chunk);
+
+	if (!kept->packed_size)
+		return &kept->chunk;
+	last->unpacked.size = 0;
+	bytes_append(&last->unpacked, &kept->chunk, sizeof(kept->chunk));
+	last->unpacker = last->unpacker ?: ZSTD_createDCtx();
+	if (!last->unpacker ||
+	    ZSTD_decompressDCtx(last->unpacker, bytes_reserve(&last->unpacked, size), size,
+				&kept->chunk + 1, kept->packed_size) != size)
+		out_of_memory();
+	return (const void *)last->unpacked.data;
+}
+
+/* Into @last->packed. Returns the size, or 0 if that saves nothing. */
+static size_t pack(struct last *last, const struct tiptoe_chunk *chunk)
+{
+	size_t size = chunk->size - sizeof(*chunk);
+
+	last->packer = last->packer ?: ZSTD_createCCtx();
+	if (!last->packer)
+		out_of_memory();
+	size = ZSTD_compressCCtx(last->packer, bytes_reserve(&last->packed, size), size, chunk + 1,
+				 size, 1);
+	return ZSTD_isError(size) ? 0 : size;
+}
+
 /* Drops the oldest chunk's records up to instruction @count, which is not within a run; or all of it. */
 static void drop(struct kept_process *process, uint32_t count)
 {
 	struct kept_chunk *kept = STAILQ_FIRST(&process->chunks);
+	const struct tiptoe_chunk *contents = unpacked(process->last, kept);
 	struct tiptoe_chunk *chunk = &kept->chunk;
 	struct kept_thread *thread =
 		map_get_or_add(&process->threads, chunk->thread, sizeof(*thread));
@@ -116,14 +151,14 @@ static void drop(struct kept_process *process, uint32_t count)
 	process->instructions -= count;
 	process->dropped += count;
 	chunk->instructions -= count;
-	for_each_record(record, chunk) {
+	for_each_record(record, contents) {
 		if ((!count && !whole) || record_instructions(record) > count)
 			break;
 		drop_record(process, thread, record);
 		count -= record_instructions(record);
 		size += record->size;
 	}
-	process->bytes -= whole ? chunk->size : size;
+	process->bytes -= whole ? kept->packed_size ?: chunk->size : size;
 	if (!whole) {
 		chunk->size -= size;
 		memmove(chunk + 1, (char *)(chunk + 1) + size, chunk->size - sizeof(*chunk));
@@ -166,7 +201,10 @@ static void drop_surplus(struct kept_process *process, uint64_t limit)
 
 static void keep(struct kept_process *process, const struct tiptoe_chunk *chunk)
 {
-	struct kept_chunk *kept = malloc(offsetof(struct kept_chunk, chunk) + chunk->size);
+	const size_t packed_size =
+		process->last && process->segment ? pack(process->last, chunk) : 0;
+	const size_t size = packed_size ?: chunk->size - sizeof(*chunk);
+	struct kept_chunk *kept = malloc(sizeof(*kept) + size);
 
 	if (!kept)
 		out_of_memory();
@@ -175,10 +213,12 @@ static void keep(struct kept_process *process, const struct tiptoe_chunk *chunk)
 		process->segment = 0;
 	process->segment_bytes += chunk->size;
 	kept->segment = process->segment;
-	memcpy(&kept->chunk, chunk, chunk->size);
+	kept->packed_size = packed_size;
+	kept->chunk = *chunk;
+	memcpy(kept + 1, packed_size ? (const void *)process->last->packed.data : chunk + 1, size);
 	STAILQ_INSERT_TAIL(&process->chunks, kept, link);
 	process->instructions += chunk->instructions;
-	process->bytes += chunk->size;
+	process->bytes += packed_size ?: chunk->size;
 }
 
 /* Before a thread's first kept chunk: what the dropped ones have left. */
@@ -280,7 +320,7 @@ static int write_process(struct last *last, struct kept_process *process,
 			expanded && kept->segment == expanded ? replayed : direct;
 
 		result = pass_past(&last->scratch, process, &kept->chunk, kept == oldest, sink) ?:
-				 sink.consume(sink.context, &kept->chunk);
+				 sink.consume(sink.context, unpacked(last, kept));
 	}
 	run_expander_destroy(&expander);
 	clear_process(&cut.process);
@@ -359,6 +399,7 @@ static int add_chunk(void *context, const struct tiptoe_chunk *chunk)
 	if (!process) {
 		process = map_get_or_add(&last->processes, chunk->space, sizeof(*process));
 		STAILQ_INIT(&process->chunks);
+		process->last = last->limit > WORTH_PACKING ? last : NULL;
 		writer_set_expect(last->writers, chunk);
 	}
 	chunk = read_maps(last, chunk);
@@ -394,4 +435,8 @@ void last_destroy(struct last *last)
 	map_free(&last->processes, free_process);
 	free(last->scratch.data);
 	free(last->part.data);
+	free(last->packed.data);
+	free(last->unpacked.data);
+	ZSTD_freeCCtx(last->packer);
+	ZSTD_freeDCtx(last->unpacker);
 }

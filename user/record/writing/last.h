@@ -10,7 +10,9 @@ struct last {
 	struct writer_set *writers;
 	struct map processes;
 	uint64_t instructions; /* ever seen */
-	struct bytes scratch, part;
+	struct bytes scratch, part, packed, unpacked;
+	struct ZSTD_CCtx_s *packer;
+	struct ZSTD_DCtx_s *unpacker;
 };
 
 /* Puts itself between the source and @writers. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A log's file: its header, and its blocks of streams. */
-#ifndef TIPTOE_BLOCKS_H
-#define TIPTOE_BLOCKS_H
+#ifndef TIPTOE_LOG_BLOCKS_H
+#define TIPTOE_LOG_BLOCKS_H
 
 #include <zstd.h>
 

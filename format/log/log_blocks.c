@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "blocks.h"
+#include "log_blocks.h"
 
 #include <errno.h>
 #include <stdlib.h>
