@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #define A64_FOLLOWS false
+#define A64_REPLAYS true
 
 #include "replayer.h"
 

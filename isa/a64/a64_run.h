@@ -36,6 +36,9 @@
 #ifndef A64_FOLLOWS
 #define A64_FOLLOWS false
 #endif
+#ifndef A64_REPLAYS
+#define A64_REPLAYS false /* then all memory is ordinary, and no pair is atomic */
+#endif
 #ifndef A64_LOGS
 #define A64_LOGS false
 #endif

@@ -43,15 +43,29 @@ A64_INLINE void a64_copy_element(void *to, const void *from, u32 size)
 		memcpy(to, from, 2);
 }
 
-/* On a host, whatever a64_machine's is_ordinary() accepts is plain memory, which may wrap around. */
+/* Across the end of a page, where memory may wrap around. */
+static __attribute__((__noinline__, __cold__, __unused__)) u64
+a64_move_bytes(const struct a64_cpu *cpu, bool write, u64 addr, u32 size, u64 value)
+{
+	for (u32 i = 0; i < size; i++) {
+		if (write)
+			*a64_byte_at(cpu, addr + i) = value >> 8 * i;
+		else
+			value |= (u64)*a64_byte_at(cpu, addr + i) << 8 * i;
+	}
+	return value;
+}
+
+/* On a host, whatever a64_machine's is_ordinary() accepts is plain memory. */
 A64_INLINE bool a64_read(const struct a64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
-	*value = 0;
+	u64 word = 0;
+
 	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
-		a64_copy_element(value, a64_byte_at(cpu, addr), size);
+		a64_copy_element(&word, a64_byte_at(cpu, addr), size);
 	else
-		for (u32 i = 0; i < size; i++)
-			*value |= (u64)*a64_byte_at(cpu, addr + i) << 8 * i;
+		word = a64_move_bytes(cpu, false, addr, size, 0);
+	*value = word;
 	return true;
 }
 
@@ -60,8 +74,7 @@ A64_INLINE bool a64_write(const struct a64_cpu *cpu, u64 addr, u32 size, u64 val
 	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
 		a64_copy_element(a64_byte_at(cpu, addr), &value, size);
 	else
-		for (u32 i = 0; i < size; i++)
-			*a64_byte_at(cpu, addr + i) = value >> 8 * i;
+		a64_move_bytes(cpu, true, addr, size, value);
 	return true;
 }
 
@@ -131,6 +144,8 @@ A64_INLINE bool a64_pages_are_known(struct a64_cpu *cpu, u64 addr, u32 size)
 {
 	u64 last = addr + size - 1;
 
+	if (A64_REPLAYS)
+		return true;
 	/* Neighbours have different slots, so this also refuses an access to two pages. */
 	if (A64_FOLLOWS)
 		return __builtin_expect(*a64_page_slot(cpu, addr) == a64_page_key(last), 1);

@@ -178,8 +178,9 @@ A64_INLINE bool by_literal(struct a64_cpu *cpu, u32 code, bool vector)
 /* With LSE2, two aligned general registers are one atomic access, which is slow for the kernel. */
 A64_INLINE bool is_whole_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector)
 {
-	return size == 8 && !vector && addr - cpu->unshared_start >= cpu->unshared_size &&
-	       cpu->features & A64_HAS_USCAT && !(addr & 15);
+	return !A64_REPLAYS && size == 8 && !vector &&
+	       addr - cpu->unshared_start >= cpu->unshared_size && cpu->features & A64_HAS_USCAT &&
+	       !(addr & 15);
 }
 
 /* Two elements of @size bytes. */

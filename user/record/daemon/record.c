@@ -28,6 +28,7 @@
 #define GRACE_MS 100 /* for a program that got the same Ctrl-C */
 /* One recorder works for any number of targets, which would otherwise crowd it off the CPUs. */
 #define RECORDER_NICENESS (-20)
+#define EXPANSION_NICENESS 5 /* more than we were given */
 #define LARGE_BUFFER (128 << 10) /* more than a chunk */
 
 struct recorder {
@@ -216,7 +217,7 @@ static void tell_observer(struct recorder *recorder)
 		recorder->observer->see_progress(recorder->observer, &recorder->pipeline);
 }
 
-/* At the niceness that we were given, as are the threads that compress, so that the targets get their share. */
+/* The targets come first. The threads that replay and compress start here, and stay as nice. */
 static int catch_up(struct recorder *recorder)
 {
 	const struct writer_context *context = &recorder->pipeline.writers.context;
@@ -224,7 +225,7 @@ static int catch_up(struct recorder *recorder)
 	int result;
 
 	if (expands)
-		setpriority(PRIO_PROCESS, 0, recorder->niceness);
+		setpriority(PRIO_PROCESS, 0, recorder->niceness + EXPANSION_NICENESS);
 	result = pipeline_catch_up(&recorder->pipeline);
 	if (expands)
 		setpriority(PRIO_PROCESS, 0, MIN(recorder->niceness, RECORDER_NICENESS));
