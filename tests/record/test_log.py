@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: MIT
 """Recording to a replay log, and to QBDT by way of one."""
-import json
 import os
 import random
 import re
@@ -11,6 +10,7 @@ from harness import BUILD, objects, run, succeeded, tiptoe
 from harness.debugger import moment, replay
 from harness.log import BEGINS_SEGMENT, IS_DATA, blocks_of
 
+EXIT_GROUP = 94
 LOG = ("--format", "log")
 needs_runs = pytest.mark.arch("arm64")
 
@@ -98,18 +98,16 @@ def test_the_limits_fall_within_runs_and_segments(recorder, form):
 
 @needs_runs
 def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
-    """The target has long ended by then, so nothing at all is lost."""
+    """The target ends well before its QBDT would, and nothing of it is lost."""
     succeeded(recorder.guest.run(f"""
-        mkfifo ended
-        {recorder.shell(["python3", "-S", "-c", "open('ended', 'w').close()"])} &
-        cat ended; sleep 0.8; kill -KILL $!; wait"""))
+        seq 6000 -1 1 >input; mkfifo ended
+        {recorder.shell(["sort", "-n", "input", "-o", "ended"])} &
+        cat ended >/dev/null; sleep 0.8; kill -KILL $!; wait"""))
     path, whole = recorder.dir / "trace.bin", recorder.dir / "whole.bin"
     summary, = objects("recover", path, "-o", whole)
     assert (recorder.dir / "trace.bin.pending").exists() != summary["was_whole"]
     if not summary["was_whole"]:
         assert "never changed" in tiptoe("recover", path, "-o", f"{path}.pending").stderr
     trace = recorder.trace("whole.bin")
-    assert trace.info["format"] == "qbdt"
-    calls = succeeded(tiptoe("find", "--json", whole, "--insn", "svc")).stdout.splitlines()
-    assert json.loads(calls[-2])["n"] > 0.9 * trace.count
-    assert any("ended" in str(line.get("strings")) for line in trace.meta("syscall"))
+    assert trace.info["format"] == "qbdt" and trace.count > 5_000_000
+    assert trace.meta("syscall")[-1]["nr"] == EXIT_GROUP
