@@ -5,7 +5,20 @@
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
 
+#include "prepared.h"
 #include "thread.h"
+
+#define INT3 0xcc
+
+/* Its signal's frame would show the flag, and a stepped thread is often interrupted. */
+static bool steps_int3(const struct tiptoe_thread *thread, const struct pt_regs *regs)
+{
+	const struct tiptoe_workspace *workspace = thread->arch.workspace;
+
+	return thread->phase == TIPTOE_STEPPING && workspace && !current->ptrace &&
+	       workspace->next.has_code && workspace->next.pc == regs->ip &&
+	       workspace->next.code[0] == INT3;
+}
 
 /*
  * We never need the flag, as we step past our breakpoints. Other people's do. One of ours counts
@@ -18,7 +31,8 @@ static void on_vector(void *data, int vector)
 
 	rcu_read_lock();
 	thread = tiptoe_thread_find(current);
-	if (thread && tiptoe_breakpoints_include(&thread->filter.breakpoints, regs->ip))
+	if (thread && (tiptoe_breakpoints_include(&thread->filter.breakpoints, regs->ip) ||
+		       steps_int3(thread, regs)))
 		regs->flags &= ~X86_EFLAGS_RF;
 	rcu_read_unlock();
 }

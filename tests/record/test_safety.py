@@ -85,7 +85,7 @@ def test_a_full_ring_makes_the_target_wait_and_loses_nothing(recorder):
     # That is too little for the fast engine's runs to fill a ring.
     if recorder.engine == "fast":
         result = succeeded(recorder.guest.run(recorder.throttled(
-            ["sha256sum", "/usr/bin/true"], "--buffer-size", "64k", "--json")))
+            ["sha256sum", "/usr/bin/true"], "--format", "log", "--buffer-size", "64k", "--json")))
         assert recorder.trace().count > 1_000_000
     assert json.loads(result.stderr.splitlines()[-1])["waits"] > 0
 
