@@ -212,12 +212,6 @@ static inline unsigned int count_bits(uint64_t mask)
 	return count;
 }
 
-/* Under emulation a count of trailing zeros is a call, and one of leading zeros is not. */
-static inline uint64_t lowest_bit(uint64_t mask)
-{
-	return 63 - __builtin_clzll(mask ^ (mask - 1));
-}
-
 /* Inlined, so that the usual layout has a copy in which @flags is a constant. */
 static inline __attribute__((always_inline)) int
 put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_t flags)

@@ -41,6 +41,34 @@ static inline uint16_t get16(const uint8_t *at)
 	return at[0] | at[1] << 8;
 }
 
+/* LEB128. Returns the end. */
+static inline void *put_leb128(void *at, uint64_t number)
+{
+	uint8_t *to = at;
+
+	for (; number >= 0x80; number >>= 7)
+		*to++ = number | 0x80;
+	*to++ = number;
+	return to;
+}
+
+/* Makes a difference small on either side of 0. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t number)
+{
+	return number >> 1 ^ -(number & 1);
+}
+
+/* Under emulation a count of trailing zeros is a call, and one of leading zeros is not. */
+static inline uint64_t lowest_bit(uint64_t mask)
+{
+	return 63 - __builtin_clzll(mask ^ (mask - 1));
+}
+
 /* On x86-64 the nibble is SF, ZF, CF and OF, and an anchor has them only in this register. */
 #define RFLAGS_SLOT 17
 

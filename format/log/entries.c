@@ -14,13 +14,13 @@ enum {
 static void put_difference(struct log_encoder *to, enum log_stream stream, uint64_t *last,
 			   uint64_t number)
 {
-	log_put(to, stream, log_zigzag(number - *last));
+	log_put(to, stream, zigzag(number - *last));
 	*last = number;
 }
 
 static uint64_t get_difference(struct log_decoder *from, enum log_stream stream, uint64_t *last)
 {
-	return *last += log_unzigzag(log_get(from, stream));
+	return *last += unzigzag(log_get(from, stream));
 }
 
 static uint64_t get_at_most(struct log_decoder *from, enum log_stream stream, uint64_t most)
@@ -79,7 +79,7 @@ void log_put_inst(struct log_encoder *to, const struct qbdt_inst *inst,
 	log_put(to, LOG_ENTRIES, inst->reg_mask);
 	log_put(to, LOG_ENTRIES, inst->vector_mask);
 	for (uint64_t mask = inst->reg_mask; mask; mask &= mask - 1)
-		log_put(to, LOG_VALUES, log_zigzag(*value++ - before->regs[__builtin_ctzll(mask)]));
+		log_put(to, LOG_VALUES, zigzag(*value++ - before->regs[__builtin_ctzll(mask)]));
 	if (inst->vector_mask)
 		log_put_bytes(to, LOG_VALUES, inst->vectors,
 			      __builtin_popcount(inst->vector_mask) * sizeof(*inst->vectors));
@@ -101,8 +101,8 @@ void log_get_inst(struct log_decoder *from, struct qbdt_inst *inst, const struct
 	inst->vector_mask = get_at_most(from, LOG_ENTRIES, UINT32_MAX);
 	from->is_damaged |= !inst->code_size || inst->reg_mask & ~slots->general;
 	for (uint64_t mask = inst->reg_mask & slots->general; mask; mask &= mask - 1)
-		*value++ = before->regs[__builtin_ctzll(mask)] +
-			   log_unzigzag(log_get(from, LOG_VALUES));
+		*value++ =
+			before->regs[__builtin_ctzll(mask)] + unzigzag(log_get(from, LOG_VALUES));
 	if (inst->vector_mask)
 		log_get_copy(from, LOG_VALUES, from->vectors,
 			     __builtin_popcount(inst->vector_mask) * sizeof(*from->vectors));
@@ -192,7 +192,7 @@ void log_put_run(struct log_encoder *to, const struct log_run *run)
 			continue;
 		}
 		log_put(to, LOG_PLACES, miss->size);
-		log_put(to, LOG_PLACES, log_zigzag((uint64_t)miss->at - to->history.place));
+		log_put(to, LOG_PLACES, zigzag((uint64_t)miss->at - to->history.place));
 		to->history.place = miss->at + miss->size;
 		/* The padding is overwritten, and that is quicker than a call. */
 		if (miss->size <= sizeof(*miss->value))
@@ -221,8 +221,7 @@ static void get_misses(struct log_decoder *from, struct log_run *run, uint64_t c
 		const uint64_t size =
 			step & 1 ? 0 : get_at_most(from, LOG_PLACES, A64_MAX_ACCESS_BYTES);
 		const uint64_t at =
-			step & 1 ? 0 :
-				   from->history.place + log_unzigzag(log_get(from, LOG_PLACES));
+			step & 1 ? 0 : from->history.place + unzigzag(log_get(from, LOG_PLACES));
 
 		if ((size_t)(end - (uint8_t *)miss) < 2 * sizeof(*miss) + size ||
 		    !(size | (step & 1)) || at > sizeof(struct a64_values) - size) {

@@ -13,7 +13,7 @@ struct log_encoder {
 
 static inline void log_put(struct log_encoder *to, enum log_stream stream, uint64_t number)
 {
-	to->sink.at[stream] = log_put_number(to->sink.at[stream], number);
+	to->sink.at[stream] = put_leb128(to->sink.at[stream], number);
 }
 
 static inline void log_put_bytes(struct log_encoder *to, enum log_stream stream, const void *bytes,

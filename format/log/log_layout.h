@@ -114,25 +114,6 @@ static inline uint32_t log_hash(const uint64_t *gprs, const struct qbdt_vector *
 	return hash;
 }
 
-static inline uint64_t log_zigzag(uint64_t difference)
-{
-	return difference << 1 ^ -(difference >> 63);
-}
-
-static inline uint64_t log_unzigzag(uint64_t number)
-{
-	return number >> 1 ^ -(number & 1);
-}
-
-/* LEB128. */
-static inline uint8_t *log_put_number(uint8_t *to, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*to++ = number | 0x80;
-	*to++ = number;
-	return to;
-}
-
 /* Lists the struct tiptoe_access from @from up to @end, of which @room fit. Returns how many. */
 static inline size_t log_list_accesses(struct qbdt_access *list, size_t room, const void *from,
 				       const void *end)

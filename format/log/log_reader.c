@@ -39,7 +39,6 @@ static void begin_segment(struct log_reader *reader)
 	reader->state = NULL;
 	reader->in.history = (struct log_history){};
 	reader->segment = reader->in.source.offset;
-	reader->segment_n = reader->n;
 	reader->entries = reader->replayed = 0;
 	reader->is_fed = false;
 	if (had_runs)

@@ -25,7 +25,7 @@ struct log_reader {
 	struct qbdt_state anchor;
 
 	uint64_t segment, entries, replayed; /* its offset, and what has been read of it */
-	uint64_t segment_n, blocks, stream_bytes;
+	uint64_t blocks, stream_bytes;
 	struct table threads; /* that have a state in it */
 	struct log_replayer *replayer;
 	uint64_t run_end_n;

@@ -15,7 +15,7 @@ void log_reader_restart(struct log_reader *reader, uint64_t segment, uint64_t n)
 	source->next_offset = reader->segment = segment;
 	reader->error = (struct qbdt_error){};
 	reader->run_at = reader->run_end = NULL;
-	reader->segment_n = reader->n = n;
+	reader->n = n;
 	reader->syscalls = reader->entries = reader->tid = 0;
 	reader->is_unapplied = reader->has_ended = reader->has_tid = reader->svc_waits = false;
 	reader->in.is_damaged = false;

@@ -8,7 +8,6 @@
 #include "replayer.h"
 
 #define FULL (LOG_MISSES_SIZE / 2)
-#define USUAL_PAC_MASK UINT64_C(0x007f000000000000)
 #define READ_SYSTEM_MASK 0xffffffe0
 
 struct log_packer {
@@ -46,7 +45,7 @@ struct log_packer *log_packer_create(void)
 	log_machine_init(&packer->trial, &packer->hooks);
 	packer->trial.cpu.cache = &packer->cache;
 	/* A trace does not have SVE's registers. */
-	packer->context = (struct tiptoe_run_context){ ~A64_HAS_SVE, USUAL_PAC_MASK };
+	packer->context = (struct tiptoe_run_context){ ~A64_HAS_SVE, A64_USUAL_PAC_MASK };
 	return packer;
 }
 

@@ -171,12 +171,6 @@ static __attribute__((noinline)) uint8_t *grow(struct log_replayer *replayer, co
 	return records + used;
 }
 
-/* Under emulation a count of trailing zeros is a call, and one of leading zeros is not. */
-static inline unsigned int lowest_bit(uint32_t mask)
-{
-	return 31 - __builtin_clz(mask & -mask);
-}
-
 A64_INLINE uint8_t *record(const struct a64_cpu *cpu, const struct replayed_code *code, uint8_t *to)
 {
 	u32 gprs = cpu->changed_gprs, vectors = cpu->changed_vectors;

@@ -9,6 +9,7 @@
 #include "a64_fields.h"
 
 #define A64_MAX_VL 256
+#define A64_USUAL_PAC_MASK 0x007f000000000000ULL
 
 /* Laid out as the kernel's user_pt_regs. x[31] is sp. */
 struct a64_regs {

@@ -29,15 +29,15 @@ static __attribute__((__noinline__)) u64 guess_again(u64 *guess, u32 code,
 	return entry;
 }
 
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, const int *changes, u32 generation, u64 *entry)
+A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
 {
 	u64 *guess = &guesses[pc / 4 % GUESSES], code;
 	/* Reading needs no right to execute, which another thread may be taking away. */
 	u32 failed = a64_read(cpu, pc, 4, &code) ^ 1;
 
-	failed |= A64_ONCE(*changes) ^ generation;
+	failed |= A64_ONCE(*from.changes) ^ from.generation;
 	*entry = A64_ONCE(*guess);
-	if (A64_LIKELY(!(((u32)*entry ^ (u32)code) | failed)))
+	if (!A64_RARELY(((u32)*entry ^ (u32)code) | failed))
 		return true;
 	if (failed)
 		return false;

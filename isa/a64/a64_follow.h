@@ -55,19 +55,16 @@ A64_INLINE bool two_general(struct a64_cpu *cpu, u32 code)
 	FORM(10, 0x7f800000, 0x52800000, move_wide, A64_WENT_ON) /* movz */			\
 	FORM(11, 0x9f000000, 0x90000000, address, A64_WENT_ON) /* adrp */			\
 	FORM(12, 0x3fe00800, 0x1a800000, select_conditionally, A64_WENT_ON)			\
-	FORM(13, 0xffffffff, 0xd503201f, nothing, A64_WENT_ON) /* nop */			\
-	FORM(14, 0xffffff3f, 0xd503241f, nothing, A64_WENT_ON) /* bti */			\
-	FORM(15, 0xffc00000, 0xf9400000, one_general, A64_WENT_ON) /* ldr x, scaled */		\
+	FORM(13, 0xfffffb3f, 0xd503201f, nothing, A64_WENT_ON) /* nop, bti */			\
+	FORM(14, 0xfe400000, 0xa8400000, two_general, A64_WENT_ON) /* ldp x */			\
+	FORM(15, 0xfe400000, 0xa8000000, two_general, A64_MAY_HAVE_WRITTEN) /* stp x */		\
 	FORM(16, 0x3e000000, 0x38000000, one_general, A64_MAY_HAVE_WRITTEN)			\
-	FORM(17, 0xfe400000, 0xa8400000, two_general, A64_WENT_ON) /* ldp x */			\
-	FORM(18, 0xfe400000, 0xa8000000, two_general, A64_MAY_HAVE_WRITTEN) /* stp x */		\
-	FORM(19, 0xff000010, 0x54000000, branch_on_flags, A64_BRANCHED)				\
-	FORM(20, 0x7e000000, 0x34000000, branch_on_zero, A64_BRANCHED)				\
-	FORM(21, 0x7e000000, 0x36000000, branch_on_bit, A64_BRANCHED)				\
-	FORM(22, 0xfc000000, 0x14000000, branch, A64_BRANCHED) /* b */				\
-	FORM(23, 0xfc000000, 0x94000000, branch, A64_LEFT) /* bl */				\
-	FORM(24, 0xffffffff, 0xd65f03c0, return_to, A64_LEFT)					\
-	FORM(25, 0xffffffff, 0xd61f0220, jump, A64_LEFT) /* a PLT's br x17 */
+	FORM(24, 0xff000010, 0x54000000, branch_on_flags, A64_BRANCHED)				\
+	FORM(25, 0x7e000000, 0x34000000, branch_on_zero, A64_BRANCHED)				\
+	FORM(26, 0x7e000000, 0x36000000, branch_on_bit, A64_BRANCHED)				\
+	FORM(27, 0xfc000000, 0x14000000, branch, A64_BRANCHED) /* b */				\
+	FORM(28, 0xfc000000, 0x94000000, branch, A64_LEFT) /* bl */				\
+	FORM(29, 0xffffffff, 0xd65f03c0, return_to, A64_LEFT)
 /* clang-format on */
 
 /* @form is a constant. */
@@ -94,7 +91,10 @@ A64_INLINE enum a64_followed a64_follow_form(struct a64_cpu *cpu, u32 code, u32 
 /* Runs @code, which is at cpu->regs.pc. Only the low A64_FORM_BITS of @form count. */
 A64_INLINE enum a64_followed a64_follow(struct a64_cpu *cpu, u32 code, u32 form)
 {
-	return form & 16 ? A64_AMONG_16(16) : A64_AMONG_16(0);
+	/* Form 16 has the most paths. Being near the root ranks them above what may overflow. */
+	if (form & 16)
+		return form & 8 ? A64_AMONG_8(24) : A64_AMONG_1(16);
+	return A64_AMONG_16(0);
 }
 
 #endif

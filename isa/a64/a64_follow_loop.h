@@ -7,8 +7,16 @@
 
 #include "a64_loop.h"
 
+/* What each fetch needs. In the CPU it would be loaded again after every access to the target. */
+struct fetching {
+	const int *changes;
+	u32 generation;
+	const struct a64_cached_code *code; /* these two with A64_LOGS */
+	u64 salt;
+};
+
 /* False ends the run. */
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, const int *changes, u32 generation, u64 *entry);
+A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry);
 /* After an ordinary handler. */
 A64_INLINE void keep_accesses(struct a64_cpu *cpu);
 
@@ -43,8 +51,8 @@ A64_INLINE enum a64_followed call_handler(struct a64_cpu *cpu, u64 pc, u64 entry
 {
 	cpu->next_pc = pc + 4;
 	cpu->access_words = 0;
-	if ((A64_LOGS && A64_UNLIKELY((void *)cpu->writes > cpu->full)) ||
-	    !a64_handler_in(entry)(cpu, entry))
+	if (A64_RARELY((A64_LOGS && (void *)cpu->writes > cpu->full) ||
+		       !a64_handler_in(entry)(cpu, entry)))
 		return A64_NOT_FOLLOWED;
 	if (cpu->access_words)
 		keep_accesses(cpu);
@@ -69,16 +77,17 @@ A64_INLINE u64 limit(u64 edge, u64 pc, const struct a64_run *run)
  */
 A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, struct a64_run *run)
 {
-	const int *changes = cpu->code_changes;
+	const struct fetching from = { cpu->code_changes, cpu->code_generation,
+				       A64_LOGS ? cpu->cache->code : NULL,
+				       A64_LOGS ? cpu->cache->salt : 0 };
 	u64 pc = cpu->regs.pc, edge = window->start + window->size;
 	u64 start = pc, end = limit(edge, pc, run), entry;
-	u32 generation = cpu->code_generation;
 	enum a64_followed outcome;
 	bool goes_on = false;
 
 	cpu->btype = 0;
 	begin_stretch(cpu, pc, run);
-	while (fetch(cpu, pc, changes, generation, &entry)) {
+	while (fetch(cpu, pc, from, &entry)) {
 		outcome = a64_follow(cpu, entry, entry >> A64_FORM_SHIFT);
 		if (A64_UNLIKELY(outcome == A64_NOT_FOLLOWED))
 			outcome = call_handler(cpu, pc, entry);
@@ -95,15 +104,15 @@ A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, 
 				return !(pc & 3) && !a64_ends_run(cpu, entry);
 			begin_stretch(cpu, pc, run);
 			end = limit(edge, pc, run);
-			if (A64_UNLIKELY(pc < window->start || pc >= end))
+			if (A64_RARELY(pc < window->start || pc >= end))
 				return true;
 			continue;
 		}
 		pc = cpu->regs.pc = pc + 4;
 		if (!A64_LOGS && outcome == A64_MAY_HAVE_WRITTEN &&
-		    A64_UNLIKELY((void *)cpu->writes > run->full))
+		    A64_RARELY((void *)cpu->writes > run->full))
 			break;
-		if (A64_UNLIKELY(pc >= end)) {
+		if (A64_RARELY(pc >= end)) {
 			goes_on = true;
 			break;
 		}
@@ -126,9 +135,9 @@ static A64_LOOP bool follow(struct a64_cpu *cpu, struct following *following)
 		bool goes_on =
 			a64_may_land(cpu, run) && follow_nearby(cpu, &following->window, run);
 
-		if (A64_UNLIKELY(run->left == left))
+		if (A64_RARELY(run->left == left))
 			cpu->btype = btype;
-		if (!goes_on || !run->left)
+		if (A64_RARELY(!goes_on || !run->left))
 			return false;
 	}
 	return true;

@@ -21,23 +21,6 @@ void a64_log_code(struct a64_cpu *cpu, u64 entry)
 	add_miss(cpu, 0, entry)->value[0] = cpu->regs.pc;
 }
 
-bool a64_log_words(struct a64_cpu *cpu, u64 addr, u32 size, u64 first, u64 second)
-{
-	struct a64_miss *miss;
-
-	if ((void *)cpu->writes > cpu->full)
-		return false;
-	miss = add_miss(cpu, size, addr % A64_DATA_CACHE);
-	miss->value[0] = first;
-	if (size - 1 < 8) {
-		a64_log_write(cpu, addr, size, first);
-		return true;
-	}
-	miss->value[1] = second;
-	a64_log_write_two(cpu, addr, miss->value);
-	return true;
-}
-
 /* Copies @size bytes to the cache, and returns whether it had others. It may read 7 more. */
 A64_INLINE bool update(struct a64_cpu *cpu, u32 at, u32 size, const void *bytes)
 {

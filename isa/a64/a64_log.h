@@ -14,12 +14,12 @@
 
 /* Starts zeroed. */
 struct a64_cache {
+	struct a64_values values; /* first, for the shortest code */
 	u64 salt; /* is in each tag of code */
 	struct a64_cached_code {
 		u64 entry;
 		u64 tag; /* a replay has no tags; these make each new address a miss, so it gets a name */
 	} code[A64_CODE_CACHE];
-	struct a64_values values;
 	u64 unsure_lengths; /* a bit for each vector length whose registers a replay may lack */
 };
 
@@ -31,36 +31,49 @@ bool a64_log_sve(struct a64_cpu *cpu, const struct a64_sve *sve);
 /* For a run without an instruction, whose misses are not kept. */
 void a64_log_take_back(struct a64_cpu *cpu);
 
-/* For an inlined handler, within one page. False if there is no room. */
-bool a64_log_words(struct a64_cpu *cpu, u64 addr, u32 size, u64 first, u64 second);
-
 typedef u64 a64_any_word __attribute__((__aligned__(1), __may_alias__));
+typedef u32 a64_any_u32 __attribute__((__aligned__(1), __may_alias__));
+typedef u16 a64_any_u16 __attribute__((__aligned__(1), __may_alias__));
 
 A64_INLINE a64_any_word *a64_cached_word(struct a64_cpu *cpu, u64 addr)
 {
 	return (a64_any_word *)(cpu->cache->values.data + addr % A64_DATA_CACHE);
 }
 
-/* @size is at most 8. */
-A64_INLINE bool a64_log_read(struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
+/*
+ * For inlined handlers, within a page. They leave a miss to the ordinary one. @size is 1, 2, 4 or 8;
+ * a whole word in its place would often be misaligned, which is slow under emulation.
+ */
+A64_INLINE bool a64_log_has(struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
 {
-	return __builtin_expect((*a64_cached_word(cpu, addr) & a64_ones(8 * size)) == value, 1) ||
-	       a64_log_words(cpu, addr, size, value, 0);
+	const void *place = a64_cached_word(cpu, addr);
+	const u64 cached = size & 8 ? *(const a64_any_word *)place :
+			   size & 4 ? *(const a64_any_u32 *)place :
+			   size & 1 ? *(const u8 *)place :
+				      *(const a64_any_u16 *)place;
+
+	return __builtin_expect(cached == value, 1);
 }
 
 A64_INLINE void a64_log_write(struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
 {
-	a64_any_word *word = a64_cached_word(cpu, addr);
+	void *place = a64_cached_word(cpu, addr);
 
-	*word = (*word & ~a64_ones(8 * size)) | value;
+	if (size & 8)
+		*(a64_any_word *)place = value;
+	else if (size & 4)
+		*(a64_any_u32 *)place = value;
+	else if (size & 1)
+		*(u8 *)place = value;
+	else
+		*(a64_any_u16 *)place = value;
 }
 
-A64_INLINE bool a64_log_read_two(struct a64_cpu *cpu, u64 addr, const u64 *value)
+A64_INLINE bool a64_log_has_two(struct a64_cpu *cpu, u64 addr, const u64 *value)
 {
 	const a64_any_word *words = a64_cached_word(cpu, addr);
 
-	return __builtin_expect(!((words[0] ^ value[0]) | (words[1] ^ value[1])), 1) ||
-	       a64_log_words(cpu, addr, 16, value[0], value[1]);
+	return __builtin_expect(!((words[0] ^ value[0]) | (words[1] ^ value[1])), 1);
 }
 
 A64_INLINE void a64_log_write_two(struct a64_cpu *cpu, u64 addr, const u64 *value)

@@ -16,17 +16,16 @@ static __attribute__((__noinline__)) u64 miss_code(struct a64_cpu *cpu, u32 code
 	return entry;
 }
 
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, const int *changes, u32 generation, u64 *entry)
+A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
 {
-	const struct a64_cached_code *cached = &cpu->cache->code[a64_code_slot(pc)];
+	const struct a64_cached_code *cached = &from.code[a64_code_slot(pc)];
 	u64 code;
 	/* Reading needs no right to execute, which another thread may be taking away. */
 	u32 failed = a64_read(cpu, pc, 4, &code) ^ 1;
 
-	failed |= A64_ONCE(*changes) ^ generation;
+	failed |= A64_ONCE(*from.changes) ^ from.generation;
 	*entry = cached->entry;
-	if (A64_LIKELY(
-		    !(((u32)*entry ^ (u32)code) | failed | (cached->tag ^ cpu->cache->salt ^ pc))))
+	if (!A64_RARELY(((u32)*entry ^ (u32)code) | failed | (cached->tag ^ from.salt ^ pc)))
 		return true;
 	if (failed)
 		return false;

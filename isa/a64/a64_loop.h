@@ -12,6 +12,8 @@
 #define A64_LOOP __attribute__((__noinline__, __aligned__(4096)))
 #define A64_LIKELY(x) __builtin_expect(!!(x), 1)
 #define A64_UNLIKELY(x) __builtin_expect(!!(x), 0)
+/* Rarer than any path of any inlined handler, so that it is what overflows a loop's page. */
+#define A64_RARELY(x) __builtin_expect_with_probability(!!(x), 0, 0.9999)
 #define A64_ONCE(x) (*(volatile __typeof__(x) *)&(x))
 
 /*
@@ -67,7 +69,7 @@ A64_INLINE a64_handler a64_handler_in(u64 entry)
 /* BTI's check of the branch that led to pc. */
 A64_INLINE bool a64_may_land(const struct a64_cpu *cpu, struct a64_run *run)
 {
-	int lands = A64_LIKELY(!cpu->btype) || !cpu->guarded ? 1 : a64_check_landing(cpu);
+	int lands = A64_RARELY(cpu->btype && cpu->guarded) ? a64_check_landing(cpu) : 1;
 
 	if (!lands)
 		run->needs_hardware = true;
@@ -77,7 +79,7 @@ A64_INLINE bool a64_may_land(const struct a64_cpu *cpu, struct a64_run *run)
 /* Whether the machine must see the instruction that has just run, which was @code. */
 A64_INLINE bool a64_ends_run(struct a64_cpu *cpu, u32 code)
 {
-	return A64_UNLIKELY(cpu->regs.x[A64_ZR] - cpu->usual_sp >= cpu->usual_sp_size) &&
+	return A64_RARELY(cpu->regs.x[A64_ZR] - cpu->usual_sp >= cpu->usual_sp_size) &&
 	       cpu->machine->ends_run(cpu, code);
 }
 

@@ -25,6 +25,9 @@
 #define A64_HAS_ILRCPC (1ULL << 26)
 #define A64_HAS_PACA (1ULL << 30)
 #define A64_HAS_BTI (1ULL << (32 + 17))
+/* No hwcap: a prologue of up to A64_SHORT_MOPS bytes within a page does all the work, by option A. */
+#define A64_HAS_SHORT_MOPS (1ULL << 63)
+#define A64_SHORT_MOPS (A64_MAX_ACCESS_BYTES / 2)
 
 #define A64_FFR 16 /* as a predicate's number */
 
@@ -170,10 +173,10 @@ static inline void a64_set_v(struct a64_cpu *cpu, u32 reg, u64 low, u64 high)
 	v[1] = high;
 }
 
-/* An access based on a misaligned sp faults. */
+/* An access based on a misaligned sp faults. One test, as sp is too common a base for a cold path. */
 static inline bool a64_base_is_usable(const struct a64_cpu *cpu, u32 rn)
 {
-	return rn != A64_ZR || !(cpu->regs.x[A64_ZR] & 15);
+	return __builtin_expect(!(cpu->regs.x[rn] & (rn + 1) / 32 * 15), 1);
 }
 
 /*
@@ -187,7 +190,7 @@ bool a64_store(struct a64_cpu *cpu, u64 addr, u32 size, const void *value);
 
 static inline bool a64_stores_together(const struct a64_cpu *cpu, u64 addr, u32 size)
 {
-	return (addr & (cpu->store_span - 1)) + size <= cpu->store_span;
+	return __builtin_expect((addr & (cpu->store_span - 1)) + size <= cpu->store_span, 1);
 }
 
 /* Every SVE handler starts with this, even one that needs only cpu->vl: it may have to trap. */

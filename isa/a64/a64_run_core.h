@@ -114,6 +114,7 @@ a64_handler a64_decode_register(u32 code, u64 features);
 a64_handler a64_decode_control(u32 code, u64 features);
 a64_handler a64_decode_memory(u32 code, u64 features);
 a64_handler a64_decode_structure(u32 code);
+a64_handler a64_decode_mops(u32 code, u64 features);
 a64_handler a64_decode_spill(u32 code, u64 features);
 a64_handler a64_decode_ordered(u32 code, u64 features);
 

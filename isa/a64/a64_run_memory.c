@@ -94,5 +94,7 @@ a64_handler a64_decode_memory(u32 code, u64 features)
 		return decode_literal(code);
 	if (a64_matches(code, 0xbe000000, 0x0c000000))
 		return a64_decode_structure(code);
+	if (a64_is_copy_or_set(code))
+		return a64_decode_mops(code, features);
 	return a64_decode_ordered(code, features);
 }

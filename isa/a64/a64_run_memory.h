@@ -70,7 +70,7 @@ A64_INLINE bool move_general(struct a64_cpu *cpu, u32 code, struct a64_address w
 		return finish(cpu, code, where);
 	}
 	if (!a64_read(cpu, where.addr, size, &value) ||
-	    (A64_LOGS && !a64_log_read(cpu, where.addr, size, value)))
+	    (A64_LOGS && !a64_log_has(cpu, where.addr, size, value)))
 		return false;
 	if (!A64_FOLLOWS)
 		*a64_add_access(cpu, false, where.addr, size) = value;
@@ -261,7 +261,7 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 		return a64_meet_new_page(cpu, code, where.addr, 2 * size);
 	if (load) {
 		if (!read_pair(cpu, where.addr, size, vector, value) ||
-		    (A64_LOGS && !a64_log_read_two(cpu, where.addr, value)))
+		    (A64_LOGS && !a64_log_has_two(cpu, where.addr, value)))
 			return false;
 		unpack_pair(cpu, code, size, vector, value);
 	} else {

@@ -1,15 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "copies.h"
 
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "architecture.h"
-#include "isa/a64/a64_decode.h"
+#include "isa/a64/a64_run.h"
+#include "unexported.h"
 
-#define MAX_SHORT_COPY (A64_MAX_ACCESS_BYTES / 2)
 #define PIECE SZ_4K
 
 static_assert(PIECE + SZ_64 <= TIPTOE_INSTRUCTION_ROOM);
+
+#ifdef KERNEL_HWCAP_MOPS
+/* Whether the prologue @code, on x0, x1 and x2, leaves no bytes and chooses option A. */
+/* clang-format off */
+#define PROLOGUE_FINISHES(code, to, from, size) ({					\
+	u64 left, flags;								\
+											\
+	asm volatile("mov x0, %2\n mov x1, %3\n mov x2, %4\n"				\
+		     ".inst " #code "\n mov %0, x2\n mrs %1, nzcv"			\
+		     : "=r"(left), "=r"(flags) : "r"(to), "r"(from), "r"((u64)(size))	\
+		     : "x0", "x1", "x2", "cc", "memory");				\
+	!left && !flags;								\
+})
+/* clang-format on */
+
+bool tiptoe_has_short_mops(void)
+{
+	u8 *page = tiptoe_cpu_have_feature(KERNEL_HWCAP_MOPS) ? kzalloc(SZ_4K, GFP_KERNEL) : NULL;
+	bool finishes = page;
+
+	/* cpyfp, cpyp and setp, from A64_SHORT_MOPS bytes down to one. */
+	for (u32 size = A64_SHORT_MOPS; finishes && size; size /= 3)
+		finishes = PROLOGUE_FINISHES(0x19010440, page + 3, page + SZ_2K, size) &&
+			   PROLOGUE_FINISHES(0x1d010440, page + 1, page, size) &&
+			   PROLOGUE_FINISHES(0x19c10440, page + 5, page, size);
+	kfree(page);
+	return finishes;
+}
+#else
+bool tiptoe_has_short_mops(void)
+{
+	return false;
+}
+#endif
 
 /* Bytes that are not the same at both ends have met another writer. */
 static bool read_short_copy(struct tiptoe_thread *thread, u64 from, u64 to, u32 size, u8 *scratch)
@@ -34,7 +69,7 @@ bool tiptoe_copy_read_back(struct tiptoe_thread *thread, const struct tiptoe_acc
 	if (first == end || !(first->flags & TIPTOE_ACCESS_NO_VALUE))
 		return false;
 	to = untagged_addr(write->addr);
-	if (first != write && write->size <= MAX_SHORT_COPY) {
+	if (first != write && write->size <= A64_SHORT_MOPS) {
 		pagefault_disable();
 		is_read = read_short_copy(thread, untagged_addr(first->addr), to, write->size,
 					  scratch);

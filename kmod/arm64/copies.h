@@ -5,6 +5,9 @@
 
 #include "thread.h"
 
+/* Whether the CPU does as A64_HAS_SHORT_MOPS says. Context: Process, may sleep. */
+bool tiptoe_has_short_mops(void);
+
 /*
  * For the accesses, from @first to @end, of a stage that has just run. Returns the bytes of a short
  * copy in @scratch. It leaves a long stage's to tiptoe_copy_add_piece(). Context: Any.

@@ -7,6 +7,7 @@
 #include <linux/uaccess.h>
 
 #include "atomics.h"
+#include "copies.h"
 #include "interpreter.h"
 #include "isa/a64/a64_log.h"
 #include "unexported.h"
@@ -145,7 +146,7 @@ static u64 read_features(void)
 	return FEATURE(FP) | FEATURE(ASIMD) | FEATURE(AES) | FEATURE(PMULL) | FEATURE(SHA1) |
 	       FEATURE(SHA2) | FEATURE(CRC32) | FEATURE(ATOMICS) | FEATURE(LRCPC) | FEATURE(SHA3) |
 	       FEATURE(SHA512) | FEATURE(SVE) | FEATURE(USCAT) | FEATURE(ILRCPC) | FEATURE(PACA) |
-	       FEATURE(BTI);
+	       FEATURE(BTI) | (tiptoe_has_short_mops() ? A64_HAS_SHORT_MOPS : 0);
 #undef FEATURE
 }
 

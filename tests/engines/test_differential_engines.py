@@ -99,14 +99,15 @@ def test_many_random_instructions_give_the_same_results(guest, batch):
 
 
 @pytest.mark.parametrize("name", ["integer", "floating", "neon", "crypto", "exclusive", "lse",
-                                  "addressing", "sve"])
+                                  "addressing", "sve", "mops"])
 def test_compiled_programs_are_recorded_alike(guest, name):
-    if name in ("lse", "sve") and guest.cpu == "cortex-a72":
+    if name in ("lse", "sve", "mops") and guest.cpu == "cortex-a72":
         pytest.skip(f"cortex-a72 has no {name.upper()}")
     program = shutil.copy(BUILD / "arm64" / "exact" / f"{name}-O3", guest.dir)
     run_on(guest, "step", program)
     summary = run_on(guest, "fast", program)
     assert summary["interpreted"] > summary["instructions"] / 2
+    assert name != "mops" or summary["instructions"] - summary["interpreted"] < 1000
     assert_same_records(guest)
     succeeded(tiptoe("verify", guest.dir / "fast.bin"))
 

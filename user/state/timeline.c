@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "qbdt_util.h"
+#include "isa/a64/a64.h"
 #include "state/index_builder.h"
 #include "state/touches.h"
 
 /* Above the 48 bits of an address, for a trace that does not say. */
-#define USUAL_PAC_MASK UINT64_C(0x007f000000000000)
 
 struct timeline *timeline_open(const struct trace *trace)
 {
@@ -192,5 +192,5 @@ uint64_t timeline_return_of(struct timeline *timeline, uint64_t n)
 
 uint64_t timeline_pac_mask(const struct trace *trace)
 {
-	return trace->process.type ? trace->process.process.pac_mask.value : USUAL_PAC_MASK;
+	return trace->process.type ? trace->process.process.pac_mask.value : A64_USUAL_PAC_MASK;
 }

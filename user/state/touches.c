@@ -35,9 +35,9 @@ static void write_page(struct touch_writer *writer, struct touch_page *page)
 	char *to = start;
 
 	for (unsigned int at = 0, first; (first = find_bit(page, at, true)) < TOUCH_PAGE;) {
-		to = bytes_encode(to, first - at);
+		to = put_leb128(to, first - at);
 		at = find_bit(page, first, false);
-		to = bytes_encode(to, at - first);
+		to = put_leb128(to, at - first);
 	}
 	index_add(writer->index, INDEX_TOUCHES, page->key, writer->epoch, start, to - start);
 	for (; page->used; page->used &= page->used - 1)

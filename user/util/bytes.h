@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "qbdt_util.h"
 #include "util/alloc.h"
 
 #define MAX_NUMBER_BYTES 10
@@ -34,30 +35,11 @@ static inline void *bytes_append(struct bytes *bytes, const void *from, size_t s
 	return from ? memcpy(to, from, size) : memset(to, 0, size);
 }
 
-static inline char *bytes_encode(char *to, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*to++ = (char)(number | 0x80);
-	*to++ = (char)number;
-	return to;
-}
-
 static inline void bytes_put(struct bytes *bytes, uint64_t number)
 {
-	const char *end = bytes_encode(bytes_reserve(bytes, MAX_NUMBER_BYTES), number);
+	const char *end = put_leb128(bytes_reserve(bytes, MAX_NUMBER_BYTES), number);
 
 	bytes->size = end - bytes->data;
-}
-
-/* Makes a difference small on either side of 0. */
-static inline uint64_t bytes_zigzag(uint64_t difference)
-{
-	return difference << 1 ^ -(difference >> 63);
-}
-
-static inline uint64_t bytes_unzigzag(uint64_t number)
-{
-	return number >> 1 ^ -(number & 1);
 }
 
 /* For reading what we wrote ourselves. Past its end it gives zeros. */

@@ -109,7 +109,7 @@ static inline uint8_t *put_loc(struct spool *spool, uint8_t *at, uint64_t loc)
 	if (loc < TAINT_MEMORY)
 		return put(at, loc << 1);
 	spool->locs[area] = loc;
-	return put(at, bytes_zigzag(distance) << 2 | area << 1 | 1);
+	return put(at, zigzag(distance) << 2 | area << 1 | 1);
 }
 
 static inline uint64_t get_loc(struct spool *spool, const uint8_t **at)
@@ -118,7 +118,7 @@ static inline uint64_t get_loc(struct spool *spool, const uint8_t **at)
 
 	if (!(value & 1))
 		return value >> 1;
-	*last -= bytes_unzigzag(value >> 2);
+	*last -= unzigzag(value >> 2);
 	return loc;
 }
 
@@ -141,7 +141,7 @@ int spool_push(struct spool *spool, const struct taint_step *step)
 	}
 	if (jumps)
 		at = put(put(at, spool->thread), step->n - spool->n);
-	at = put(at, bytes_zigzag(step->pc - spool->pc));
+	at = put(at, zigzag(step->pc - spool->pc));
 	at = put(at, flows->count << FLAG_BITS | (step->is_instruction ? IS_INSTRUCTION : 0) |
 			     (step->is_selected ? IS_SELECTED : 0) |
 			     (step->is_unmodelled ? IS_UNMODELLED : 0) |
@@ -172,7 +172,7 @@ int spool_pop(struct spool *spool, struct taint_step *step)
 				     .is_unmodelled = head & IS_UNMODELLED,
 				     .follows_gap = head & FOLLOWS_GAP,
 				     .flows = &spool->flows };
-	spool->pc -= bytes_unzigzag(get(&at));
+	spool->pc -= unzigzag(get(&at));
 	spool->n -= head & JUMPS ? get(&at) : 1;
 	if (head & JUMPS)
 		spool->thread = get(&at);

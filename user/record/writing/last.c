@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <zstd.h>
 
 #include "record/filters/run_expander.h"
 #include "record/writing/layout_lines.h"
@@ -110,31 +109,8 @@ static void drop_record(struct kept_process *process, struct kept_thread *thread
 /* Until the next call. */
 static const struct tiptoe_chunk *unpacked(struct last *last, const struct kept_chunk *kept)
 {
-	const size_t size = kept->chunk.size - sizeof(kept->chunk);
-
-	if (!kept->packed_size)
-		return &kept->chunk;
-	last->unpacked.size = 0;
-	bytes_append(&last->unpacked, &kept->chunk, sizeof(kept->chunk));
-	last->unpacker = last->unpacker ?: ZSTD_createDCtx();
-	if (!last->unpacker ||
-	    ZSTD_decompressDCtx(last->unpacker, bytes_reserve(&last->unpacked, size), size,
-				&kept->chunk + 1, kept->packed_size) != size)
-		out_of_memory();
-	return (const void *)last->unpacked.data;
-}
-
-/* Into @last->packed. Returns the size, or 0 if that saves nothing. */
-static size_t pack(struct last *last, const struct tiptoe_chunk *chunk)
-{
-	size_t size = chunk->size - sizeof(*chunk);
-
-	last->packer = last->packer ?: ZSTD_createCCtx();
-	if (!last->packer)
-		out_of_memory();
-	size = ZSTD_compressCCtx(last->packer, bytes_reserve(&last->packed, size), size, chunk + 1,
-				 size, 1);
-	return ZSTD_isError(size) ? 0 : size;
+	return kept->packed_size ? chunk_unpack(&last->packer, &kept->chunk, kept->packed_size) :
+				   &kept->chunk;
 }
 
 /* Drops the oldest chunk's records up to instruction @count, which is not within a run; or all of it. */
@@ -202,7 +178,7 @@ static void drop_surplus(struct kept_process *process, uint64_t limit)
 static void keep(struct kept_process *process, const struct tiptoe_chunk *chunk)
 {
 	const size_t packed_size =
-		process->last && process->segment ? pack(process->last, chunk) : 0;
+		process->last && process->segment ? chunk_pack(&process->last->packer, chunk) : 0;
 	const size_t size = packed_size ?: chunk->size - sizeof(*chunk);
 	struct kept_chunk *kept = malloc(sizeof(*kept) + size);
 
@@ -215,7 +191,8 @@ static void keep(struct kept_process *process, const struct tiptoe_chunk *chunk)
 	kept->segment = process->segment;
 	kept->packed_size = packed_size;
 	kept->chunk = *chunk;
-	memcpy(kept + 1, packed_size ? (const void *)process->last->packed.data : chunk + 1, size);
+	memcpy(kept + 1, packed_size ? (const void *)process->last->packer.packed.data : chunk + 1,
+	       size);
 	STAILQ_INSERT_TAIL(&process->chunks, kept, link);
 	process->instructions += chunk->instructions;
 	process->bytes += packed_size ?: chunk->size;
@@ -435,8 +412,5 @@ void last_destroy(struct last *last)
 	map_free(&last->processes, free_process);
 	free(last->scratch.data);
 	free(last->part.data);
-	free(last->packed.data);
-	free(last->unpacked.data);
-	ZSTD_freeCCtx(last->packer);
-	ZSTD_freeDCtx(last->unpacker);
+	chunk_packer_free(&last->packer);
 }

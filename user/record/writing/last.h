@@ -3,6 +3,7 @@
 #ifndef TIPTOE_LAST_H
 #define TIPTOE_LAST_H
 
+#include "record/writing/chunk_packer.h"
 #include "record/writing/writer_set.h"
 
 struct last {
@@ -10,9 +11,8 @@ struct last {
 	struct writer_set *writers;
 	struct map processes;
 	uint64_t instructions; /* ever seen */
-	struct bytes scratch, part, packed, unpacked;
-	struct ZSTD_CCtx_s *packer;
-	struct ZSTD_DCtx_s *unpacker;
+	struct bytes scratch, part;
+	struct chunk_packer packer;
 };
 
 /* Puts itself between the source and @writers. */

@@ -87,15 +87,15 @@ static void add_call(struct frame_log *log, struct open_frame *open, uint64_t n)
 	caller = find(log, log->current) ?: &none;
 	put_step(log, LOG_CALL, n);
 	to = bytes_reserve(&log->steps, 7UL * MAX_NUMBER_BYTES);
-	to = bytes_encode(to, frame->kind | (is_plain ? LOGGED_IS_PLAIN : 0) |
-				      (frame->is_untraced ? LOGGED_IS_UNTRACED : 0) |
-				      frame->signal << LOGGED_SIGNAL_SHIFT);
-	to = bytes_encode(to, n - frame->n);
-	to = bytes_encode(to, frame->call_pc ? frame->n - frame->call_n + 1 : 0);
-	to = bytes_encode(to, bytes_zigzag(from_pc - caller->pc));
-	to = bytes_encode(to, bytes_zigzag(frame->pc - from_pc));
-	to = bytes_encode(to, bytes_zigzag(open->return_pc - from_pc));
-	to = bytes_encode(to, bytes_zigzag(open->top - caller->top));
+	to = put_leb128(to, frame->kind | (is_plain ? LOGGED_IS_PLAIN : 0) |
+				    (frame->is_untraced ? LOGGED_IS_UNTRACED : 0) |
+				    frame->signal << LOGGED_SIGNAL_SHIFT);
+	to = put_leb128(to, n - frame->n);
+	to = put_leb128(to, frame->call_pc ? frame->n - frame->call_n + 1 : 0);
+	to = put_leb128(to, zigzag(from_pc - caller->pc));
+	to = put_leb128(to, zigzag(frame->pc - from_pc));
+	to = put_leb128(to, zigzag(open->return_pc - from_pc));
+	to = put_leb128(to, zigzag(open->top - caller->top));
 	log->steps.size = to - log->steps.data;
 	ARRAY_ADD(log->frames, log->count, log->capacity) =
 		(struct logged_caller){ log->current, frame->pc, open->top };

@@ -60,10 +60,10 @@ static uint64_t read_call(struct frame_reader *reader, struct bytes_view *log, u
 	const uint64_t distance = bytes_get(log);
 
 	frame.call_n = optional_if(distance, frame.n + 1 - distance);
-	frame.from_pc = caller->pc + bytes_unzigzag(bytes_get(log));
-	frame.pc = frame.from_pc + bytes_unzigzag(bytes_get(log));
-	frame.return_pc = frame.from_pc + bytes_unzigzag(bytes_get(log));
-	frame.top = caller->top + bytes_unzigzag(bytes_get(log));
+	frame.from_pc = caller->pc + unzigzag(bytes_get(log));
+	frame.pc = frame.from_pc + unzigzag(bytes_get(log));
+	frame.return_pc = frame.from_pc + unzigzag(bytes_get(log));
+	frame.top = caller->top + unzigzag(bytes_get(log));
 	ARRAY_ADD(reader->frames, reader->frame_count, reader->frame_capacity) =
 		(struct linked_frame){ frame, current };
 	return (uint64_t)reader->epoch << 32 | reader->frame_count;
