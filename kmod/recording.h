@@ -40,6 +40,7 @@ struct tiptoe_recording {
 	wait_queue_head_t reply_wait;
 	atomic64_t hits;
 	atomic64_t finished_hits;
+	bool has_started_all; /* set once */
 
 	wait_queue_head_t daemon_wait;
 	wait_queue_head_t room_wait;

@@ -7,6 +7,7 @@
 #include "filter/scope.h"
 #include "filter/table_updates.h"
 #include "filter/upcall.h"
+#include "kick.h"
 #include "memory/mapping_changes.h"
 #include "memory/regions.h"
 
@@ -14,7 +15,8 @@
 
 static bool is_triggered(const struct tiptoe_thread *thread)
 {
-	return tiptoe_recording_has(thread->recording, TIPTOE_TRIGGERED);
+	return tiptoe_recording_has(thread->recording, TIPTOE_TRIGGERED) &&
+	       !READ_ONCE(thread->recording->has_started_all);
 }
 
 static bool begins_by_itself(const struct tiptoe_thread *thread)
@@ -98,14 +100,21 @@ static void add_hit(struct tiptoe_thread *thread)
 static void check_trigger(struct tiptoe_thread *thread, bool at_start)
 {
 	struct tiptoe_recording *recording = thread->recording;
+	const bool starts_all = tiptoe_recording_has(recording, TIPTOE_START_ALL);
 	struct tiptoe_filter *filter = &thread->filter;
 	u64 hit;
 
-	if (tiptoe_recording_stopped(recording) || !tiptoe_stacks_take_hit(thread))
+	if (tiptoe_recording_stopped(recording) || !is_triggered(thread) ||
+	    (!starts_all && !tiptoe_stacks_take_hit(thread)))
 		return;
 	hit = count_hit(recording);
-	if (hit || (at_start && atomic64_read(&recording->hits) <= recording->config.skip_hits))
+	if (starts_all && hit) {
+		WRITE_ONCE(recording->has_started_all, true);
+		filter->must_kick = true;
+	} else if (!starts_all && (hit || (at_start && atomic64_read(&recording->hits) <=
+							       recording->config.skip_hits))) {
 		tiptoe_stacks_begin(thread, hit);
+	}
 	if (!hit)
 		return;
 	filter->hit.number = hit;
@@ -196,7 +205,8 @@ unsigned int tiptoe_filter_check(struct tiptoe_thread *thread)
 		filter->window = (struct tiptoe_span){};
 	}
 
-	if (unlikely(filter->stacks.must_announce || tiptoe_recording_stopped(thread->recording)))
+	if (unlikely(filter->stacks.must_announce || filter->must_kick ||
+		     tiptoe_recording_stopped(thread->recording)))
 		return TIPTOE_WORK_FILTER;
 	if (filter->passing.now)
 		return 0;
@@ -230,7 +240,7 @@ static void introduce(struct tiptoe_thread *thread)
 	tiptoe_maps_forget(&thread->maps);
 	add_hit(thread);
 	tiptoe_maps_report_program(thread);
-	if (is_triggered(thread) || filter->has_recorded)
+	if (tiptoe_recording_has(thread->recording, TIPTOE_TRIGGERED) || filter->has_recorded)
 		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, 0, TIPTOE_ALL_MEMORY);
 	tiptoe_mappings_at_start(thread);
 }
@@ -242,6 +252,10 @@ int tiptoe_filter_work(struct tiptoe_thread *thread, unsigned int pending)
 
 	if (err || tiptoe_table_is_stale(thread))
 		return err;
+	/* The threads of other processes notice at their next system call. */
+	if (filter->must_kick)
+		tiptoe_kick_siblings(thread->recording);
+	filter->must_kick = false;
 	if (pending & TIPTOE_WORK_BEGIN)
 		introduce(thread);
 	/* A signal may have come between a call and its callee, before the hook could see that. */

@@ -59,6 +59,7 @@ struct tiptoe_filter {
 
 	bool has_made_begin_upcall;
 	bool has_recorded;
+	bool must_kick; /* it has had the hit that starts all threads */
 	bool has_paused; /* and that is not published yet */
 };
 

@@ -9,8 +9,8 @@
 #include <linux/uio.h>
 
 #include "memory/regions.h"
+#include "syscalls/inputs.h"
 #include "syscalls/syscall.h"
-#include "syscalls/written.h"
 
 #define MAX_BINDER_BUFFER SZ_4M
 
@@ -86,14 +86,19 @@ static u64 evaluate(const struct buffer_walk *walk, struct tiptoe_operand operan
 	return get_user(value, (u64 __user *)u64_to_user_ptr(value)) ? 0 : value;
 }
 
-/* Its address, or 0 if it is not about this call. */
-static u64 address_of(const struct buffer_walk *walk, const struct tiptoe_output *output)
+static bool is_selected(const struct buffer_walk *walk, const struct tiptoe_output *output)
 {
 	for (int i = 0; i < TIPTOE_SELECTORS; i++)
 		if (!tiptoe_selects(&output->selectors[i],
 				    evaluate(walk, output->selectors[i].operand)))
-			return 0;
-	return evaluate(walk, output->pointer);
+			return false;
+	return true;
+}
+
+/* Its address, or 0 if it is not about this call. */
+static u64 address_of(const struct buffer_walk *walk, const struct tiptoe_output *output)
+{
+	return is_selected(walk, output) ? evaluate(walk, output->pointer) : 0;
 }
 
 static void note_name_lengths(struct tiptoe_thread_syscall *call, u64 addr, u32 count)
@@ -128,7 +133,11 @@ void tiptoe_buffers_prepare(struct tiptoe_thread *thread)
 	for_each_output(output, thread->recording, nr) {
 		u64 addr = address_of(&walk, output);
 
-		if (!addr)
+		if (output->kind == TIPTOE_OUTPUT_DESCRIPTOR && is_selected(&walk, output))
+			tiptoe_inputs_add_descriptor(thread->stream, output->pointer.arg, addr);
+		if (addr && output->kind == TIPTOE_OUTPUT_STRINGS)
+			tiptoe_inputs_add_strings(thread->stream, addr);
+		if (!addr || output->flags & TIPTOE_OUTPUT_IS_INPUT)
 			continue;
 		if (output->when & TIPTOE_ON_ENTRY)
 			tiptoe_region_add_waiting(thread->stream, TIPTOE_REGION_KERNEL, addr,
@@ -358,8 +367,12 @@ static void walk_table(struct buffer_walk *walk)
 	for_each_output(output, walk->written.thread->recording, nr) {
 		u64 addr = output->when & outcome(walk->result) ? address_of(walk, output) : 0;
 
-		if (addr)
+		if (addr && !(output->flags & TIPTOE_OUTPUT_IS_INPUT))
 			walk_output(walk, output, addr);
+		else if (addr && !walk->has_faulted)
+			tiptoe_inputs_add(&walk->written, output, addr,
+					  evaluate(walk, output->count),
+					  max_t(s64, walk->result, 0));
 	}
 }
 

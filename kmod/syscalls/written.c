@@ -45,7 +45,7 @@ static long add_to_instruction(struct tiptoe_written *written, u64 addr, u64 siz
 }
 
 /* Likewise, in a record of its own. Returns 0 if it could not wait for room. */
-static long add_own_record(struct tiptoe_written *written, u64 addr, u64 size)
+static long add_own_record(struct tiptoe_written *written, u64 addr, u64 size, u8 flags)
 {
 	struct tiptoe_stream *stream = written->thread->stream;
 	struct tiptoe_memory *memory;
@@ -60,6 +60,7 @@ static long add_own_record(struct tiptoe_written *written, u64 addr, u64 size)
 		tiptoe_stream_trim(stream, &memory->record, 0);
 		return -EFAULT;
 	}
+	memory->record.flags = flags;
 	memory->addr = addr;
 	memory->size = size;
 	return size;
@@ -73,7 +74,7 @@ static void mark(struct tiptoe_written *written, u64 addr, u64 size)
 	tiptoe_region_add_waiting(written->thread->stream, TIPTOE_REGION_SYSCALL, addr, size);
 }
 
-bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size)
+static bool add(struct tiptoe_written *written, u64 addr, u64 size, bool is_read)
 {
 	u64 done = min(written->skip, size);
 	long added = 0;
@@ -82,11 +83,13 @@ bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size)
 	while (done < size && !written->interrupted) {
 		u64 step;
 
-		added = add_to_instruction(written, addr + done, size - done) ?:
-				add_own_record(written, addr + done, size - done);
+		added = is_read ? 0 : add_to_instruction(written, addr + done, size - done);
+		added = added ?:
+				add_own_record(written, addr + done, size - done,
+					       is_read ? TIPTOE_MEMORY_IS_READ : 0);
 		step = added < 0 ? size - done : added;
 		/* Another thread has unmapped it, or it was written through /proc. */
-		if (added < 0)
+		if (added < 0 && !is_read)
 			mark(written, addr + done, step);
 		done += step;
 		written->thread->syscall.bytes_recorded += step;
@@ -94,6 +97,16 @@ bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size)
 		cond_resched();
 	}
 	return added >= 0 && !written->interrupted;
+}
+
+bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size)
+{
+	return add(written, addr, size, false);
+}
+
+void tiptoe_was_read(struct tiptoe_written *written, u64 addr, u64 size)
+{
+	add(written, addr, size, true);
 }
 
 u64 tiptoe_writable_size(u64 addr, u64 size)

@@ -21,6 +21,9 @@ static inline struct tiptoe_written tiptoe_written_begin(struct tiptoe_thread *t
 /* Returns false if it was interrupted, or some of it cannot be read and is marked instead. */
 bool tiptoe_wrote(struct tiptoe_written *written, u64 addr, u64 size);
 
+/* Records what the call has read, as far as that can be read again. */
+void tiptoe_was_read(struct tiptoe_written *written, u64 addr, u64 size);
+
 /* Marks it as unknown, as far as a copy from @addr on could have got. */
 void tiptoe_may_have_written(struct tiptoe_written *written, u64 addr, u64 size);
 

@@ -17,7 +17,7 @@
 
 /* A new minor adds to the ABI; a new major breaks it. The VERSION call never changes. */
 #define TIPTOE_ABI_MAJOR 3
-#define TIPTOE_ABI_MINOR 3
+#define TIPTOE_ABI_MINOR 4
 
 struct tiptoe_version {
 	__u32 major;
@@ -27,7 +27,7 @@ struct tiptoe_version {
 /* System calls: what to capture. */
 
 #define TIPTOE_SYSCALL_NUMBERS 512
-#define TIPTOE_MAX_OUTPUTS 1024
+#define TIPTOE_MAX_OUTPUTS 2048
 #define TIPTOE_MAX_STRING 4096
 
 #define TIPTOE_OPERAND_RESULT TIPTOE_SYSCALL_ARGS
@@ -67,6 +67,9 @@ enum tiptoe_output_kind {
 	TIPTOE_OUTPUT_IOVEC, /* the result, in bytes, over @count struct iovec */
 	TIPTOE_OUTPUT_MSGHDR, /* all that recvmsg() fills */
 	TIPTOE_OUTPUT_MMSGHDR, /* likewise for recvmmsg() */
+	/* These two are inputs, with TIPTOE_ON_ENTRY. */
+	TIPTOE_OUTPUT_STRINGS, /* an array of them, as for execve() */
+	TIPTOE_OUTPUT_DESCRIPTOR, /* the name of what @pointer's argument stands for */
 	TIPTOE_OUTPUT_KINDS
 };
 
@@ -80,8 +83,9 @@ enum tiptoe_output_when {
 
 #define TIPTOE_OUTPUT_MAYBE (1 << 0) /* some of it, or none: it becomes unknown */
 #define TIPTOE_OUTPUT_IF_FITS (1 << 1) /* likewise, if the result is above @count */
-#define TIPTOE_OUTPUT_DATA (1 << 2) /* from the descriptor in argument 0 */
-#define TIPTOE_OUTPUT_FLAGS ((1 << 3) - 1)
+#define TIPTOE_OUTPUT_DATA (1 << 2) /* from the descriptor in argument 0, or to it */
+#define TIPTOE_OUTPUT_IS_INPUT (1 << 3) /* the call reads it; it comes after the call's outputs */
+#define TIPTOE_OUTPUT_FLAGS ((1 << 4) - 1)
 
 #define TIPTOE_MAX_ELEMENT (1 << 20)
 #define TIPTOE_SELECTORS 2
@@ -112,7 +116,8 @@ struct tiptoe_output {
 #define TIPTOE_ALL_SYSCALLS (1 << 5) /* system calls of threads that are not being recorded, too */
 #define TIPTOE_UPCALL_BEFORE_FIRST (1 << 6) /* see TIPTOE_UPCALL_BEGIN */
 #define TIPTOE_PARALLEL (1 << 7) /* a process's threads take no turns, and their chunks overlap */
-#define TIPTOE_FLAGS ((1 << 8) - 1)
+#define TIPTOE_START_ALL (1 << 8) /* from the first hit on, it is as if there were no trigger */
+#define TIPTOE_FLAGS ((1 << 9) - 1)
 
 struct tiptoe_start {
 	__u32 size; /* of this struct; a longer one must have a tail of zeros */

@@ -9,7 +9,7 @@
 #include <linux/types.h>
 
 /* Raise it with any change of layout or meaning here. A new type of record needs none. */
-#define TIPTOE_SCHEMA 2
+#define TIPTOE_SCHEMA 3
 
 #define TIPTOE_SYSCALL_FOREIGN (1 << 29) /* in the number of a 32-bit call from a 64-bit process */
 #define TIPTOE_SYSCALL_ARGS 6
@@ -220,6 +220,7 @@ struct tiptoe_thread_pointer {
 };
 
 #define TIPTOE_STRING_TRUNCATED (1 << 0)
+#define TIPTOE_STRING_NAMES_DESCRIPTOR (1 << 1) /* as in /proc/PID/fd, or by a socket's addresses */
 
 /* An argument of the thread's next call, if that argument turns out to be @addr. */
 struct tiptoe_string {
@@ -259,6 +260,9 @@ struct tiptoe_syscall {
 	__u64 exit_ns;
 	__u64 offset; /* the file's position before the call */
 };
+
+#define TIPTOE_MEMORY_IS_READ (1 << 0) /* by the call; the bytes are as it left them */
+#define TIPTOE_MEMORY_IS_EARLY (1 << 1) /* by the next call, which may never return */
 
 /* More of what the thread's last call wrote. */
 struct tiptoe_memory {

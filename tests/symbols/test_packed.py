@@ -26,7 +26,7 @@ def imports(trace):
 def check_calls(recorder):
     plain = trace_of_hash(recorder, "sha256sum", "--module", "program")
     wanted = imports(plain), library_calls(plain)
-    packed = trace_of_hash(recorder, "packed", "--module", "[anon]")
+    packed = trace_of_hash(recorder, "sha256sum.upx", "--module", "[anon]")
     assert "fopen@plt" in wanted[0] and ("fopen", "in", "r") in wanted[1]
     assert (imports(packed), library_calls(packed)) == wanted
     assert not any("_dl_runtime" in call.get("symbol", "") for call in packed.function_calls())
@@ -46,7 +46,7 @@ def test_the_same_where_unpacking_is_stepped(recorder):
 
 @pytest.mark.slow
 def test_a_packed_program_is_recorded_whole(recorder):
-    trace = trace_of_hash(recorder, "packed")
+    trace = trace_of_hash(recorder, "sha256sum.upx")
     names = {call.get("symbol", "") for call in trace.function_calls()}
     assert names & {"fopen", "fopen64"} and not any("_dl_runtime" in name for name in names)
     assert "SHA-256" in succeeded(tiptoe("find", trace.path, "--crypto", "--module=[anon]")).stdout

@@ -50,15 +50,25 @@ bool arch_syscall_is_foreign(const struct arch *arch, uint64_t number)
 	return arch->foreign_arg_slots[0] && number / TIPTOE_SYSCALL_FOREIGN == 1;
 }
 
-unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)
+static unsigned int arguments_of_kind(const struct arch *arch, uint64_t number, char kind)
 {
 	const struct arch_syscall *call = arch_syscall(arch, number);
 	unsigned int mask = 0;
 
 	for (unsigned int i = 0; call && call->args[i]; i++)
-		if (call->args[i] == SYSCALL_STRING)
-			mask |= 1U << i;
+		mask |= (unsigned int)(call->args[i] == kind) << i;
 	return mask;
+}
+
+unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number)
+{
+	return arguments_of_kind(arch, number, SYSCALL_STRING);
+}
+
+unsigned int arch_syscall_descriptors(const struct arch *arch, uint64_t number)
+{
+	return arguments_of_kind(arch, number, SYSCALL_FD) |
+	       arguments_of_kind(arch, number, SYSCALL_DIRFD);
 }
 
 struct arch_spelling arch_spell(const struct arch *arch, const void *code, size_t size)

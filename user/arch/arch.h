@@ -14,6 +14,7 @@ enum syscall_value {
 	SYSCALL_MODE = 'o', /* octal */
 	SYSCALL_POINTER = 'p',
 	SYSCALL_STRING = 's', /* a C string that the kernel reads; may be NULL */
+	SYSCALL_FD = 'f',
 	SYSCALL_DIRFD = 'd', /* a descriptor or AT_FDCWD */
 	SYSCALL_SIGNAL = 'g',
 	SYSCALL_PROT = 'r', /* PROT_READ and its kin */
@@ -120,6 +121,9 @@ bool arch_syscall_is_foreign(const struct arch *arch, uint64_t number);
 
 /* Bit N is set if argument N of that call is a C string. */
 unsigned int arch_syscall_strings(const struct arch *arch, uint64_t number);
+
+/* Likewise if it is a descriptor. */
+unsigned int arch_syscall_descriptors(const struct arch *arch, uint64_t number);
 
 struct arch_spelling arch_spell(const struct arch *arch, const void *code, size_t size);
 

@@ -8,7 +8,8 @@
 
 enum {
 	OPTION_MEM = 0x200,
-	OPTION_STACK
+	OPTION_STACK,
+	OPTION_HEAP
 };
 
 static const char doc[] =
@@ -23,6 +24,8 @@ static const struct argp_option at_options[] = {
 	{ "mem", OPTION_MEM, "LOC[/BYTES]", 0,
 	  "Also this memory, by default the symbol's size or 64 bytes; may repeat", 0 },
 	{ "stack", OPTION_STACK, NULL, 0, "Also the call stack", 0 },
+	{ "heap", OPTION_HEAP, "LOC", 0,
+	  "Also who allocated and who freed the block that holds LOC", 0 },
 	{ "output", 'o', "RAW", 0, "Save those bytes in this file, or - for standard output", 0 },
 	{},
 };
@@ -35,6 +38,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->memory[options->memory_count++] = argument;
 	} else if (key == OPTION_STACK) {
 		options->stack = true;
+	} else if (key == OPTION_HEAP) {
+		options->heap = argument;
 	} else if (key == 'o') {
 		options->raw_path = argument;
 	} else if (key == ARGP_KEY_END && options->raw_path && !options->memory_count) {

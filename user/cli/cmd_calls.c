@@ -4,8 +4,6 @@
 #include "cli/verbs.h"
 #include "print/commands.h"
 
-#define DEFAULT_ARGS 4
-
 enum {
 	OPTION_FUNCTION = 0x200,
 	OPTION_DEPTH,
@@ -20,14 +18,15 @@ struct calls_options {
 static const char doc[] =
 	"Show the call tree, with arguments, results and instruction counts.\v"
 	"A line has the number of the call's first instruction, and how many ran in it and in all "
-	"that it called. A trace does not say how many arguments a function takes, so the last "
-	"ones shown may mean nothing. With --module, calls into and out of that code are listed.\n\n"
+	"that it called. Unless a function is a well-known one, the last arguments "
+	"shown may mean nothing. With --module, calls into and out of that code are listed.\n\n"
 	"Exits 0, or 2 on trouble.";
 
 static const struct argp_option calls_options[] = {
 	{ "function", OPTION_FUNCTION, "LOC", 0, "Only calls of this function, and theirs", 0 },
 	{ "depth", OPTION_DEPTH, "N", 0, "List at most N levels", 0 },
-	{ "args", OPTION_ARGS, "N", 0, "Show N arguments, from 0 to 8 (default 4)", 0 },
+	{ "args", OPTION_ARGS, "N", 0,
+	  "Show N arguments, from 0 to 8 (default: a known function's own, or 4)", 0 },
 	{},
 };
 
@@ -50,7 +49,7 @@ static int cmd_calls(int argc, char **argv)
 {
 	static const struct argp argp = { .options = calls_options, .parser = parse_option };
 	static const struct read_syntax syntax = { doc, SELECT_ALL, .own = &argp };
-	struct calls_options options = { .list.depth = UINT64_MAX, .args = DEFAULT_ARGS };
+	struct calls_options options = { .list.depth = UINT64_MAX, .args = USUAL_ARGS };
 	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &options);
 
 	options.list.walk.selection = common->selection;

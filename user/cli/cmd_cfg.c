@@ -81,30 +81,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-/* Returns NULL after reporting why there is none. */
-static const char *choose_format(const char *output, bool json)
-{
-	static const char *const formats[] = { "json", "dot", "svg", "png", "pdf" };
-	const char *suffix = strrchr(basename(output), '.');
-
-	if (!strcmp(output, "-"))
-		return json ? "json" : "dot";
-	for (size_t i = 0; suffix && i < ARRAY_SIZE(formats); i++) {
-		if (strcasecmp(suffix + 1, formats[i]) != 0)
-			continue;
-		if (!json || !i)
-			return formats[i];
-		report_error("--json does not go with the name %s", output);
-		report_hint("leave --json out, or name a .json file");
-		return NULL;
-	}
-	if (json)
-		return "json";
-	report_error("the name %s does not tell the format", output);
-	report_hint("end it in .svg, .png, .pdf, .dot or .json");
-	return NULL;
-}
-
 static int write_graph(struct graph *graph, struct cfg_options *options, const char *format,
 		       FILE *stream)
 {
@@ -166,7 +142,7 @@ static int cmd_cfg(int argc, char **argv)
 	if (!options.output)
 		options.output = "-";
 	options.graph.walk.selection = common->selection;
-	format = choose_format(options.output, common->json);
+	format = graph_format(options.output, common->json);
 	return output_end(format && !draw(common->path, &options, format) ? 0 : EXIT_TROUBLE);
 }
 

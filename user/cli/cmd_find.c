@@ -3,6 +3,7 @@
 #include "cli/read_options.h"
 #include "cli/verbs.h"
 #include "print/commands.h"
+#include "state/index_builder.h"
 
 enum {
 	OPTION_INSN = 0x200,
@@ -78,20 +79,38 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
+/* --limit counts over all the traces. */
+static int64_t search_trace(const struct trace *trace, const struct read_options *common,
+			    void *context)
+{
+	struct search *wanted = context, search = *wanted;
+	const struct index_file *index;
+	int64_t found;
+
+	search.selection = common->selection;
+	if (search.is_reversed && !common->has_from && !common->is_directory &&
+	    !common->has_children) {
+		search.selection.from = read_instruction_number("--reverse", "end");
+	} else if (search.is_reversed && !common->has_from) {
+		if (!(index = index_obtain(trace, false)))
+			return -1;
+		search.selection.from = index->summary.instructions - !!index->summary.instructions;
+	}
+	found = search.limit ? print_matches(trace, &search, common->json) : 0;
+	wanted->limit -= found > 0 && wanted->limit != UINT64_MAX ? found : 0;
+	return found;
+}
+
 static int cmd_find(int argc, char **argv)
 {
 	static const struct argp argp = { .options = options, .parser = parse_option };
 	static const struct read_syntax syntax = { .doc = doc,
-						   .selects = SELECT_ALL,
+						   .selects = SELECT_ALL | SELECT_TRACES,
 						   .own = &argp };
 	struct search search = { .limit = UINT64_MAX };
 	const struct read_options *common = read_syntax_parse(argc, argv, &syntax, &search);
-	int64_t found;
+	const int64_t found = read_each_trace(search_trace, &search);
 
-	search.selection = common->selection;
-	if (search.is_reversed && !common->has_from)
-		search.selection.from = read_instruction_number("--reverse", "end");
-	found = print_matches(read_trace(), &search, common->json);
 	if (!found && !common->json)
 		report_note("nothing was found");
 	return output_end(found < 0 ? EXIT_TROUBLE : found ? 0 : EXIT_NO);

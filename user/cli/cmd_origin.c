@@ -9,7 +9,7 @@ static const char doc[] =
 
 static int cmd_origin(int argc, char **argv)
 {
-	return query_command(argc, argv, doc, findings_of_origin);
+	return query_command(argc, argv, doc, TAINT_BACKWARDS);
 }
 
 DEFINE_VERB(origin, EXIT_TROUBLE, "follow a value back to where it came from");

@@ -42,6 +42,8 @@ enum key {
 static const struct argp_option known_options[] = {
 	{ "output", KEY_OUTPUT, "PATH", 0, "Where to write the trace (default: trace.bin)", 0 },
 	{ "output-shown", KEY_OUTPUT_SHOWN, "PATH", OPTION_HIDDEN, NULL, 0 },
+	{ "no-wait", KEY_FLAG + TIPTOE_OPTION_NO_WAIT, NULL, 0,
+	  "End with the recording, even if PROGRAM runs on", 0 },
 	{ "vm", KEY_VM, NULL, 0, "Record in a throwaway guest; needs no root", 0 },
 	{ "engine", KEY_ENGINE, "NAME", 0,
 	  "fast (arm64 only), step, or auto (default) for the fastest", 0 },
@@ -94,7 +96,9 @@ static const struct argp_option known_options[] = {
 	  0 },
 	{ "start", KEY_PLACE + TIPTOE_PLACE_START, "LOC", 0,
 	  "Each time a thread gets here, until that call returns", 0 },
-	{ "stop", KEY_PLACE + TIPTOE_PLACE_STOP, "LOC", 0, "Or until it gets here", 0 },
+	{ "start-all", KEY_PLACE + TIPTOE_PLACE_START_ALL, "LOC", 0,
+	  "Every thread and child, from the first time that one gets here", 0 },
+	{ "stop", KEY_PLACE + TIPTOE_PLACE_STOP, "LOC", 0, "Stop recording a thread here", 0 },
 	{ "watch", KEY_PLACE + TIPTOE_PLACE_WATCH, "LOC[/BYTES]", 0,
 	  "Start when this data is written", 0 },
 	{ "rwatch", KEY_PLACE + TIPTOE_PLACE_RWATCH, "LOC[/BYTES]", 0, "Start when it is read", 0 },
@@ -183,7 +187,7 @@ static bool parse_filter_option(int key, const char *value, struct argp_state *s
 	case KEY_PACKAGE:
 		set_rule(options, &options->package, value, state);
 		break;
-	case KEY_PLACE ... KEY_PLACE + TIPTOE_PLACE_AWATCH:
+	case KEY_PLACE ... KEY_PLACE + TIPTOE_PLACE_START_ALL:
 		arguments->places[options->place_count++] =
 			(struct tiptoe_place){ key - KEY_PLACE, value };
 		break;

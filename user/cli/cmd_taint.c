@@ -9,7 +9,7 @@ static const char doc[] =
 
 static int cmd_taint(int argc, char **argv)
 {
-	return query_command(argc, argv, doc, findings_of_taint);
+	return query_command(argc, argv, doc, TAINT_FORWARDS);
 }
 
 DEFINE_VERB(taint, EXIT_TROUBLE, "follow a value on to where it went");

@@ -14,6 +14,6 @@
 	"Exits 0, or 2 on trouble."
 
 /* Parses the command line, prints what @find finds, and returns the exit status. */
-int query_command(int argc, char **argv, const char *doc, int (*find)(struct findings *findings));
+int query_command(int argc, char **argv, const char *doc, enum taint_direction direction);
 
 #endif

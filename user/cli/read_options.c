@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/option_values.h"
@@ -24,6 +25,7 @@ enum {
 	OPTION_SYSROOT,
 	OPTION_SYMBOLS,
 	OPTION_CPU,
+	OPTION_CHILDREN,
 };
 
 static const struct {
@@ -45,6 +47,9 @@ static const struct {
 	  { "from", OPTION_FROM, "N", 0,
 	    "Start at instruction N; the first is 0, and the last is end", 0 } },
 	{ SELECT_RANGE, { "count", OPTION_COUNT, "N", 0, "Take at most N instructions", 0 } },
+	{ SELECT_TRACES,
+	  { "children", OPTION_CHILDREN, NULL, 0, "Also the other traces of FILE's recording",
+	    0 } },
 	{ SELECT_THREADS, { "tid", OPTION_TID, "N", 0, "Only this thread; may repeat", 0 } },
 	{ SELECT_MODULES,
 	  { "module", OPTION_MODULE, "MODULE", 0,
@@ -107,7 +112,8 @@ static error_t take_argument(const struct parsing *parsing, const struct argp_st
 
 static error_t check_arguments(const struct read_syntax *syntax, const struct argp_state *state)
 {
-	if (state->arg_num > syntax->argument_count)
+	if (state->arg_num > syntax->argument_count ||
+	    (state->arg_num == 1 && syntax->may_lack_arguments))
 		return 0;
 	if (state->arg_num)
 		report_error("an argument is missing: give %s", syntax->usage);
@@ -129,6 +135,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_JSON:
 		parsed.json = true;
+		return 0;
+	case OPTION_CHILDREN:
+		parsed.has_children = true;
 		return 0;
 	case OPTION_FROM:
 		parsing->from = argument;
@@ -164,6 +173,13 @@ const struct trace *read_trace(void)
 	if (!opened)
 		exit(EXIT_TROUBLE);
 	return opened;
+}
+
+int64_t read_each_trace(trace_reader *read, void *context)
+{
+	if (parsed.has_children || parsed.is_directory)
+		return read_many(&parsed, read, context);
+	return read(read_trace(), &parsed, context);
 }
 
 static const struct index_summary *index_summary(void)
@@ -217,10 +233,14 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 	const struct argp_child children[] = { { .argp = syntax->own }, {} };
 	const struct argp argp = { .options = options,
 				   .parser = parse_option,
-				   .args_doc = syntax->usage ? syntax->usage : "FILE",
+				   .args_doc = syntax->usage ?:
+						       syntax->selects & SELECT_TRACES ?
+						       "FILE|DIR" :
+						       "FILE",
 				   .doc = syntax->doc,
 				   .children = children };
 	struct parsing parsing = { syntax, own_input, NULL };
+	struct stat status;
 
 	/* --json is the first. */
 	for (size_t i = syntax->lacks_json, count = 0; i < ARRAY_SIZE(shared_options); i++)
@@ -235,7 +255,9 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 		exit(EXIT_TROUBLE);
 	output_begin();
 	parsed.has_from = parsing.from;
-	if (parsing.from)
+	parsed.is_directory = syntax->selects & SELECT_TRACES && !stat(parsed.path, &status) &&
+			      S_ISDIR(status.st_mode);
+	if (parsing.from && !parsed.is_directory)
 		parsed.selection.from = read_instruction_number("--from", parsing.from);
 	read_prepare_for(parsed.selection.from);
 	return &parsed;

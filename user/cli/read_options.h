@@ -14,6 +14,7 @@ enum {
 	SELECT_THREADS = 1 << 1,
 	SELECT_MODULES = 1 << 2,
 	SELECT_ALL = SELECT_RANGE | SELECT_THREADS | SELECT_MODULES,
+	SELECT_TRACES = 1 << 3, /* a directory, or --children; see read_each_trace() */
 };
 
 struct read_syntax {
@@ -24,6 +25,7 @@ struct read_syntax {
 
 	/* For a command that needs arguments after the first trace. */
 	unsigned int argument_count;
+	bool may_lack_arguments; /* all of them */
 	const char *usage; /* all of them, such as "FILE N" */
 	const char *example; /* likewise, such as "trace.bin 1200" */
 };
@@ -31,7 +33,7 @@ struct read_syntax {
 struct read_options {
 	const char *path;
 	const char *arguments[MAX_READ_ARGUMENTS];
-	bool json, has_from;
+	bool json, has_from, has_children, is_directory;
 	struct selection selection;
 	struct trace_options trace;
 };
@@ -45,6 +47,14 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 
 /* The trace that the command line names, which is opened at the first call. Otherwise it exits. */
 const struct trace *read_trace(void);
+
+/* Returns a count, or -1 after reporting trouble. */
+typedef int64_t trace_reader(const struct trace *trace, const struct read_options *common,
+			     void *context);
+
+/* Takes that trace, or each of several. Returns the sum, or -1 if there was trouble with any. */
+int64_t read_each_trace(trace_reader *read, void *context);
+int64_t read_many(const struct read_options *common, trace_reader *read, void *context);
 
 /* Builds that trace's index if a command that begins at instruction @n will gain by it. */
 void read_prepare_for(uint64_t n);

@@ -88,7 +88,7 @@ static int run_guest(const struct tiptoe_options *options, const struct vm_optio
 	size_t option_count = count_of(passed_on), word_count = count_of(options->command);
 	char *output = xasprintf("--output=" VM_OUTPUT_DIR "/%s", basename(options->output));
 	char *shown = xasprintf("--output-shown=%s", options->output_shown);
-	char *start[] = { "tiptoe", "record", output, shown };
+	char *start[] = { "tiptoe", "record", "--no-wait", output, shown };
 	char **command =
 		xcalloc(ARRAY_SIZE(start) + option_count + word_count + 2, sizeof(*command));
 	char **next = mempcpy(command, start, sizeof(start));

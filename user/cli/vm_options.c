@@ -2,7 +2,9 @@
 #include "cli/vm_options.h"
 
 #include <stddef.h>
-#include <strings.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "cli/option_values.h"
 #include "util/alloc.h"
@@ -24,10 +26,18 @@ enum {
 	OPT_TIMEOUT,
 	OPT_APPEND,
 	OPT_CONSOLE_LOG,
+	OPT_ENV,
+	OPT_SHARE,
+	OPT_SYSROOT,
 };
 
 static const struct argp_option option_list[] = {
 	{ "writable", OPT_WRITABLE, NULL, 0, "Let the guest change the current directory", 0 },
+	{ "env", OPT_ENV, "NAME=VALUE", 0, "Set a variable in the guest; may repeat", 0 },
+	{ "share", OPT_SHARE, "DIR", 0, "Show DIR there too, read-only at its own path; may repeat",
+	  0 },
+	{ "sysroot", OPT_SYSROOT, "DIR", 0,
+	  "Lay DIR over the guest's root, for a program's own loader and libraries", 0 },
 	{ "arch", OPT_ARCH, "ARCH", 0, "The guest's architecture: arm64 (default) or x86_64", 0 },
 	{ "accel", OPT_ACCEL, "HOW", 0,
 	  "kvm, tcg or mttcg (emulation), or auto (default: KVM if it works)", 0 },
@@ -68,11 +78,45 @@ static enum vm_accel parse_accel(struct argp_state *state, const char *name)
 	return VM_ACCEL_AUTO;
 }
 
+static char *parse_directory(struct argp_state *state, const char *option, const char *name)
+{
+	char *path = realpath(name, NULL);
+	struct stat status;
+
+	if (!path || stat(path, &status))
+		argp_error(state, "%s %s: %m; name a directory", option, name);
+	else if (!S_ISDIR(status.st_mode))
+		argp_error(state, "%s takes a directory, and %s is none", option, name);
+	return path;
+}
+
+static void add_variable(struct argp_state *state, struct vm_options *options, char *text)
+{
+	if (*text == '=' || !strchr(text, '='))
+		argp_error(state, "--env takes NAME=VALUE, not '%s'", text);
+	options->environment = xgrow(options->environment, &options->environment_capacity,
+				     options->environment_count + 2, sizeof(char *));
+	options->environment[options->environment_count++] = text;
+	options->environment[options->environment_count] = NULL;
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct vm_options *options = state->input;
 
 	switch (key) {
+	case OPT_ENV:
+		add_variable(state, options, arg);
+		break;
+	case OPT_SHARE:
+		if (options->share_count == VM_MAX_SHARES)
+			argp_error(state, "--share takes at most %d directories: name their parent",
+				   VM_MAX_SHARES);
+		options->shares[options->share_count++] = parse_directory(state, "--share", arg);
+		break;
+	case OPT_SYSROOT:
+		options->sysroot = parse_directory(state, "--sysroot", arg);
+		break;
 	case OPT_WRITABLE:
 		options->writable = true;
 		break;

@@ -229,6 +229,7 @@ static bool is_kept(struct cut_meta *meta, const struct cursor_item *item, struc
 
 	switch (item->event->type) {
 	case META_WRITE:
+	case META_READ:
 		return renumber_writer(meta, thread, line);
 	case META_CHUNK:
 		line->chunk.count = MIN(line->chunk.count, limit - meta->job->instructions);
@@ -357,6 +358,7 @@ static int open_at(struct export_job *job, const char *path, struct cut_meta **r
 		return -1;
 	meta = *result = xcalloc(1, sizeof(*meta));
 	meta->job = job;
+	job->cursor->wants_reads = true;
 	meta->selection = selection;
 	meta->has_holes = selection->tid_count || selection->module_count;
 	meta->writer.stream = file->stream;

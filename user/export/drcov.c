@@ -78,7 +78,7 @@ static json_t *path_of(const struct export_job *job, const struct module *module
 	return json_string(*module->path ? module->path : module->name);
 }
 
-/* The .meta gives one module, with the base 0, for all code that has neither a file nor ELF's form. */
+/* An older .meta gives one module, with the base 0, for all code that has neither a file nor ELF's form. */
 static struct range home_in(const struct module *module, const struct range *mapped, uint64_t pc)
 {
 	const uint64_t base = module->base;

@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "symbols/elf_writer.h"
+
 #define MAX_CODE_SECTIONS 10000
 
 /* The offsets of the sections' names, with which the strings begin. */
@@ -87,17 +89,6 @@ static void find_sections(struct function_table *table, const struct module_tabl
 		sections->list[i].value = (void *)(i + 1);
 }
 
-static bool add_section(Elf *elf, Elf64_Shdr header, Elf_Type type, void *contents)
-{
-	Elf_Scn *section = elf_newscn(elf);
-	Elf_Data *data = elf_newdata(section);
-
-	if (!data)
-		return false;
-	*data = (Elf_Data){ contents, type, EV_CURRENT, header.sh_size, .d_align = 1 };
-	return gelf_update_shdr(section, &header);
-}
-
 static bool write_elf(const struct function_table *table, unsigned int machine, int fd)
 {
 	const size_t count = table->functions.count + 1, strings = table->sections.count + 2;
@@ -119,11 +110,11 @@ static bool write_elf(const struct function_table *table, unsigned int machine, 
 	for (size_t i = 0; i < table->sections.count && is_written; i++) {
 		const struct range *code = &table->sections.list[i];
 
-		is_written =
-			add_section(elf,
-				    (Elf64_Shdr){ NAME_TEXT, SHT_NOBITS, SHF_ALLOC | SHF_EXECINSTR,
-						  code->start, .sh_size = code->end - code->start },
-				    ELF_T_BYTE, NULL);
+		is_written = elf_add_section(elf,
+					     (Elf64_Shdr){ NAME_TEXT, SHT_NOBITS,
+							   SHF_ALLOC | SHF_EXECINSTR, code->start,
+							   .sh_size = code->end - code->start },
+					     ELF_T_BYTE, NULL);
 	}
 	if (is_written) {
 		header->e_ident[EI_DATA] = ELFDATA2LSB;
@@ -135,14 +126,15 @@ static bool write_elf(const struct function_table *table, unsigned int machine, 
 	}
 	is_written =
 		is_written &&
-		add_section(elf,
-			    (Elf64_Shdr){ NAME_SYMTAB, SHT_SYMTAB,
-					  .sh_size = count * sizeof(*symbols), .sh_link = strings,
-					  .sh_info = 1, .sh_addralign = sizeof(uint64_t) },
-			    ELF_T_SYM, symbols) &&
-		add_section(elf,
-			    (Elf64_Shdr){ NAME_STRTAB, SHT_STRTAB, .sh_size = table->names.size },
-			    ELF_T_BYTE, table->names.data) &&
+		elf_add_section(elf,
+				(Elf64_Shdr){ NAME_SYMTAB, SHT_SYMTAB,
+					      .sh_size = count * sizeof(*symbols),
+					      .sh_link = strings, .sh_info = 1,
+					      .sh_addralign = sizeof(uint64_t) },
+				ELF_T_SYM, symbols) &&
+		elf_add_section(
+			elf, (Elf64_Shdr){ NAME_STRTAB, SHT_STRTAB, .sh_size = table->names.size },
+			ELF_T_BYTE, table->names.data) &&
 		elf_update(elf, ELF_C_WRITE) > 0;
 	elf_end(elf);
 	free(symbols);

@@ -10,7 +10,7 @@
 
 #define DEFAULT_MAX_STALL_MS 30000
 #define SNAPSHOT_VERSION 9
-#define KNOWN_FLAGS (2 * TIPTOE_OPTION_FORMAT_LOG - 1)
+#define KNOWN_FLAGS (2 * TIPTOE_OPTION_NO_WAIT - 1)
 
 static char *copy_of(const char *text)
 {
@@ -54,6 +54,8 @@ static int add_location(struct locations *locations, const struct tiptoe_place *
 			locations, true, "--exclude", text);
 	case TIPTOE_PLACE_START:
 		return locations_add_point(locations, LOCATION_START, "--start", text);
+	case TIPTOE_PLACE_START_ALL:
+		return locations_add_point(locations, LOCATION_START, "--start-all", text);
 	case TIPTOE_PLACE_STOP:
 		return locations_add_point(locations, LOCATION_STOP, "--stop", text);
 	case TIPTOE_PLACE_WATCH:
@@ -127,6 +129,8 @@ static const char *conflict_in_filter(const struct record_options *options)
 		return "--syscalls-only has no scope, trigger or snapshot: --all-syscalls goes with those";
 	if ((options->skip_hits || options->max_hits) && !has_trigger)
 		return "hits are those of a trigger: add --start or a watch";
+	if (options->starts_all && (options->max_hits || options->run_outside))
+		return "--start-all records to the end, by following: leave out --max-hits and --outside run";
 	if (options->run_outside &&
 	    (!(has_trigger || is_own) || !locations_have_scope(&options->locations)))
 		return "--outside run needs a trigger and a scope, such as --start and --module";
@@ -140,7 +144,7 @@ static const char *conflict_in_filter(const struct record_options *options)
 int options_init(struct record_options *options, const struct tiptoe_options *given)
 {
 	const char *output = given->output ?: "trace.bin", *conflict;
-	bool snapshot = given->flags & TIPTOE_OPTION_SNAPSHOT;
+	bool snapshot = given->flags & TIPTOE_OPTION_SNAPSHOT, starts_some = false;
 
 	*options = (struct record_options){
 		.command = copy_of_command(given->command),
@@ -171,14 +175,24 @@ int options_init(struct record_options *options, const struct tiptoe_options *gi
 		.skip_hits = given->skip_hits,
 		.max_hits = given->max_hits,
 		.run_outside = given->flags & TIPTOE_OPTION_OUTSIDE_RUN,
+		.leaves_program = given->flags & TIPTOE_OPTION_NO_WAIT,
 		.snapshot = snapshot,
 		.all_syscalls = given->flags & TIPTOE_OPTION_ALL_SYSCALLS,
 	};
 	add_tasks(options, TIPTOE_TARGET_PROCESS, given->pids, given->pid_count);
 	add_tasks(options, TIPTOE_TARGET_THREAD, given->tids, given->tid_count);
-	for (size_t i = 0; i < given->place_count; i++)
+	for (size_t i = 0; i < given->place_count; i++) {
+		const enum tiptoe_place_use use = given->places[i].use;
+
 		if (add_location(&options->locations, &given->places[i]))
 			return -1;
+		options->starts_all |= use == TIPTOE_PLACE_START_ALL;
+		starts_some |= use == TIPTOE_PLACE_START ||
+			       (use >= TIPTOE_PLACE_WATCH && use <= TIPTOE_PLACE_AWATCH);
+	}
+	if (options->starts_all && starts_some)
+		return report_error(
+			"--start-all records everything from its hit on: leave out --start and the watches");
 	if (check_limits(given))
 		return -1;
 	conflict = conflict_in_target(options) ?: conflict_in_filter(options);

@@ -240,6 +240,7 @@ enum tiptoe_place_use {
 	TIPTOE_PLACE_WATCH,
 	TIPTOE_PLACE_RWATCH,
 	TIPTOE_PLACE_AWATCH,
+	TIPTOE_PLACE_START_ALL,
 };
 
 struct tiptoe_place {
@@ -263,6 +264,7 @@ enum tiptoe_option_flag {
 	TIPTOE_OPTION_JSON = 1 << 6,
 	TIPTOE_OPTION_PARALLEL = 1 << 7,
 	TIPTOE_OPTION_FORMAT_LOG = 1 << 8,
+	TIPTOE_OPTION_NO_WAIT = 1 << 9, /* tiptoe_run() returns even if the program runs on */
 };
 
 struct tiptoe_options {

@@ -7,6 +7,7 @@
 
 #include "arch/disassemble.h"
 #include "print/call_stack.h"
+#include "print/heap_block.h"
 #include "print/listing.h"
 #include "state/memory_at.h"
 #include "trace/loc_resolver.h"
@@ -23,7 +24,7 @@ struct at {
 	const struct cursor_item *item;
 	struct timeline *timeline; /* NULL if only the registers are wanted */
 	struct memory_window *ranges;
-	json_t *stack; /* or NULL */
+	json_t *stack, *heap; /* or NULL */
 };
 
 static int find_inst(struct at *at)
@@ -70,6 +71,7 @@ static int parse_memory(struct at *at)
 static int read_state(struct at *at)
 {
 	const struct qbdt_record *record = at->item->record;
+	struct locspec loc;
 
 	if (parse_memory(at))
 		return -1;
@@ -78,6 +80,10 @@ static int read_state(struct at *at)
 		range->bytes = xcalloc(range->size, 1);
 		range->states = xcalloc(range->size, 1);
 	}
+	if (at->options->heap &&
+	    (locspec_resolve_at(at->cursor, record, at->options->heap, MAX_BYTES, &loc) ||
+	     !(at->heap = heap_block_json(at->timeline, record->n, loc.addr))))
+		return -1;
 	if (at->options->stack)
 		at->stack = call_stack_json(at->timeline, record->n, record->pc);
 	return memory_at(at->timeline, record->n, at->ranges, at->options->memory_count);
@@ -144,6 +150,7 @@ static void show_json(const struct at *at)
 	}
 	json_put(object, "mem", list);
 	json_put(object, "stack", json_incref(at->stack));
+	json_put(object, "heap", json_incref(at->heap));
 	print_json(object);
 }
 
@@ -200,6 +207,7 @@ static void show_text(const struct at *at)
 	print_line(DIM, "pc=0x%" PRIx64, inst->pc);
 	print_state(at->cursor, record->before);
 	call_stack_print(at->stack);
+	heap_block_print(at->heap);
 	for (size_t i = 0; !at->options->raw_path && i < at->options->memory_count; i++)
 		print_range(&at->ranges[i]);
 	free(location);
@@ -209,7 +217,7 @@ static int show(struct at *at)
 {
 	const struct at_options *options = at->options;
 
-	if ((options->memory_count || options->stack) &&
+	if ((options->memory_count || options->stack || options->heap) &&
 	    !(at->timeline = timeline_open(at->cursor->trace)))
 		return -1;
 	if (find_inst(at))
@@ -249,6 +257,7 @@ int print_at(const struct trace *trace, const struct at_options *options)
 	}
 	free(at.ranges);
 	json_decref(at.stack);
+	json_decref(at.heap);
 	timeline_close(at.timeline);
 	cursor_close(at.cursor);
 	return result;

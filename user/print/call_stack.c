@@ -2,6 +2,7 @@
 #include "print/call_stack.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "print/event_names.h"
@@ -42,6 +43,51 @@ json_t *call_stack_json(struct timeline *timeline, uint64_t n, uint64_t pc)
 				      frame_json(map, &frames[i], i ? frames[i - 1].from_pc : pc));
 	free(frames);
 	return stack;
+}
+
+/* A fault in the middle of a function is in the frame of the instruction before it. */
+static json_t *crash_json(struct timeline *timeline, const struct past_signal *signal)
+{
+	const uint64_t n = timeline_thread_step(timeline, signal->tid, signal->n, true);
+	const struct address_map *map = timeline_modules(timeline, signal->n);
+	json_t *crash = json_pack("{ss so}", "signal_name", names_signal(signal->number), "tid",
+				  json_count(signal->tid));
+	const struct qbdt_inst *last;
+	struct timeline_step step;
+	enum control_kind kind;
+	bool has_left;
+
+	listing_put_pc(crash, ranges_get(&map->ranges, signal->pc), signal->pc);
+	if (signal->addr.has)
+		json_put(crash, "addr", json_hex(signal->addr.value));
+	if (n == NO_MOMENT || !timeline_step_at(timeline, n, &step))
+		return crash;
+	last = &step.unpacked.record.inst;
+	kind = timeline->trace->arch->control(last->pc, last->code, last->code_size).kind;
+	has_left = kind == CONTROL_CALL || kind == CONTROL_RETURN || kind == CONTROL_JUMP;
+	json_put(crash, "n", json_count(n));
+	json_put(crash, "stack", call_stack_json(timeline, n, has_left ? last->pc : signal->pc));
+	return crash;
+}
+
+json_t *call_stack_of_crash(const struct cursor *cursor)
+{
+	const struct meta_event *end = cursor->ending;
+	struct timeline *timeline;
+	struct past_signal *signals;
+	json_t *crash = NULL;
+	size_t count;
+
+	if (!end || end->end.reason != REASON_SIGNAL || !end->n || cursor_error(cursor)->code ||
+	    end->end.signal.value == SIGKILL || !(timeline = timeline_open(cursor->trace)))
+		return NULL;
+	signals = history_signals(timeline->tables, 0, timeline->count, &count);
+	while (count-- && !crash)
+		if (signals[count].number == end->end.signal.value && !signals[count].is_handled)
+			crash = crash_json(timeline, &signals[count]);
+	free(signals);
+	timeline_close(timeline);
+	return crash;
 }
 
 void call_stack_print(const json_t *stack)

@@ -2,8 +2,10 @@
 /* The lines of `tiptoe calls`. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
+#include "arch/library_calls.h"
 #include "print/commands.h"
 #include "print/event_names.h"
 #include "print/listing.h"
@@ -11,6 +13,7 @@
 #define NUMBER_WIDTH 10
 #define COUNT_WIDTH 12
 #define MAX_INDENTS 40
+#define DEFAULT_ARGS 4
 
 struct call_tree {
 	bool json;
@@ -18,8 +21,15 @@ struct call_tree {
 	uint64_t printed, printed_tid, printed_stack;
 };
 
+static size_t count_arguments(const struct call_list_row *line, size_t otherwise)
+{
+	return MIN(line->frame.arg_count,
+		   line->function ? strlen(line->function->args) : otherwise);
+}
+
 static json_t *line_json(const struct call_list_row *line)
 {
+	char *name = frame_name(&line->frame);
 	const struct frame *frame = &line->frame;
 	const struct call_outcome *outcome = &line->outcome;
 	json_t *object = listing_object("call", frame->n, frame->tid), *args = json_array();
@@ -29,6 +39,8 @@ static json_t *line_json(const struct call_list_row *line)
 	json_put(object, "depth", json_count(line->level));
 	json_put(object, "kind", json_string(frame_kind_name(frame->kind)));
 	listing_put_pc(object, frame->module, frame->pc);
+	json_put(object, "name", json_string(name));
+	free(name);
 	if (frame->stub)
 		json_put(object, "stub", json_string(frame->stub->name));
 	if (frame->call_pc)
@@ -38,7 +50,7 @@ static json_t *line_json(const struct call_list_row *line)
 		json_put(object, "signal", json_count(frame->signal));
 		json_put(object, "signal_name", json_string(names_signal(frame->signal)));
 	}
-	for (size_t i = 0; i < frame->arg_count; i++)
+	for (size_t i = 0; i < count_arguments(line, FRAME_MAX_ARGS); i++)
 		json_array_append_new(args, json_hex(frame->args[i]));
 	json_put(object, "args", args);
 	if (line->strings)
@@ -69,7 +81,8 @@ static void print_text(struct call_tree *tree, const struct call_list_row *line)
 					     [FRAME_RUNNING] = "no call seen" };
 	const struct frame *frame = &line->frame;
 	const struct call_outcome *outcome = &line->outcome;
-	const size_t shown = MIN(frame->arg_count, tree->args);
+	const size_t shown = tree->args == USUAL_ARGS ? count_arguments(line, DEFAULT_ARGS) :
+							MIN(frame->arg_count, tree->args);
 	char *name = frame_name(frame);
 
 	if (!tree->printed)

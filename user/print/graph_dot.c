@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A graph in Graphviz's language. Whatever comes from the trace goes through write_text(). */
+/* A graph in Graphviz's language. Text from the trace goes through graph_write_text(). */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -54,7 +54,7 @@ const char *graph_shape(const char *name)
 }
 
 /* Printable @text, within an HTML label. A very long one is cut. */
-static void write_text(FILE *stream, const char *text)
+void graph_write_text(FILE *stream, const char *text)
 {
 	for (size_t characters = 0; *text; text++) {
 		if ((*text & 0xc0) != 0x80 && characters++ == MAX_NAME_CHARACTERS) {
@@ -125,7 +125,7 @@ static void write_instruction(const struct drawing *drawing, const struct insn *
 	}
 	fprintf(drawing->stream, "\n<font color=\"" FAINT_INK "\">%" PRIx64 "  </font>",
 		insn->pc - slide);
-	write_text(drawing->stream, text);
+	graph_write_text(drawing->stream, text);
 	fputs("<br/>", drawing->stream);
 	free(text);
 }
@@ -183,7 +183,7 @@ static void write_node(const struct drawing *drawing, size_t id)
 	      "<tr><td align=\"left\">",
 	      stream);
 	fprintf(stream, "<font point-size=\"%.0f\"><b>", 10 * hub_zoom * hub_zoom);
-	write_text(stream, name);
+	graph_write_text(stream, name);
 	if (node->first && node->has_variants)
 		fprintf(stream, " (variant %" PRIu32 ")", node->first->variant);
 	if (drawing->style->has_counts && node->count > 1)

@@ -25,6 +25,16 @@ void graph_write_dot(const struct graph *graph, const struct graph_style *style,
 int graph_write_picture(const struct graph *graph, const struct graph_style *style,
 			const char *format, FILE *stream);
 
+/* The same for a graph that @write gives in Graphviz's language. */
+int graph_draw(void (*write)(const void *context, FILE *stream), const void *context,
+	       const char *format, FILE *stream);
+
+/* "json", "dot" or a picture's, by the name of the file. NULL after reporting that it is none. */
+const char *graph_format(const char *output, bool json);
+
+/* Printable @text, within a label in angle brackets. */
+void graph_write_text(FILE *stream, const char *text);
+
 /* Returns -1. */
 int graph_report_too_large(void);
 

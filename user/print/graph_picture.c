@@ -128,20 +128,61 @@ static FILE *memory_file(void)
 	return stream;
 }
 
+const char *graph_format(const char *output, bool json)
+{
+	static const char *const formats[] = { "json", "dot", "svg", "png", "pdf" };
+	const char *suffix = strrchr(basename(output), '.');
+
+	if (!strcmp(output, "-"))
+		return json ? "json" : "dot";
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(formats); i++) {
+		if (strcasecmp(suffix + 1, formats[i]) != 0)
+			continue;
+		if (!json || !i)
+			return formats[i];
+		report_error("--json does not go with the name %s", output);
+		report_hint("leave --json out, or name a .json file");
+		return NULL;
+	}
+	if (json)
+		return "json";
+	report_error("the name %s does not tell the format", output);
+	report_hint("end it in .svg, .png, .pdf, .dot or .json");
+	return NULL;
+}
+
+struct styled_graph {
+	const struct graph *graph;
+	const struct graph_style *style;
+};
+
+static void write_styled(const void *context, FILE *stream)
+{
+	const struct styled_graph *styled = context;
+
+	graph_write_dot(styled->graph, styled->style, stream);
+}
+
 int graph_write_picture(const struct graph *graph, const struct graph_style *style,
 			const char *format, FILE *stream)
+{
+	if (is_too_large(graph, style))
+		return graph_report_too_large();
+	return graph_draw(write_styled, &(struct styled_graph){ graph, style }, format, stream);
+}
+
+int graph_draw(void (*write)(const void *context, FILE *stream), const void *context,
+	       const char *format, FILE *stream)
 {
 	FILE *source, *picture, *messages;
 	char piece[BUFSIZ];
 	size_t size;
 	int result;
 
-	if (is_too_large(graph, style))
-		return graph_report_too_large();
 	source = memory_file();
 	picture = memory_file();
 	messages = memory_file();
-	graph_write_dot(graph, style, source);
+	write(context, source);
 	rewind(source);
 	result = run_dot(format, source, picture, messages);
 	if (!result && !strcmp(format, "png"))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The summary is gathered as JSON, and the text is made from that, so the two cannot differ. */
+#include "print/call_stack.h"
 #include "print/commands.h"
 
 #include <inttypes.h>
@@ -382,18 +383,36 @@ static int read_trace(struct info_options *options, struct totals *totals, struc
 	return 0;
 }
 
+static void print_crash(const json_t *crash)
+{
+	if (!crash)
+		return;
+	print_newline();
+	print(RED, "%s", json_get_text(crash, "signal_name"));
+	print_location_of(crash, " at ", BLUE, YELLOW);
+	print(PLAIN, ", in thread %" PRIu64, json_get_number(crash, "tid"));
+	if (json_has(crash, "stack")) {
+		print(PLAIN, ", after instruction %" PRIu64, json_get_number(crash, "n"));
+		call_stack_print(json_object_get(crash, "stack"));
+	} else {
+		print_newline();
+	}
+}
+
 static int show(struct info_options *options, const struct totals *totals,
 		const struct stats *stats)
 {
 	const struct cursor *cursor = options->walk.cursor;
 	json_t *info = gather(cursor, totals);
 
+	json_put(info, "crash", call_stack_of_crash(cursor));
 	if (options->top)
 		json_put(info, "stats", stats_json(stats));
 	if (options->json) {
 		print_json(json_incref(info));
 	} else {
 		print_text(cursor, info);
+		print_crash(json_object_get(info, "crash"));
 		print_stats(json_object_get(info, "stats"));
 	}
 	json_decref(info);

@@ -8,11 +8,14 @@
 
 /* Where the text after an instruction's number begins. */
 #define LOCATION_COLUMN 10
+#define USUAL_DATA_SIZE 256
 
 struct listing {
 	const struct cursor *cursor;
 	bool json, state;
+	bool numbers_syscalls; /* by their instructions */
 	size_t code_column;
+	size_t data_size; /* the most that is shown of a system call's buffer */
 };
 
 /* listing_inst.c */
@@ -36,6 +39,13 @@ json_t *listing_strings_json(const struct meta_strings *strings, bool is_terse);
 /* listing_syscall.c. @inst may be NULL. */
 void listing_syscall(const struct listing *listing, const struct cursor_syscall *call,
 		     const struct qbdt_inst *inst);
+
+/* That of an instruction which has one. */
+void listing_syscall_of(const struct listing *listing, const struct cursor_item *item);
+
+/* Adds "fd" and "path", for the descriptor whose data the instruction at @item moved. */
+void listing_put_descriptor(const struct cursor *cursor, json_t *object,
+			    const struct cursor_item *item);
 
 /* listing_events.c: whatever else happens. */
 bool listing_has_event(const struct cursor_item *item);

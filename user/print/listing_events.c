@@ -58,15 +58,19 @@ static void print_signal(const struct listing *listing, const struct meta_event 
 
 static void print_write(const struct meta_event *line)
 {
+	const bool is_read = line->type == META_READ;
 	size_t size;
 	uint8_t *bytes = meta_written_bytes(line, &size);
 
 	if (line->write.by.has)
-		print(PLAIN, "instruction %" PRIu64 " also wrote ", line->write.by.value);
+		print(PLAIN, "instruction %" PRIu64 " also %s ", line->write.by.value,
+		      is_read ? "read" : "wrote");
 	else
-		print(PLAIN, "an earlier call wrote ");
-	print_access(&(struct qbdt_access){
-		.addr = line->write.addr, .size = size, .value = bytes, .direction = QBDT_WRITE });
+		print(PLAIN, "an earlier call %s ", is_read ? "read" : "wrote");
+	print_access(&(struct qbdt_access){ .addr = line->write.addr,
+					    .size = size,
+					    .value = bytes,
+					    .direction = is_read ? QBDT_READ : QBDT_WRITE });
 	free(bytes);
 }
 
@@ -89,6 +93,7 @@ static void print_meta_event(const struct listing *listing, const struct meta_ev
 		print_cause(PLAIN, line);
 		break;
 	case META_WRITE:
+	case META_READ:
 		print_write(line);
 		break;
 	case META_HIT:
@@ -231,7 +236,7 @@ void listing_event(const struct listing *listing, const struct cursor_item *item
 	json_t *object = item->event ? listing_event_json(listing->cursor, item->event) :
 				       record_json(listing, item->record);
 
-	if (listing->json && item->event && item->event->type == META_WRITE &&
+	if (listing->json && item->event && meta_has_bytes(item->event) &&
 	    meta_write_is_packed(item->event))
 		put_unpacked(object, item->event);
 	if (!listed_as_json(listing, json_incref(object))) {

@@ -31,6 +31,7 @@ void listing_init(struct listing *listing, const struct cursor *cursor, bool jso
 		.cursor = cursor,
 		.json = json,
 		.state = state,
+		.data_size = USUAL_DATA_SIZE,
 		.code_column =
 			LOCATION_COLUMN + (width < MAX_LOCATION_WIDTH ? width : MAX_LOCATION_WIDTH),
 	};
@@ -254,10 +255,6 @@ void listing_inst(const struct listing *listing, const struct cursor_item *item,
 		list_as_json(listing, item, &code);
 	else
 		list_as_text(listing, item, &code);
-	if (and_syscall && inst->svc) {
-		struct cursor_syscall call = cursor_copy_syscall(item);
-
-		listing_syscall(listing, &call, inst);
-		meta_event_clear(&call.line);
-	}
+	if (and_syscall && inst->svc)
+		listing_syscall_of(listing, item);
 }

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "arch/slots.h"
 #include "print/event_names.h"
 #include "print/listing.h"
+#include "print/syscall_text.h"
 #include "uapi/records.h"
-#include "util/alloc.h"
 
 /* Without a .meta, a result is known only if the call's instruction changed that register. */
 static struct optional find_result(const struct arch *arch, const struct cursor_syscall *call,
@@ -19,58 +17,17 @@ static struct optional find_result(const struct arch *arch, const struct cursor_
 	return OPTIONAL(slot_after(inst, arch->result_slot, 0));
 }
 
-static void print_protection(uint64_t value)
+static void list_as_text(const struct listing *listing, const struct cursor_syscall *call,
+			 bool has_inst, const struct arch_syscall *known, const uint64_t *result,
+			 json_t *decoded)
 {
-	static const struct {
-		uint64_t bit;
-		const char *name;
-	} bits[] = { { PROT_READ, "PROT_READ" },
-		     { PROT_WRITE, "PROT_WRITE" },
-		     { PROT_EXEC, "PROT_EXEC" } };
+	const struct arch *arch = listing->cursor->arch;
+	const json_t *argument;
+	size_t i;
 
-	if (!value)
-		print(PLAIN, "PROT_NONE");
-	for (size_t i = 0; i < ARRAY_SIZE(bits); i++) {
-		if (value & bits[i].bit) {
-			value &= ~bits[i].bit;
-			print(PLAIN, "%s%s", bits[i].name, value ? "|" : "");
-		}
-	}
-	if (value)
-		print(PLAIN, "0x%" PRIx64, value);
-}
-
-static void print_number(char letter, uint64_t value)
-{
-	int32_t low = (int32_t)value;
-
-	if (letter == SYSCALL_DIRFD && low == AT_FDCWD)
-		print(PLAIN, "AT_FDCWD");
-	else if (letter == SYSCALL_SIGNAL && low > 0 && sigabbrev_np(low))
-		print(PLAIN, "%s", names_signal(low));
-	else if (letter == SYSCALL_INT || letter == SYSCALL_DIRFD || letter == SYSCALL_SIGNAL)
-		print(PLAIN, "%" PRId32, low);
-	else if (letter == SYSCALL_LONG)
-		print(PLAIN, "%" PRId64, (int64_t)value);
-	else if (letter == SYSCALL_SIZE)
-		print(PLAIN, "%" PRIu64, value);
-	else if (letter == SYSCALL_MODE)
-		print(PLAIN, "%#" PRIo32, (uint32_t)value);
-	else if (letter == SYSCALL_PROT)
-		print_protection(value);
-	else if (letter != SYSCALL_HEX && !value)
-		print(PLAIN, "NULL");
-	else
-		print(PLAIN, "%#" PRIx64, value);
-}
-
-static void list_as_text(const struct arch *arch, const struct cursor_syscall *call, bool has_inst,
-			 const struct arch_syscall *known, const uint64_t *result)
-{
-	const char *letters = known ? known->args : "xxxxxx";
-
-	if (!has_inst)
-		print(DIM, "%*" PRIu64, LOCATION_COLUMN - 2, call->index);
+	if (!has_inst || listing->numbers_syscalls)
+		print(DIM, "%*" PRIu64, LOCATION_COLUMN - 2,
+		      listing->numbers_syscalls ? call->n : call->index);
 	print_tab(LOCATION_COLUMN, 2);
 	if (known)
 		print(MAGENTA, "%s", known->name);
@@ -79,10 +36,10 @@ static void list_as_text(const struct arch *arch, const struct cursor_syscall *c
 	else
 		print(MAGENTA, "syscall_%" PRId64, (int64_t)call->svc.number);
 	print(PLAIN, "(");
-	for (size_t i = 0; letters[i]; i++) {
+	json_array_foreach(json_object_get(decoded, "decoded"), i, argument) {
 		print(PLAIN, "%s", i ? ", " : "");
-		if (!print_string_argument(&call->line.strings, i))
-			print_number(letters[i], call->svc.args[i]);
+		print(*json_string_value(argument) == '"' ? GREEN : PLAIN, "%s",
+		      json_string_value(argument));
 	}
 	print(PLAIN, ") = ");
 	if (!result)
@@ -90,15 +47,18 @@ static void list_as_text(const struct arch *arch, const struct cursor_syscall *c
 	else if (names_error(*result))
 		print(RED, "%" PRId64 " %s (%s)", (int64_t)*result, names_error(*result),
 		      names_error_meaning(*result));
+	else if (known && known->result == SYSCALL_LONG)
+		print(PLAIN, "%" PRId64, (int64_t)*result);
 	else
-		print_number(known ? known->result : (char)SYSCALL_HEX, *result);
+		print(PLAIN, known && known->result == SYSCALL_MODE ? "%#" PRIo64 : "%#" PRIx64,
+		      *result);
 	if (has_inst && call->line.is_undescribed)
 		print(YELLOW, "  (what it wrote to memory is unknown)");
 	print_newline();
 }
 
 static void list_as_json(const struct listing *listing, const struct cursor_syscall *call,
-			 const struct arch_syscall *known, const uint64_t *result)
+			 const struct arch_syscall *known, const uint64_t *result, json_t *decoded)
 {
 	const struct meta_event *line = &call->line;
 	json_t *object = listing_object("syscall", call->n, call->tid), *args = json_array();
@@ -111,6 +71,9 @@ static void list_as_json(const struct listing *listing, const struct cursor_sysc
 		json_array_append_new(args, json_hex(call->svc.args[i]));
 	json_put(object, "args", args);
 	json_put(object, "strings", listing_strings_json(&line->strings, true));
+	if (line->paths.count)
+		json_put(object, "paths", listing_strings_json(&line->paths, true));
+	json_object_update(object, decoded);
 	if (result)
 		json_put(object, "result", json_hex(*result));
 	if (result && names_error(*result))
@@ -131,9 +94,34 @@ void listing_syscall(const struct listing *listing, const struct cursor_syscall 
 		trace_known_syscall(listing->cursor->trace, call->svc.number);
 	const struct optional found = find_result(listing->cursor->arch, call, inst);
 	const uint64_t *result = found.has ? &found.value : NULL;
+	json_t *decoded = syscall_decode(listing->cursor, call, inst, found, listing->data_size);
 
 	if (listing->json)
-		list_as_json(listing, call, known, result);
+		list_as_json(listing, call, known, result, decoded);
 	else
-		list_as_text(listing->cursor->arch, call, inst, known, result);
+		list_as_text(listing, call, inst, known, result, decoded);
+	json_decref(decoded);
+}
+
+void listing_syscall_of(const struct listing *listing, const struct cursor_item *item)
+{
+	struct cursor_syscall call = cursor_copy_syscall(item);
+
+	listing_syscall(listing, &call, &item->record->inst);
+	meta_event_clear(&call.line);
+}
+
+void listing_put_descriptor(const struct cursor *cursor, json_t *object,
+			    const struct cursor_item *item)
+{
+	const struct meta_strings *paths = &item->syscall->paths;
+	const struct qbdt_svc *svc = item->record->inst.svc;
+	const struct arch_syscall *known =
+		svc ? trace_known_syscall(cursor->trace, svc->number) : NULL;
+
+	if (!known || *known->args != SYSCALL_FD)
+		return;
+	json_put(object, "fd", json_count((uint32_t)svc->args[0]));
+	if (paths->count && !paths->list->arg)
+		json_put(object, "path", json_string(paths->list->text));
 }

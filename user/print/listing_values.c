@@ -1,33 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* How memory and strings look in a listing. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "print/listing.h"
-#include "util/alloc.h"
+#include "util/text.h"
 
 #define MAX_SHOWN_BYTES 64
 #define MIN_TEXT_BYTES 4
 
 void print_quoted(const char *text, bool truncated)
 {
-	/* A real backslash is already \x5c, so these short forms are not ambiguous. */
-	static const char *const forms[][2] = { { "\"", "\\\"" },
-						{ "\\x0a", "\\n" },
-						{ "\\x09", "\\t" } };
-	const char *unprinted = text;
+	char *quoted = text_quote(text, truncated);
 
-	print(GREEN, "\"");
-	for (; *text; text++) {
-		for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-			if (!strncmp(text, forms[i][0], strlen(forms[i][0]))) {
-				print(GREEN, "%.*s%s", (int)(text - unprinted), unprinted,
-				      forms[i][1]);
-				unprinted = text + strlen(forms[i][0]);
-			}
-		}
-	}
-	print(GREEN, "%s\"%s", unprinted, truncated ? "..." : "");
+	print(GREEN, "%s", quoted);
+	free(quoted);
 }
 
 bool print_string_argument(const struct meta_strings *strings, size_t index)

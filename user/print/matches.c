@@ -52,6 +52,8 @@ static void print_bytes(const struct find_match *match, const json_t *object)
 	else if (match->inst.exists)
 		print(PLAIN, "  completed by the %s of %s", match->bytes.operation,
 		      json_get_text(object, "text"));
+	else if (!strcmp(match->bytes.operation, "read"))
+		print(PLAIN, "  read by a system call");
 	else if (match->item->event)
 		print(PLAIN, "  written by the kernel, a long copy or code out of scope");
 	else
@@ -80,10 +82,21 @@ static void print_text(const struct find_match *match, const json_t *object)
 	print_newline();
 }
 
+struct matches {
+	struct listing listing;
+	bool shows_threads;
+	const struct cursor_thread *thread;
+};
+
 static bool print_match(void *context, const struct find_match *match)
 {
-	const struct listing *listing = context;
+	struct matches *matches = context;
+	const struct listing *listing = &matches->listing;
 
+	if (matches->shows_threads && match->item->thread != matches->thread) {
+		matches->thread = match->item->thread;
+		listing_thread_switch(listing, cursor_item_n(match->item), matches->thread->tid);
+	}
 	if (match->kind == MATCH_ITEM && match->item->record) {
 		listing_inst(listing, match->item, !listing->json);
 	} else if (match->kind == MATCH_ITEM) {
@@ -106,14 +119,14 @@ static bool print_match(void *context, const struct find_match *match)
 int64_t print_matches(const struct trace *trace, struct search *search, bool json)
 {
 	struct cursor *cursor = cursor_open(trace, 0);
-	struct listing listing;
+	struct matches matches = { .shows_threads = !json && search->finder == &find_by_addr };
 	int64_t found;
 
 	if (!cursor)
 		return -1;
-	listing_init(&listing, cursor, json, false);
+	listing_init(&matches.listing, cursor, json, false);
 	search->is_brief = !json && search->limit == UINT64_MAX;
-	found = find_all(cursor, search, print_match, &listing);
+	found = find_all(cursor, search, print_match, &matches);
 	cursor_close(cursor);
 	return found;
 }

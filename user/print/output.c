@@ -15,6 +15,8 @@
 
 static struct {
 	FILE *diversion;
+	const char *file;
+	bool has_begun_line;
 	bool coloured;
 	int error;
 	size_t column, spaces_owed;
@@ -54,6 +56,11 @@ void output_divert(FILE *to)
 {
 	progress_clear();
 	output.diversion = to;
+}
+
+void output_set_file(const char *name)
+{
+	output.file = name;
 }
 
 void output_begin(void)
@@ -125,6 +132,9 @@ void print(enum colour colour, const char *format, ...)
 		output.scratch = xgrow(output.scratch, &output.capacity, size + 1, 1);
 	}
 	progress_make_way();
+	if (output.file && !output.has_begun_line)
+		fprintf(stream(), "%s: ", output.file);
+	output.has_begun_line = true;
 	for (; size && output.spaces_owed; output.spaces_owed--)
 		putc_unlocked(' ', stream());
 	if (coloured)
@@ -148,7 +158,7 @@ void print_newline(void)
 	put("\n", 1);
 	if (!output.error && ferror_unlocked(stream()))
 		output.error = errno ? errno : EIO;
-	output.column = output.spaces_owed = 0;
+	output.column = output.spaces_owed = output.has_begun_line = 0;
 }
 
 void print_json(json_t *object)
@@ -156,6 +166,7 @@ void print_json(json_t *object)
 	const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(6);
 	size_t size;
 
+	json_put(object, "file", json_string(output.file));
 	while ((size = json_dumpb(object, output.scratch, output.capacity, flags)) >
 	       output.capacity)
 		output.scratch = xgrow(output.scratch, &output.capacity, size, 1);

@@ -27,6 +27,9 @@ void output_begin(void);
 /* Sends output and messages to @stream, without colours; NULL ends that. */
 void output_divert(FILE *to);
 
+/* From now on each line says that it is from that file, whose name is printable; NULL ends that. */
+void output_set_file(const char *name);
+
 /* Returns @status, or reports why the output is incomplete and returns EXIT_TROUBLE. */
 int output_end(int status);
 

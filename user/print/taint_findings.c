@@ -2,14 +2,23 @@
 /* A finding is made into JSON, and its text from that. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "print/commands.h"
+#include "print/graph_output.h"
+#include "print/taint_graph.h"
 #include "print/taint_steps.h"
+#include "state/memory_at.h"
 #include "util/alloc.h"
+#include "util/staged_file.h"
+#include "util/text.h"
 
 #define PARTS_COLUMN 2
 #define TEXT_COLUMN 16
+#define SMALL_TRACE (4 << 20)
+#define SHOWN_CONTENTS 32
 
 static const struct {
 	const char *name, *words;
@@ -104,6 +113,26 @@ static void put_module(const struct query *query, const struct finding *finding,
 		 json_sprintf("%s+0x%" PRIx64, module->name, location_in(module, addr).offset));
 }
 
+/* An index is not worth building for this alone, unless the trace is small. */
+static void put_contents(const struct query *query, const struct finding *finding, json_t *object,
+			 struct timeline **timeline)
+{
+	const struct trace *trace = query->steps->cursor->trace;
+	uint8_t bytes[MAX_SHOWN_VALUE], states[MAX_SHOWN_VALUE];
+	struct memory_window window = { finding->run.loc - TAINT_MEMORY,
+					MIN(finding->run.size, sizeof(bytes)), bytes,
+					.states = states };
+
+	if (finding->kind > FROM_START || !window.size || finding->run.loc >= TAINT_THREADS ||
+	    (!trace_find_index(trace) && lseek(trace->fd, 0, SEEK_END) > SMALL_TRACE))
+		return;
+	*timeline = *timeline ?: timeline_open(trace);
+	if (*timeline &&
+	    !memory_at(*timeline, finding->n == NO_INSTRUCTION ? 0 : finding->n + 1, &window, 1) &&
+	    window.counts[BYTE_KNOWN] == window.size)
+		json_put(object, "value", json_hex_bytes(bytes, window.size));
+}
+
 /* Runs of the value's bytes, each as its first and last. */
 static json_t *bytes_json(const struct query *query, const struct taint_run *run)
 {
@@ -146,7 +175,16 @@ static json_t *finding_json(const struct query *query, const struct finding *fin
 		json_object_update(object, inst);
 	else if (json_has(inst, "syscall"))
 		json_object_set(object, "syscall", json_object_get(inst, "syscall"));
-	if (finding->source.file)
+	/* Of what a call gave, only the data is its descriptor's. */
+	if (finding->kind != TO_SYSCALL && !finding->source.file) {
+		json_object_del(object, "fd");
+		json_object_del(object, "path");
+	}
+	if (finding->part) {
+		json_put(object, "name", json_string(finding->part->name));
+		json_put(object, "index",
+			 json_count(run->loc - TAINT_MEMORY - finding->part->addr));
+	} else if (finding->source.file)
 		put_file(query, finding->source, object);
 	else if (run->size && run->loc < TAINT_THREADS &&
 		 (finding->kind == FROM_IMAGE || finding->kind == FROM_START ||
@@ -188,7 +226,10 @@ static void print_file(const json_t *object)
 	if (json_has(object, "file"))
 		print_quoted(json_get_text(object, "file"), false);
 	else
-		print(PLAIN, "descriptor %" PRIu64, json_get_number(object, "fd"));
+		print(PLAIN,
+		      json_has(object, "path") ? "descriptor %" PRIu64 "<%s>" :
+						 "descriptor %" PRIu64,
+		      json_get_number(object, "fd"), json_get_text(object, "path"));
 }
 
 static void print_sum(const struct finding *finding, const json_t *object)
@@ -200,6 +241,8 @@ static void print_sum(const struct finding *finding, const json_t *object)
 		print(PLAIN, "constants");
 	} else if (finding->kind == FROM_UNMODELLED) {
 		print(PLAIN, "instructions that are not modelled");
+	} else if (finding->part && finding->part->is_text) {
+		print(PLAIN, "parts of %s", finding->part->name);
 	} else if (finding->source.file) {
 		print(PLAIN, "parts of ");
 		print_file(object);
@@ -215,6 +258,11 @@ static void print_what(const struct finding *finding, const json_t *object)
 	const char *loc = json_get_text(object, json_has(object, "pc") ? "data_loc" : "loc");
 	const uint64_t size = json_get_number(object, "size");
 
+	if (finding->part) {
+		print_span(json_get_number(object, "index"), size);
+		print(PLAIN, " of %s", finding->part->name);
+		return;
+	}
 	if (json_has(object, "offset") || json_has(object, "index")) {
 		print_span(finding->source.offset, size);
 		print(PLAIN, json_has(object, "offset") ? " of " : " of what one call got from ");
@@ -236,7 +284,7 @@ static void print_what(const struct finding *finding, const json_t *object)
 		print_span(json_get_number(object, "byte"), size);
 		print(PLAIN, " of %s, ", json_get_text(object, "reg"));
 	}
-	if (json_has(object, "fd")) {
+	if (json_has(object, "fd") && finding->kind != TO_SYSCALL) {
 		print(PLAIN, "data from ");
 		print_file(object);
 	} else {
@@ -261,6 +309,10 @@ static void print_instruction(const struct finding *finding, const json_t *objec
 		print(PLAIN, ": ");
 		print(MAGENTA, "%s", json_get_text(object, "syscall"));
 		print(PLAIN, " at %" PRIu64, finding->n);
+		if (finding->kind == TO_SYSCALL && json_has(object, "fd")) {
+			print(PLAIN, ", on ");
+			print_file(object);
+		}
 	} else if (json_has(object, "pc")) {
 		print(PLAIN, "%s at %" PRIu64, is_before && !finding->others ? ", seen" : "",
 		      finding->n);
@@ -269,6 +321,30 @@ static void print_instruction(const struct finding *finding, const json_t *objec
 		print(PLAIN, ": %s", json_get_text(object, "text"));
 		print_location_of(object, "  ", DIM, DIM);
 	}
+}
+
+/* As text, if it is that. */
+static void print_contents(const json_t *object)
+{
+	const char *hex = json_get_text(object, "value");
+	const size_t size = MIN(strlen(hex) / 2, SHOWN_CONTENTS);
+	const bool is_cut = size < json_get_number(object, "size");
+	char bytes[SHOWN_CONTENTS], *text;
+	bool is_text = true;
+
+	for (size_t i = 0; i < size; i++) {
+		bytes[i] = (char)text_hex_byte(hex + 2 * i);
+		is_text &= (bytes[i] >= ' ' && bytes[i] <= '~') ||
+			   (bytes[i] && strchr("\t\r\n", bytes[i])) ||
+			   (!bytes[i] && i && i + 1 == size);
+	}
+	text = text_escape(bytes, size);
+	print(PLAIN, "%s", size ? "  = " : "");
+	if (size && is_text)
+		print_quoted(text, is_cut);
+	else if (size)
+		print(PLAIN, "%.*s%s", 2 * (int)size, hex, is_cut ? "..." : "");
+	free(text);
 }
 
 static void print_finding(const struct finding *finding, const json_t *object)
@@ -291,6 +367,7 @@ static void print_finding(const struct finding *finding, const json_t *object)
 	else
 		print_what(finding, object);
 	print_instruction(finding, object);
+	print_contents(object);
 	if (json_get_flag(object, "uncertain") && !(has_cause(finding) && finding->source.file))
 		print(YELLOW, "  (unless rewritten unrecorded)");
 	print_newline();
@@ -303,9 +380,9 @@ static int by_n(const void *left, const void *right)
 	return COMPARE(a->n, b->n);
 }
 
-/* One pass fetches the instructions of both. Returns how many steps it printed. */
+/* One pass fetches the instructions of both. Returns how many steps it printed, or put in @steps. */
 static size_t print_steps_and_describe(const struct listing *listing, struct findings *findings,
-				       json_t **insts)
+				       json_t **insts, json_t *steps)
 {
 	struct finding **waiting = xcalloc(findings->count + 1, sizeof(void *)), **next = waiting;
 	struct query *query = findings->query;
@@ -329,8 +406,13 @@ static size_t print_steps_and_describe(const struct listing *listing, struct fin
 
 			insts[*next - findings->list] = json_object();
 			listing_put_inst(listing->cursor, insts[*next - findings->list], &inst);
+			listing_put_descriptor(listing->cursor, insts[*next - findings->list],
+					       item);
 		}
-		if (n == step)
+		if (n == step && steps)
+			json_array_append_new(steps,
+					      taint_step_json(query, item, &query->kept[listed++]));
+		else if (n == step)
 			print_query_step(listing, query, item, &query->kept[listed++]);
 	}
 	free(waiting);
@@ -351,9 +433,103 @@ static bool seems_constant(const struct findings *findings)
 	return is_computed && !findings->query->options->follows_addresses;
 }
 
+/* Takes over @insts. */
+static json_t *findings_json(const struct findings *findings, json_t **insts)
+{
+	const struct query *query = findings->query;
+	struct timeline *timeline = NULL;
+	json_t *list = json_array();
+
+	/* For the modules as they were then. */
+	cursor_go_to(query->steps->cursor, query->options->n);
+	for (size_t i = 0; i < findings->count; i++) {
+		json_array_append_new(list, finding_json(query, &findings->list[i], insts[i]));
+		put_contents(query, &findings->list[i], json_array_get(list, i), &timeline);
+		json_decref(insts[i]);
+	}
+	timeline_close(timeline);
+	free(insts);
+	return list;
+}
+
+struct drawing {
+	json_t *value, *steps, *ends;
+};
+
+static void write_drawing(const void *context, FILE *stream)
+{
+	const struct drawing *drawing = context;
+
+	taint_graph_write(drawing->value, drawing->steps, drawing->ends, stream);
+}
+
+/* The nodes have the words of the text. */
+static void add_titles(const struct findings *findings, const struct drawing *drawing)
+{
+	char *text, *rest;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		out_of_memory();
+	output_divert(stream);
+	print_query_title(findings->query);
+	for (size_t i = 0; i < findings->count; i++) {
+		print_newline();
+		print_what(&findings->list[i], json_array_get(drawing->ends, i));
+		print_newline();
+		print_bytes(json_array_get(drawing->ends, i));
+		print_contents(json_array_get(drawing->ends, i));
+	}
+	print_newline();
+	output_divert(NULL);
+	if (fclose(stream))
+		out_of_memory();
+	rest = text;
+	json_put(drawing->value, "title", json_string(strsep(&rest, "\n")));
+	for (size_t i = 0; i < findings->count; i++) {
+		json_put(json_array_get(drawing->ends, i), "title",
+			 json_string(strsep(&rest, "\n")));
+		json_put(json_array_get(drawing->ends, i), "detail",
+			 json_string(strsep(&rest, "\n")));
+	}
+	free(text);
+}
+
+int print_findings_graph(struct findings *findings, const char *path, const char *format)
+{
+	struct query *query = findings->query;
+	struct staged_file *file = staged_file_open(path, query->steps->cursor->trace->path);
+	struct drawing drawing;
+	struct listing listing;
+	json_t **insts;
+	int result = 0;
+
+	if (!file)
+		return -1;
+	drawing = (struct drawing){ taint_value_json(query), json_array(), NULL };
+	insts = xcalloc(findings->count, sizeof(void *));
+	listing_init(&listing, query->steps->cursor, true, false);
+	taint_choose_steps(findings);
+	print_steps_and_describe(&listing, findings, insts, drawing.steps);
+	drawing.ends = findings_json(findings, insts);
+	json_put(drawing.value, "backwards", json_boolean(query->is_backwards));
+	add_titles(findings, &drawing);
+	if (strcmp(format, "dot") != 0)
+		result = graph_draw(write_drawing, &drawing, format, file->stream);
+	else
+		write_drawing(&drawing, file->stream);
+	if (result)
+		staged_files_discard();
+	json_decref(drawing.value);
+	json_decref(drawing.steps);
+	json_decref(drawing.ends);
+	return result ?: staged_files_commit();
+}
+
 void print_findings(struct findings *findings, bool json)
 {
-	json_t **insts = xcalloc(findings->count, sizeof(void *));
+	json_t **insts = xcalloc(findings->count, sizeof(void *)), *list;
 	struct query *query = findings->query;
 	const char *title = query->is_backwards ? "It comes from:" : "It goes to:";
 	struct listing listing;
@@ -362,31 +538,25 @@ void print_findings(struct findings *findings, bool json)
 	listing_init(&listing, query->steps->cursor, json, false);
 	taint_choose_steps(findings);
 	print_query_value(&listing, query);
-	listed = print_steps_and_describe(&listing, findings, insts);
-	/* For the modules as they were then. */
-	cursor_go_to(query->steps->cursor, query->options->n);
+	listed = print_steps_and_describe(&listing, findings, insts, NULL);
+	list = findings_json(findings, insts);
 	if (!json) {
 		print_newline();
 		print_line(BOLD, "%s%s", title,
 			   findings->count || findings->unlisted ? "" : " nothing");
 	}
 	for (size_t i = 0; i < findings->count; i++) {
-		json_t *object = finding_json(query, &findings->list[i], insts[i]);
-
-		json_decref(insts[i]);
-		if (json) {
-			print_json(object);
-		} else {
-			print_finding(&findings->list[i], object);
-			json_decref(object);
-		}
+		if (json)
+			print_json(json_incref(json_array_get(list, i)));
+		else
+			print_finding(&findings->list[i], json_array_get(list, i));
 	}
 	if (findings->has_sums && !findings->unlisted)
 		print_line(DIM, "  --all lists each of them");
 	if (!json && seems_constant(findings))
 		print_line(
 			DIM,
-			"  A table look-up or a branch may have chosen it. --addresses follows look-ups.");
+			"  A table look-up or a branch may have chosen it. --addresses and --branches follow those.");
 	print_query_summary(&listing, query, listed, findings->unlisted);
-	free(insts);
+	json_decref(list);
 }

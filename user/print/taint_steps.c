@@ -35,29 +35,59 @@ static json_t *runs_json(const struct query *query, const struct taint_run *runs
 	return array;
 }
 
-void print_query_value(const struct listing *listing, const struct query *query)
+json_t *taint_value_json(const struct query *query)
 {
 	const struct query_options *options = query->options;
-	const bool has_contents = query_has_contents(query);
 	json_t *object = listing_object("value", options->n, query->steps->tids[query->thread]);
 
-	taint_put_locs(query, object, absolute_loc(query->thread, query->loc), query->size);
+	if (named_source_is_calls(&options->source)) {
+		json_put(object, "calls", json_count(query->source_calls));
+		json_put(object, "size", json_count(query->source_bytes));
+	} else {
+		taint_put_locs(query, object, absolute_loc(query->thread, query->loc), query->size);
+	}
 	json_put(object, "after", json_boolean(options->after));
 	json_put(object, "value",
-		 json_hex_bytes(has_contents ? query->contents : NULL, query->size));
+		 json_hex_bytes(query->size && query_has_contents(query) ? query->contents : NULL,
+				query->size));
+	return object;
+}
+
+void print_query_title(const struct query *query)
+{
+	static const char *const leads[] = { "", "", "", "descriptor ", "argument ", "variable " };
+	const struct query_options *options = query->options;
+	json_t *object = taint_value_json(query),
+	       *name = json_from_string(options->source.text ?: "");
+	const uint64_t size = json_get_number(object, "size");
+
+	if (options->source.kind)
+		print(BOLD, "%s%s", leads[options->source.kind], json_string_value(name));
+	else
+		print(BOLD, "%s", json_get_text(object, json_has(object, "reg") ? "reg" : "addr"));
+	print(PLAIN, ", %" PRIu64 " byte%s, ", size, size == 1 ? "" : "s");
+	if (json_has(object, "calls"))
+		print(PLAIN, "by %" PRIu64 " call%s from instruction %" PRIu64 " on",
+		      query->source_calls, query->source_calls == 1 ? "" : "s", options->n);
+	else
+		print(PLAIN, "%s instruction %" PRIu64, options->after ? "after" : "before",
+		      options->n);
+	for (size_t i = 0; *json_get_text(object, "value") && i < query->size; i++)
+		print(PLAIN, "%s %02x", i ? "" : ":", query->contents[i]);
+	json_decref(object);
+	json_decref(name);
+}
+
+void print_query_value(const struct listing *listing, const struct query *query)
+{
 	if (listing->json) {
-		print_json(object);
+		print_json(taint_value_json(query));
 		return;
 	}
-	print(BOLD, "%s", json_get_text(object, json_has(object, "reg") ? "reg" : "addr"));
-	print(PLAIN, ", %" PRIu64 " byte%s, %s instruction %" PRIu64, query->size,
-	      query->size == 1 ? "" : "s", options->after ? "after" : "before", options->n);
-	for (size_t i = 0; has_contents && i < query->size; i++)
-		print(PLAIN, "%s %02x", i ? "" : ":", query->contents[i]);
+	print_query_title(query);
 	print_newline();
-	if (query->is_overwritten && !options->after)
+	if (query->is_overwritten && !query->options->after)
 		print_line(YELLOW, "That instruction writes it. --after asks about what it wrote.");
-	json_decref(object);
 }
 
 void taint_choose_steps(const struct findings *findings)
@@ -84,23 +114,29 @@ void taint_choose_steps(const struct findings *findings)
 	}
 }
 
+json_t *taint_step_json(const struct query *query, const struct cursor_item *item,
+			const struct kept_step *step)
+{
+	const struct cursor_inst inst = cursor_copy_inst(query->steps->cursor, item->record);
+	json_t *object = listing_object("step", inst.n, inst.tid);
+
+	listing_put_inst(query->steps->cursor, object, &inst);
+	json_put(object, "from", runs_json(query, step->runs, step->from_count));
+	json_put(object, "to", runs_json(query, step->runs + step->from_count, step->to_count));
+	if (step->decides.has)
+		json_put(object, "decides", json_count(step->decides.value));
+	return object;
+}
+
 void print_query_step(const struct listing *listing, const struct query *query,
 		      const struct cursor_item *item, const struct kept_step *step)
 {
-	const struct cursor_inst inst = cursor_copy_inst(listing->cursor, item->record);
-
 	if (listing->json) {
-		json_t *object = listing_object("step", inst.n, inst.tid);
-
-		listing_put_inst(listing->cursor, object, &inst);
-		json_put(object, "from", runs_json(query, step->runs, step->from_count));
-		json_put(object, "to",
-			 runs_json(query, step->runs + step->from_count, step->to_count));
-		print_json(object);
+		print_json(taint_step_json(query, item, step));
 		return;
 	}
 	if (step > query->kept && step->thread != step[-1].thread)
-		listing_thread_switch(listing, inst.n, inst.tid);
+		listing_thread_switch(listing, item->record->n, item->record->tid);
 	listing_inst(listing, item, true);
 }
 

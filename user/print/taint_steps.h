@@ -12,6 +12,13 @@ void taint_put_locs(const struct query *query, json_t *object, uint64_t loc, uin
 /* Puts the query's steps in the order that they ran, without those that would overflow a screen. */
 void taint_choose_steps(const struct findings *findings);
 
+/* As --json gives them. */
+json_t *taint_value_json(const struct query *query);
+json_t *taint_step_json(const struct query *query, const struct cursor_item *item,
+			const struct kept_step *step);
+
+/* The first line, without its end. */
+void print_query_title(const struct query *query);
 void print_query_value(const struct listing *listing, const struct query *query);
 /* @item is @step's. */
 void print_query_step(const struct listing *listing, const struct query *query,

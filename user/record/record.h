@@ -45,6 +45,7 @@ struct record_options {
 
 	struct locations locations;
 	uint64_t skip_hits, max_hits;
+	bool starts_all, leaves_program;
 	bool run_outside;
 	bool snapshot;
 	bool all_syscalls;

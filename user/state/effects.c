@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+#include "util/alloc.h"
+#include "util/text.h"
+
 struct visit {
 	const struct cursor *cursor;
 	const struct cursor_item *item;
@@ -139,6 +142,31 @@ void effects_visit_code(const struct cursor *cursor, const struct cursor_item *i
 	if (code.size)
 		visit(context, item,
 		      &(struct effect){ EFFECT_SEEN, record->pc, code.size, .value = code.data });
+}
+
+void effects_visit_kernel_reads(const struct cursor *cursor, const struct cursor_item *item,
+				effect_visitor *visit, void *context)
+{
+	const struct visit state = { cursor, item, visit, context };
+	const struct qbdt_inst *inst = cursor_item_inst(item);
+	const struct meta_strings *strings = &item->syscall->strings;
+	const bool is_call = inst ? inst->svc != NULL : item->syscall->is_alone;
+	uint8_t *bytes;
+	size_t size;
+
+	if (item->event && item->event->type == META_READ &&
+	    (bytes = meta_written_bytes(item->event, &size))) {
+		tell(&state, EFFECT_SEEN, item->event->write.addr, size, bytes);
+		free(bytes);
+	}
+	for (size_t i = 0; is_call && i < strings->count; i++) {
+		const struct qbdt_svc *svc = inst ? inst->svc : &item->record->svc;
+
+		bytes = (uint8_t *)text_unescape(xstrdup(strings->list[i].text), &size);
+		tell(&state, EFFECT_SEEN, svc->args[strings->list[i].arg % QBDT_SVC_ARGS],
+		     size + !strings->list[i].is_truncated, bytes);
+		free(bytes);
+	}
 }
 
 void effects_visit(const struct cursor *cursor, const struct cursor_item *item,

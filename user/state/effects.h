@@ -32,6 +32,10 @@ typedef void effect_visitor(void *context, const struct cursor_item *item,
 void effects_visit(const struct cursor *cursor, const struct cursor_item *item,
 		   effect_visitor *visit, void *context);
 
+/* What a system call read, as EFFECT_SEEN of any size: its strings, or with @wants_reads a line. */
+void effects_visit_kernel_reads(const struct cursor *cursor, const struct cursor_item *item,
+				effect_visitor *visit, void *context);
+
 /* Whether each instruction has the bytes that it had then. Other recorders may give only the first. */
 static inline bool effects_code_is_exact(const struct trace *trace)
 {

@@ -104,6 +104,10 @@ static void take_other(struct builder *builder, const struct cursor_item *item)
 
 	if (record && record->kind == QBDT_CODE)
 		effects_visit_code(builder->cursor, item, take_effect, builder);
+	if (!record && item->event->type == META_READ)
+		touches_add(&builder->touches, TOUCH_BLIND_READ,
+			    item->event->write.addr & builder->cursor->arch->address_mask,
+			    meta_written_size(item->event));
 	if (!record && item->event->type == META_UNRECORDED_THREADS_END)
 		builder->epochs.epoch->flags |= EPOCH_HAS_GAP;
 	staleness_visit(builder->staleness, item, take_effect, builder);
@@ -175,6 +179,7 @@ static int build(struct index_file *file, struct cursor *cursor)
 	builder->staleness = staleness_create_without_races(cursor);
 	builder->races = races;
 	cursor->wanted_values = &no_addresses;
+	cursor->wants_reads = true;
 	cursor->watch_layout = history_take_line;
 	cursor->context = &builder->history;
 	history_writer_init(&builder->history, writer, cursor->arch);

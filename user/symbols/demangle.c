@@ -34,14 +34,18 @@ static __attribute__((noinline)) char *demangle_plain(const char *name)
 	char mangled[MAX_MANGLED + 1];
 	struct demangled result;
 
-	if (strncmp(name, "_Z", 2) != 0 || length > MAX_MANGLED)
+	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || length > MAX_MANGLED)
 		return NULL;
 	*(char *)mempcpy(mangled, name, length) = 0;
 	result.length = 0;
 	if (setjmp(result.too_long))
 		return NULL;
-	if (!cplus_demangle_v3_callback(mangled, DMGL_PARAMS | DMGL_ANSI, append, &result))
-		return NULL;
+	/* Rust's older names are also valid in C++, where they keep their hash and their escapes. */
+	if (!rust_demangle_callback(mangled, 0, append, &result)) {
+		result.length = 0;
+		if (!cplus_demangle_v3_callback(mangled, DMGL_PARAMS | DMGL_ANSI, append, &result))
+			return NULL;
+	}
 	append(name + length, strlen(name + length), &result);
 	return text_printable(result.text, result.length);
 }

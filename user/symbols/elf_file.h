@@ -46,6 +46,11 @@ void elf_add_symbol(struct image *image, const char *name, const char *suffix,
 void elf_read_symbols(const struct elf_file *file, Elf *debug);
 void elf_sort_symbols(struct image *image);
 
+/* elf_golang.c */
+
+/* For a stripped Go program: the functions in the table that its tracebacks use. */
+void elf_read_go_functions(const struct elf_file *file);
+
 /* elf_imports.c */
 
 void elf_read_imports(const struct elf_file *file);

@@ -229,8 +229,10 @@ void elf_read_symbols(const struct elf_file *file, Elf *debug)
 	table = (struct symbol_table){ file->elf, file->dynamic.symbols, file->dynamic.strings };
 	add_definitions(image, &table, elf_count_dynamic_symbols(file));
 	exported = image->definition_count;
-	if (!find_symtab(file->elf, &table))
+	if (!find_symtab(file->elf, &table)) {
+		elf_read_go_functions(file);
 		return;
+	}
 	add_definitions(image, &table, SIZE_MAX);
 	if (exported)
 		reconcile(image, exported);

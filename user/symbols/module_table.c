@@ -125,6 +125,23 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->addr, b->addr) ?: COMPARE(a->serial, b->serial);
 }
 
+/* So that a location says which one it is in. */
+static void label_anonymous(struct module_table *table)
+{
+	struct module *module;
+	size_t count = 0, number = 0;
+
+	STAILQ_FOREACH(module, &table->list, link)
+		count += module->is_anonymous && module->base;
+	STAILQ_FOREACH(module, &table->list, link) {
+		if (count < 2 || !module->is_anonymous || !module->base)
+			continue;
+		json_put(module->description, "label", json_sprintf("[anon#%zu]", ++number));
+		module->name = json_get_text(module->description, "label");
+		table->longest_name = MAX(table->longest_name, strlen(module->name));
+	}
+}
+
 /* In order of address, each range goes in at the end of its list. */
 void module_table_finish(struct module_table *table)
 {
@@ -140,6 +157,7 @@ void module_table_finish(struct module_table *table)
 			   range_end(symbol->addr, symbol->size ?: 1), symbol);
 	}
 	free(sorted);
+	label_anonymous(table);
 }
 
 static enum fit module_fit(const struct module *module, const char *name)
@@ -148,7 +166,8 @@ static enum fit module_fit(const struct module *module, const char *name)
 	const enum fit by_name =
 		strchr(name, '/') ? FITS_NOT : match_module(module->name, NULL, name);
 
-	return MAX(by_path, by_name);
+	return module->is_anonymous && !strcasecmp(name, ANONYMOUS_CODE) ? FITS :
+									   MAX(by_path, by_name);
 }
 
 struct module *module_table_match(const struct module_table *table, const char *name,

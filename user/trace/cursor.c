@@ -68,7 +68,9 @@ struct cursor *cursor_open(const struct trace *trace, size_t thread_data_size)
 	address_map_init(&cursor->map, &trace->modules);
 	if (trace->has_meta) {
 		meta_reader_open(&cursor->meta, trace->meta_fd);
-		cursor->meta.log_fd = trace->fd;
+		cursor->second_meta = xcalloc(1, sizeof(*cursor->second_meta));
+		meta_reader_open(cursor->second_meta, trace->meta_fd);
+		cursor->meta.log_fd = cursor->second_meta->log_fd = trace->fd;
 		read_ahead(cursor);
 	}
 	return cursor;
@@ -88,6 +90,9 @@ void cursor_close(struct cursor *cursor)
 	meta_event_clear(&cursor->event);
 	meta_event_clear(&cursor->syscall);
 	meta_reader_close(&cursor->meta);
+	if (cursor->second_meta)
+		meta_reader_close(cursor->second_meta);
+	free(cursor->second_meta);
 	address_map_free(&cursor->map);
 	disassembler_destroy(cursor->disassembler);
 	cursor->trace->backend->close(cursor->reader);
@@ -167,7 +172,9 @@ static bool take_line(struct cursor *cursor)
 			cursor->watch_layout(cursor->context, line);
 		return false;
 	}
-	return type != META_MAP && type != META_SYSCALL && type != META_UNDECODED;
+	return type == META_READ ?
+		       cursor->wants_reads :
+		       type != META_MAP && type != META_SYSCALL && type != META_UNDECODED;
 }
 
 static bool holds_syscall(const struct cursor *cursor, uint64_t index)

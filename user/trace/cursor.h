@@ -90,6 +90,7 @@ struct cursor {
 
 	/* If set, effects_visit() gives no value for a `write` line outside these addresses. */
 	const struct ranges *wanted_values;
+	bool wants_reads; /* so `read` lines are items */
 	/* If set, it gets the `mapping` and `thread_pointer` lines, which are no items. */
 	void (*watch_layout)(void *context, const struct meta_event *line);
 	/* If set, it says how much of each epoch to read, after cursor_enter_epoch(). */
@@ -109,6 +110,7 @@ struct cursor {
 	char damage[sizeof(((struct meta_reader *)NULL)->problem)];
 	struct qbdt_error error; /* a limit of the cursor's own, which ends it */
 	struct meta_reader meta;
+	struct meta_reader *second_meta; /* for syscall_memory.c */
 	struct meta_event ahead, event, syscall;
 	const struct qbdt_record *waiting; /* for the events before it to be given out */
 	uint64_t items, syscalls, undecoded_n;

@@ -147,6 +147,24 @@ static int find_shown(struct locspec_search *search)
 	return report_hint("give the module that it is from, as in libfoo.so:%s", syntax->symbol);
 }
 
+/* [anon] stands for all such modules, and takes an offset in one or a run-time address. */
+static void find_in_anonymous(struct locspec_search *search)
+{
+	const uint64_t offset = search->syntax.offset;
+	const struct module *module;
+
+	STAILQ_FOREACH(module, &search->cursor->trace->modules.list, link) {
+		const uint64_t size = module->code_end - module->code_start;
+
+		if (!search->is_named[module->index] || !module->is_anonymous)
+			continue;
+		if (offset - module->code_start < size)
+			add(search, module, 0, 0);
+		else if (offset - module->slide - module->code_start < size)
+			add(search, module, -module->slide, 0);
+	}
+}
+
 static int find(struct locspec_search *search)
 {
 	const struct loc_syntax *syntax = &search->syntax;
@@ -162,6 +180,9 @@ static int find(struct locspec_search *search)
 		return -1;
 	}
 	if (has_module && (syntax->is_either || !syntax->symbol)) {
+		find_in_anonymous(search);
+		if (search->count)
+			return 0;
 		STAILQ_FOREACH(module, &cursor->trace->modules.list, link)
 			if (search->is_named[module->index])
 				add(search, module, 0, 0);

@@ -21,7 +21,7 @@ enum field_type {
 enum field_flag {
 	REQUIRED = 1 << 0,
 	HEX = 1 << 1,
-	ALWAYS = 1 << 2, /* a flag that is written even if it is false */
+	ALWAYS = 1 << 2, /* written even if it is false or empty */
 	MASK = 1 << 3,
 };
 
@@ -61,6 +61,10 @@ static const char *const reasons[] = {
 #define TIME KEY("time_ns", time_ns, 0)
 #define REGION IN_THREAD, KEY("addr", region.addr, REQUIRED | HEX), \
 	KEY("size", region.size, REQUIRED), WORDS("cause", cause, 0, causes), SINCE
+
+#define BYTES IN_THREAD, KEY("by", write.by, 0), SINCE, KEY("addr", write.addr, REQUIRED | HEX), \
+	KEY("value", write.hex, 0), KEY("size", write.size, 0), KEY("packed", write.packed, 0), \
+	KEY("in_log", write.in_log, 0)
 
 static const struct schema {
 	const char *type;
@@ -113,7 +117,7 @@ static const struct schema {
 	[META_SYSCALL] = { "syscall", {
 		IN_THREAD, KEY("index", index, REQUIRED), KEY("nr", nr, 0), TIME,
 		KEY("result", result, HEX), KEY("duration_ns", duration_ns, 0),
-		KEY("offset", offset, 0), KEY("strings", strings, 0),
+		KEY("offset", offset, 0), KEY("strings", strings, ALWAYS), KEY("paths", paths, 0),
 		KEY("undescribed", is_undescribed, 0), KEY("refused", is_refused, 0),
 		KEY("alone", is_alone, 0), SINCE } },
 	[META_SIGNAL] = { "signal", {
@@ -123,10 +127,8 @@ static const struct schema {
 	[META_RESUME] = { "resume", {
 		IN_THREAD, KEY("pc", resume.pc, REQUIRED | HEX),
 		WORDS("causes", resume.causes, MASK, resume_causes) } },
-	[META_WRITE] = { "write", {
-		IN_THREAD, KEY("by", write.by, 0), SINCE, KEY("addr", write.addr, REQUIRED | HEX),
-		KEY("value", write.hex, 0), KEY("size", write.size, 0),
-		KEY("packed", write.packed, 0), KEY("in_log", write.in_log, 0) } },
+	[META_WRITE] = { "write", { BYTES } },
+	[META_READ] = { "read", { BYTES } },
 	[META_CLOBBER] = { "clobber", { REGION } },
 	[META_VOLATILE] = { "volatile", { REGION } },
 	[META_UNDECODED] = { "undecoded", { IN_THREAD } },
@@ -291,7 +293,9 @@ static json_t *write_field(const struct field *field, const void *member)
 	case FIELD_WORDS:
 		return write_words(field, *(const unsigned int *)member);
 	case FIELD_STRINGS:
-		return write_strings(member);
+		return ((const struct meta_strings *)member)->count || field->flags & ALWAYS ?
+			       write_strings(member) :
+			       NULL;
 	default:
 		return json_incref(*(json_t *const *)member);
 	}

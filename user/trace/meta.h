@@ -39,6 +39,7 @@ enum meta_type {
 	META_UNRECORDED_THREADS_END,
 	META_THREAD_NAME,
 	META_THREAD_POINTER,
+	META_READ,
 };
 
 /* In each of these three, a word that this release does not know counts as none. */
@@ -180,7 +181,8 @@ struct meta_event {
 		struct { /* META_SYSCALL */
 			uint64_t index;
 			struct optional nr, result, duration_ns, offset;
-			struct meta_strings strings;
+			struct meta_strings strings, paths;
+			uint64_t next_offset; /* of the line after it, if it was read */
 			bool is_undescribed, is_refused, is_alone;
 		};
 		struct {
@@ -192,7 +194,7 @@ struct meta_event {
 			uint64_t pc;
 			unsigned int causes; /* enum meta_resume_cause */
 		} resume;
-		struct { /* meta_reader.h has its bytes */
+		struct { /* META_WRITE and META_READ; meta_reader.h has its bytes */
 			uint64_t addr;
 			struct optional by, size, packed, in_log;
 			const char *hex;
@@ -211,6 +213,11 @@ struct meta_event {
 	};
 	json_t *source; /* the line that was read, which owns its text; or NULL */
 };
+
+static inline bool meta_has_bytes(const struct meta_event *event)
+{
+	return event->type == META_WRITE || event->type == META_READ;
+}
 
 /* It outlasts @event, until meta_event_clear(). */
 struct meta_event meta_event_copy(const struct meta_event *event);

@@ -100,9 +100,10 @@ uint8_t *meta_written_bytes(const struct meta_event *event, size_t *size)
 									      1;
 		reader->is_bad_in_log = event->write.in_log.has;
 		report_warning_once("the %s is damaged at byte offset %" PRIu64
-				    ": what the kernel wrote there is unknown",
+				    ": what the kernel %s there is unknown",
 				    event->write.in_log.has ? "log" : ".meta",
-				    reader->bad_data_offset);
+				    reader->bad_data_offset,
+				    event->type == META_READ ? "read" : "wrote");
 	}
 	free(bytes);
 	return NULL;
@@ -199,10 +200,12 @@ static bool take_line(struct meta_reader *reader, struct meta_event *event, json
 
 	if (bad_key)
 		return refuse_key(reader, bad_key);
-	if (!event->type || (event->type == META_WRITE && !check_write(reader, event)))
+	if (!event->type || (meta_has_bytes(event) && !check_write(reader, event)))
 		return false;
 	if (!is_printable)
 		return refuse(reader, "it has an unprintable key or is nested too deeply");
+	if (event->type == META_SYSCALL)
+		event->next_offset = reader->next_offset;
 	if (event->type < META_MAP)
 		return true;
 	if (event->n < reader->last_n)
@@ -231,11 +234,11 @@ static bool may_be_summary(const char *text)
 {
 	/* These are most of a large file, as the recorder writes them. */
 	static const char syscall[] = "{\"type\":\"syscall\"", write[] = "{\"type\":\"write\"";
-	static const char mapping[] = "{\"type\":\"mapping\"";
+	static const char mapping[] = "{\"type\":\"mapping\"", read[] = "{\"type\":\"read\"";
 
 	if (!strncmp(text, syscall, strlen(syscall)) || !strncmp(text, mapping, strlen(mapping)))
 		return false;
-	if (!strncmp(text, write, strlen(write)))
+	if (!strncmp(text, write, strlen(write)) || !strncmp(text, read, strlen(read)))
 		return strstr(text, "\"packed\"");
 	return strstr(text, "\"module\"") || strstr(text, "\"end\"") || strstr(text, "\"file\"") ||
 	       strstr(text, "\"meta\"") || strstr(text, "\"process\"");

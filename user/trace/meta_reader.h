@@ -49,7 +49,7 @@ void meta_seek(struct meta_reader *reader, const struct meta_checkpoint *checkpo
 /* Copies the rest as it is, but for `file` lines and a torn last one. Returns -1 with errno. */
 int meta_copy_without_files(struct meta_reader *reader, FILE *output);
 
-/* The rest take a META_WRITE event, whose reader is still open. */
+/* The rest take a META_WRITE or META_READ event, whose reader is still open. */
 static inline bool meta_write_is_packed(const struct meta_event *event)
 {
 	return event->write.data_length || event->write.in_log.has;

@@ -35,7 +35,9 @@ static inline char *put_number(char *to, uint64_t number, unsigned int base)
 
 static char *put_keys(char *end, const struct meta_event *event)
 {
-	end = put_number(PUT_TEXT(end, "{\"type\":\"write\",\"n\":"), event->n, 10);
+	end = event->type == META_READ ? PUT_TEXT(end, "{\"type\":\"read\"") :
+					 PUT_TEXT(end, "{\"type\":\"write\"");
+	end = put_number(PUT_TEXT(end, ",\"n\":"), event->n, 10);
 	end = put_number(PUT_TEXT(end, ",\"tid\":"), event->tid, 10);
 	if (event->write.by.has)
 		end = put_number(PUT_TEXT(end, ",\"by\":"), event->write.by.value, 10);
@@ -119,7 +121,7 @@ static bool joins(const struct meta_writer *writer, const struct meta_event *nex
 {
 	const struct meta_event *last = &writer->write;
 
-	return next->write.addr == last->write.addr + writer->size &&
+	return next->type == last->type && next->write.addr == last->write.addr + writer->size &&
 	       writer->size + size <= META_MAX_PACKED && next->n == last->n &&
 	       next->tid == last->tid && optional_equals(next->write.by, last->write.by) &&
 	       optional_equals(next->since, last->since);
@@ -158,14 +160,14 @@ void meta_write(struct meta_writer *writer, const struct meta_event *event)
 	char *data;
 
 	meta_writer_flush(writer);
-	if (event->type == META_WRITE &&
+	if (meta_has_bytes(event) &&
 	    (event->write.in_log.has || (writer->log && event->write.data_length))) {
 		moved = *event;
 		event = &moved;
 		if (move_write(writer, &moved))
 			return;
 	}
-	data = event->type == META_WRITE ? meta_data_line(event) : NULL;
+	data = meta_has_bytes(event) ? meta_data_line(event) : NULL;
 	json_write_line(writer->stream, meta_to_json(event));
 	fputs(data ?: "", writer->stream);
 	free(data);

@@ -231,11 +231,41 @@ static void give_names(struct module_table *modules, struct module *module,
 	}
 }
 
+/* A JIT lists run-time addresses, from all of its mappings. Returns whether any was one. */
+static bool give_to_anonymous(struct module_table *modules, const struct name_list *list)
+{
+	const size_t before = modules->symbol_count;
+	struct module *module;
+
+	STAILQ_FOREACH(module, &modules->list, link) {
+		struct name_list part = { .names = list->names };
+
+		for (size_t step = SIZE_MAX / 2 + 1; step && module->is_anonymous; step /= 2)
+			if (step <= (size_t)(list->names + list->count - part.names) &&
+			    part.names[step - 1].addr < module->slide + module->code_start)
+				part.names += step;
+		while (module->is_anonymous &&
+		       part.names + part.count < list->names + list->count &&
+		       is_code(module, part.names[part.count].addr - module->slide))
+			part.count++;
+		if (!part.count)
+			continue;
+		part.names = xmemdup(part.names, part.count * sizeof(*part.names));
+		for (size_t i = 0; i < part.count; i++)
+			part.names[i].addr -= module->slide;
+		give_names(modules, module, &part);
+		free(part.names);
+	}
+	return modules->symbol_count > before;
+}
+
 static int use_list(struct trace *trace, struct module *module, const char *path,
 		    struct name_list *list)
 {
 	struct reading reading;
 
+	if (module->is_anonymous && module->base && give_to_anonymous(&trace->modules, list))
+		return 0;
 	if (list->line_of_guess && !are_functions(trace, list)) {
 		report_error("cannot read line %zu of %s: " UNLISTED_SEGMENT
 			     ", and the trace's calls do not show that to be .text",

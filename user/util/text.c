@@ -63,6 +63,31 @@ int text_hex_byte(const char *text)
 	return (int)strtol((char[]){ text[0], text[1], 0 }, NULL, 16);
 }
 
+char *text_quote(const char *escaped, bool is_truncated)
+{
+	/* A real backslash is already \x5c, so these are not ambiguous. */
+	static const char *const forms[][2] = {
+		{ "\"", "\\\"" }, { "\\x0a", "\\n" }, { "\\x0d", "\\r" }, { "\\x09", "\\t" }
+	};
+	char *text = xcalloc(2 * strlen(escaped) + sizeof("\"\"..."), 1), *to = stpcpy(text, "\"");
+
+	while (*escaped) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(forms) &&
+		       strncmp(escaped, forms[i][0], strlen(forms[i][0])) != 0)
+			i++;
+		if (i == ARRAY_SIZE(forms)) {
+			*to++ = *escaped++;
+		} else {
+			to = stpcpy(to, forms[i][1]);
+			escaped += strlen(forms[i][0]);
+		}
+	}
+	stpcpy(to, is_truncated ? "\"..." : "\"");
+	return text;
+}
+
 char *text_unescape(char *text, size_t *size)
 {
 	char *out = text;

@@ -16,6 +16,9 @@ char *text_printable(const char *bytes, size_t size);
 /* As text_printable(), but a backslash becomes \x5c, so that the bytes can be recovered. */
 char *text_escape(const char *bytes, size_t size);
 
+/* What text_escape() has given, in quotes and with C's short forms. The caller frees it. */
+char *text_quote(const char *escaped, bool is_truncated);
+
 /* Undoes text_escape() in place, and returns @text. @size may be NULL. */
 char *text_unescape(char *text, size_t *size);
 size_t text_unescaped_size(const char *text);

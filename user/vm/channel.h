@@ -11,6 +11,7 @@
 #define SHARE_CURRENT "current"
 #define SHARE_OUTPUT "output"
 #define SHARE_PROGRAM "program"
+#define SHARE_SYSROOT "sysroot"
 
 #define MESSAGE_MAX (128 << 10) /* the longest argument that Linux allows */
 
@@ -29,6 +30,8 @@ enum message_type {
 
 	/* From the host */
 	MESSAGE_SHARE, /* data: a tag; value: whether it is writable */
+	MESSAGE_BIND, /* data: where the last share is to be seen too; "/" merges it with the root */
+	MESSAGE_VARIABLE, /* data: NAME=VALUE */
 	MESSAGE_ARGUMENT,
 	MESSAGE_START, /* data: the host's current directory */
 	MESSAGE_INPUT, /* empty at the end */

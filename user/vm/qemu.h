@@ -14,7 +14,8 @@ struct share {
 	bool writable;
 };
 
-#define SHARE_COUNT 3
+#define OWN_SHARES 4
+#define SHARE_COUNT (OWN_SHARES + VM_MAX_SHARES)
 
 struct qemu {
 	pid_t pid;

@@ -11,6 +11,7 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "util/alloc.h"
@@ -32,6 +33,8 @@ struct guest {
 	struct console console;
 	struct share shares[SHARE_COUNT];
 	char *directory;
+	char *const *environment; /* or NULL */
+	char *missing_library; /* as its loader has said */
 	char *const *command;
 	int boot_timer; /* or -1 */
 	bool kvm_failed, started, wants_input, signalled, output_failed;
@@ -83,9 +86,17 @@ static void send_text(struct guest *guest, enum message_type type, uint32_t valu
 static void start_command(struct guest *guest)
 {
 	for (const struct share *share = guest->shares; share < guest->shares + SHARE_COUNT;
-	     share++)
-		if (share->path)
-			send_text(guest, MESSAGE_SHARE, share->writable, share->tag);
+	     share++) {
+		if (!share->path)
+			continue;
+		send_text(guest, MESSAGE_SHARE, share->writable, share->tag);
+		if (!strcmp(share->tag, SHARE_SYSROOT))
+			send_text(guest, MESSAGE_BIND, 0, "/");
+		else if (share >= guest->shares + OWN_SHARES)
+			send_text(guest, MESSAGE_BIND, 0, share->path);
+	}
+	for (char *const *variable = guest->environment; variable && *variable; variable++)
+		send_text(guest, MESSAGE_VARIABLE, 0, *variable);
 	for (char *const *argument = guest->command; *argument; argument++)
 		send_text(guest, MESSAGE_ARGUMENT, 0, *argument);
 	send_text(guest, MESSAGE_START, 0, guest->directory);
@@ -106,8 +117,27 @@ static void pass_input(struct guest *guest)
 	guest->wants_input = false;
 }
 
+/* As the loaders of glibc, musl and bionic say it. */
+static void note_missing_library(struct guest *guest, const char *text)
+{
+	static const char *const leads[] = { "error while loading shared libraries: ",
+					     "Error loading shared library ", "\": library \"" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(leads) && !guest->missing_library; i++) {
+		const char *name = strstr(text, leads[i]);
+
+		if (name && (strstr(name, "No such file") || strstr(name, "not found"))) {
+			name += strlen(leads[i]);
+			guest->missing_library =
+				xasprintf("%.*s", (int)MIN(strcspn(name, ":\"\n"), NAME_MAX), name);
+		}
+	}
+}
+
 static void pass_output(struct guest *guest, int fd, const char *data, size_t size)
 {
+	if (fd == STDERR_FILENO)
+		note_missing_library(guest, data);
 	while (size && !abandoned && !guest->output_closed[fd]) {
 		ssize_t count = write(fd, data, size);
 
@@ -316,6 +346,7 @@ static void fill_standard_streams(void)
 int vm_run(const struct vm_options *options, char *const command[], bool *has_ended)
 {
 	struct guest *guest = xcalloc(1, sizeof(*guest));
+	static const char tags[VM_MAX_SHARES][2] = { "1", "2", "3", "4", "5", "6", "7", "8" };
 	struct vm_options settled = *options;
 	int status = EXIT_OUR_FAILURE;
 
@@ -328,6 +359,11 @@ int vm_run(const struct vm_options *options, char *const command[], bool *has_en
 	guest->shares[0] = (struct share){ SHARE_CURRENT, guest->directory, options->writable };
 	guest->shares[1] = (struct share){ SHARE_OUTPUT, options->output_dir, true };
 	guest->shares[2] = (struct share){ SHARE_PROGRAM, options->program_dir, false };
+	guest->shares[3] = (struct share){ SHARE_SYSROOT, options->sysroot, false };
+	for (size_t i = 0; i < options->share_count; i++)
+		guest->shares[OWN_SHARES + i] =
+			(struct share){ tags[i], options->shares[i], false };
+	guest->environment = options->environment;
 	if (!guest->directory) {
 		report_error("cannot share the current directory with the guest: %m");
 		goto out;
@@ -342,6 +378,11 @@ int vm_run(const struct vm_options *options, char *const command[], bool *has_en
 	}
 	if (!images_find(&guest->images, &settled))
 		status = run(guest, &settled);
+	if (status && guest->missing_library)
+		report_hint(
+			"the guest lacks %s: give --sysroot DIR for a tree that has it, or --share DIR --env LD_LIBRARY_PATH=DIR",
+			guest->missing_library);
+	free(guest->missing_library);
 	images_free(&guest->images);
 	if (options->console_log)
 		close(guest->console.log_fd);

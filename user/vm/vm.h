@@ -12,6 +12,8 @@
 #define VM_OUTPUT_DIR "/run/tiptoe/output"
 #define VM_PROGRAM_DIR "/run/tiptoe/program"
 
+#define VM_MAX_SHARES 8
+
 enum vm_accel {
 	VM_ACCEL_AUTO,
 	VM_ACCEL_KVM,
@@ -33,6 +35,10 @@ struct vm_options {
 	uint64_t timeout_ms;
 	const char *append;
 	const char *console_log;
+	char **environment; /* NAME=VALUE, and then NULL */
+	char *shares[VM_MAX_SHARES]; /* absolute */
+	size_t environment_count, environment_capacity, share_count;
+	const char *sysroot;
 	const char *output_dir; /* a host directory that the guest may write to */
 	const char *program_dir; /* a host directory that the guest may read */
 };

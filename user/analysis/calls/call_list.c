@@ -6,7 +6,9 @@
 #include "analysis/calls/call_list.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/calls/call_strings.h"
 #include "state/timeline.h"
 #include "util/alloc.h"
 
@@ -21,6 +23,8 @@
 struct calls {
 	struct call_list_options *options;
 	struct timeline *timeline; /* with --from */
+	struct call_strings *strings;
+	const char *import; /* --function, if it is the name of one */
 	struct call_list_row *queue;
 	call_row_visitor *visit;
 	void *context;
@@ -50,6 +54,19 @@ static struct call_list_row *line_of(const struct calls *calls, const struct fra
 		       NULL;
 }
 
+static bool is_function(const struct calls *calls, const struct frame *frame)
+{
+	char *name;
+	bool fits;
+
+	if (!calls->import)
+		return walk_is_function(&calls->options->walk, frame->module, frame->pc);
+	name = frame_name(frame);
+	fits = !strcmp(name, calls->import);
+	free(name);
+	return fits;
+}
+
 static void enter(void *context, struct frame *frame, struct frame *caller)
 {
 	struct calls *calls = context;
@@ -63,7 +80,7 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 		return;
 	frame->mark = caller ? caller->mark : 0;
 	level = (uint32_t)frame->mark;
-	if (!walk->function_text || walk_is_function(walk, frame->module, frame->pc)) {
+	if (!(walk->function_text || calls->import) || is_function(calls, frame)) {
 		frame->mark |= WITHIN_FUNCTION;
 		calls->met_function |= walk_has_thread_of(walk, frame);
 	}
@@ -73,7 +90,11 @@ static void enter(void *context, struct frame *frame, struct frame *caller)
 	if (calls->is_giving && calls->lines - calls->given == QUEUE_LINES)
 		give_first(calls);
 	free(line->strings);
-	*line = (struct call_list_row){ .frame = *frame, .level = level };
+	*line = (struct call_list_row){ .frame = *frame,
+					.level = level,
+					.function = call_strings_function(calls->strings, frame) };
+	if (line->function && !frame->is_untraced)
+		call_strings_begin(calls->strings, frame, calls->lines);
 	frame->mark++;
 	frame->data = (void *)(uintptr_t)++calls->lines;
 }
@@ -92,9 +113,15 @@ static void leave(void *context, struct frame *frame)
 		frame->is_untraced,
 	};
 	struct call_list_row *line = line_of(calls, frame);
+	struct meta_strings *strings;
 
 	if (!frame->data || frame->end == FRAME_CONTINUED)
 		return;
+	strings = call_strings_end(calls->strings, outcome.row);
+	if (frame->strings || !line)
+		free(strings);
+	else
+		frame->strings = strings;
 	if (line) {
 		line->outcome = outcome;
 		line->strings = frame->strings;
@@ -131,7 +158,8 @@ static bool visit(void *context, const struct cursor_item *item, struct frame *f
 {
 	const struct calls *calls = context;
 
-	(void)item, (void)frame, (void)is_chosen;
+	(void)frame, (void)is_chosen;
+	call_strings_take(calls->strings, item);
 	return calls->long_count < MAX_LONG_CALLS && !calls->is_stopped;
 }
 
@@ -142,13 +170,48 @@ static int compare_lines(const void *left, const void *right)
 	return COMPARE(a->row, b->row);
 }
 
+static void take_image(void *context, const struct cursor_item *item)
+{
+	if (!item->thread)
+		call_strings_take(((struct calls *)context)->strings, item);
+}
+
+/* Memory is known from before a call only if every write is seen. */
+static bool run(struct calls *calls, struct tracker_hooks hooks)
+{
+	struct walk *walk = &calls->options->walk;
+	bool is_whole;
+
+	calls->strings = call_strings_create(walk->cursor,
+					     !walk->selection.from && !walk->selection.tid_count);
+	walk->watch = take_image;
+	walk->watch_context = calls;
+	is_whole = walk_run(walk, hooks, visit);
+	call_strings_destroy(calls->strings);
+	return is_whole;
+}
+
+/* Its function may have another name, or none: that of an ifunc's choice. */
+static bool is_import(const struct trace *trace, const char *name)
+{
+	const struct symbol *symbol;
+
+	SLIST_FOREACH(symbol, &trace->modules.symbols, link)
+	{
+		if (!strncmp(symbol->name, name, strlen(name)) &&
+		    !strcmp(symbol->name + strlen(name), "@plt"))
+			return true;
+	}
+	return false;
+}
+
 static int list(struct calls *calls)
 {
 	const struct tracker_hooks hooks = { enter, leave, calls,
 					     calls->timeline ? find_open_frames : NULL };
 	struct walk *walk = &calls->options->walk;
 
-	if (!walk_run(walk, hooks, visit)) {
+	if (!run(calls, hooks)) {
 		report_error("over %d calls each hold more than %d others", MAX_LONG_CALLS,
 			     QUEUE_LINES);
 		return report_hint("list fewer with --depth, --function or --count");
@@ -160,7 +223,7 @@ static int list(struct calls *calls)
 		calls->lines = 0;
 		calls->is_giving = true;
 		cursor_rewind(walk->cursor);
-		if (!walk_run(walk, hooks, visit))
+		if (!run(calls, hooks))
 			return 0;
 	}
 	while (calls->given < calls->lines && !calls->is_stopped)
@@ -174,6 +237,10 @@ int call_list_visit(const struct trace *trace, struct call_list_options *options
 	struct calls calls = { .options = options, .visit = visitor, .context = context };
 	int result;
 
+	if (options->walk.function_text && is_import(trace, options->walk.function_text)) {
+		calls.import = options->walk.function_text;
+		options->walk.function_text = NULL;
+	}
 	if (walk_open(&options->walk, trace, 0))
 		return -1;
 	calls.queue = xcalloc(QUEUE_LINES, sizeof(*calls.queue));

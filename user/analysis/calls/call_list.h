@@ -20,7 +20,8 @@ struct call_list_row {
 	} outcome;
 	uint32_t level;
 	bool has_ended;
-	struct meta_strings *strings; /* that the recorder captured, or NULL */
+	const struct library_call *function; /* if it is a known one */
+	struct meta_strings *strings; /* or NULL */
 };
 
 /* Returns false to stop. */

@@ -25,6 +25,7 @@ static int begin_addr(struct search *search)
 		return -1;
 	state->loc.size = MAX(state->loc.size, 1);
 	state->map = &cursor->map;
+	cursor->wants_reads = true;
 	return 0;
 }
 
@@ -52,7 +53,10 @@ static void take_addr(struct search *search, const struct cursor_item *item)
 
 	search->cursor->wanted_values = &no_addresses;
 	state->is_found = inst && overlaps(state, inst->pc, inst->code_size);
-	if (item->event)
+	if (item->event && item->event->type == META_READ)
+		state->is_found = overlaps(state, item->event->write.addr & mask,
+					   meta_written_size(item->event));
+	else if (item->event)
 		effects_visit(search->cursor, item, take_addr_effect, state);
 	for (size_t i = 0; inst && i < inst->access_count; i++)
 		state->is_found |=

@@ -52,6 +52,7 @@ static int begin_search(struct search *search)
 		for (size_t at = 0; at < state->patterns[i].size; at++)
 			state->occurs[state->patterns[i].bytes[at]] = true;
 	}
+	search->cursor->wants_reads = true;
 	state->memory = memory_create(search->cursor);
 	state->staleness = staleness_create(search->cursor);
 	return 0;
@@ -229,26 +230,6 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 	}
 }
 
-/* The kernel has read a path, which the program itself may never have. */
-static void take_strings(struct search *search, const struct cursor_item *item)
-{
-	const struct meta_strings *strings = &item->syscall->strings;
-
-	for (const struct meta_string *string = strings->list;
-	     string < strings->list + strings->count; string++) {
-		uint64_t addr = item->record->inst.svc->args[string->arg % QBDT_SVC_ARGS];
-		size_t size;
-		uint8_t *bytes = (uint8_t *)text_unescape(xstrdup(string->text), &size);
-
-		take_effect(search, item,
-			    &(struct effect){ .kind = EFFECT_SEEN,
-					      .addr = addr & search->cursor->arch->address_mask,
-					      .size = size + !string->is_truncated,
-					      .value = bytes });
-		free(bytes);
-	}
-}
-
 static void take_item(struct search *search, const struct cursor_item *item)
 {
 	struct bytes_search *state = search->state;
@@ -263,8 +244,8 @@ static void take_item(struct search *search, const struct cursor_item *item)
 					      .size = inst->code_size,
 					      .value = inst->code });
 	state->is_code = false;
-	if (inst && inst->svc)
-		take_strings(search, item);
+	if (!inst || inst->svc)
+		effects_visit_kernel_reads(search->cursor, item, take_effect, search);
 	staleness_visit(state->staleness, item, take_effect, search);
 }
 

@@ -26,8 +26,8 @@ static bool extend(struct findings *findings, struct finding *last, const struct
 {
 	if (last->kind != next->kind || last->n != next->n || !last->run.size ||
 	    last->run.loc + last->run.size != next->run.loc || begins_register(next->run.loc) ||
-	    last->is_zeros != next->is_zeros || last->source.file != next->source.file ||
-	    last->source.detail != next->source.detail ||
+	    last->is_zeros != next->is_zeros || last->part != next->part ||
+	    last->source.file != next->source.file || last->source.detail != next->source.detail ||
 	    (last->source.file && last->source.offset + last->run.size != next->source.offset))
 		return false;
 	if (label_continues(&last->run.label, last->run.size, next->run.label, next->run.size)) {
@@ -130,7 +130,8 @@ static bool is_address(const struct finding *finding)
 static unsigned int rank_of(const struct finding *finding)
 {
 	const unsigned int kinds = TO_END + 1, computed = !label_is_copy(finding->run.label);
-	const bool is_input = finding->kind == FROM_SYSCALL && finding->source.detail;
+	const bool is_input = (finding->kind == FROM_SYSCALL && finding->source.detail) ||
+			      (finding->part && finding->part->is_text);
 
 	if (finding->kind >= TO_SYSCALL)
 		return finding->kind;
@@ -191,6 +192,8 @@ static uint64_t group_of(const struct finding *finding)
 {
 	uint64_t within = finding->kind == FROM_SYSCALL && !is_address(finding) ? finding->n : 0;
 
+	if (finding->part && finding->part->is_text)
+		within = finding->part->addr;
 	if (finding->source.file)
 		within = finding->source.file | UINT64_C(1) << 48;
 	return within << 8 | rank_of(finding) << 1 | !!(finding->run.label & LABEL_UNCERTAIN);

@@ -30,6 +30,7 @@ struct finding {
 	enum finding_kind kind;
 	struct taint_run run; /* its size is 0 if it has no one location */
 	struct file_position source; /* its detail may be that of any flow */
+	const struct exec_part *part; /* for FROM_START; or NULL */
 	bool is_zeros; /* for FROM_START: those that exec puts after a file's contents */
 	uint64_t n, pc; /* @n may be NO_INSTRUCTION */
 	uint64_t times; /* that this instruction did so, @n being the first */

@@ -23,6 +23,11 @@ struct origin {
 	struct epoch_plan *plan; /* or NULL */
 	uint32_t epoch; /* of @step */
 	struct taint_runs live;
+	/* With --branches: the latest constant that waits for the branch before it. */
+	struct {
+		uint64_t n, thread, label;
+	} constant;
+	uint64_t branches;
 };
 
 static bool stack_step(void *context, const struct taint_step *step)
@@ -89,6 +94,16 @@ static void found_source(void *context, const struct flow *flow, const struct ta
 	};
 
 	origin->has_files |= finding.source.file;
+	if (flow->kind == FLOW_CONSTANT && origin->branches < origin->query->options->branches) {
+		const uint64_t label =
+			(label_of_all(run->label, run->size) & ~(uint64_t)LABEL_COPIED) |
+			LABEL_COMPUTED;
+
+		origin->constant.label = labels_union(&origin->query->tainted.labels,
+						      origin->constant.label ?: label, label);
+		origin->constant.n = origin->step.n;
+		origin->constant.thread = origin->step.thread;
+	}
 	/* An earlier read may have found the same, or more. */
 	if (origin->plan && flow->kind == FLOW_UNRECORDED && flow->detail >= DETAIL_CHANGED &&
 	    flow->detail <= DETAIL_STALE && run->loc < TAINT_OFFSETS)
@@ -107,7 +122,7 @@ static void found_source(void *context, const struct flow *flow, const struct ta
 static void found_initial(void *context, const struct taint_run *run)
 {
 	struct origin *origin = context;
-	const struct query *query = origin->query;
+	struct query *query = origin->query;
 	struct finding finding = { .run.loc = run->loc, .n = NO_INSTRUCTION };
 	struct taint_run *part = &finding.run;
 
@@ -120,6 +135,12 @@ static void found_initial(void *context, const struct taint_run *run)
 		if (part->loc < TAINT_THREADS && !(run->label & LABEL_UNCERTAIN))
 			kind = program_image_at(&query->steps->image, part->loc - TAINT_MEMORY,
 						&part->size);
+		if (part->loc < TAINT_THREADS) {
+			exec_stack_load(&query->exec_stack, query->steps->cursor->trace,
+					query->steps->image.first_sp, part->loc - TAINT_MEMORY);
+			finding.part = exec_stack_at(&query->exec_stack, part->loc - TAINT_MEMORY,
+						     &part->size);
+		}
 		was_read = part->loc >= query->loc + query->size ||
 			   query->loc >= part->loc + part->size || query_has_contents(query);
 		finding.kind = kind == INITIAL_CONTENTS ? FROM_IMAGE : FROM_START;
@@ -193,6 +214,27 @@ static bool may_hide_flow(struct origin *origin)
 	return is_any;
 }
 
+/* Returns whether the step is the branch that a constant was waiting for. */
+static bool taint_branch(struct origin *origin)
+{
+	const struct taint_step *step = &origin->step;
+	const struct flows *flows = step->flows;
+
+	for (size_t i = 0;
+	     origin->constant.label && step->thread == origin->constant.thread && i < flows->count;
+	     i++) {
+		if (flows->list[i].to != TAINT_BRANCH)
+			continue;
+		taint_set_add(&origin->query->tainted,
+			      &(struct taint_run){ absolute_loc(step->thread, TAINT_BRANCH), 1,
+						   origin->constant.label });
+		origin->constant.label = 0;
+		origin->branches++;
+		return true;
+	}
+	return false;
+}
+
 static int go_back(struct origin *origin)
 {
 	struct query *query = origin->query;
@@ -202,8 +244,11 @@ static int go_back(struct origin *origin)
 	uint64_t n = query->options->n;
 	int result = 0;
 
-	while (tainted->count && !tainted->is_full &&
+	while ((tainted->count || origin->constant.label) && !tainted->is_full &&
 	       (result = spool_pop(origin->spool, step)) > 0) {
+		const struct optional decides =
+			optional_if(taint_branch(origin), origin->constant.n);
+		const size_t kept = query->kept_count;
 		bool may_hide, is_concerned;
 
 		if (step->n % PROGRESS_EVERY == 0 && trace->show_progress)
@@ -223,6 +268,8 @@ static int go_back(struct origin *origin)
 			plan_want_step(origin->plan, origin->epoch, step->n);
 		if (step->is_instruction && step->is_selected)
 			query_keep_step(query, step, &tainted->made, &tainted->used);
+		if (query->kept_count > kept)
+			query->kept[kept].decides = decides;
 	}
 	findings_visit_tainted(origin->sources, found_initial, origin);
 	return result < 0 ? -1 : 0;

@@ -40,7 +40,7 @@ void program_image_begin(struct program_image *image, const struct cursor *curso
 	if (image->is_late || !record->before ||
 	    !trace_begins_at_exec(cursor->trace, record->before))
 		return;
-	image->stack = record->before->regs[cursor->arch->sp_slot];
+	image->first_sp = image->stack = record->before->regs[cursor->arch->sp_slot];
 	for (size_t i = 0; i < cursor->map.ranges.count; i++)
 		add_file(image, &cursor->map.ranges.list[i], values);
 }

@@ -11,7 +11,8 @@
 /* Starts zeroed. */
 struct program_image {
 	bool has_begun, is_late;
-	uint64_t stack;
+	uint64_t stack,
+		first_sp; /* 0 if it does not begin at exec; the first, also once it is read */
 	uint64_t vdso; /* where it is, once the auxiliary vector has been read */
 	struct image_file {
 		uint64_t base, code_end, end;

@@ -75,6 +75,7 @@ static void free_round(struct query *query)
 	while (query->kept_count)
 		free(query->kept[--query->kept_count].runs);
 	free(query->kept);
+	exec_stack_free(&query->exec_stack);
 	taint_set_free(&query->tainted);
 	steps_close(query->steps);
 }
@@ -84,6 +85,7 @@ static void begin_round(struct query *query, struct steps *steps, struct epoch_p
 	*query = (struct query){ query->options, steps, .loc = query->loc, .size = query->size };
 	taint_set_init(&query->tainted);
 	steps->follows_addresses = query->options->follows_addresses;
+	steps->only_conditions = query->options->branches;
 	steps->plan = plan && plan_begin_round(plan) ? plan : NULL;
 	if (!steps->plan)
 		plan_destroy(plan);
@@ -95,8 +97,9 @@ static struct epoch_plan *make_plan(const struct query *query, const struct trac
 	const struct query_options *options = query->options;
 	const bool counts_earlier =
 		options->selection.count != UINT64_MAX && options->selection.from < options->n;
-	struct epoch_plan *plan =
-		options->reads_all || counts_earlier ? NULL : plan_create(trace, options->n);
+	struct epoch_plan *plan = options->reads_all || options->branches || counts_earlier ?
+					  NULL :
+					  plan_create(trace, options->n);
 
 	if (!plan)
 		return NULL;
@@ -112,7 +115,7 @@ int query_begin(struct query *query, const struct trace *trace, const struct que
 	*query = (struct query){ options, .steps = steps_open(trace, &options->selection) };
 	if (!query->steps)
 		return -1;
-	if (parse_value(query)) {
+	if (options->value && parse_value(query)) {
 		steps_close(query->steps);
 		return -1;
 	}

@@ -3,6 +3,8 @@
 #ifndef TIPTOE_QUERY_H
 #define TIPTOE_QUERY_H
 
+#include "analysis/taint/exec_stack.h"
+#include "analysis/taint/named_source.h"
 #include "analysis/taint/taint_set.h"
 
 #define MAX_SHOWN_VALUE 64
@@ -11,6 +13,9 @@
 struct query_options {
 	uint64_t n;
 	const char *value; /* REG or LOC, with or without /BYTES */
+	struct named_source source; /* in place of those two; see named_source_find() */
+	char found_value[2 * sizeof("0x0123456789abcdef")];
+	uint64_t branches; /* how many to follow, of those that chose a constant */
 	bool after; /* instruction @n, instead of before it */
 	bool follows_addresses;
 	uint64_t limit; /* on the steps, and on the findings of each kind */
@@ -23,6 +28,7 @@ struct query_options {
 
 struct kept_step {
 	uint64_t n, thread;
+	struct optional decides; /* the instruction that it led to, if it is such a branch */
 	bool is_syscall;
 	struct taint_run *runs; /* that the value came from, and then those that it went to */
 	size_t from_count, to_count;
@@ -45,6 +51,8 @@ struct query {
 	uint64_t step_count;
 	uint64_t unmodelled, first_unmodelled;
 	uint64_t gaps;
+	uint64_t source_calls, source_bytes; /* of a named source */
+	struct exec_stack exec_stack;
 };
 
 /* Returns -1 after reporting why not. Otherwise query_end() must follow. */

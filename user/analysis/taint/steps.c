@@ -35,12 +35,13 @@ static void free_thread(struct taint_thread *thread)
 	ranges_free(&thread->call.buffers);
 }
 
-static void drop_addresses(struct flows *flows)
+static void drop_flows(struct flows *flows, bool of_addresses, bool to_branch)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < flows->count; i++)
-		if (flows->list[i].kind != FLOW_ADDRESS)
+		if (!(of_addresses && flows->list[i].kind == FLOW_ADDRESS) &&
+		    !(to_branch && flows->list[i].to == TAINT_BRANCH))
 			flows->list[kept++] = flows->list[i];
 	flows->count = kept;
 }
@@ -120,8 +121,11 @@ static void model_instruction(struct steps *steps, const struct cursor_item *ite
 			catch_up(steps, thread, record->tid);
 		pointers_rewrite(steps->pointers, thread->pointers, record, &steps->flows);
 	}
-	if (!steps->follows_addresses)
-		drop_addresses(&steps->flows);
+	drop_flows(
+		&steps->flows, !steps->follows_addresses,
+		steps->only_conditions &&
+			steps->cursor->arch->control(inst->pc, inst->code, inst->code_size).kind !=
+				CONTROL_CONDITIONAL);
 	give(steps, thread, &step);
 }
 

@@ -50,6 +50,7 @@ struct steps {
 	struct memory_values *values; /* at an instruction's step, memory before it */
 	struct program_image image;
 	struct mappings mappings;
+	struct file_position last_data; /* that the last system call read or mapped */
 	uint64_t *tids; /* by a step's @thread */
 	size_t thread_count, thread_capacity;
 
@@ -58,6 +59,7 @@ struct steps {
 	struct lookahead ahead; /* its @size is 0 if there is none */
 	struct epoch_plan *plan; /* NULL to read everything */
 	bool follows_addresses;
+	bool only_conditions; /* so other branches have no flow into TAINT_BRANCH */
 	bool skims; /* quicker: instructions give no steps, and memory is kept only for @ahead */
 
 	/* The rest is for the steps*.c files. */

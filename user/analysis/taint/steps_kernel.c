@@ -87,7 +87,7 @@ static void kernel_reads_strings(struct steps *steps, uint64_t array)
 	}
 }
 
-/* A trace does not hold what the kernel reads, but the usual ways for data to leave are plain. */
+/* By the arguments, as older traces have no `read` lines. */
 static void kernel_inputs(struct steps *steps, const struct taint_syscall *call,
 			  const uint8_t *slots)
 {
@@ -240,6 +240,7 @@ static void begin_syscall(struct steps *steps, struct last_syscall *last,
 				       .pc = record->pc,
 				       .data = descriptors_follow(steps->descriptors, call),
 				       .mapped = call->result };
+	steps->last_data = last->data;
 	if (!strcmp(call->name, "getrandom"))
 		last->data.detail = DETAIL_RANDOM;
 	if (last->data.detail && (int64_t)call->result > 0)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "analysis/taint/findings.h"
@@ -9,9 +10,12 @@ struct taint {
 	const struct taint_step *step;
 	enum finding_kind kind; /* of the sink that is being looked at */
 	bool has_begun;
+	struct map
+		calls; /* by thread: one more than the last instruction that is the named source */
+	struct taint_runs added;
 };
 
-/* Nothing shows what the kernel reads, or what is left at the end. */
+/* No instruction checks what the kernel reads, or what is left at the end. */
 static bool may_have_changed(struct taint *taint, const struct taint_run *run)
 {
 	return run->loc < TAINT_OFFSETS &&
@@ -63,11 +67,56 @@ static void note_sinks(struct taint *taint, const struct taint_step *step)
 	taint_set_remove(tainted, branch, TAINT_STACK + 1 - TAINT_BRANCH);
 }
 
+static void add_source(struct taint *taint, const struct taint_step *step, const struct flow *flow)
+{
+	struct query *query = taint->query;
+	const uint64_t most = UINT64_C(1) << LABEL_BYTE_BITS;
+	const bool has_offset =
+		query->options->source.kind != SOURCE_SYSCALL && flow->detail >= DETAIL_OFFSET;
+	const uint64_t first = has_offset ? flow->from : query->source_bytes;
+	struct taint_run run = { absolute_loc(step->thread, flow->to), MIN(flow->size, most),
+				 label_from(LABEL_COPIED | LABEL_ASCENDS, first) };
+
+	if (first >= most || run.size > most - first)
+		run.label = label_of_all(LABEL_COPIED | LABEL_ASCENDS | LABEL_INEXACT, most);
+	query->source_bytes += flow->size;
+	taint_set_add(&query->tainted, &run);
+	ARRAY_ADD(taint->added.list, taint->added.count, taint->added.capacity) = run;
+}
+
+/* What a named source's call gives. Its result counts only if it gives nothing else. */
+static bool take_source(struct taint *taint, const struct taint_step *step)
+{
+	struct query *query = taint->query;
+	const struct named_source *source = &query->options->source;
+	const struct flow *first = step->flows->list, *end = first + step->flows->count, *f;
+	const uint64_t result = reg_loc(query->steps->cursor->arch->result_slot);
+
+	taint->added.count = 0;
+	if (step->is_syscall && named_source_has(source, query->steps, step)) {
+		*map_slot(&taint->calls, step->thread) = (void *)(step->n + 1);
+		query->source_calls++;
+	}
+	if ((!step->is_syscall && step->is_instruction) ||
+	    (uintptr_t)map_get(&taint->calls, step->thread) != step->n + 1)
+		return false;
+	for (f = first; f < end; f++)
+		if ((f->kind == FLOW_SYSCALL || f->kind == FLOW_MAPPING) && f->to >= TAINT_MEMORY &&
+		    (f->from_size || source->kind == SOURCE_SYSCALL))
+			add_source(taint, step, f);
+	for (f = first; f < end && !taint->added.count && !query->steps->last_data.file; f++)
+		if (f->kind == FLOW_SYSCALL && f->to == result)
+			add_source(taint, step, f);
+	return step->is_syscall;
+}
+
 static bool take_step(void *context, const struct taint_step *step)
 {
 	struct taint *taint = context;
 	struct query *query = taint->query;
+	const bool has_calls = named_source_is_calls(&query->options->source);
 	struct taint_set *tainted = &query->tainted;
+	bool is_concerned;
 
 	/* What the first instruction reads is the value, however it got there. */
 	taint->has_begun |= step->is_instruction;
@@ -76,14 +125,17 @@ static bool take_step(void *context, const struct taint_step *step)
 	taint->step = step;
 	query_pass(query, step);
 	query_count(query, step);
-	if (taint_set_step(tainted, step, TAINT_FORWARDS, found_loss, taint) &&
-	    step->is_instruction) {
+	is_concerned = taint_set_step(tainted, step, TAINT_FORWARDS, found_loss, taint) &&
+		       step->is_instruction;
+	if (has_calls && take_source(taint, step) && !is_concerned && step->is_selected)
+		query_keep_step(query, step, &(struct taint_runs){}, &taint->added);
+	if (is_concerned) {
 		note_sinks(taint, step);
 		if (step->is_selected)
 			query_keep_step(query, step, &tainted->used, &tainted->made);
 	}
 	taint->step = NULL;
-	return tainted->count && !tainted->is_full &&
+	return (tainted->count || has_calls) && !tainted->is_full &&
 	       !(step->is_instruction && selection_is_full(&query->steps->selection));
 }
 
@@ -118,7 +170,8 @@ static int follow(struct taint *taint)
 	if (query_reach(query, NULL, NULL))
 		return -1;
 	value = query_run(query, 0, query->size);
-	taint_set_add(&query->tainted, &value);
+	if (value.size)
+		taint_set_add(&query->tainted, &value);
 	if (query->loc >= TAINT_MEMORY && query->since != NOT_CONCURRENT)
 		note_earlier_reads(taint);
 	/* Only from here on, as the value is new even if it is a copy of another pointer. */
@@ -150,5 +203,7 @@ int findings_of_taint(struct findings *findings)
 	result = follow(&taint);
 	query->steps->cursor->wanted_values = NULL;
 	ranges_free(&wanted);
+	map_free(&taint.calls, NULL);
+	free(taint.added.list);
 	return result;
 }

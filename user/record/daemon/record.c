@@ -270,11 +270,12 @@ static int wait_for_program(struct recorder *recorder)
 
 	while (!waitpid(recorder->pid, &status, WNOHANG)) {
 		if (last_look) {
-			if (!recorder->options->json)
+			if (!recorder->options->json && !recorder->options->leaves_program)
 				report_note("the program runs on as pid %d", recorder->pid);
 			return 0;
 		}
-		last_look = recorder->interrupted;
+		last_look = recorder->interrupted || (recorder->options->leaves_program &&
+						      recorder->source->status.stop_reason);
 		wait_for_events(recorder, -1, last_look ? GRACE_MS : -1);
 	}
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

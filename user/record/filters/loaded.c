@@ -86,10 +86,10 @@ static void remove_files(struct loaded *loaded, uint64_t start, uint64_t end,
 	loaded->count = kept;
 }
 
-/* A program that wants huge pages puts a copy of its code in the place of the code. */
+/* A packer unmaps itself. A program that wants huge pages puts a copy of its code in the code's place. */
 static bool is_unmapped(const struct loaded_file *file, uint64_t start, uint64_t end)
 {
-	return file->map->start >= start && file->map->start < end &&
+	return !file->map->is_program && file->map->start >= start && file->map->start < end &&
 	       !image_code_around(file->image, start - file->slide, end - file->slide);
 }
 

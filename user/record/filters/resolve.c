@@ -158,7 +158,8 @@ static bool suits(const struct filter_location *location, const struct image *im
 {
 	if (!image->segment_count)
 		return true;
-	if (location_is_watch(location))
+	/* A packer keeps room for what it will unpack, and leaves out the sections. */
+	if (location_is_watch(location) || (!image->text_size && !image->definition_count))
 		return addr >= image->start && addr < image->end;
 	return image_has_code_at(image, addr - (location->use == LOCATION_TO)) ||
 	       (location->use == LOCATION_TO && addr > image->start && addr <= image->end);

@@ -40,7 +40,7 @@ static void add_record(struct dirty_ranges *written, const struct tiptoe_record 
 
 	if (record->type == TIPTOE_RECORD_INSTRUCTION)
 		add_instruction(written, (const void *)record);
-	else if (record->type == TIPTOE_RECORD_MEMORY)
+	else if (record->type == TIPTOE_RECORD_MEMORY && !(record->flags & TIPTOE_MEMORY_IS_READ))
 		add_range(written, memory->addr, memory->size);
 	else if (record->type == TIPTOE_RECORD_REGION && !region_is_lasting(region))
 		add_range(written, region->addr, region->size);

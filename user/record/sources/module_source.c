@@ -123,6 +123,7 @@ static uint32_t flags_for(const struct record_options *options, const struct arc
 	       (runs_ahead(options, arch) ? TIPTOE_RUN_AHEAD : 0) |
 	       (record_has_filter(options) ? TIPTOE_FILTERED : 0) |
 	       (locations_have_trigger(&options->locations) ? TIPTOE_TRIGGERED : 0) |
+	       (options->starts_all ? TIPTOE_START_ALL : 0) |
 	       (options->parallel ? TIPTOE_PARALLEL : 0) |
 	       (options->run_outside ? TIPTOE_RUN_OUTSIDE : 0) |
 	       (options->all_syscalls ? TIPTOE_ALL_SYSCALLS : 0) |

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stddef.h>
 
+#include "arch/arch.h"
 #include "record/syscalls/syscall_table.h"
 #include "util/alloc.h"
 
@@ -39,6 +40,26 @@ static const struct rows *find_rows(int nr)
 	return &rows_of[nr];
 }
 
+static unsigned int list_inputs(struct tiptoe_output *outputs, unsigned int count, int nr)
+{
+	const unsigned int descriptors = arch_syscall_descriptors(arch_native(), nr);
+
+	for (int arg = 0; arg < TIPTOE_SYSCALL_ARGS; arg++)
+		if (descriptors >> arg & 1 && count < TIPTOE_MAX_OUTPUTS)
+			outputs[count++] =
+				(struct tiptoe_output){ nr, TIPTOE_OUTPUT_DESCRIPTOR,
+							TIPTOE_ON_ENTRY, TIPTOE_OUTPUT_IS_INPUT,
+							.pointer = ARG(arg) };
+	for (size_t i = 0; i < input_row_count; i++) {
+		if (input_rows[i].nr != nr)
+			continue;
+		assert(count < TIPTOE_MAX_OUTPUTS);
+		outputs[count] = input_rows[i].output;
+		outputs[count++].nr = nr;
+	}
+	return count;
+}
+
 unsigned int syscall_outputs_list(struct tiptoe_output *outputs)
 {
 	unsigned int count = 0;
@@ -53,6 +74,7 @@ unsigned int syscall_outputs_list(struct tiptoe_output *outputs)
 			outputs[count] = rows->list[i]->output;
 			outputs[count++].nr = nr;
 		}
+		count = list_inputs(outputs, count, nr);
 	}
 	return count;
 }

@@ -25,8 +25,6 @@
 #include "util/alloc.h"
 
 /* The kernel's own layouts, where libc's differ or are missing. */
-#define KERNEL_SIGSET 8
-#define KERNEL_SIGACTION 32
 #define CACHESTAT 40
 #define USTAT 32
 #define USER_DESC 16

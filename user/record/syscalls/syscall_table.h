@@ -23,7 +23,13 @@ struct syscall_row {
 /* Plain syscalls; those that take a command, such as prctl(); and ioctl(). */
 extern const struct syscall_row syscall_rows[], command_rows[], ioctl_rows[];
 extern const size_t syscall_row_count, command_row_count, ioctl_row_count;
+/* What they read. A row here does not describe a syscall. */
+extern const struct syscall_row input_rows[];
+extern const size_t input_row_count;
 extern const bool syscall_writes_nothing[TIPTOE_SYSCALL_NUMBERS];
+
+#define KERNEL_SIGSET 8
+#define KERNEL_SIGACTION 32
 
 #define CALL(name) .nr = SYS_##name
 

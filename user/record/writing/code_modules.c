@@ -67,9 +67,22 @@ static const char *name_of(const struct stage_map *map, const char *path)
 	return ANONYMOUS_CODE;
 }
 
+/* What is unpacked into the program's place has the program's ELF addresses. */
+static struct qbdt_module place(const struct modules *modules, const struct stage_map *map)
+{
+	struct qbdt_module placement = module_placement(map);
+
+	if (!module_has_no_file(map))
+		return placement;
+	placement.base = placement.slide = map->start;
+	if (map->start >= modules->program.base && map->start < modules->program.end)
+		placement.slide = modules->program.slide;
+	return placement;
+}
+
 struct code_module *modules_add(struct modules *modules, const struct stage_map *map)
 {
-	const struct qbdt_module placement = module_placement(map);
+	const struct qbdt_module placement = place(modules, map);
 	struct code_module *module = xcalloc(1, sizeof(*module));
 	json_t *build_id;
 	/* The stage that names the trace has seen every file, and has set the flag by them. */
@@ -78,12 +91,16 @@ struct code_module *modules_add(struct modules *modules, const struct stage_map 
 
 	module->id = modules->next_id++;
 	module->image = map->image;
+	module->base = placement.base;
 	module->slide = placement.slide;
 	module->path = module_path(map);
 	module->name = name_of(map, module->path);
 	module->named = xcalloc(map->image->symbol_count, sizeof(*module->named));
 	ARRAY_ADD(modules->all, modules->count, modules->capacity) = module;
 	modules->has_program |= is_program;
+	if (is_program)
+		modules->program = (struct qbdt_module){ placement.base, placement.slide,
+							 .end = placement.end };
 
 	build_id = json_hex_bytes(map->image->build_id_size ? map->image->build_id : NULL,
 				  map->image->build_id_size);
@@ -112,7 +129,10 @@ static struct code_module *get_module(struct modules *modules, const struct stag
 
 		if (module->image != map->image || module->is_retired)
 			continue;
-		if (module->slide != slide)
+		/* Anonymous memory may have grown, or a part of it may have had its rights changed. */
+		if (module_has_no_file(map) ? module->base != map->start &&
+						      modules_at(modules, map->start) != module :
+					      module->slide != slide)
 			module->needs_line |= map->image->segment_count;
 		else if (map->image->segment_count ||
 			 !strcmp(module->path, map->is_copy ? "" : map->path))

@@ -19,6 +19,7 @@ struct modules {
 	unsigned int next_id;
 	struct ranges ranges; /* to modules */
 	bool has_program;
+	struct qbdt_module program; /* its placement, without a name */
 	struct code_copy *copies;
 	size_t copy_count, copy_capacity;
 	uint64_t *checked; /* CHECKED_PCS recent ones; NULL until an address changes hands */

@@ -13,7 +13,7 @@ struct code_module {
 	bool needs_line; /* it was unloaded, or loaded elsewhere, since it was last mapped */
 	bool is_retired; /* its given names no longer hold */
 	const struct image *image;
-	uint64_t slide;
+	uint64_t base, slide;
 	char *path;
 	const char *name;
 	bool *named; /* for each symbol of the image */

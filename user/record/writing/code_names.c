@@ -59,6 +59,7 @@ static struct code_module *retire(struct modules *modules, uint64_t pc)
 	struct stage_map *map = xcalloc(1, sizeof(*map) + strlen(module->path) + 1);
 
 	memcpy(map->path, module->path, strlen(module->path));
+	map->start = module->base;
 	map->image = image_cache_hold(module->image);
 	module->is_retired = true;
 	module = modules_add(modules, map);

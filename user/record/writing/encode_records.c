@@ -52,15 +52,20 @@ static void keep_string(struct writer_thread *thread, const struct tiptoe_string
 }
 
 static void list_strings(const struct trace_writer *writer, const struct writer_thread *thread,
-			 struct meta_strings *strings)
+			 struct meta_event *line)
 {
 	const struct tiptoe_syscall *call = &thread->syscall;
 	unsigned int wanted = arch_syscall_strings(writer->context->arch, call->nr);
+	unsigned int descriptors = arch_syscall_descriptors(writer->context->arch, call->nr);
 
 	for (int arg = 0; arg < TIPTOE_SYSCALL_ARGS; arg++) {
 		const struct tiptoe_string *string = thread->strings[arg];
+		const bool is_path =
+			string && string->record.flags & TIPTOE_STRING_NAMES_DESCRIPTOR;
+		struct meta_strings *strings = is_path ? &line->paths : &line->strings;
 
-		if (string && wanted & 1U << arg && string->addr == call->args[arg])
+		if (string && (is_path ? descriptors : wanted) & 1U << arg &&
+		    string->addr == call->args[arg])
 			strings->list[strings->count++] = (struct meta_string){
 				arg, string->text, string->record.flags & TIPTOE_STRING_TRUNCATED
 			};
@@ -109,12 +114,42 @@ take_syscall(struct trace_writer *writer, struct writer_thread *thread, bool wro
 		omissions_add(writer->context->omissions, GAP_UNDESCRIBED, svc.number);
 	if (wrote || undescribed)
 		line.since = syscall_since(writer, thread);
-	list_strings(writer, thread, &line.strings);
+	list_strings(writer, thread, &line);
 	trace_writer_event(writer, thread, &line);
 	if (!(call->record.flags & TIPTOE_SYSCALL_RESTARTS))
 		trace_writer_forget_strings(thread);
 	call->record.size = 0;
 	return svc;
+}
+
+static void add_read(struct trace_writer *writer, const struct writer_thread *thread,
+		     const struct tiptoe_memory *memory)
+{
+	const struct meta_event line = {
+		META_READ, .n = writer->n, .tid = thread->tid,
+		.write = { memory->addr, .by = optional_if(thread->has_run, thread->last_n) }
+	};
+
+	meta_write_memory(&writer->meta, &line, memory->bytes, memory->size);
+}
+
+static __attribute__((noinline)) void add_early_reads(struct trace_writer *writer,
+						      struct writer_thread *thread, bool are_wanted)
+{
+	const struct tiptoe_memory *memory;
+
+	for (size_t at = 0; are_wanted && at < thread->early_reads.size;
+	     at += memory->record.size) {
+		memory = (const void *)(thread->early_reads.data + at);
+		add_read(writer, thread, memory);
+	}
+	thread->early_reads.size = 0;
+}
+
+/* A signal's handler may make other calls first. */
+static bool runs_program(uint64_t nr)
+{
+	return nr == SYS_execve || nr == SYS_execveat;
 }
 
 static int add_syscall(struct trace_writer *writer, struct writer_thread *thread,
@@ -129,6 +164,7 @@ static int add_syscall(struct trace_writer *writer, struct writer_thread *thread
 	    !(call->record.flags & TIPTOE_SYSCALL_ALONE))
 		return 0;
 	record.svc = take_syscall(writer, thread, false);
+	add_early_reads(writer, thread, runs_program(record.svc.number));
 	return trace_writer_append(writer, thread, &record);
 }
 
@@ -261,6 +297,8 @@ add_instruction(struct trace_writer *writer, struct writer_thread *thread,
 	writer->interpreted += !!(from->record.flags & TIPTOE_INSTRUCTION_INTERPRETED);
 	thread->has_run = true;
 	thread->last_n = writer->n++;
+	if (inst.svc)
+		add_early_reads(writer, thread, runs_program(svc.number));
 	return 0;
 }
 
@@ -475,8 +513,13 @@ add_other_record(struct trace_writer *writer, struct writer_thread *thread, cons
 		keep_string(thread, record);
 		break;
 	case TIPTOE_RECORD_MEMORY:
-		add_write(writer, thread, memory->addr, memory->bytes, memory->size,
-			  syscall_since(writer, thread));
+		if (memory->record.flags & TIPTOE_MEMORY_IS_EARLY)
+			bytes_append(&thread->early_reads, memory, memory->record.size);
+		else if (memory->record.flags & TIPTOE_MEMORY_IS_READ)
+			add_read(writer, thread, memory);
+		else
+			add_write(writer, thread, memory->addr, memory->bytes, memory->size,
+				  syscall_since(writer, thread));
 		break;
 	case STAGE_RECORD_WRITE:
 		add_write(writer, thread, write->addr, write->bytes, write->size,

@@ -238,6 +238,7 @@ void trace_writer_forget_strings(struct writer_thread *thread)
 static void free_thread(void *node)
 {
 	trace_writer_forget_strings(node);
+	free(((struct writer_thread *)node)->early_reads.data);
 	free(((struct writer_thread *)node)->observer_data);
 	free(node);
 }

@@ -54,6 +54,7 @@ struct writer_thread {
 	} last_syscall;
 	struct tiptoe_syscall syscall; /* awaits its instruction, if its record has a size */
 	struct tiptoe_string *strings[TIPTOE_SYSCALL_ARGS];
+	struct bytes early_reads; /* records for that call, whose lines follow its instruction */
 	struct tiptoe_signal last_signal; /* if no handler took it */
 	uint64_t last_chunk_ns; /* when that began */
 	void *observer_data; /* freed with the thread */

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "state/stacks/branches.h"
 #include "state/stacks/golang.h"
@@ -468,11 +469,35 @@ char *frame_name_at(const struct module *module, uint64_t pc)
 	return pc ? xasprintf("0x%" PRIx64, pc) : xstrdup("[unknown]");
 }
 
+/* What glibc's ifuncs choose from is called __NAME_PROCESSOR. Returns the length of NAME, or 0. */
+static size_t ifunc_length(const char *name)
+{
+	static const char *const processors[] = { "_generic", "_asimd", "_simd", "_nosimd", "_sve",
+						  "_mops",    "_mte",	"_zva",	 "_a64fx",  "_sse",
+						  "_ssse",    "_avx",	"_evex", "_erms" };
+	size_t length = SIZE_MAX;
+
+	for (size_t i = 0; !strncmp(name, "__", 2) && i < ARRAY_SIZE(processors); i++) {
+		const char *found = strstr(name + 2, processors[i]);
+
+		if (found && (strstr(name, "mem") || strstr(name, "st") || strstr(name, "wcs")))
+			length = MIN(length, (size_t)(found - name - 2));
+	}
+	return length == SIZE_MAX ? 0 : length;
+}
+
 char *frame_name(const struct frame *frame)
 {
-	if (frame->stub && !location_in(frame->module, frame->pc).symbol)
-		return xstrdup(frame->stub->name);
-	return frame_name_at(frame->module, frame->pc);
+	char *name =
+		frame->stub ? xstrdup(frame->stub->name) : frame_name_at(frame->module, frame->pc);
+	char *suffix = strrchr(name, '@');
+	const size_t length = strchr(name, '+') ? 0 : ifunc_length(name);
+
+	if (suffix && !strcmp(suffix, "@plt"))
+		*suffix = '\0';
+	if (length)
+		((char *)memmove(name, name + 2, length))[length] = '\0';
+	return name;
 }
 
 uint64_t frame_function(const struct frame *frame)

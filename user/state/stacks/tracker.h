@@ -109,7 +109,7 @@ struct frame *tracker_feed(struct tracker *tracker, const struct cursor_item *it
 /* Leaves all open frames, innermost first, and frees @tracker. It @warns if a limit was met. */
 void tracker_finish(struct tracker *tracker, bool warns);
 
-/* "memcpy", "memcpy@plt", "libc.so.6+0x8a4c0" or the address; printable. The caller frees it. */
+/* "memcpy" by any stub or ifunc, "libc.so.6+0x8a4c0" or the address; printable. The caller frees it. */
 char *frame_name(const struct frame *frame);
 
 /* The same for any address in @module, which may be NULL. */

@@ -45,14 +45,25 @@ static char **receive_command(void)
 	size_t count = 0, capacity = 0;
 	char **argv = xgrow(NULL, &capacity, 1, sizeof(*argv));
 
+	char *tag = NULL;
+
+	clearenv();
+	setenv("PATH", "/usr/local/bin:/usr/bin:/usr/sbin", true);
+	setenv("HOME", "/root", true);
 	while (receive_message() != MESSAGE_START) {
 		if (message.header.type == MESSAGE_SHARE) {
-			system_mount_share(message.data, message.header.value);
+			free(tag);
+			system_mount_share(tag = xstrdup(message.data), message.header.value);
+		} else if (message.header.type == MESSAGE_BIND) {
+			system_bind_share(tag, message.data);
+		} else if (message.header.type == MESSAGE_VARIABLE) {
+			putenv(xstrdup(message.data));
 		} else {
 			argv = xgrow(argv, &capacity, count + 2, sizeof(*argv));
 			argv[count++] = xstrdup(message.data);
 		}
 	}
+	free(tag);
 	assert(count);
 	argv[count] = NULL;
 	system_enter_directory(message.data);
@@ -68,15 +79,13 @@ static _Noreturn void become_command(char **argv)
 	signal(SIGPIPE, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	clearenv();
-	setenv("PATH", "/usr/local/bin:/usr/bin:/usr/sbin", true);
-	setenv("HOME", "/root", true);
-	execvp(argv[0], argv);
+	/* The guest's own tiptoe is found whatever --env has made of PATH. */
+	execvp(strcmp(argv[0], "tiptoe") ? argv[0] : "/usr/bin/tiptoe", argv);
 	error = errno;
 	report_error("cannot run '%s' in the guest: %m", argv[0]);
 	if (error == ENOENT && !access(argv[0], F_OK))
 		report_hint(strchr(argv[0], '/') ?
-				    "the guest lacks its interpreter or loader" :
+				    "the guest lacks its interpreter or loader: give --sysroot" :
 				    "for a program in this directory, put ./ before it");
 	else if (error == ENOENT)
 		report_hint("the guest has its own programs and the current directory, no more");

@@ -3,6 +3,7 @@
 #include "vm/guest/system.h"
 
 #include <errno.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <net/if.h>
@@ -19,6 +20,7 @@
 #include <unistd.h>
 
 #include "util/alloc.h"
+#include "util/text.h"
 #include "vm/channel.h"
 
 /* VM_OUTPUT_DIR and VM_PROGRAM_DIR are in here, by their tags. */
@@ -173,6 +175,48 @@ void system_mount_share(const char *tag, bool writable)
 	mount_at(path, "9p", tag, writable ? 0 : MS_RDONLY,
 		 "trans=virtio,version=9p2000.L,msize=512000,cache=none");
 	free(path);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): only as deep as the guest's own directories go. */
+static void merge(const char *from, const char *to)
+{
+	char link[PATH_MAX] = "";
+	struct stat theirs, ours;
+	struct dirent *entry;
+	DIR *directory;
+
+	if (lstat(from, &theirs) || text_is_one_of(to, "/proc /sys /dev /run /usr/bin/tiptoe"))
+		return;
+	if (stat(*to ? to : "/", &ours) || !S_ISDIR(ours.st_mode)) {
+		unlink(to);
+		if (readlink(from, link, sizeof(link) - 1) > 0)
+			system_must(symlink(link, to), "link", to);
+		else if (!(S_ISDIR(theirs.st_mode) ? mkdir(to, 0755) : mknod(to, S_IFREG, 0)))
+			system_must(mount(from, to, NULL, MS_BIND, NULL), "mount", to);
+		return;
+	}
+	for (directory = S_ISDIR(theirs.st_mode) ? opendir(from) : NULL;
+	     directory && (entry = readdir(directory));) {
+		char *source = xasprintf("%s/%s", from, entry->d_name);
+		char *target = xasprintf("%s/%s", to, entry->d_name);
+
+		if (!text_is_one_of(entry->d_name, ". .."))
+			merge(source, target);
+		free(source);
+		free(target);
+	}
+	if (directory)
+		closedir(directory);
+}
+
+void system_bind_share(const char *tag, const char *path)
+{
+	char *share = xasprintf(SHARES "%s", tag);
+
+	if (!make_path(path))
+		rmdir(path);
+	merge(share, strcmp(path, "/") ? path : "");
+	free(share);
 }
 
 void system_enter_directory(const char *host_path)

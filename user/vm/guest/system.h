@@ -16,6 +16,9 @@ void system_hold_perf_hooks(void);
 
 void system_mount_share(const char *tag, bool writable);
 
+/* Shows a mounted share at @path too. Its files take the place of the guest's own, but hide no other. */
+void system_bind_share(const char *tag, const char *path);
+
 /* Changes to the host's current directory, at the path that it has there if that is free here. */
 void system_enter_directory(const char *host_path);
 
