@@ -9,6 +9,7 @@
 
 #include "recording.h"
 #include "task_work.h"
+#include "thread.h"
 #include "thread_table.h"
 #include "unexported.h"
 
@@ -82,6 +83,20 @@ void tiptoe_kick(struct tiptoe_recording *recording, struct task_struct *task)
 		tiptoe_kick_process(task);
 	else
 		kfree(kick);
+}
+
+void tiptoe_kick_all(struct tiptoe_recording *recording)
+{
+	struct tiptoe_thread *thread;
+	int bucket;
+
+	smp_mb(); /* a thread that is listed after this sees what the caller has changed */
+	rcu_read_lock();
+	hash_for_each_rcu(tiptoe_threads, bucket, thread, hash_link)
+		if (thread->recording == recording && thread->task != current)
+			tiptoe_kick(recording, thread->task);
+	rcu_read_unlock();
+	kick_all_cpus_sync();
 }
 
 void tiptoe_kick_siblings(struct tiptoe_recording *recording)

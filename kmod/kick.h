@@ -15,6 +15,9 @@ void tiptoe_kick(struct tiptoe_recording *recording, struct task_struct *task);
 /* The process's other threads then look again before their next instruction. Context: Task work. */
 void tiptoe_kick_siblings(struct tiptoe_recording *recording);
 
+/* The same for the other threads of every process. */
+void tiptoe_kick_all(struct tiptoe_recording *recording);
+
 /* Takes back a stopped recording's, or a sleeping task would pin the module. Context: Process. */
 void tiptoe_kicks_cancel(struct tiptoe_recording *recording);
 

@@ -113,6 +113,9 @@ struct tiptoe_thread *tiptoe_thread_create(struct tiptoe_recording *recording,
 		thread->recording = recording;
 		thread->phase = phase;
 		thread->causes = TIPTOE_CAUSE_START;
+		thread->filter.may_have_run =
+			tiptoe_recording_has(recording, TIPTOE_TRIGGERED) &&
+			(phase == TIPTOE_NATIVE || !READ_ONCE(recording->has_started_all));
 		thread->filter.state =
 			tiptoe_thread_is_filtered(thread) ? TIPTOE_WAITING : TIPTOE_IN_SCOPE;
 		atomic_set(&thread->parking, phase == TIPTOE_NATIVE ? PARKED : CLAIMED);

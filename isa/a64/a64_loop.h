@@ -13,7 +13,11 @@
 #define A64_LIKELY(x) __builtin_expect(!!(x), 1)
 #define A64_UNLIKELY(x) __builtin_expect(!!(x), 0)
 /* Rarer than any path of any inlined handler, so that it is what overflows a loop's page. */
+#if __GNUC__ >= 9 || __clang_major__ >= 11
 #define A64_RARELY(x) __builtin_expect_with_probability(!!(x), 0, 0.9999)
+#else
+#define A64_RARELY(x) A64_UNLIKELY(x)
+#endif
 #define A64_ONCE(x) (*(volatile __typeof__(x) *)&(x))
 
 /*

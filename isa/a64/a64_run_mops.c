@@ -28,15 +28,16 @@ static bool copy_prologue(struct a64_cpu *cpu, u32 code)
 	const u64 to = cpu->regs.x[a64_rt(code)], from = cpu->regs.x[a64_rm(code)];
 	const u64 size = cpu->regs.x[a64_rn(code)];
 	const u64 distance = (to & ~A64_TAG_MASK) - (from & ~A64_TAG_MASK);
-	const bool is_backward = distance && distance < size;
 
-	if (!is_short(to, size) || !is_short(from, size) || (is_backward && !a64_bit(code, 26)))
+	/* A store that faults halfway would spoil the source of the hardware's second try. */
+	if (!is_short(to, size) || !is_short(from, size) ||
+	    (distance && (distance < size || -distance < size)))
 		return false;
 	if (size &&
 	    !(a64_load(cpu, from, size, cpu->scratch) && a64_store(cpu, to, size, cpu->scratch)))
 		return false;
-	a64_set_x(cpu, a64_rm(code), is_backward ? from : from + size);
-	return finish_prologue(cpu, code, is_backward ? 0 : size);
+	a64_set_x(cpu, a64_rm(code), from + size);
+	return finish_prologue(cpu, code, size);
 }
 
 static bool set_prologue(struct a64_cpu *cpu, u32 code)

@@ -13,20 +13,21 @@
 static_assert(PIECE + SZ_64 <= TIPTOE_INSTRUCTION_ROOM);
 
 #ifdef KERNEL_HWCAP_MOPS
-/* Whether the prologue @code, on x0, x1 and x2, leaves no bytes and chooses option A. */
+/* Whether the prologue @code, on x0, x1 and x2, goes forwards to the end and chooses option A. */
 /* clang-format off */
 #define PROLOGUE_FINISHES(code, to, from, size) ({					\
-	u64 left, flags;								\
+	u64 left, flags, end;								\
 											\
-	asm volatile("mov x0, %2\n mov x1, %3\n mov x2, %4\n"				\
-		     ".inst " #code "\n mov %0, x2\n mrs %1, nzcv"			\
-		     : "=r"(left), "=r"(flags) : "r"(to), "r"(from), "r"((u64)(size))	\
+	asm volatile("mov x0, %3\n mov x1, %4\n mov x2, %5\n"				\
+		     ".inst " #code "\n mov %0, x2\n mrs %1, nzcv\n mov %2, x0"		\
+		     : "=r"(left), "=r"(flags), "=r"(end)				\
+		     : "r"(to), "r"(from), "r"((u64)(size))				\
 		     : "x0", "x1", "x2", "cc", "memory");				\
-	!left && !flags;								\
+	!left && !flags && end == (u64)(to) + (size);					\
 })
 /* clang-format on */
 
-bool tiptoe_has_short_mops(void)
+static bool prologues_finish(void)
 {
 	u8 *page = tiptoe_cpu_have_feature(KERNEL_HWCAP_MOPS) ? kzalloc(SZ_4K, GFP_KERNEL) : NULL;
 	bool finishes = page;
@@ -34,10 +35,24 @@ bool tiptoe_has_short_mops(void)
 	/* cpyfp, cpyp and setp, from A64_SHORT_MOPS bytes down to one. */
 	for (u32 size = A64_SHORT_MOPS; finishes && size; size /= 3)
 		finishes = PROLOGUE_FINISHES(0x19010440, page + 3, page + SZ_2K, size) &&
-			   PROLOGUE_FINISHES(0x1d010440, page + 1, page, size) &&
+			   PROLOGUE_FINISHES(0x1d010440, page + SZ_2K, page, size) &&
+			   PROLOGUE_FINISHES(0x1d010440, page + 1, page + SZ_2K, size) &&
 			   PROLOGUE_FINISHES(0x19c10440, page + 5, page, size);
 	kfree(page);
 	return finishes;
+}
+
+/*
+ * The first answer stands, as all threads share decoded instructions. The architecture lets a
+ * thread move to a CPU that would have chosen otherwise.
+ */
+bool tiptoe_has_short_mops(void)
+{
+	static atomic_t answer = ATOMIC_INIT(-1);
+
+	if (atomic_read(&answer) < 0)
+		atomic_cmpxchg(&answer, -1, prologues_finish());
+	return atomic_read(&answer);
 }
 #else
 bool tiptoe_has_short_mops(void)

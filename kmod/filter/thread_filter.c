@@ -240,7 +240,7 @@ static void introduce(struct tiptoe_thread *thread)
 	tiptoe_maps_forget(&thread->maps);
 	add_hit(thread);
 	tiptoe_maps_report_program(thread);
-	if (tiptoe_recording_has(thread->recording, TIPTOE_TRIGGERED) || filter->has_recorded)
+	if (filter->may_have_run || filter->has_recorded)
 		tiptoe_region_add(thread->stream, TIPTOE_REGION_UNRECORDED, 0, TIPTOE_ALL_MEMORY);
 	tiptoe_mappings_at_start(thread);
 }
@@ -252,9 +252,8 @@ int tiptoe_filter_work(struct tiptoe_thread *thread, unsigned int pending)
 
 	if (err || tiptoe_table_is_stale(thread))
 		return err;
-	/* The threads of other processes notice at their next system call. */
 	if (filter->must_kick)
-		tiptoe_kick_siblings(thread->recording);
+		tiptoe_kick_all(thread->recording);
 	filter->must_kick = false;
 	if (pending & TIPTOE_WORK_BEGIN)
 		introduce(thread);

@@ -26,6 +26,7 @@ struct tiptoe_filter {
 	struct tiptoe_filter_table *table; /* a reference; NULL until the first reply */
 	struct tiptoe_span mapped, unmapped; /* by the last call, and not yet announced */
 	struct tiptoe_breakpoints breakpoints;
+	bool may_have_run; /* unrecorded, before its first interval */
 
 	struct tiptoe_span window; /* the interpreter runs on while pc is in it */
 	struct tiptoe_stacks stacks;

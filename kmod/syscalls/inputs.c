@@ -8,8 +8,8 @@
 #include <linux/uio.h>
 #include <net/inet_sock.h>
 
-#define MAX_STRUCTURE \
-	SZ_64K /* of what is not data, as a call that fails may have read none of it */
+/* Of what is not data, as a call that fails may have read none of it. */
+#define MAX_STRUCTURE SZ_64K
 
 static void read_iovec(struct tiptoe_written *written, u64 vector, u64 count, u64 size)
 {
@@ -84,9 +84,11 @@ void tiptoe_inputs_add(struct tiptoe_written *written, const struct tiptoe_outpu
 	}
 }
 
-static bool add_early(struct tiptoe_stream *stream, u64 addr, u64 size)
+/* A string ends within @size, with its NUL. */
+static bool add_early(struct tiptoe_stream *stream, u64 addr, u64 size, bool is_string)
 {
 	struct tiptoe_memory *memory;
+	long length;
 
 	if (size > SZ_32K ||
 	    sizeof(*memory) + size + TIPTOE_MAX_STRING > tiptoe_stream_spare(stream))
@@ -94,27 +96,28 @@ static bool add_early(struct tiptoe_stream *stream, u64 addr, u64 size)
 	memory = tiptoe_stream_add(stream, TIPTOE_RECORD_MEMORY, sizeof(*memory) + size);
 	memory->record.flags = TIPTOE_MEMORY_IS_READ | TIPTOE_MEMORY_IS_EARLY;
 	memory->addr = addr;
-	memory->size = size;
-	if (!copy_from_user(memory->bytes, u64_to_user_ptr(addr), size))
-		return true;
-	tiptoe_stream_trim(stream, &memory->record, 0);
-	return false;
+	if (is_string)
+		length = strncpy_from_user((char *)memory->bytes, u64_to_user_ptr(addr), size);
+	else
+		length =
+			copy_from_user(memory->bytes, u64_to_user_ptr(addr), size) ? -EFAULT : size;
+	memory->size = min_t(u64, length + 1, size);
+	tiptoe_stream_trim(stream, &memory->record,
+			   length < 0 ? 0 : sizeof(*memory) + memory->size);
+	return length >= 0;
 }
 
 void tiptoe_inputs_add_strings(struct tiptoe_stream *stream, u64 array)
 {
 	const u64 __user *pointers = u64_to_user_ptr(array);
 	u64 count = 0, string = 1;
-	long size;
-
 	while (string && !get_user(string, pointers + count)) {
 		count++;
-		size = string ? strnlen_user(u64_to_user_ptr(string), TIPTOE_MAX_STRING) : 0;
-		if (!size || !add_early(stream, string, min_t(long, size, TIPTOE_MAX_STRING)) ||
+		if (!string || !add_early(stream, string, TIPTOE_MAX_STRING, true) ||
 		    tiptoe_stream_spare(stream) < 2 * TIPTOE_MAX_STRING + count * sizeof(string))
 			break;
 	}
-	add_early(stream, array, count * sizeof(string));
+	add_early(stream, array, count * sizeof(string), false);
 }
 
 /* As strace -yy has it. The addresses may be changing, and are only copied. */

@@ -15,7 +15,7 @@ def test_a_call_has_its_arguments_result_and_counts(tmp_path):
     path = run.put(sp=STACK, x0=7).ret(MAIN + 8).nops().save(tmp_path)
     assert objects("calls", path)[1] == {
         "type": "call", "n": 2, "tid": 1, "depth": 1, "kind": "call", "pc": hex(BASE + F),
-        "loc": "demo+0x2000", "symbol": "f",
+        "loc": "demo+0x2000", "symbol": "f", "name": "f",
         "from": {"pc": hex(BASE + MAIN + 4), "loc": "demo+0x1004", "symbol": "main+0x4"},
         "args": ["0x1", "0x2", *["0x0"] * 5, "0x8"], "result": "0x7", "end": "returned",
         "end_n": 8, "instructions": 6, "own_instructions": 4}
@@ -103,7 +103,7 @@ def test_a_function_without_a_name_takes_that_of_its_stub(tmp_path):
     run.jump_through_register(0x800).put(sp=STACK - 16).jump_through_register(OUTSIDE)
     path = run.leave_scope().come_back(MAIN + 8, STACK, x0=3).nops().save(tmp_path)
     assert [line[26:] for line in sanitized("calls", path, "--args", 0).stdout.splitlines()[3:]] \
-        == ["| strlen@plt = 0x0", "| strlen@plt = 0x3  [not recorded]"]
+        == ["| strlen = 0x0", "| strlen = 0x3  [not recorded]"]
 
 
 def test_captured_strings_are_shown_as_text(tmp_path):

@@ -1,51 +1,17 @@
 # SPDX-License-Identifier: MIT
 """Runs the commands in docs/guides/walkthrough.md, and checks their output against the page."""
-import re
-import shlex
-
 import pytest
 
-from harness import ROOT, TIPTOE, run, succeeded
+from harness import ROOT, run, succeeded
 from harness.data_flow import ask, find, ties
-
-# What differs between runs and compilers: addresses, counts of instructions, offsets, registers.
-VARIES = r"0x[0-9a-f]+|\b\d{5,}\b|\b[wx]\d+\b"
-
-
-def transcript():
-    page = (ROOT / "docs/guides/walkthrough.md").read_text()
-    text = "".join(re.findall(r"```console\n(.*?)```", page, re.S))
-    return [part.splitlines() for part in re.split(r"^\$ ", text, flags=re.M)[1:]]
-
-
-def hold(shown, output, values):
-    """Each line of `shown` must come in `output`, in order. Notes what its numbers are now."""
-    lines = (" ".join(line.split()) for line in output.splitlines())
-    for line in (" ".join(line.split()) for line in shown if line.strip() not in ("", "...")):
-        pattern = f"({VARIES})".join(map(re.escape, re.split(VARIES, line)))
-        match = next(filter(None, (re.fullmatch(pattern, other) for other in lines)), None)
-        assert match, f"{line}\nis not in\n{output}"
-        for old, new in zip(re.findall(VARIES, line), match.groups()):
-            known = values.setdefault(old, new)
-            # The page gives one instruction one number. Only diff has a second run's.
-            assert known == new or not old.isdigit() or line.startswith("B "), line
+from harness.manual import follow
 
 
 @pytest.mark.arch("arm64")
 def test_the_walkthrough(guest):
     (guest.dir / "tests").symlink_to(ROOT / "tests")
-    values, verbs = {}, set()
-    for command, *shown in transcript():
-        command = re.sub(VARIES, lambda old: values.get(old[0], old[0]), command)
-        verbs.update(re.findall(r"^tiptoe (\w+)", command))
-        if "--vm" in command:
-            result = guest.run(command.replace(" --vm", ""))
-        else:
-            result = run("sh", "-c", re.sub("^tiptoe", shlex.quote(str(TIPTOE)), command),
-                         cwd=guest.dir)
-        assert result.returncode < 2, (command, result.stderr)
-        hold(shown, result.stdout + result.stderr, values)
-    assert verbs == {"record", "find", "origin", "taint", "diff", "cfg"}
+    assert follow(guest, "guides/walkthrough.md") == \
+        {"record", "find", "origin", "taint", "diff", "cfg"}
     assert succeeded(run("grep", "-c", "<path", guest.dir / "check.svg")).stdout != "0\n"
 
 

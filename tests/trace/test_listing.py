@@ -39,7 +39,7 @@ def test_the_listing(busy):
         "4 demo+0x110c <helper> ret <main+0x10>",
         "5 demo+0x1010 <main+0x10> nop sp=0xff00 v0=0x5 flags=-ZC-",
         "6 demo+0x1014 <main+0x14> svc #0 x0=0xfffffffffffffffe flags=----",
-        'openat(AT_FDCWD, "/etc/none", 0, 0) = -2 ENOENT (No such file or directory)',
+        'openat(AT_FDCWD, "/etc/none", O_RDONLY) = -2 ENOENT (No such file or directory)',
         '7 demo+0x1018 <main+0x18> svc #0 x0=0x28 W25[0x500000]="a line of input, and more"',
         "read(0, 0x500000, 40) = 40",
         "--- instruction 7 also wrote W2[0x500019]=0xff00",
@@ -124,7 +124,8 @@ def test_system_calls_alone(tmp_path):
     trace.thread(2, anchored=False).svc(63, 3, DATA, 1, result=-512).event("thread_end")
     path = trace.thread(1, anchored=False).svc(129, 7, 15).svc(999, 1).save(tmp_path)
     assert listing(path) == [
-        "--- thread 1", "0 mmap(NULL, 4096, PROT_READ|PROT_EXEC, 0x22, -1, 0) = 0x7000",
+        "--- thread 1",
+        "0 mmap(NULL, 4096, PROT_READ|PROT_EXEC, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0) = 0x7000",
         "--- thread 2", "1 read(3, 0x500000, 1) = -512 ERESTARTSYS (interrupted; restarted "
         "unless a handler without SA_RESTART runs)", "--- thread 2 ends",
         "--- thread 1", "2 kill(7, SIGTERM) = 0", "3 syscall_999(0x1, 0, 0, 0, 0, 0) = 0",

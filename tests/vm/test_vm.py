@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import select
 import shutil
 import signal
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TIMEOUT, TIPTOE, run, succeeded, tiptoe, without_own_qemu
-from harness.arch import ARCHES, X86_64
+from harness.arch import ARCHES, ARM64, X86_64
+from harness.elf import library
 
 
 @contextlib.contextmanager
@@ -113,6 +115,29 @@ def test_a_far_return_does_not_panic_the_default_x86_guest(tmp_path):
                 input=".globl _start; _start: mov %cs, %eax; push %rax; push $1f; lretq\n"
                       "1: mov $60, %eax; mov $9, %edi; syscall\n")
     assert tiptoe("vm", "--arch", "x86_64", "./far", cwd=tmp_path).returncode == 9
+
+
+def test_a_sample_gets_its_variables_directories_and_libraries(tmp_path):
+    for name in "work", "data", "root/usr/lib":
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "data/note").write_text("shared\n")
+    own = library(ARM64, tmp_path / "root/usr/lib/libown.so", "int own(void) { return 7; }",
+                  "-Wl,-soname,libown.so")
+    ARM64.tool("gcc", "-xc", "-", "-xnone", own, "-o", tmp_path / "work/sample", input="""
+        int own(void), system(const char *);
+        int main(void) { system("echo $WORD; cat $NOTE; touch $NOTE || echo no"); return own(); }""")
+    lacking = tiptoe("record", "--vm", "--", "./sample", cwd=tmp_path / "work")
+    assert lacking.returncode == 127 and re.search("hint: .*libown.so.*--sysroot", lacking.stderr)
+    result = tiptoe("record", "--vm", "--env", "WORD=a b,c", "--env", f"NOTE={tmp_path}/data/note",
+                    "--share", tmp_path / "data", "--sysroot", tmp_path / "root", "--module=sample",
+                    "--", "./sample", cwd=tmp_path / "work")
+    assert (result.returncode, result.stdout) == (7, "a b,c\nshared\nno\n"), result.stderr
+
+
+def test_a_throwaway_guest_ends_with_its_recording(tmp_path):
+    succeeded(tiptoe("record", "--vm", "--max-insns", "1000", "--", "sleep", "infinity",
+                     cwd=tmp_path))
+    succeeded(tiptoe("verify", tmp_path / "trace.bin"))
 
 
 def test_a_signal_reaches_the_command():

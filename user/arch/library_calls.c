@@ -98,6 +98,8 @@ static const struct library_call calls[] = {
 	{ 0, "fprintf", "-s" },
 	{ 0, "__printf_chk", "-s" },
 	{ 0, "__fprintf_chk", "--s" },
+	{ 0, "EVP_CIPHER_fetch", "-ss" },
+	{ 0, "EVP_MD_fetch", "-ss" },
 	/* Randomness */
 	{ 100, "arc4random", "" },
 	{ 101, "arc4random_buf", "--" },

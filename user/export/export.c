@@ -51,7 +51,8 @@ static int settle_syscall(struct export_job *job, const struct cursor_item *item
 	const struct qbdt_record *record = item ? item->record : NULL;
 	int result = 0;
 
-	if (item && job->has_instructions &&
+	/* The lines about what a call read and wrote must follow its own. */
+	if (item && job->has_instructions && !(job->held.line.type && job->held.line.is_alone) &&
 	    (record ? record->kind == QBDT_CODE || record->kind == QBDT_ANCHOR :
 		      item->event->type != META_THREAD_END))
 		return 0;

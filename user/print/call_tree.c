@@ -50,7 +50,9 @@ static json_t *line_json(const struct call_list_row *line)
 		json_put(object, "signal", json_count(frame->signal));
 		json_put(object, "signal_name", json_string(names_signal(frame->signal)));
 	}
-	for (size_t i = 0; i < count_arguments(line, FRAME_MAX_ARGS); i++)
+	if (line->function)
+		json_put(object, "arg_count", json_count(strlen(line->function->args)));
+	for (size_t i = 0; i < frame->arg_count; i++)
 		json_array_append_new(args, json_hex(frame->args[i]));
 	json_put(object, "args", args);
 	if (line->strings)

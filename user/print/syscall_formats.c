@@ -226,6 +226,7 @@ static const struct {
 	{ "clock_nanosleep", ANY, { CHOICE(clocks), FLAGS(timer_flags), TAKES(TIME), GIVES(TIME) } },
 	{ "clock_gettime clock_getres", ANY, { CHOICE(clocks), GIVES(TIME) } },
 	{ "prlimit64", ANY, { [1] = CHOICE(resources), TAKES(LIMIT), GIVES(LIMIT) } },
+	{ "sched_getaffinity", ANY, { [2] = GIVES(CPUS) } },
 	{ "getrlimit", ANY, { CHOICE(resources), GIVES(LIMIT) } },
 	{ "setrlimit", ANY, { CHOICE(resources), TAKES(LIMIT) } },
 	{ "futex", ANY, { [1] = CHOICE(futex_operations) } },

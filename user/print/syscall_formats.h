@@ -31,6 +31,7 @@ enum argument_kind {
 	AS_ACTION,
 	AS_LIMIT,
 	AS_POLLS,
+	AS_CPUS,
 	AS_INT,
 	AS_PAIR,
 	AS_STATUS,

@@ -9,10 +9,13 @@
 #include <linux/netlink.h>
 #include <poll.h>
 #include <sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -311,13 +314,17 @@ static void put_limit(struct syscall_decoding *decoding, const char *name, uint6
 
 static void put_stat(struct syscall_decoding *decoding, const uint64_t *words)
 {
-	const uint32_t mode =
-		words[decoding->memory.cursor->arch->elf_machine == EM_AARCH64 ? 2 : 3];
+	const uint64_t *rest = words + (decoding->memory.cursor->arch->elf_machine == EM_AARCH64 ? 2 : 3);
+	const uint32_t mode = rest[0];
 	const char *separator = "";
 
 	put(decoding, "{st_mode=");
 	put_names(decoding, syscall_file_types, mode, &separator);
-	put(decoding, "%s%#03o, st_size=%" PRIu64 ", ...", separator, mode & 0777, words[6]);
+	put(decoding, "%s%#03o, ", separator, mode & 0777);
+	if (S_ISCHR(mode) || S_ISBLK(mode))
+		put(decoding, "st_rdev=makedev(%u, %u), ...", major(rest[2]), minor(rest[2]));
+	else
+		put(decoding, "st_size=%" PRIu64 ", ...", words[6]);
 }
 
 static bool put_polls(struct syscall_decoding *decoding, uint64_t addr, uint32_t count)
@@ -337,6 +344,19 @@ static bool put_polls(struct syscall_decoding *decoding, uint64_t addr, uint32_t
 		put(decoding, "}");
 	}
 	return i && put(decoding, i < count ? ", ...]" : "]");
+}
+
+static bool put_cpus(struct syscall_decoding *decoding, uint64_t addr)
+{
+	const char *separator = "[";
+	cpu_set_t cpus = {};
+
+	if (!decoding->result || !fetch(decoding, addr, MIN(decoding->result, sizeof(cpus)), &cpus))
+		return false;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &cpus) && put(decoding, "%s%d", separator, cpu))
+			separator = " ";
+	return *separator == ' ' && put(decoding, "]");
 }
 
 static void put_status(struct syscall_decoding *decoding, int status)
@@ -430,6 +450,8 @@ static bool put_memory(struct syscall_decoding *decoding, enum argument_kind kin
 					     put_address(decoding, addr, count);
 	case AS_STRINGS:
 		return put_strings(decoding, addr);
+	case AS_CPUS:
+		return put_cpus(decoding, addr);
 	case AS_POLLS:
 		return put_polls(decoding, addr, count);
 	default:

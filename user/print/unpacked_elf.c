@@ -100,11 +100,29 @@ static bool add_sections(Elf *elf, struct tables *tables)
 			       ELF_T_BYTE, tables->names.data);
 }
 
+/* It lies within another, and readelf looks for it by name. */
+static bool add_dynamic_section(Elf *elf, uint32_t name, const Elf64_Phdr *segment)
+{
+	Elf64_Shdr *header = elf64_getshdr(elf_newscn(elf));
+
+	if (header)
+		*header = (Elf64_Shdr){ name,
+					SHT_DYNAMIC,
+					SHF_ALLOC | SHF_WRITE,
+					segment->p_vaddr,
+					segment->p_offset,
+					segment->p_filesz,
+					.sh_link = elf64_getehdr(elf)->e_shstrndx,
+					.sh_entsize = sizeof(Elf64_Dyn) };
+	return header;
+}
+
 static bool write_elf(Elf *elf, struct tables *tables, unsigned int machine, uint64_t entry)
 {
 	const struct unpacked_image *image = tables->image;
 	const size_t dynamic =
 		image->dynamic.p_type ? segment_at(image, image->dynamic.p_vaddr) : 0;
+	const uint32_t dynamic_name = add_name(tables, ".dynamic", "");
 	Elf64_Ehdr *header = elf64_newehdr(elf);
 	Elf64_Phdr *segments = elf64_newphdr(elf, image->count + !!dynamic);
 
@@ -131,6 +149,9 @@ static bool write_elf(Elf *elf, struct tables *tables, unsigned int machine, uin
 		segments[image->count].p_offset = segments[dynamic - 1].p_offset +
 						  image->dynamic.p_vaddr -
 						  segments[dynamic - 1].p_vaddr;
+		elf_flagelf(elf, ELF_C_SET, ELF_F_LAYOUT);
+		if (!add_dynamic_section(elf, dynamic_name, &segments[image->count]))
+			return false;
 	}
 	return elf_update(elf, ELF_C_WRITE) > 0;
 }

@@ -16,6 +16,9 @@ static uint32_t rank_of(const char *name, size_t length, const GElf_Sym *symbol)
 {
 	uint32_t underscores = 0;
 
+	/* BSD's old names for strchr, strrchr and memcmp. */
+	if (!strcmp(name, "index") || !strcmp(name, "rindex") || !strcmp(name, "bcmp"))
+		length *= 2;
 	while (underscores < 7 && name[underscores] == '_')
 		underscores++;
 	return (uint32_t)!symbol->st_size << 30 |

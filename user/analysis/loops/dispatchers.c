@@ -38,6 +38,14 @@ struct branch {
 	struct map targets, votes; /* likewise, while they are counted */
 };
 
+/* What a table at this base would explain. */
+struct votes {
+	uint64_t table, opcodes[4];
+	size_t samples;
+	const struct reads *last_sample;
+	struct branch *user;
+};
+
 struct thread {
 	struct reads ring;
 	uint64_t read_count;
@@ -64,6 +72,9 @@ static void note_instruction(const struct arch *arch, struct thread *thread,
 	bool is_branch = !control.is_direct &&
 			 (control.kind == CONTROL_JUMP || control.kind == CONTROL_CALL);
 
+	/* No opcode is read in one function and used in another, unlike what precedes a PLT stub. */
+	if (thread->is_call)
+		thread->ring = (struct reads){};
 	thread->pushed = 0;
 	for (const struct qbdt_access *access = inst->accesses;
 	     access < inst->accesses + inst->access_count; access++) {
@@ -143,43 +154,105 @@ static uint64_t table_by(const struct read *entry, const struct read *opcode)
 }
 
 /* Notes which opcodes each base would explain. */
-static void vote(struct branch *leader, const struct reads *reads)
+static void vote(struct map *all_votes, const struct reads *reads)
 {
 	for (size_t entry = 0; entry < NEAR_READS && reads->list[entry].size; entry++) {
 		for (size_t i = entry + 1; i < RECENT_READS && reads->list[i].size; i++) {
-			struct {
-				uint64_t table, opcodes[4];
-			} *votes = map_get_or_add(&leader->votes,
-						  table_by(&reads->list[entry], &reads->list[i]),
-						  sizeof(*votes));
+			struct votes *votes = map_get_or_add(
+				all_votes, table_by(&reads->list[entry], &reads->list[i]),
+				sizeof(*votes));
 			const uint8_t opcode = reads->list[i].value;
 
 			votes->opcodes[opcode / 64] |= UINT64_C(1) << opcode % 64;
+			votes->samples += votes->last_sample != reads;
+			votes->last_sample = reads;
 		}
 	}
 }
 
+/* Returns how many samples it has. */
+static size_t vote_for_branch(struct map *all_votes, const struct branch *branch)
+{
+	struct edge **edges = (struct edge **)map_sorted(&branch->edges);
+	size_t samples = 0;
+
+	for (struct edge **edge = edges; *edge; edge++)
+		for (size_t i = 0; i < SAMPLES && (*edge)->samples[i]; i++, samples++)
+			vote(all_votes, (*edge)->samples[i]);
+	free(edges);
+	return samples;
+}
+
+static size_t count_opcodes(const struct votes *votes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(votes->opcodes); i++)
+		count += __builtin_popcountll(votes->opcodes[i]);
+	return count;
+}
+
 static void elect_table(struct branch *leader)
 {
-	void **tables = map_sorted(&leader->votes);
+	struct votes **tables = (struct votes **)map_sorted(&leader->votes);
 	size_t most = MAX(leader->found.handlers * 3 / 4, MIN_HANDLERS - 1);
 
-	for (void **each = tables; *each; each++) {
-		const uint64_t *words = *each;
-		size_t opcodes = 0;
-
-		for (size_t i = 1; i <= 4; i++)
-			opcodes += __builtin_popcountll(words[i]);
-		if (opcodes > most) {
-			most = opcodes;
-			leader->found.table = OPTIONAL(words[0]);
+	for (struct votes **each = tables; *each; each++) {
+		if (count_opcodes(*each) > most) {
+			most = count_opcodes(*each);
+			leader->found.table = OPTIONAL((*each)->table);
 		}
 	}
 	free(tables);
 }
 
+static void join(struct branch *branch, struct branch *other)
+{
+	if (other && leader_of(other) != leader_of(branch))
+		leader_of(branch)->leader = leader_of(other);
+}
+
+/* Of the tables that explain all of @branch's samples, the one with the most opcodes in @all. */
+static struct votes *likeliest_table(const struct map *all, const struct branch *branch)
+{
+	struct map own = {};
+	const size_t samples = vote_for_branch(&own, branch);
+	struct votes **tables = (struct votes **)map_sorted(&own), *best = NULL;
+
+	for (struct votes **each = tables; *each; each++) {
+		struct votes *votes = map_get(all, (*each)->table);
+
+		if ((*each)->samples == samples &&
+		    count_opcodes(votes) > (best ? count_opcodes(best) : MIN_HANDLERS - 1))
+			best = votes;
+	}
+	free(tables);
+	map_free(&own, free);
+	return best;
+}
+
+/* In threaded code, each handler's own branch may only ever have one target. */
+static void join_by_table(struct branch **branches)
+{
+	struct map all = {};
+
+	for (struct branch **each = branches; *each; each++)
+		if (!(*each)->is_call)
+			vote_for_branch(&all, *each);
+	for (; *branches; branches++) {
+		struct votes *table =
+			(*branches)->is_call ? NULL : likeliest_table(&all, *branches);
+
+		if (table) {
+			join(*branches, table->user);
+			table->user = *branches;
+		}
+	}
+	map_free(&all, free);
+}
+
 /* Calls through pointers share their targets for many other reasons. */
-static void join_branches(struct branch **branches)
+static void join_by_target(struct branch **branches)
 {
 	struct map by_target = {};
 
@@ -189,8 +262,7 @@ static void join_branches(struct branch **branches)
 		for (struct edge **edge = edges; *edge && !(*branches)->is_call; edge++) {
 			void **other = map_slot(&by_target, (*edge)->target);
 
-			if (*other && leader_of(*other) != leader_of(*branches))
-				leader_of(*branches)->leader = leader_of(*other);
+			join(*branches, *other);
 			*other = *branches;
 		}
 		free(edges);
@@ -213,26 +285,35 @@ static void add_to_leader(struct dispatchers *all, struct branch *branch)
 	found->dispatches += branch->count;
 	for (struct edge **edge = edges; *edge; edge++) {
 		*map_slot(&leader->targets, (*edge)->target) = *edge;
-		for (size_t i = 0; i < SAMPLES && (*edge)->samples[i]; i++)
-			vote(leader, (*edge)->samples[i]);
+		for (size_t i = 0; i < NEAR_READS; i++)
+			found->reads_handlers |=
+				(*edge)->samples[0]->list[i].value == (*edge)->target;
 	}
+	vote_for_branch(&leader->votes, branch);
 	found->handlers = map_count(&leader->targets);
 	free(edges);
+}
+
+/* A jump by a length or an alignment, as in strcmp(), is seldom what was asked for. */
+static uint64_t score(const struct dispatcher *found)
+{
+	return found->dispatches * found->handlers *
+	       (found->table.has || found->reads_handlers ? 16 : 1);
 }
 
 static int compare_dispatchers(const void *left, const void *right)
 {
 	const struct dispatcher *a = left, *b = right;
 
-	return COMPARE(b->dispatches * b->handlers, a->dispatches * a->handlers) ?:
-		       COMPARE(a->pc, b->pc);
+	return COMPARE(score(b), score(a)) ?: COMPARE(a->pc, b->pc);
 }
 
 static void list_dispatchers(struct dispatchers *all)
 {
 	struct branch **branches = (struct branch **)map_sorted(&all->branches), **each;
 
-	join_branches(branches);
+	join_by_target(branches);
+	join_by_table(branches);
 	for (each = branches; *each; each++)
 		add_to_leader(all, *each);
 	all->list = xcalloc(map_count(&all->branches), sizeof(*all->list));

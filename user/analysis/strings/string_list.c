@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "analysis/strings/text_memory.h"
+#include "symbols/match.h"
 #include "trace/memory_layout.h"
 #include "util/alloc.h"
 
 #define MAX_WAITING_BYTES (128 << 20) /* then the rows so far are given, and forgotten */
 #define MAX_SITES (1 << 20)
 #define RECENT_SITES 4096
+#define VECTOR_SIZE 16
+#define FRAME_REACH 16384
 #define STACK_REACH (8 << 20)
 
 struct known_text {
@@ -170,10 +173,26 @@ static void found(void *context, const struct found_text *found)
 	}
 }
 
+/* Lazy binding saves the vector registers, and with them what string functions have left there. */
+static bool is_binding(struct strings *strings)
+{
+	const size_t number = stamp(strings) & (STAMP_IS_WRITE - 1);
+	const struct string_site *site = &strings->sites[number];
+
+	return site->module && site->module != site->frame.module &&
+	       match_is_loader(site->module->name);
+}
+
 static void take_effect(void *context, const struct cursor_item *item, const struct effect *effect)
 {
+	struct strings *strings = context;
+	struct effect taken = *effect;
+
 	(void)item;
-	text_memory_take(((struct strings *)context)->memory, effect);
+	if (effect->kind == EFFECT_WRITE && effect->size >= VECTOR_SIZE &&
+	    effect->addr - strings->sp + FRAME_REACH < 2 * FRAME_REACH && is_binding(strings))
+		taken.value = NULL;
+	text_memory_take(strings->memory, &taken);
 }
 
 static void take_layout(void *context, const struct meta_event *line)

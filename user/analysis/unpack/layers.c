@@ -24,7 +24,14 @@
 
 struct line {
 	uint64_t has_run; /* a bit for each byte, since it was written */
+	uint64_t written_n;
 	uint8_t layers[LINE];
+};
+
+/* When written code first ran in a module. What was there by then is one layer, fix-ups and all. */
+struct arrival {
+	uint64_t n;
+	uint8_t layer;
 };
 
 struct thread {
@@ -42,9 +49,10 @@ struct layers {
 	struct unpacking *unpacking;
 	struct cursor *cursor;
 	struct paged lines;
-	uint8_t *module_layers; /* of anonymous code that no recorded write has made */
-	struct map entered,
-		resolved; /* the second has the symbol of the ifunc that chose an address */
+	struct arrival *arrivals; /* by module */
+	uint64_t n;
+	struct map entered;
+	struct map resolved; /* the symbol of the ifunc that chose an address */
 	struct memory *stack;
 	uint64_t first_sp;
 	struct unpacked_entry start;
@@ -53,6 +61,7 @@ struct layers {
 struct loss {
 	struct paged *lines;
 	struct range range;
+	uint64_t n;
 	uint8_t layer;
 };
 
@@ -65,6 +74,7 @@ static void set_in_line(void *context, uint64_t number)
 
 	memset(line->layers + first % LINE, loss->layer, last - first + 1);
 	line->has_run &= ~radix_mask(first, last);
+	line->written_n = loss->n;
 }
 
 static void aim_import(struct layers *layers, struct unpacked_import *import, uint64_t target)
@@ -77,7 +87,7 @@ static void take_effect(void *context, const struct cursor_item *item, const str
 {
 	struct layers *layers = context;
 	const struct thread *thread = item->thread ? item->thread->data : NULL;
-	struct loss loss = { &layers->lines, effect_range(effect), 0 };
+	struct loss loss = { &layers->lines, effect_range(effect), layers->n, 0 };
 	struct unpacked_import *import;
 
 	if (effect->addr - layers->first_sp + STACK_REACH < 2 * STACK_REACH)
@@ -187,16 +197,18 @@ static unsigned int layer_of(struct layers *layers, const struct qbdt_inst *inst
 			     const struct module *module, const struct thread *thread)
 {
 	const struct line *line = paged_find(&layers->lines, inst->pc / LINE);
+	struct arrival *arrival = module ? &layers->arrivals[module->index] : NULL;
 	unsigned int layer = 0;
 
 	for (size_t i = inst->pc % LINE; line && i < MIN(inst->pc % LINE + inst->code_size, LINE);
 	     i++)
 		layer = MAX(layer, line->layers[i]);
-	if (layer || !module || !module->is_anonymous)
+	if (!module || (!layer && !module->is_anonymous))
 		return layer;
-	if (!layers->module_layers[module->index])
-		layers->module_layers[module->index] = MIN(thread->context + 1, UINT8_MAX);
-	return layers->module_layers[module->index];
+	if (!arrival->layer)
+		*arrival =
+			(struct arrival){ layers->n, layer ?: MIN(thread->context + 1, UINT8_MAX) };
+	return layer && line->written_n >= arrival->n ? layer : arrival->layer;
 }
 
 static void take_instruction(struct layers *layers, const struct cursor_item *item)
@@ -291,13 +303,15 @@ int unpacking_find(struct unpacking *unpacking, const struct trace *trace)
 	if (!layers->cursor)
 		goto out;
 	layers->stack = memory_create(layers->cursor);
-	layers->module_layers = xcalloc(trace->modules.count, 1);
+	layers->arrivals = xcalloc(trace->modules.count, sizeof(*layers->arrivals));
 	paged_init(&layers->lines, sizeof(struct line), LINES);
 	while ((item = cursor_next(layers->cursor))) {
 		const struct qbdt_inst *inst = cursor_item_inst(item);
 
-		if (inst)
+		if (inst) {
+			layers->n = item->record->n;
 			take_instruction(layers, item);
+		}
 		if (!inst || inst->access_count)
 			effects_visit(layers->cursor, item, take_effect, layers);
 	}
@@ -307,7 +321,7 @@ int unpacking_find(struct unpacking *unpacking, const struct trace *trace)
 	paged_free(&layers->lines);
 	map_free(&layers->entered, NULL);
 	map_free(&layers->resolved, NULL);
-	free(layers->module_layers);
+	free(layers->arrivals);
 	memory_destroy(layers->stack);
 	cursor_close(layers->cursor);
 out:

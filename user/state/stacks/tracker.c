@@ -497,6 +497,8 @@ char *frame_name(const struct frame *frame)
 		*suffix = '\0';
 	if (length)
 		((char *)memmove(name, name + 2, length))[length] = '\0';
+	else if (!strncmp(name, "__GI_", 5))
+		memmove(name, name + 5, strlen(name + 5) + 1);
 	return name;
 }
 
