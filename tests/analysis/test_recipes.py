@@ -146,6 +146,8 @@ def test_so_are_the_threaded_ones_of_luajit(guest):
 
 def as_strace(line):
     """Without what the two may spell differently, or what differs between two runs."""
+    if line.startswith(("set_tid_address", "getpid", "sysinfo")):
+        return line.partition("(")[0]
     line = re.sub(r'"(\\.|[^"\\])*"(\.\.\.)?', lambda text: text[0] if text[0].startswith('"/')
                   else "DATA", line)
     line = re.sub(r" +=", " =", line).replace("AT_FDCWD</tmp>", "AT_FDCWD").replace("SIGIO", "SIGPOLL")
@@ -169,6 +171,4 @@ def test_syscalls_agrees_with_strace(guest, command):
     theirs = (guest.dir / "seen").read_text().splitlines()[1:]
     ours = re.findall(r"^ *\d+  (.*)", succeeded(tiptoe("syscalls", guest.dir / "trace.bin")).stdout,
                       re.M)
-    # The result of the first is a thread's id.
-    assert [as_strace(line) for line in ours if not line.startswith(("set_tid", "getpid"))] == \
-        [as_strace(line) for line in theirs if not line.startswith(("set_tid", "getpid"))]
+    assert list(map(as_strace, ours)) == list(map(as_strace, theirs))

@@ -25,6 +25,7 @@
 #include "util/bytes.h"
 #include "util/text.h"
 
+#define KERNEL_SA_RESTORER 0x04000000
 #define MAX_ELEMENTS 1024
 #define CREATES_FILE (0100 | 020000000)
 
@@ -299,6 +300,8 @@ static void put_action(struct syscall_decoding *decoding, const uint64_t *words)
 	put_signals(decoding, words[3]);
 	put(decoding, ", sa_flags=");
 	put_flags(decoding, syscall_action_flags, (uint32_t)words[1]);
+	if (words[1] & KERNEL_SA_RESTORER)
+		put(decoding, ", sa_restorer=%#" PRIx64, words[2]);
 }
 
 static void put_limit(struct syscall_decoding *decoding, const char *name, uint64_t limit)
@@ -314,7 +317,8 @@ static void put_limit(struct syscall_decoding *decoding, const char *name, uint6
 
 static void put_stat(struct syscall_decoding *decoding, const uint64_t *words)
 {
-	const uint64_t *rest = words + (decoding->memory.cursor->arch->elf_machine == EM_AARCH64 ? 2 : 3);
+	const uint64_t *rest =
+		words + (decoding->memory.cursor->arch->elf_machine == EM_AARCH64 ? 2 : 3);
 	const uint32_t mode = rest[0];
 	const char *separator = "";
 

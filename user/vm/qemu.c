@@ -115,13 +115,13 @@ static void add_machine(struct words *words, const struct machine *machine,
 
 static void add_share(struct words *words, const struct share *share)
 {
-	char *settings = xasprintf(
-		"local,id=%s,security_model=none,multidevs=remap,readonly=%s,path=", share->tag,
-		share->writable ? "off" : "on");
+	char *settings =
+		xasprintf("local,id=share-%s,security_model=none,multidevs=remap,readonly=%s,path=",
+			  share->tag, share->writable ? "off" : "on");
 
 	add_option(words, "-fsdev", with_path(settings, share->path));
 	add_option(words, "-device",
-		   xasprintf("virtio-9p-pci,fsdev=%s,mount_tag=%s", share->tag, share->tag));
+		   xasprintf("virtio-9p-pci,fsdev=share-%s,mount_tag=%s", share->tag, share->tag));
 }
 
 static _Noreturn void become_qemu(const struct machine *machine, char **argv, pid_t parent,
