@@ -38,7 +38,7 @@ all: host guests ## build build/tiptoe and its guests
 
 PACKAGES := bpftool clang cpio debian-archive-keyring erofs-utils gcc graphviz help2man kmod \
 	libbpf-dev libc6-dev pkgconf \
-	libelf-dev libiberty-dev libjansson-dev libminizip-dev libutf8proc-dev libzstd-dev \
+	libelf-dev libiberty-dev libjansson-dev libminizip-dev libncurses-dev libutf8proc-dev libzstd-dev \
 	qemu-user xz-utils zstd \
 	$(if $(filter arm64,$(HOST_ARCH)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross) \
 	$(if $(filter amd64,$(HOST_ARCH)),libzydis-dev,gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
@@ -66,7 +66,7 @@ bench: host ## compare tiptoe's speed with ptrace and Valgrind
 
 clean: ## remove what was built, but keep the cache of downloads
 	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) android deb demo deps host kernel-tree kmod libqbdt.a \
-		lint man qemu tiptoe unit) $(SHARED_LIBRARIES) $(BUILD)/tiptoe-*.tar.gz
+		lint man python qemu tiptoe unit) $(SHARED_LIBRARIES) $(BUILD)/tiptoe-*.tar.gz
 	$(Q)rmdir $(BUILD) 2>/dev/null || true
 
 help: ## list these targets

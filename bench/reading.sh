@@ -135,6 +135,9 @@ commands() {
 	row find FILE --insn svc
 	row find FILE --string no-such-text
 	row find FILE --crypto
+	row strings FILE
+	row syscalls FILE
+	row unpack FILE
 	row origin FILE LAST sp
 	row taint FILE 0 sp
 	row calls FILE --depth 3
@@ -151,6 +154,7 @@ echo "Reading, on the host: a recording of $long instructions ($(($(stat -L -c %
 	"and its first tenth"
 seeking long.bin "$long"
 short_history
+PYTHONPATH=$build/python python3 "$(dirname "$0")/exploring.py" long.bin "$scan"
 seeking short.bin "$short"
 tiptoe index long.bin >/dev/null
 scanning

@@ -6,6 +6,9 @@ LIBDIR ?= $(PREFIX)/lib
 # The program finds its guests beside itself, so bin/ has only a link to it.
 HOME_DIR = $(PREFIX)/lib/tiptoe
 SOURCE_DIR = $(PREFIX)/src/tiptoe-$(VERSION)
+# Debian's Python looks here under /usr, and in a directory of its version under /usr/local.
+PYTHON_VERSION = $(shell python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+PYTHON_DIR ?= $(PREFIX)/lib/python$(or $(if $(filter-out /usr,$(PREFIX)),$(PYTHON_VERSION)),3)/dist-packages
 DOC_DIR = $(PREFIX)/share/doc/tiptoe
 INSTALL_GUESTS ?= $(USUAL_GUESTS)
 
@@ -24,6 +27,8 @@ $(BUILD)/man/tiptoe.1: $(BUILD)/tiptoe scripts/man.sh packaging/tiptoe.h2m
 	$(call step,MAN)
 	$(Q)scripts/man.sh $< $(@D)
 
+# $(call from_python,PATH)
+from_python = $$(realpath -sm --relative-to=$(call at,$(PYTHON_DIR)/tiptoe) $(call at,$1))
 # $(call install_guest,ARCH,KERNEL)
 install_guest = $(call put,644,$(addprefix $(BUILD)/$1/kernels/$2/,image initramfs),$(HOME_DIR)/$1/kernels/$2)
 # $(call install_root,ARCH)
@@ -44,12 +49,15 @@ install-host: host man ## the same without the guests, and so without --vm
 	$(Q)$(call install_library,libtiptoe)
 	$(Q)$(call put,644,$(BUILD)/libqbdt.a,$(LIBDIR))
 	$(Q)$(call put,644,format/include/qbdt.h user/libtiptoe/tiptoe.h,$(PREFIX)/include)
+	$(Q)$(call put,644,$(PYTHON_FILES),$(PYTHON_DIR)/tiptoe)
+	$(Q)scripts/fill.sh python/tiptoe/_paths.py $(call at,$(PYTHON_DIR)/tiptoe/_paths.py) \
+		"LIBDIR=$(call from_python,$(LIBDIR))" "HOME_DIR=$(call from_python,$(HOME_DIR))"
 	$(Q)$(call put,644,$(BUILD)/man/*.1,$(PREFIX)/share/man/man1)
 	$(Q)$(call fill,packaging/libtiptoe.3.in,$(PREFIX)/share/man/man3/libtiptoe.3)
 	$(Q)$(call fill,packaging/completion.bash,$(PREFIX)/share/bash-completion/completions/tiptoe)
 	$(Q)$(call fill,packaging/tiptoe@.service.in,$(PREFIX)/lib/systemd/system/tiptoe@.service)
 	$(Q)$(call put,644,README.md CHANGELOG.md,$(DOC_DIR))
-	$(Q)$(call put,644,examples/*.c,$(DOC_DIR)/examples)
+	$(Q)$(call put,644,examples/*.c examples/*.py,$(DOC_DIR)/examples)
 	$(Q)rm -rf $(call at,$(SOURCE_DIR)/isa) $(call at,$(SOURCE_DIR)/kmod)
 	$(Q)$(foreach file,$(shell find docs -type f),install -D -m 644 $(file) $(call at,$(DOC_DIR)/$(file)) &&) true
 	$(Q)$(foreach dir,$(shell find isa kmod -type d),$(call put,644,$(dir)/*.[ch],$(SOURCE_DIR)/$(dir)) &&) true
@@ -68,7 +76,8 @@ install-guests: $(INSTALL_GUESTS:%=guest-%)
 	$(Q)ln -sf ../../src/tiptoe-$(VERSION)/scripts/kernel-tree.sh $(call at,$(HOME_DIR)/kernel-tree)
 
 uninstall: ## remove what install put there
-	$(Q)rm -rf $(call at,$(HOME_DIR)) $(call at,$(SOURCE_DIR)) $(call at,$(DOC_DIR))
+	$(Q)rm -rf $(call at,$(HOME_DIR)) $(call at,$(SOURCE_DIR)) $(call at,$(DOC_DIR)) \
+		$(call at,$(PYTHON_DIR)/tiptoe)
 	$(Q)rm -f $(foreach file,bin/tiptoe include/qbdt.h include/tiptoe.h share/man/man1/tiptoe.1 \
 		share/man/man3/libtiptoe.3 share/bash-completion/completions/tiptoe \
 		lib/systemd/system/tiptoe@.service,$(call at,$(PREFIX)/$(file))) \

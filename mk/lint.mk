@@ -2,7 +2,7 @@
 # The linters. Each lint-NAME here is also a test, in tests/test_lint.py.
 
 LINTERS := clang-format clang-tidy flake8 layers mypy shellcheck sparse
-SOURCE_DIRS := $(wildcard bench bpf examples format isa kmod packaging scripts tests user)
+SOURCE_DIRS := $(wildcard bench bpf examples format isa kmod packaging python scripts tests user)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$1'))
 
 .PHONY: lint linters $(LINTERS:%=lint-%)
@@ -23,7 +23,8 @@ lint-flake8: test-packages
 
 lint-mypy: test-packages
 	$(Q)/usr/bin/python3 -B -m mypy --strict --cache-dir $(BUILD)/lint/mypy \
-		--ignore-missing-imports --allow-subclassing-any $(wildcard scripts/*.py user/gdb/*.py)
+		--ignore-missing-imports --allow-subclassing-any $(wildcard scripts/*.py user/gdb/*.py) \
+		examples/*.py python/tiptoe
 
 lint-layers: $(foreach arch,$(ARCHES),$(BUILD)/kmod/$(call guest_of,$(arch),$(DEFAULT_KERNEL))/tiptoe.ko)
 	$(Q)scripts/layers.py . $(^D)

@@ -11,7 +11,7 @@ BPFTOOL ?= bpftool
 CFLAGS ?= -O2 -g
 
 QBDT_SOURCES := $(wildcard format/*.c)
-FORMAT_SOURCES := $(QBDT_SOURCES) $(wildcard format/log/*.c isa/a64/*.c)
+FORMAT_SOURCES := $(QBDT_SOURCES) $(wildcard format/log/*.c isa/*/*.c)
 INIT_SOURCES := $(wildcard user/vm/guest/*.c)
 X86_SOURCES := $(wildcard user/record/sources/x86/*.c)
 SOURCES_x86_64 := $(filter-out $(INIT_SOURCES),$(sort $(shell find user -name '*.c')))
@@ -25,7 +25,7 @@ SHARED_LIBRARIES := $(BUILD)/libqbdt.so.0 $(BUILD)/libtiptoe.so.0
 
 COMMON_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR)
 GUEST_LIBRARY_PACKAGES := libbpf-dev libelf-dev libiberty-dev libjansson-dev libminizip-dev \
-	libutf8proc-dev libzstd-dev zlib1g-dev
+	libncurses-dev libutf8proc-dev libzstd-dev zlib1g-dev
 
 .PHONY: capstone
 capstone: $(BUILD)/host/cflags ## fetch Capstone 5 from Debian 13, unless the machine has it
@@ -45,7 +45,7 @@ library_includes = $(if $(filter host,$1),@$(BUILD)/host/cflags -idirafter /usr/
 	-isystem $(DEPS)/libraries-$1/include -idirafter $(DEPS)/libraries-$1/include/libiberty)
 includes = -I. -Iuser -Iformat/include -Ikmod -isystem $(BUILD)/$1/bpf $(library_includes)
 libraries = $(if $(filter host,$1),@$(BUILD)/host/libs,-L$(DEPS)/libraries-$1/lib -lcapstone -lbpf -lelf \
-	-lminizip -lz -lzstd -ljansson -lutf8proc) -liberty -lresolv -lm -pthread $(ZYDIS_$1)
+	-lminizip -lz -lzstd -ljansson -lncursesw -ltinfo -lutf8proc) -liberty -lresolv -lm -pthread $(ZYDIS_$1)
 # Debian has no static Zydis. A guest's tiptoe is linked with the copy that its root has.
 ZYDIS_host := $(if $(filter amd64,$(HOST_ARCH)),-lZydis)
 ZYDIS_x86_64 := $(DEPS)/root-x86_64/libZydis.so
@@ -90,7 +90,11 @@ $(eval $(call compile_rule,android,arm64,$(GUEST_CC_android)))
 $(foreach machine,host $(ARCHES),$(eval $(call bpf_rules,$(machine))))
 
 .PHONY: host
-host: $(BUILD)/tiptoe $(BUILD)/libqbdt.a $(SHARED_LIBRARIES) ## build only the program and the libraries
+PYTHON_FILES := $(wildcard python/tiptoe/*.py) python/tiptoe/py.typed
+host: $(BUILD)/tiptoe $(BUILD)/libqbdt.a $(SHARED_LIBRARIES) $(PYTHON_FILES:%=$(BUILD)/%) ## build only the program and the libraries
+
+$(BUILD)/python/%: python/%
+	$(Q)scripts/fill.sh $< $@ LIBDIR=../.. HOME_DIR=../..
 
 $(BUILD)/%.a:
 	$(call step,AR)

@@ -8,7 +8,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-PURE_SOURCES := $(wildcard isa/a64/*.c)
+PURE_SOURCES := $(wildcard isa/*/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
 # These take an architecture. A program in a subdirectory of that name is built for it alone.
@@ -66,7 +66,7 @@ PYTEST = TIPTOE_BUILD=$(BUILD) /usr/bin/python3 -B -m pytest $(if $(K),-k '$(K)'
 # Two at a time. tests/conftest.py keeps each guest's tests together.
 IN_PARALLEL ?= --numprocesses 2 --dist loadgroup
 
-CHECK_DIRS := analysis differential export fuzz gdb recover released symbols trace unit
+CHECK_DIRS := analysis differential explore export fuzz gdb recover released symbols trace unit
 
 check: test-packages $(CHECK_TARGETS) ## run the unit tests, and those on stored or crafted traces
 	$(Q)$(PYTEST) $(IN_PARALLEL) --no-guest $(CHECK_DIRS:%=tests/%)

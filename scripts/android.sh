@@ -13,6 +13,8 @@ bundle=$work/$name
 mkdir -p "$bundle/module"
 aarch64-linux-gnu-strip "$2" -o "$bundle/tiptoe"
 cp -r LICENSE LICENSES "$bundle"
+# Android has no descriptions of terminals, which the viewer needs.
+infocmp -x xterm-256color | tic -x -o "$bundle/terminfo" -
 cp docs/guides/android.md "$bundle/README.md"
 cp -r isa kmod Kbuild packaging/android/* scripts/{lib,module}.sh "$bundle/module"
 rm -r "$bundle/module/kmod/x86"

@@ -9,7 +9,7 @@
 mkdir -p "$1/source"
 rm -f "$1"/*.{deb,changes,buildinfo}
 find "$1/source" -mindepth 1 -maxdepth 1 ! -name build -exec rm -r {} +
-cp -a Kbuild LICENSE* Makefile ./*.md bpf debian docs examples format isa kmod mk packaging scripts \
+cp -a Kbuild LICENSE* Makefile ./*.md bpf debian docs examples format isa kmod mk packaging python scripts \
 	user "$1/source"
 (cd "$1/source" && env -u MAKEFLAGS -u BUILD DEB_BUILD_OPTIONS=noautodbgsym \
 	dpkg-buildpackage --build=binary --no-sign --no-pre-clean -Ppkg.tiptoe.own-capstone)

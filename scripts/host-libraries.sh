@@ -8,7 +8,7 @@
 
 pkg_config=${PKG_CONFIG:-pkg-config}
 capstone='capstone >= 5, capstone < 6'
-libraries=(libbpf libelf minizip zlib libzstd jansson libutf8proc)
+libraries=(libbpf libelf minizip ncursesw zlib libzstd jansson libutf8proc)
 mkdir -p "$1"
 PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$(realpath "$1")
 export PKG_CONFIG_PATH

@@ -22,7 +22,8 @@ LAYERS = [
     ["user/analysis"],
     ["user/print"],
     ["user/export"],
-    ["user/libtiptoe", "user/gdb", "user/recover", "user/vm", "user/selftest", "user/doctor"],
+    ["user/libtiptoe", "user/gdb", "user/recover", "user/vm", "user/selftest", "user/doctor",
+     "user/view", "user/mcp"],
     ["user/cli"],
 ]
 ROWS = {folder: row for row, folders in enumerate(LAYERS) for folder in folders}

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Usage: libraries.sh LINK ARCH [PACKAGE...]
-# Points LINK at include/ and lib/ with the static libraries of Capstone 5 and of the PACKAGEs.
+# Points LINK at include/ and lib/, with the static libraries of Capstone 5 and of the PACKAGEs.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 

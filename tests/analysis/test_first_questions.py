@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, objects, run, succeeded, tiptoe
+from harness import ROOT, objects, succeeded, tiptoe
 from harness.data_flow import ask, find
 from harness.filters import functions
 
@@ -43,7 +43,8 @@ def check_syscalls(sample):
                  '{sa_family=AF_INET, sin_port=htons(9), sin_addr=inet_addr("127.0.0.1")}, 16) = 0',
                  '->127.0.0.1:9]>, "swordfish", 9, MSG_NOSIGNAL',
                  'execve("/nowhere", ["sample", "swordfish", "\\x1b]0;x\\x07"], ['):
-        assert line in listing and line in succeeded(tiptoe("dump", sample, "--from=end-30k")).stdout
+        assert line in listing and line in succeeded(tiptoe("dump", sample,
+                                                            "--from=end-30k")).stdout
     assert "\033" not in listing
 
 
@@ -54,8 +55,9 @@ def check_sources(sample):
     assert sent("--arg", "1") == sent("--env", "COLOUR") == sent("--file", "config") == ["UDP:"]
     assert sent("--syscall", "read") == sent("--fd", "3") == ["UDP:"] and not sent("--arg", "0")
     sends = [call for call in objects("syscalls", sample) if call.get("name") == "sendto"]
-    for call, words in zip(sends, ["argv[1]", "COLOUR", '"config"']):
-        assert words in succeeded(tiptoe("origin", sample, call["n"], call["args"][1] + "/5")).stdout
+    for call, words in zip(sends, ["0-4 of argv[1]", "0-4 of $COLOUR", '0-4 of "config"']):
+        assert words in succeeded(tiptoe("origin", sample, call["n"],
+                                         call["args"][1] + "/5")).stdout
     verdict = "end", "verdict", "--sysroot", sample.parent
     assert '"config"' not in succeeded(tiptoe("origin", sample, *verdict)).stdout
     assert '= "7"' in succeeded(tiptoe("origin", sample, *verdict, "--branches")).stdout
@@ -67,7 +69,8 @@ def check_crash(sample):
     crash = objects("info", sample)[0]["crash"]
     assert (crash["signal_name"], crash["addr"]) == ("SIGSEGV", "0x18")
     assert [frame["function"] for frame in crash["stack"][:2]] == ["use", "main"]
-    last = [line for line in objects("dump", sample, "--from", "end-9") if line.get("mem")][-1]
+    last, = (line for line in objects("dump", sample, "--from", "end-9")
+             if line.get("mem") and line["symbol"] == "counter_of")
     addr = last["mem"][0]["addr"]
     block = objects("at", sample, "end", "--heap", addr)[0]["heap"]["block"]
     assert (block["size"], block["state"]) == (72, "freed")

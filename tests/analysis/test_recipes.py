@@ -80,7 +80,8 @@ def test_the_cipher_the_key_and_its_source(guest):
     key, iv = (objects("at", path, init["n"], "--mem", f"{addr}/{size}")[0]["mem"][0]["value"]
                for addr, size in zip(init["args"][3:], (32, 16)))
     (guest.dir / "body").write_bytes((guest.dir / "secret.enc").read_bytes()[16:])
-    assert succeeded(guest.run(["openssl", "enc", "-d", "-" + fetch["strings"][0]["text"], "-K", key,
+    assert succeeded(guest.run(["openssl", "enc", "-d", "-" + fetch["strings"][0]["text"], "-K",
+                                key,
                                 "-iv", iv, "-in", "body"])).stdout == "attack at dawn"
     sources = ask("origin", path, init["n"], init["args"][3] + "/32", "--all")["source"]
     assert b"".join(bytes.fromhex(source["value"]) for source in sources
@@ -150,7 +151,8 @@ def as_strace(line):
         return line.partition("(")[0]
     line = re.sub(r'"(\\.|[^"\\])*"(\.\.\.)?', lambda text: text[0] if text[0].startswith('"/')
                   else "DATA", line)
-    line = re.sub(r" +=", " =", line).replace("AT_FDCWD</tmp>", "AT_FDCWD").replace("SIGIO", "SIGPOLL")
+    line = re.sub(r" +=", " =", line).replace("AT_FDCWD</tmp>", "AT_FDCWD").replace("SIGIO",
+                                                                                    "SIGPOLL")
     line = re.sub(r"= -\d+ E", "= -1 E", re.sub(r"(= \w+)(<.*>| \(flags .*)$", r"\1", line))
     return re.sub(r"0x[0-9a-f]+|\b\d+\b", lambda number: str(int(number[0], 0))
                   if not re.match(r"0\d", number[0]) else number[0],
@@ -164,11 +166,13 @@ def as_strace(line):
 ], ids=lambda command: command[0])
 def test_syscalls_agrees_with_strace(guest, command):
     def in_tmp(*words):
-        succeeded(guest.run(["sh", "-c", 'cd /tmp; rm -f none.db; setarch -R "$@" <>/dev/null >&0 2>&0',
+        succeeded(guest.run(["sh", "-c",
+                             'cd /tmp; rm -f none.db; setarch -R "$@" <>/dev/null >&0 2>&0',
                              "sh", *words, *command]))
     in_tmp("strace", "-qqy", "-s256", "-o", guest.dir / "seen")
     in_tmp("tiptoe", "record", "-o", guest.dir / "trace.bin", "--")
     theirs = (guest.dir / "seen").read_text().splitlines()[1:]
-    ours = re.findall(r"^ *\d+  (.*)", succeeded(tiptoe("syscalls", guest.dir / "trace.bin")).stdout,
+    ours = re.findall(r"^ *\d+  (.*)",
+                      succeeded(tiptoe("syscalls", guest.dir / "trace.bin")).stdout,
                       re.M)
     assert list(map(as_strace, ours)) == list(map(as_strace, theirs))

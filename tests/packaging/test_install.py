@@ -35,6 +35,14 @@ def test_the_installed_copy_records_without_the_checkout_or_the_cache(installed,
     assert record_without_the_checkout(installed / "bin/tiptoe", tmp_path).end["reason"] == "exit"
 
 
+def test_the_python_package_finds_its_library_and_its_program(installed):
+    directory, = installed.glob("lib/python3*/dist-packages")
+    assert (directory / "tiptoe/py.typed").exists()
+    succeeded(run("python3", "-B", "-c", "import sys, tiptoe; trace = tiptoe.open(sys.argv[1]); "
+                  "assert trace.info().instructions == len(trace) > 0",
+                  ROOT / "tests/released/traces/log-1/sleep.bin", cwd=directory))
+
+
 def test_the_modules_source_is_whole(installed):
     [source] = installed.glob("src/tiptoe-*")
     for folder in "isa", "kmod":

@@ -57,9 +57,14 @@ static APART void destroy(struct node *node)
 	turn = 0;
 }
 
+static APART volatile long *counter_of(const struct node *node)
+{
+	return node->counter;
+}
+
 static APART void use(const struct node *node)
 {
-	node->counter[3] = 1;
+	(void)counter_of(node)[3];
 }
 
 static APART void *early_thread(void *unused)

@@ -125,7 +125,10 @@ def test_a_sample_gets_its_variables_directories_and_libraries(tmp_path):
                   "-Wl,-soname,libown.so")
     ARM64.tool("gcc", "-xc", "-", "-xnone", own, "-o", tmp_path / "work/sample", input="""
         int own(void), system(const char *);
-        int main(void) { system("echo $WORD; cat $NOTE; touch $NOTE || echo no"); return own(); }""")
+        int main(void) {
+            system("echo $WORD; cat $NOTE; touch $NOTE || echo no");
+            return own();
+        }""")
     lacking = tiptoe("record", "--vm", "--", "./sample", cwd=tmp_path / "work")
     assert lacking.returncode == 127 and re.search("hint: .*libown.so.*--sysroot", lacking.stderr)
     result = tiptoe("record", "--vm", "--env", "WORD=a b,c", "--env", f"NOTE={tmp_path}/data/note",

@@ -60,6 +60,7 @@ struct parsing {
 	const struct read_syntax *syntax;
 	void *child_input;
 	const char *from;
+	size_t passed_on;
 };
 
 static struct read_options parsed;
@@ -128,6 +129,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct parsing *parsing = state->input;
 	struct selection *selection = &parsed.selection;
 
+	for (size_t i = 0;
+	     key >= OPTION_SYSROOT && key <= OPTION_CPU && i < ARRAY_SIZE(shared_options); i++)
+		if (shared_options[i].option.key == key)
+			parsed.passed_on[parsing->passed_on++] =
+				xasprintf("--%s=%s", shared_options[i].option.name, argument);
 	switch (key) {
 	case ARGP_KEY_INIT:
 		if (parsing->syntax->own)
@@ -239,7 +245,7 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 						       "FILE",
 				   .doc = syntax->doc,
 				   .children = children };
-	struct parsing parsing = { syntax, own_input, NULL };
+	struct parsing parsing = { syntax, .child_input = own_input };
 	struct stat status;
 
 	/* --json is the first. */
@@ -250,6 +256,7 @@ const struct read_options *read_syntax_parse(int argc, char **argv,
 	parsed.selection.tids = xcalloc(argc, sizeof(*parsed.selection.tids));
 	parsed.selection.modules = xcalloc(argc, sizeof(*parsed.selection.modules));
 	parsed.trace.symbol_sources = xcalloc(argc, sizeof(*parsed.trace.symbol_sources));
+	parsed.passed_on = xcalloc(argc, sizeof(*parsed.passed_on));
 	parsed.trace.show_progress = progress_show;
 	if (argp_parse(&argp, argc, argv, 0, NULL, &parsing))
 		exit(EXIT_TROUBLE);

@@ -36,6 +36,7 @@ struct read_options {
 	bool json, has_from, has_children, is_directory;
 	struct selection selection;
 	struct trace_options trace;
+	char **passed_on; /* the options that set @trace, for another command; up to a NULL */
 };
 
 /*

@@ -6,6 +6,7 @@
 #include "libtiptoe/sized.h"
 #include "libtiptoe/tiptoe.h"
 #include "state/memory_at.h"
+#include "trace/loc_resolver.h"
 
 #define KNOWN_FLAGS (2 * TIPTOE_SEARCH_HERE - 1)
 
@@ -203,6 +204,27 @@ int tiptoe_cursor_read(struct tiptoe_cursor *cursor, uint64_t addr, size_t size,
 
 	return memory_at(cursor->timeline, cursor->n, &window, 1) ?:
 								    window.counts[BYTE_KNOWN] == size;
+}
+
+const char *tiptoe_cursor_register_name(const struct tiptoe_cursor *cursor, size_t slot)
+{
+	return slot < QBDT_MAX_SLOTS ? cursor->timeline->trace->arch->reg_names[slot] : NULL;
+}
+
+int tiptoe_cursor_locate(struct tiptoe_cursor *cursor, const char *loc, uint64_t *addr,
+			 uint64_t *size)
+{
+	struct cursor *reader = cursor_open(cursor->timeline->trace, 0);
+	const struct cursor_item *item = reader ? cursor_go_to(reader, cursor->n) : NULL;
+	struct locspec found = {};
+	const int result = reader ? locspec_resolve_at(reader, item ? item->record : NULL, loc,
+						       INT64_MAX, &found) :
+				    -1;
+
+	cursor_close(reader);
+	*addr = found.addr;
+	*size = found.size;
+	return result ?: 1;
 }
 
 int tiptoe_cursor_get_thread(struct tiptoe_cursor *cursor, size_t index,

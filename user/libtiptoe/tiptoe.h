@@ -229,6 +229,41 @@ struct tiptoe_map_entry {
 int tiptoe_cursor_get_mapping(struct tiptoe_cursor *cursor, size_t index,
 			      struct tiptoe_map_entry *mapping);
 
+/* The name of a slot of struct qbdt_state's regs, or NULL if that is unused. */
+const char *tiptoe_cursor_register_name(const struct tiptoe_cursor *cursor, size_t slot);
+
+/* Where LOC[/BYTES] is at the cursor's instruction. *@size is 0 unless that or a symbol gives one. */
+int tiptoe_cursor_locate(struct tiptoe_cursor *cursor, const char *loc, uint64_t *addr,
+			 uint64_t *size);
+
+/* Scans: every instruction that a filter picks, far sooner than a cursor finds them one by one. */
+
+/* Without a register or any of the first three flags, it picks each. */
+struct tiptoe_scan_filter {
+	size_t size;
+	uint64_t flags; /* enum tiptoe_search_flag, but for the last */
+	const char *loc; /* LOC[/BYTES], or NULL for @addr */
+	uint64_t addr, bytes; /* 0 bytes are as many as @loc has, or 1 */
+	const char *reg; /* a register that changes, or NULL */
+	const char *module; /* or NULL */
+	uint64_t tid; /* 0 for any */
+	uint64_t first, end; /* of the instructions */
+};
+
+struct tiptoe_found {
+	uint64_t n;
+	uint64_t tid, pc; /* 0 if the kernel or code out of scope made the access */
+};
+
+/* It belongs to one thread at a time, and its trace has to outlast it. */
+struct tiptoe_scan;
+
+struct tiptoe_scan *tiptoe_scan_new(struct tiptoe_trace *trace,
+				    const struct tiptoe_scan_filter *filter);
+/* Gives the next few, which may be none and last until the next call. Returns 0 at the end. */
+int tiptoe_scan_next(struct tiptoe_scan *scan, const struct tiptoe_found **found, size_t *count);
+void tiptoe_scan_free(struct tiptoe_scan *scan);
+
 /* Options. Each is the option of "tiptoe record" with that name, and 0 is its default. */
 
 enum tiptoe_place_use {

@@ -45,28 +45,59 @@ json_t *call_stack_json(struct timeline *timeline, uint64_t n, uint64_t pc)
 	return stack;
 }
 
-/* A fault in the middle of a function is in the frame of the instruction before it. */
+/* How many of the frames at @n have ended if that instruction has returned to @pc. */
+static size_t count_returned(struct timeline *timeline, uint64_t n, uint64_t pc)
+{
+	size_t count, i = 0;
+	struct past_frame *frames = frame_reader_stack(timeline->frames, n, &count);
+
+	while (i < count && frames[i].kind == FRAME_TAIL_CALL)
+		i++;
+	i = i + 1 < count && frames[i].return_pc == pc ? i + 1 : 0;
+	free(frames);
+	return i;
+}
+
+/* The instruction that faults has no record, so its frames follow from the one before it. */
+static json_t *stack_after(struct timeline *timeline, uint64_t n, const struct qbdt_inst *last,
+			   uint64_t pc)
+{
+	const enum control_kind kind =
+		timeline->trace->arch->control(last->pc, last->code, last->code_size).kind;
+	const bool has_left =
+		kind == CONTROL_CALL || kind == CONTROL_RETURN || kind == CONTROL_JUMP;
+	json_t *stack = call_stack_json(timeline, n, has_left ? last->pc : pc);
+	size_t returned = kind == CONTROL_RETURN ? count_returned(timeline, n, pc) : 0;
+	const struct address_map *map = timeline_modules(timeline, n);
+
+	if (returned)
+		listing_put_pc(json_array_get(stack, returned), ranges_get(&map->ranges, pc), pc);
+	while (returned--)
+		json_array_remove(stack, 0);
+	if (kind == CONTROL_CALL)
+		json_array_insert_new(
+			stack, 0,
+			frame_json(map,
+				   &(struct past_frame){ FRAME_CALL, .n = n + 1, pc, OPTIONAL(n) },
+				   pc));
+	return stack;
+}
+
 static json_t *crash_json(struct timeline *timeline, const struct past_signal *signal)
 {
 	const uint64_t n = timeline_thread_step(timeline, signal->tid, signal->n, true);
 	const struct address_map *map = timeline_modules(timeline, signal->n);
 	json_t *crash = json_pack("{ss so}", "signal_name", names_signal(signal->number), "tid",
 				  json_count(signal->tid));
-	const struct qbdt_inst *last;
 	struct timeline_step step;
-	enum control_kind kind;
-	bool has_left;
 
 	listing_put_pc(crash, ranges_get(&map->ranges, signal->pc), signal->pc);
 	if (signal->addr.has)
 		json_put(crash, "addr", json_hex(signal->addr.value));
 	if (n == NO_MOMENT || !timeline_step_at(timeline, n, &step))
 		return crash;
-	last = &step.unpacked.record.inst;
-	kind = timeline->trace->arch->control(last->pc, last->code, last->code_size).kind;
-	has_left = kind == CONTROL_CALL || kind == CONTROL_RETURN || kind == CONTROL_JUMP;
 	json_put(crash, "n", json_count(n));
-	json_put(crash, "stack", call_stack_json(timeline, n, has_left ? last->pc : signal->pc));
+	json_put(crash, "stack", stack_after(timeline, n, &step.unpacked.record.inst, signal->pc));
 	return crash;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/disassemble.h"
 #include "print/listing.h"
@@ -9,6 +10,8 @@
 /* The widths of the columns, with the gap after each. */
 #define MAX_LOCATION_WIDTH 52
 #define LOCATION_PUNCTUATION (sizeof("+0x12345 <+0x123>  ") - 1)
+#define NARROW_LOCATION_WIDTH 20
+#define NARROW_OPERANDS_WIDTH 22
 #define MNEMONIC_WIDTH 8
 #define OPERANDS_WIDTH 32
 #define REGISTERS_WIDTH 24
@@ -27,6 +30,8 @@ void listing_init(struct listing *listing, const struct cursor *cursor, bool jso
 {
 	size_t width = cursor->trace->modules.longest_name + LOCATION_PUNCTUATION;
 
+	if (output_is_marked())
+		width = NARROW_LOCATION_WIDTH;
 	*listing = (struct listing){
 		.cursor = cursor,
 		.json = json,
@@ -143,10 +148,30 @@ static void list_as_json(const struct listing *listing, const struct cursor_item
 	print_json(object);
 }
 
+/* The viewer's heading has the whole of it. */
+static void print_narrow_location(const struct location *location)
+{
+	const struct symbol *symbol = location->symbol;
+	const char *name = symbol ? symbol->name : location->module->name;
+	char offset[24];
+	int room = NARROW_LOCATION_WIDTH - 2 -
+		   snprintf(offset, sizeof(offset), "+0x%" PRIx64,
+			    location->offset - (symbol ? symbol->addr : 0));
+
+	room = MAX(room, 4);
+	print(symbol ? YELLOW : BLUE, (int)strlen(name) > room ? "%.*s~%s" : "%.*s%s",
+	      room - ((int)strlen(name) > room), name, offset);
+}
+
 static void print_location(const struct location *location, uint64_t pc)
 {
 	char *symbol = location_symbol_text(location);
 
+	if (output_is_marked() && location->module) {
+		print_narrow_location(location);
+		free(symbol);
+		return;
+	}
 	if (location->module)
 		print(BLUE, "%s+0x%" PRIx64, location->module->name, location->offset);
 	else
@@ -225,7 +250,7 @@ static void list_as_text(const struct listing *listing, const struct cursor_item
 	print(code->flow.is_branch || inst->svc ? MAGENTA : BOLD, "%s", code->text->mnemonic);
 	print_tab(column += MNEMONIC_WIDTH, 1);
 	print_operands(code);
-	print_tab(column += OPERANDS_WIDTH, 2);
+	print_tab(column += output_is_marked() ? NARROW_OPERANDS_WIDTH : OPERANDS_WIDTH, 2);
 	if (inst->reg_mask)
 		print_registers(regs_json(cursor->arch, inst->reg_mask, inst->regs), 0);
 	if (inst->vector_mask)
@@ -234,7 +259,7 @@ static void list_as_text(const struct listing *listing, const struct cursor_item
 		print(CYAN, "flags=");
 		print(PLAIN, "%s", flags_text(inst->nzcv));
 	}
-	print_tab(column + REGISTERS_WIDTH, 2);
+	print_tab(output_is_marked() ? column : column + REGISTERS_WIDTH, 2);
 	print_accesses(inst);
 	if (item->undecoded)
 		print(YELLOW, "(undecoded: its memory accesses are unknown)");

@@ -12,12 +12,13 @@
 #include "print/progress.h"
 #include "util/alloc.h"
 #include "util/exit_status.h"
+#include "util/job.h"
 
 static struct {
 	FILE *diversion;
 	const char *file;
 	bool has_begun_line;
-	bool coloured;
+	bool coloured, is_marked;
 	int error;
 	size_t column, spaces_owed;
 	char *scratch;
@@ -56,6 +57,18 @@ void output_divert(FILE *to)
 {
 	progress_clear();
 	output.diversion = to;
+	output.is_marked = false;
+}
+
+void output_divert_marked(FILE *to)
+{
+	output_divert(to);
+	output.is_marked = true;
+}
+
+bool output_is_marked(void)
+{
+	return output.is_marked;
 }
 
 void output_set_file(const char *name)
@@ -69,6 +82,7 @@ void output_begin(void)
 
 	output.coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
 			  !(terminal && !strcmp(terminal, "dumb"));
+	output.is_marked = getenv(JOB_FOR_VIEWER);
 	output.scratch = xgrow(output.scratch, &output.capacity, BUFSIZ, 1);
 	signal(SIGPIPE, SIG_IGN);
 	/* So that building JSON cannot fail. */
@@ -137,6 +151,8 @@ void print(enum colour colour, const char *format, ...)
 	output.has_begun_line = true;
 	for (; size && output.spaces_owed; output.spaces_owed--)
 		putc_unlocked(' ', stream());
+	if (output.is_marked)
+		putc_unlocked(OUTPUT_MARK + (int)colour, stream());
 	if (coloured)
 		put(escapes[colour], strlen(escapes[colour]));
 	put(output.scratch, size);

@@ -27,6 +27,15 @@ void output_begin(void);
 /* Sends output and messages to @stream, without colours; NULL ends that. */
 void output_divert(FILE *to);
 
+/* For the viewer, a byte of this plus a colour comes before each piece of text. */
+#define OUTPUT_MARK 0x10
+
+/* As output_divert(), with such marks. */
+void output_divert_marked(FILE *to);
+
+/* So if it is diverted like that, and in a job of the viewer. Lines are then kept short. */
+bool output_is_marked(void);
+
 /* From now on each line says that it is from that file, whose name is printable; NULL ends that. */
 void output_set_file(const char *name);
 

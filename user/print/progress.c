@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/job.h"
 
 #define FIRST_DELAY (500 * NS_PER_MS)
 #define INTERVAL (200 * NS_PER_MS)
@@ -21,7 +23,7 @@ void progress_show(const char *activity, uint64_t done, uint64_t total)
 	uint64_t now = clock_ns();
 
 	if (!progress.due) {
-		progress.is_wanted = isatty(STDERR_FILENO);
+		progress.is_wanted = isatty(STDERR_FILENO) || getenv(JOB_FOR_VIEWER);
 		progress.shares_terminal = isatty(STDOUT_FILENO);
 		progress.due = now + FIRST_DELAY;
 	}
@@ -34,6 +36,7 @@ void progress_show(const char *activity, uint64_t done, uint64_t total)
 		return;
 	}
 	progress_clear();
+	fflush(stdout);
 	if (total)
 		progress.width = fprintf(stderr, "tiptoe: %s: %.0f%%\r", activity,
 					 100.0 * (double)done / (double)total);

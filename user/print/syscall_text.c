@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
@@ -207,6 +208,38 @@ static bool put_address(struct syscall_decoding *decoding, uint64_t addr, uint32
 	return put(decoding, "}");
 }
 
+static void put_control(struct syscall_decoding *decoding, uint64_t addr, uint64_t size)
+{
+	struct cmsghdr part;
+	size_t count = 0;
+	int32_t fd;
+
+	for (uint64_t at = 0; count < MAX_ELEMENTS && at + sizeof(part) <= size &&
+			      fetch(decoding, addr + at, sizeof(part), &part) &&
+			      part.cmsg_len >= sizeof(part) && part.cmsg_len <= size - at;
+	     at += CMSG_ALIGN(part.cmsg_len)) {
+		const uint64_t data = addr + at + sizeof(part),
+			       length = part.cmsg_len - sizeof(part);
+
+		put(decoding, "%s{cmsg_len=%zu, ", count++ ? ", " : ", msg_control=[",
+		    part.cmsg_len);
+		if (part.cmsg_level != SOL_SOCKET || part.cmsg_type != SCM_RIGHTS) {
+			put(decoding, "cmsg_level=%d, cmsg_type=%d, cmsg_data=", part.cmsg_level,
+			    part.cmsg_type);
+			put_data(decoding, data, length);
+			put(decoding, "}");
+			continue;
+		}
+		put(decoding, "cmsg_level=SOL_SOCKET, cmsg_type=SCM_RIGHTS, cmsg_data=[");
+		for (uint64_t i = 0; i < length && fetch(decoding, data + i, sizeof(fd), &fd);
+		     i += sizeof(fd))
+			put(decoding, i ? ", %d" : "%d", fd);
+		put(decoding, "]}");
+	}
+	if (count)
+		put(decoding, "]");
+}
+
 static bool put_message(struct syscall_decoding *decoding, uint64_t addr, uint64_t size)
 {
 	struct {
@@ -225,9 +258,9 @@ static bool put_message(struct syscall_decoding *decoding, uint64_t addr, uint64
 	put(decoding, ", msg_namelen=%" PRIu32 ", msg_iov=", header.name_size);
 	if (!put_vector(decoding, header.vector, header.count, size))
 		put_pointer(decoding, header.vector);
-	put(decoding,
-	    ", msg_iovlen=%" PRIu64 ", msg_controllen=%" PRIu64 ", msg_flags=", header.count,
-	    header.control_size);
+	put(decoding, ", msg_iovlen=%" PRIu64, header.count);
+	put_control(decoding, header.control, header.control_size);
+	put(decoding, ", msg_controllen=%" PRIu64 ", msg_flags=", header.control_size);
 	put_flags(decoding, syscall_message_flags, header.flags);
 	return put(decoding, "}");
 }

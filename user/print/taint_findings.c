@@ -557,6 +557,9 @@ void print_findings(struct findings *findings, bool json)
 		print_line(
 			DIM,
 			"  A table look-up or a branch may have chosen it. --addresses and --branches follow those.");
+	if (!json && !query->is_backwards && query->options->source.kind &&
+	    !query->options->follows_addresses)
+		print_line(DIM, "  With --addresses it is also followed through table look-ups.");
 	print_query_summary(&listing, query, listed, findings->unlisted);
 	json_decref(list);
 }

@@ -8,8 +8,6 @@
 #include "state/index_builder.h"
 #include "state/touches.h"
 
-/* Above the 48 bits of an address, for a trace that does not say. */
-
 struct timeline *timeline_open(const struct trace *trace)
 {
 	const struct index_file *index = index_obtain(trace, false);
@@ -52,6 +50,8 @@ bool timeline_has_failed(const struct timeline *timeline)
 int timeline_report_problem(struct timeline *timeline)
 {
 	cursor_seek(timeline->cursor, timeline->count);
+	while (cursor_next(timeline->cursor))
+		;
 	return cursor_report_problem(timeline->cursor);
 }
 

@@ -10,6 +10,7 @@
 #include "arch/x86.h"
 #include "replay_log.h"
 #include "trace/index/index_cache.h"
+#include "trace/notes.h"
 #include "trace/paths.h"
 #include "trace/problem.h"
 #include "trace/symbol_files.h"
@@ -219,6 +220,18 @@ static void prefer_pending(struct trace *trace, struct qbdt_progress *file)
 	log_reader_close(reader);
 }
 
+/* Last, so that a new name does not cost a new index. */
+static void apply_notes(struct trace *trace)
+{
+	struct notes notes;
+
+	notes_read(&notes, trace);
+	for (size_t i = 0; i < notes.count; i++)
+		if (notes.list[i].kind == NOTE_NAME)
+			notes_apply_name(trace, &notes.list[i]);
+	notes_free(&notes);
+}
+
 static int load(struct trace *trace, const struct trace_options *options)
 {
 	const struct trace_backend *const *backend = backends;
@@ -259,6 +272,7 @@ static int load(struct trace *trace, const struct trace_options *options)
 		return -1;
 	module_table_finish(&trace->modules);
 	trace->index->name = index_cache_name(trace);
+	apply_notes(trace);
 	return 0;
 }
 

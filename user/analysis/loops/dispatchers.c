@@ -40,7 +40,7 @@ struct branch {
 
 /* What a table at this base would explain. */
 struct votes {
-	uint64_t table, opcodes[4];
+	uint64_t key, opcodes[4]; /* the key is twice the base, plus 1 for opcodes of 16 bits */
 	size_t samples;
 	const struct reads *last_sample;
 	struct branch *user;
@@ -148,19 +148,23 @@ static struct branch *leader_of(struct branch *branch)
 	return branch;
 }
 
-static uint64_t table_by(const struct read *entry, const struct read *opcode)
+static uint64_t table_by(const struct read *entry, const struct read *opcode, uint16_t mask)
 {
-	return entry->addr - (uint8_t)opcode->value * entry->size;
+	return entry->addr - (opcode->value & mask) * entry->size;
 }
 
 /* Notes which opcodes each base would explain. */
 static void vote(struct map *all_votes, const struct reads *reads)
 {
 	for (size_t entry = 0; entry < NEAR_READS && reads->list[entry].size; entry++) {
-		for (size_t i = entry + 1; i < RECENT_READS && reads->list[i].size; i++) {
-			struct votes *votes = map_get_or_add(
-				all_votes, table_by(&reads->list[entry], &reads->list[i]),
-				sizeof(*votes));
+		for (size_t i = entry + 1, is_wide = 0; i < RECENT_READS && reads->list[i].size;
+		     i += !(is_wide = !is_wide && reads->list[i].size == 2)) {
+			struct votes *votes =
+				map_get_or_add(all_votes,
+					       2 * table_by(&reads->list[entry], &reads->list[i],
+							    is_wide ? UINT16_MAX : UINT8_MAX) +
+						       is_wide,
+					       sizeof(*votes));
 			const uint8_t opcode = reads->list[i].value;
 
 			votes->opcodes[opcode / 64] |= UINT64_C(1) << opcode % 64;
@@ -195,12 +199,17 @@ static size_t count_opcodes(const struct votes *votes)
 static void elect_table(struct branch *leader)
 {
 	struct votes **tables = (struct votes **)map_sorted(&leader->votes);
-	size_t most = MAX(leader->found.handlers * 3 / 4, MIN_HANDLERS - 1);
+	size_t most = MAX(leader->found.handlers * 3 / 4 + 1, MIN_HANDLERS);
 
 	for (struct votes **each = tables; *each; each++) {
-		if (count_opcodes(*each) > most) {
+		/* If a second byte never varies, it is no operand. */
+		if (count_opcodes(*each) +
+				    (leader->found.opcode_mask == UINT8_MAX && (*each)->key % 2) >
+			    most ||
+		    (count_opcodes(*each) == most && !leader->found.opcode_mask)) {
 			most = count_opcodes(*each);
-			leader->found.table = OPTIONAL((*each)->table);
+			leader->found.table = OPTIONAL((*each)->key / 2);
+			leader->found.opcode_mask = (*each)->key % 2 ? UINT16_MAX : UINT8_MAX;
 		}
 	}
 	free(tables);
@@ -220,7 +229,7 @@ static struct votes *likeliest_table(const struct map *all, const struct branch 
 	struct votes **tables = (struct votes **)map_sorted(&own), *best = NULL;
 
 	for (struct votes **each = tables; *each; each++) {
-		struct votes *votes = map_get(all, (*each)->table);
+		struct votes *votes = map_get(all, (*each)->key);
 
 		if ((*each)->samples == samples &&
 		    count_opcodes(votes) > (best ? count_opcodes(best) : MIN_HANDLERS - 1))
@@ -353,11 +362,15 @@ struct replay {
 };
 
 /* The read that chose the handler, or NULL. */
-static const struct read *find_fetch(const struct reads *reads, struct optional table, uint64_t pc)
+static const struct read *find_fetch(const struct reads *reads, const struct dispatcher *dispatcher,
+				     uint64_t pc)
 {
+	const struct optional table = dispatcher->table;
+
 	for (size_t entry = 0; table.has && entry < NEAR_READS; entry++)
 		for (size_t i = entry + 1; i < RECENT_READS && reads->list[i].size; i++)
-			if (table_by(&reads->list[entry], &reads->list[i]) == table.value)
+			if (table_by(&reads->list[entry], &reads->list[i],
+				     dispatcher->opcode_mask) == table.value)
 				return &reads->list[i];
 	for (size_t i = RECENT_READS / 2; !table.has && i--;)
 		if (reads->list[i].value == pc)
@@ -379,9 +392,10 @@ static bool give_dispatch(struct dispatchers *all, void *context, const struct c
 		return true;
 	reads = recent_reads(thread);
 	dispatch.module = cursor_module_at(all->cursor, record->pc);
-	fetch = find_fetch(&reads, replay->dispatcher->table, record->pc);
+	fetch = find_fetch(&reads, replay->dispatcher, record->pc);
 	if (fetch) {
-		dispatch.opcode = optional_if(replay->dispatcher->table.has, (uint8_t)fetch->value);
+		dispatch.opcode = optional_if(replay->dispatcher->table.has,
+					      fetch->value & replay->dispatcher->opcode_mask);
 		dispatch.addr = OPTIONAL(fetch->addr);
 		dispatch.value = fetch->value;
 		dispatch.size = fetch->size;

@@ -12,6 +12,7 @@ struct dispatcher {
 	const struct module *module;
 	uint64_t dispatches, first_n;
 	size_t branches, handlers; /* it is threaded if it has several branches */
+	uint16_t opcode_mask; /* of what is read to index that table */
 	bool reads_handlers; /* their addresses, as they are */
 	struct optional table; /* where the entry for opcode 0 is or would be */
 };

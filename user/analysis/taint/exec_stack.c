@@ -110,17 +110,18 @@ static void add_arguments(struct reading *reading, uint64_t argc, uint64_t next)
 	}
 }
 
-static char *name_variable(const struct reading *reading, uint64_t addr, uint64_t size,
-			   uint64_t index)
+static void add_variable(struct reading *reading, uint64_t addr, uint64_t size, uint64_t index)
 {
 	const char *bytes;
 	const size_t known = MIN(known_at(reading, addr, &bytes), size);
 	const char *equals = memchr(bytes, '=', known);
 	char *escaped = equals ? text_escape(bytes, equals - bytes) : NULL;
-	char *name = escaped ? xasprintf("$%s", escaped) : xasprintf("envp[%" PRIu64 "]", index);
+	const uint64_t lead = equals ? (uint64_t)(equals + 1 - bytes) : size;
 
+	add(reading->stack, addr, lead, xasprintf("envp[%" PRIu64 "]", index), !equals);
+	if (equals)
+		add(reading->stack, addr + lead, size - lead, xasprintf("$%s", escaped), true);
 	free(escaped);
-	return name;
 }
 
 /* Returns where the auxiliary vector is, or 0. */
@@ -136,7 +137,7 @@ static uint64_t add_environment(struct reading *reading, uint64_t array)
 				next || !has_next ? next : auxiliary(reading->trace, AT_EXECFN));
 
 		add(reading->stack, array, WORD, xasprintf("&envp[%" PRIu64 "]", i), false);
-		add(reading->stack, addr, size, name_variable(reading, addr, size, i), true);
+		add_variable(reading, addr, size, i);
 	}
 	return is_known ? array + WORD : 0;
 }

@@ -116,7 +116,7 @@ static int find_string(const struct trace *trace, struct query_options *options)
 	const bool is_argument = source->kind == SOURCE_ARG;
 	char *name = is_argument ? xasprintf("argv[%" PRIu64 "]", source->number.value) :
 				   xasprintf("$%s", source->text + (*source->text == '$'));
-	const uint64_t sp = first_sp(trace), lead = is_argument ? 0 : strlen(name);
+	const uint64_t sp = first_sp(trace);
 	const struct exec_part *part;
 	struct exec_stack stack = {};
 	int result = 0;
@@ -127,14 +127,14 @@ static int find_string(const struct trace *trace, struct query_options *options)
 		report_error("%s does not begin at the start of its program", trace->path);
 		result = report_hint(
 			"'tiptoe find --string' finds the text, and gives an N and an address");
-	} else if (!part || part->size <= lead + 1) {
+	} else if (!part || part->size <= 1) {
 		report_error(part ? "%s is empty in %s" : "%s is not shown by %s", name,
 			     trace->path);
 		result = report_hint(
 			"'tiptoe info' has the command; a variable must have been read");
 	} else {
 		snprintf(options->found_value, sizeof(options->found_value),
-			 "0x%" PRIx64 "/%" PRIu64, part->addr + lead, part->size - lead - 1);
+			 "0x%" PRIx64 "/%" PRIu64, part->addr, part->size - 1);
 		options->value = options->found_value;
 	}
 	exec_stack_free(&stack);
