@@ -5,11 +5,12 @@ ifeq ($(wildcard $(src)/kmod/$(SRCARCH)),)
 $(error tiptoe cannot record on $(SRCARCH) kernels: record in a guest, with 'tiptoe record --vm')
 endif
 
-tiptoe-dirs := kmod $(addprefix kmod/,filter memory syscalls $(SRCARCH)) $(if $(CONFIG_ARM64),isa/a64)
+tiptoe-dirs := kmod $(addprefix kmod/,fast filter memory syscalls $(SRCARCH)) \
+	isa/common isa/$(if $(CONFIG_ARM64),a64,x86)
 tiptoe-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(tiptoe-dirs:%=$(src)/%/*.c))))
 # Before 5.18, the kernel is written in C89.
 ccflags-y := -I$(src) -I$(src)/kmod -std=gnu11 -Wno-declaration-after-statement \
-	-D'A64_MEMORY_HEADER=<arm64/user_access.h>'
+	-D'A64_MEMORY_HEADER=<arm64/arm64_user_access.h>' -D'X64_MEMORY_HEADER=<x86/x86_user_access.h>'
 # The canary lies in the task_struct that this file has yet to check.
 CFLAGS_kmod/layouts.o := -fno-stack-protector
 

@@ -5,6 +5,8 @@ from collections import Counter
 
 import tiptoe
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
 with tiptoe.open(sys.argv[1]) as trace:
     ran = [(handler.addr, handler) for handler in trace.handlers() if handler.addr is not None]
     # Most instructions lead to the next one, which gives their size.

@@ -9,6 +9,7 @@
  * TIPTOE_BREAKPOINT_SIZE	as perf wants it
  * TIPTOE_WATCHES_...		whether they fire after the access, and can fire on reads alone
  *
+ * tiptoe_arch_survey()		learns what the interpreter must know of the CPUs. Context: Loading.
  * tiptoe_arch_fetch()		reads TIPTOE_CODE_SIZE bytes in known code, with page faults off
  * tiptoe_arch_arm(), _disarm()	turn stepping on and off
  * tiptoe_arch_step()		while armed: lets the prepared instruction run

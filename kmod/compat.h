@@ -270,6 +270,7 @@ typedef typeof(__builtin_choose_expr(
 #endif
 
 #include <asm/prctl.h>
+#include <linux/entry-common.h>
 /* 6.6 "x86: Introduce userspace API for shadow stack" */
 #ifndef ARCH_SHSTK_ENABLE
 #define ARCH_SHSTK_ENABLE 0x5001

@@ -272,7 +272,11 @@ static int __init tiptoe_init(void)
 {
 	int err = tiptoe_layouts_check();
 
-	err = err ?: tiptoe_unexported_init() ?: tiptoe_probes_init() ?: tiptoe_threads_init();
+	err = err			       ?:
+		      tiptoe_unexported_init() ?:
+		      tiptoe_arch_survey()     ?:
+		      tiptoe_probes_init()     ?:
+						 tiptoe_threads_init();
 	if (err)
 		return err;
 	err = misc_register(&device);

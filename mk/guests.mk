@@ -11,12 +11,13 @@ kernel_of = $(patsubst x86_64-%,%,$1)
 DEFAULT_KERNEL := 6.12
 # "make" and "make test" build only these.
 USUAL_GUESTS := $(filter 6.12 6.1 %-6.12 %-6.1,$(GUESTS))
-# These are compiled here, from scripts/NAME.config.
-COMPILED_GUESTS := debug cfi
+# These are compiled here, from scripts/KERNEL.config.
+COMPILED_GUESTS := debug x86_64-debug cfi
 ALL_GUESTS := $(GUESTS) $(COMPILED_GUESTS)
-KERNEL_PACKAGES := bc bison flex perl
+KERNEL_PACKAGES := bc bison flex libelf-dev perl
 TOOLCHAIN_cfi := LLVM=-16
 MODULE_OPTIONS_debug := GCOV_PROFILE=y
+MODULE_OPTIONS_x86_64-debug := $(MODULE_OPTIONS_debug)
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # Where Kbuild and kmod/ are. Directories are listed so that a deleted file counts as a change.
@@ -38,6 +39,8 @@ listed-guests: $(GUESTS:%=guest-%) ## build the guests of every kernel in script
 all-guests: $(ALL_GUESTS:%=guest-%) ## the same, and compile the debug and cfi kernels
 
 guest-debug: ## build the guest whose kernel checks locks and memory
+
+guest-x86_64-debug: ## the same for x86-64
 
 guest-cfi: ## build the guest whose kernel is hardened as Android's are
 
@@ -64,9 +67,9 @@ cfi-packages: kernel-packages
 
 $(eval $(call fetched,linux-source,linux-source.sh))
 $(foreach guest,$(COMPILED_GUESTS),$(eval $(call fetched,kernel-$(guest),compile-kernel.sh,\
-	$(DEPS)/linux-source $(guest) $(TOOLCHAIN_$(guest)))))
-$(COMPILED_GUESTS:%=$(DEPS)/kernel-%.stamp): $(DEPS)/kernel-%.stamp: scripts/%.config \
-	$(patsubst %,scripts/%.config,guest guest-arm64 tests) $(DEPS)/linux-source.stamp | kernel-packages
+	$(DEPS)/linux-source $(call kernel_of,$(guest)) $(call arch_of,$(guest)) $(TOOLCHAIN_$(guest)))))
+$(COMPILED_GUESTS:%=$(DEPS)/kernel-%.stamp): $(wildcard scripts/*.config) $(DEPS)/linux-source.stamp \
+	| kernel-packages
 $(DEPS)/kernel-cfi.stamp: | cfi-packages
 
 $(ARCHES:%=$(BUILD)/%/root.img): $(BUILD)/%/root.img: $(DEPS)/root-%.stamp

@@ -17,5 +17,5 @@ cp -r LICENSE LICENSES "$bundle"
 infocmp -x xterm-256color | tic -x -o "$bundle/terminfo" -
 cp docs/guides/android.md "$bundle/README.md"
 cp -r isa kmod Kbuild packaging/android/* scripts/{lib,module}.sh "$bundle/module"
-rm -r "$bundle/module/kmod/x86"
+rm -r "$bundle"/module/{isa,kmod}/x86
 tar -czf "$1" -C "$work" --owner=0 --group=0 --sort=name "$name"

@@ -14,14 +14,14 @@ from harness.recording import Recorder
 MAIN = Kind(ARM64, "6.12", "max")
 OLDER = Kind(ARM64, "6.1", "cortex-a72")
 X86 = Kind(X86_64, "6.12", "max")
-DEBUG = Kind(ARM64, "debug", "max")
+DEBUG = [Kind(ARM64, "debug", "max"), Kind(X86_64, "debug", "max")]
 # These run every guest test, and the further kernels only those marked matrix.
 THOROUGH = [MAIN, X86, OLDER, Kind(ARM64, "6.12", "cortex-a72"), Kind(ARM64, "6.1", "max"),
             Kind(X86_64, "6.1", "max")]
 # The second has no PAN in hardware, so its kernel switches page tables instead.
 PHONES = [Kind(ARM64, "cfi"), Kind(ARM64, "cfi", "cortex-a53")]
 FURTHER = [kind for kind in [*listed_kinds(), *PHONES] if kind not in THOROUGH]
-GUESTS = [*THOROUGH, *FURTHER, DEBUG]
+GUESTS = [*THOROUGH, *FURTHER, *DEBUG]
 
 # A parsed trace is millions of objects without a cycle, which the collector would keep scanning.
 gc.set_threshold(1_000_000)
@@ -82,8 +82,7 @@ def applies(item):
         return False
     if kind.kernel == "debug":
         return engine_of(item) != "step" or not debug or debug.kwargs.get("step", True)
-    return not (debug and debug.kwargs.get("only")) and \
-        (kind.arch, engine_of(item)) != (X86_64, "fast")
+    return not (debug and debug.kwargs.get("only"))
 
 
 def is_quick(item):
@@ -92,7 +91,7 @@ def is_quick(item):
     matrix = item.get_closest_marker("matrix")
     is_matrix = bool(matrix) and not matrix.kwargs.get("slow")
     if kind == X86:
-        return is_matrix or has_mark(item, "stepped", "arch")
+        return is_matrix and not steps or has_mark(item, "stepped", "arch")
     if kind == MAIN:
         return not steps or has_mark(item, "stepped")
     return kind not in GUESTS or kind == OLDER and not steps and is_matrix
@@ -107,7 +106,7 @@ def is_wanted(item, config):
         return kind in config.getoption("guest")
     if not config.getoption("all"):
         return is_quick(item)
-    if kind == DEBUG:
+    if kind in DEBUG:
         return has_mark(item, "debug")
     if kind in FURTHER:
         return has_mark(item, "matrix") or kind in PHONES and has_mark(item, "phone")
@@ -198,5 +197,5 @@ def guest(request, tmp_path_factory, tmp_path):
 
 @pytest.fixture(params=["step", "fast"])
 def recorder(request, guest):
-    """A test that takes this runs on every engine that its guest has."""
+    """A test that takes this runs on both engines."""
     return Recorder(guest, request.param)

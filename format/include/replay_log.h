@@ -80,7 +80,7 @@ int log_reader_expand(struct log_reader *reader, uint64_t size, uint64_t count,
 struct log_replayer;
 
 /* NULL if memory runs out. */
-struct log_replayer *log_replayer_create(void);
+struct log_replayer *log_replayer_create(enum qbdt_arch arch);
 void log_replayer_destroy(struct log_replayer *replayer);
 
 /*

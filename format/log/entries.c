@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "entries.h"
 
+#include "isa/a64/a64_miss.h"
+#include "isa/x86/x64_cpu.h"
+
 #define NIBBLE 15
 
 /* Below an access's size. */
@@ -170,6 +173,48 @@ void log_get_context(struct log_decoder *from)
 			from->history.context_words[i] = log_get(from, LOG_ENTRIES);
 }
 
+void log_encoder_forget_code(struct log_encoder *to)
+{
+	memset(to->code, 0,
+	       to->sink.header.trace.arch == QBDT_ARCH_ARM64 ? sizeof(to->code) :
+							       sizeof(to->long_code));
+}
+
+/* Returns false if a replay has it already. */
+static bool put_code(struct log_encoder *to, const struct isa_miss *miss)
+{
+	const struct isa_long_code *code = isa_miss_long_code(miss);
+	struct isa_long_code *known = &to->long_code[miss->value[0] % ISA_CODE_CACHE];
+	uint32_t *word = &to->code[a64_code_slot(miss->value[0])];
+
+	if (code ? !memcmp(known, code, sizeof(*code)) : *word == miss->at)
+		return false;
+	if (code) {
+		*known = *code;
+		log_put(to, LOG_CODE, code->size);
+		log_put_bytes(to, LOG_CODE, code->bytes, code->size);
+	} else {
+		*word = miss->at;
+		log_put_bytes(to, LOG_CODE, word, sizeof(*word));
+	}
+	return true;
+}
+
+static void get_code(struct log_decoder *from, struct isa_miss *miss)
+{
+	struct isa_long_code code = {};
+
+	if (from->source.header.trace.arch == QBDT_ARCH_ARM64) {
+		log_get_copy(from, LOG_CODE, &miss->at, sizeof(miss->at));
+		return;
+	}
+	code.size = get_at_most(from, LOG_CODE, sizeof(code.bytes));
+	log_get_copy(from, LOG_CODE, code.bytes, code.size);
+	miss->size = sizeof(*miss->value) + sizeof(code);
+	miss->at = ISA_LONG_CODE;
+	memcpy(miss->value + 1, &code, sizeof(code));
+}
+
 /* Each miss has a number in LOG_PLACES: how far its index has moved on, and then whether it is code. */
 void log_put_run(struct log_encoder *to, const struct log_run *run)
 {
@@ -177,20 +222,17 @@ void log_put_run(struct log_encoder *to, const struct log_run *run)
 	uint32_t index = 0, count = 0;
 
 	put_context(to, run->context);
-	for (const struct a64_miss *miss = run->misses; (const void *)miss < end;
-	     miss = a64_miss_after(miss)) {
-		uint32_t *code = &to->code[a64_code_slot(miss->value[0])];
+	for (const struct isa_miss *miss = run->misses; (const void *)miss < end;
+	     miss = isa_miss_after(miss)) {
+		const bool is_code = isa_miss_is_code(miss);
 
-		if (!miss->size && *code == miss->at)
+		if (is_code && !put_code(to, miss))
 			continue;
-		log_put(to, LOG_PLACES, (miss->index - index) << 1 | !miss->size);
+		log_put(to, LOG_PLACES, (miss->index - index) << 1 | is_code);
 		index = miss->index;
 		count++;
-		if (!miss->size) {
-			*code = miss->at;
-			log_put_bytes(to, LOG_CODE, code, sizeof(*code));
+		if (is_code)
 			continue;
-		}
 		log_put(to, LOG_PLACES, miss->size);
 		log_put(to, LOG_PLACES, zigzag((uint64_t)miss->at - to->history.place));
 		to->history.place = miss->at + miss->size;
@@ -213,27 +255,28 @@ void log_put_run(struct log_encoder *to, const struct log_run *run)
 static void get_misses(struct log_decoder *from, struct log_run *run, uint64_t count)
 {
 	const uint8_t *end = (const uint8_t *)from->misses + sizeof(from->misses);
-	struct a64_miss *miss = (void *)from->misses;
+	struct isa_miss *miss = (void *)from->misses;
 
 	for (uint32_t index = 0; count-- && !from->is_damaged;
-	     miss = (void *)a64_miss_after(miss)) {
+	     miss = (void *)isa_miss_after(miss)) {
 		const uint64_t step = get_at_most(from, LOG_PLACES, 2 * (run->count - index) + 1);
 		const uint64_t size =
-			step & 1 ? 0 : get_at_most(from, LOG_PLACES, A64_MAX_ACCESS_BYTES);
+			step & 1 ? 0 : get_at_most(from, LOG_PLACES, ISA_LARGEST_MISS);
 		const uint64_t at =
 			step & 1 ? 0 : from->history.place + unzigzag(log_get(from, LOG_PLACES));
 
-		if ((size_t)(end - (uint8_t *)miss) < 2 * sizeof(*miss) + size ||
-		    !(size | (step & 1)) || at > sizeof(struct a64_values) - size) {
+		if ((size_t)(end - (uint8_t *)miss) <
+			    2 * sizeof(*miss) + sizeof(struct isa_long_code) + size ||
+		    !(size | (step & 1)) || at > sizeof(struct isa_values) - size) {
 			from->is_damaged = true;
 			break;
 		}
-		*miss = (struct a64_miss){ index += step >> 1, size, .at = at };
+		*miss = (struct isa_miss){ index += step >> 1, size, .at = at };
 		if (size) {
 			log_get_copy(from, LOG_VALUES, miss->value, size);
 			from->history.place = at + size;
 		} else {
-			log_get_copy(from, LOG_CODE, &miss->at, sizeof(miss->at));
+			get_code(from, miss);
 		}
 	}
 	run->misses = from->misses;
@@ -242,7 +285,10 @@ static void get_misses(struct log_decoder *from, struct log_run *run, uint64_t c
 
 void log_get_run(struct log_decoder *from, struct log_run *run)
 {
-	run->count = get_at_most(from, LOG_ENTRIES, A64_LONGEST_RUN);
+	run->count =
+		get_at_most(from, LOG_ENTRIES,
+			    from->source.header.trace.arch == QBDT_ARCH_ARM64 ? A64_LONGEST_RUN :
+										X64_LONGEST_RUN);
 	run->kept = run->count - get_at_most(from, LOG_ENTRIES, run->count);
 	run->pc = get_difference(from, LOG_ENTRIES, &from->history.pc);
 	run->context = &from->history.context;

@@ -8,8 +8,13 @@
 struct log_encoder {
 	struct log_sink sink;
 	struct log_history history;
-	uint32_t code[A64_CODE_CACHE]; /* as a replay will have it */
+	union { /* as a replay will have it */
+		uint32_t code[ISA_CODE_CACHE];
+		struct isa_long_code long_code[ISA_CODE_CACHE];
+	};
 };
+
+void log_encoder_forget_code(struct log_encoder *to);
 
 static inline void log_put(struct log_encoder *to, enum log_stream stream, uint64_t number)
 {

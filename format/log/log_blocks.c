@@ -42,7 +42,7 @@ int log_sink_open(struct log_sink *sink, int fd, const struct qbdt_writer_option
 		  struct qbdt_error *error)
 {
 	sink->fd = fd;
-	sink->header = (struct log_header){ LOG_MAGIC, LOG_VERSION, .revision = A64_REVISION };
+	sink->header = (struct log_header){ LOG_MAGIC, LOG_VERSION, .revision = ISA_REVISION };
 	if (qbdt_header_make(&sink->header.trace, options, error))
 		return -1;
 	sink->context = ZSTD_createCCtx();
@@ -169,11 +169,11 @@ int log_source_open(struct log_source *source, int fd, struct qbdt_error *error)
 				 offsetof(struct log_header, version),
 				 "the log is of version %u, and this tiptoe reads %d",
 				 header->version, LOG_VERSION);
-	if (header->revision != A64_REVISION)
+	if (header->revision != ISA_REVISION)
 		return qbdt_fail(
 			error, QBDT_ERROR_UNSUPPORTED, offsetof(struct log_header, revision),
 			"the log needs revision %u of the interpreter, and this tiptoe has %d",
-			header->revision, A64_REVISION);
+			header->revision, ISA_REVISION);
 	if (header->check != header_check(header))
 		return qbdt_fail(error, QBDT_ERROR_DAMAGED, 0, "the log's header is damaged");
 	if (qbdt_header_check(&header->trace, sizeof(header->trace), error))

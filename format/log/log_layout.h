@@ -4,7 +4,7 @@
 #define TIPTOE_LOG_LAYOUT_H
 
 #include "../layout.h"
-#include "isa/a64/a64_miss.h"
+#include "isa/common/isa_miss.h"
 #include "replay_log.h"
 #include "uapi/records.h"
 
@@ -46,7 +46,7 @@ struct log_block {
 #define LOG_USUAL_SEGMENT (1 << 21) /* instructions */
 #define LOG_LONGEST_SEGMENT (1 << 23) /* in its runs */
 #define LOG_RESET_WEIGHT 256 /* as many instructions count for emptying the caches */
-#define LOG_MISSES_SIZE (1 << 16) /* of a run, as struct a64_miss */
+#define LOG_MISSES_SIZE (1 << 16) /* of a run, as struct isa_miss */
 
 enum log_entry {
 	LOG_THREAD = 1,

@@ -226,7 +226,7 @@ void log_reader_pass_run(struct log_reader *reader)
 	if (reader->is_fed)
 		*reader->state = reader->taken_run->after;
 	else
-		log_replayer_get_state(reader->replayer, reader->state);
+		reader->replayer->operations->get_state(reader->replayer, reader->state);
 	reader->run_at = reader->run_end;
 	reader->svc_waits = reader->is_unapplied = false;
 	reader->n = reader->run_end_n;
@@ -249,20 +249,18 @@ static bool take_outcome(struct log_reader *reader)
 static bool replay(struct log_reader *reader, const struct log_run *run, bool is_skipped)
 {
 	enum log_replayed outcome = LOG_NO_MEMORY;
-	size_t size = 0;
 
-	reader->replayer = reader->replayer ?: log_replayer_create();
+	reader->replayer = reader->replayer ?: log_replayer_create(reader->header.arch);
 	if (reader->replayer)
-		outcome =
-			log_replay(reader->replayer, run, reader->state, is_skipped ? NULL : &size);
+		outcome = log_replay(reader->replayer, run, reader->state, !is_skipped);
 	if (outcome == LOG_NO_MEMORY)
 		return run_out_of_memory(reader);
 	if (outcome == LOG_DIFFERS)
 		return refuse(reader, QBDT_ERROR_DAMAGED,
 			      "a replay differs from what was recorded");
-	reader->in.history.pc = reader->replayer->machine.cpu.regs.pc;
+	reader->in.history.pc = reader->replayer->end_pc;
 	reader->run_at = reader->replayer->records;
-	reader->run_end = reader->run_at + size;
+	reader->run_end = reader->run_at + reader->replayer->size;
 	return true;
 }
 
@@ -275,8 +273,7 @@ static void take_run(struct log_reader *reader, uint64_t skip)
 	reader->added_count = log_get_accesses(&reader->in, reader->added);
 	reader->replayed += run.count;
 	reader->run_end_n = reader->n + run.kept;
-	reader->in.is_damaged |=
-		reader->header.arch != QBDT_ARCH_ARM64 || reader->replayed > LOG_LONGEST_SEGMENT;
+	reader->in.is_damaged |= reader->replayed > LOG_LONGEST_SEGMENT;
 	is_skipped = reader->run_end_n <= skip && run.kept == run.count;
 	if (!reader->in.is_damaged &&
 	    (reader->is_fed ? take_outcome(reader) : replay(reader, &run, is_skipped)) &&
@@ -400,6 +397,11 @@ static inline __attribute__((always_inline)) void take_replayed(struct log_reade
 	inst->regs = (const uint64_t *)value;
 	for (uint32_t mask = from->changed_gprs; mask; mask &= mask - 1)
 		value++;
+	if (reader->header.arch != QBDT_ARCH_ARM64) {
+		inst->code = value - 1 - (from->code > sizeof(*value));
+		inst->code_size = from->code;
+		inst->reg_mask &= (1U << TIPTOE_CODE_SLOT) - 1;
+	}
 	inst->vectors = (const void *)value;
 	for (uint32_t mask = from->changed_vectors; unlikely(mask); mask &= mask - 1)
 		value += 2;

@@ -81,7 +81,7 @@ static int begin_segment(struct log_writer *writer)
 	writer->out.sink.block.flags = LOG_BEGINS_SEGMENT;
 	writer->out.history = (struct log_history){};
 	if (writer->has_run)
-		memset(writer->out.code, 0, sizeof(writer->out.code));
+		log_encoder_forget_code(&writer->out);
 	if (writer->has_run && writer->packer)
 		log_packer_reset(writer->packer);
 	writer->segment++;

@@ -5,7 +5,7 @@
 
 #include "../encode.h"
 #include "isa/a64/a64_log.h"
-#include "replayer.h"
+#include "replay_a64.h"
 
 #define FULL (LOG_MISSES_SIZE / 2)
 #define READ_SYSTEM_MASK 0xffffffe0
@@ -13,6 +13,7 @@
 struct log_packer {
 	struct log_machine
 		trial; /* first, for sign(); its memory has only what is about to be read */
+	struct isa_values memory;
 	struct a64_machine hooks;
 	uint64_t signed_pointer;
 	struct tiptoe_run_context context; /* for the next instruction */
@@ -42,10 +43,11 @@ struct log_packer *log_packer_create(void)
 		return NULL;
 	packer->hooks = log_machine_hooks;
 	packer->hooks.sign = sign;
-	log_machine_init(&packer->trial, &packer->hooks);
+	log_machine_init(&packer->trial, &packer->memory, &packer->hooks);
 	packer->trial.cpu.cache = &packer->cache;
 	/* A trace does not have SVE's registers. */
-	packer->context = (struct tiptoe_run_context){ ~A64_HAS_SVE, A64_USUAL_PAC_MASK };
+	packer->context =
+		(struct tiptoe_run_context){ ~A64_HAS_SVE, .a64.pac_mask = A64_USUAL_PAC_MASK };
 	return packer;
 }
 
@@ -59,10 +61,10 @@ static void learn(struct log_packer *packer, uint32_t code, uint64_t value)
 {
 	struct tiptoe_run_context *context = &packer->context;
 	const uint32_t form = code & READ_SYSTEM_MASK;
-	__u64 *known = form == 0xd53bd040 ? &context->tpidr :
-		       form == 0xd53b00e0 ? &context->dczid :
-		       form == 0xd53b4400 ? &context->fpcr :
-		       form == 0xd53b4420 ? &context->fpsr :
+	__u64 *known = form == 0xd53bd040 ? &context->a64.tpidr :
+		       form == 0xd53b00e0 ? &context->a64.dczid :
+		       form == 0xd53b4400 ? &context->a64.fpcr :
+		       form == 0xd53b4420 ? &context->a64.fpsr :
 					    NULL;
 
 	if (known && a64_rt(code) != A64_ZR && *known != value) {
@@ -146,8 +148,8 @@ void log_packer_add(struct log_packer *packer, const struct qbdt_inst *inst)
 	run->misses_size = (cpu->writes - packer->misses) * sizeof(u64);
 	run->end_pc = cpu->next_pc;
 	packer->written_vectors |= cpu->written_v;
-	packer->context.tpidr = cpu->tpidr;
-	packer->context.fpsr = cpu->fpsr;
+	packer->context.a64.tpidr = cpu->tpidr;
+	packer->context.a64.fpsr = cpu->fpsr;
 }
 
 struct log_run log_packer_end_run(struct log_packer *packer, const struct qbdt_state *state)

@@ -1,43 +1,41 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs the interpreter again, over the caches in a64_miss.h. */
+/* Runs an interpreter again, over the caches in isa_miss.h. */
 #ifndef TIPTOE_REPLAYER_H
 #define TIPTOE_REPLAYER_H
 
-#include "isa/a64/a64_run_core.h"
 #include "log_layout.h"
 
 /* In the flags of the instructions that a replay gives: 1 << N >> 1 is the enum qbdt_hint. */
 #define LOG_HINT_SHIFT 6
+#define LOG_LARGEST_RECORD ((size_t)8192)
 
-/* A CPU whose memory is a struct a64_values. */
-struct log_machine {
-	struct a64_cpu cpu;
-	struct a64_vectors vectors;
-	struct a64_atomic monitor;
-	struct a64_sve sve;
-	struct a64_values values;
+enum log_replayed {
+	LOG_REPLAYED,
+	LOG_DIFFERS,
+	LOG_NO_MEMORY,
 };
 
+/* The start of each architecture's own. */
 struct log_replayer {
-	struct log_machine machine;
-	struct replayed_code {
-		a64_handler handler; /* NULL until it has run */
-		uint32_t code;
-		uint8_t flags, form;
-	} code[A64_CODE_CACHE];
-	uint64_t features; /* that the handlers were chosen for */
+	const struct log_replay_operations *operations;
 	uint32_t serial; /* of the module's next run */
-	uint8_t *records;
-	size_t capacity;
+	uint8_t *records, *full;
+	size_t size; /* of the last run's records */
+	uint64_t end_pc;
+	struct isa_values values;
 };
 
-/* @hooks may be NULL for those of a replay, or else a copy of log_machine_hooks with changes. */
-void log_machine_init(struct log_machine *machine, const struct a64_machine *hooks);
-extern const struct a64_machine log_machine_hooks;
-void log_machine_load(struct log_machine *machine, const struct qbdt_state *state, uint64_t pc,
-		      const struct tiptoe_run_context *context);
+struct log_replay_operations {
+	size_t size;
+	void (*init)(struct log_replayer *replayer);
+	void (*forget_code)(struct log_replayer *replayer);
+	enum log_replayed (*replay)(struct log_replayer *replayer, const struct log_run *run,
+				    const struct qbdt_state *state, uint32_t kept);
+	/* Takes the state from before the last run to its end. */
+	void (*get_state)(const struct log_replayer *replayer, struct qbdt_state *state);
+};
 
-uint8_t log_hint_flags(uint32_t code);
+extern const struct log_replay_operations log_replay_a64, log_replay_x64;
 
 static inline uint8_t log_hint_in(uint8_t flags)
 {
@@ -47,22 +45,30 @@ static inline uint8_t log_hint_in(uint8_t flags)
 void log_replayer_forget_values(struct log_replayer *replayer);
 void log_replayer_reset(struct log_replayer *replayer);
 
-enum log_replayed {
-	LOG_REPLAYED,
-	LOG_DIFFERS,
-	LOG_NO_MEMORY,
-};
-
-/*
- * The misses are within the caches. With @size, the kept instructions are then in @replayer->records.
- * The machine has the registers after the run.
- */
+/* The misses are within the caches. With @keeps, the kept instructions are then in the records. */
 enum log_replayed log_replay(struct log_replayer *replayer, const struct log_run *run,
-			     const struct qbdt_state *state, size_t *size);
-void log_replayer_get_state(const struct log_replayer *replayer, struct qbdt_state *state);
+			     const struct qbdt_state *state, bool keeps);
 
 /* Takes @state to the end of @record, and sets @accesses to those that were added to it. */
 struct log_run log_run_of(const struct tiptoe_run *record, struct qbdt_state *state,
 			  const void **accesses);
+
+/* For each architecture's loop. Both return where @cursor has moved to, or NULL. */
+uint8_t *log_replayer_grow(struct log_replayer *replayer, const uint8_t *cursor);
+
+ISA_INLINE uint8_t *log_replayer_make_room(struct log_replayer *replayer, uint8_t *cursor)
+{
+	return unlikely(cursor > replayer->full) ? log_replayer_grow(replayer, cursor) : cursor;
+}
+
+ISA_INLINE void log_replayer_take_value(struct log_replayer *replayer, const struct isa_miss *miss)
+{
+	uint8_t *to = (uint8_t *)&replayer->values + miss->at;
+
+	if (miss->size <= 8 && !(miss->size & (miss->size - 1)))
+		isa_copy_element(to, miss->value, miss->size);
+	else
+		memcpy(to, miss->value, miss->size);
+}
 
 #endif

@@ -172,7 +172,7 @@ static u64 combine(enum operation operation, u64 old, u64 operand, u32 width)
 {
 	bool less = old < operand;
 	bool signed_less =
-		(s64)a64_sign_extend(old, 8 * width) < (s64)a64_sign_extend(operand, 8 * width);
+		(s64)isa_sign_extend(old, 8 * width) < (s64)isa_sign_extend(operand, 8 * width);
 
 	switch (operation) {
 	case OP_ADD:

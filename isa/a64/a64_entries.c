@@ -33,6 +33,6 @@ u64 a64_make_entry(u32 code, u64 features)
 	if (handler)
 		entry |= ((u64)handler - (u64)a64_refuse) << A64_HANDLER_SHIFT |
 			 (u64)(handler == use_sp ? 0 : a64_form_of(code)) << A64_FORM_SHIFT;
-	A64_ONCE(*a64_entry_slot(code)) = entry;
+	ISA_ONCE(*a64_entry_slot(code)) = entry;
 	return entry;
 }

@@ -3,22 +3,7 @@
 #ifndef TIPTOE_A64_FIELDS_H
 #define TIPTOE_A64_FIELDS_H
 
-#ifdef __KERNEL__
-#include <linux/string.h>
-#include <linux/types.h>
-#else
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef int8_t s8;
-typedef int16_t s16;
-typedef int32_t s32;
-typedef int64_t s64;
-#endif
+#include "isa/common/isa_types.h"
 
 /* This register number means sp as a base, and zero anywhere else. */
 #define A64_ZR 31
@@ -44,15 +29,9 @@ static inline bool a64_matches(u32 code, u32 mask, u32 pattern)
 	return (code & mask) == pattern;
 }
 
-/* The result is unsigned so that address arithmetic wraps, as it does in the CPU. */
-static inline u64 a64_sign_extend(u64 value, u32 width)
-{
-	return (u64)((s64)(value << (64 - width)) >> (64 - width));
-}
-
 static inline u64 a64_signed_bits(u32 code, u32 high, u32 low)
 {
-	return a64_sign_extend(code >> low, high - low + 1);
+	return isa_sign_extend(code >> low, high - low + 1);
 }
 
 static inline u32 a64_rt(u32 code)

@@ -25,19 +25,19 @@ static __attribute__((__noinline__)) u64 guess_again(u64 *guess, u32 code,
 {
 	u64 entry = a64_entry_of(code, cpu->features);
 
-	A64_ONCE(*guess) = entry;
+	ISA_ONCE(*guess) = entry;
 	return entry;
 }
 
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
+ISA_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
 {
 	u64 *guess = &guesses[pc / 4 % GUESSES], code;
 	/* Reading needs no right to execute, which another thread may be taking away. */
 	u32 failed = a64_read(cpu, pc, 4, &code) ^ 1;
 
-	failed |= A64_ONCE(*from.changes) ^ from.generation;
-	*entry = A64_ONCE(*guess);
-	if (!A64_RARELY(((u32)*entry ^ (u32)code) | failed))
+	failed |= ISA_ONCE(*from.changes) ^ from.generation;
+	*entry = ISA_ONCE(*guess);
+	if (!ISA_RARELY(((u32)*entry ^ (u32)code) | failed))
 		return true;
 	if (failed)
 		return false;
@@ -47,21 +47,16 @@ A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *en
 
 static __attribute__((__noinline__)) void keep_writes(struct a64_cpu *cpu)
 {
-	for (u32 at = 0, words; at < cpu->access_words; at += words) {
-		const u64 *access = cpu->accesses + at;
-
-		words = 2 + ((u32)access[1] + 7) / 8;
-		for (u32 i = 0; access[1] >> 32 && i < words; i++)
-			*cpu->writes++ = access[i];
-	}
+	cpu->writes =
+		isa_copy_writes(cpu->writes, cpu->accesses, cpu->accesses + cpu->access_words);
 }
 
-A64_INLINE void keep_accesses(struct a64_cpu *cpu)
+ISA_INLINE void keep_accesses(struct a64_cpu *cpu)
 {
 	keep_writes(cpu);
 }
 
-void a64_run_following(struct a64_cpu *cpu, struct a64_run *run)
+void a64_run_following(struct a64_cpu *cpu, struct isa_run *run)
 {
 	run_windows(cpu, run);
 }

@@ -30,12 +30,12 @@ enum a64_followed {
 	A64_LEFT, /* by any other branch, which may have set cpu->btype */
 };
 
-A64_INLINE bool one_general(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool one_general(struct a64_cpu *cpu, u32 code)
 {
 	return by_any_offset(cpu, code, false);
 }
 
-A64_INLINE bool two_general(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool two_general(struct a64_cpu *cpu, u32 code)
 {
 	return pair(cpu, code, false);
 }
@@ -68,7 +68,7 @@ A64_INLINE bool two_general(struct a64_cpu *cpu, u32 code)
 /* clang-format on */
 
 /* @form is a constant. */
-A64_INLINE enum a64_followed a64_follow_form(struct a64_cpu *cpu, u32 code, u32 form)
+ISA_INLINE enum a64_followed a64_follow_form(struct a64_cpu *cpu, u32 code, u32 form)
 {
 	switch (form) {
 #define FORM(number, mask, pattern, handler, outcome) \
@@ -89,7 +89,7 @@ A64_INLINE enum a64_followed a64_follow_form(struct a64_cpu *cpu, u32 code, u32 
 #define A64_AMONG_16(first) (form & 8 ? A64_AMONG_8((first) + 8) : A64_AMONG_8(first))
 
 /* Runs @code, which is at cpu->regs.pc. Only the low A64_FORM_BITS of @form count. */
-A64_INLINE enum a64_followed a64_follow(struct a64_cpu *cpu, u32 code, u32 form)
+ISA_INLINE enum a64_followed a64_follow(struct a64_cpu *cpu, u32 code, u32 form)
 {
 	/* Form 16 has the most paths. Being near the root ranks them above what may overflow. */
 	if (form & 16)

@@ -16,9 +16,9 @@ struct fetching {
 };
 
 /* False ends the run. */
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry);
+ISA_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry);
 /* After an ordinary handler. */
-A64_INLINE void keep_accesses(struct a64_cpu *cpu);
+ISA_INLINE void keep_accesses(struct a64_cpu *cpu);
 
 _Static_assert(A64_FORM_SHIFT + A64_FORM_BITS == A64_HANDLER_SHIFT, "a form fits in an entry");
 
@@ -30,28 +30,28 @@ struct window {
 struct following {
 	struct window window;
 	struct window previous; /* a call through a PLT soon comes back to it */
-	struct a64_run run;
+	struct isa_run run;
 };
 
 /* Windows stay true throughout a run, as it ends at the first fetch after a mapping has changed. */
-A64_INLINE bool reach(struct a64_cpu *cpu, struct following *following)
+ISA_INLINE bool reach(struct a64_cpu *cpu, struct following *following)
 {
 	struct window *window = &following->window, left;
 
-	if (A64_LIKELY(cpu->regs.pc - window->start < window->size))
+	if (ISA_LIKELY(cpu->regs.pc - window->start < window->size))
 		return true;
 	left = *window;
 	*window = following->previous;
 	following->previous = left;
 	cpu->guarded = window->guarded;
-	return A64_LIKELY(cpu->regs.pc - window->start < window->size);
+	return ISA_LIKELY(cpu->regs.pc - window->start < window->size);
 }
 
-A64_INLINE enum a64_followed call_handler(struct a64_cpu *cpu, u64 pc, u64 entry)
+ISA_INLINE enum a64_followed call_handler(struct a64_cpu *cpu, u64 pc, u64 entry)
 {
 	cpu->next_pc = pc + 4;
 	cpu->access_words = 0;
-	if (A64_RARELY((A64_LOGS && (void *)cpu->writes > cpu->full) ||
+	if (ISA_RARELY((A64_LOGS && (void *)cpu->writes > cpu->full) ||
 		       !a64_handler_in(entry)(cpu, entry)))
 		return A64_NOT_FOLLOWED;
 	if (cpu->access_words)
@@ -60,13 +60,13 @@ A64_INLINE enum a64_followed call_handler(struct a64_cpu *cpu, u64 pc, u64 entry
 	return (cpu->next_pc ^ (pc + 4)) | cpu->btype ? A64_LEFT : A64_MAY_HAVE_WRITTEN;
 }
 
-A64_INLINE void begin_stretch(struct a64_cpu *cpu, u64 pc, const struct a64_run *run)
+ISA_INLINE void begin_stretch(struct a64_cpu *cpu, u64 pc, const struct isa_run *run)
 {
 	if (A64_LOGS)
 		cpu->first_index = cpu->limit - run->left - pc / 4;
 }
 
-A64_INLINE u64 limit(u64 edge, u64 pc, const struct a64_run *run)
+ISA_INLINE u64 limit(u64 edge, u64 pc, const struct isa_run *run)
 {
 	return pc + 4ULL * run->left < edge ? pc + 4ULL * run->left : edge;
 }
@@ -75,7 +75,7 @@ A64_INLINE u64 limit(u64 edge, u64 pc, const struct a64_run *run)
  * Runs up to a call, an indirect branch or the edge of the window; false if the run is over. The
  * instructions since the last branch are counted together.
  */
-A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, struct a64_run *run)
+ISA_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, struct isa_run *run)
 {
 	const struct fetching from = { cpu->code_changes, cpu->code_generation,
 				       A64_LOGS ? cpu->cache->code : NULL,
@@ -89,9 +89,9 @@ A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, 
 	begin_stretch(cpu, pc, run);
 	while (fetch(cpu, pc, from, &entry)) {
 		outcome = a64_follow(cpu, entry, entry >> A64_FORM_SHIFT);
-		if (A64_UNLIKELY(outcome == A64_NOT_FOLLOWED))
+		if (ISA_UNLIKELY(outcome == A64_NOT_FOLLOWED))
 			outcome = call_handler(cpu, pc, entry);
-		if (A64_UNLIKELY(outcome == A64_NOT_FOLLOWED)) {
+		if (ISA_UNLIKELY(outcome == A64_NOT_FOLLOWED)) {
 			run->needs_hardware = true;
 			break;
 		}
@@ -104,15 +104,15 @@ A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, 
 				return !(pc & 3) && !a64_ends_run(cpu, entry);
 			begin_stretch(cpu, pc, run);
 			end = limit(edge, pc, run);
-			if (A64_RARELY(pc < window->start || pc >= end))
+			if (ISA_RARELY(pc < window->start || pc >= end))
 				return true;
 			continue;
 		}
 		pc = cpu->regs.pc = pc + 4;
 		if (!A64_LOGS && outcome == A64_MAY_HAVE_WRITTEN &&
-		    A64_RARELY((void *)cpu->writes > run->full))
+		    ISA_RARELY((void *)cpu->writes > run->full))
 			break;
-		if (A64_RARELY(pc >= end)) {
+		if (ISA_RARELY(pc >= end)) {
 			goes_on = true;
 			break;
 		}
@@ -126,24 +126,24 @@ A64_INLINE bool follow_nearby(struct a64_cpu *cpu, const struct window *window, 
 }
 
 /* Returns whether it only lacks a window. All that is common must fit in its first page. */
-static A64_LOOP bool follow(struct a64_cpu *cpu, struct following *following)
+static ISA_LOOP bool follow(struct a64_cpu *cpu, struct following *following)
 {
-	struct a64_run *run = &following->run;
+	struct isa_run *run = &following->run;
 
 	while (reach(cpu, following)) {
 		u32 btype = cpu->btype, left = run->left;
 		bool goes_on =
 			a64_may_land(cpu, run) && follow_nearby(cpu, &following->window, run);
 
-		if (A64_RARELY(run->left == left))
+		if (ISA_RARELY(run->left == left))
 			cpu->btype = btype;
-		if (A64_RARELY(!goes_on || !run->left))
+		if (ISA_RARELY(!goes_on || !run->left))
 			return false;
 	}
 	return true;
 }
 
-A64_INLINE void run_windows(struct a64_cpu *cpu, struct a64_run *run)
+ISA_INLINE void run_windows(struct a64_cpu *cpu, struct isa_run *run)
 {
 	struct following following = { .run = *run };
 

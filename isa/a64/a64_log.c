@@ -5,76 +5,36 @@
 #define V_BYTES 16
 #define PREDICATE_COUNT 17
 
-A64_INLINE struct a64_miss *add_miss(struct a64_cpu *cpu, u32 size, u32 at)
+ISA_INLINE u32 running_index(const struct a64_cpu *cpu)
 {
-	struct a64_miss *miss = (void *)cpu->writes;
-
-	*miss = (struct a64_miss){ cpu->first_index + cpu->regs.pc / 4, size, at };
-	cpu->writes = (u64 *)a64_miss_after(miss);
-	return miss;
+	return cpu->first_index + cpu->regs.pc / 4;
 }
 
 void a64_log_code(struct a64_cpu *cpu, u64 entry)
 {
+	struct isa_miss *miss = (void *)cpu->writes;
+
 	cpu->cache->code[a64_code_slot(cpu->regs.pc)] =
 		(struct a64_cached_code){ entry, cpu->regs.pc ^ cpu->cache->salt };
-	add_miss(cpu, 0, entry)->value[0] = cpu->regs.pc;
-}
-
-/* Copies @size bytes to the cache, and returns whether it had others. It may read 7 more. */
-A64_INLINE bool update(struct a64_cpu *cpu, u32 at, u32 size, const void *bytes)
-{
-	a64_any_word *to = (void *)&cpu->cache->values + at;
-	const a64_any_word *from = bytes;
-	u64 changes = 0, last;
-
-	for (; size > 8; size -= 8) {
-		changes |= *to ^ *from;
-		*to++ = *from++;
-	}
-	last = (*to ^ *from) & a64_ones(8 * size);
-	*to ^= last;
-	return changes | last;
-}
-
-A64_INLINE void log_bytes(struct a64_cpu *cpu, u32 at, u32 size, const void *bytes)
-{
-	struct a64_miss *miss = add_miss(cpu, size, at);
-	const a64_any_word *from = bytes;
-	u64 *to = miss->value;
-
-	for (; size > 8; size -= 8)
-		*to++ = *from++;
-	*to = *from & a64_ones(8 * size);
+	*miss = (struct isa_miss){ running_index(cpu), 0, .at = entry };
+	miss->value[0] = cpu->regs.pc;
+	cpu->writes = miss->value + 1;
 }
 
 void a64_log_accesses(struct a64_cpu *cpu)
 {
-	const u64 *access = cpu->accesses, *end = access + cpu->access_words;
-
-	for (; access < end; access += 2 + ((u32)access[1] + 7) / 8) {
-		const u8 *bytes = (const u8 *)(access + 2);
-		u32 at = access[0] % A64_DATA_CACHE, left = access[1];
-
-		do {
-			u32 size = left < A64_DATA_CACHE - at ? left : A64_DATA_CACHE - at;
-
-			if (update(cpu, at, size, bytes) && !(access[1] >> 32))
-				log_bytes(cpu, at, size, bytes);
-			bytes += size;
-			left -= size;
-			at = 0;
-		} while (left);
-	}
+	cpu->writes = isa_log_accesses(&cpu->cache->values, cpu->writes, running_index(cpu),
+				       cpu->accesses, cpu->accesses + cpu->access_words);
 }
 
 static void log_sve_part(struct a64_cpu *cpu, const struct a64_sve *sve, u32 start, u32 size)
 {
-	u32 at = __builtin_offsetof(struct a64_values, sve) + start;
+	u32 at = __builtin_offsetof(struct isa_values, wide) + start;
 
-	if (size && (update(cpu, at, size, sve->bytes + start) ||
+	if (size && (isa_update(&cpu->cache->values, at, size, sve->bytes + start) ||
 		     cpu->cache->unsure_lengths >> sve->vl / V_BYTES & 1))
-		log_bytes(cpu, at, size, sve->bytes + start);
+		cpu->writes = isa_log_bytes(cpu->writes, running_index(cpu), at, size,
+					    sve->bytes + start);
 }
 
 /* A replay has the low 128 bits of each Z register already. */

@@ -16,16 +16,16 @@ static __attribute__((__noinline__)) u64 miss_code(struct a64_cpu *cpu, u32 code
 	return entry;
 }
 
-A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
+ISA_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *entry)
 {
 	const struct a64_cached_code *cached = &from.code[a64_code_slot(pc)];
 	u64 code;
 	/* Reading needs no right to execute, which another thread may be taking away. */
 	u32 failed = a64_read(cpu, pc, 4, &code) ^ 1;
 
-	failed |= A64_ONCE(*from.changes) ^ from.generation;
+	failed |= ISA_ONCE(*from.changes) ^ from.generation;
 	*entry = cached->entry;
-	if (!A64_RARELY(((u32)*entry ^ (u32)code) | failed | (cached->tag ^ from.salt ^ pc)))
+	if (!ISA_RARELY(((u32)*entry ^ (u32)code) | failed | (cached->tag ^ from.salt ^ pc)))
 		return true;
 	if (failed)
 		return false;
@@ -33,12 +33,12 @@ A64_INLINE bool fetch(struct a64_cpu *cpu, u64 pc, struct fetching from, u64 *en
 	return true;
 }
 
-A64_INLINE void keep_accesses(struct a64_cpu *cpu)
+ISA_INLINE void keep_accesses(struct a64_cpu *cpu)
 {
 	a64_log_accesses(cpu);
 }
 
-void a64_run_logging(struct a64_cpu *cpu, struct a64_run *run)
+void a64_run_logging(struct a64_cpu *cpu, struct isa_run *run)
 {
 	cpu->full = run->full;
 	cpu->limit = run->left;

@@ -39,7 +39,7 @@ bool a64_learn_pages_and_retry(struct a64_cpu *cpu, u32 code, u64 addr, u32 size
 	return a64_learn_pages(cpu, addr, size) && a64_decode(code, cpu->features)(cpu, code);
 }
 
-A64_INLINE bool can_access(struct a64_cpu *cpu, u64 addr, u32 size)
+ISA_INLINE bool can_access(struct a64_cpu *cpu, u64 addr, u32 size)
 {
 	return size && size <= A64_MAX_ACCESS_BYTES &&
 	       cpu->access_words + 2 + (size + 7) / 8 <= A64_ACCESS_WORDS &&
@@ -47,7 +47,7 @@ A64_INLINE bool can_access(struct a64_cpu *cpu, u64 addr, u32 size)
 }
 
 /* Moves a word, or fewer bytes, in pieces that are aligned, so that no aligned element is torn. */
-A64_INLINE bool move_word(const struct a64_cpu *cpu, bool write, u64 addr, u32 size, u64 *word)
+ISA_INLINE bool move_word(const struct a64_cpu *cpu, bool write, u64 addr, u32 size, u64 *word)
 {
 	for (u32 at = 0, piece; at < size; at += piece) {
 		u64 bounds = (addr + at) | 1U << (31 - __builtin_clz(size - at)), part;

@@ -7,12 +7,12 @@
 
 #define KERNEL_HALF (1ULL << 55)
 
-A64_INLINE bool nothing(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool nothing(struct a64_cpu *cpu, u32 code)
 {
 	return true;
 }
 
-A64_INLINE bool branch_directly(struct a64_cpu *cpu, u32 code, enum a64_branch kind)
+ISA_INLINE bool branch_directly(struct a64_cpu *cpu, u32 code, enum a64_branch kind)
 {
 	bool taken = a64_branch_is_taken(code, kind, a64_get_x(cpu, a64_rt(code)), cpu->nzcv);
 
@@ -20,30 +20,30 @@ A64_INLINE bool branch_directly(struct a64_cpu *cpu, u32 code, enum a64_branch k
 	return true;
 }
 
-A64_INLINE bool branch(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool branch(struct a64_cpu *cpu, u32 code)
 {
 	if (a64_bit(code, 31))
 		a64_set_x(cpu, A64_LR, cpu->regs.pc + 4);
 	return branch_directly(cpu, code, A64_B_ALWAYS);
 }
 
-A64_INLINE bool branch_on_flags(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool branch_on_flags(struct a64_cpu *cpu, u32 code)
 {
 	return branch_directly(cpu, code, A64_B_COND);
 }
 
-A64_INLINE bool branch_on_zero(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool branch_on_zero(struct a64_cpu *cpu, u32 code)
 {
 	return branch_directly(cpu, code, A64_CBZ);
 }
 
-A64_INLINE bool branch_on_bit(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool branch_on_bit(struct a64_cpu *cpu, u32 code)
 {
 	return branch_directly(cpu, code, A64_TBZ);
 }
 
 /* What becomes of a tag in the target depends on the kernel's settings. */
-A64_INLINE bool jump_to(struct a64_cpu *cpu, u64 target, u32 btype)
+ISA_INLINE bool jump_to(struct a64_cpu *cpu, u64 target, u32 btype)
 {
 	if (target >= KERNEL_HALF)
 		return false;
@@ -52,7 +52,7 @@ A64_INLINE bool jump_to(struct a64_cpu *cpu, u64 target, u32 btype)
 	return true;
 }
 
-A64_INLINE bool jump(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool jump(struct a64_cpu *cpu, u32 code)
 {
 	bool like_a_call = !cpu->guarded || a64_rn(code) == 16 || a64_rn(code) == 17;
 
@@ -60,7 +60,7 @@ A64_INLINE bool jump(struct a64_cpu *cpu, u32 code)
 		       like_a_call ? A64_BTYPE_JUMP_OR_CALL : A64_BTYPE_JUMP);
 }
 
-A64_INLINE bool call(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool call(struct a64_cpu *cpu, u32 code)
 {
 	if (!jump_to(cpu, a64_get_x(cpu, a64_rn(code)), A64_BTYPE_CALL))
 		return false;
@@ -68,7 +68,7 @@ A64_INLINE bool call(struct a64_cpu *cpu, u32 code)
 	return true;
 }
 
-A64_INLINE bool return_to(struct a64_cpu *cpu, u32 code)
+ISA_INLINE bool return_to(struct a64_cpu *cpu, u32 code)
 {
 	return jump_to(cpu, a64_get_x(cpu, a64_rn(code)), 0);
 }

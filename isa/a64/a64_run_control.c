@@ -26,7 +26,7 @@ static bool sign_return(struct a64_cpu *cpu, u32 code)
 }
 
 /* Signing again shows whether the signature is good. CPUs differ in what they do if it is not. */
-A64_INLINE bool return_is_authentic(struct a64_cpu *cpu, bool key_b)
+ISA_INLINE bool return_is_authentic(struct a64_cpu *cpu, bool key_b)
 {
 	u64 pointer = cpu->regs.x[A64_LR] & ~cpu->pac_mask;
 
@@ -75,7 +75,7 @@ static bool clear_exclusive(struct a64_cpu *cpu, u32 code)
 	return true;
 }
 
-A64_INLINE bool read_system(struct a64_cpu *cpu, u32 code, u64 value)
+ISA_INLINE bool read_system(struct a64_cpu *cpu, u32 code, u64 value)
 {
 	a64_set_x(cpu, a64_rt(code), value);
 	return true;

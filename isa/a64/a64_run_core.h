@@ -8,8 +8,6 @@
 
 #include "a64_run.h"
 
-#define A64_INLINE static inline __attribute__((always_inline))
-
 #define A64_PAGE 4096ULL /* the smallest */
 #define A64_TAG_MASK (0xffULL << 56)
 
@@ -25,22 +23,9 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-A64_INLINE u8 *a64_byte_at(const struct a64_cpu *cpu, u64 addr)
+ISA_INLINE u8 *a64_byte_at(const struct a64_cpu *cpu, u64 addr)
 {
 	return (u8 *)((uintptr_t)cpu->memory + (addr & ~(cpu->ignored_bits | A64_TAG_MASK)));
-}
-
-/* Sizes that the compiler knows become one load and one store. */
-A64_INLINE void a64_copy_element(void *to, const void *from, u32 size)
-{
-	if (size & 8)
-		memcpy(to, from, 8);
-	else if (size & 4)
-		memcpy(to, from, 4);
-	else if (size & 1)
-		memcpy(to, from, 1);
-	else
-		memcpy(to, from, 2);
 }
 
 /* Across the end of a page, where memory may wrap around. */
@@ -57,33 +42,33 @@ a64_move_bytes(const struct a64_cpu *cpu, bool write, u64 addr, u32 size, u64 va
 }
 
 /* On a host, whatever a64_machine's is_ordinary() accepts is plain memory. */
-A64_INLINE bool a64_read(const struct a64_cpu *cpu, u64 addr, u32 size, u64 *value)
+ISA_INLINE bool a64_read(const struct a64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
 	u64 word = 0;
 
 	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
-		a64_copy_element(&word, a64_byte_at(cpu, addr), size);
+		isa_copy_element(&word, a64_byte_at(cpu, addr), size);
 	else
 		word = a64_move_bytes(cpu, false, addr, size, 0);
 	*value = word;
 	return true;
 }
 
-A64_INLINE bool a64_write(const struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
+ISA_INLINE bool a64_write(const struct a64_cpu *cpu, u64 addr, u32 size, u64 value)
 {
 	if (__builtin_expect(addr % A64_PAGE + size <= A64_PAGE, 1))
-		a64_copy_element(a64_byte_at(cpu, addr), &value, size);
+		isa_copy_element(a64_byte_at(cpu, addr), &value, size);
 	else
 		a64_move_bytes(cpu, true, addr, size, value);
 	return true;
 }
 
-A64_INLINE bool a64_read_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 *low, u64 *high)
+ISA_INLINE bool a64_read_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 *low, u64 *high)
 {
 	return a64_read(cpu, addr, 8, low) && a64_read(cpu, addr + 8, 8, high);
 }
 
-A64_INLINE bool a64_write_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 low, u64 high)
+ISA_INLINE bool a64_write_whole_pair(const struct a64_cpu *cpu, u64 addr, u64 low, u64 high)
 {
 	return a64_write(cpu, addr, 8, low) && a64_write(cpu, addr + 8, 8, high);
 }
@@ -125,23 +110,23 @@ bool a64_is_landing_pad(u32 code, u32 btype);
 bool a64_learn_pages(struct a64_cpu *cpu, u64 addr, u32 size);
 bool a64_learn_pages_and_retry(struct a64_cpu *cpu, u32 code, u64 addr, u32 size);
 
-A64_INLINE bool a64_meet_new_page(struct a64_cpu *cpu, u32 code, u64 addr, u32 size)
+ISA_INLINE bool a64_meet_new_page(struct a64_cpu *cpu, u32 code, u64 addr, u32 size)
 {
 	return !A64_FOLLOWS && a64_learn_pages_and_retry(cpu, code, addr, size);
 }
 
 /* Never 0, which marks an empty slot. */
-A64_INLINE u64 a64_page_key(u64 addr)
+ISA_INLINE u64 a64_page_key(u64 addr)
 {
 	return (addr & ~A64_TAG_MASK) | (A64_PAGE - 1);
 }
 
-A64_INLINE u64 *a64_page_slot(struct a64_cpu *cpu, u64 addr)
+ISA_INLINE u64 *a64_page_slot(struct a64_cpu *cpu, u64 addr)
 {
 	return &cpu->known_pages[addr / A64_PAGE % A64_KNOWN_PAGES];
 }
 
-A64_INLINE bool a64_pages_are_known(struct a64_cpu *cpu, u64 addr, u32 size)
+ISA_INLINE bool a64_pages_are_known(struct a64_cpu *cpu, u64 addr, u32 size)
 {
 	u64 last = addr + size - 1;
 
@@ -155,13 +140,13 @@ A64_INLINE bool a64_pages_are_known(struct a64_cpu *cpu, u64 addr, u32 size)
 				1);
 }
 
-A64_INLINE u64 *a64_next_access(struct a64_cpu *cpu)
+ISA_INLINE u64 *a64_next_access(struct a64_cpu *cpu)
 {
 	return A64_FOLLOWS ? cpu->writes : cpu->accesses + cpu->access_words;
 }
 
 /* Adds an access to the running instruction's, and returns the words for its value. */
-A64_INLINE u64 *a64_add_access(struct a64_cpu *cpu, bool write, u64 addr, u32 size)
+ISA_INLINE u64 *a64_add_access(struct a64_cpu *cpu, bool write, u64 addr, u32 size)
 {
 	u64 *access = a64_next_access(cpu);
 	u32 words = 2 + (size + 7) / 8;
@@ -175,14 +160,8 @@ A64_INLINE u64 *a64_add_access(struct a64_cpu *cpu, bool write, u64 addr, u32 si
 	return access + 2;
 }
 
-/* The low @bits bits, for 1 to 64. */
-A64_INLINE u64 a64_ones(u32 bits)
-{
-	return ~0ULL >> (64 - bits);
-}
-
 /* Readies @cpu for the instruction at its pc. */
-A64_INLINE void a64_begin(struct a64_cpu *cpu)
+ISA_INLINE void a64_begin(struct a64_cpu *cpu)
 {
 	cpu->next_pc = cpu->regs.pc + 4;
 	cpu->btype = 0;

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The rest of integer arithmetic, and the decoding of all of it. */
 #include "a64_run_alu.h"
-
-#define CRC32_POLYNOMIAL 0xedb88320U
-#define CRC32C_POLYNOMIAL 0x82f63b78U
+#include "isa/common/isa_crypto.h"
 
 static bool shift_by_register(struct a64_cpu *cpu, u32 code)
 {
@@ -21,15 +19,15 @@ static bool divide_unsigned(struct a64_cpu *cpu, u32 code)
 
 static bool divide_signed(struct a64_cpu *cpu, u32 code)
 {
-	s64 dividend = a64_sign_extend(first_operand(cpu, code), width_of(code));
-	s64 divisor = a64_sign_extend(second_operand(cpu, code), width_of(code));
+	s64 dividend = isa_sign_extend(first_operand(cpu, code), width_of(code));
+	s64 divisor = isa_sign_extend(second_operand(cpu, code), width_of(code));
 
 	if (divisor == -1) /* the one that can overflow */
 		return set_result(cpu, code, -(u64)dividend);
 	return set_result(cpu, code, divisor ? dividend / divisor : 0);
 }
 
-A64_INLINE bool accumulate(struct a64_cpu *cpu, u32 code, u64 product)
+ISA_INLINE bool accumulate(struct a64_cpu *cpu, u32 code, u64 product)
 {
 	return set_result(cpu, code,
 			  a64_get_x(cpu, a64_rt2(code)) + (a64_bit(code, 15) ? -product : product));
@@ -46,7 +44,7 @@ static bool multiply_long(struct a64_cpu *cpu, u32 code)
 
 	if (a64_bit(code, 23))
 		return accumulate(cpu, code, a * b);
-	return accumulate(cpu, code, a64_sign_extend(a, 32) * a64_sign_extend(b, 32));
+	return accumulate(cpu, code, isa_sign_extend(a, 32) * isa_sign_extend(b, 32));
 }
 
 static bool multiply_high(struct a64_cpu *cpu, u32 code)
@@ -60,7 +58,7 @@ static bool multiply_high(struct a64_cpu *cpu, u32 code)
 }
 
 /* Exchanges neighbouring groups of @bits bits. */
-A64_INLINE u64 exchange(u64 value, u32 bits)
+ISA_INLINE u64 exchange(u64 value, u32 bits)
 {
 	u64 lower = ~0ULL / ((1ULL << bits) + 1);
 
@@ -90,27 +88,15 @@ static bool count_leading(struct a64_cpu *cpu, u32 code)
 	u32 bits = width_of(code);
 
 	if (a64_bit(code, 10))
-		value = (value ^ value >> 1) & a64_ones(--bits);
+		value = (value ^ value >> 1) & isa_ones(--bits);
 	return set_result(cpu, code, value ? __builtin_clzll(value) - (64 - bits) : bits);
 }
 
-#define CRC_BIT(crc, polynomial) ((crc) >> 1 ^ ((crc)&1) * (polynomial))
-#define CRC_NIBBLE(n, p) CRC_BIT(CRC_BIT(CRC_BIT(CRC_BIT(n, p), p), p), p)
-#define CRC_FOUR(n, p) \
-	CRC_NIBBLE(n, p), CRC_NIBBLE((n) + 1, p), CRC_NIBBLE((n) + 2, p), CRC_NIBBLE((n) + 3, p)
-#define CRC_NIBBLES(p) CRC_FOUR(0U, p), CRC_FOUR(4U, p), CRC_FOUR(8U, p), CRC_FOUR(12U, p)
-
 static bool checksum(struct a64_cpu *cpu, u32 code)
 {
-	static const u32 tables[2][16] = { { CRC_NIBBLES(CRC32_POLYNOMIAL) },
-					   { CRC_NIBBLES(CRC32C_POLYNOMIAL) } };
-	const u32 *table = tables[a64_bit(code, 12)];
-	u32 bits = 8 << a64_bits(code, 11, 10);
-	u64 crc = (u32)first_operand(cpu, code) ^ (second_operand(cpu, code) & a64_ones(bits));
-
-	for (; bits; bits -= 4)
-		crc = crc >> 4 ^ table[crc & 15];
-	return set_result(cpu, code, crc);
+	return set_result(cpu, code,
+			  isa_crc32(first_operand(cpu, code), second_operand(cpu, code),
+				    8 << a64_bits(code, 11, 10), a64_bit(code, 12)));
 }
 
 static bool is_valid_pattern(u32 code)

@@ -13,7 +13,7 @@ struct a64_address {
 };
 
 /* The two-bit field of the immediate forms: 1 adds @offset afterwards, and 3 first. */
-A64_INLINE struct a64_address indexed(const struct a64_cpu *cpu, u32 code, u32 indexing, u64 offset)
+ISA_INLINE struct a64_address indexed(const struct a64_cpu *cpu, u32 code, u32 indexing, u64 offset)
 {
 	u64 base = cpu->regs.x[a64_rn(code)];
 
@@ -21,37 +21,37 @@ A64_INLINE struct a64_address indexed(const struct a64_cpu *cpu, u32 code, u32 i
 				     indexing & 1 };
 }
 
-A64_INLINE bool finish(struct a64_cpu *cpu, u32 code, struct a64_address where)
+ISA_INLINE bool finish(struct a64_cpu *cpu, u32 code, struct a64_address where)
 {
 	if (where.writeback)
 		a64_set_x_or_sp(cpu, a64_rn(code), where.base);
 	return true;
 }
 
-A64_INLINE bool read_two(const struct a64_cpu *cpu, u64 addr, u64 *words)
+ISA_INLINE bool read_two(const struct a64_cpu *cpu, u64 addr, u64 *words)
 {
 	return a64_read(cpu, addr, 8, &words[0]) && a64_read(cpu, addr + 8, 8, &words[1]);
 }
 
-A64_INLINE bool write_two(const struct a64_cpu *cpu, u64 addr, const u64 *words)
+ISA_INLINE bool write_two(const struct a64_cpu *cpu, u64 addr, const u64 *words)
 {
 	return a64_write(cpu, addr, 8, words[0]) && a64_write(cpu, addr + 8, 8, words[1]);
 }
 
 /* @count is 2 or 4. */
-A64_INLINE bool read_words(const struct a64_cpu *cpu, u64 addr, u32 count, u64 *words)
+ISA_INLINE bool read_words(const struct a64_cpu *cpu, u64 addr, u32 count, u64 *words)
 {
 	return read_two(cpu, addr, words) && (count == 2 || read_two(cpu, addr + 16, words + 2));
 }
 
-A64_INLINE bool write_words(const struct a64_cpu *cpu, u64 addr, u32 count, const u64 *words)
+ISA_INLINE bool write_words(const struct a64_cpu *cpu, u64 addr, u32 count, const u64 *words)
 {
 	return a64_stores_together(cpu, addr, 8 * count) && write_two(cpu, addr, words) &&
 	       (count == 2 || write_two(cpu, addr + 16, words + 2));
 }
 
 /* @operation is 0 to store, 1 to load, and 2 or 3 to extend the sign to 64 or 32 bits. */
-A64_INLINE bool move_general(struct a64_cpu *cpu, u32 code, struct a64_address where, u32 scale,
+ISA_INLINE bool move_general(struct a64_cpu *cpu, u32 code, struct a64_address where, u32 scale,
 			     u32 operation)
 {
 	u32 size = 1U << scale;
@@ -60,27 +60,27 @@ A64_INLINE bool move_general(struct a64_cpu *cpu, u32 code, struct a64_address w
 	if (!a64_pages_are_known(cpu, where.addr, size))
 		return a64_meet_new_page(cpu, code, where.addr, size);
 	if (!operation) {
-		value = a64_get_x(cpu, a64_rt(code)) & a64_ones(8 * size);
+		value = a64_get_x(cpu, a64_rt(code)) & isa_ones(8 * size);
 		if (!a64_write(cpu, where.addr, size, value))
 			return false;
 		if (A64_LOGS)
-			a64_log_write(cpu, where.addr, size, value);
+			isa_log_write(&cpu->cache->values, where.addr, size, value);
 		else
 			*a64_add_access(cpu, true, where.addr, size) = value;
 		return finish(cpu, code, where);
 	}
 	if (!a64_read(cpu, where.addr, size, &value) ||
-	    (A64_LOGS && !a64_log_has(cpu, where.addr, size, value)))
+	    (A64_LOGS && !isa_log_has(&cpu->cache->values, where.addr, size, value)))
 		return false;
 	if (!A64_FOLLOWS)
 		*a64_add_access(cpu, false, where.addr, size) = value;
 	if (operation > 1)
-		value = a64_sign_extend(value, 8 * size) & a64_ones(operation == 2 ? 64 : 32);
+		value = isa_sign_extend(value, 8 * size) & isa_ones(operation == 2 ? 64 : 32);
 	a64_set_x_or_sp(cpu, a64_rt(code), value);
 	return finish(cpu, code, where);
 }
 
-A64_INLINE bool move_vector(struct a64_cpu *cpu, u32 code, struct a64_address where, u32 scale,
+ISA_INLINE bool move_vector(struct a64_cpu *cpu, u32 code, struct a64_address where, u32 scale,
 			    bool load)
 {
 	const u64 *vector = a64_get_v(cpu, a64_rt(code));
@@ -98,19 +98,19 @@ A64_INLINE bool move_vector(struct a64_cpu *cpu, u32 code, struct a64_address wh
 		a64_set_v(cpu, a64_rt(code), value[0], value[1]);
 		return finish(cpu, code, where);
 	}
-	value[0] = vector[0] & a64_ones(size == 16 ? 64 : 8 * size);
+	value[0] = vector[0] & isa_ones(size == 16 ? 64 : 8 * size);
 	value[1] = vector[1];
 	return (size == 16 ? write_words(cpu, where.addr, 2, value) :
 			     a64_write(cpu, where.addr, size, *value)) &&
 	       finish(cpu, code, where);
 }
 
-A64_INLINE u32 scale_of(u32 code, bool vector)
+ISA_INLINE u32 scale_of(u32 code, bool vector)
 {
 	return a64_bits(code, 31, 30) | (vector && a64_bit(code, 23)) << 2;
 }
 
-A64_INLINE bool move_one(struct a64_cpu *cpu, u32 code, bool vector, u32 indexing, u64 offset)
+ISA_INLINE bool move_one(struct a64_cpu *cpu, u32 code, bool vector, u32 indexing, u64 offset)
 {
 	struct a64_address where = indexed(cpu, code, indexing, offset);
 
@@ -121,37 +121,37 @@ A64_INLINE bool move_one(struct a64_cpu *cpu, u32 code, bool vector, u32 indexin
 	return move_general(cpu, code, where, scale_of(code, false), a64_bits(code, 23, 22));
 }
 
-A64_INLINE u64 scaled_offset(u32 code, bool vector)
+ISA_INLINE u64 scaled_offset(u32 code, bool vector)
 {
 	return a64_bits(code, 21, 10) << scale_of(code, vector);
 }
 
-A64_INLINE u64 register_offset(const struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE u64 register_offset(const struct a64_cpu *cpu, u32 code, bool vector)
 {
 	u64 index = a64_get_x(cpu, a64_rm(code));
 
 	if (!a64_bit(code, 13))
-		index = a64_bit(code, 15) ? a64_sign_extend(index, 32) : (u32)index;
+		index = a64_bit(code, 15) ? isa_sign_extend(index, 32) : (u32)index;
 	return index << a64_bit(code, 12) * scale_of(code, vector);
 }
 
-A64_INLINE bool by_scaled(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool by_scaled(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	return move_one(cpu, code, vector, 0, scaled_offset(code, vector));
 }
 
-A64_INLINE bool by_unscaled(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool by_unscaled(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	return move_one(cpu, code, vector, a64_bits(code, 11, 10), a64_signed_bits(code, 20, 12));
 }
 
-A64_INLINE bool by_register(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool by_register(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	return move_one(cpu, code, vector, 0, register_offset(cpu, code, vector));
 }
 
 /* Those three in one, which is less code. */
-A64_INLINE bool by_any_offset(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool by_any_offset(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	u64 offset = a64_signed_bits(code, 20, 12);
 	u32 indexing = 0;
@@ -165,7 +165,7 @@ A64_INLINE bool by_any_offset(struct a64_cpu *cpu, u32 code, bool vector)
 	return move_one(cpu, code, vector, indexing, offset);
 }
 
-A64_INLINE bool by_literal(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool by_literal(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	struct a64_address where = { cpu->regs.pc + 4 * a64_signed_bits(code, 23, 5) };
 	u32 type = a64_bits(code, 31, 30);
@@ -176,7 +176,7 @@ A64_INLINE bool by_literal(struct a64_cpu *cpu, u32 code, bool vector)
 }
 
 /* With LSE2, two aligned general registers are one atomic access, which is slow for the kernel. */
-A64_INLINE bool is_whole_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector)
+ISA_INLINE bool is_whole_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector)
 {
 	return !A64_REPLAYS && size == 8 && !vector &&
 	       addr - cpu->unshared_start >= cpu->unshared_size && cpu->features & A64_HAS_USCAT &&
@@ -184,7 +184,7 @@ A64_INLINE bool is_whole_pair(const struct a64_cpu *cpu, u64 addr, u32 size, boo
 }
 
 /* Two elements of @size bytes. */
-A64_INLINE bool read_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector, u64 *value)
+ISA_INLINE bool read_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector, u64 *value)
 {
 	if (is_whole_pair(cpu, addr, size, vector))
 		return !A64_FOLLOWS && a64_read_whole_pair(cpu, addr, &value[0], &value[1]);
@@ -199,7 +199,7 @@ A64_INLINE bool read_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool ve
 	return true;
 }
 
-A64_INLINE bool write_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector,
+ISA_INLINE bool write_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool vector,
 			   const u64 *value)
 {
 	if (is_whole_pair(cpu, addr, size, vector))
@@ -213,7 +213,7 @@ A64_INLINE bool write_pair(const struct a64_cpu *cpu, u64 addr, u32 size, bool v
 	       a64_write(cpu, addr + 4, 4, *value >> 32);
 }
 
-A64_INLINE void pack_pair(const struct a64_cpu *cpu, u32 code, u32 size, bool vector, u64 *value)
+ISA_INLINE void pack_pair(const struct a64_cpu *cpu, u32 code, u32 size, bool vector, u64 *value)
 {
 	u32 rt = a64_rt(code), rt2 = a64_rt2(code);
 	u64 first = vector ? a64_get_v(cpu, rt)[0] : a64_get_x(cpu, rt);
@@ -228,7 +228,7 @@ A64_INLINE void pack_pair(const struct a64_cpu *cpu, u32 code, u32 size, bool ve
 	}
 }
 
-A64_INLINE void unpack_pair(struct a64_cpu *cpu, u32 code, u32 size, bool vector, const u64 *value)
+ISA_INLINE void unpack_pair(struct a64_cpu *cpu, u32 code, u32 size, bool vector, const u64 *value)
 {
 	u64 first = size == 4 ? (u32)value[0] : value[0];
 	u64 second = size == 4 ? value[0] >> 32 : value[size / 8];
@@ -239,14 +239,14 @@ A64_INLINE void unpack_pair(struct a64_cpu *cpu, u32 code, u32 size, bool vector
 		return;
 	}
 	if (a64_bit(code, 30)) { /* ldpsw */
-		first = a64_sign_extend(first, 32);
-		second = a64_sign_extend(second, 32);
+		first = isa_sign_extend(first, 32);
+		second = isa_sign_extend(second, 32);
 	}
 	a64_set_x_or_sp(cpu, a64_rt(code), first);
 	a64_set_x_or_sp(cpu, a64_rt2(code), second);
 }
 
-A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
+ISA_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 {
 	u32 size = 4U << (vector ? a64_bits(code, 31, 30) : a64_bit(code, 31));
 	struct a64_address where =
@@ -261,7 +261,7 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 		return a64_meet_new_page(cpu, code, where.addr, 2 * size);
 	if (load) {
 		if (!read_pair(cpu, where.addr, size, vector, value) ||
-		    (A64_LOGS && !a64_log_has_two(cpu, where.addr, value)))
+		    (A64_LOGS && !isa_log_has_two(&cpu->cache->values, where.addr, value)))
 			return false;
 		unpack_pair(cpu, code, size, vector, value);
 	} else {
@@ -270,7 +270,7 @@ A64_INLINE bool pair(struct a64_cpu *cpu, u32 code, bool vector)
 			return false;
 	}
 	if (A64_LOGS && !load)
-		a64_log_write_two(cpu, where.addr, value);
+		isa_log_write_two(&cpu->cache->values, where.addr, value);
 	else if (!A64_FOLLOWS || !load)
 		a64_add_access(cpu, !load, where.addr, 2 * size);
 	return finish(cpu, code, where);

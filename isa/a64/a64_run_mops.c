@@ -5,7 +5,7 @@
  */
 #include "a64_run_core.h"
 
-A64_INLINE bool is_short(u64 addr, u64 size)
+ISA_INLINE bool is_short(u64 addr, u64 size)
 {
 	return size <= A64_SHORT_MOPS && addr % A64_PAGE + size <= A64_PAGE;
 }

@@ -7,7 +7,7 @@
 
 #define MAX_TRIES 16
 
-A64_INLINE u32 size_of(u32 code)
+ISA_INLINE u32 size_of(u32 code)
 {
 	return 1U << a64_bits(code, 31, 30);
 }
@@ -24,7 +24,7 @@ static bool move_ordered(struct a64_cpu *cpu, u32 code, u64 offset, u32 operatio
 {
 	u64 addr = cpu->regs.x[a64_rn(code)] + offset;
 	u32 size = size_of(code);
-	u64 value = a64_get_x(cpu, a64_rt(code)) & a64_ones(8 * size);
+	u64 value = a64_get_x(cpu, a64_rt(code)) & isa_ones(8 * size);
 
 	if (!can_access(cpu, code, addr, size))
 		return false;
@@ -34,7 +34,7 @@ static bool move_ordered(struct a64_cpu *cpu, u32 code, u64 offset, u32 operatio
 	a64_order_threads();
 	*a64_add_access(cpu, !operation, addr, size) = value;
 	if (operation > 1)
-		value = a64_sign_extend(value, 8 * size) & a64_ones(operation == 2 ? 64 : 32);
+		value = isa_sign_extend(value, 8 * size) & isa_ones(operation == 2 ? 64 : 32);
 	if (operation)
 		a64_set_x(cpu, a64_rt(code), value);
 	return true;
@@ -59,7 +59,7 @@ static bool ordered_unscaled(struct a64_cpu *cpu, u32 code)
 /* Two registers of @width bytes each, from memory order. */
 static void set_pair(struct a64_cpu *cpu, u32 first, u32 second, u32 width, const u64 value[2])
 {
-	a64_set_x(cpu, first, value[0] & a64_ones(8 * width));
+	a64_set_x(cpu, first, value[0] & isa_ones(8 * width));
 	a64_set_x(cpu, second, width == 8 ? value[1] : value[0] >> 32);
 }
 
@@ -118,7 +118,7 @@ static void get_operand(const struct a64_cpu *cpu, u32 reg, u32 size, bool pair,
 {
 	u64 first = a64_get_x(cpu, reg), second = pair ? a64_get_x(cpu, reg | 1) : 0;
 
-	value[0] = size == 16 ? first : (first & a64_ones(8 * size >> pair)) | second << 32;
+	value[0] = size == 16 ? first : (first & isa_ones(8 * size >> pair)) | second << 32;
 	value[1] = size == 16 ? second : 0;
 }
 

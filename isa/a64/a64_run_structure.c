@@ -2,12 +2,12 @@
 /* Advanced SIMD structure loads and stores, and the spilling of SVE registers. */
 #include "a64_run_core.h"
 
-A64_INLINE u32 nth_register(u32 code, u32 n)
+ISA_INLINE u32 nth_register(u32 code, u32 n)
 {
 	return (a64_rt(code) + n) % 32;
 }
 
-A64_INLINE bool finish(struct a64_cpu *cpu, u32 code, u32 size)
+ISA_INLINE bool finish(struct a64_cpu *cpu, u32 code, u32 size)
 {
 	u32 rn = a64_rn(code), rm = a64_rm(code);
 
@@ -66,7 +66,7 @@ static void load_lanes(struct a64_cpu *cpu, u32 code, const struct a64_layout *l
 		memcpy(vector, a64_get_v(cpu, reg), sizeof(vector));
 	move_lanes(layout, n, cpu->scratch, (u8 *)vector, true);
 	if (replicate) {
-		vector[0] *= ~0ULL / a64_ones(8 * layout->lane_size);
+		vector[0] *= ~0ULL / isa_ones(8 * layout->lane_size);
 		vector[1] = a64_bit(code, 30) ? vector[0] : 0;
 	}
 	a64_set_v(cpu, reg, vector[0], vector[1]);
@@ -110,7 +110,7 @@ static bool spill(struct a64_cpu *cpu, u32 code)
 	u32 count = a64_bits(code, 21, 16) << 3 | a64_bits(code, 12, 10), reg = a64_rt(code);
 	bool is_vector = a64_bit(code, 14);
 	u32 size = is_vector ? cpu->vl : cpu->vl / 8;
-	u64 addr = cpu->regs.x[a64_rn(code)] + a64_sign_extend(count, 9) * size;
+	u64 addr = cpu->regs.x[a64_rn(code)] + isa_sign_extend(count, 9) * size;
 	u8 *bytes;
 
 	if (!a64_need_sve(cpu) || !a64_base_is_usable(cpu, a64_rn(code)))

@@ -82,7 +82,7 @@ static u64 extended_index(const struct a64_step *step)
 
 	if (a64_bit(step->code, 13))
 		return index;
-	return a64_bit(step->code, 15) ? a64_sign_extend(index, 32) : (u32)index;
+	return a64_bit(step->code, 15) ? isa_sign_extend(index, 32) : (u32)index;
 }
 
 bool a64_register(const struct a64_step *step)
@@ -125,7 +125,7 @@ bool a64_authenticated(const struct a64_step *step)
 	u32 code = step->code, offset = a64_bit(code, 22) << 9 | a64_bits(code, 20, 12);
 	u64 signature = step->sink->pac_mask ? step->sink->pac_mask : DEFAULT_PAC_MASK;
 	const struct transfer transfer = {
-		.addr = (a64_base(step) & ~signature) + a64_sign_extend(offset, 10) * 8,
+		.addr = (a64_base(step) & ~signature) + isa_sign_extend(offset, 10) * 8,
 		.scale = 3,
 		.writeback = a64_bit(code, 11),
 	};

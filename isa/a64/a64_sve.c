@@ -150,7 +150,7 @@ static bool scattered(const struct a64_step *step, const struct lanes *lanes,
 		memcpy(&offset, offsets + lane,
 		       addresses->extend == EXTEND_NONE && stride > 4 ? 8 : 4);
 		if (addresses->extend == EXTEND_SIGNED)
-			offset = a64_sign_extend(offset, 32);
+			offset = isa_sign_extend(offset, 32);
 		a64_report(step, is_store(step), addresses->base + (offset << addresses->shift),
 			   1U << lanes->msz, data(step, 0) + lane);
 	}
@@ -195,7 +195,7 @@ static bool whole_register(const struct a64_step *step)
 
 	if (!is_vector && a64_bit(code, 4))
 		return false;
-	a64_report(step, is_store(step), a64_base(step) + a64_sign_extend(imm, 9) * size, size,
+	a64_report(step, is_store(step), a64_base(step) + isa_sign_extend(imm, 9) * size, size,
 		   is_vector ? data(step, 0) : predicate(sve, a64_rt(code)));
 	return true;
 }

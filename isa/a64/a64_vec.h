@@ -7,6 +7,7 @@
 #define TIPTOE_A64_VEC_H
 
 #include "a64_run.h"
+#include "isa/common/isa_lanes.h"
 
 /* For what takes a function as an argument, so that the call is direct. */
 #define A64_TEMPLATE static inline __attribute__((__always_inline__))
@@ -130,122 +131,23 @@ static inline bool a64_put_narrow(struct a64_cpu *cpu, u32 code, u64 word)
 	return a64_put_words(cpu, code, upper ? a64_vd(cpu, code)[0] : word, upper ? word : 0);
 }
 
-static inline u64 a64_lane_mask(u32 size)
-{
-	return ~0ULL >> (64 - (8 << size));
-}
-
-/* The lowest bit of every lane. */
-static inline u64 a64_lane_ones(u32 size)
-{
-	static const u64 ones[] = { 0x0101010101010101ULL, 0x0001000100010001ULL,
-				    0x0000000100000001ULL, 1 };
-
-	return ones[size & 3];
-}
-
-static inline u64 a64_signs(u32 size)
-{
-	return a64_lane_ones(size) << ((8 << size) - 1);
-}
-
-static inline u64 a64_replicate(u64 value, u32 size)
-{
-	return (value & a64_lane_mask(size)) * a64_lane_ones(size);
-}
-
-static inline u64 a64_lane(const u64 *words, u32 index, u32 size)
-{
-	u32 bit = index << (3 + size);
-
-	return words[bit / 64] >> bit % 64 & a64_lane_mask(size);
-}
-
 /* The operand of a by-element instruction, in every lane. */
 static inline u64 a64_element(const struct a64_cpu *cpu, u32 code, u32 size)
 {
 	u32 hlm = a64_bit(code, 11) << 2 | a64_bits(code, 21, 20);
 	const u64 *m = a64_get_v(cpu, a64_rm(code) & (size == 1 ? 15 : 31));
 
-	return a64_replicate(a64_lane(m, hlm << 1 >> size, size), size);
+	return isa_replicate(isa_lane(m, hlm << 1 >> size, size), size);
 }
 
-static inline u64 a64_select(u64 mask, u64 if_set, u64 if_clear)
+/* Expands the eight bits that fmov has room for. */
+static inline u64 a64_float_immediate(u32 imm, bool is_double)
 {
-	return if_clear ^ ((if_set ^ if_clear) & mask);
-}
+	u64 sign = imm >> 7, rest = imm & 0x3f;
 
-/* Fills each lane with its sign. */
-static inline u64 a64_negative_lanes(u64 word, u32 size)
-{
-	u64 signs = word & a64_signs(size);
-
-	return signs | (signs - (signs >> ((8 << size) - 1)));
-}
-
-/* The sign bits sit out, so that no carry crosses into the next lane. */
-static inline u64 a64_add_lanes(u64 a, u64 b, u32 size)
-{
-	u64 signs = a64_signs(size);
-
-	return ((a & ~signs) + (b & ~signs)) ^ ((a ^ b) & signs);
-}
-
-static inline u64 a64_subtract_lanes(u64 a, u64 b, u32 size)
-{
-	u64 signs = a64_signs(size);
-
-	return ((a | signs) - (b & ~signs)) ^ ((a ^ ~b) & signs);
-}
-
-/* The even lanes of @word, in its low 32 bits. @size is at most 2, as in the next three. */
-static inline u64 a64_pack(u64 word, u32 size)
-{
-	if (size == 0) {
-		word &= 0x00ff00ff00ff00ffULL;
-		word |= word >> 8;
-	}
-	if (size <= 1) {
-		word &= 0x0000ffff0000ffffULL;
-		word |= word >> 16;
-	}
-	return (u32)word;
-}
-
-/* The reverse: the odd lanes become zero. */
-static inline u64 a64_unpack(u32 half, u32 size)
-{
-	u64 word = half;
-
-	if (size <= 1)
-		word = (word | word << 16) & 0x0000ffff0000ffffULL;
-	if (size == 0)
-		word = (word | word << 8) & 0x00ff00ff00ff00ffULL;
-	return word;
-}
-
-/* Extends each even lane over the odd one above it. */
-static inline u64 a64_extend_evens(u64 word, u32 size, bool is_signed)
-{
-	u64 evens = a64_replicate(a64_lane_mask(size), size + 1);
-	u64 extension = is_signed ? a64_negative_lanes(word, size) << (8 << size) : 0;
-
-	return a64_select(evens, word, extension);
-}
-
-static inline u64 a64_widen(u32 half, u32 size, bool is_signed)
-{
-	return a64_extend_evens(a64_unpack(half, size), size, is_signed);
-}
-
-/* The even or odd lanes of two words. */
-static inline u64 a64_unzip(u64 low, u64 high, u32 size, bool odd)
-{
-	u32 shift = odd ? 8 << size : 0;
-
-	if (size == 3)
-		return odd ? high : low;
-	return a64_pack(low >> shift, size) | a64_pack(high >> shift, size) << 32;
+	if (is_double)
+		return sign << 63 | ((imm & 0x40 ? 0x3fc0 : 0x4000) | rest) << 48;
+	return sign << 31 | ((imm & 0x40 ? 0x7c0 : 0x800) | rest) << 19;
 }
 
 #endif

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Floating-point instructions in single and double precision, scalar and vector. */
 #include "a64_vec.h"
-#include "a64_vec_ieee.h"
+#include "isa/common/isa_ieee.h"
 
 #define FPSR_INEXACT (1 << 4)
 
 /* One lane of the result. @a is the addend, which a vector instruction has in Vd. */
-typedef u64 (*operation)(struct a64_fpu *fpu, u32 code, u64 n, u64 m, u64 a);
+typedef u64 (*operation)(struct isa_fpu *fpu, u32 code, u64 n, u64 m, u64 a);
 
 static inline u32 float_size(u32 code)
 {
@@ -15,16 +15,16 @@ static inline u32 float_size(u32 code)
 
 static inline u64 scalar_in(const struct a64_cpu *cpu, u32 code, u32 reg)
 {
-	return a64_get_v(cpu, reg)[0] & a64_lane_mask(float_size(code));
+	return a64_get_v(cpu, reg)[0] & isa_lane_mask(float_size(code));
 }
 
-static inline struct a64_fpu begin(const struct a64_cpu *cpu, u32 code)
+static inline struct isa_fpu begin(const struct a64_cpu *cpu, u32 code)
 {
-	return (struct a64_fpu){ .is_double = a64_bit(code, 22), .refused = cpu->fpcr != 0 };
+	return (struct isa_fpu){ .is_double = a64_bit(code, 22), .refused = cpu->fpcr != 0 };
 }
 
 /* Returns whether the result stands. If so, the handler must go on to write it. */
-static inline bool commit(struct a64_cpu *cpu, const struct a64_fpu *fpu)
+static inline bool commit(struct a64_cpu *cpu, const struct isa_fpu *fpu)
 {
 	if (fpu->refused)
 		return false;
@@ -33,75 +33,75 @@ static inline bool commit(struct a64_cpu *cpu, const struct a64_fpu *fpu)
 }
 
 /* Of two zeros, the positive one is the greater. */
-static inline u64 extreme(struct a64_fpu *fpu, u64 n, u64 m, bool greatest)
+static inline u64 extreme(struct isa_fpu *fpu, u64 n, u64 m, bool greatest)
 {
-	s64 n_rank = a64_float_rank(fpu, n), m_rank = a64_float_rank(fpu, m);
+	s64 n_rank = isa_float_rank(fpu, n), m_rank = isa_float_rank(fpu, m);
 
 	if (n_rank == m_rank)
 		return greatest ? n & m : n | m;
 	return (n_rank > m_rank) == greatest ? n : m;
 }
 
-static inline u64 round_quietly(struct a64_fpu *fpu, u64 n, enum a64_rounding rounding)
+static inline u64 round_quietly(struct isa_fpu *fpu, u64 n, enum isa_rounding rounding)
 {
-	u64 result = a64_float_round(fpu, n, rounding);
+	u64 result = isa_float_round(fpu, n, rounding);
 
 	fpu->inexact = false;
 	return result;
 }
 
 /* The type of an integer that is in a vector register. */
-static inline struct a64_fixed lane_type(u32 code)
+static inline struct isa_fixed lane_type(u32 code)
 {
-	return (struct a64_fixed){ .is_signed = !a64_bit(code, 29),
+	return (struct isa_fixed){ .is_signed = !a64_bit(code, 29),
 				   .is_64_bit = a64_bit(code, 22) };
 }
 
-static inline enum a64_rounding lane_rounding(u32 code)
+static inline enum isa_rounding lane_rounding(u32 code)
 {
 	return a64_bit(code, 12) << 1 | a64_bit(code, 23);
 }
 
-#define SIGN a64_float_sign(fpu)
+#define SIGN isa_float_sign(fpu)
 #define SIGN_IF(condition) ((condition) ? SIGN : 0)
-#define RANK(number) a64_float_rank(fpu, number)
-#define ALL_IF(condition) ((condition) ? a64_lane_mask(float_size(code)) : 0)
+#define RANK(number) isa_float_rank(fpu, number)
+#define ALL_IF(condition) ((condition) ? isa_lane_mask(float_size(code)) : 0)
 #define OPERATION(name, expression)                                                \
-	static inline u64 name(struct a64_fpu *fpu, u32 code, u64 n, u64 m, u64 a) \
+	static inline u64 name(struct isa_fpu *fpu, u32 code, u64 n, u64 m, u64 a) \
 	{                                                                          \
 		(void)code, (void)m, (void)a;                                      \
 		return expression;                                                 \
 	}
 
-OPERATION(sum, a64_float_add(fpu, n, m))
-OPERATION(difference, a64_float_add(fpu, n, m ^ SIGN))
-OPERATION(distance, a64_float_add(fpu, n, m ^ SIGN) & ~SIGN)
-OPERATION(product, a64_float_multiply(fpu, n, m))
-OPERATION(negated_product, a64_float_multiply(fpu, n, m) ^ SIGN)
-OPERATION(quotient, a64_float_divide(fpu, n, m))
+OPERATION(sum, isa_float_add(fpu, n, m))
+OPERATION(difference, isa_float_add(fpu, n, m ^ SIGN))
+OPERATION(distance, isa_float_add(fpu, n, m ^ SIGN) & ~SIGN)
+OPERATION(product, isa_float_multiply(fpu, n, m))
+OPERATION(negated_product, isa_float_multiply(fpu, n, m) ^ SIGN)
+OPERATION(quotient, isa_float_divide(fpu, n, m))
 OPERATION(maximum, extreme(fpu, n, m, true))
 OPERATION(minimum, extreme(fpu, n, m, false))
-OPERATION(plus_product, a64_float_multiply_add(fpu, n, m, a))
-OPERATION(minus_product, a64_float_multiply_add(fpu, n ^ SIGN, m, a))
-OPERATION(fused, a64_float_multiply_add(fpu, n ^ SIGN_IF(a64_bit(code, 21) != a64_bit(code, 15)), m,
+OPERATION(plus_product, isa_float_multiply_add(fpu, n, m, a))
+OPERATION(minus_product, isa_float_multiply_add(fpu, n ^ SIGN, m, a))
+OPERATION(fused, isa_float_multiply_add(fpu, n ^ SIGN_IF(a64_bit(code, 21) != a64_bit(code, 15)), m,
 					a ^ SIGN_IF(a64_bit(code, 21))))
 OPERATION(absolute, (n & ~SIGN))
 OPERATION(negated, (n ^ SIGN))
-OPERATION(root, a64_float_square_root(fpu, n))
-OPERATION(converted, a64_float_convert(fpu, n))
+OPERATION(root, isa_float_square_root(fpu, n))
+OPERATION(converted, isa_float_convert(fpu, n))
 OPERATION(rounded_as_coded, round_quietly(fpu, n, a64_bits(code, 17, 15)))
 OPERATION(rounded_lane, round_quietly(fpu, n, lane_rounding(code)))
-OPERATION(rounded_to_even, round_quietly(fpu, n, A64_TIES_TO_EVEN))
-OPERATION(rounded_with_flag, a64_float_round(fpu, n, A64_TIES_TO_EVEN))
-OPERATION(from_integer, a64_float_from_fixed(fpu, n, lane_type(code)))
-OPERATION(to_integer, a64_float_to_fixed(fpu, n, lane_type(code), lane_rounding(code)))
+OPERATION(rounded_to_even, round_quietly(fpu, n, ISA_TIES_TO_EVEN))
+OPERATION(rounded_with_flag, isa_float_round(fpu, n, ISA_TIES_TO_EVEN))
+OPERATION(from_integer, isa_float_from_fixed(fpu, n, lane_type(code)))
+OPERATION(to_integer, isa_float_to_fixed(fpu, n, lane_type(code), lane_rounding(code)))
 OPERATION(equal, ALL_IF(RANK(n) == RANK(m)))
 OPERATION(greater_or_equal, ALL_IF(RANK(n) >= RANK(m)))
 OPERATION(greater, ALL_IF(RANK(n) > RANK(m)))
 
 A64_TEMPLATE bool scalar(struct a64_cpu *cpu, u32 code, operation op)
 {
-	struct a64_fpu fpu = begin(cpu, code);
+	struct isa_fpu fpu = begin(cpu, code);
 	u64 result = op(&fpu, code, scalar_in(cpu, code, a64_rn(code)),
 			scalar_in(cpu, code, a64_rm(code)), scalar_in(cpu, code, a64_rt2(code)));
 
@@ -144,7 +144,7 @@ static bool fmov_to_general(struct a64_cpu *cpu, u32 code)
 static bool fmov_from_general(struct a64_cpu *cpu, u32 code)
 {
 	return a64_put_words(cpu, code,
-			     a64_get_x(cpu, a64_rn(code)) & a64_lane_mask(float_size(code)), 0);
+			     a64_get_x(cpu, a64_rn(code)) & isa_lane_mask(float_size(code)), 0);
 }
 
 static bool fmov_from_high(struct a64_cpu *cpu, u32 code)
@@ -167,9 +167,9 @@ static bool fcsel(struct a64_cpu *cpu, u32 code)
 
 static inline bool compare(struct a64_cpu *cpu, u32 code, u64 other)
 {
-	struct a64_fpu fpu = begin(cpu, code);
-	s64 n = a64_float_rank(&fpu, scalar_in(cpu, code, a64_rn(code)));
-	s64 m = a64_float_rank(&fpu, other);
+	struct isa_fpu fpu = begin(cpu, code);
+	s64 n = isa_float_rank(&fpu, scalar_in(cpu, code, a64_rn(code)));
+	s64 m = isa_float_rank(&fpu, other);
 
 	if (fpu.refused)
 		return false;
@@ -191,9 +191,9 @@ static bool fccmp(struct a64_cpu *cpu, u32 code)
 }
 
 /* The type of a number that is in a general register. */
-static inline struct a64_fixed general_type(u32 code)
+static inline struct isa_fixed general_type(u32 code)
 {
-	return (struct a64_fixed){
+	return (struct isa_fixed){
 		.is_signed = !a64_bit(code, 16),
 		.is_64_bit = a64_bit(code, 31),
 		.fraction_bits = a64_bit(code, 21) ? 0 : 64 - a64_bits(code, 15, 10),
@@ -202,17 +202,17 @@ static inline struct a64_fixed general_type(u32 code)
 
 static bool cvtf(struct a64_cpu *cpu, u32 code)
 {
-	struct a64_fpu fpu = begin(cpu, code);
-	u64 result = a64_float_from_fixed(&fpu, a64_get_x(cpu, a64_rn(code)), general_type(code));
+	struct isa_fpu fpu = begin(cpu, code);
+	u64 result = isa_float_from_fixed(&fpu, a64_get_x(cpu, a64_rn(code)), general_type(code));
 
 	return commit(cpu, &fpu) && a64_put_words(cpu, code, result, 0);
 }
 
 static bool fcvt_to_general(struct a64_cpu *cpu, u32 code)
 {
-	enum a64_rounding rounding = a64_bit(code, 18) ? A64_TIES_AWAY : a64_bits(code, 20, 19);
-	struct a64_fpu fpu = begin(cpu, code);
-	u64 result = a64_float_to_fixed(&fpu, scalar_in(cpu, code, a64_rn(code)),
+	enum isa_rounding rounding = a64_bit(code, 18) ? ISA_TIES_AWAY : a64_bits(code, 20, 19);
+	struct isa_fpu fpu = begin(cpu, code);
+	u64 result = isa_float_to_fixed(&fpu, scalar_in(cpu, code, a64_rn(code)),
 					general_type(code), rounding);
 
 	if (!commit(cpu, &fpu))
@@ -274,12 +274,12 @@ static bool lanes_of(struct a64_cpu *cpu, u32 code, operation op, const u64 *n, 
 {
 	u32 size = float_size(code), bits = 8 << size;
 	u32 count = a64_is_scalar(code) ? 1 : (64U << a64_is_full(code)) / bits;
-	struct a64_fpu fpu = begin(cpu, code);
+	struct isa_fpu fpu = begin(cpu, code);
 	u64 words[2] = { 0, 0 };
 
 	for (u32 i = 0; i < count; i++) {
-		u64 lane = op(&fpu, code, a64_lane(n, i, size), a64_lane(m, i, size),
-			      a64_lane(a64_vd(cpu, code), i, size));
+		u64 lane = op(&fpu, code, isa_lane(n, i, size), isa_lane(m, i, size),
+			      isa_lane(a64_vd(cpu, code), i, size));
 
 		words[i * bits / 64] |= lane << i * bits % 64;
 	}

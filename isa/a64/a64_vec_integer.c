@@ -13,84 +13,9 @@ static inline u64 second(u64 a, u64 b, u32 size)
 	return b;
 }
 
-static inline u64 share_bits(u64 a, u64 b, u32 size)
-{
-	u64 rest = ~a64_signs(size), both = a & b;
-
-	return a64_negative_lanes(((both & rest) + rest) | both, size);
-}
-
-static inline u64 equal(u64 a, u64 b, u32 size)
-{
-	return ~share_bits(a ^ b, ~0ULL, size);
-}
-
-static inline u64 higher_or_same(u64 a, u64 b, u32 size)
-{
-	u64 signs = a64_signs(size);
-
-	return a64_negative_lanes(a64_select(a ^ b, a, (a | signs) - (b & ~signs)), size);
-}
-
-static inline u64 higher(u64 a, u64 b, u32 size)
-{
-	return ~higher_or_same(b, a, size);
-}
-
-static inline u64 greater_or_equal(u64 a, u64 b, u32 size)
-{
-	return higher_or_same(a ^ a64_signs(size), b ^ a64_signs(size), size);
-}
-
-static inline u64 greater(u64 a, u64 b, u32 size)
-{
-	return ~greater_or_equal(b, a, size);
-}
-
-static inline u64 unsigned_max(u64 a, u64 b, u32 size)
-{
-	return a64_select(higher_or_same(a, b, size), a, b);
-}
-
-static inline u64 unsigned_min(u64 a, u64 b, u32 size)
-{
-	return a64_select(higher_or_same(a, b, size), b, a);
-}
-
-static inline u64 signed_max(u64 a, u64 b, u32 size)
-{
-	return a64_select(greater_or_equal(a, b, size), a, b);
-}
-
-static inline u64 signed_min(u64 a, u64 b, u32 size)
-{
-	return a64_select(greater_or_equal(a, b, size), b, a);
-}
-
-static inline u64 unsigned_distance(u64 a, u64 b, u32 size)
-{
-	return unsigned_max(a, b, size) - unsigned_min(a, b, size);
-}
-
 static inline u64 signed_distance(u64 a, u64 b, u32 size)
 {
-	return unsigned_distance(a ^ a64_signs(size), b ^ a64_signs(size), size);
-}
-
-static u64 product(u64 a, u64 b, u32 size)
-{
-	u64 result = 0;
-
-	for (u32 shift = 0; shift < 64; shift += 8 << size)
-		result |= ((a >> shift) * (b >> shift) & a64_lane_mask(size)) << shift;
-	return result;
-}
-
-static inline u64 bits_in_bytes(u64 word)
-{
-	word -= word >> 1 & 0x5555555555555555ULL;
-	word = (word & 0x3333333333333333ULL) + (word >> 2 & 0x3333333333333333ULL);
-	return (word + (word >> 4)) & 0x0f0f0f0f0f0f0f0fULL;
+	return isa_unsigned_distance(a ^ isa_signs(size), b ^ isa_signs(size), size);
 }
 
 /* Defines a handler whose result in each word is an expression of the same words of d, n and m. */
@@ -115,10 +40,10 @@ BITWISE(vector_orr, (n | m))
 BITWISE(vector_orn, (n | ~m))
 BITWISE(vector_eor, (n ^ m))
 BITWISE(vector_not, ~n)
-BITWISE(bsl, a64_select(d, n, m))
-BITWISE(bit, a64_select(m, n, d))
-BITWISE(bif, a64_select(m, d, n))
-BITWISE(cnt, bits_in_bytes(n))
+BITWISE(bsl, isa_select(d, n, m))
+BITWISE(bit, isa_select(m, n, d))
+BITWISE(bif, isa_select(m, d, n))
+BITWISE(cnt, isa_bits_in_bytes(n))
 
 A64_TEMPLATE bool apply(struct a64_cpu *cpu, u32 code, operation op, const u64 *a, const u64 *b)
 {
@@ -132,19 +57,19 @@ A64_TEMPLATE bool same(struct a64_cpu *cpu, u32 code, operation op)
 	return apply(cpu, code, op, a64_vn(cpu, code), a64_vm(cpu, code));
 }
 
-A64_VEC_HANDLER(add, same, a64_add_lanes)
-A64_VEC_HANDLER(sub, same, a64_subtract_lanes)
-A64_VEC_HANDLER(cmtst, same, share_bits)
-A64_VEC_HANDLER(cmeq, same, equal)
-A64_VEC_HANDLER(cmhs, same, higher_or_same)
-A64_VEC_HANDLER(cmhi, same, higher)
-A64_VEC_HANDLER(cmge, same, greater_or_equal)
-A64_VEC_HANDLER(cmgt, same, greater)
-A64_VEC_HANDLER(vector_umax, same, unsigned_max)
-A64_VEC_HANDLER(vector_umin, same, unsigned_min)
-A64_VEC_HANDLER(smax, same, signed_max)
-A64_VEC_HANDLER(smin, same, signed_min)
-A64_VEC_HANDLER(uabd, same, unsigned_distance)
+A64_VEC_HANDLER(add, same, isa_add_lanes)
+A64_VEC_HANDLER(sub, same, isa_subtract_lanes)
+A64_VEC_HANDLER(cmtst, same, isa_share_bits)
+A64_VEC_HANDLER(cmeq, same, isa_equal)
+A64_VEC_HANDLER(cmhs, same, isa_higher_or_same)
+A64_VEC_HANDLER(cmhi, same, isa_higher)
+A64_VEC_HANDLER(cmge, same, isa_greater_or_equal)
+A64_VEC_HANDLER(cmgt, same, isa_greater)
+A64_VEC_HANDLER(vector_umax, same, isa_unsigned_max)
+A64_VEC_HANDLER(vector_umin, same, isa_unsigned_min)
+A64_VEC_HANDLER(smax, same, isa_signed_max)
+A64_VEC_HANDLER(smin, same, isa_signed_min)
+A64_VEC_HANDLER(uabd, same, isa_unsigned_distance)
 A64_VEC_HANDLER(sabd, same, signed_distance)
 
 static const u64 zeros[2];
@@ -159,13 +84,13 @@ A64_TEMPLATE bool zero_first(struct a64_cpu *cpu, u32 code, operation op)
 	return apply(cpu, code, op, zeros, a64_vn(cpu, code));
 }
 
-A64_VEC_HANDLER(cmeq_zero, zero_second, equal)
-A64_VEC_HANDLER(cmge_zero, zero_second, greater_or_equal)
-A64_VEC_HANDLER(cmgt_zero, zero_second, greater)
-A64_VEC_HANDLER(cmle_zero, zero_first, greater_or_equal)
-A64_VEC_HANDLER(cmlt_zero, zero_first, greater)
+A64_VEC_HANDLER(cmeq_zero, zero_second, isa_equal)
+A64_VEC_HANDLER(cmge_zero, zero_second, isa_greater_or_equal)
+A64_VEC_HANDLER(cmgt_zero, zero_second, isa_greater)
+A64_VEC_HANDLER(cmle_zero, zero_first, isa_greater_or_equal)
+A64_VEC_HANDLER(cmlt_zero, zero_first, isa_greater)
 A64_VEC_HANDLER(vector_abs, zero_second, signed_distance)
-A64_VEC_HANDLER(neg, zero_first, a64_subtract_lanes)
+A64_VEC_HANDLER(neg, zero_first, isa_subtract_lanes)
 
 static inline bool is_by_element(u32 code)
 {
@@ -182,15 +107,15 @@ static inline u64 factor(const struct a64_cpu *cpu, u32 code, u32 word)
 A64_TEMPLATE bool multiply(struct a64_cpu *cpu, u32 code, operation merge)
 {
 	const u64 *n = a64_vn(cpu, code);
-	const u64 products[2] = { product(n[0], factor(cpu, code, 0), a64_size(code)),
-				  product(n[1], factor(cpu, code, 1), a64_size(code)) };
+	const u64 products[2] = { isa_product(n[0], factor(cpu, code, 0), a64_size(code)),
+				  isa_product(n[1], factor(cpu, code, 1), a64_size(code)) };
 
 	return apply(cpu, code, merge, a64_vd(cpu, code), products);
 }
 
 A64_VEC_HANDLER(mul, multiply, second)
-A64_VEC_HANDLER(mla, multiply, a64_add_lanes)
-A64_VEC_HANDLER(mls, multiply, a64_subtract_lanes)
+A64_VEC_HANDLER(mla, multiply, isa_add_lanes)
+A64_VEC_HANDLER(mls, multiply, isa_subtract_lanes)
 
 A64_TEMPLATE u64 pairs(u64 low, u64 high, u32 size, operation op)
 {
@@ -198,7 +123,7 @@ A64_TEMPLATE u64 pairs(u64 low, u64 high, u32 size, operation op)
 
 	if (size == 3)
 		return op(low, high, size);
-	return a64_unzip(op(low, low >> bits, size), op(high, high >> bits, size), size, false);
+	return isa_unzip(op(low, low >> bits, size), op(high, high >> bits, size), size, false);
 }
 
 A64_TEMPLATE bool pairwise(struct a64_cpu *cpu, u32 code, operation op)
@@ -214,11 +139,11 @@ A64_TEMPLATE bool pairwise(struct a64_cpu *cpu, u32 code, operation op)
 	return a64_put_words(cpu, code, low, n == m ? low : pairs(m[0], m[1], size, op));
 }
 
-A64_VEC_HANDLER(addp, pairwise, a64_add_lanes)
-A64_VEC_HANDLER(umaxp, pairwise, unsigned_max)
-A64_VEC_HANDLER(uminp, pairwise, unsigned_min)
-A64_VEC_HANDLER(smaxp, pairwise, signed_max)
-A64_VEC_HANDLER(sminp, pairwise, signed_min)
+A64_VEC_HANDLER(addp, pairwise, isa_add_lanes)
+A64_VEC_HANDLER(umaxp, pairwise, isa_unsigned_max)
+A64_VEC_HANDLER(uminp, pairwise, isa_unsigned_min)
+A64_VEC_HANDLER(smaxp, pairwise, isa_signed_max)
+A64_VEC_HANDLER(sminp, pairwise, isa_signed_min)
 
 A64_TEMPLATE bool reduce(struct a64_cpu *cpu, u32 code, operation op, const u64 *words, u32 size)
 {
@@ -226,7 +151,7 @@ A64_TEMPLATE bool reduce(struct a64_cpu *cpu, u32 code, operation op, const u64 
 
 	for (u32 shift = 32; shift >= 8U << size; shift /= 2)
 		word = op(word, word >> shift, size);
-	return a64_put_words(cpu, code, word & a64_lane_mask(size), 0);
+	return a64_put_words(cpu, code, word & isa_lane_mask(size), 0);
 }
 
 A64_TEMPLATE bool across(struct a64_cpu *cpu, u32 code, operation op)
@@ -234,11 +159,11 @@ A64_TEMPLATE bool across(struct a64_cpu *cpu, u32 code, operation op)
 	return reduce(cpu, code, op, a64_vn(cpu, code), a64_size(code));
 }
 
-A64_VEC_HANDLER(addv, across, a64_add_lanes)
-A64_VEC_HANDLER(umaxv, across, unsigned_max)
-A64_VEC_HANDLER(uminv, across, unsigned_min)
-A64_VEC_HANDLER(smaxv, across, signed_max)
-A64_VEC_HANDLER(sminv, across, signed_min)
+A64_VEC_HANDLER(addv, across, isa_add_lanes)
+A64_VEC_HANDLER(umaxv, across, isa_unsigned_max)
+A64_VEC_HANDLER(uminv, across, isa_unsigned_min)
+A64_VEC_HANDLER(smaxv, across, isa_signed_max)
+A64_VEC_HANDLER(sminv, across, isa_signed_min)
 
 static inline bool is_signed(u32 code)
 {
@@ -249,8 +174,8 @@ static u64 long_pair_sums(u64 word, u32 code)
 {
 	u32 size = a64_size(code);
 
-	return a64_add_lanes(a64_extend_evens(word, size, is_signed(code)),
-			     a64_extend_evens(word >> (8 << size), size, is_signed(code)),
+	return isa_add_lanes(isa_extend_evens(word, size, is_signed(code)),
+			     isa_extend_evens(word >> (8 << size), size, is_signed(code)),
 			     size + 1);
 }
 
@@ -259,7 +184,7 @@ static bool addlv(struct a64_cpu *cpu, u32 code)
 	const u64 *n = a64_vn(cpu, code);
 	const u64 sums[2] = { long_pair_sums(n[0], code), long_pair_sums(n[1], code) };
 
-	return reduce(cpu, code, a64_add_lanes, sums, a64_size(code) + 1);
+	return reduce(cpu, code, isa_add_lanes, sums, a64_size(code) + 1);
 }
 
 A64_TEMPLATE bool long_pairwise(struct a64_cpu *cpu, u32 code, operation merge)
@@ -272,11 +197,11 @@ A64_TEMPLATE bool long_pairwise(struct a64_cpu *cpu, u32 code, operation merge)
 }
 
 A64_VEC_HANDLER(addlp, long_pairwise, second)
-A64_VEC_HANDLER(adalp, long_pairwise, a64_add_lanes)
+A64_VEC_HANDLER(adalp, long_pairwise, isa_add_lanes)
 
 static inline u64 widened(u32 half, u32 code)
 {
-	return a64_widen(half, a64_size(code), is_signed(code));
+	return isa_widen(half, a64_size(code), is_signed(code));
 }
 
 A64_TEMPLATE bool lengthen(struct a64_cpu *cpu, u32 code, operation op, operation merge)
@@ -290,13 +215,13 @@ A64_TEMPLATE bool lengthen(struct a64_cpu *cpu, u32 code, operation op, operatio
 	return a64_put_words(cpu, code, merge(d[0], low, wide), merge(d[1], high, wide));
 }
 
-A64_VEC_HANDLER(addl, lengthen, a64_add_lanes, second)
-A64_VEC_HANDLER(subl, lengthen, a64_subtract_lanes, second)
+A64_VEC_HANDLER(addl, lengthen, isa_add_lanes, second)
+A64_VEC_HANDLER(subl, lengthen, isa_subtract_lanes, second)
 A64_VEC_HANDLER(abdl, lengthen, signed_distance, second)
-A64_VEC_HANDLER(abal, lengthen, signed_distance, a64_add_lanes)
-A64_VEC_HANDLER(mull, lengthen, product, second)
-A64_VEC_HANDLER(mlal, lengthen, product, a64_add_lanes)
-A64_VEC_HANDLER(mlsl, lengthen, product, a64_subtract_lanes)
+A64_VEC_HANDLER(abal, lengthen, signed_distance, isa_add_lanes)
+A64_VEC_HANDLER(mull, lengthen, isa_product, second)
+A64_VEC_HANDLER(mlal, lengthen, isa_product, isa_add_lanes)
+A64_VEC_HANDLER(mlsl, lengthen, isa_product, isa_subtract_lanes)
 
 A64_TEMPLATE bool wide_and_narrow(struct a64_cpu *cpu, u32 code, operation op)
 {
@@ -308,8 +233,8 @@ A64_TEMPLATE bool wide_and_narrow(struct a64_cpu *cpu, u32 code, operation op)
 			     op(n[1], widened(m >> 32, code), wide));
 }
 
-A64_VEC_HANDLER(addw, wide_and_narrow, a64_add_lanes)
-A64_VEC_HANDLER(subw, wide_and_narrow, a64_subtract_lanes)
+A64_VEC_HANDLER(addw, wide_and_narrow, isa_add_lanes)
+A64_VEC_HANDLER(subw, wide_and_narrow, isa_subtract_lanes)
 
 A64_TEMPLATE bool high_narrow(struct a64_cpu *cpu, u32 code, operation op)
 {
@@ -318,19 +243,19 @@ A64_TEMPLATE bool high_narrow(struct a64_cpu *cpu, u32 code, operation op)
 
 	return a64_put_narrow(
 		cpu, code,
-		a64_unzip(op(n[0], m[0], size + 1), op(n[1], m[1], size + 1), size, true));
+		isa_unzip(op(n[0], m[0], size + 1), op(n[1], m[1], size + 1), size, true));
 }
 
-A64_VEC_HANDLER(addhn, high_narrow, a64_add_lanes)
-A64_VEC_HANDLER(subhn, high_narrow, a64_subtract_lanes)
+A64_VEC_HANDLER(addhn, high_narrow, isa_add_lanes)
+A64_VEC_HANDLER(subhn, high_narrow, isa_subtract_lanes)
 
 /* Each lane's count is its low byte in @counts, and shifts right if it is negative. */
 static u64 shifted(u64 word, u64 counts, u32 size, bool arithmetic)
 {
-	u64 result = 0, mask = a64_lane_mask(size);
+	u64 result = 0, mask = isa_lane_mask(size);
 
 	for (u32 at = 0; at < 64; at += 8 << size) {
-		u64 lane = arithmetic ? a64_sign_extend(word >> at, 8 << size) : word >> at & mask;
+		u64 lane = arithmetic ? isa_sign_extend(word >> at, 8 << size) : word >> at & mask;
 		u64 fill = arithmetic && (s64)lane < 0 ? ~0ULL : 0;
 		u32 left = counts >> at & 0xff, right = 256 - left;
 

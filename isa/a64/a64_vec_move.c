@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Vector instructions that only move bits: copies, immediates, permutations and lookups. */
 #include "a64_vec.h"
-#include "a64_vec_ieee.h"
+#include "isa/common/isa_ieee.h"
 
 static u32 copy_index(u32 code)
 {
@@ -10,7 +10,7 @@ static u32 copy_index(u32 code)
 
 static inline u64 copied_lane(const struct a64_cpu *cpu, u32 code)
 {
-	return a64_lane(a64_vn(cpu, code), copy_index(code), a64_copy_size(code));
+	return isa_lane(a64_vn(cpu, code), copy_index(code), a64_copy_size(code));
 }
 
 static bool dup_scalar(struct a64_cpu *cpu, u32 code)
@@ -20,14 +20,14 @@ static bool dup_scalar(struct a64_cpu *cpu, u32 code)
 
 static bool dup_element(struct a64_cpu *cpu, u32 code)
 {
-	u64 word = a64_replicate(copied_lane(cpu, code), a64_copy_size(code));
+	u64 word = isa_replicate(copied_lane(cpu, code), a64_copy_size(code));
 
 	return a64_put_vector(cpu, code, word, word);
 }
 
 static bool dup_general(struct a64_cpu *cpu, u32 code)
 {
-	u64 word = a64_replicate(a64_get_x(cpu, a64_rn(code)), a64_copy_size(code));
+	u64 word = isa_replicate(a64_get_x(cpu, a64_rn(code)), a64_copy_size(code));
 
 	return a64_put_vector(cpu, code, word, word);
 }
@@ -40,7 +40,7 @@ static bool umov(struct a64_cpu *cpu, u32 code)
 
 static bool smov(struct a64_cpu *cpu, u32 code)
 {
-	u64 value = a64_sign_extend(copied_lane(cpu, code), 8 << a64_copy_size(code));
+	u64 value = isa_sign_extend(copied_lane(cpu, code), 8 << a64_copy_size(code));
 
 	a64_set_x(cpu, a64_rt(code), a64_is_full(code) ? value : (u32)value);
 	return true;
@@ -52,7 +52,7 @@ static inline bool insert(struct a64_cpu *cpu, u32 code, u64 value)
 	u64 words[2] = { a64_vd(cpu, code)[0], a64_vd(cpu, code)[1] };
 
 	words[bit / 64] =
-		a64_select(a64_lane_mask(size) << bit % 64, value << bit % 64, words[bit / 64]);
+		isa_select(isa_lane_mask(size) << bit % 64, value << bit % 64, words[bit / 64]);
 	return a64_put_words(cpu, code, words[0], words[1]);
 }
 
@@ -65,7 +65,7 @@ static bool ins_element(struct a64_cpu *cpu, u32 code)
 {
 	u32 size = a64_copy_size(code);
 
-	return insert(cpu, code, a64_lane(a64_vn(cpu, code), a64_bits(code, 14, 11) >> size, size));
+	return insert(cpu, code, isa_lane(a64_vn(cpu, code), a64_bits(code, 14, 11) >> size, size));
 }
 
 #define COPY(imm4) 0xafe0fc00, (0x0e000400 | (imm4) << 11)
@@ -84,9 +84,9 @@ const struct a64_form a64_copy_forms[] = {
 
 static u64 bits_to_bytes(u32 imm)
 {
-	u64 own_bits = a64_replicate(imm, 0) & 0x8040201008040201ULL;
+	u64 own_bits = isa_replicate(imm, 0) & 0x8040201008040201ULL;
 
-	return a64_negative_lanes(own_bits + ~a64_signs(0), 0);
+	return isa_negative_lanes(own_bits + ~isa_signs(0), 0);
 }
 
 /* movi, mvni, orr, bic and fmov. */
@@ -99,15 +99,15 @@ static bool immediate(struct a64_cpu *cpu, u32 code)
 	u64 word;
 
 	if (cmode < 8)
-		word = a64_replicate(imm << 8 * (cmode / 2), 2);
+		word = isa_replicate(imm << 8 * (cmode / 2), 2);
 	else if (cmode < 12)
-		word = a64_replicate(imm << 8 * (cmode / 2 & 1), 1);
+		word = isa_replicate(imm << 8 * (cmode / 2 & 1), 1);
 	else if (cmode < 14)
-		word = a64_replicate(cmode == 12 ? imm << 8 | 0xff : imm << 16 | 0xffff, 2);
+		word = isa_replicate(cmode == 12 ? imm << 8 | 0xff : imm << 16 | 0xffff, 2);
 	else if (cmode == 14)
-		word = op ? bits_to_bytes(imm) : a64_replicate(imm, 0);
+		word = op ? bits_to_bytes(imm) : isa_replicate(imm, 0);
 	else
-		word = a64_replicate(a64_float_immediate(imm, op), 2 + op);
+		word = isa_replicate(a64_float_immediate(imm, op), 2 + op);
 
 	if (op && cmode < 14)
 		word = ~word;
@@ -164,13 +164,13 @@ static bool uzp(struct a64_cpu *cpu, u32 code)
 	bool odd = a64_bit(code, 14);
 
 	return a64_put_vector(cpu, code,
-			      a64_unzip(n[0], a64_is_full(code) ? n[1] : m[0], size, odd),
-			      a64_unzip(m[0], m[1], size, odd));
+			      isa_unzip(n[0], a64_is_full(code) ? n[1] : m[0], size, odd),
+			      isa_unzip(m[0], m[1], size, odd));
 }
 
 static inline u64 interleave(u32 a, u32 b, u32 size)
 {
-	return a64_unpack(a, size) | a64_unpack(b, size) << (8 << size);
+	return isa_unpack(a, size) | isa_unpack(b, size) << (8 << size);
 }
 
 static bool zip(struct a64_cpu *cpu, u32 code)
@@ -188,10 +188,10 @@ static bool zip(struct a64_cpu *cpu, u32 code)
 
 static inline u64 transpose(u64 a, u64 b, u32 size, bool odd)
 {
-	u64 evens = a64_replicate(a64_lane_mask(size), size + 1);
+	u64 evens = isa_replicate(isa_lane_mask(size), size + 1);
 	u32 bits = 8 << size;
 
-	return odd ? a64_select(evens, a >> bits, b) : a64_select(evens, a, b << bits);
+	return odd ? isa_select(evens, a >> bits, b) : isa_select(evens, a, b << bits);
 }
 
 static bool trn(struct a64_cpu *cpu, u32 code)
@@ -208,7 +208,7 @@ static bool trn(struct a64_cpu *cpu, u32 code)
 
 static inline u64 swap_neighbours(u64 word, u64 evens, u32 bits)
 {
-	return a64_select(evens, word >> bits, word << bits);
+	return isa_select(evens, word >> bits, word << bits);
 }
 
 /* Reverses the lanes within each larger lane of @container. */
@@ -253,7 +253,7 @@ static bool xtn(struct a64_cpu *cpu, u32 code)
 {
 	const u64 *n = a64_vn(cpu, code);
 
-	return a64_put_narrow(cpu, code, a64_unzip(n[0], n[1], a64_size(code), false));
+	return a64_put_narrow(cpu, code, isa_unzip(n[0], n[1], a64_size(code), false));
 }
 
 #define PERMUTE(opcode) 0xbf20bc00, (0x0e000800 | (opcode) << 12)

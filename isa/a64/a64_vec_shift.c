@@ -17,19 +17,19 @@ static inline u32 right_count(u32 code)
 /* @fill has the bits that come in. */
 static inline u64 shift_left(u64 word, u32 count, u32 size, u64 fill)
 {
-	return a64_select(a64_replicate(~0ULL << count, size), word << count, fill);
+	return isa_select(isa_replicate(~0ULL << count, size), word << count, fill);
 }
 
 static inline u64 shift_right(u64 word, u32 count, u32 size, u64 fill)
 {
-	u64 kept = a64_replicate(a64_lane_mask(size) >> 1 >> (count - 1), size);
+	u64 kept = isa_replicate(isa_lane_mask(size) >> 1 >> (count - 1), size);
 
-	return a64_select(kept, word >> 1 >> (count - 1), fill);
+	return isa_select(kept, word >> 1 >> (count - 1), fill);
 }
 
 static inline u64 rounded(u64 result, u64 word, u32 count, u32 size)
 {
-	return a64_add_lanes(result, word >> (count - 1) & a64_lane_ones(size), size);
+	return isa_add_lanes(result, word >> (count - 1) & isa_lane_ones(size), size);
 }
 
 /* The next three give one word of the result, from the same words of Vd and Vn. */
@@ -51,11 +51,11 @@ static inline u64 any_right(u64 d, u64 n, u32 code)
 {
 	u32 size = a64_shift_size(code), count = right_count(code);
 	u64 result =
-		shift_right(n, count, size, a64_bit(code, 29) ? 0 : a64_negative_lanes(n, size));
+		shift_right(n, count, size, a64_bit(code, 29) ? 0 : isa_negative_lanes(n, size));
 
 	if (a64_bit(code, 13))
 		result = rounded(result, n, count, size);
-	return a64_bit(code, 12) ? a64_add_lanes(d, result, size) : result;
+	return a64_bit(code, 12) ? isa_add_lanes(d, result, size) : result;
 }
 
 A64_TEMPLATE bool each_word(struct a64_cpu *cpu, u32 code, u64 (*op)(u64 d, u64 n, u32 code))
@@ -80,7 +80,7 @@ A64_TEMPLATE bool narrow(struct a64_cpu *cpu, u32 code, bool rounds)
 		low = rounded(low, n[0], count, size + 1);
 		high = rounded(high, n[1], count, size + 1);
 	}
-	return a64_put_narrow(cpu, code, a64_unzip(low, high, size, false));
+	return a64_put_narrow(cpu, code, isa_unzip(low, high, size, false));
 }
 
 A64_VEC_HANDLER(shrn, narrow, false)
@@ -90,7 +90,7 @@ static inline u64 long_left(u32 half, u32 code)
 {
 	u32 size = a64_shift_size(code);
 
-	return shift_left(a64_widen(half, size, !a64_bit(code, 29)), left_count(code), size + 1, 0);
+	return shift_left(isa_widen(half, size, !a64_bit(code, 29)), left_count(code), size + 1, 0);
 }
 
 static bool shll(struct a64_cpu *cpu, u32 code)

@@ -99,7 +99,7 @@ static bool ptrue(struct a64_cpu *cpu, u32 code)
 /* whilelo and whilelt. */
 static bool while_less(struct a64_cpu *cpu, u32 code)
 {
-	u64 mask = a64_lane_mask(2 + a64_bit(code, 12));
+	u64 mask = isa_lane_mask(2 + a64_bit(code, 12));
 	u64 sign = a64_bit(code, 11) ? 0 : mask / 2 + 1;
 	u64 from = (a64_get_x(cpu, a64_rn(code)) & mask) ^ sign;
 	u64 to = (a64_get_x(cpu, a64_rm(code)) & mask) ^ sign;
@@ -114,7 +114,7 @@ static bool while_less(struct a64_cpu *cpu, u32 code)
 
 static bool dup_general(struct a64_cpu *cpu, u32 code)
 {
-	u64 word = a64_replicate(cpu->regs.x[a64_rn(code)], a64_size(code));
+	u64 word = isa_replicate(cpu->regs.x[a64_rn(code)], a64_size(code));
 	u8 *z;
 
 	if (!a64_need_sve(cpu))

@@ -75,6 +75,8 @@ struct tiptoe_arch_thread {
 bool tiptoe_arch_hook_is_proven(void);
 bool tiptoe_arch_is_in_exclusive_pair(u64 pc);
 
+#define tiptoe_arch_survey() 0
+
 static __always_inline enum tiptoe_flow tiptoe_branch_flow(u32 code)
 {
 	static const u8 flows[A64_BRANCH_CLASSES] = {

@@ -8,7 +8,7 @@
 #include "architecture.h"
 #include "atomics.h"
 #include "copies.h"
-#include "interpreter.h"
+#include "fast/run_ahead.h"
 #include "memory/regions.h"
 #include "vectors.h"
 

@@ -109,7 +109,7 @@ struct tiptoe_output {
 #define TIPTOE_MAX_RING (1 << 30)
 
 #define TIPTOE_FOLLOW_CHILDREN (1 << 0)
-#define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine, where there is one */
+#define TIPTOE_RUN_AHEAD (1 << 1) /* the fast engine */
 #define TIPTOE_FILTERED (1 << 2) /* threads are recorded as a filter table says */
 #define TIPTOE_TRIGGERED (1 << 3) /* with TIPTOE_FILTERED: only from a trigger on */
 #define TIPTOE_RUN_OUTSIDE (1 << 4) /* calls that leave the scope run natively */

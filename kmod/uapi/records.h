@@ -104,17 +104,26 @@ struct tiptoe_instruction {
 #define TIPTOE_SEGMENT_BYTES (16 << 20)
 
 #define TIPTOE_RUN_RESETS 0x10 /* the caches were empty before it */
-#define TIPTOE_RUN_ENDS_IN_BRANCH 0x20
+#define TIPTOE_RUN_ENDS_IN_BRANCH 0x20 /* on arm64, where that makes no access */
 
 /* What the interpreter's results depend on, beside registers, code and loads. */
 struct tiptoe_run_context {
-	__u64 features, pac_mask, dczid, vl;
-	__u64 tpidr, fpcr, fpsr;
+	__u64 features;
+	union {
+		struct {
+			__u64 pac_mask, dczid, vl;
+			__u64 tpidr, fpcr, fpsr;
+		} a64;
+		struct {
+			__u64 model[4]; /* of the undefined flags */
+			__u64 fs_base, mxcsr;
+		} x64;
+	};
 };
 
 /*
  * Instructions that the interpreter ran, and that a replay has to run again. @values holds the misses
- * of isa/a64/a64_miss.h, and then registers as for an instruction. In the daemon, accesses may
+ * of isa/common/isa_miss.h, and then registers as for an instruction. In the daemon, accesses may
  * follow: further ones of the last instruction.
  */
 struct tiptoe_run {

@@ -28,6 +28,7 @@
 #define TIPTOE_WATCHES_FIRE_AFTERWARDS true
 #define TIPTOE_WATCHES_TELL_READS false
 
+struct tiptoe_interpreter;
 struct tiptoe_workspace;
 
 struct tiptoe_arch_recording {
@@ -55,7 +56,11 @@ struct tiptoe_arch_thread {
 	u64 copied_from; /* by the last instruction, if it was from memory to memory */
 	bool is_binding; /* the last branch was a PLT's, to the loader */
 	struct tiptoe_workspace *workspace;
+	struct tiptoe_interpreter *interpreter; /* NULL on the step engine */
+	bool may_run_ahead; /* it is in the trap of our own step, and nothing else is to come of that */
 };
+
+int tiptoe_arch_survey(void);
 
 bool tiptoe_arch_fetch(unsigned long pc, void *code);
 struct tiptoe_frame tiptoe_arch_frame(const struct tiptoe_arch_thread *arch);

@@ -15,6 +15,18 @@
 
 #define HYPERVISOR_LEAF 0x40000000
 
+/* Between runs, interrupts must get in, as they would between the target's instructions. */
+static void trap_and_run_ahead(struct tiptoe_thread *thread)
+{
+	preempt_disable();
+	local_irq_enable();
+	thread->arch.may_run_ahead = true;
+	tiptoe_step_trap(thread);
+	thread->arch.may_run_ahead = false;
+	local_irq_disable();
+	preempt_enable();
+}
+
 static int on_exception(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct die_args *args = data;
@@ -37,7 +49,12 @@ static int on_exception(struct notifier_block *block, unsigned long event, void 
 	}
 	if (unlikely(tiptoe_is_under_qemu) && is_ours)
 		tiptoe_finish_rep(&thread->arch, args->regs);
-	tiptoe_step_trap(thread);
+	/* Whatever else the exception reports, the kernel is yet to act on at this pc. */
+	if (thread->arch.interpreter && is_ours && !(*dr6 & ~(DR_STEP | DR_TRAP_BITS)) &&
+	    !hw_breakpoint_active())
+		trap_and_run_ahead(thread);
+	else
+		tiptoe_step_trap(thread);
 	if (!is_ours)
 		return NOTIFY_DONE;
 	/*

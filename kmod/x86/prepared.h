@@ -4,6 +4,7 @@
 #define TIPTOE_PREPARED_H
 
 #include "architecture.h"
+#include "isa/x86/x64_op.h"
 
 #define X86_MAX_SPANS 64
 
@@ -35,6 +36,7 @@ struct x86_prepared {
 	bool has_code;
 	u8 kind;
 	u8 length; /* 0 if it is not known */
+	struct x64_op op; /* zeroed if the interpreter does not know it */
 	struct tiptoe_x86_descriptor descriptor;
 	u64 requested_at; /* the daemon has been asked about this pc, and is not asked again */
 

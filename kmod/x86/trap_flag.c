@@ -13,52 +13,16 @@
 #define PUSHF 0x9c
 #define POPF 0x9d
 
-static bool is_prefix(u8 byte)
-{
-	switch (byte) {
-	case 0x26:
-	case 0x2e:
-	case 0x36:
-	case 0x3e:
-	case 0x40 ... 0x4f:
-	case 0x64 ... 0x67:
-	case 0xf2:
-	case 0xf3:
-		return true;
-	}
-	return false;
-}
-
-unsigned int tiptoe_prefix_length(const u8 *code)
-{
-	unsigned int length = 0;
-
-	while (length < TIPTOE_X86_MAX_CODE - 1 && is_prefix(code[length]))
-		length++;
-	return length;
-}
-
-/* Of a ModR/M byte with its SIB byte and its displacement. */
-static unsigned int operand_length(u8 modrm, u8 sib)
-{
-	unsigned int mode = modrm >> 6;
-	bool has_sib = (modrm & 7) == 4;
-
-	if (mode == 3)
-		return 1;
-	if (mode == 2 || (!mode && ((has_sib ? sib : modrm) & 7) == 5))
-		return 1 + has_sib + 4;
-	return 1 + has_sib + mode;
-}
-
 void tiptoe_classify(struct x86_prepared *prepared)
 {
 	const u8 *code = prepared->code;
 	enum x86_kind kind = X86_ORDINARY;
-	unsigned int at = tiptoe_prefix_length(code), length = 1;
+	const struct x64_opening opening = tiptoe_opening_of(prepared);
+	unsigned int at = opening.size, length = 1;
 	u8 second = code[at + 1];
 
-	switch (code[at]) {
+	/* With lock, each of these faults. */
+	switch (opening.prefixes & X64_LOCK_PREFIX ? 0 : code[at]) {
 	case 0x0f:
 		/* The first two are what UMIP forbids; the last is cpuid. */
 		if (second == 0x00 || second == 0x01 || second == 0xa2)
@@ -69,7 +33,8 @@ void tiptoe_classify(struct x86_prepared *prepared)
 		break;
 	case 0x8e:
 		kind = (second >> 3 & 7) == SS_NUMBER ? X86_LOADS_SS : X86_ORDINARY;
-		length += operand_length(second, code[(at + 2) % TIPTOE_CODE_SIZE]);
+		length += 1 + x64_has_sib(second) +
+			  x64_displacement_size(second, code[(at + 2) % TIPTOE_CODE_SIZE]);
 		break;
 	case PUSHF:
 		kind = X86_PUSHES_FLAGS;

@@ -5,7 +5,10 @@
 
 #include "prepared.h"
 
-unsigned int tiptoe_prefix_length(const u8 *code);
+static inline struct x64_opening tiptoe_opening_of(const struct x86_prepared *prepared)
+{
+	return x64_open(prepared->code, TIPTOE_X86_MAX_CODE - 1, true);
+}
 
 /* Sets the kind from the code and, where safety depends on it, the length. */
 void tiptoe_classify(struct x86_prepared *prepared);
@@ -29,6 +32,23 @@ static inline u64 tiptoe_visible_flags(const struct tiptoe_arch_thread *arch,
 				       const struct pt_regs *regs)
 {
 	return regs->flags & ~(X86_EFLAGS_RF | (arch->owns_trap_flag ? X86_EFLAGS_TF : 0));
+}
+
+static __always_inline void tiptoe_read_slots(const struct tiptoe_arch_thread *arch,
+					      const struct pt_regs *regs, u64 *slots)
+{
+	const u64 values[TIPTOE_X86_SLOTS] = {
+		regs->ax,  regs->bx,  regs->cx,
+		regs->dx,  regs->si,  regs->di,
+		regs->r8,  regs->r9,  regs->r10,
+		regs->r11, regs->r12, regs->r13,
+		regs->r14, regs->r15, regs->bp,
+		regs->sp,  regs->ip,  tiptoe_visible_flags(arch, regs),
+	};
+
+#pragma GCC unroll 18
+	for (int i = 0; i < TIPTOE_X86_SLOTS; i++)
+		slots[i] = values[i];
 }
 
 #endif

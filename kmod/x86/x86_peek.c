@@ -64,6 +64,11 @@ static __always_inline bool pages_are(bool (*test)(unsigned long), u64 addr, u32
 	       (!((addr ^ last) & PAGE_MASK) || test(last));
 }
 
+bool tiptoe_is_ordinary(u64 addr)
+{
+	return pages_are(is_ordinary, addr, 1);
+}
+
 /* In pieces as large as can be, so that a word that another thread writes is not torn. */
 static bool copy_words(const void __user *from, void *to, u32 size)
 {

@@ -11,4 +11,7 @@ bool tiptoe_is_private(u64 addr, u32 size, bool runs_alone);
 /* Makes the bytes readable, if their mapping has @rights and is no device's. Context: Task work. */
 void tiptoe_fault_in(u64 addr, u32 size, unsigned long rights);
 
+/* Whether the target has a page there that is no device's. With interrupts off. */
+bool tiptoe_is_ordinary(u64 addr);
+
 #endif

@@ -8,28 +8,36 @@
 #include <linux/uaccess.h>
 
 #include "compat.h"
+#include "describe.h"
 #include "descriptor_cache.h"
+#include "fast/run_ahead.h"
 #include "operands.h"
+#include "processor.h"
 #include "thread.h"
 #include "trap_flag.h"
 #include "x86_peek.h"
 
 #define MAX_SS_LOADS 64
-#define ADDRESS_SIZE_PREFIX 0x67
-#define REPNE_PREFIX 0xf2
-#define REP_PREFIX 0xf3
 
 bool tiptoe_is_under_qemu __read_mostly;
 static const u8 pause[] = { 0xf3, 0x90 };
 
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
 {
+	struct tiptoe_thread *thread = container_of(arch, struct tiptoe_thread, arch);
+
+	if (tiptoe_recording_has(thread->recording, TIPTOE_RUN_AHEAD)) {
+		arch->interpreter = tiptoe_interpreter_create(thread);
+		if (!arch->interpreter)
+			return -ENOMEM;
+	}
 	arch->workspace = kvzalloc(sizeof(*arch->workspace), GFP_KERNEL | __GFP_NOWARN);
 	return arch->workspace ? 0 : -ENOMEM;
 }
 
 void tiptoe_arch_destroy(struct tiptoe_arch_thread *arch)
 {
+	tiptoe_interpreter_destroy(arch->interpreter);
 	kvfree(arch->workspace);
 }
 
@@ -41,15 +49,15 @@ static bool peek_code(struct x86_prepared *prepared)
 	memset(prepared->code, 0, sizeof(prepared->code));
 	return tiptoe_peek(prepared->pc, prepared->code, TIPTOE_CODE_SIZE) ||
 	       (tiptoe_peek(prepared->pc, prepared->code, first) &&
-		tiptoe_prefix_length(prepared->code) < first);
+		tiptoe_opening_of(prepared).size < first);
 }
 
 static void classify(struct x86_prepared *prepared)
 {
-	if (likely(prepared->has_code))
+	prepared->kind = prepared->length = prepared->op.kind = 0;
+	if (likely(prepared->has_code) &&
+	    !x64_decode(&prepared->op, prepared->code, prepared->pc, tiptoe_x86_features))
 		tiptoe_classify(prepared);
-	else
-		prepared->kind = prepared->length = 0;
 }
 
 static void go_without_descriptor(struct x86_prepared *prepared)
@@ -71,28 +79,19 @@ void tiptoe_fetch_late(struct tiptoe_arch_thread *arch)
 	classify(next);
 }
 
-static bool is_string_opcode(u8 opcode)
-{
-	return (opcode & 0xfc) == 0x6c ||
-	       (opcode >= 0xa4 && opcode <= 0xaf && (opcode | 1) != 0xa9);
-}
-
 /* This moves pc, so it reads the code and not the daemon's descriptor. */
 void tiptoe_finish_rep(const struct tiptoe_arch_thread *arch, struct pt_regs *regs)
 {
 	const struct x86_prepared *next = &arch->workspace->next;
-	unsigned int prefixes;
-	u64 count;
+	struct x64_opening opening;
 
 	if (likely(regs->ip != next->pc) || !next->has_code)
 		return;
-	prefixes = tiptoe_prefix_length(next->code);
-	count = memchr(next->code, ADDRESS_SIZE_PREFIX, prefixes) ? (u32)regs->cx : regs->cx;
-	if (count || !is_string_opcode(next->code[prefixes]) ||
-	    !(memchr(next->code, REP_PREFIX, prefixes) ||
-	      memchr(next->code, REPNE_PREFIX, prefixes)))
+	opening = tiptoe_opening_of(next);
+	if ((opening.prefixes & X64_ADDRESS_PREFIX ? (u32)regs->cx : regs->cx) ||
+	    !opening.repeats || !x64_is_string_opcode(next->code[opening.size]))
 		return;
-	regs->ip += prefixes + 1;
+	regs->ip += opening.size + 1;
 	regs->flags &= ~X86_EFLAGS_RF;
 }
 
@@ -103,9 +102,11 @@ static __always_inline bool apply_descriptor(struct tiptoe_thread *thread,
 	struct tiptoe_workspace *workspace = thread->arch.workspace;
 	const struct x86_span *absent;
 
-	if (unlikely(!prepared->has_code ||
-		     !tiptoe_descriptor_find(&thread->recording->arch, prepared->code,
-					     &prepared->descriptor))) {
+	if (likely(prepared->op.kind)) {
+		tiptoe_describe(&prepared->descriptor, &prepared->op);
+	} else if (unlikely(!prepared->has_code ||
+			    !tiptoe_descriptor_find(&thread->recording->arch, prepared->code,
+						    &prepared->descriptor))) {
 		go_without_descriptor(prepared);
 		if (!prepared->has_code || prepared->requested_at == prepared->pc)
 			return true;
@@ -162,17 +163,32 @@ static bool can_skip(const struct tiptoe_arch_thread *arch, const struct pt_regs
 	       !(tiptoe_visible_flags(arch, regs) & X86_EFLAGS_TF) && !hw_breakpoint_active();
 }
 
+static enum tiptoe_fetch fetch_next(struct tiptoe_thread *thread, const struct pt_regs *regs)
+{
+	struct x86_prepared *next = &thread->arch.workspace->next;
+	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->ip, next->code);
+
+	next->pc = regs->ip;
+	next->has_code = fetch == TIPTOE_FETCHED;
+	thread->arch.workspace->ss_loads = 0;
+	classify(next);
+	return fetch;
+}
+
 enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt_regs *regs,
 					 unsigned int *pending)
 {
 	struct tiptoe_workspace *workspace = thread->arch.workspace;
 	struct x86_prepared *next = &workspace->next;
-	enum tiptoe_fetch fetch = tiptoe_maps_fetch(&thread->maps, regs->ip, next->code);
+	enum tiptoe_fetch fetch = fetch_next(thread, regs);
+	/* In task work the kernel may yet restart a call or deliver a signal, so a step comes first. */
+	enum tiptoe_ran ran =
+		thread->arch.may_run_ahead ? tiptoe_run_ahead(thread, regs) : TIPTOE_RAN_NOTHING;
 
-	next->pc = regs->ip;
-	next->has_code = fetch == TIPTOE_FETCHED;
-	workspace->ss_loads = 0;
-	classify(next);
+	if (ran == TIPTOE_RAN_SOME)
+		return TIPTOE_EMULATED;
+	if (ran == TIPTOE_RAN_UP_TO_HARDWARE)
+		fetch = fetch_next(thread, regs);
 	*pending = 0;
 	thread->arch.is_at_uprobe =
 		unlikely(next->kind == X86_BREAKPOINT) && tiptoe_may_have_uprobes();

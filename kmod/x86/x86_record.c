@@ -3,6 +3,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "isa/x86/x64_flags.h"
 #include "memory/regions.h"
 #include "operands.h"
 #include "trap_flag.h"
@@ -16,28 +17,11 @@ static_assert(MAX_RECORD + sizeof(struct tiptoe_syscall) + 2 * sizeof(struct tip
 		      SZ_1K <=
 	      TIPTOE_INSTRUCTION_ROOM);
 
-static __always_inline void read_slots(const struct tiptoe_arch_thread *arch,
-				       const struct pt_regs *regs, u64 *slots)
-{
-	const u64 values[TIPTOE_X86_SLOTS] = {
-		regs->ax,  regs->bx,  regs->cx,
-		regs->dx,  regs->si,  regs->di,
-		regs->r8,  regs->r9,  regs->r10,
-		regs->r11, regs->r12, regs->r13,
-		regs->r14, regs->r15, regs->bp,
-		regs->sp,  regs->ip,  tiptoe_visible_flags(arch, regs),
-	};
-
-#pragma GCC unroll 18
-	for (int i = 0; i < TIPTOE_X86_SLOTS; i++)
-		slots[i] = values[i];
-}
-
 /* A call's registers, as they are once we have taken our flag back. */
 static void read_registers(const struct tiptoe_arch_thread *arch, const struct pt_regs *regs,
 			   struct x86_registers *now)
 {
-	read_slots(arch, regs, now->slots);
+	tiptoe_read_slots(arch, regs, now->slots);
 	if (tiptoe_trap_flag_is_in_r11(arch, regs))
 		now->slots[TIPTOE_X86_R11] &= ~X86_EFLAGS_TF;
 	tiptoe_read_xmm(now->vectors);
@@ -45,10 +29,7 @@ static void read_registers(const struct tiptoe_arch_thread *arch, const struct p
 
 static u8 nzcv_of(const struct x86_registers *regs)
 {
-	u64 flags = regs->slots[TIPTOE_X86_FLAGS];
-
-	return (flags >> X86_EFLAGS_ZF_BIT & 3) << 2 | (flags & X86_EFLAGS_CF) << 1 |
-	       (flags >> X86_EFLAGS_OF_BIT & 1);
+	return x64_nzcv_of(regs->slots[TIPTOE_X86_FLAGS]);
 }
 
 static noinline void add_state(struct tiptoe_thread *thread)
@@ -277,7 +258,7 @@ void tiptoe_arch_record(struct tiptoe_thread *thread, struct pt_regs *regs)
 		if (regs->ip == next->pc && regs->cx == arch->regs.slots[TIPTOE_X86_CX])
 			return;
 	}
-	read_slots(arch, regs, workspace->after.slots);
+	tiptoe_read_slots(arch, regs, workspace->after.slots);
 	if (next->descriptor.flags & TIPTOE_X86_CHANGES_VECTORS)
 		tiptoe_read_xmm(workspace->after.vectors);
 	record(thread, next, &workspace->after);

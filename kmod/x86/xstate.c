@@ -101,6 +101,42 @@ void tiptoe_read_xmm(u64 vectors[TIPTOE_X86_VECTORS][2])
 	local_irq_restore(flags);
 }
 
+void tiptoe_read_uppers(u64 uppers[TIPTOE_X86_VECTORS][2])
+{
+	asm volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+		     "vextractf128 $1, %%ymm\\n, 16 * \\n(%0)\n"
+		     ".endr\n"
+		     :
+		     : "r"(uppers)
+		     : "memory");
+}
+
+/* An upper half of zeros is not written, so that the CPU can go on treating it as unused. */
+void tiptoe_write_vectors(const u64 (*xmm)[2], u32 without_uppers, const u64 (*uppers)[2],
+			  u32 with_uppers)
+{
+	u32 nonzero = 0;
+
+	for (u32 left = with_uppers; left; left &= left - 1)
+		nonzero |= uppers[__ffs(left)][0] | uppers[__ffs(left)][1] ? left & -left : 0;
+	asm volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+		     "	testl $1 << \\n, %[without]\n"
+		     "	jz 1f\n"
+		     "	movups 16 * \\n(%[xmm]), %%xmm\\n\n"
+		     "1:	testl $1 << \\n, %[with]\n"
+		     "	jz 2f\n"
+		     "	vmovups 16 * \\n(%[xmm]), %%xmm\\n\n"
+		     "	testl $1 << \\n, %[nonzero]\n"
+		     "	jz 2f\n"
+		     "	vinsertf128 $1, 16 * \\n(%[uppers]), %%ymm\\n, %%ymm\\n\n"
+		     "2:\n"
+		     ".endr\n"
+		     :
+		     : [xmm] "r"(xmm), [uppers] "r"(uppers), [without] "r"(without_uppers),
+		       [with] "r"(with_uppers), [nonzero] "r"(nonzero)
+		     : "cc", "memory");
+}
+
 static void read_feature(struct tiptoe_workspace *workspace, void *to, unsigned int feature, u32 at,
 			 u32 size)
 {

@@ -30,4 +30,28 @@ void tiptoe_read_wide(struct tiptoe_workspace *workspace, unsigned int number,
 		      u8 bytes[X86_VECTOR_BYTES]);
 u64 tiptoe_read_opmask(struct tiptoe_workspace *workspace, unsigned int number);
 
+/* Context: With interrupts off, and the registers in the CPU. Those for upper halves need AVX. */
+void tiptoe_read_uppers(u64 uppers[TIPTOE_X86_VECTORS][2]);
+/* Those in @with_uppers lose all that is above them. The others keep it. */
+void tiptoe_write_vectors(const u64 (*xmm)[2], u32 without_uppers, const u64 (*uppers)[2],
+			  u32 with_uppers);
+
+static inline void tiptoe_zero_uppers(void)
+{
+	asm volatile("vzeroupper");
+}
+
+static inline u32 tiptoe_read_mxcsr(void)
+{
+	u32 mxcsr;
+
+	asm volatile("stmxcsr %0" : "=m"(mxcsr));
+	return mxcsr;
+}
+
+static inline void tiptoe_write_mxcsr(u32 mxcsr)
+{
+	asm volatile("ldmxcsr %0" : : "m"(mxcsr));
+}
+
 #endif

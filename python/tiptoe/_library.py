@@ -106,8 +106,8 @@ def check(has_failed: bool) -> None:
     said = messages.pop(threading.get_ident(), ())
     if has_failed:
         raise Error("; ".join(text for _, text in said) or "the trace cannot be read")
-    for _, text in said:
-        warnings.warn(text, TraceWarning, stacklevel=4)
+    if said:
+        warnings.warn("; ".join(text for _, text in said), TraceWarning, stacklevel=4)
 
 
 def unsigned(value: SupportsIndex) -> int:
@@ -119,6 +119,8 @@ def unsigned(value: SupportsIndex) -> int:
 
 
 def encoded(text: "str | None") -> "bytes | None":
+    if not isinstance(text, (str, type(None))):
+        raise TypeError(f"a string is wanted, not {type(text).__name__}")
     if text is not None and "\0" in text:
         raise ValueError("embedded null byte")
     return None if text is None else text.encode(errors="surrogateescape")

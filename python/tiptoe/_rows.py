@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The analyses. The program runs each, and its lines of JSON become objects."""
 import json
+import operator
+import os
 import re
 import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 from . import _paths
 from ._library import HERE, Error, TraceWarning
@@ -39,6 +41,8 @@ class Row:
         return vars(self).get(key, default)
 
     def __getattr__(self, key: str) -> Any:
+        if key.endswith("_") and key[:-1] in vars(self):
+            return vars(self)[key[:-1]]
         raise AttributeError(f"this row has no '{key}', only: {', '.join(vars(self))}")
 
     def __eq__(self, other: object) -> bool:
@@ -132,8 +136,10 @@ def option_words(options: dict[str, object]) -> Iterator[str]:
     for name, given in options.items():
         for value in given if isinstance(given, (list, tuple)) else [given]:
             option = "--" + name.rstrip("_").replace("_", "-")
+            if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+                value = operator.index(value)
             if isinstance(value, bytes):
-                value = value.hex()
+                value = value.hex() if name == "bytes" else os.fsdecode(value)
             elif name in ("addr", "function") and isinstance(value, int):
                 value = hex(value)
             if value is not None and value is not False:

@@ -206,15 +206,21 @@ class Step:
         _, values, states = self._read(where, size)
         return [value if state == c.KNOWN else None for value, state in zip(values, states)]
 
-    def _follow(self, verb: str, value: "int | str", size: int, options: dict[str, object]) -> Flow:
-        text = value if isinstance(value, str) else f"{unsigned(value):#x}/{unsigned(size)}"
+    def _follow(self, verb: str, value: "int | str", size: "int | None",
+                options: dict[str, object]) -> Flow:
+        text = value if isinstance(value, str) else f"{unsigned(value):#x}"
+        if size is not None or not isinstance(value, str):
+            text += f"/{8 if size is None else unsigned(size)}"
         return Flow(self.trace._ask(verb, Row, str(self.n), text, **options))
 
-    def origin(self, value: "int | str", size: int = 8, **options: object) -> Flow:
-        """Of a register by its name, or of memory. The options are those of the command."""
+    def origin(self, value: "int | str", size: "int | None" = None, **options: object) -> Flow:
+        """Of a register by its name, or of memory: with a size, "x1" is where x1 points.
+
+        The options are those of the command.
+        """
         return self._follow("origin", value, size, options)
 
-    def taint(self, value: "int | str", size: int = 8, **options: object) -> Flow:
+    def taint(self, value: "int | str", size: "int | None" = None, **options: object) -> Flow:
         return self._follow("taint", value, size, options)
 
     def heap(self, where: "int | str") -> "Row | None":
@@ -226,6 +232,9 @@ class Step:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Step) and (self.trace, self.n) == (other.trace, other.n)
+
+    def __index__(self) -> int:
+        return self.n
 
     def __hash__(self) -> int:
         return hash(self.n)

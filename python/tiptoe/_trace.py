@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+import re
 import struct
 from collections.abc import Iterator
 
@@ -67,8 +68,8 @@ class Trace(Steps):
               reg: "str | None" = None, *, after: "int | None" = None, before: "int | None" = None,
               tid: "int | None" = None, module: "str | None" = None,
               reverse: bool = False) -> Iterator[Step]:
-        if size == 0:
-            raise ValueError("the size is 0")
+        if 0 in (size, tid):
+            raise ValueError("the size is 0" if size == 0 else "there is no thread 0")
         batches = self._batches(c.Filter(
             ctypes.sizeof(c.Filter), flags | (c.BACKWARDS if reverse else 0),
             encoded(where) if isinstance(where, str) else None,
@@ -89,7 +90,9 @@ class Trace(Steps):
                    tid: "int | None" = None, module: "str | None" = None,
                    reverse: bool = False) -> Iterator[Step]:
         """Of the instruction at an address or a LOC; with `size`, of any in that range."""
-        return self._scan(c.RUN, where, 1 if size is None else size, after=after,
+        if size is None and not re.search(r"/\d\w*$", str(where)):
+            size = 1
+        return self._scan(c.RUN, where, size, after=after,
                           before=before, tid=tid, module=module, reverse=reverse)
 
     def reads(self, where: "int | str", size: "int | None" = None, *,
@@ -103,7 +106,7 @@ class Trace(Steps):
                after: "int | None" = None, before: "int | None" = None,
                tid: "int | None" = None, module: "str | None" = None,
                reverse: bool = False) -> Iterator[Step]:
-        """The kernel's count too, as those of the instruction before them."""
+        """The kernel's count too, and changes of mappings, as those of the instruction before."""
         return self._scan(c.WRITE, where, size, after=after,
                           before=before, tid=tid, module=module, reverse=reverse)
 
@@ -122,9 +125,17 @@ class Trace(Steps):
 
     def _ask(self, verb: str, kind: type[AnyRow], /, *operands: str,
              **options: object) -> Iterator[AnyRow]:
+        self._check_open()
+        return self._while_open(_rows.ask(verb, kind, [self.path, *operands], options))
+
+    def _check_open(self) -> None:
         if self._handles.is_closed:
             raise Error("the trace is closed")
-        return _rows.ask(verb, kind, [self.path, *operands], options)
+
+    def _while_open(self, rows: Iterator[AnyRow]) -> Iterator[AnyRow]:
+        for row in rows:
+            self._check_open()
+            yield row
 
     def _ask_for_one(self, verb: str, /, **options: object) -> Row:
         row, = self._ask(verb, Row, **options)
@@ -139,8 +150,9 @@ class Trace(Steps):
     def cfg(self, **options: object) -> Row:
         return self._ask_for_one("cfg", **options)
 
-    def diff(self, other: "Trace", **options: object) -> list[Row]:
-        return list(self._ask("diff", Row, other.path, **options))
+    def diff(self, other: "Trace | str | os.PathLike[str]", **options: object) -> list[Row]:
+        path = other.path if isinstance(other, Trace) else os.fsdecode(other)
+        return list(self._ask("diff", Row, path, **options))
 
     def find(self, **options: object) -> Iterator[Match]:
         """Such as `find(string="key")` or `find(crypto=True)`."""

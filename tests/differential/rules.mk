@@ -10,7 +10,7 @@ CHECK_TARGETS += $(BUILD)/arm64/differential
 $(eval $(call compile_rule,arm64/rig,arm64,$(ARM64_CC) -fPIE))
 $(call objects,arm64/rig,$(PURE_SOURCES)): CFLAGS += -fsanitize=undefined -fsanitize-undefined-trap-on-error
 $(BUILD)/arm64/differential: tests/differential/switch.S $(call objects,arm64/rig,$(A64_RIG) \
-		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c log% run%),$(PURE_SOURCES)) \
+		$(filter-out $(addprefix isa/a64/a64_,entries.c follow.c log% run%) isa/x86/%,$(PURE_SOURCES)) \
 		$(wildcard $(addprefix user/analysis/semantics/,flows.c arm64*.c)))
 	$(call step,LINK)
 	$(Q)$(ARM64_CC) -static-pie $^ -o $@
@@ -19,7 +19,7 @@ $(A64_RIG:%.c=$(BUILD)/lint/%.tidy): TIDY_FLAGS = --target=$(TRIPLET_arm64) $(CO
 lint-clang-tidy: $(A64_RIG:%.c=$(BUILD)/lint/%.tidy)
 
 ifeq ($(HOST_ARCH),amd64)
-CHECK_TARGETS += $(BUILD)/host/flows
+CHECK_TARGETS += $(BUILD)/host/flows $(BUILD)/x86_64/programs/random_x64
 $(BUILD)/host/flows: $(call objects,host,$(X86_FLOWS)) $(BUILD)/host/core.a
 	$(call step,LINK)
 	$(Q)$(CC) $(LDFLAGS) $^ $(call libraries,host) -o $@

@@ -43,6 +43,14 @@ def test_arm64_flows(vector_bytes, count):
     print(on_arm64("flows", vector_bytes, count))
 
 
+@pytest.mark.parametrize("count", [200_000, slow(10_000_000)])
+def test_x86_interpreter(count):
+    if not (BUILD / "host/flows").exists():
+        pytest.skip("this machine is not an x86-64")
+    output = output_of(BUILD / "x86_64/programs/random_x64", "check", 1, count)
+    assert int(output.split()[0]) > count * 0.8
+
+
 @pytest.mark.parametrize("count, mnemonics", [(8000, 480), slow(200000, 700)])
 def test_x86_flows(count, mnemonics):
     if not (BUILD / "host/flows").exists():

@@ -21,8 +21,10 @@ $(foreach arch,$(ARCHES),$(foreach dir,$(call exact_dirs,$(arch)),$(foreach leve
 	$(eval $(call exact_rule,$(arch),$(dir),$(level))))))
 
 # It is compiled together with the interpreter, whose decoder chooses its instructions.
-$(BUILD)/arm64/programs/random_instructions: $(wildcard isa/a64/* tests/include/*) \
+$(BUILD)/arm64/programs/random_instructions: $(wildcard isa/a64/* isa/common/* tests/include/*) \
 	tests/programs/arm64/random_instructions.h
+
+$(BUILD)/x86_64/programs/random_x64: $(wildcard isa/x86/* isa/common/* tests/include/*)
 
 EXACT_TIDY := $(patsubst %.c,$(BUILD)/lint/%.tidy,\
 	$(sort $(foreach arch,$(ARCHES),$(call exact_sources,$(arch)))))

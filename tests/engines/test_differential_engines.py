@@ -11,7 +11,7 @@ import pytest
 
 from harness import BUILD, succeeded, tiptoe
 
-pytestmark = pytest.mark.arch("arm64")
+arm64, x86_64 = pytest.mark.arch("arm64"), pytest.mark.arch("x86_64")
 
 RESULT = struct.Struct("<IIQ")
 Result = collections.namedtuple("Result", "code outcome hash")
@@ -68,6 +68,7 @@ def check_random_cases(guest, seed, count, timeout=300):
     assert summary["instructions"] - summary["interpreted"] < count / 2
 
 
+@arm64
 @pytest.mark.matrix(slow=True)
 @pytest.mark.debug
 @pytest.mark.parametrize("count", [1000, pytest.param(2000, marks=pytest.mark.slow)])
@@ -78,6 +79,7 @@ def test_random_instructions_are_recorded_alike(guest, count):
     assert_same_records(guest)
 
 
+@arm64
 @pytest.mark.debug
 def test_random_instructions_that_are_only_followed_give_the_same_results(guest):
     succeeded(guest.run("random_instructions 2 5000 >/tmp/cases && "
@@ -88,6 +90,7 @@ def test_random_instructions_that_are_only_followed_give_the_same_results(guest)
     succeeded(guest.run("cmp /tmp/alone.out /tmp/fast.out"))
 
 
+@arm64
 @pytest.mark.slow
 @pytest.mark.matrix
 @pytest.mark.parametrize("batch", range(5))
@@ -98,6 +101,7 @@ def test_many_random_instructions_give_the_same_results(guest, batch):
     succeeded(guest.run("rm /tmp/cases /tmp/fast.bin*"))
 
 
+@arm64
 @pytest.mark.parametrize("name", ["integer", "floating", "neon", "crypto", "exclusive", "lse",
                                   "addressing", "sve", "mops"])
 def test_compiled_programs_are_recorded_alike(guest, name):
@@ -112,6 +116,31 @@ def test_compiled_programs_are_recorded_alike(guest, name):
     succeeded(tiptoe("verify", guest.dir / "fast.bin"))
 
 
+@x86_64
+@pytest.mark.matrix
+@pytest.mark.debug
+@pytest.mark.parametrize("seed, count", [(1, 6000), *[
+    pytest.param(seed, 250_000, marks=pytest.mark.slow) for seed in range(2, 6)]])
+def test_random_x86_instructions_are_recorded_alike(guest, seed, count):
+    succeeded(guest.run(f"random_x64 write {seed} {count} >/tmp/cases", timeout=600))
+    assert run_on(guest, "step", "random_x64_run", "/tmp/cases", 900)["interpreted"] == 0
+    summary = run_on(guest, "fast", "random_x64_run", "/tmp/cases", 900)
+    assert summary["instructions"] - summary["interpreted"] < 500 + count / 20
+    succeeded(guest.run("test -s /tmp/step.out && cmp /tmp/step.out /tmp/fast.out"))
+    assert_same_records(guest)
+    succeeded(tiptoe("verify", guest.dir / "fast.bin"))
+    run_on(guest, "fast", "random_x64_run", "/tmp/cases", 900, "--range _start.._start+1")
+    succeeded(guest.run("cmp /tmp/step.out /tmp/fast.out && rm /tmp/cases"))
+
+
+@x86_64
+@pytest.mark.parametrize("count", [5000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_the_x86_interpreter_agrees_with_the_emulator(guest, count):
+    agreed = succeeded(guest.run(f"random_x64 check 1 {count}", timeout=900)).stdout.split()[0]
+    assert int(agreed) > count * 0.8
+
+
+@arm64
 @pytest.mark.matrix
 @pytest.mark.debug
 def test_return_addresses_are_signed_as_by_the_hardware(guest):

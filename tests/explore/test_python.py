@@ -93,6 +93,20 @@ def test_the_analyses_are_objects(package):
         assert trace.unpack() == [] and trace.cfg(function="malloc").blocks
 
 
+def test_a_size_counts_however_it_is_given(package):
+    with package.open(SLEEP) as trace:
+        step = trace[1000]
+        assert step.origin("sp", 2).value.size == step.origin(step.regs["sp"], 2).value.size == 2
+        by_size = list(trace.executions(step.pc, 8))
+        assert list(trace.executions(f"{step.pc:#x}/8")) == by_size
+        assert len(by_size) > len(list(trace.executions(step.pc)))
+        assert list(trace.find(string=b"libc")) == list(trace.find(string="libc")) != []
+        assert next(trace.steps(after=step)).n == 1001
+        calls = trace.syscalls()
+    with pytest.raises(package.Error, match="closed"):
+        next(calls)
+
+
 def test_an_x64dbg_recording_has_its_own_registers(package, tmp_path):
     with pytest.warns(package.TraceWarning, match="thread ids"):
         trace = package.open(busy_recording(32).save(tmp_path))

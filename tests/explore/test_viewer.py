@@ -53,6 +53,17 @@ def test_from_a_crash_to_its_cause(guest):
         view.press("o", then=r"It comes from:\n.*copied from")
 
 
+def test_a_list_gives_the_focus_back_and_a_cut_is_marked(sleep):
+    change = max(line["n"] for line in objects("dump", sleep, "--count", 2000)
+                 if "x0" in line.get("regs", ()))
+    with Terminal(sleep.parent, sleep, change + 1, size=(80, 30)) as view:
+        view.expect(r"[0-9a-fx]~$")
+        view.press("S", "s", "Tab", "o", then="Origin of x0")
+        view.expect("Enter goes there")
+        view.press("Escape", then="Registers")
+        view.press("o", then="Origin of x0")
+
+
 def test_each_move_goes_where_the_commands_say(sleep):
     call = objects("calls", sleep, "--function", "_int_malloc", "--depth", "1")[2]
     n, before, after = call["n"], call["n"] - 1, call["end_n"]

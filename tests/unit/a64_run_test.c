@@ -221,7 +221,7 @@ static void both_loops_run_a_program_up_to_its_system_call(void **state)
 
 	for (int follows = 0; follows < 2; follows++) {
 		u64 out[16];
-		struct a64_run run = { out, out + 12, 100 };
+		struct isa_run run = { out, out + 12, 100 };
 
 		cpu = (struct a64_cpu){ .regs = { { data, 2 }, start },
 					.features = ~0ULL,
@@ -236,7 +236,7 @@ static void both_loops_run_a_program_up_to_its_system_call(void **state)
 		assert_ptr_equal(run.cursor, out + 6);
 		assert_memory_equal(out, follows ? writes : misses, sizeof(misses));
 	}
-	assert_memory_equal(cache.values.data + data % A64_DATA_CACHE, memory, 16);
+	assert_memory_equal(cache.values.data + data % ISA_DATA_CACHE, memory, 16);
 }
 
 static void missing_features_go_to_the_hardware(void **state)

@@ -93,7 +93,6 @@ struct arch {
 	struct arch_control (*control)(uint64_t pc, const void *code, size_t size);
 
 	/* These may be NULL or empty for an architecture that we can read but not record. */
-	bool has_fast_engine;
 	const char *debug_registers; /* what takes them and how many there are, for a message */
 	enum qbdt_hint (*branch_hint)(const void *code, size_t size);
 	/* The GOT slot that a PLT stub jumps through, or 0 if no stub starts at @pc. */

@@ -109,7 +109,6 @@ const struct arch arch_arm64 = {
 	.capstone_arch = CS_ARCH_ARM64,
 	.capstone_mode = CS_MODE_LITTLE_ENDIAN,
 	.control = control,
-	.has_fast_engine = true,
 	.debug_registers =
 		"as does each 8 bytes of a watch; most CPUs have 6 for code and 4 for data",
 	.branch_hint = branch_hint,

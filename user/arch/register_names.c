@@ -97,7 +97,7 @@ static bool x86_register(const char *name, struct named_register *reg)
 			if (strcasecmp(name, names[i][form]) != 0)
 				continue;
 			snprintf(reg->name, sizeof(reg->name), "%s", names[i][form]);
-			reg->loc = reg_loc(x86_slots[i]) + form / 4;
+			reg->loc = reg_loc(x64_slot(i)) + form / 4;
 			reg->size = 1U << form % 4;
 			return true;
 		}

@@ -8,16 +8,12 @@
 
 #include "arch/slots.h"
 #include "arch/syscalls.h"
+#include "isa/x86/x64_flags.h"
 
 #define TWO_BYTES 0x0f00
-#define REX_W 8
 #define OPERAND_SIZE 0x66
 #define REP 0xf3
 #define XBEGIN_MODRM 0xf8
-#define COUNT_SLOT 2
-#define ZERO_FLAG 0x40
-
-const uint8_t x86_slots[16] = { 0, 2, 3, 1, X86_SP_SLOT, 14, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13 };
 
 /* As much of an instruction as its control flow depends on. */
 struct opening {
@@ -29,28 +25,16 @@ struct opening {
 	bool short_operand, short_address;
 };
 
-static bool is_prefix(uint8_t byte)
-{
-	return (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 || byte == 0xf0 ||
-	       (byte & 0xfe) == 0xf2;
-}
-
 static struct opening open_up(const struct arch *arch, const uint8_t *code, size_t size)
 {
-	struct opening opening = {};
-	size_t at = 0;
+	const struct x64_opening prefixes =
+		x64_open(code, MIN(size, UINT8_MAX), arch->word_size == 8);
+	struct opening opening = { .rex = prefixes.rex,
+				   .repeats = prefixes.repeats,
+				   .short_operand = prefixes.prefixes & X64_OPERAND_PREFIX,
+				   .short_address = prefixes.prefixes & X64_ADDRESS_PREFIX };
+	size_t at = prefixes.size;
 
-	for (; at < size; at++) {
-		bool is_rex = arch->word_size == 8 && code[at] >> 4 == 4;
-
-		if (!is_rex && !is_prefix(code[at]))
-			break;
-		opening.rex = is_rex ? code[at] : 0;
-		if ((code[at] | 1) == REP)
-			opening.repeats = code[at];
-		opening.short_operand |= code[at] == OPERAND_SIZE;
-		opening.short_address |= code[at] == 0x67;
-	}
 	if (at + 1 < size && code[at] == 0x0f) {
 		opening.opcode = TWO_BYTES;
 		at++;
@@ -98,12 +82,9 @@ static enum control_kind kind_of(const struct opening *opening)
 	case TWO_BYTES | 0x05:
 	case TWO_BYTES | 0x34:
 		return CONTROL_SYSCALL;
-	case 0x6c ... 0x6f:
-	case 0xa4 ... 0xa7:
-	case 0xaa ... 0xaf:
-		return opening->repeats ? CONTROL_REPEAT : CONTROL_NONE;
 	default:
-		return CONTROL_NONE;
+		return opening->repeats && x64_is_string_opcode(opening->opcode) ? CONTROL_REPEAT :
+										   CONTROL_NONE;
 	}
 }
 
@@ -124,7 +105,7 @@ static bool is_far(const struct opening *opening)
 /* Whether a near branch cuts its target to 16 bits. A distance's length outweighs the vendor. */
 static bool is_narrow(const struct arch *arch, const struct opening *opening)
 {
-	if (!opening->short_operand || opening->rex & REX_W)
+	if (!opening->short_operand || opening->rex & X64_REX_W)
 		return false;
 	if (arch->word_size == 4)
 		return true;
@@ -164,19 +145,15 @@ static uint64_t count_in(const struct arch *arch, const struct opening *opening,
 
 bool x86_condition_holds(unsigned int condition, uint64_t flags)
 {
-	const bool c = flags & 1, p = flags & 4, z = flags & ZERO_FLAG, s = flags & 0x80,
-		   o = flags & 0x800;
-	const bool even[] = { o, c, z, c || z, s, p, s != o, z || s != o };
-
-	return even[condition / 2] != condition % 2;
+	return x64_holds(x64_flags_from(flags), condition);
 }
 
 static bool is_taken(const struct arch *arch, const struct opening *opening,
 		     const struct qbdt_state *before)
 {
 	const uint64_t flags = before->regs[X86_FLAGS_SLOT];
-	const bool z = flags & ZERO_FLAG;
-	uint64_t count = count_in(arch, opening, before->regs[COUNT_SLOT]);
+	const bool z = flags & X64_ZF;
+	uint64_t count = count_in(arch, opening, before->regs[X64_CX]);
 
 	if (opening->opcode == 0xe3)
 		return !count;
@@ -191,10 +168,10 @@ static size_t pointer_size(const struct arch *arch, const struct opening *openin
 {
 	if (!is_far(opening))
 		return is_narrow(arch, opening) ? sizeof(uint16_t) : arch->word_size;
-	if (opening->rex & REX_W && (opening->opcode != 0xff || read->size >= sizeof(uint64_t)))
+	if (opening->rex & X64_REX_W && (opening->opcode != 0xff || read->size >= sizeof(uint64_t)))
 		return sizeof(uint64_t);
-	return opening->short_operand && !(opening->rex & REX_W) ? sizeof(uint16_t) :
-								   sizeof(uint32_t);
+	return opening->short_operand && !(opening->rex & X64_REX_W) ? sizeof(uint16_t) :
+								       sizeof(uint32_t);
 }
 
 static bool find_pointer(const struct arch *arch, const struct opening *opening,
@@ -202,7 +179,7 @@ static bool find_pointer(const struct arch *arch, const struct opening *opening,
 			 uint64_t *pointer)
 {
 	if (opening->opcode == 0xff && *opening->rest >> 6 == 3) {
-		*pointer = before->regs[x86_slots[(opening->rex & 1) << 3 | (*opening->rest & 7)]];
+		*pointer = before->regs[x64_slot((opening->rex & 1) << 3 | (*opening->rest & 7))];
 		*pointer &= is_narrow(arch, opening) ? UINT16_MAX : UINT64_MAX;
 		return true;
 	}
@@ -226,13 +203,13 @@ static struct arch_flow flow_of_repeat(const struct arch *arch, const struct ope
 				       const struct qbdt_state *before, uint64_t end)
 {
 	const uint64_t count =
-		count_in(arch, opening, slot_after(inst, COUNT_SLOT, before->regs[COUNT_SLOT]));
+		count_in(arch, opening, slot_after(inst, X64_CX, before->regs[X64_CX]));
 	const bool compares = (opening->opcode | 9) == 0xaf;
 	const bool is_equal =
-		slot_after(inst, X86_FLAGS_SLOT, before->regs[X86_FLAGS_SLOT]) & ZERO_FLAG;
+		slot_after(inst, X86_FLAGS_SLOT, before->regs[X86_FLAGS_SLOT]) & X64_ZF;
 	struct arch_flow flow = { .next = end, .has_alternative = true, .target = inst->pc };
 
-	if (count && !(inst->reg_mask >> COUNT_SLOT & 1))
+	if (count && !(inst->reg_mask >> X64_CX & 1))
 		return flow;
 	if (count && (!compares || is_equal == (opening->repeats == REP)))
 		flow.next = inst->pc;

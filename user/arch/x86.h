@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "isa/x86/x64_op.h"
+
 #define X86_SP_SLOT 15
 #define X86_FLAGS_SLOT 17
 
@@ -16,9 +18,6 @@ enum x86_quirk {
 	X86_LACKS_TZCNT = 1 << 2, /* and runs it as bsf */
 	X86_ALL_QUIRKS = (1 << 3) - 1,
 };
-
-/* By a register's number in an instruction: ax, cx, dx, bx, sp, bp, si, di, r8 to r15. */
-extern const uint8_t x86_slots[16];
 
 /* @condition is the low four bits of an opcode. */
 bool x86_condition_holds(unsigned int condition, uint64_t flags);

@@ -44,7 +44,7 @@ static void fill_dump(struct x64dbg *out, const struct qbdt_record *record)
 	uint8_t *at = out->dump;
 
 	for (size_t i = 0; i < layout->general; i++) {
-		at = put_word(out, at, state->regs[x86_slots[i]]);
+		at = put_word(out, at, state->regs[x64_slot(i)]);
 		memcpy(out->dump + layout->ymm * out->word_size + i * YMM_SIZE, &state->vectors[i],
 		       sizeof(state->vectors[i]));
 	}

@@ -165,7 +165,6 @@ int options_init(struct record_options *options, const struct tiptoe_options *gi
 		.max_stall_ms = given->max_stall_ms ? MIN(given->max_stall_ms, INT32_MAX) :
 						      DEFAULT_MAX_STALL_MS,
 		.run_ahead = given->engine != TIPTOE_ENGINE_STEP,
-		.must_run_ahead = given->engine == TIPTOE_ENGINE_FAST,
 		.keeps_log = given->flags & TIPTOE_OPTION_FORMAT_LOG,
 		.follow_children = !(given->flags & TIPTOE_OPTION_NO_CHILDREN),
 		.parallel = given->flags & TIPTOE_OPTION_PARALLEL,

@@ -10,7 +10,7 @@
 #include "util/text.h"
 #include "util/version.h"
 
-#define VERSIONS "2025-11-25 2025-06-18 2025-03-26 2024-11-05"
+#define VERSIONS "2025-11-25 2025-06-18 2024-11-05"
 #define LATEST_VERSION "2025-11-25"
 #define MAX_MESSAGE (1 << 20)
 #define MAX_WAITING 1000
@@ -108,7 +108,12 @@ static void take_request(struct mcp *mcp, json_t *request, const char *method)
 
 static void take_message(struct mcp *mcp, const char *text, size_t size)
 {
-	json_t *message = json_loadb(text, size, JSON_DECODE_ANY, NULL);
+	/* An integer may be too large for 64 bits, and its request still wants its own answer. */
+	json_t *message =
+		json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) ?:
+			json_loadb(text, size,
+				   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
+				   NULL);
 	const json_t *id = json_object_get(message, "id");
 	const char *method = json_get_text(message, "method");
 	const bool has_id = json_is_string(id) || json_is_number(id);

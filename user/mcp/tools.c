@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "mcp/tools.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "util/alloc.h"
 
 #define USUAL_ROWS 50
 #define MAX_ROWS 500
 #define MAX_TEXT 4096
+#define LARGEST_EXACT 0x1p53
 
 enum parameter_type {
 	TEXT,
 	COUNT,
+	POSITIVE,
 	POSITION, /* a count, or text */
 	FLAG,
 };
@@ -46,8 +48,12 @@ struct tools_parameter {
 		OPERAND("value", TEXT,                                                         \
 			"A register such as x0 or rax, or memory as ADDRESS/BYTES"),           \
 		OPTION("after", FLAG, "Take the value after that instruction, not before it"), \
-		ADDRESSES
-#define ADDRESSES OPTION("addresses", FLAG, "Also follow pointers and indexes, as into a table")
+		FOLLOWING
+#define FOLLOWING                                                                                   \
+	OPTION("addresses", FLAG, "Also follow pointers and indexes, as into a table"),             \
+		OPTION("steps", POSITIVE,                                                           \
+		       "List this many of the steps, which come before the findings (default 40)"), \
+		OPTION("all", FLAG, "List every finding, and sum none up")
 
 static const struct tool {
 	const char *name, *verb, *about;
@@ -57,8 +63,8 @@ static const struct tool {
 	{ "info",
 	  "info",
 	  "Summarise a trace: totals, threads, modules, its end, and a crash's stack.",
-	  { OPTION("stats", FLAG, "Also the hottest functions and loops; needs top"),
-	    OPTION("top", COUNT, "This many of each") } },
+	  { OPTION("stats", FLAG, "Also the hottest functions and loops"),
+	    OPTION("top", POSITIVE, "With stats, this many of each") } },
 	{ "instructions",
 	  "dump",
 	  "List instructions, with the registers and memory that they changed.",
@@ -66,7 +72,9 @@ static const struct tool {
 	{ "state",
 	  "at",
 	  "Give the registers before an instruction, and on request more.",
-	  { MOMENT, OPTION("mem", TEXT, "Memory, as LOC/BYTES; LOC is a register, " LOC),
+	  { MOMENT,
+	    OPTION("mem", TEXT,
+		   "Up to 4,096 bytes of memory, as LOC/BYTES; LOC is a register, " LOC),
 	    OPTION("stack", FLAG, "The call stack"),
 	    OPTION("heap", TEXT, "Who allocated and freed the block at this LOC") } },
 	{ "find",
@@ -74,7 +82,7 @@ static const struct tool {
 	  "Find where something happened. Give one of the first six parameters.",
 	  { OPTION("string", TEXT, "Text in memory, even if it was built byte by byte"),
 	    OPTION("bytes", TEXT, "Hexadecimal bytes in memory"),
-	    OPTION("value", TEXT, "A number that is loaded, stored or put in a register"),
+	    OPTION("value", POSITION, "A number that is loaded, stored or put in a register"),
 	    OPTION("addr", TEXT, "What reads, writes or runs LOC[/BYTES]; LOC is " LOC),
 	    OPTION("insn", TEXT, "Instructions with these words, such as svc"),
 	    OPTION("crypto", FLAG, "The ciphers and hashes that ran"),
@@ -83,7 +91,7 @@ static const struct tool {
 	  "strings",
 	  "List the strings that the run read, wrote or built.",
 	  { OPTION("made", FLAG, "Only those that were made at run time"),
-	    OPTION("min", COUNT, "The fewest characters, from 4"), SELECTION } },
+	    OPTION("min", POSITIVE, "The fewest characters, from 4"), SELECTION } },
 	{ "syscalls",
 	  "syscalls",
 	  "List the system calls, decoded as strace would.",
@@ -92,7 +100,7 @@ static const struct tool {
 	  "calls",
 	  "List function calls in the order of their tree, with arguments and results.",
 	  { OPTION("function", TEXT, "Only calls of this function, and theirs"),
-	    OPTION("depth", COUNT, "At most this many levels"), SELECTION } },
+	    OPTION("depth", POSITIVE, "At most this many levels"), SELECTION } },
 	{ "origin",
 	  "origin",
 	  "Follow a value back to the input or the constants that it came from.",
@@ -105,9 +113,9 @@ static const struct tool {
 	  "taint",
 	  "Follow an input on to where it went. Give one source.",
 	  { OPTION("file", TEXT, "A file that the target read, as it named it"),
-	    OPTION("syscall", TEXT, "A system call's name, or its instruction's number"),
+	    OPTION("syscall", POSITION, "A system call's name, or its instruction's number"),
 	    OPTION("fd", COUNT, "A descriptor"), OPTION("arg", COUNT, "An index into argv"),
-	    OPTION("env", TEXT, "A variable's name"), ADDRESSES } },
+	    OPTION("env", TEXT, "A variable's name"), FOLLOWING } },
 	{ "unpack",
 	  "unpack",
 	  "List where written memory began to run; the original entry point is last.",
@@ -115,20 +123,20 @@ static const struct tool {
 	{ "handlers",
 	  "handlers",
 	  "Find a bytecode machine's dispatcher, and list the handlers that ran.",
-	  { OPTION("dispatcher", COUNT, "Take the Nth likeliest"), SELECTION } },
+	  { OPTION("dispatcher", POSITIVE, "Take the Nth likeliest"), SELECTION } },
 };
 
 static const struct tools_parameter shared[] = {
 	OPTION("trace", TEXT, "Which trace; needed if there are several"),
 	OPTION("offset", COUNT, "Skip this many rows: the next_offset of the answer before"),
-	OPTION("limit", COUNT, "At most this many rows (default 50)"),
+	OPTION("limit", POSITIVE, "At most this many rows (default 50)"),
 	{},
 };
 
 static void describe(json_t *schema, const struct tools_parameter *parameter)
 {
 	static const char *const types[] = {
-		[TEXT] = "string", [COUNT] = "integer", [FLAG] = "boolean"
+		[TEXT] = "string", [COUNT] = "integer", [POSITIVE] = "integer", [FLAG] = "boolean"
 	};
 
 	for (; parameter->name; parameter++) {
@@ -138,7 +146,10 @@ static void describe(json_t *schema, const struct tools_parameter *parameter)
 				      json_pack("{ss}", "type", types[parameter->type]);
 
 		json_put(own, "description", json_string(parameter->about));
-		json_put(own, "minimum", parameter->type == COUNT ? json_integer(0) : NULL);
+		json_put(own, "minimum",
+			 parameter->type == COUNT || parameter->type == POSITIVE ?
+				 json_integer(parameter->type == POSITIVE) :
+				 NULL);
 		json_put(json_object_get(schema, "properties"), parameter->name, own);
 		if (parameter->is_required)
 			json_array_append_new(json_object_get(schema, "required"),
@@ -170,7 +181,6 @@ json_t *tools_list(const struct tools_traces *traces)
 		describe(schema, tool->parameters);
 		describe(schema, shared + !tool->verb);
 		json_put(json_object_get(properties, "limit"), "maximum", json_integer(MAX_ROWS));
-		json_put(json_object_get(properties, "limit"), "minimum", json_integer(1));
 		if (tool->verb && json_array_size(traces->names) > 1)
 			json_array_append_new(json_object_get(schema, "required"),
 					      json_string("trace"));
@@ -205,18 +215,31 @@ static const struct tools_parameter *find_parameter(const struct tools_parameter
 	return list->name ? list : NULL;
 }
 
+/* To a schema, 5.0 is an integer too. Negative if it is none. */
+static json_int_t count_in(const json_t *value)
+{
+	const double real = json_is_real(value) ? json_real_value(value) : -1;
+
+	if (json_is_integer(value))
+		return json_integer_value(value);
+	return real >= 0 && real <= LARGEST_EXACT && real == (double)(json_int_t)real ?
+		       (json_int_t)real :
+		       -1;
+}
+
 static bool has_type(const json_t *value, enum parameter_type type)
 {
-	const bool is_text = json_is_string(value) && json_string_length(value) <= MAX_TEXT;
-	const bool is_count = json_is_integer(value) && json_integer_value(value) >= 0;
-
+	if (json_is_string(value))
+		return (type == TEXT || type == POSITION) &&
+		       strnlen(json_string_value(value), MAX_TEXT) == json_string_length(value);
 	return type == FLAG ? json_is_boolean(value) :
-			      (type != COUNT && is_text) || (type != TEXT && is_count);
+			      type != TEXT && count_in(value) >= (type == POSITIVE);
 }
 
 static char *check(const struct tool *tool, const json_t *arguments)
 {
-	static const char *const wanted[] = { [TEXT] = "a string of up to 4,096 bytes",
+	static const char *const wanted[] = { [TEXT] = "a string of up to 4,096 bytes, without NUL",
+					      [POSITIVE] = "a whole number from 1",
 					      [COUNT] = "a whole number from 0",
 					      [POSITION] = "a whole number from 0, or a string",
 					      [FLAG] = "true or false" };
@@ -265,10 +288,14 @@ static void add_values(struct tools_call *call, const struct tool *tool, const j
 		if (!value || json_is_false(value) || each->is_operand != are_operands)
 			continue;
 		text = json_is_string(value) ? xstrdup(json_string_value(value)) :
-					       xasprintf("%" PRIu64, json_to_number(value));
-		add_word(call, are_operands	  ? xstrdup(text) :
-			       each->type == FLAG ? xasprintf("--%s", each->name) :
-						    xasprintf("--%s=%s", each->name, text));
+					       xasprintf("%" JSON_INTEGER_FORMAT, count_in(value));
+		add_word(call, are_operands ?
+				       xstrdup(text) :
+			       each->type == FLAG ?
+				       xasprintf("--%s", each->name) :
+				       xasprintf("--%s=%s",
+						 strcmp(each->name, "steps") ? each->name : "limit",
+						 text));
 		free(text);
 	}
 }
@@ -278,14 +305,17 @@ char *tools_begin_call(struct tools_call *call, const struct tools_traces *trace
 {
 	const struct tool *tool = find_tool(name);
 	const char *path = choose_trace(traces, json_object_get(arguments, "trace"));
-	char *problem = check(tool, arguments);
+	char *problem;
 
-	*call = (struct tools_call){ .offset = json_get_number(arguments, "offset"),
-				     .limit = json_has(arguments, "limit") ?
-						      json_get_number(arguments, "limit") :
-						      USUAL_ROWS };
-	if (!problem && call->limit - 1 >= MAX_ROWS)
-		problem = xasprintf("'limit' must be from 1 to %d", MAX_ROWS);
+	*call = (struct tools_call){ .offset =
+					     MAX(count_in(json_object_get(arguments, "offset")), 0),
+				     .limit =
+					     json_has(arguments, "limit") ?
+						     count_in(json_object_get(arguments, "limit")) :
+						     USUAL_ROWS };
+	problem = call->limit - 1 >= MAX_ROWS ?
+			  xasprintf("'limit' must be a whole number from 1 to %d", MAX_ROWS) :
+			  check(tool, arguments);
 	if (problem || !tool->verb)
 		return problem;
 	if (!path)

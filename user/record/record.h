@@ -34,8 +34,7 @@ struct record_options {
 	uint64_t last; /* 0 to keep all */
 	uint64_t buffer_size; /* 0 to suit the machine */
 	uint32_t max_stall_ms;
-	bool run_ahead; /* the fast engine, where there is one */
-	bool must_run_ahead;
+	bool run_ahead; /* the fast engine */
 	bool keeps_log; /* --format log */
 	bool follow_children;
 	bool parallel;

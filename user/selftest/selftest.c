@@ -106,8 +106,6 @@ static const struct selftest_check *run_recording(struct suite *suite,
 
 static const char *why_absent(enum selftest_engine engine)
 {
-	if (engine == SELFTEST_FAST && !arch_native()->has_fast_engine)
-		return "this architecture has no fast engine";
 	if (engine == SELFTEST_SYSCALLS && syscall(SYS_bpf, -1, NULL, 0) && errno == ENOSYS)
 		return "the kernel lacks CONFIG_BPF_SYSCALL";
 	return NULL;

@@ -433,6 +433,7 @@ static void escape(struct viewer *viewer)
 		report_note("cancelled");
 	} else if (viewer->list.is_open) {
 		viewer->list.is_open = !viewer->now.exists;
+		viewer->focus = viewer->focus_under_list;
 	} else {
 		viewer->focus = PANE_LISTING;
 		viewer->is_pinned = false;

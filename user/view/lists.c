@@ -66,6 +66,8 @@ void view_begin_list(struct viewer *viewer, enum view_list_kind kind, const char
 {
 	struct view_list *list = &viewer->list;
 
+	if (!list->is_open)
+		viewer->focus_under_list = viewer->focus;
 	job_stop(&list->job);
 	view_free_rows(&list->rows);
 	free(list->title);

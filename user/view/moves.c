@@ -271,7 +271,10 @@ void view_go_to_text(struct viewer *viewer, const char *text)
 				     viewer->timeline->count);
 		return;
 	}
-	if (locspec_has_register(viewer->trace->arch, text)) {
+	if (number_before_end(text)) {
+		report_error("there is no instruction %s: the trace has %" PRIu64, text,
+			     viewer->timeline->count);
+	} else if (locspec_has_register(viewer->trace->arch, text)) {
 		view_show_memory(viewer, text);
 	} else if (viewer_await_index(viewer)) {
 		filter.end = viewer->timeline->count;

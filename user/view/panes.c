@@ -81,8 +81,8 @@ static int draw_row(const struct view_box *box, int line, size_t left, bool is_c
 		    const char *text)
 {
 	const unsigned int style = is_chosen ? STYLE_CHOSEN : 0;
-	const int used =
-		1 + screen_put(box->top + line, box->left + 1, box->width - 1, left, style, text);
+	const int used = 1 + screen_put(box->top + line, box->left + 1, box->width - 1, left,
+					style | STYLE_MARKS_CUT, text);
 
 	screen_printf(box->top + line, box->left, 1, style, "%c%c", MARK(GREEN),
 		      sign == ' ' && is_chosen ? '>' : sign);
@@ -138,8 +138,8 @@ static void draw_listing(struct viewer *viewer)
 
 		if (note)
 			screen_printf(box->top + line, at, box->width - at,
-				      i == chosen ? STYLE_CHOSEN : 0, "%c  ; %s ", MARK(GREEN),
-				      note->text);
+				      i == chosen ? STYLE_CHOSEN : 0, "%c%c ; %s ",
+				      at < used ? '~' : ' ', MARK(GREEN), note->text);
 	}
 }
 
@@ -158,7 +158,8 @@ static void draw_list(struct viewer *viewer, struct view_list *list)
 	/* The rest of the chosen row. */
 	for (int i = 0; i < spare; i++)
 		screen_put(box->top + height + i, 1, box->width - 1,
-			   list->left + (size_t)(i + 1) * (box->width - 1), STYLE_CHOSEN,
+			   list->left + (size_t)(i + 1) * (box->width - 1) - 1,
+			   STYLE_CHOSEN | (i == spare - 1 ? STYLE_MARKS_CUT : 0),
 			   list->rows.list[row].text);
 	/* As far up as the last top, if the chosen row then stays in sight. */
 	for (int i = 1; i < height && row > list->top; i++)
@@ -342,12 +343,14 @@ static void draw_stack(struct viewer *viewer)
 	     i < MIN(json_array_size(stack), first_frame(viewer) + box->height); i++) {
 		const json_t *frame = json_array_get(stack, i);
 
-		screen_printf(box->top + (int)(i - first_frame(viewer)), box->left, box->width,
-			      viewer->focus == PANE_STACK && i == viewer->frame ? STYLE_CHOSEN : 0,
-			      "%c#%-2zu %c%s", MARK(DIM), i, MARK(YELLOW),
-			      json_get_text(frame, json_has(frame, "symbol") ? "symbol" :
-						   json_has(frame, "loc")    ? "loc" :
-									       "function"));
+		screen_printf(
+			box->top + (int)(i - first_frame(viewer)), box->left, box->width,
+			(viewer->focus == PANE_STACK && i == viewer->frame ? STYLE_CHOSEN : 0) |
+				STYLE_MARKS_CUT,
+			"%c#%-2zu %c%s", MARK(DIM), i, MARK(YELLOW),
+			json_get_text(frame, json_has(frame, "symbol") ? "symbol" :
+					     json_has(frame, "loc")    ? "loc" :
+									 "function"));
 	}
 	json_decref(stack);
 }
@@ -376,14 +379,17 @@ static void draw_bars(const struct viewer *viewer, bool of_modules)
 		     sample && end < box->width &&
 		     sample_key(overview_at(viewer->overview, end, box->width), of_modules) == key;)
 			end++;
+		/* A name begins after the cursor, rather than under it. */
+		for (; sample && at <= now && now < MIN(start + 16, end - 4); at++)
+			screen_printf(line, box->left + at, 1, 0, "%c=", colour);
 		if (end - start < 4)
 			at = start;
 		else if (sample && of_modules)
 			at += screen_printf(line, box->left + at, end - at, 0, "%c%s", colour,
 					    sample->module ? sample->module->name : "?");
 		else if (sample)
-			at += screen_printf(line, box->left + at, end - at, 0, "%c%" PRIu64, colour,
-					    key);
+			at += screen_printf(line, box->left + at, end - at, STYLE_MARKS_CUT,
+					    "%c%" PRIu64, colour, key);
 		for (; sample && at < end; at++)
 			screen_printf(line, box->left + at, 1, 0, "%c%c", colour,
 				      end - start < 4 ? ':' : '=');

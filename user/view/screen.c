@@ -160,8 +160,11 @@ int screen_put(int line, int column, int width, size_t skip, unsigned int style,
 		/* So for a control character, and for what the terminal's locale lacks. */
 		if (point <= 0 || (columns = wcwidth(point)) <= 0)
 			point = '?', columns = 1;
-		if ((int64_t)(at + columns - skip) > width)
+		if ((int64_t)(at + columns - skip) > width) {
+			if (style & STYLE_MARKS_CUT && at > skip)
+				mvaddch(line, column + (int)(at - skip) - 1, '~');
 			break;
+		}
 		if (at >= skip)
 			mvaddnwstr(line, column + (int)(at - skip), &(wchar_t){ point }, 1);
 		at += columns;

@@ -11,6 +11,8 @@
 enum screen_style {
 	STYLE_CHOSEN = 1 << 0,
 	STYLE_UNDERLINED = 1 << 1,
+	STYLE_MARKS_CUT =
+		1 << 2, /* with a ~, so that part of a number does not pass for all of it */
 };
 
 /* Returns -1 after reporting why not. Until the end, messages go to screen_message(). */

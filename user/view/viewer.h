@@ -83,7 +83,7 @@ struct viewer {
 	struct view_rows listing;
 	size_t listing_top, listing_left;
 	struct view_list list, help;
-	enum view_pane focus;
+	enum view_pane focus, focus_under_list;
 	struct view_box boxes[PANES];
 	size_t reg, reg_top, frame;
 	uint64_t addr, size, memory_top; /* the bytes that are chosen */

@@ -185,7 +185,7 @@ static int hint_how_to_build(const char *kernel)
 {
 	if (!strcmp(kernel, "debug") || !strcmp(kernel, "cfi"))
 		return report_hint(
-			"'make guest-%s' in tiptoe's source directory builds it, for arm64 only",
+			"'make guest-%s' in tiptoe's source directory builds it for arm64; x86-64 has 'make guest-x86_64-debug'",
 			kernel);
 	return report_hint(
 		"install the package tiptoe-guests; or in tiptoe's source directory, 'make' builds the usual guests and 'make listed-guests' all of Debian's");

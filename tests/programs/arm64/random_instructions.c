@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// build: isa/a64/a64_*.c
+// build: isa/a64/a64_*.c isa/common/isa_*.c
 /*
  * Usage: random_instructions SEED COUNT >CASES
  * Draws encodings from all of A64's groups. It keeps those that the interpreter takes, and a few that

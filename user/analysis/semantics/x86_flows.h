@@ -84,12 +84,12 @@ void x86_condition_flows(const struct x86_step *s, uint64_t to, unsigned int siz
 
 static inline struct x86_operand x86_register(unsigned int number, unsigned int size)
 {
-	return (struct x86_operand){ .loc = reg_loc(x86_slots[number]), .size = size };
+	return (struct x86_operand){ .loc = reg_loc(x64_slot(number)), .size = size };
 }
 
 static inline uint64_t x86_loc(unsigned int number)
 {
-	return reg_loc(x86_slots[number]);
+	return reg_loc(x64_slot(number));
 }
 
 static inline bool x86_is_vector(const struct x86_operand *operand)

@@ -83,7 +83,7 @@ static bool spread_sign(const struct x86_step *s)
 
 static uint64_t value_of(const struct x86_step *s, unsigned int number)
 {
-	return s->before->regs[x86_slots[number]];
+	return s->before->regs[x64_slot(number)];
 }
 
 static struct x86_operand on_stack(const struct x86_step *s, int offset, unsigned int size)
@@ -243,7 +243,7 @@ static bool ret(const struct x86_step *s)
 static bool string(const struct x86_step *s)
 {
 	uint64_t count = value_of(s, CX) << (64 - 8 * s->address_size);
-	unsigned int slot = x86_slots[CX];
+	unsigned int slot = x64_slot(CX);
 
 	if (s->repeats && !count)
 		return true;

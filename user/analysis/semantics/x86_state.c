@@ -70,7 +70,7 @@ static bool accesses(const struct x86_step *s, uint64_t loc)
 /* fxsave and fxrstor have the detail set. For the others, eax chooses among what the CPU has. */
 static unsigned int wanted_parts(const struct x86_step *s)
 {
-	return s->detail ? PART_XMM : s->before->regs[x86_slots[AX]] & (PART_XMM | PART_YMM);
+	return s->detail ? PART_XMM : s->before->regs[x64_slot(AX)] & (PART_XMM | PART_YMM);
 }
 
 /* What was written between two offsets is not from a register that we follow. */

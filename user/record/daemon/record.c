@@ -380,16 +380,12 @@ static int record(struct recorder *recorder, const struct arch *arch, const char
 	return status;
 }
 
-static int check_machine(const struct record_options *options, const struct arch *arch)
+static int check_machine(const struct arch *arch)
 {
 	if (!arch) {
 		report_error(
 			"cannot record on this machine: tiptoe records on arm64 and x86-64 only");
 		return report_hint("add --vm to record in a guest");
-	}
-	if (options->must_run_ahead && !arch->has_fast_engine) {
-		report_error("there is no fast engine for %s", arch->name);
-		return report_hint("use --engine step, or leave the option out");
 	}
 	return 0;
 }
@@ -404,7 +400,7 @@ int record_run(const struct record_options *options, struct record_observer *obs
 	char *path = NULL;
 	int status = 0;
 
-	if (check_machine(options, arch))
+	if (check_machine(arch))
 		return EXIT_OUR_FAILURE;
 	/* Left to adapt, malloc keeps the buffers of finished traces, megabytes for each. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER);

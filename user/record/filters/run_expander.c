@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "arch/arch.h"
 #include "replay_log.h"
 #include "util/report.h"
 
@@ -36,7 +37,7 @@ static int expand(struct bytes *out, struct expanded_process *process, struct qb
 	const struct tiptoe_record *first, *last;
 	size_t size, last_at;
 
-	process->replayer = process->replayer ?: log_replayer_create();
+	process->replayer = process->replayer ?: log_replayer_create(arch_native()->qbdt_id);
 	if (!process->replayer)
 		out_of_memory();
 	last = first = log_replayer_run(process->replayer, run, state, &size);

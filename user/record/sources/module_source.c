@@ -112,15 +112,10 @@ static int check_abi(int fd)
 		"load the module that was built with this program: sudo rmmod tiptoe && sudo modprobe tiptoe");
 }
 
-static bool runs_ahead(const struct record_options *options, const struct arch *arch)
-{
-	return options->run_ahead && arch->has_fast_engine;
-}
-
-static uint32_t flags_for(const struct record_options *options, const struct arch *arch)
+static uint32_t flags_for(const struct record_options *options)
 {
 	return (options->follow_children ? TIPTOE_FOLLOW_CHILDREN : 0) |
-	       (runs_ahead(options, arch) ? TIPTOE_RUN_AHEAD : 0) |
+	       (options->run_ahead ? TIPTOE_RUN_AHEAD : 0) |
 	       (record_has_filter(options) ? TIPTOE_FILTERED : 0) |
 	       (locations_have_trigger(&options->locations) ? TIPTOE_TRIGGERED : 0) |
 	       (options->starts_all ? TIPTOE_START_ALL : 0) |
@@ -137,7 +132,7 @@ static int start(struct module_source *module, const struct record_options *opti
 	struct tiptoe_output *outputs = xcalloc(TIPTOE_MAX_OUTPUTS, sizeof(*outputs));
 	struct tiptoe_start config = {
 		.size = sizeof(config),
-		.flags = flags_for(options, arch),
+		.flags = flags_for(options),
 		.max_stall_ms = options->max_stall_ms,
 		.max_instructions = options->max_instructions,
 		.outputs = (uintptr_t)outputs,
@@ -409,9 +404,9 @@ struct source *source_open_module(const struct record_options *options, const st
 	module = xcalloc(1, sizeof(*module));
 	module->source = (struct source){
 		.operations = &operations,
-		.engine = runs_ahead(options, arch) ? "fast" : "step",
+		.engine = options->run_ahead ? "fast" : "step",
 		.has_instructions = true,
-		.has_runs = runs_ahead(options, arch),
+		.has_runs = options->run_ahead,
 		.poll_fd = fd,
 	};
 	module->page_size = getpagesize();

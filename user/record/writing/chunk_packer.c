@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "isa/a64/a64_miss.h"
+#include "isa/common/isa_miss.h"
 
 #define RUN_WORDS (sizeof(struct tiptoe_run) / sizeof(uint64_t))
 
@@ -40,8 +40,8 @@ static void pack_run(struct bytes *to, struct differences *last, const struct ti
 	memcpy(head, run, sizeof(head));
 	for (size_t i = 0; i < RUN_WORDS; i++)
 		put_difference(&to[HEADS], &last->head[i], head[i]);
-	for (const struct a64_miss *miss = (const void *)run->values; (const __u64 *)miss < word;
-	     miss = a64_miss_after(miss)) {
+	for (const struct isa_miss *miss = (const void *)run->values; (const __u64 *)miss < word;
+	     miss = isa_miss_after(miss)) {
 		put_difference(&to[PLACES], &index, miss->index);
 		bytes_put(&to[PLACES], miss->size);
 		if (miss->size) {
@@ -67,8 +67,8 @@ static void unpack_run(struct bytes_view *from, struct differences *last, struct
 		get_difference(&from[HEADS], &last->head[i]);
 	memcpy(run, last->head, sizeof(last->head));
 	word = run->values + run->misses_size / sizeof(*word);
-	for (struct a64_miss *miss = (void *)run->values; (__u64 *)miss < word;
-	     miss = (void *)a64_miss_after(miss)) {
+	for (struct isa_miss *miss = (void *)run->values; (__u64 *)miss < word;
+	     miss = (void *)isa_miss_after(miss)) {
 		miss->index = get_difference(&from[PLACES], &index);
 		miss->size = bytes_get(&from[PLACES]);
 		if (miss->size) {

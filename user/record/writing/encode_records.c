@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "isa/a64/a64_miss.h"
+#include "isa/common/isa_miss.h"
 #include "record/syscalls/output_buffers.h"
 #include "record/writing/layout_lines.h"
 #include "record/writing/trace_writer.h"
@@ -309,17 +309,21 @@ static int add_run(struct trace_writer *writer, struct writer_thread *thread,
 	const void *end = (const char *)run->values + run->misses_size;
 	const uint64_t first = writer->n;
 
-	for (const struct a64_miss *miss = (const void *)run->values; (const void *)miss < end;
-	     miss = a64_miss_after(miss)) {
+	for (const struct isa_miss *miss = (const void *)run->values; (const void *)miss < end;
+	     miss = isa_miss_after(miss)) {
+		const struct isa_long_code *long_code = isa_miss_long_code(miss);
+		const void *code = long_code ? (const void *)long_code->bytes : &miss->at;
+		const size_t size = long_code ? long_code->size : sizeof(miss->at);
 		const uint64_t pc = miss->value[0];
 		int result;
 
-		if (miss->size || miss->index > kept || (miss->index == kept && kept < run->count))
+		if (!isa_miss_is_code(miss) || miss->index > kept ||
+		    (miss->index == kept && kept < run->count))
 			continue;
 		writer->n = first + miss->index;
 		if (modules_want_code(&writer->modules, pc))
-			modules_check_code(&writer->modules, pc, &miss->at, sizeof(miss->at));
-		result = log_writer_note_code(writer->output.log, pc, &miss->at, sizeof(miss->at));
+			modules_check_code(&writer->modules, pc, code, size);
+		result = log_writer_note_code(writer->output.log, pc, code, size);
 		if (result < 0)
 			return -1;
 		if (result == QBDT_NEW_CODE)

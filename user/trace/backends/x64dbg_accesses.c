@@ -142,7 +142,7 @@ static void add_stack_operand(const struct operand_decoder *decoder, const char 
 	if (!pushes && shape->count && shape->operands[0].base == X86_SP_SLOT)
 		shape->operands[0].displacement += size;
 	shape->operands[shape->count++] = (struct operand){
-		.base = strcmp(name, "leave") ? X86_SP_SLOT : x86_slots[5],
+		.base = strcmp(name, "leave") ? X86_SP_SLOT : x64_slot(5),
 		.index = NO_REGISTER,
 		.direction = pushes ? QBDT_WRITE : QBDT_READ,
 		.size = size,

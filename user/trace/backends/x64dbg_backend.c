@@ -79,7 +79,7 @@ static void read_registers(const struct arch *arch, struct position *position)
 	const uint8_t *context = position->block.context;
 
 	for (size_t i = 0; i < count; i++)
-		position->state.regs[x86_slots[i]] = get64(context + i * word) & arch->address_mask;
+		position->state.regs[x64_slot(i)] = get64(context + i * word) & arch->address_mask;
 	position->pc = get64(context + count * word) & arch->address_mask;
 	position->state.regs[X86_FLAGS_SLOT] = get32(context + (count + 1) * word);
 	position->state.nzcv = nzcv_from_rflags(position->state.regs[X86_FLAGS_SLOT]);

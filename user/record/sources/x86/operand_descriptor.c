@@ -62,7 +62,7 @@ static uint8_t slot_of(ZydisRegister reg)
 	if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15)
 		return TIPTOE_X86_NONE;
 	reg = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-	return x86_slots[reg - ZYDIS_REGISTER_RAX];
+	return x64_slot(reg - ZYDIS_REGISTER_RAX);
 }
 
 static bool is_stack(const ZydisDecodedOperand *memory)

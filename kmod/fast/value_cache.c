@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "value_cache.h"
+#include "fast/value_cache.h"
 
 #include <linux/sizes.h>
 
@@ -9,9 +9,9 @@
 /* A longer segment makes a smaller log, and a slower seek. */
 #define SEGMENT_INSTRUCTIONS SZ_2M
 
-static void forget_code(struct a64_cache *contents)
+static void forget_code(struct tiptoe_arch_cache *contents)
 {
-	contents->salt += A64_SALT_STEP;
+	contents->salt += ISA_SALT_STEP;
 	if (!contents->salt)
 		memset(contents->code, 0, sizeof(contents->code));
 }
@@ -24,7 +24,8 @@ void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
 
 	if (cache->runs && (must_reset || cache->instructions >= SEGMENT_INSTRUCTIONS ||
 			    bytes - cache->first_byte >= TIPTOE_SEGMENT_BYTES)) {
-		memset(&cache->contents.values, 0, sizeof(cache->contents.values));
+		memset64((u64 *)&cache->contents.values, 0,
+			 sizeof(cache->contents.values) / sizeof(u64));
 		forget_code(&cache->contents);
 		cache->runs = cache->instructions = 0;
 	} else if (cache->new_code != new_code) {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The caches that a replay of the interpreter's runs keeps too: see isa/a64/a64_miss.h. */
+/* The caches that a replay of the interpreter's runs keeps too: see isa/common/isa_miss.h. */
 #ifndef TIPTOE_VALUE_CACHE_H
 #define TIPTOE_VALUE_CACHE_H
 
-#include "isa/a64/a64_log.h"
+#include "fast/interpreter.h"
 
 struct tiptoe_address_space;
 
@@ -11,7 +11,7 @@ struct tiptoe_value_cache {
 	u32 runs, instructions; /* since it was empty */
 	u64 first_byte; /* of its space's, at that time */
 	u32 new_code; /* as last seen */
-	struct a64_cache contents;
+	struct tiptoe_arch_cache contents;
 };
 
 /* Before a run: empties it, if @must_reset or a segment is due. Context: Trap hook. */

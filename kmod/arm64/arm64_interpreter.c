@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "thread.h"
-
 #include <asm/fpsimd.h>
 #include <asm/pointer_auth.h>
-#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "atomics.h"
 #include "copies.h"
-#include "interpreter.h"
-#include "isa/a64/a64_log.h"
+#include "fast/interpreter.h"
+#include "isa/a64/a64_loop.h"
 #include "unexported.h"
-#include "value_cache.h"
 #include "vectors.h"
 
 #define FPCR sys_reg(3, 3, 4, 4, 0)
@@ -21,9 +17,14 @@
 #define NZCV_SHIFT 28
 #define NZCV_MASK (PSR_N_BIT | PSR_Z_BIT | PSR_C_BIT | PSR_V_BIT)
 
+static_assert(sizeof(struct tiptoe_run) + sizeof(struct a64_regs) + sizeof(struct a64_vectors) +
+		      A64_MISS_ROOM <=
+	      TIPTOE_FULL_ROOM - TIPTOE_INSTRUCTION_ROOM);
+static_assert(A64_ACCESS_WORDS * sizeof(u64) <= TIPTOE_INSTRUCTION_ROOM);
+
 static struct tiptoe_interpreter *interpreter_of(struct a64_cpu *cpu)
 {
-	return container_of(cpu, struct tiptoe_interpreter, cpu);
+	return container_of(cpu, struct tiptoe_interpreter, arch.cpu);
 }
 
 static bool is_ordinary(struct a64_cpu *cpu, u64 addr)
@@ -94,7 +95,7 @@ static bool sign(struct a64_cpu *cpu, bool key_b, u64 *pointer, u64 modifier)
 /* Without TIF_SVE the instruction must trap, so that the kernel gives the thread its registers. */
 static struct a64_sve *fetch_sve(struct a64_cpu *cpu)
 {
-	struct a64_sve *sve = interpreter_of(cpu)->sve;
+	struct a64_sve *sve = interpreter_of(cpu)->arch.sve;
 
 	if (!sve || !test_thread_flag(TIF_SVE) || !tiptoe_read_sve(sve, cpu->vectors))
 		return NULL;
@@ -103,20 +104,18 @@ static struct a64_sve *fetch_sve(struct a64_cpu *cpu)
 
 static void set_window(struct a64_cpu *cpu, struct tiptoe_thread *thread)
 {
-	const struct tiptoe_code_range *range = tiptoe_maps_fetched_from(&thread->maps);
-	const bool is_filtered = tiptoe_thread_is_filtered(thread);
+	const struct tiptoe_span window = tiptoe_window_of(thread);
 
-	cpu->guarded = range->vm_flags & VM_ARM64_BTI;
-	cpu->window_start = is_filtered ? thread->filter.window.start : range->start;
-	cpu->window_end = is_filtered ? thread->filter.window.end : range->start + range->size;
+	cpu->guarded = tiptoe_maps_fetched_from(&thread->maps)->vm_flags & VM_ARM64_BTI;
+	cpu->window_start = window.start;
+	cpu->window_end = window.end;
 }
 
 static bool move_window(struct a64_cpu *cpu)
 {
 	struct tiptoe_thread *thread = interpreter_of(cpu)->thread;
 
-	if (!tiptoe_maps_range_at(&thread->maps, cpu->regs.pc) ||
-	    (tiptoe_thread_is_filtered(thread) && !tiptoe_filter_move_window(thread, cpu->regs.pc)))
+	if (!tiptoe_move_window(thread, cpu->regs.pc))
 		return false;
 	set_window(cpu, thread);
 	return true;
@@ -150,54 +149,31 @@ static u64 read_features(void)
 #undef FEATURE
 }
 
-/* Threads that take turns share one, as their runs are then in one order. */
-static void find_cache(struct tiptoe_interpreter *interpreter)
+size_t tiptoe_interpreter_tail(const struct tiptoe_thread *thread)
 {
-	struct tiptoe_address_space *space = interpreter->thread->stream->space;
-	struct tiptoe_value_cache *cache;
-
-	interpreter->owns_cache =
-		tiptoe_recording_has(interpreter->thread->recording, TIPTOE_PARALLEL);
-	/* Pairs with the cmpxchg() below. */
-	interpreter->cache = smp_load_acquire(&space->cache);
-	if (interpreter->cache)
-		return;
-	cache = tiptoe_space_allocate_cache(sizeof(*cache));
-	interpreter->cache = interpreter->owns_cache		 ? cache :
-			     cmpxchg(&space->cache, NULL, cache) ?:
-								   cache;
-	if (interpreter->cache != cache)
-		tiptoe_space_free_cache(cache);
+	return system_supports_sve() ? sizeof(struct a64_sve) : 0;
 }
 
-struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *thread)
+void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
 {
 	static const struct a64_machine machine = { is_ordinary, compare_and_swap, before_exclusive,
 						    sign,	 move_window,	   before_sp_use,
 						    ends_run };
-	struct tiptoe_interpreter *interpreter = kvzalloc(
-		sizeof(*interpreter) + (system_supports_sve() ? sizeof(struct a64_sve) : 0),
-		GFP_KERNEL | __GFP_NOWARN);
+	struct a64_cpu *cpu = &interpreter->arch.cpu;
 
-	if (!interpreter)
-		return NULL;
-	interpreter->thread = thread;
-	interpreter->sve = system_supports_sve() ? (void *)(interpreter + 1) : NULL;
-	interpreter->cpu.machine = &machine;
-	interpreter->cpu.fetch_sve = fetch_sve;
-	interpreter->cpu.monitor = &thread->arch.monitor;
-	interpreter->cpu.features = read_features();
-	interpreter->cpu.dczid = read_sysreg(dczid_el0);
-	interpreter->cpu.pac_mask = ptrauth_user_pac_mask();
-	find_cache(interpreter);
-	return interpreter;
+	interpreter->arch.sve = system_supports_sve() ? (void *)(interpreter + 1) : NULL;
+	cpu->machine = &machine;
+	cpu->fetch_sve = fetch_sve;
+	cpu->monitor = &interpreter->thread->arch.monitor;
+	cpu->features = read_features();
+	cpu->dczid = read_sysreg(dczid_el0);
+	cpu->pac_mask = ptrauth_user_pac_mask();
 }
 
-void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter)
+bool tiptoe_interpreter_takes(const struct tiptoe_interpreter *interpreter)
 {
-	if (interpreter && interpreter->owns_cache)
-		tiptoe_space_free_cache(interpreter->cache);
-	kvfree(interpreter);
+	return a64_handler_in(a64_entry_of(interpreter->thread->arch.code,
+					   interpreter->arch.cpu.features)) != a64_refuse;
 }
 
 static u64 tag_check_mode(void)
@@ -221,13 +197,12 @@ static bool has_unmodelled_state(void)
 	       tag_check_mode() > SYNCHRONOUS_TAG_CHECKS || tiptoe_is_streaming(true);
 }
 
-bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const struct pt_regs *regs)
+bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_regs *regs)
 {
 	struct tiptoe_thread *thread = interpreter->thread;
-	struct a64_cpu *cpu = &interpreter->cpu;
+	struct a64_cpu *cpu = &interpreter->arch.cpu;
 
-	/* That covers signals, rescheduling, rseq aborts, and vector registers that are not live. */
-	if (read_thread_flags() & EXIT_TO_USER_MODE_WORK || has_unmodelled_state())
+	if (has_unmodelled_state())
 		return false;
 	if (unlikely(cpu->code_generation != thread->maps.generation)) {
 		cpu->code_generation = thread->maps.generation;
@@ -247,7 +222,7 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const stru
 	cpu->fpsr = read_sysreg_s(FPSR);
 	cpu->tpidr = read_sysreg(tpidr_el0);
 	cpu->written_v = cpu->written_z = cpu->written_p = 0;
-	cpu->vl = interpreter->sve ? thread_get_sve_vl(&current->thread) : 0;
+	cpu->vl = interpreter->arch.sve ? thread_get_sve_vl(&current->thread) : 0;
 	cpu->sve = NULL;
 	cpu->store_span = tag_check_mode() ? MTE_GRANULE_SIZE : A64_PAGE;
 	/* Only a process that has no other thread can make one, and not during a run. */
@@ -257,10 +232,72 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, const stru
 	return true;
 }
 
+static void *add_registers(struct tiptoe_run *record, const struct a64_cpu *cpu,
+			   const struct a64_regs *before, u64 *value)
+{
+	u32 gprs = 0, vectors = cpu->written_v | cpu->written_z;
+
+	/* Without a branch: each is stored, and kept if it has changed. */
+	for (int i = 0; i < TIPTOE_GPRS; i++) {
+		const u32 has_changed = cpu->regs.x[i] != before->x[i];
+
+		*value = cpu->regs.x[i];
+		value += has_changed;
+		gprs |= has_changed << i;
+	}
+	record->changed_gprs = gprs;
+	record->changed_vectors = vectors;
+	for (; vectors; vectors &= vectors - 1) {
+		const u64 *vector = a64_get_v(cpu, __fls(vectors & -vectors));
+
+		*value++ = vector[0];
+		*value++ = vector[1];
+	}
+	return value;
+}
+
+bool tiptoe_interpreter_log(struct tiptoe_interpreter *interpreter, struct a64_cache *cache,
+			    struct isa_run *run, struct tiptoe_run *record)
+{
+	struct a64_cpu *cpu = &interpreter->arch.cpu;
+	const u32 limit = run->left;
+
+	record->pc = cpu->regs.pc;
+	record->context =
+		(struct tiptoe_run_context){ cpu->features,
+					     .a64 = { cpu->pac_mask, cpu->dczid, cpu->vl,
+						      cpu->tpidr, cpu->fpcr, cpu->fpsr } };
+	cpu->cache = cache;
+	a64_run_logging(cpu, run);
+	if (run->left == limit) {
+		a64_log_take_back(cpu);
+		return false;
+	}
+	record->end_pc = cpu->regs.pc;
+	record->record.flags =
+		cpu->nzcv | (a64_branch_class(run->last_code) ? TIPTOE_RUN_ENDS_IN_BRANCH : 0);
+	record->record.size =
+		add_registers(record, cpu, &interpreter->thread->arch.regs, run->cursor) -
+		(void *)record;
+	return true;
+}
+
+void tiptoe_interpreter_follow(struct tiptoe_interpreter *interpreter, struct isa_run *run)
+{
+	interpreter->arch.cpu.cache = NULL;
+	a64_run_following(&interpreter->arch.cpu, run);
+}
+
+void tiptoe_interpreter_tell_filter(struct tiptoe_interpreter *interpreter,
+				    const struct isa_run *run)
+{
+	tiptoe_filter_ran(interpreter->thread, run->last_pc, tiptoe_branch_flow(run->last_code));
+}
+
 void tiptoe_interpreter_leave(struct tiptoe_interpreter *interpreter, struct pt_regs *regs)
 {
 	struct tiptoe_arch_thread *arch = &interpreter->thread->arch;
-	struct a64_cpu *cpu = &interpreter->cpu;
+	struct a64_cpu *cpu = &interpreter->arch.cpu;
 
 	uaccess_ttbr0_disable();
 	cpu->regs.pstate = (regs->pstate & ~(NZCV_MASK | PSR_BTYPE_MASK)) |

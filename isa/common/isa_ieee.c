@@ -3,7 +3,7 @@
  * Each operation finds at least two bits more than the format keeps, ORs whatever it had to drop
  * into the lowest, and rounds once.
  */
-#include "a64_vec_ieee.h"
+#include "isa_ieee.h"
 
 #define TOP_BIT (1ULL << 63)
 /* Below that of any number or product, so that a zero is always the smaller term of a sum. */
@@ -18,25 +18,25 @@ struct number {
 	bool negative;
 };
 
-static inline int fraction_bits(const struct a64_fpu *fpu)
+static inline int fraction_bits(const struct isa_fpu *fpu)
 {
 	return fpu->is_double ? 52 : 23;
 }
 
-static inline int bias(const struct a64_fpu *fpu)
+static inline int bias(const struct isa_fpu *fpu)
 {
 	return fpu->is_double ? 1023 : 127;
 }
 
-static inline u64 refuse(struct a64_fpu *fpu)
+static inline u64 refuse(struct isa_fpu *fpu)
 {
 	fpu->refused = true;
 	return 0;
 }
 
-static inline struct number unpack(struct a64_fpu *fpu, u64 bits)
+static inline struct number unpack(struct isa_fpu *fpu, u64 bits)
 {
-	u64 magnitude = bits & ~a64_float_sign(fpu);
+	u64 magnitude = bits & ~isa_float_sign(fpu);
 	int biased = (int)(magnitude >> fraction_bits(fpu));
 	struct number number = { 0, ZERO_EXPONENT, bits != magnitude };
 
@@ -48,9 +48,9 @@ static inline struct number unpack(struct a64_fpu *fpu, u64 bits)
 	return number;
 }
 
-static inline u64 pack(struct a64_fpu *fpu, bool negative, u64 significand, int exponent)
+static inline u64 pack(struct isa_fpu *fpu, bool negative, u64 significand, int exponent)
 {
-	u64 sign = negative ? a64_float_sign(fpu) : 0, kept, dropped, magnitude;
+	u64 sign = negative ? isa_float_sign(fpu) : 0, kept, dropped, magnitude;
 	int fraction = fraction_bits(fpu), spare, biased;
 
 	if (!significand)
@@ -68,7 +68,7 @@ static inline u64 pack(struct a64_fpu *fpu, bool negative, u64 significand, int 
 	return sign | magnitude;
 }
 
-static inline u64 pack_wide(struct a64_fpu *fpu, bool negative, wide significand, int exponent)
+static inline u64 pack_wide(struct isa_fpu *fpu, bool negative, wide significand, int exponent)
 {
 	u64 high = significand >> 64;
 	int excess = high ? 64 - __builtin_clzll(high) : 0;
@@ -77,9 +77,9 @@ static inline u64 pack_wide(struct a64_fpu *fpu, bool negative, wide significand
 	return pack(fpu, negative, kept | ((wide)kept << excess != significand), exponent + excess);
 }
 
-u64 a64_float_add(struct a64_fpu *fpu, u64 a, u64 b)
+u64 isa_float_add(struct isa_fpu *fpu, u64 a, u64 b)
 {
-	bool a_is_larger = (a & ~a64_float_sign(fpu)) >= (b & ~a64_float_sign(fpu));
+	bool a_is_larger = (a & ~isa_float_sign(fpu)) >= (b & ~isa_float_sign(fpu));
 	struct number large = unpack(fpu, a_is_larger ? a : b);
 	struct number small = unpack(fpu, a_is_larger ? b : a);
 	/* The 1 leaves room for a carry. */
@@ -91,7 +91,7 @@ u64 a64_float_add(struct a64_fpu *fpu, u64 a, u64 b)
 	return pack(fpu, large.negative && (sum || small.negative), sum, large.exponent + 1);
 }
 
-u64 a64_float_multiply(struct a64_fpu *fpu, u64 a, u64 b)
+u64 isa_float_multiply(struct isa_fpu *fpu, u64 a, u64 b)
 {
 	struct number x = unpack(fpu, a), y = unpack(fpu, b);
 	wide product = (wide)x.significand * y.significand;
@@ -107,7 +107,7 @@ static inline wide align(wide value, int distance)
 	return value >> distance | (value >> distance << distance != value);
 }
 
-u64 a64_float_multiply_add(struct a64_fpu *fpu, u64 a, u64 b, u64 addend)
+u64 isa_float_multiply_add(struct isa_fpu *fpu, u64 a, u64 b, u64 addend)
 {
 	struct number x = unpack(fpu, a), y = unpack(fpu, b), z = unpack(fpu, addend);
 	int product_exponent = x.exponent + y.exponent, term_exponent = z.exponent - 64;
@@ -124,7 +124,7 @@ u64 a64_float_multiply_add(struct a64_fpu *fpu, u64 a, u64 b, u64 addend)
 }
 
 /* Long division. A significand leaves 11 bits of a word free, and those make one digit. */
-u64 a64_float_divide(struct a64_fpu *fpu, u64 a, u64 b)
+u64 isa_float_divide(struct isa_fpu *fpu, u64 a, u64 b)
 {
 	const int digit = 11, digits = 5;
 	struct number x = unpack(fpu, a), y = unpack(fpu, b);
@@ -142,7 +142,7 @@ u64 a64_float_divide(struct a64_fpu *fpu, u64 a, u64 b)
 }
 
 /* Each step takes two bits of the radicand and gives one of the root. */
-u64 a64_float_square_root(struct a64_fpu *fpu, u64 a)
+u64 isa_float_square_root(struct isa_fpu *fpu, u64 a)
 {
 	struct number x = unpack(fpu, a);
 	int odd = x.exponent & 1, steps = fraction_bits(fpu) + 2;
@@ -164,27 +164,27 @@ u64 a64_float_square_root(struct a64_fpu *fpu, u64 a)
 }
 
 /* The magnitude of @x as an integer. Its exponent is at most 0. */
-static inline u64 whole_part(struct a64_fpu *fpu, struct number x, enum a64_rounding rounding)
+static inline u64 whole_part(struct isa_fpu *fpu, struct number x, enum isa_rounding rounding)
 {
 	wide fixed = align((wide)x.significand << 64, -x.exponent);
 	u64 whole = fixed >> 64, fraction = fixed;
 
 	fpu->inexact |= fraction != 0;
-	if (rounding == A64_TIES_TO_EVEN)
+	if (rounding == ISA_TIES_TO_EVEN)
 		return whole + ((fraction | (whole & 1)) > TOP_BIT);
-	if (rounding == A64_TIES_AWAY)
+	if (rounding == ISA_TIES_AWAY)
 		return whole + (fraction >= TOP_BIT);
-	return whole + (fraction && rounding == (x.negative ? A64_DOWNWARD : A64_UPWARD));
+	return whole + (fraction && rounding == (x.negative ? ISA_DOWNWARD : ISA_UPWARD));
 }
 
-u64 a64_float_round(struct a64_fpu *fpu, u64 a, enum a64_rounding rounding)
+u64 isa_float_round(struct isa_fpu *fpu, u64 a, enum isa_rounding rounding)
 {
 	struct number x = unpack(fpu, a);
 
 	return x.exponent >= 0 ? a : pack(fpu, x.negative, whole_part(fpu, x, rounding), 0);
 }
 
-u64 a64_float_convert(struct a64_fpu *fpu, u64 a)
+u64 isa_float_convert(struct isa_fpu *fpu, u64 a)
 {
 	struct number x = unpack(fpu, a);
 
@@ -192,18 +192,18 @@ u64 a64_float_convert(struct a64_fpu *fpu, u64 a)
 	return pack(fpu, x.negative, x.significand, x.exponent);
 }
 
-u64 a64_float_from_fixed(struct a64_fpu *fpu, u64 value, struct a64_fixed type)
+u64 isa_float_from_fixed(struct isa_fpu *fpu, u64 value, struct isa_fixed type)
 {
 	bool negative;
 
 	if (!type.is_64_bit)
-		value = type.is_signed ? a64_sign_extend(value, 32) : (u32)value;
+		value = type.is_signed ? isa_sign_extend(value, 32) : (u32)value;
 	negative = type.is_signed && value >= TOP_BIT;
 	return pack(fpu, negative, negative ? -value : value, -type.fraction_bits);
 }
 
-u64 a64_float_to_fixed(struct a64_fpu *fpu, u64 a, struct a64_fixed type,
-		       enum a64_rounding rounding)
+u64 isa_float_to_fixed(struct isa_fpu *fpu, u64 a, struct isa_fixed type,
+		       enum isa_rounding rounding)
 {
 	u64 mask = type.is_64_bit ? ~0ULL : ~0U, limit, magnitude;
 	struct number x = unpack(fpu, a);

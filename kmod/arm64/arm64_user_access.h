@@ -4,8 +4,8 @@
  * checks an unprivileged access as it would the target's own: permissions, keys and tags. Unlike
  * get_user(), these keep the address's tag whether or not the target's system calls accept one.
  */
-#ifndef TIPTOE_USER_ACCESS_H
-#define TIPTOE_USER_ACCESS_H
+#ifndef TIPTOE_ARM64_USER_ACCESS_H
+#define TIPTOE_ARM64_USER_ACCESS_H
 
 #include <linux/uaccess.h>
 

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The loop over quick forms. A file that includes it defines LOOP_MODE first. */
+#ifndef TIPTOE_X64_LOOP_BODY_H
+#define TIPTOE_X64_LOOP_BODY_H
+
+#include "isa/sp_use.h"
+#include "x64_loops.h"
+#include "x64_quick.h"
+
+#define LONG_TAG \
+	(ISA_SALT_STEP >> 1) /* sends an instruction of more than a word down a slower path */
+#define SLOTS (LOOP_MODE == X64_LOGS ? ISA_CODE_CACHE : X64_FOLLOWED_CODE)
+
+struct looping {
+	struct isa_run *run;
+	u32 limit;
+	u64 previous_start,
+		previous_end; /* of the window; a call through a PLT soon comes back to it */
+};
+
+ISA_INLINE u64 salt_of(const struct x64_cpu *cpu)
+{
+	return LOOP_MODE == X64_LOGS ? cpu->cache->salt : 0;
+}
+
+ISA_INLINE void note_last(const struct x64_cpu *cpu, struct isa_run *run,
+			  const struct x64_cached_code *last)
+{
+	if (!last)
+		return;
+	run->last_pc = (last->tag ^ salt_of(cpu)) & ~LONG_TAG;
+	run->last_code = last->op.kind;
+}
+
+static void log_code(struct x64_cpu *cpu, const struct x64_cached_code *cached, u64 pc)
+{
+	const u32 length = cached->op.length;
+	const u64 miss[] = { pc,
+			     length < 8 ? cached->code[0] & isa_ones(8 * length) : cached->code[0],
+			     (length > 8 ? cached->code[1] & isa_ones(8 * length - 64) : 0) |
+				     (u64)length << 56 };
+
+	cpu->cursor = isa_log_bytes(cpu->cursor, cpu->index, ISA_LONG_CODE, sizeof(miss), miss);
+}
+
+/* False ends the run. */
+static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct looping *looping,
+						    struct x64_cached_code *cached, u64 pc,
+						    u64 first)
+{
+	u64 second;
+	const bool is_whole = x64_read(cpu, pc + 8, 8, &second);
+
+	if (LOOP_MODE == X64_LOGS && (void *)cpu->cursor > looping->run->full)
+		return false;
+	cached->code[0] = first;
+	cached->code[1] = is_whole ? second : 0;
+	cached->tag = 0;
+	x64_decode(&cached->op, (const u8 *)cached->code, pc, cpu->features);
+	if (cached->op.length > 8 && !is_whole) {
+		cached->op = (struct x64_op){};
+		return false;
+	}
+	x64_choose_form(&cached->op, (const u8 *)cached->code, &cpu->model);
+	cached->tag = pc ^ salt_of(cpu) ^ (cached->op.length > 8 ? LONG_TAG : 0);
+	if (LOOP_MODE == X64_LOGS && cached->op.kind)
+		log_code(cpu, cached, pc);
+	return true;
+}
+
+/* Each of its iterations has counted, but for the first. */
+static __attribute__((__noinline__)) enum x64_outcome
+call_handler(struct x64_cpu *cpu, struct looping *looping, const struct x64_cached_code *cached)
+{
+	const struct x64_op *op = &cached->op;
+	const u64 sp = cpu->regs[X64_SP], *end;
+
+	if (ISA_RARELY((LOOP_MODE == X64_LOGS && (void *)cpu->cursor > looping->run->full) ||
+		       !x64_execute(cpu, op, looping->limit - cpu->index)))
+		return X64_FAILED;
+	end = cpu->accesses + cpu->access_words;
+	if (LOOP_MODE == X64_LOGS)
+		cpu->cursor = isa_log_accesses(&cpu->cache->values, cpu->cursor, cpu->index,
+					       cpu->accesses, end);
+	else
+		cpu->cursor = isa_copy_writes(cpu->cursor, cpu->accesses, end);
+	if (ISA_RARELY(op->form == X64_USES_SP && cpu->tracks_sp))
+		cpu->machine->used_sp(cpu, tiptoe_x86_sp_use((const u8 *)cached->code), sp);
+	if (!x64_is_branch(op->kind))
+		return X64_WROTE;
+	return op->kind >= X64_JUMP_INDIRECT ? X64_LEFT : X64_BRANCHED;
+}
+
+ISA_INLINE bool is_in_window(const struct x64_cpu *cpu, u64 pc)
+{
+	return pc - cpu->window_start < cpu->window_end - cpu->window_start;
+}
+
+/* Windows stay true throughout a run, as it ends at the first branch after a mapping has changed. */
+static __attribute__((__noinline__)) bool reach(struct x64_cpu *cpu, struct looping *looping,
+						u64 pc)
+{
+	const u64 start = cpu->window_start, end = cpu->window_end;
+
+	cpu->regs[X64_IP] = pc;
+	cpu->window_start = looping->previous_start;
+	cpu->window_end = looping->previous_end;
+	looping->previous_start = start;
+	looping->previous_end = end;
+	return is_in_window(cpu, pc) || (cpu->machine->move_window(cpu) && is_in_window(cpu, pc));
+}
+
+/* After a branch. Reading code needs no right to execute it, which another thread may be taking away. */
+ISA_INLINE bool may_go_on(struct x64_cpu *cpu, struct looping *looping, u64 pc,
+			  enum x64_outcome outcome)
+{
+	if (outcome == X64_LEFT &&
+	    ISA_RARELY(cpu->regs[X64_SP] - cpu->usual_sp >= cpu->usual_sp_size) &&
+	    cpu->machine->ends_run(cpu))
+		return false;
+	if (ISA_RARELY((u32)ISA_ONCE(*cpu->code_changes) != cpu->code_generation))
+		return false;
+	return ISA_LIKELY(is_in_window(cpu, pc)) || reach(cpu, looping, pc);
+}
+
+/* All that is common must fit in its first page. Under emulation each test is dear, so some are merged. */
+static ISA_LOOP void loop(struct x64_cpu *cpu, struct looping *looping)
+{
+	struct x64_quick quick = { cpu, LOOP_MODE,
+				   LOOP_MODE == X64_LOGS ? &cpu->cache->values : NULL, cpu->flags,
+				   0 };
+	struct x64_cached_code *const code =
+		LOOP_MODE == X64_LOGS ? cpu->cache->code : cpu->followed_code;
+	const struct x64_cached_code *last = NULL;
+	const u64 salt = salt_of(cpu);
+	u64 pc = cpu->regs[X64_IP], left = looping->limit, word;
+	bool needs_hardware = true;
+
+	while (ISA_LIKELY(x64_read(cpu, pc, 8, &word))) {
+		struct x64_cached_code *cached = &code[pc % SLOTS];
+		const u64 is_over = ((left - 1) | (cpu->window_end - 1 - pc)) >> 63;
+		enum x64_outcome outcome;
+
+		if (ISA_UNLIKELY((word ^ cached->code[0]) | (cached->tag ^ salt ^ pc) | is_over)) {
+			u64 second;
+
+			if (ISA_RARELY(is_over)) {
+				needs_hardware = false;
+				break;
+			}
+			if (ISA_RARELY(((word ^ cached->code[0]) |
+					(cached->tag ^ salt ^ pc ^ LONG_TAG)) ||
+				       !x64_read(cpu, pc + 8, 8, &second) ||
+				       second != cached->code[1])) {
+				note_last(cpu, looping->run, last);
+				last = NULL;
+				cpu->index = looping->limit - left;
+				if (!miss_code(cpu, looping, cached, pc, word))
+					break;
+			}
+		}
+		outcome = x64_run_quickly(&quick, &cached->op, pc);
+		if (ISA_UNLIKELY(outcome == X64_FAILED)) {
+			cpu->regs[X64_IP] = pc;
+			cpu->flags = quick.flags;
+			cpu->index = looping->limit - left;
+			outcome = call_handler(cpu, looping, cached);
+			if (ISA_RARELY(outcome == X64_FAILED))
+				break;
+			quick.flags = cpu->flags;
+			quick.next_pc = cpu->next_pc;
+			left -= cpu->iterations - 1;
+		}
+		last = cached;
+		left--;
+		pc = quick.next_pc;
+		if (ISA_RARELY((outcome >= X64_BRANCHED && !may_go_on(cpu, looping, pc, outcome)) ||
+			       (LOOP_MODE == X64_FOLLOWS && outcome >= X64_WROTE &&
+				(void *)cpu->cursor > looping->run->full))) {
+			needs_hardware = false;
+			break;
+		}
+	}
+	cpu->regs[X64_IP] = pc;
+	cpu->flags = quick.flags;
+	looping->run->left = left;
+	looping->run->needs_hardware = needs_hardware;
+	note_last(cpu, looping->run, last);
+}
+
+ISA_INLINE void run_loop(struct x64_cpu *cpu, struct isa_run *run)
+{
+	struct looping looping = { .run = run, .limit = run->left };
+
+	cpu->cursor = run->cursor;
+	if (is_in_window(cpu, cpu->regs[X64_IP]))
+		loop(cpu, &looping);
+	run->cursor = cpu->cursor;
+}
+
+#endif
