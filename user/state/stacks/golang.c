@@ -64,8 +64,8 @@ bool golang_uses_stack(const struct symbol *symbol)
 void golang_read_args(const struct arch *arch, const struct qbdt_state *state, uint64_t *args)
 {
 	/* rax rbx rcx rdi rsi r8 r9 r10 */
-	static const uint8_t x64_slot(FRAME_MAX_ARGS) = { 0, 1, 2, 5, 4, 6, 7, 8 };
+	static const uint8_t x86_slots[FRAME_MAX_ARGS] = { 0, 1, 2, 5, 4, 6, 7, 8 };
 
 	for (size_t i = 0; i < FRAME_MAX_ARGS; i++)
-		args[i] = state->regs[arch->elf_machine == EM_AARCH64 ? i : x64_slot(i)];
+		args[i] = state->regs[arch->elf_machine == EM_AARCH64 ? i : x86_slots[i]];
 }
