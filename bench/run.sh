@@ -5,12 +5,13 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 if [ "$(uname -m)" = x86_64 ]; then
-	ALL_PARTS='step_engine warm_code cold_code bystanders'
-	PTRACE_STEPS=20000
+	ALL_PARTS='step_engine fast_engine cold_code worst_case following bystanders'
+	LOADER=ld-linux-x86-64.so.2
 else
 	ALL_PARTS='step_engine fast_engine backlog worst_case scale threads waiting following running_outside bystanders'
-	PTRACE_STEPS=5000
+	LOADER=ld-linux-aarch64.so.1
 fi
+PTRACE_STEPS=5000
 KEY=000102030405060708090a0b0c0d0e0f
 
 # record OPTION... -- COMMAND...: sets seconds, peak_kb, instructions, interpreted, bytes and rate.
@@ -76,36 +77,26 @@ step_engine() {
 	step_row sort lines.200
 }
 
-# ratio_row COMMAND...: multiplies its ratio into product.
+# ratio_row COMMAND...: multiplies its ratios into product and qbdt_product.
 ratio_row() {
-	against_ptrace --engine=step "$@"
+	against_ptrace --format=log "$@"
 	product=$(calculate "$product * $ratio")
-	printf '%-10s %12d %9.0f %9.0f %9.1f\n' "$1" "$instructions" "$ptrace" "$rate" "$ratio"
+	record -- "$@"
+	qbdt_product=$(calculate "$qbdt_product * $rate / $ptrace")
+	printf '%-10s %12d %9.0f %9.1f %9.1f\n' "$1" "$instructions" "$ptrace" "$ratio" \
+		"$(calculate "$rate / $ptrace")"
 }
 
-ratio_heading() {
-	echo "$1, in instructions a second"
-	printf '%-10s %12s %9s %9s %9s\n' program instructions ptrace tiptoe 'x ptrace'
-	product=1
-}
-
-warm_code() {
-	ratio_heading 'Programs that spend their time in loops'
-	ratio_row sha256sum lines.5k
-	ratio_row gzip -c lines.1k
-	ratio_row sort lines.1k
-	ratio_row xz -1 -c lines.200
-	printf 'Geometric mean: %.1f times ptrace\n' "$(root 4 "$product")"
-}
-
-# The module asks the daemon about each instruction that is new to the recording.
 cold_code() {
-	ratio_heading 'Programs that mostly start and end'
+	echo 'Programs that mostly start and end. ptrace is in instructions a second, and the rest in times that.'
+	printf '%-10s %12s %9s %9s %9s\n' program instructions ptrace log QBDT
+	product=1 qbdt_product=1
 	ratio_row true
 	ratio_row date
 	ratio_row ls -l /
 	ratio_row sqlite3 :memory: 'select 1'
-	printf 'Geometric mean: %.1f times ptrace\n' "$(root 4 "$product")"
+	printf 'Geometric mean: %.0f times ptrace with the log, and %.0f times as QBDT\n' \
+		"$(root 4 "$product")" "$(root 4 "$qbdt_product")"
 	echo 'The worst case, in which every instruction is new:'
 	ratio_row runs_once
 }
@@ -229,7 +220,7 @@ following_row() {
 	shift
 	for _ in 1 2 3; do
 		recorded+=("$(beyond_start "$input" -- "$@")")
-		followed+=("$(beyond_start "$input" --module ld-linux-aarch64.so.1 -- "$@")")
+		followed+=("$(beyond_start "$input" --module "$LOADER" -- "$@")")
 	done
 	slow=$(median "${recorded[@]}")
 	fast=$(median "${followed[@]}")

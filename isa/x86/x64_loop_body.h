@@ -11,6 +11,9 @@
 	(ISA_SALT_STEP >> 1) /* sends an instruction of more than a word down a slower path */
 #define SLOTS (LOOP_MODE == X64_LOGS ? ISA_CODE_CACHE : X64_FOLLOWED_CODE)
 
+/* Otherwise the assembler pads with a jump, which objtool takes for unreachable code. */
+#define OWN_SECTION __attribute__((__section__(".text.x64_loop")))
+
 struct looping {
 	struct isa_run *run;
 	u32 limit;
@@ -124,7 +127,7 @@ ISA_INLINE bool may_go_on(struct x64_cpu *cpu, struct looping *looping, u64 pc,
 }
 
 /* All that is common must fit in its first page. Under emulation each test is dear, so some are merged. */
-static ISA_LOOP void loop(struct x64_cpu *cpu, struct looping *looping)
+static ISA_LOOP OWN_SECTION void loop(struct x64_cpu *cpu, struct looping *looping)
 {
 	struct x64_quick quick = { cpu, LOOP_MODE,
 				   LOOP_MODE == X64_LOGS ? &cpu->cache->values : NULL, cpu->flags,

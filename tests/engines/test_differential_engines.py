@@ -134,6 +134,16 @@ def test_random_x86_instructions_are_recorded_alike(guest, seed, count):
 
 
 @x86_64
+@pytest.mark.debug
+@pytest.mark.parametrize("options", ["", "--range _start.._start+1"], ids=["recorded", "followed"])
+def test_x86_memory_is_reached_with_the_targets_rights_alone(guest, options):
+    alone = succeeded(guest.run("guarded_memory")).stdout
+    assert "pair across: signal 11" in alone and "key against stores: signal 11, code 4" in alone
+    run_on(guest, "fast", "guarded_memory", options=options)
+    assert succeeded(guest.run("cat /tmp/fast.out")).stdout == alone
+
+
+@x86_64
 @pytest.mark.parametrize("count", [5000, pytest.param(1_000_000, marks=pytest.mark.slow)])
 def test_the_x86_interpreter_agrees_with_the_emulator(guest, count):
     agreed = succeeded(guest.run(f"random_x64 check 1 {count}", timeout=900)).stdout.split()[0]

@@ -19,7 +19,7 @@ LAYOUTS = {
 def linked(guest, layout):
     guest.arch.tool("gcc", "-O2", "-fno-builtin", ROOT / "tests" / "programs" / "imports.c", "-o",
                     guest.dir / "imports", *LAYOUTS[layout])
-    recorder = Recorder(guest, guest.arch.pick(arm64="fast", x86_64="step"))
+    recorder = Recorder(guest, "fast")
     return recorder.record(["./imports"], "--module", "imports", "--start", "main")
 
 

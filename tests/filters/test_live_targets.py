@@ -11,8 +11,7 @@ from harness.recording import Trace
 GROUP = "/sys/fs/cgroup/box.$$"
 
 
-@pytest.fixture(params=["--engine step", "--syscalls-only",
-                        pytest.param("--engine fast", marks=pytest.mark.arch("arm64"))])
+@pytest.fixture(params=["--engine step", "--syscalls-only", "--engine fast"])
 def tracer(request):
     return f"tiptoe record {request.param}"
 

@@ -12,7 +12,6 @@ from harness.log import BEGINS_SEGMENT, IS_DATA, blocks_of
 
 EXIT_GROUP = 94
 LOG = ("--format", "log")
-needs_runs = pytest.mark.arch("arm64")
 
 
 def instructions(path, *options):
@@ -41,7 +40,6 @@ def test_every_engine_writes_a_log_with_the_kernels_large_writes(recorder):
     assert state["mem"][0]["value"] == data.hex()
 
 
-@needs_runs
 def test_a_long_log_reads_as_its_qbdt_does(recorder):
     trace, qbdt = gzip(recorder, *LOG, lines=9000), recorder.dir / "expanded"
     starts = [block.n for block in blocks_of(trace.path.read_bytes())
@@ -73,7 +71,6 @@ def test_a_long_log_reads_as_its_qbdt_does(recorder):
     assert alone.read_bytes() == qbdt.read_bytes()
 
 
-@needs_runs
 @pytest.mark.parametrize("options", [[], ["--module", "crossed_threads"], ["--parallel"]])
 def test_the_index_of_a_log_gives_a_plain_replays_answers(recorder, options):
     assert recorder.run(["crossed_threads", "Wilhelmina-Rose"], *LOG, *options).returncode == 139
@@ -81,7 +78,6 @@ def test_the_index_of_a_log_gives_a_plain_replays_answers(recorder, options):
     assert all(map(int, counts.split()))
 
 
-@needs_runs
 @pytest.mark.parametrize("form", ["log", "qbdt"])
 def test_the_limits_fall_within_runs_and_segments(recorder, form):
     assert gzip(recorder, "--format", form, "--max-insns", "300001").count == 300001
@@ -96,7 +92,6 @@ def test_the_limits_fall_within_runs_and_segments(recorder, form):
     assert last.dump("--from", last.count - 1)[0]["text"].startswith("svc")
 
 
-@needs_runs
 def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
     """The target ends well before its QBDT would, and nothing of it is lost."""
     succeeded(recorder.guest.run(f"""

@@ -17,15 +17,10 @@ def passing(engine, names=OF_AN_ENGINE):
     return {engine: "ok"} | {f"{engine}/{name}": "ok" for name in names}
 
 
-def quickest(guest):
-    return guest.arch.pick(arm64="fast", x86_64="step")
-
-
 @pytest.mark.stepped
 def test_the_quickest_engine_passes(guest):
-    engine = quickest(guest)
-    result = succeeded(guest.run(["tiptoe", "selftest", "--engine", engine]))
-    assert parse_ktap(result.stdout) == passing(engine) | {"kernel_log": "ok"}
+    result = succeeded(guest.run("tiptoe selftest --engine fast"))
+    assert parse_ktap(result.stdout) == passing("fast") | {"kernel_log": "ok"}
 
 
 @pytest.mark.slow
@@ -34,7 +29,7 @@ def test_the_quickest_engine_passes(guest):
 def test_the_selftest_passes_and_leaves_nothing(guest):
     result = succeeded(guest.run(f"mkdir /tmp/own && TMPDIR=/tmp/own tiptoe selftest "
                                  f"--timeout {guest.slowdown * 5}m && rmdir /tmp/own"))
-    expected = passing("step") | guest.arch.pick(arm64=passing("fast"), x86_64={"fast": "skip"}) | \
+    expected = passing("step") | passing("fast") | \
         passing("syscalls", ["recording", "system_calls"]) | {"kernel_log": "ok"}
     assert (parse_ktap(result.stdout), result.stderr) == (expected, "")
 
@@ -81,7 +76,7 @@ def alteration(name, function, arm64, x86_64, failing, note, quick=False):
                {"recording", "fault"}, "no handler for SIGSEGV"),
 ])
 def test_a_trace_that_is_not_the_known_one_fails(guest, function, change, failing, note):
-    engine = quickest(guest)
+    engine = "fast"
     result = guest.run([altered(guest, function, *change[guest.arch]), "selftest", "--engine",
                         engine.upper()])
     assert result.returncode == 1 and note in result.stdout, result.stdout
@@ -120,12 +115,6 @@ def test_what_keeps_it_from_starting_is_named(guest, prefix, cause):
     result = guest.run(f"{prefix} tiptoe selftest")
     assert (result.returncode, failures(result.stdout)) == (1, {"start"})
     assert cause in result.stdout
-
-
-@pytest.mark.arch("x86_64")
-def test_an_engine_that_is_asked_for_and_absent_fails(guest):
-    result = guest.run("tiptoe selftest --engine fast")
-    assert (result.returncode, failures(result.stdout)) == (1, {"fast"})
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ static const struct argp_option known_options[] = {
 	  "End with the recording, even if PROGRAM runs on", 0 },
 	{ "vm", KEY_VM, NULL, 0, "Record in a throwaway guest; needs no root", 0 },
 	{ "engine", KEY_ENGINE, "NAME", 0,
-	  "fast (arm64 only), step, or auto (default) for the fastest", 0 },
+	  "fast, step, or auto (default) for the fastest", 0 },
 	{ "format", KEY_FORMAT, "NAME", 0,
 	  "qbdt (default), or log: far quicker and smaller, but only tiptoe reads it", 0 },
 	{ "qbdt-version", KEY_QBDT_VERSION, "N", 0,

@@ -103,7 +103,7 @@ static void take_pointer_write(struct history_writer *writer, const struct qbdt_
 	if (record->inst.code_size == sizeof(uint32_t))
 		value = a64_rt(get32(code)) == A64_ZR ? 0 : regs[a64_rt(get32(code))];
 	else if ((code[4] & 0xf8) == 0xd0)
-		value = regs[x64_slot((code[1) & 1) << 3 | (code[4] & 7)]];
+		value = regs[x64_slot((code[1] & 1) << 3 | (code[4] & 7))];
 	else
 		return;
 	add_change(writer, record->n + 1, record->tid, THREAD_SETS_POINTER, value, "");
