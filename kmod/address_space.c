@@ -8,24 +8,37 @@
 #include "filter/filter_table.h"
 #include "recording.h"
 
-static atomic_long_t caches;
+static atomic_long_t cache_bytes;
 
-struct tiptoe_value_cache *tiptoe_space_allocate_cache(size_t size)
+struct counted_cache {
+	size_t size;
+	u8 contents[] __aligned(16);
+};
+
+void *tiptoe_space_allocate_cache(size_t size, bool is_for_recording)
 {
-	void *cache = NULL;
+	const unsigned long most = totalram_pages() / (is_for_recording ? 8 : 16) * PAGE_SIZE;
+	struct counted_cache *cache = NULL;
 
 	/* As for chunks, the total has its own limit, and no cgroup is charged. */
-	if (atomic_long_inc_return(&caches) * DIV_ROUND_UP(size, PAGE_SIZE) <= totalram_pages() / 8)
-		cache = kvzalloc(size, GFP_KERNEL | __GFP_NOWARN);
-	if (!cache)
-		atomic_long_dec(&caches);
-	return cache;
+	if (atomic_long_add_return(size, &cache_bytes) <= most)
+		cache = kvzalloc(sizeof(*cache) + size, GFP_KERNEL | __GFP_NOWARN);
+	if (!cache) {
+		atomic_long_sub(size, &cache_bytes);
+		return NULL;
+	}
+	cache->size = size;
+	return cache->contents;
 }
 
-void tiptoe_space_free_cache(struct tiptoe_value_cache *cache)
+void tiptoe_space_free_cache(void *contents)
 {
-	if (cache)
-		atomic_long_dec(&caches);
+	struct counted_cache *cache;
+
+	if (!contents)
+		return;
+	cache = contents - offsetof(struct counted_cache, contents);
+	atomic_long_sub(cache->size, &cache_bytes);
 	kvfree(cache);
 }
 

@@ -70,9 +70,9 @@ struct tiptoe_address_space *tiptoe_space_create(struct tiptoe_recording *record
 void tiptoe_space_put(struct tiptoe_address_space *space);
 
 /* For the interpreter. It is zeroed, or NULL if there is no memory to spare. Context: Process. */
-struct tiptoe_value_cache *tiptoe_space_allocate_cache(size_t size);
+void *tiptoe_space_allocate_cache(size_t size, bool is_for_recording);
 /* Takes NULL too. Context: Process or softirq. */
-void tiptoe_space_free_cache(struct tiptoe_value_cache *cache);
+void tiptoe_space_free_cache(void *contents);
 
 /* xa_store_bh() without sleeping. Android does not export what that calls. */
 static inline void *tiptoe_xa_store(struct xarray *array, unsigned long index, void *entry)

@@ -83,7 +83,7 @@ static int begin_segment(struct log_writer *writer)
 	if (writer->has_run)
 		log_encoder_forget_code(&writer->out);
 	if (writer->has_run && writer->packer)
-		log_packer_reset(writer->packer);
+		writer->packer->operations->reset(writer->packer);
 	writer->segment++;
 	writer->segment_n = writer->instructions;
 	writer->segment_blocks = writer->segment_resets = 0;
@@ -381,7 +381,7 @@ struct qbdt_totals log_writer_totals(const struct log_writer *writer)
 uint64_t log_writer_size_bound(const struct log_writer *writer)
 {
 	const size_t pending = log_sink_pending(&writer->out.sink) +
-			       (writer->packer ? log_packer_size(writer->packer) : 0);
+			       (writer->packer ? writer->packer->run.misses_size : 0);
 
 	return writer->out.sink.file_size +
 	       (writer->is_closed ? 0 : ZSTD_COMPRESSBOUND(pending) + ENTRY_ROOM);
@@ -405,7 +405,7 @@ struct log_writer *log_writer_open(int fd, const struct qbdt_writer_options *opt
 
 	if (!writer || qbdt_table_init(&writer->codes, sizeof(struct logged_code)) ||
 	    qbdt_table_init(&writer->threads, sizeof(struct logged_thread)) ||
-	    (packs && options->arch == QBDT_ARCH_ARM64 && !(writer->packer = log_packer_create())))
+	    (packs && !(writer->packer = log_packer_create(options->arch))))
 		qbdt_fail_errno(error, 0, "cannot allocate a writer");
 	else if (!log_sink_open(&writer->out.sink, fd, options, error) && !begin_segment(writer))
 		return writer;

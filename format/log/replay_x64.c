@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "isa/x86/x64_quick.h"
-#include "replayer.h"
+#include "replay_x64.h"
 
 #define TRACED_GPRS ((1U << X64_GPRS) - 1)
 
@@ -24,16 +24,34 @@ static bool is_ordinary(struct x64_cpu *cpu, u64 addr)
 	return true;
 }
 
-static void init(struct log_replayer *common)
+void log_x64_init(struct x64_cpu *cpu, u64 (*xmm)[2], struct isa_values *values)
 {
 	static const struct x64_machine machine = { .is_ordinary = is_ordinary };
+
+	cpu->machine = &machine;
+	cpu->xmm = xmm;
+	cpu->uppers = (void *)values->wide;
+	cpu->memory = values->data;
+	cpu->ignored_bits = -(u64)ISA_DATA_CACHE;
+}
+
+void log_x64_load(struct x64_cpu *cpu, const struct qbdt_state *state,
+		  const struct tiptoe_run_context *context)
+{
+	memcpy(cpu->regs, state->regs, X64_GPRS * sizeof(*cpu->regs));
+	memcpy(cpu->xmm, state->vectors, X64_VECTORS * sizeof(*cpu->xmm));
+	x64_set_rflags(cpu, state->regs[X64_FLAGS]);
+	cpu->regs[X64_FS_BASE] = context->x64.fs_base;
+	cpu->mxcsr = context->x64.mxcsr;
+	cpu->written_xmm = cpu->written_ymm = 0;
+	cpu->has_zeroed_uppers = false;
+}
+
+static void init(struct log_replayer *common)
+{
 	struct x64_replayer *replayer = (struct x64_replayer *)common;
 
-	replayer->cpu.machine = &machine;
-	replayer->cpu.xmm = replayer->xmm;
-	replayer->cpu.uppers = (void *)common->values.wide;
-	replayer->cpu.memory = common->values.data;
-	replayer->cpu.ignored_bits = -(u64)ISA_DATA_CACHE;
+	log_x64_init(&replayer->cpu, replayer->xmm, &common->values);
 }
 
 static void forget_code(struct log_replayer *common)
@@ -57,13 +75,7 @@ static void load(struct x64_replayer *replayer, const struct qbdt_state *state,
 				replayer->code[i].tag = 0;
 	}
 	replayer->recorded = *state;
-	memcpy(cpu->regs, state->regs, X64_GPRS * sizeof(*cpu->regs));
-	memcpy(replayer->xmm, state->vectors, sizeof(replayer->xmm));
-	x64_set_rflags(cpu, state->regs[X64_FLAGS]);
-	cpu->regs[X64_FS_BASE] = context->x64.fs_base;
-	cpu->mxcsr = context->x64.mxcsr;
-	cpu->written_xmm = cpu->written_ymm = 0;
-	cpu->has_zeroed_uppers = false;
+	log_x64_load(cpu, state, context);
 }
 
 static __attribute__((noinline)) const struct isa_miss *take_misses(struct x64_replayer *replayer,
@@ -126,10 +138,6 @@ ISA_INLINE __u64 *record_register(struct x64_replayer *replayer, u32 slot, u64 n
 ISA_INLINE uint8_t *record(struct x64_replayer *replayer, const struct replayed_code *code, u64 pc,
 			   u32 written, struct x64_flags flags, uint8_t *to)
 {
-	static const uint8_t hints[X64_KINDS] = {
-		[X64_CALL] = 1, [X64_CALL_INDIRECT] = 1, [X64_RETURN] = 2,
-		[X64_JUMP] = 3, [X64_JUMP_INDIRECT] = 3,
-	};
 	const struct x64_cpu *cpu = &replayer->cpu;
 	const u32 status = x64_status_of(flags), is_long = code->op.length > sizeof(u64);
 	struct tiptoe_instruction *instruction = (void *)to;
@@ -157,7 +165,7 @@ ISA_INLINE uint8_t *record(struct x64_replayer *replayer, const struct replayed_
 	instruction->record =
 		(struct tiptoe_record){ TIPTOE_RECORD_INSTRUCTION,
 					x64_nzcv_of(status) | TIPTOE_INSTRUCTION_INTERPRETED |
-						hints[code->op.kind] << LOG_HINT_SHIFT,
+						log_x64_hint_flags(code->op.kind),
 					(uint8_t *)value - to };
 	return (uint8_t *)value;
 }

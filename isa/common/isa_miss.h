@@ -30,7 +30,7 @@ struct isa_miss {
 	u64 value[]; /* padded to whole words; or the code's address, and a struct isa_long_code */
 };
 
-#define ISA_LONG_CODE 0xffffffff
+#define ISA_LONG_CODE 0xffffff /* past all values */
 
 /* Of an architecture whose instructions vary in length. */
 struct isa_long_code {

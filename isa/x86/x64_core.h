@@ -94,7 +94,8 @@ ISA_INLINE u64 *x64_add_access(struct x64_cpu *cpu, bool write, u64 addr, u32 si
 
 /*
  * Each makes and records one access, with the target's rights, or fails. Its size is a power of two
- * up to 32, or else whole words within a page. A store that fails has stored nothing.
+ * up to 32, or else whole words within a page. A store that fails has stored nothing, unless
+ * another CPU has taken the page away halfway; the hardware then stores the same bytes again.
  */
 const u64 *x64_load(struct x64_cpu *cpu, u64 addr, u32 size);
 bool x64_store(struct x64_cpu *cpu, u64 addr, u32 size, const u64 *value);

@@ -51,8 +51,10 @@ static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct 
 						    struct x64_cached_code *cached, u64 pc,
 						    u64 first)
 {
-	u64 second;
-	const bool is_whole = x64_read(cpu, pc + 8, 8, &second);
+	u64 second, again;
+	/* Another thread may change the instruction between the two words. */
+	const bool is_whole =
+		x64_read(cpu, pc + 8, 8, &second) && x64_read(cpu, pc, 8, &again) && again == first;
 
 	if (LOOP_MODE == X64_LOGS && (void *)cpu->cursor > looping->run->full)
 		return false;

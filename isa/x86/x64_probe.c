@@ -1,6 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "x64_probe.h"
 
+u16 x64_guessed_rule(u32 guess, u32 flags)
+{
+	return X64_RULE_IS_KNOWN | (guess & 4 ? X64_BY_FIRST_STEP : 0) |
+	       (guess & 8 ? X64_BY_ALL_STEPS : 0) | (guess & 2 ? flags : 0) |
+	       (guess & 1 ? X64_SECOND_BITS(flags) : 0);
+}
+
+/* Each flag takes the first guess that was never wrong about it. */
+u16 x64_choose_rule(const u16 wrong_flags[X64_GUESSES])
+{
+	for (u32 first = 0; first < X64_GUESSES; first += 4) {
+		u32 open = X64_STATUS, rule = 0;
+
+		for (u32 guess = first; guess < first + 4; guess++) {
+			rule |= x64_guessed_rule(guess, open & ~wrong_flags[guess]);
+			open &= wrong_flags[guess];
+		}
+		if (!open)
+			return rule;
+	}
+	return 0;
+}
+
+void x64_choose_model(struct x64_model *model, const struct x64_survey *survey)
+{
+	for (u32 i = 0; i < X64_CLASSES; i++)
+		model->rules[i] =
+			survey->tried >> i & 1 ? x64_choose_rule(survey->wrong_flags[i]) : 0;
+}
+
 #ifdef __x86_64__
 
 #define SAMPLES 64
@@ -110,18 +140,11 @@ static u64 next_operand(u64 *state)
 	       -(choice >> 10 & choice >> 11 & 1);
 }
 
-static u16 rule_for(u32 guess, u32 flags)
-{
-	return X64_RULE_IS_KNOWN | (guess & 4 ? X64_BY_FIRST_STEP : 0) |
-	       (guess & 8 ? X64_BY_ALL_STEPS : 0) | (guess & 2 ? flags : 0) |
-	       (guess & 1 ? X64_SECOND_BITS(flags) : 0);
-}
-
 static bool interpret(struct x64_cpu *cpu, const struct x64_op *op, const u64 *regs, u32 status,
 		      u32 guess)
 {
 	for (u32 i = 0; i < X64_CLASSES; i++)
-		cpu->model.rules[i] = rule_for(guess, X64_STATUS);
+		cpu->model.rules[i] = x64_guessed_rule(guess, X64_STATUS);
 	memcpy(cpu->regs, regs, REGISTERS * sizeof(*regs));
 	x64_set_rflags(cpu, status);
 	return x64_execute(cpu, op, 1);
@@ -160,27 +183,6 @@ void x64_survey(struct x64_survey *survey, struct x64_cpu *cpu)
 		for (u32 j = 0; j < SAMPLES; j++)
 			try_once(survey, cpu, &op, i, &state);
 	}
-}
-
-/* Each flag takes the first guess that was never wrong about it. Returns 0 if one has none. */
-static u16 choose_rule(const u16 *wrong_flags, u32 first)
-{
-	u32 open = X64_STATUS, rule = 0;
-
-	for (u32 guess = first; guess < first + 4; guess++) {
-		rule |= rule_for(guess, open & ~wrong_flags[guess]);
-		open &= wrong_flags[guess];
-	}
-	return open ? 0 : rule;
-}
-
-void x64_choose_model(struct x64_model *model, const struct x64_survey *survey)
-{
-	*model = (struct x64_model){};
-	for (u32 i = 0; i < X64_CLASSES; i++)
-		for (u32 first = 0; survey->tried >> i & 1 && first < X64_GUESSES; first += 4)
-			model->rules[i] =
-				model->rules[i] ?: choose_rule(survey->wrong_flags[i], first);
 }
 
 #endif

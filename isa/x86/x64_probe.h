@@ -18,6 +18,10 @@ struct x64_survey {
 u64 x64_read_features(void);
 void x64_survey(struct x64_survey *survey, struct x64_cpu *cpu);
 
+/* The rule that makes @guess about @flags. */
+u16 x64_guessed_rule(u32 guess, u32 flags);
+/* For one class. Returns 0 if none fits. */
+u16 x64_choose_rule(const u16 wrong_flags[X64_GUESSES]);
 /* The rules that fit all the CPUs that were surveyed. */
 void x64_choose_model(struct x64_model *model, const struct x64_survey *survey);
 

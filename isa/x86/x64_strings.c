@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* String instructions. Each iteration is an instruction of the trace, but many can run as one access. */
 #include "isa/common/isa_lanes.h"
+#include "isa/common/isa_miss.h"
 #include "x64_core.h"
 
 #define SHORTEST_STRETCH 64 /* above any operand's size */
@@ -17,10 +18,13 @@ static u32 stretch_of(const struct x64_cpu *cpu, const struct x64_op *op, bool c
 	u64 size = least(cpu->regs[X64_CX], cpu->iterations) * op->size;
 
 	size = least(least(size, X64_LONGEST_STRETCH), X64_PAGE - to % X64_PAGE);
-	/* It must not read what it has written, even through another mapping or in a replay's cache. */
+	/*
+	 * Its two sides must not overlap, even through another mapping or in a replay's cache: a page may
+	 * go halfway through, and the hardware then begins again.
+	 */
 	if (copies)
 		size = least(least(size, X64_PAGE - from % X64_PAGE),
-			     (to - from - 1) % X64_PAGE + 1);
+			     least((to - from - 1) % X64_PAGE, (from - to - 1) % X64_PAGE) + 1);
 	/* Nor write itself. */
 	return pc + X64_MAX_CODE - to < size + X64_MAX_CODE ? 0 : size & -8ULL;
 }
@@ -51,6 +55,11 @@ static bool iterate(struct x64_cpu *cpu, const struct x64_op *op, u32 string, bo
 		x64_set(cpu, X64_AX, op->size, *first);
 		return true;
 	}
+	/* A replay's cache has one place for both. */
+	if (string == X64_CMPS &&
+	    (cpu->regs[X64_SI] - cpu->regs[X64_DI] + op->size - 1) % ISA_DATA_CACHE <
+		    2U * op->size - 1)
+		return false;
 	second = x64_load(cpu, cpu->regs[X64_DI], op->size);
 	if (second)
 		x64_add(&cpu->flags, *first, *second, 0, ~0ULL, x64_spare_bits(op->size));

@@ -149,11 +149,6 @@ static u64 read_features(void)
 #undef FEATURE
 }
 
-size_t tiptoe_interpreter_tail(const struct tiptoe_thread *thread)
-{
-	return system_supports_sve() ? sizeof(struct a64_sve) : 0;
-}
-
 void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
 {
 	static const struct a64_machine machine = { is_ordinary, compare_and_swap, before_exclusive,

@@ -8,6 +8,7 @@
 
 #define TIPTOE_LONGEST_RUN A64_LONGEST_RUN
 #define TIPTOE_WORK_BEFORE_RUN EXIT_TO_USER_MODE_WORK
+#define TIPTOE_INTERPRETER_TAIL (system_supports_sve() ? sizeof(struct a64_sve) : 0)
 #define tiptoe_arch_cache a64_cache
 
 struct tiptoe_arch_interpreter {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What the driver needs from an architecture, which gives its interpreter the real CPU. Its own header
- * has the structures, TIPTOE_LONGEST_RUN and TIPTOE_WORK_BEFORE_RUN, a set of thread flags.
+ * has the structures, TIPTOE_LONGEST_RUN, TIPTOE_WORK_BEFORE_RUN, which is a set of thread flags, and
+ * TIPTOE_INTERPRETER_TAIL, the zeroed bytes that it wants after a struct tiptoe_interpreter.
  */
 #ifndef TIPTOE_INTERPRETER_H
 #define TIPTOE_INTERPRETER_H
@@ -23,12 +24,11 @@ struct tiptoe_interpreter {
 	unsigned int empty_runs; /* in a row */
 	struct tiptoe_value_cache *cache; /* its space's or its own; without one, it only follows */
 	bool owns_cache;
+	void *extra; /* a cache of the architecture's own, or NULL */
 };
 
 /* Context: Process. */
 
-/* How many zeroed bytes it wants after the structure. */
-size_t tiptoe_interpreter_tail(const struct tiptoe_thread *thread);
 void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter);
 
 /* Context: Trap hook. */

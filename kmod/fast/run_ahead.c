@@ -31,7 +31,7 @@ static void find_cache(struct tiptoe_interpreter *interpreter)
 	interpreter->cache = smp_load_acquire(&space->cache);
 	if (interpreter->cache)
 		return;
-	cache = tiptoe_space_allocate_cache(sizeof(*cache));
+	cache = tiptoe_space_allocate_cache(sizeof(*cache), true);
 	interpreter->cache = interpreter->owns_cache		 ? cache :
 			     cmpxchg(&space->cache, NULL, cache) ?:
 								   cache;
@@ -41,8 +41,8 @@ static void find_cache(struct tiptoe_interpreter *interpreter)
 
 struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *thread)
 {
-	struct tiptoe_interpreter *interpreter = kvzalloc(
-		sizeof(*interpreter) + tiptoe_interpreter_tail(thread), GFP_KERNEL | __GFP_NOWARN);
+	struct tiptoe_interpreter *interpreter =
+		kvzalloc(sizeof(*interpreter) + TIPTOE_INTERPRETER_TAIL, GFP_KERNEL | __GFP_NOWARN);
 
 	if (!interpreter)
 		return NULL;
@@ -54,8 +54,11 @@ struct tiptoe_interpreter *tiptoe_interpreter_create(struct tiptoe_thread *threa
 
 void tiptoe_interpreter_destroy(struct tiptoe_interpreter *interpreter)
 {
-	if (interpreter && interpreter->owns_cache)
+	if (!interpreter)
+		return;
+	if (interpreter->owns_cache)
 		tiptoe_space_free_cache(interpreter->cache);
+	tiptoe_space_free_cache(interpreter->extra);
 	kvfree(interpreter);
 }
 

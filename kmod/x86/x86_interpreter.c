@@ -71,18 +71,10 @@ static void used_sp(struct x64_cpu *cpu, unsigned int use, u64 sp)
 static bool ends_run(struct x64_cpu *cpu)
 {
 	struct tiptoe_stacks *stacks = &interpreter_of(cpu)->thread->filter.stacks;
-	const bool cares = tiptoe_stacks_care(stacks, cpu->regs[X64_SP] + TIPTOE_PUSHED_BY_CALL);
+	const bool cares = tiptoe_stacks_care(stacks, cpu->regs[X64_SP]);
 
 	cpu->usual_sp_size = stacks->quick_size;
 	return cares;
-}
-
-/* Threads that are only followed take no turns, so each has its own decoded code. */
-size_t tiptoe_interpreter_tail(const struct tiptoe_thread *thread)
-{
-	return tiptoe_thread_is_filtered(thread) ?
-		       X64_FOLLOWED_CODE * sizeof(struct x64_cached_code) :
-		       0;
 }
 
 void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
@@ -95,12 +87,16 @@ void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
 	cpu->features = tiptoe_x86_features;
 	cpu->model = tiptoe_x86_model;
 	cpu->xmm = interpreter->arch.xmm;
-	cpu->followed_code = (void *)(interpreter + 1);
+	/* Threads that are only followed take no turns, so each has its own decoded code. */
+	if (tiptoe_thread_is_filtered(interpreter->thread))
+		interpreter->extra = cpu->followed_code = tiptoe_space_allocate_cache(
+			X64_FOLLOWED_CODE * sizeof(*cpu->followed_code), false);
 }
 
 bool tiptoe_interpreter_takes(const struct tiptoe_interpreter *interpreter)
 {
-	return interpreter->thread->arch.workspace->next.op.kind;
+	return interpreter->thread->arch.workspace->next.op.kind &&
+	       (interpreter->extra || tiptoe_thread_is_recording(interpreter->thread));
 }
 
 static bool has_unmodelled_state(const struct tiptoe_thread *thread, struct pt_regs *regs)
@@ -123,11 +119,11 @@ static bool has_unmodelled_state(const struct tiptoe_thread *thread, struct pt_r
 static void allow_user_access(bool allows)
 {
 	if (cpu_feature_enabled(X86_FEATURE_SMAP))
-		asm volatile(
-			"push %0; popf"
-			: ASM_CALL_CONSTRAINT
-			: "r"((native_save_fl() & ~X86_EFLAGS_AC) | (allows ? X86_EFLAGS_AC : 0))
-			: "cc", "memory");
+		asm volatile("push %[flags]; popf"
+			     : ASM_CALL_CONSTRAINT
+			     : [flags] "r"((native_save_fl() & ~X86_EFLAGS_AC) |
+					   (allows ? X86_EFLAGS_AC : 0))
+			     : "cc", "memory");
 }
 
 bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_regs *regs)
@@ -137,7 +133,9 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 	struct tiptoe_stacks *stacks = &thread->filter.stacks;
 	struct x64_cpu *cpu = &interpreter->arch.cpu;
 
-	if (has_unmodelled_state(thread, regs))
+	/* The loop looks for changed mappings only at branches. */
+	if (has_unmodelled_state(thread, regs) ||
+	    atomic_read(thread->maps.changes) != thread->maps.generation)
 		return false;
 	if (unlikely(cpu->code_generation != thread->maps.generation)) {
 		cpu->code_generation = thread->maps.generation;
@@ -155,7 +153,7 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 	cpu->code_changes = &thread->maps.changes->counter;
 	set_window(cpu, thread);
 	cpu->tracks_sp = stacks->is_tracking;
-	cpu->usual_sp = stacks->low - TIPTOE_PUSHED_BY_CALL;
+	cpu->usual_sp = stacks->low;
 	cpu->usual_sp_size = tiptoe_thread_is_filtered(thread) ? stacks->quick_size : U64_MAX;
 	memcpy(cpu->branch_slots, arch->branch_slots, sizeof(cpu->branch_slots));
 	cpu->pushed_from = arch->copied_from;

@@ -8,6 +8,7 @@
 
 #define TIPTOE_LONGEST_RUN X64_LONGEST_RUN
 #define TIPTOE_WORK_BEFORE_RUN (EXIT_TO_USER_MODE_WORK | _TIF_NEED_FPU_LOAD)
+#define TIPTOE_INTERPRETER_TAIL 0
 #define tiptoe_arch_cache x64_cache
 
 struct tiptoe_arch_interpreter {

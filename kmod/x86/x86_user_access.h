@@ -73,6 +73,9 @@ static __always_inline bool x64_read_pair(struct x64_cpu *cpu, u64 addr, u64 *va
 {
 	u32 is_done = 0;
 
+	/* The kernel survives a memory error only in a plain load. */
+	if (!x64_read(cpu, addr, 1, value))
+		return false;
 	cpu->has_moved_pair = true;
 	USER_ACCESS("1: movdqa (%[addr]), %%xmm15; movups %%xmm15, (%[value])",
 		    , [value] "r"(value));

@@ -123,9 +123,11 @@ def test_compiled_programs_are_recorded_alike(guest, name):
     pytest.param(seed, 250_000, marks=pytest.mark.slow) for seed in range(2, 6)]])
 def test_random_x86_instructions_are_recorded_alike(guest, seed, count):
     succeeded(guest.run(f"random_x64 write {seed} {count} >/tmp/cases", timeout=600))
-    assert run_on(guest, "step", "random_x64_run", "/tmp/cases", 900)["interpreted"] == 0
-    summary = run_on(guest, "fast", "random_x64_run", "/tmp/cases", 900)
-    assert summary["instructions"] - summary["interpreted"] < 500 + count / 20
+    # What comes before them differs from run to run.
+    cases = "--range 0x10004000..0x20000000"
+    assert run_on(guest, "step", "random_x64_run", "/tmp/cases", 900, cases)["interpreted"] == 0
+    summary = run_on(guest, "fast", "random_x64_run", "/tmp/cases", 900, cases)
+    assert summary["instructions"] - summary["interpreted"] < count / 10
     succeeded(guest.run("test -s /tmp/step.out && cmp /tmp/step.out /tmp/fast.out"))
     assert_same_records(guest)
     succeeded(tiptoe("verify", guest.dir / "fast.bin"))

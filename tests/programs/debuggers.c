@@ -63,6 +63,8 @@ NAMED static void needs_its_parent(void)
 	long secret;
 
 	poked = 1;
+	/* QEMU keeps the resume flag of that page fault until its next branch. */
+	getppid();
 	__asm__ volatile(SET(9, 0) BREAKPOINT COPY_TO("%0", 9) : "=r"(secret) : : SCRATCH);
 	CHECK(secret == 42 && poked == 2);
 }

@@ -10,13 +10,16 @@ from harness import BUILD, objects, run, succeeded, tiptoe
 from harness.debugger import moment, replay
 from harness.log import BEGINS_SEGMENT, IS_DATA, blocks_of
 
-EXIT_GROUP = 94
 LOG = ("--format", "log")
 
 
 def instructions(path, *options):
     text = succeeded(tiptoe("dump", "--json", *options, path)).stdout
     return [re.sub(r'"tid":\d+,', "", line, 1) for line in text.splitlines() if '"inst"' in line]
+
+
+def call_of(recorder):
+    return recorder.arch.pick(arm64="svc", x86_64="syscall")
 
 
 def gzip(recorder, *options, lines=6000):
@@ -49,8 +52,9 @@ def test_a_long_log_reads_as_its_qbdt_does(recorder):
     for n in [*(start + step for start in starts[1:] for step in (-3, 0, 1)), trace.count - 5]:
         where = ("--from", n, "--count", 5, "--state")
         assert instructions(trace.path, *where) == instructions(qbdt, *where) != []
-    for words in (["at", starts[2] + 7, "--mem", "sp/256", "--stack"], ["origin", starts[2], "x1"],
-                  ["find", "--insn", "svc", "--reverse", "--limit", 5]):
+    for words in (["at", starts[2] + 7, "--mem", "sp/256", "--stack"],
+                  ["origin", starts[2], recorder.arch.pick(arm64="x1", x86_64="rsi")],
+                  ["find", "--insn", call_of(recorder), "--reverse", "--limit", 5]):
         assert objects(words[0], trace.path, *words[1:]) == objects(words[0], qbdt, *words[1:])
     *_, when = replay(trace.path, f"goto {starts[1]}", "reverse-stepi", "when")
     assert moment(when) == starts[1] - 1
@@ -89,7 +93,7 @@ def test_the_limits_fall_within_runs_and_segments(recorder, form):
 
     last = gzip(recorder, "--format", form, "--last", "4200001", lines=12000)
     assert last.count == 4200001 and last.end["dropped"] > 2 << 20
-    assert last.dump("--from", last.count - 1)[0]["text"].startswith("svc")
+    assert last.dump("--from", last.count - 1)[0]["text"].startswith(call_of(recorder))
 
 
 def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
@@ -105,4 +109,4 @@ def test_a_killed_daemon_leaves_what_it_had_yet_to_expand(recorder):
         assert "never changed" in tiptoe("recover", path, "-o", f"{path}.pending").stderr
     trace = recorder.trace("whole.bin")
     assert trace.info["format"] == "qbdt" and trace.count > 5_000_000
-    assert trace.meta("syscall")[-1]["nr"] == EXIT_GROUP
+    assert trace.meta("syscall")[-1]["nr"] == recorder.arch.pick(arm64=94, x86_64=231)

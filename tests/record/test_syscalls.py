@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from harness import succeeded, tiptoe
+from harness import objects, succeeded, tiptoe
 
 
 def outline(trace):
-    """The listing has each call's own arguments; the other registers can hold random cookies."""
-    listing = succeeded(tiptoe("dump", trace.path)).stdout
-    texts = re.findall(r"\b\w+\(.*\) = \S+", listing)
+    """Only each call's own arguments count; the other registers can hold random cookies."""
+    texts = [f"{call['name']}{call['args'][:len(call['decoded'])]} = {call.get('result')}"
+             for call in objects("syscalls", trace.path)]
     assert len(texts) == len(trace.calls())
     pid = trace.calls()[0]["tid"]
     return [(re.sub(rf"\b({pid}|{pid:#x})\b", "PID", text), call["pc"], call["strings"])

@@ -25,10 +25,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	siglongjmp(escape, 1);
 }
 
-#define ROUTINE(name, text)                                                                  \
-	static void name(char *place)                                                        \
-	{                                                                                    \
-		asm volatile(text : "+D"(place) : : "rax", "rcx", "xmm0", "cc", "memory");   \
+#define ROUTINE(name, text)                                                                \
+	static void name(char *place)                                                      \
+	{                                                                                  \
+		asm volatile(text : "+D"(place) : : "rax", "rcx", "xmm0", "cc", "memory"); \
 	}
 ROUTINE(load, "mov (%0), %%rax")
 ROUTINE(store, "movq $-1, (%0)")
@@ -48,11 +48,13 @@ static void call(char *place)
 
 static void protect(int rights, int key)
 {
-	CHECK(!(key ? pkey_mprotect(pages + PAGE, PAGE, rights, key) : mprotect(pages + PAGE, PAGE, rights)));
+	CHECK(!(key ? pkey_mprotect(pages + PAGE, PAGE, rights, key) :
+		      mprotect(pages + PAGE, PAGE, rights)));
 }
 
 /* The second of two pages loses its rights. A key loses them without a system call. */
-static void try(const char *name, void (*routine)(char *), char *place, int rights, int key, int denied)
+static void try(const char *name, void (*routine)(char *), char *place, int rights, int key,
+		int denied)
 {
 	size_t changed;
 
@@ -77,6 +79,18 @@ static void try(const char *name, void (*routine)(char *), char *place, int righ
 	printf("%s: signal %d, code %d, %zu words changed\n", name, fault, fault_code, changed);
 }
 
+/* At this distance, a replay keeps both in one place. */
+static void compare_far_apart(void)
+{
+	static char bytes[(1 << 18) + 4] = "ab";
+	char *first = bytes, *second = bytes + (1 << 18);
+	long left = 3;
+
+	memcpy(second, "ac", 3);
+	asm volatile("repe cmpsb" : "+S"(first), "+D"(second), "+c"(left) : : "cc", "memory");
+	printf("compare: %ld left\n", left);
+}
+
 int main(void)
 {
 	const struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO };
@@ -84,7 +98,8 @@ int main(void)
 	char *second;
 
 	pages = mmap(NULL, 2 * PAGE, all, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	CHECK(pages != MAP_FAILED && !sigaction(SIGSEGV, &action, NULL) && !sigaction(SIGBUS, &action, NULL));
+	CHECK(pages != MAP_FAILED && !sigaction(SIGSEGV, &action, NULL) &&
+	      !sigaction(SIGBUS, &action, NULL));
 	second = pages + PAGE;
 	try("load", load, second, PROT_NONE, 0, 0);
 	try("load across", load, second - 4, PROT_NONE, 0, 0);
@@ -101,6 +116,7 @@ int main(void)
 	try("fill across", fill, second - 96, PROT_READ, 0, 0);
 	try("call", call, second, all, 0, 0);
 	try("alignment check", checked_load, second + 1, all, 0, 0);
+	compare_far_apart();
 	if (key < 0)
 		return 0;
 	try("key against loads", load, second, all, key, PKEY_DISABLE_ACCESS);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// build: -static
 /*
  * Usage: random_x64_run <PROGRAM
  * Runs what "random_x64 write" wrote, from registers that are all zero. It ends by printing its data.
