@@ -36,6 +36,12 @@ struct x64_machine {
 	bool (*ends_run)(struct x64_cpu *cpu);
 };
 
+struct x64_window {
+	u64 start, end;
+	u64 quick_end; /* before it, the loop's fetches stay within the mapping */
+	u64 code_end; /* of the mapping, which is at least a page */
+};
+
 struct x64_cpu {
 	u64 regs[X64_REGISTERS]; /* the status flags in X64_FLAGS mean nothing */
 	struct x64_flags flags;
@@ -63,7 +69,7 @@ struct x64_cpu {
 	u64 pushed_from, pushed_before; /* the last push from memory, and where it ended */
 
 	/* For the loops. The code in the window may run while *@code_changes is @code_generation. */
-	u64 window_start, window_end; /* 2 * 16 bytes after it are code too */
+	struct x64_window window;
 	const int *code_changes;
 	u32 code_generation;
 	bool tracks_sp;
@@ -86,6 +92,19 @@ struct x64_cpu {
  * and has then changed no register and no memory.
  */
 bool x64_execute(struct x64_cpu *cpu, const struct x64_op *op, u32 iterations);
+
+static inline void x64_set_window(struct x64_cpu *cpu, u64 start, u64 end, u64 code_end)
+{
+	/* The next instruction is fetched before its address is looked at. */
+	const u64 margin = 2ULL * (X64_MAX_CODE + 1);
+
+	end = end < code_end ? end : code_end;
+	cpu->window = (struct x64_window){ start, start, start, code_end };
+	if (end > start)
+		cpu->window.end = end;
+	if (end > start && code_end - start > margin)
+		cpu->window.quick_end = end < code_end - margin ? end : code_end - margin;
+}
 
 static inline u64 x64_rflags(const struct x64_cpu *cpu)
 {

@@ -142,9 +142,10 @@ static bool takes_vex(const struct decoding *from)
 static bool is_allowed(const struct decoding *from, u64 features)
 {
 	const struct x64_row *row = &from->row;
+	/* With VEX, only BMI does without the registers of AVX. */
+	const bool needs_avx = from->has_vex && !(row->features & (X64_HAS_BMI1 | X64_HAS_BMI2));
 
-	return !((row->features | (from->has_vex && is_vector(row) ? X64_HAS_AVX2 : 0)) &
-		 ~features) &&
+	return !((row->features | (needs_avx ? X64_HAS_AVX2 : 0)) & ~features) &&
 	       !(row->traits & (has_memory(from) ? X64_ONLY_REGISTER : X64_ONLY_MEMORY)) &&
 	       takes_prefixes(from) && takes_vex(from);
 }

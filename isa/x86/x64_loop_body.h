@@ -17,13 +17,18 @@
 struct looping {
 	struct isa_run *run;
 	u32 limit;
-	u64 previous_start,
-		previous_end; /* of the window; a call through a PLT soon comes back to it */
+	struct x64_window previous; /* a call through a PLT soon comes back to it */
+	bool is_near_end; /* of a mapping, and nothing else has stopped the loop */
 };
 
 ISA_INLINE u64 salt_of(const struct x64_cpu *cpu)
 {
 	return LOOP_MODE == X64_LOGS ? cpu->cache->salt : 0;
+}
+
+ISA_INLINE struct x64_cached_code *code_of(const struct x64_cpu *cpu)
+{
+	return LOOP_MODE == X64_LOGS ? cpu->cache->code : cpu->followed_code;
 }
 
 ISA_INLINE void note_last(const struct x64_cpu *cpu, struct isa_run *run,
@@ -46,24 +51,17 @@ static void log_code(struct x64_cpu *cpu, const struct x64_cached_code *cached, 
 	cpu->cursor = isa_log_bytes(cpu->cursor, cpu->index, ISA_LONG_CODE, sizeof(miss), miss);
 }
 
-/* False ends the run. */
-static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct looping *looping,
-						    struct x64_cached_code *cached, u64 pc,
-						    u64 first)
+/* @code has @size bytes, and then zeros. False ends the run. */
+static bool cache_code(struct x64_cpu *cpu, struct looping *looping, struct x64_cached_code *cached,
+		       u64 pc, const u64 code[2], u32 size)
 {
-	u64 second, again;
-	/* Another thread may change the instruction between the two words. */
-	const bool is_whole =
-		x64_read(cpu, pc + 8, 8, &second) && x64_read(cpu, pc, 8, &again) && again == first;
-
 	if (LOOP_MODE == X64_LOGS && (void *)cpu->cursor > looping->run->full)
 		return false;
-	cached->code[0] = first;
-	cached->code[1] = is_whole ? second : 0;
-	cached->tag = 0;
+	cached->code[0] = code[0];
+	cached->code[1] = code[1];
 	x64_decode(&cached->op, (const u8 *)cached->code, pc, cpu->features);
-	if (cached->op.length > 8 && !is_whole) {
-		cached->op = (struct x64_op){};
+	if (cached->op.length > size) {
+		*cached = (struct x64_cached_code){};
 		return false;
 	}
 	x64_choose_form(&cached->op, (const u8 *)cached->code, &cpu->model);
@@ -71,6 +69,19 @@ static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct 
 	if (LOOP_MODE == X64_LOGS && cached->op.kind)
 		log_code(cpu, cached, pc);
 	return true;
+}
+
+/* Another thread may change the instruction between its two words, so the first is read again. */
+static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct looping *looping,
+						    struct x64_cached_code *cached, u64 pc,
+						    u64 first)
+{
+	u64 second, again;
+	const bool is_whole =
+		x64_read(cpu, pc + 8, 8, &second) && x64_read(cpu, pc, 8, &again) && again == first;
+
+	return cache_code(cpu, looping, cached, pc, (const u64[]){ first, is_whole ? second : 0 },
+			  is_whole ? 16 : 8);
 }
 
 /* Each of its iterations has counted, but for the first. */
@@ -98,21 +109,30 @@ call_handler(struct x64_cpu *cpu, struct looping *looping, const struct x64_cach
 
 ISA_INLINE bool is_in_window(const struct x64_cpu *cpu, u64 pc)
 {
-	return pc - cpu->window_start < cpu->window_end - cpu->window_start;
+	return pc - cpu->window.start < cpu->window.end - cpu->window.start;
+}
+
+/* Whether the loop may fetch there. */
+ISA_INLINE bool is_far_from_end(const struct x64_cpu *cpu, u64 pc)
+{
+	return pc - cpu->window.start < cpu->window.quick_end - cpu->window.start;
 }
 
 /* Windows stay true throughout a run, as it ends at the first branch after a mapping has changed. */
 static __attribute__((__noinline__)) bool reach(struct x64_cpu *cpu, struct looping *looping,
 						u64 pc)
 {
-	const u64 start = cpu->window_start, end = cpu->window_end;
+	const struct x64_window left = cpu->window;
 
 	cpu->regs[X64_IP] = pc;
-	cpu->window_start = looping->previous_start;
-	cpu->window_end = looping->previous_end;
-	looping->previous_start = start;
-	looping->previous_end = end;
-	return is_in_window(cpu, pc) || (cpu->machine->move_window(cpu) && is_in_window(cpu, pc));
+	if (!is_in_window(cpu, pc)) {
+		cpu->window = looping->previous;
+		looping->previous = left;
+		if (!is_in_window(cpu, pc) && !cpu->machine->move_window(cpu))
+			return false;
+	}
+	looping->is_near_end = is_in_window(cpu, pc) && !is_far_from_end(cpu, pc);
+	return is_far_from_end(cpu, pc);
 }
 
 /* After a branch. Reading code needs no right to execute it, which another thread may be taking away. */
@@ -125,7 +145,7 @@ ISA_INLINE bool may_go_on(struct x64_cpu *cpu, struct looping *looping, u64 pc,
 		return false;
 	if (ISA_RARELY((u32)ISA_ONCE(*cpu->code_changes) != cpu->code_generation))
 		return false;
-	return ISA_LIKELY(is_in_window(cpu, pc)) || reach(cpu, looping, pc);
+	return ISA_LIKELY(is_far_from_end(cpu, pc)) || reach(cpu, looping, pc);
 }
 
 /* All that is common must fit in its first page. Under emulation each test is dear, so some are merged. */
@@ -134,22 +154,22 @@ static ISA_LOOP OWN_SECTION void loop(struct x64_cpu *cpu, struct looping *loopi
 	struct x64_quick quick = { cpu, LOOP_MODE,
 				   LOOP_MODE == X64_LOGS ? &cpu->cache->values : NULL, cpu->flags,
 				   0 };
-	struct x64_cached_code *const code =
-		LOOP_MODE == X64_LOGS ? cpu->cache->code : cpu->followed_code;
+	struct x64_cached_code *const code = code_of(cpu);
 	const struct x64_cached_code *last = NULL;
 	const u64 salt = salt_of(cpu);
-	u64 pc = cpu->regs[X64_IP], left = looping->limit, word;
+	u64 pc = cpu->regs[X64_IP], left = looping->run->left, word;
 	bool needs_hardware = true;
 
 	while (ISA_LIKELY(x64_read(cpu, pc, 8, &word))) {
 		struct x64_cached_code *cached = &code[pc % SLOTS];
-		const u64 is_over = ((left - 1) | (cpu->window_end - 1 - pc)) >> 63;
+		const u64 is_over = ((left - 1) | (cpu->window.quick_end - 1 - pc)) >> 63;
 		enum x64_outcome outcome;
 
 		if (ISA_UNLIKELY((word ^ cached->code[0]) | (cached->tag ^ salt ^ pc) | is_over)) {
 			u64 second;
 
 			if (ISA_RARELY(is_over)) {
+				looping->is_near_end = is_in_window(cpu, pc);
 				needs_hardware = false;
 				break;
 			}
@@ -193,13 +213,53 @@ static ISA_LOOP OWN_SECTION void loop(struct x64_cpu *cpu, struct looping *loopi
 	note_last(cpu, looping->run, last);
 }
 
+/* The loop reads ahead, so the end of a mapping is run here, where a JIT often has its code. */
+static bool run_near_end(struct x64_cpu *cpu, struct looping *looping)
+{
+	const u64 pc = cpu->regs[X64_IP], rest = cpu->window.code_end - pc;
+	const u32 size = rest < 16 ? rest : 16;
+	struct x64_cached_code *cached = &code_of(cpu)[pc % SLOTS];
+	struct isa_run *run = looping->run;
+	enum x64_outcome outcome;
+	u64 words[4] = {}, code[2], again;
+
+	run->needs_hardware = true;
+	cpu->index = looping->limit - run->left;
+	if (!x64_read(cpu, pc + size - 16, 8, words) ||
+	    !x64_read(cpu, pc + size - 8, 8, words + 1) ||
+	    !x64_read(cpu, pc + size - 16, 8, &again) || again != words[0])
+		return false;
+	memcpy(code, (const u8 *)words + 16 - size, sizeof(code));
+	if (((code[0] ^ cached->code[0]) | (code[1] ^ cached->code[1]) |
+		     ((cached->tag ^ salt_of(cpu) ^ pc) & ~LONG_TAG) ||
+	     cached->op.length > size) &&
+	    !cache_code(cpu, looping, cached, pc, code, size))
+		return false;
+	outcome = call_handler(cpu, looping, cached);
+	if (outcome == X64_FAILED)
+		return false;
+	run->needs_hardware = false;
+	run->left -= cpu->iterations;
+	cpu->regs[X64_IP] = cpu->next_pc;
+	note_last(cpu, run, cached);
+	return (LOOP_MODE == X64_LOGS || (void *)cpu->cursor <= run->full) &&
+	       (outcome >= X64_BRANCHED || is_in_window(cpu, cpu->next_pc)) &&
+	       may_go_on(cpu, looping, cpu->next_pc, outcome);
+}
+
 ISA_INLINE void run_loop(struct x64_cpu *cpu, struct isa_run *run)
 {
 	struct looping looping = { .run = run, .limit = run->left };
+	bool is_far =
+		is_in_window(cpu, cpu->regs[X64_IP]) && reach(cpu, &looping, cpu->regs[X64_IP]);
 
 	cpu->cursor = run->cursor;
-	if (is_in_window(cpu, cpu->regs[X64_IP]))
-		loop(cpu, &looping);
+	while (run->left && (is_far || looping.is_near_end)) {
+		looping.is_near_end = false;
+		if (is_far)
+			loop(cpu, &looping);
+		is_far = !is_far && run_near_end(cpu, &looping);
+	}
 	run->cursor = cpu->cursor;
 }
 

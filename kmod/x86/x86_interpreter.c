@@ -38,16 +38,13 @@ static void fetch_uppers(struct x64_cpu *cpu)
 		cpu->uppers = uppers;
 }
 
-/* A fetch reads ahead, and must stay within code. */
 static void set_window(struct x64_cpu *cpu, struct tiptoe_thread *thread)
 {
 	const struct tiptoe_code_range *range = tiptoe_maps_fetched_from(&thread->maps);
 	const struct tiptoe_span window = tiptoe_window_of(thread);
-	const u64 end = min_t(u64, range->start + range->size, BIT_ULL(X64_ADDRESS_BITS));
 
-	cpu->window_start = window.start;
-	cpu->window_end =
-		max(window.start, min(window.end, end - min_t(u64, end, 2 * TIPTOE_CODE_SIZE)));
+	x64_set_window(cpu, window.start, window.end,
+		       min_t(u64, range->start + range->size, BIT_ULL(X64_ADDRESS_BITS)));
 }
 
 static bool move_window(struct x64_cpu *cpu)

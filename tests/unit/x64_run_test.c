@@ -135,8 +135,8 @@ static void test_any_code_stays_within_bounds(void **state)
 
 		randomize_registers(&cpu);
 		random_fill(&cpu.model, sizeof(cpu.model));
-		cpu.regs[X64_IP] = cpu.window_start = ARENA;
-		cpu.window_end = ARENA + X64_PAGE / 2;
+		cpu.regs[X64_IP] = ARENA;
+		x64_set_window(&cpu, ARENA, ARENA + X64_PAGE, ARENA + 16 + below(100));
 		for (u32 at = 0; at < 40; at += drawn.op.length) {
 			draw(&drawn, ARENA + at, ALL_FEATURES);
 			aim(&drawn, &cpu);

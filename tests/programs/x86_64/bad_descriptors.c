@@ -30,16 +30,17 @@ static void target(void)
 	static uint8_t bytes[64];
 	uint64_t sum = 0, flags;
 
-	/* The module must ask about these 960 compares, as their first prefix counts for nothing. */
-	__asm__ volatile(".irp at,0,8,16,24; .irp opcode,0x38,0x39,0x3a,0x3b,0x84,0x85\n"
-			 ".irp prefix,0x26,0x2e,0x36,0x3e,0x66; .irp rex,0,2,4,6,8,10,12,14\n"
-			 ".byte 0x40 + \\rex, \\prefix, \\opcode, 0x40, \\at\n"
-			 ".endr; .endr; .endr; .endr"
-			 :
-			 : "a"(bytes)
-			 : "cc");
 	signal(SIGUSR1, count_signal);
 	for (int round = 0; round < 20; round++) {
+		/* The module must ask about these 960 compares, as their first prefix counts for nothing. */
+		__asm__ volatile(
+			".irp at,0,8,16,24; .irp opcode,0x38,0x39,0x3a,0x3b,0x84,0x85\n"
+			".irp prefix,0x26,0x2e,0x36,0x3e,0x66; .irp rex,0,2,4,6,8,10,12,14\n"
+			".byte 0x40 + \\rex, \\prefix, \\opcode, 0x40, \\at\n"
+			".endr; .endr; .endr; .endr"
+			:
+			: "a"(bytes)
+			: "cc");
 		__asm__ volatile("mov %%ss, %k0; mov %k0, %%ss; pushf; pushf; popf; pop %0"
 				 : "=r"(flags));
 		CHECK(!(flags & TRAP_FLAG));

@@ -122,8 +122,8 @@ static u32 interpret(const struct x64_op *op)
 	const u32 limit = op->kind == X64_STRING ? 1 + below(200) : 1;
 	struct isa_run run = { .cursor = out, .full = out + 2048, .left = limit };
 
-	cpu.window_start = ARENA;
-	cpu.window_end = ARENA + X64_PAGE / 2;
+	x64_set_window(&cpu, ARENA, ARENA + X64_PAGE,
+		       one_in(8) ? PC + op->length + below(32) : ARENA + X64_PAGE);
 	cpu.has_zeroed_uppers = false;
 	cpu.followed_code = followed;
 	cpu.cache = one_in(2) ? &cache : NULL;
