@@ -111,7 +111,7 @@ fast_row() {
 		"$(calculate "100 - 100 * $interpreted / $instructions")" "$ratio" \
 		"$(calculate "$seconds / $alone")" "$(calculate "$bytes / $instructions")"
 	record -- "$@"
-	qbdt_product=$(calculate "$qbdt_product * $rate / $ptrace / 1000")
+	qbdt_product=$(calculate "$qbdt_product * $rate / $ptrace / 300")
 	printf ' %9.0f %6.2f\n' "$(calculate "$rate / $ptrace")" "$(calculate "$bytes / $instructions")"
 }
 
@@ -131,7 +131,7 @@ fast_engine() {
 	fast_row openssl enc -aes-128-cbc -base64 -K $KEY -iv $KEY -in lines.12k
 	fast_row sort lines.12k
 	printf 'Geometric mean: %.0f times ptrace with the log, and %.0f times as QBDT\n' \
-		"$(calculate "1000 * $(root 7 "$product")")" "$(calculate "1000 * $(root 7 "$qbdt_product")")"
+		"$(calculate "1000 * $(root 7 "$product")")" "$(calculate "300 * $(root 7 "$qbdt_product")")"
 }
 
 # target_seconds OPTION...: how long the target itself takes, as its .meta says.

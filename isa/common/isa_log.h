@@ -20,15 +20,19 @@ ISA_INLINE isa_any_word *isa_cached_word(struct isa_values *values, u64 addr)
  * For inlined handlers, within a page. They leave a miss to the ordinary one. @size is 1, 2, 4 or 8;
  * a whole word in its place would often be misaligned, which is slow under emulation.
  */
-ISA_INLINE bool isa_log_has(struct isa_values *values, u64 addr, u32 size, u64 value)
+ISA_INLINE u64 isa_cached_value(struct isa_values *values, u64 addr, u32 size)
 {
 	const void *place = isa_cached_word(values, addr);
-	const u64 cached = size & 8 ? *(const isa_any_word *)place :
-			   size & 4 ? *(const isa_any_u32 *)place :
-			   size & 1 ? *(const u8 *)place :
-				      *(const isa_any_u16 *)place;
 
-	return __builtin_expect(cached == value, 1);
+	return size & 8 ? *(const isa_any_word *)place :
+	       size & 4 ? *(const isa_any_u32 *)place :
+	       size & 1 ? *(const u8 *)place :
+			  *(const isa_any_u16 *)place;
+}
+
+ISA_INLINE bool isa_log_has(struct isa_values *values, u64 addr, u32 size, u64 value)
+{
+	return __builtin_expect(isa_cached_value(values, addr, size) == value, 1);
 }
 
 ISA_INLINE void isa_log_write(struct isa_values *values, u64 addr, u32 size, u64 value)

@@ -19,7 +19,7 @@
 #define X64_ACCESS_WORDS (2 * (2 + X64_LONGEST_STRETCH / 8))
 
 struct x64_cache;
-struct x64_cached_code;
+struct x64_code_cache;
 struct x64_cpu;
 
 /* What the interpreter needs of whoever runs it. Only the loops call the last three. */
@@ -75,7 +75,7 @@ struct x64_cpu {
 	bool tracks_sp;
 	u64 usual_sp, usual_sp_size;
 	struct x64_cache *cache; /* for a thread that is recorded */
-	struct x64_cached_code *followed_code; /* or else this */
+	struct x64_code_cache *followed_code; /* or else this */
 	u64 *cursor; /* where the next miss or write goes */
 	u32 index; /* in its run, of the instruction that a handler is running */
 

@@ -28,7 +28,7 @@ void x64_log_uppers(struct x64_cpu *cpu, const u64 (*uppers)[2])
 /* An instruction that fails has logged no load. */
 void x64_log_take_back(struct x64_cpu *cpu)
 {
-	struct x64_cached_code *cached = &cpu->cache->code[cpu->regs[X64_IP] % ISA_CODE_CACHE];
+	struct x64_cached_code *cached = cached_at(&cpu->cache->code, cpu->regs[X64_IP]);
 
 	if (cached->op.kind)
 		*cached = (struct x64_cached_code){};

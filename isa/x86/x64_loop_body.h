@@ -9,7 +9,6 @@
 
 #define LONG_TAG \
 	(ISA_SALT_STEP >> 1) /* sends an instruction of more than a word down a slower path */
-#define SLOTS (LOOP_MODE == X64_LOGS ? ISA_CODE_CACHE : X64_FOLLOWED_CODE)
 
 /* Otherwise the assembler pads with a jump, which objtool takes for unreachable code. */
 #define OWN_SECTION __attribute__((__section__(".text.x64_loop")))
@@ -26,9 +25,14 @@ ISA_INLINE u64 salt_of(const struct x64_cpu *cpu)
 	return LOOP_MODE == X64_LOGS ? cpu->cache->salt : 0;
 }
 
-ISA_INLINE struct x64_cached_code *code_of(const struct x64_cpu *cpu)
+ISA_INLINE struct x64_code_cache *code_of(const struct x64_cpu *cpu)
 {
-	return LOOP_MODE == X64_LOGS ? cpu->cache->code : cpu->followed_code;
+	return LOOP_MODE == X64_LOGS ? &cpu->cache->code : cpu->followed_code;
+}
+
+ISA_INLINE struct x64_cached_code *cached_at(struct x64_code_cache *code, u64 pc)
+{
+	return &code->kept[code->places[pc % ISA_CODE_CACHE]];
 }
 
 ISA_INLINE void note_last(const struct x64_cpu *cpu, struct isa_run *run,
@@ -51,36 +55,42 @@ static void log_code(struct x64_cpu *cpu, const struct x64_cached_code *cached, 
 	cpu->cursor = isa_log_bytes(cpu->cursor, cpu->index, ISA_LONG_CODE, sizeof(miss), miss);
 }
 
-/* @code has @size bytes, and then zeros. False ends the run. */
-static bool cache_code(struct x64_cpu *cpu, struct looping *looping, struct x64_cached_code *cached,
-		       u64 pc, const u64 code[2], u32 size)
+/* @code has @size bytes, and then zeros. NULL ends the run. */
+static struct x64_cached_code *cache_code(struct x64_cpu *cpu, struct looping *looping, u64 pc,
+					  const u64 code[2], u32 size)
 {
+	struct x64_code_cache *cache = code_of(cpu);
+	struct x64_cached_code *cached = cached_at(cache, pc);
+
 	if (LOOP_MODE == X64_LOGS && (void *)cpu->cursor > looping->run->full)
-		return false;
+		return NULL;
+	if ((cached->tag ^ pc) % ISA_CODE_CACHE || !cached->tag) {
+		cache->places[pc % ISA_CODE_CACHE] = cache->count++ % X64_KEPT_CODE;
+		cached = cached_at(cache, pc);
+	}
 	cached->code[0] = code[0];
 	cached->code[1] = code[1];
 	x64_decode(&cached->op, (const u8 *)cached->code, pc, cpu->features);
 	if (cached->op.length > size) {
 		*cached = (struct x64_cached_code){};
-		return false;
+		return NULL;
 	}
 	x64_choose_form(&cached->op, (const u8 *)cached->code, &cpu->model);
 	cached->tag = pc ^ salt_of(cpu) ^ (cached->op.length > 8 ? LONG_TAG : 0);
 	if (LOOP_MODE == X64_LOGS && cached->op.kind)
 		log_code(cpu, cached, pc);
-	return true;
+	return cached;
 }
 
 /* Another thread may change the instruction between its two words, so the first is read again. */
-static __attribute__((__noinline__)) bool miss_code(struct x64_cpu *cpu, struct looping *looping,
-						    struct x64_cached_code *cached, u64 pc,
-						    u64 first)
+static __attribute__((__noinline__)) struct x64_cached_code *
+miss_code(struct x64_cpu *cpu, struct looping *looping, u64 pc, u64 first)
 {
 	u64 second, again;
 	const bool is_whole =
 		x64_read(cpu, pc + 8, 8, &second) && x64_read(cpu, pc, 8, &again) && again == first;
 
-	return cache_code(cpu, looping, cached, pc, (const u64[]){ first, is_whole ? second : 0 },
+	return cache_code(cpu, looping, pc, (const u64[]){ first, is_whole ? second : 0 },
 			  is_whole ? 16 : 8);
 }
 
@@ -154,33 +164,37 @@ static ISA_LOOP OWN_SECTION void loop(struct x64_cpu *cpu, struct looping *loopi
 	struct x64_quick quick = { cpu, LOOP_MODE,
 				   LOOP_MODE == X64_LOGS ? &cpu->cache->values : NULL, cpu->flags,
 				   0 };
-	struct x64_cached_code *const code = code_of(cpu);
+	struct x64_code_cache *const code = code_of(cpu);
 	const struct x64_cached_code *last = NULL;
 	const u64 salt = salt_of(cpu);
 	u64 pc = cpu->regs[X64_IP], left = looping->run->left, word;
 	bool needs_hardware = true;
 
-	while (ISA_LIKELY(x64_read(cpu, pc, 8, &word))) {
-		struct x64_cached_code *cached = &code[pc % SLOTS];
+	for (;;) {
+		struct x64_cached_code *cached = cached_at(code, pc);
 		const u64 is_over = ((left - 1) | (cpu->window.quick_end - 1 - pc)) >> 63;
+		const u64 faults = !x64_read(cpu, pc, 8, &word);
+		u64 differs =
+			(word ^ cached->code[0]) | (cached->tag ^ salt ^ pc) | is_over | faults;
 		enum x64_outcome outcome;
 
-		if (ISA_UNLIKELY((word ^ cached->code[0]) | (cached->tag ^ salt ^ pc) | is_over)) {
+		asm("" : "+r"(differs));
+		if (ISA_UNLIKELY(differs)) {
 			u64 second;
 
-			if (ISA_RARELY(is_over)) {
-				looping->is_near_end = is_in_window(cpu, pc);
-				needs_hardware = false;
+			if (ISA_RARELY(is_over | faults)) {
+				looping->is_near_end = is_over && is_in_window(cpu, pc);
+				needs_hardware = !is_over;
 				break;
 			}
-			if (ISA_RARELY(((word ^ cached->code[0]) |
-					(cached->tag ^ salt ^ pc ^ LONG_TAG)) ||
+			if (ISA_RARELY(differs != LONG_TAG || word != cached->code[0] ||
 				       !x64_read(cpu, pc + 8, 8, &second) ||
 				       second != cached->code[1])) {
 				note_last(cpu, looping->run, last);
 				last = NULL;
 				cpu->index = looping->limit - left;
-				if (!miss_code(cpu, looping, cached, pc, word))
+				cached = miss_code(cpu, looping, pc, word);
+				if (!cached)
 					break;
 			}
 		}
@@ -218,7 +232,7 @@ static bool run_near_end(struct x64_cpu *cpu, struct looping *looping)
 {
 	const u64 pc = cpu->regs[X64_IP], rest = cpu->window.code_end - pc;
 	const u32 size = rest < 16 ? rest : 16;
-	struct x64_cached_code *cached = &code_of(cpu)[pc % SLOTS];
+	struct x64_cached_code *cached = cached_at(code_of(cpu), pc);
 	struct isa_run *run = looping->run;
 	enum x64_outcome outcome;
 	u64 words[4] = {}, code[2], again;
@@ -230,10 +244,11 @@ static bool run_near_end(struct x64_cpu *cpu, struct looping *looping)
 	    !x64_read(cpu, pc + size - 16, 8, &again) || again != words[0])
 		return false;
 	memcpy(code, (const u8 *)words + 16 - size, sizeof(code));
-	if (((code[0] ^ cached->code[0]) | (code[1] ^ cached->code[1]) |
-		     ((cached->tag ^ salt_of(cpu) ^ pc) & ~LONG_TAG) ||
-	     cached->op.length > size) &&
-	    !cache_code(cpu, looping, cached, pc, code, size))
+	if ((code[0] ^ cached->code[0]) | (code[1] ^ cached->code[1]) |
+		    ((cached->tag ^ salt_of(cpu) ^ pc) & ~LONG_TAG) ||
+	    cached->op.length > size)
+		cached = cache_code(cpu, looping, pc, code, size);
+	if (!cached)
 		return false;
 	outcome = call_handler(cpu, looping, cached);
 	if (outcome == X64_FAILED)

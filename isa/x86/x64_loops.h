@@ -6,7 +6,7 @@
 #include "isa/common/isa_log.h"
 #include "x64_cpu.h"
 
-#define X64_FOLLOWED_CODE (1 << 14)
+#define X64_KEPT_CODE (1 << 14)
 /* The most that one instruction logs: its code, the upper halves, and a load across the cache's end. */
 #define X64_MISS_ROOM (4 * 8 + X64_VECTORS * 3 * 8 + X64_LONGEST_STRETCH + 4 * 8)
 
@@ -17,11 +17,18 @@ struct x64_cached_code {
 	struct x64_op op;
 };
 
+/* Instructions lie in the order of their first runs, and so in few pages. Starts zeroed. */
+struct x64_code_cache {
+	u16 places[ISA_CODE_CACHE]; /* by address, as a replay has them */
+	u64 count;
+	struct x64_cached_code kept[X64_KEPT_CODE];
+};
+
 /* Starts zeroed. */
 struct x64_cache {
 	struct isa_values values; /* first, for the shortest code */
 	u64 salt; /* is in each tag */
-	struct x64_cached_code code[ISA_CODE_CACHE];
+	struct x64_code_cache code;
 	bool is_unsure_of_uppers; /* a replay may lack those in @values */
 };
 

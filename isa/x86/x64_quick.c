@@ -153,6 +153,8 @@ static u32 form_of(struct x64_op *op, const struct x64_model *model)
 	case X64_JUMP:
 		op->immediate = 0xffff;
 		return x64_can_branch_to(op->displacement) ? X64_BRANCHES : 0;
+	case X64_JUMP_INDIRECT:
+		return X64_JUMPS_INDIRECTLY | (op->flags & X64_IN_MEMORY ? X64_THROUGH_MEMORY : 0);
 	case X64_PUSH:
 		return op->flags & X64_IN_MEMORY || op->immediate ? 0 : X64_USES_STACK;
 	case X64_POP:

@@ -36,6 +36,9 @@ enum x64_form {
 	X64_POPS = 0x08,
 	X64_LEAVES = 0x04, /* call or ret */
 
+	X64_JUMPS_INDIRECTLY = 0x08,
+	X64_THROUGH_MEMORY = 0x04,
+
 	X64_USES_SP = 0x01, /* no quick form, and tiptoe_x86_sp_use() has something to say */
 };
 
@@ -83,11 +86,15 @@ ISA_INLINE bool quick_reaches(const struct x64_quick *quick, u64 addr, u32 size)
 
 ISA_INLINE bool quick_load_of(const struct x64_quick *quick, u64 addr, u32 size, u64 *value)
 {
-	if (ISA_RARELY(!x64_read(quick->cpu, addr, size, value)))
-		return false;
+	u64 fails = !x64_read(quick->cpu, addr, size, value);
+
 	if (quick->mode == X64_REPLAYS)
 		*x64_add_access(quick->cpu, false, addr, size) = *value;
-	return quick->mode != X64_LOGS || isa_log_has(quick->values, addr, size, *value);
+	if (quick->mode == X64_LOGS)
+		fails |= isa_cached_value(quick->values, addr, size) ^ *value;
+	/* Or else the compiler makes two branches of it again. */
+	asm("" : "+r"(fails));
+	return ISA_LIKELY(!fails);
 }
 
 ISA_INLINE bool quick_store_of(const struct x64_quick *quick, u64 addr, u32 size, u64 value)
@@ -285,6 +292,22 @@ ISA_INLINE enum x64_outcome quick_with_stack(struct x64_quick *quick, const stru
 	return X64_LEFT;
 }
 
+ISA_INLINE enum x64_outcome quick_jump(struct x64_quick *quick, const struct x64_op *op, u64 head)
+{
+	u64 target = quick->cpu->regs[X64_FIELD(head, base)], slot = 0;
+
+	if (head & X64_THROUGH_MEMORY) {
+		slot = quick_address(quick->cpu, op, head);
+		if (!quick_reaches(quick, slot, 8) || !quick_load_of(quick, slot, 8, &target))
+			return X64_FAILED;
+	}
+	if (!x64_can_branch_to(target))
+		return X64_FAILED;
+	x64_note_branch_slot(quick->cpu, slot);
+	quick->next_pc = target;
+	return X64_LEFT;
+}
+
 /* Runs @op, which is at @pc. It writes no register but the op's result and sp. */
 ISA_INLINE enum x64_outcome x64_run_quickly(struct x64_quick *quick, const struct x64_op *op,
 					    u64 pc)
@@ -301,7 +324,9 @@ ISA_INLINE enum x64_outcome x64_run_quickly(struct x64_quick *quick, const struc
 	}
 	if (head & X64_HAS_ADDRESS)
 		return quick_with_address(quick, op, head);
-	return head & X64_USES_STACK ? quick_with_stack(quick, op, head) : X64_FAILED;
+	if (head & X64_USES_STACK)
+		return quick_with_stack(quick, op, head);
+	return head & X64_JUMPS_INDIRECTLY ? quick_jump(quick, op, head) : X64_FAILED;
 }
 
 #endif

@@ -4,8 +4,6 @@
 #include "isa/common/isa_miss.h"
 #include "x64_core.h"
 
-#define SHORTEST_STRETCH 64 /* above any operand's size */
-
 static u64 least(u64 a, u64 b)
 {
 	return a < b ? a : b;
@@ -76,7 +74,7 @@ bool x64_string(struct x64_cpu *cpu, const struct x64_op *op)
 
 	if (repeats && !goes_down && (string == X64_MOVS || string == X64_STOS))
 		size = stretch_of(cpu, op, uses_si);
-	size = size < SHORTEST_STRETCH ? op->size : size;
+	size = size ?: op->size;
 	cpu->iterations = size / op->size;
 	if (repeats && !cpu->regs[X64_CX])
 		return true;

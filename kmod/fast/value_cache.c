@@ -13,7 +13,7 @@ static void forget_code(struct tiptoe_arch_cache *contents)
 {
 	contents->salt += ISA_SALT_STEP;
 	if (!contents->salt)
-		memset(contents->code, 0, sizeof(contents->code));
+		memset(&contents->code, 0, sizeof(contents->code));
 }
 
 void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,

@@ -15,15 +15,15 @@
 
 #define HYPERVISOR_LEAF 0x40000000
 
-/* Between runs, interrupts must get in, as they would between the target's instructions. */
+/* Interrupts are let in after a run, but nothing may schedule until the notifier has returned. */
 static void trap_and_run_ahead(struct tiptoe_thread *thread)
 {
 	preempt_disable();
-	local_irq_enable();
 	thread->arch.may_run_ahead = true;
 	tiptoe_step_trap(thread);
 	thread->arch.may_run_ahead = false;
-	local_irq_disable();
+	if (!irqs_disabled())
+		local_irq_disable();
 	preempt_enable();
 }
 

@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 #include <asm/debugreg.h>
 #include <asm/prctl.h>
+#include <asm/tlbflush.h>
 
 #include "fast/interpreter.h"
 #include "prepared.h"
@@ -10,6 +11,7 @@
 #include "x86_peek.h"
 #include "xstate.h"
 
+#define RUNS_PER_FLUSH 64
 #define SCRATCH_VECTOR 15 /* see x86_user_access.h */
 
 static_assert((int)X64_FLAGS == TIPTOE_X86_FLAGS && (int)X64_ZERO == TIPTOE_X86_NONE);
@@ -86,8 +88,8 @@ void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
 	cpu->xmm = interpreter->arch.xmm;
 	/* Threads that are only followed take no turns, so each has its own decoded code. */
 	if (tiptoe_thread_is_filtered(interpreter->thread))
-		interpreter->extra = cpu->followed_code = tiptoe_space_allocate_cache(
-			X64_FOLLOWED_CODE * sizeof(*cpu->followed_code), false);
+		interpreter->extra = cpu->followed_code =
+			tiptoe_space_allocate_cache(sizeof(*cpu->followed_code), false);
 }
 
 bool tiptoe_interpreter_takes(const struct tiptoe_interpreter *interpreter)
@@ -138,6 +140,9 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 		cpu->code_generation = thread->maps.generation;
 		memset64(cpu->known_pages, 0, X64_KNOWN_PAGES);
 	}
+	/* The emulator's TLB grows only when it is flushed, and a run needs far more than a system call. */
+	if (unlikely(tiptoe_is_under_qemu) && !(++interpreter->arch.runs % RUNS_PER_FLUSH))
+		__flush_tlb_all();
 	/* From the hardware: what has been recorded depends on the daemon's descriptors. */
 	tiptoe_read_slots(arch, regs, cpu->regs);
 	tiptoe_read_xmm(cpu->xmm);

@@ -185,8 +185,10 @@ enum tiptoe_prepared tiptoe_arch_prepare(struct tiptoe_thread *thread, struct pt
 	enum tiptoe_ran ran =
 		thread->arch.may_run_ahead ? tiptoe_run_ahead(thread, regs) : TIPTOE_RAN_NOTHING;
 
-	if (ran == TIPTOE_RAN_SOME)
+	if (ran == TIPTOE_RAN_SOME) {
+		local_irq_enable();
 		return TIPTOE_EMULATED;
+	}
 	if (ran == TIPTOE_RAN_UP_TO_HARDWARE)
 		fetch = fetch_next(thread, regs);
 	*pending = 0;

@@ -16,24 +16,30 @@ static __always_inline void __user *x64_user_pointer(u64 addr)
 	return (void __user *)(addr & ((1ULL << X64_ADDRESS_BITS) - 1));
 }
 
+/* As unsafe_get_user(), but without a branch, so that the caller can merge its test with another. */
+/* clang-format off */
+#define USER_READ(instruction)									\
+	asm volatile("1: " instruction "\n2:\n"						\
+		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %[err])			\
+		     : [err] "+r"(err), [word] "=r"(word) : [addr] "r"(x64_user_pointer(addr)) : "memory")
+/* clang-format on */
+
 /* @size is 1, 2, 4 or 8. */
 static __always_inline bool x64_read(const struct x64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
-	void __user *pointer = x64_user_pointer(addr);
+	long err = 0;
 	u64 word;
 
 	if (size & 8)
-		unsafe_get_user(word, (u64 __user *)pointer, fault);
+		USER_READ("movq (%[addr]), %[word]");
 	else if (size & 4)
-		unsafe_get_user(word, (u32 __user *)pointer, fault);
+		USER_READ("movl (%[addr]), %k[word]");
 	else if (size & 1)
-		unsafe_get_user(word, (u8 __user *)pointer, fault);
+		USER_READ("movzbl (%[addr]), %k[word]");
 	else
-		unsafe_get_user(word, (u16 __user *)pointer, fault);
+		USER_READ("movzwl (%[addr]), %k[word]");
 	*value = word;
-	return true;
-fault:
-	return false;
+	return !err;
 }
 
 static __always_inline bool x64_write(const struct x64_cpu *cpu, u64 addr, u32 size, u64 value)

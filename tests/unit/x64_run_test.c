@@ -122,12 +122,12 @@ static void test_lengths_and_operands_are_those_of_zydis(void **state)
 /* Runs of whatever is there, with any rules, stay within the room that they are promised. */
 static void test_any_code_stays_within_bounds(void **state)
 {
-	static struct x64_cached_code followed[X64_FOLLOWED_CODE];
+	static struct x64_code_cache followed;
 	static struct x64_cache cache;
 	static u64 out[(64 + 2 * X64_MISS_ROOM) / sizeof(u64)];
 	u64 total = 0;
 
-	cpu.followed_code = followed;
+	cpu.followed_code = &followed;
 	for (int round = 0; round < 8000; round++) {
 		const u32 limit = 1 + below(X64_LONGEST_RUN);
 		struct isa_run run = { .cursor = out, .full = (u8 *)out + 64, .left = limit };

@@ -116,7 +116,7 @@ static bool stay(struct x64_cpu *unused)
 /* Through one of the two loops. Returns how many instructions or iterations ran. */
 static u32 interpret(const struct x64_op *op)
 {
-	static struct x64_cached_code followed[X64_FOLLOWED_CODE];
+	static struct x64_code_cache followed;
 	static struct x64_cache cache;
 	static u64 out[4096];
 	const u32 limit = op->kind == X64_STRING ? 1 + below(200) : 1;
@@ -125,7 +125,7 @@ static u32 interpret(const struct x64_op *op)
 	x64_set_window(&cpu, ARENA, ARENA + X64_PAGE,
 		       one_in(8) ? PC + op->length + below(32) : ARENA + X64_PAGE);
 	cpu.has_zeroed_uppers = false;
-	cpu.followed_code = followed;
+	cpu.followed_code = &followed;
 	cpu.cache = one_in(2) ? &cache : NULL;
 	if (cpu.cache && one_in(2))
 		memcpy(cache.values.data + DATA % ISA_DATA_CACHE, shadow + (DATA - ARENA),
