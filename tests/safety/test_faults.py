@@ -8,6 +8,8 @@ from harness.fault_rounds import OUR_FAILURE, RELEASE, Round, rounds
 from harness.filters import UNLOAD
 
 pytestmark = pytest.mark.debug
+# Linux 6.1 can choose allocations by their stack only there.
+needs_stack_filter = pytest.mark.arch("arm64")
 
 
 @pytest.fixture
@@ -187,6 +189,7 @@ def fail_allocations(fault, percentages):
 
 
 @rounds()
+@needs_stack_filter
 @pytest.mark.debug(only=True)
 def test_allocations_that_fail_end_the_recording_but_not_the_target(fault):
     fault.run(f"""
@@ -203,6 +206,7 @@ def test_allocations_that_fail_end_the_recording_but_not_the_target(fault):
 
 
 @rounds()
+@needs_stack_filter
 @pytest.mark.debug(only=True)
 def test_allocations_that_fail_as_a_recording_starts_are_reported(fault):
     # Each page of the rings is an allocation, so only small ones have a chance.

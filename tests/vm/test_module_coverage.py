@@ -32,6 +32,7 @@ def counts_in(counters):
 
 
 @pytest.mark.last
+@pytest.mark.arch("arm64")
 @pytest.mark.debug(only=True)
 def test_the_other_tests_have_called_every_function(guest, request):
     chosen = request.config.option

@@ -170,7 +170,7 @@ def test_qemu_dies_with_tiptoe_and_the_guest_keeps_its_own_tmp():
 @pytest.mark.parametrize("options, message", [
     (["--arch", "riscv64"], "takes arm64 or x86_64"),
     (["--accel", "hvf"], "takes auto, kvm, tcg or mttcg"),
-    (["--kernel", "debug", "--arch", "x86_64"], "for arm64 only"),
+    (["--kernel", "cfi", "--arch", "x86_64"], "builds it for arm64"),
     (["--kernel", "2.6"], "6.1, 6.12"),
     (["--cpu", "z80"], "unable to find CPU model 'z80'"),
     (["--cpus", "0"], "--cpus must be from 1"),
