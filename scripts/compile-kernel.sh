@@ -24,7 +24,7 @@ configure() {
 }
 
 build() {
-	local result=$1 source=$2 toolchain=$3 image=vmlinux
+	local result=$1 source=$2 toolchain=$3 image=arch/x86/boot/bzImage
 	shift 3
 	[ "$arch" != arm64 ] || image=arch/arm64/boot/Image
 	configure "$@"

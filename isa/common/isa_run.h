@@ -10,7 +10,7 @@
 #define ISA_LIKELY(x) __builtin_expect(!!(x), 1)
 #define ISA_UNLIKELY(x) __builtin_expect(!!(x), 0)
 /* Rarer than any path of any inlined handler, so that it is what overflows a loop's page. */
-#if __GNUC__ >= 9 || __clang_major__ >= 11
+#if (__GNUC__ >= 9 || __clang_major__ >= 11) && !defined(__CHECKER__)
 #define ISA_RARELY(x) __builtin_expect_with_probability(!!(x), 0, 0.9999)
 #else
 #define ISA_RARELY(x) ISA_UNLIKELY(x)

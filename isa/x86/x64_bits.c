@@ -98,7 +98,7 @@ bool x64_bit(struct x64_cpu *cpu, const struct x64_op *op)
 	return x64_put_with_flags(
 		cpu, op, result,
 		x64_apply_rule(rule, X64_STATUS & ~(X64_CF | X64_ZF),
-			       (x64_status_of(cpu->flags) & ~X64_CF) | !!(value & bit),
+			       (x64_status_of(cpu->flags) & ~X64_CF) | (value & bit ? X64_CF : 0),
 			       cpu->flags));
 }
 

@@ -9,7 +9,7 @@
 #define REPEAT_PREFIXES (X64_REP_PREFIX | X64_REPNE_PREFIX)
 #define MOST_PREFIXES 8
 
-struct decoding {
+struct x64_decoding {
 	const u8 *at;
 	struct x64_opening opening; /* VEX's bits are moved into it; a selector is taken out */
 	struct x64_row row;
@@ -17,7 +17,7 @@ struct decoding {
 	bool has_vex, is_256;
 };
 
-static u64 take(struct decoding *from, u32 size)
+static u64 take(struct x64_decoding *from, u32 size)
 {
 	const u64 word = *(const isa_any_word *)from->at;
 
@@ -25,7 +25,7 @@ static u64 take(struct decoding *from, u32 size)
 	return size ? isa_sign_extend(word, 8 * size) : 0;
 }
 
-static bool find_vex_row(struct decoding *from, bool is_long)
+static bool find_vex_row(struct x64_decoding *from, bool is_long)
 {
 	const u8 first = *from->at++, last = is_long ? *from->at++ : first & 0x7f;
 	const u32 map = is_long ? first & 31 : 1;
@@ -42,7 +42,7 @@ static bool find_vex_row(struct decoding *from, bool is_long)
 	return true;
 }
 
-static void find_escaped_row(struct decoding *from)
+static void find_escaped_row(struct x64_decoding *from)
 {
 	static const u8 prefixes[] = { 0, X64_OPERAND_PREFIX, X64_REP_PREFIX, X64_REPNE_PREFIX };
 	struct x64_opening *opening = &from->opening;
@@ -60,7 +60,7 @@ static void find_escaped_row(struct decoding *from)
 		from->row = x64_two_bytes[from->opcode];
 }
 
-static bool find_row(struct decoding *from)
+static bool find_row(struct x64_decoding *from)
 {
 	struct x64_row *row = &from->row;
 
@@ -85,12 +85,12 @@ static bool find_row(struct decoding *from)
 	return row->kind;
 }
 
-static bool has_modrm(const struct decoding *from)
+static bool has_modrm(const struct x64_decoding *from)
 {
 	return (from->row.layout & X64_LAYOUT_MASK) >= X64_RM;
 }
 
-static bool has_memory(const struct decoding *from)
+static bool has_memory(const struct x64_decoding *from)
 {
 	return has_modrm(from) && from->modrm < 0xc0;
 }
@@ -100,7 +100,7 @@ static bool is_vector(const struct x64_row *row)
 	return row->kind >= X64_ZERO_UPPERS;
 }
 
-static bool takes_prefixes(const struct decoding *from)
+static bool takes_prefixes(const struct x64_decoding *from)
 {
 	const struct x64_row *row = &from->row;
 	const u32 prefixes = from->opening.prefixes;
@@ -126,7 +126,7 @@ static bool takes_prefixes(const struct decoding *from)
 	return !(prefixes & ~allowed);
 }
 
-static bool takes_vex(const struct decoding *from)
+static bool takes_vex(const struct x64_decoding *from)
 {
 	const u32 traits = from->row.traits, layout = from->row.layout & X64_LAYOUT_MASK;
 	const bool has_vvvv = (layout == X64_REG_REG_RM || layout == X64_VVVV_RM) &&
@@ -139,7 +139,7 @@ static bool takes_vex(const struct decoding *from)
 	       !(traits & (from->opening.rex & X64_REX_W ? X64_ONLY_W0 : X64_ONLY_W1));
 }
 
-static bool is_allowed(const struct decoding *from, u64 features)
+static bool is_allowed(const struct x64_decoding *from, u64 features)
 {
 	const struct x64_row *row = &from->row;
 	/* With VEX, only BMI does without the registers of AVX. */
@@ -150,7 +150,7 @@ static bool is_allowed(const struct decoding *from, u64 features)
 	       takes_prefixes(from) && takes_vex(from);
 }
 
-static void find_sizes(struct x64_op *op, const struct decoding *from)
+static void find_sizes(struct x64_op *op, const struct x64_decoding *from)
 {
 	const u32 sizing = from->row.sizing;
 	const u32 by_prefix = from->opening.rex & X64_REX_W		  ? 8 :
@@ -172,7 +172,7 @@ static void find_sizes(struct x64_op *op, const struct decoding *from)
 		op->size = by_prefix;
 }
 
-static u8 name_register(const struct decoding *from, u32 number, u32 size, bool is_xmm)
+static u8 name_register(const struct x64_decoding *from, u32 number, u32 size, bool is_xmm)
 {
 	if (is_xmm)
 		return X64_XMM | number;
@@ -181,13 +181,13 @@ static u8 name_register(const struct decoding *from, u32 number, u32 size, bool 
 	return x64_slot(number);
 }
 
-static u32 extend(const struct decoding *from, u32 field, u32 rex_bit)
+static u32 extend(const struct x64_decoding *from, u32 field, u32 rex_bit)
 {
 	return (field & 7) | (from->opening.rex & rex_bit ? 8 : 0);
 }
 
 /* A base of X64_IP is for the caller to add, once the length is known. */
-static void take_memory(struct x64_op *op, struct decoding *from)
+static void take_memory(struct x64_op *op, struct x64_decoding *from)
 {
 	const bool has_sib = x64_has_sib(from->modrm);
 	const u8 sib = has_sib ? *from->at++ : from->modrm;
@@ -205,7 +205,7 @@ static void take_memory(struct x64_op *op, struct decoding *from)
 	op->displacement = take(from, x64_displacement_size(from->modrm, sib));
 }
 
-static void take_operands(struct x64_op *op, struct decoding *from)
+static void take_operands(struct x64_op *op, struct x64_decoding *from)
 {
 	const u32 kinds = from->row.layout, layout = kinds & X64_LAYOUT_MASK;
 	const bool is_xmm = kinds & X64_REG_IS_XMM;
@@ -240,7 +240,7 @@ static void take_operands(struct x64_op *op, struct decoding *from)
 		op->result = goes_to_rm ? op->base : reg;
 }
 
-static void take_immediate(struct x64_op *op, struct decoding *from)
+static void take_immediate(struct x64_op *op, struct x64_decoding *from)
 {
 	const u32 kind = from->row.immediate;
 
@@ -260,7 +260,7 @@ static void take_immediate(struct x64_op *op, struct decoding *from)
 								4);
 }
 
-static u8 flags_of(const struct x64_op *op, const struct decoding *from)
+static u8 flags_of(const struct x64_op *op, const struct x64_decoding *from)
 {
 	const u32 prefixes = from->opening.prefixes, traits = from->row.traits;
 	const bool is_aligned = traits & X64_ALWAYS_ALIGNED ||
@@ -275,7 +275,7 @@ static u8 flags_of(const struct x64_op *op, const struct decoding *from)
 
 static bool decode(struct x64_op *op, const u8 *code, u64 pc, u64 features)
 {
-	struct decoding from = { .opening = x64_open(code, MOST_PREFIXES, true) };
+	struct x64_decoding from = { .opening = x64_open(code, MOST_PREFIXES, true) };
 
 	from.at = code + from.opening.size;
 	if ((from.opening.prefixes & REPEAT_PREFIXES) == REPEAT_PREFIXES || !find_row(&from) ||

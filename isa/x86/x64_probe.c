@@ -117,7 +117,7 @@ static const u8 encodings[][X64_MAX_CODE + 1] = { ENCODINGS(BYTES) };
 
 static u32 run_on_hardware(u32 number, u64 *regs, u32 status)
 {
-	u64 packed = (status & 0xff) << 8 | !!(status & X64_OF);
+	u64 packed = (status & 0xff) << 8 | (status & X64_OF) / X64_OF;
 
 	ENCODINGS(RUN)
 	return (packed >> 8 & 0xff & X64_STATUS) | (packed & 1) * X64_OF;

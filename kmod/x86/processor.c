@@ -5,9 +5,10 @@
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
-#include "architecture.h"
 #include "isa/x86/x64_probe.h"
+#include "prepared.h"
 
+bool tiptoe_is_under_qemu __read_mostly;
 u64 tiptoe_x86_features __ro_after_init;
 struct x64_model tiptoe_x86_model __ro_after_init;
 

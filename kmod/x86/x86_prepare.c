@@ -19,7 +19,6 @@
 
 #define MAX_SS_LOADS 64
 
-bool tiptoe_is_under_qemu __read_mostly;
 static const u8 pause[] = { 0xf3, 0x90 };
 
 int tiptoe_arch_init(struct tiptoe_arch_thread *arch)
