@@ -3,6 +3,7 @@
 import os
 import resource
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -208,3 +209,11 @@ def test_a_wrong_option_is_named(tmp_path, options, cause):
     result = tiptoe("export", busy_trace().save(tmp_path), *options.split(), cwd=tmp_path)
     assert result.returncode == 2 and cause in result.stderr, result.stderr
     assert sorted(os.listdir(tmp_path)) == ["trace.bin", "trace.bin.meta"]
+
+
+def test_what_calls_read_and_wrote_outlasts_two_exports(tiptoe, tmp_path):
+    first = Path(__file__).parents[1] / "released/traces/log-1/sleep-x86_64.bin"
+    calls = objects("syscalls", first)
+    for source, form in (first, "qbdt"), (tmp_path / "qbdt", "log"):
+        succeeded(tiptoe("export", source, "--format", form, "-o", tmp_path / form))
+        assert objects("syscalls", tmp_path / form) == calls

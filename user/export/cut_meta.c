@@ -86,12 +86,15 @@ static void keep_if_lasting(struct cut_meta *meta, const struct meta_event *line
 		add_line(&meta->waiting, line);
 }
 
-/* Copies the lines that a cursor keeps to itself, up to those for instruction @n of the input. */
-static void follow_input(struct cut_meta *meta, uint64_t n)
+/*
+ * Copies the lines that a cursor keeps to itself, up to those for instruction @n of the input. Unless
+ * @takes_names, later names wait: they must not come between a call and what it read or wrote.
+ */
+static void follow_input(struct cut_meta *meta, uint64_t n, bool takes_names)
 {
 	struct meta_event *line = &meta->ahead;
 
-	for (; line->type && (line->type < META_MAP || line->n <= n);
+	for (; line->type && ((takes_names && line->type < META_MAP) || line->n <= n);
 	     meta_read(&meta->input, line, NULL)) {
 		const bool is_pointer = line->type == META_THREAD_POINTER &&
 					selection_has_thread(meta->selection, line->tid);
@@ -160,7 +163,7 @@ void cut_meta_take_syscall(struct cut_meta *meta, const struct cursor_syscall *c
 {
 	struct meta_event line = call->line;
 
-	follow_input(meta, call->n);
+	follow_input(meta, call->n, true);
 	line.index = meta->job->syscalls;
 	if (line.type)
 		write_at(meta, line, call->tid);
@@ -180,7 +183,7 @@ static void take_inst(struct cut_meta *meta, const struct cursor_item *item)
 	const struct qbdt_record *record = item->record;
 	struct cut_thread *thread = item->thread->data;
 
-	follow_input(meta, record->n);
+	follow_input(meta, record->n, true);
 	tell_unseen(meta, record->tid);
 	if (meta->believed)
 		effects_visit(meta->job->cursor, item, explain_race, meta);
@@ -256,7 +259,7 @@ static bool take_event(struct cut_meta *meta, const struct cursor_item *item, bo
 {
 	struct meta_event line = *item->event;
 
-	follow_input(meta, item->event->n);
+	follow_input(meta, item->event->n, !meta_has_bytes(item->event));
 	if (!is_kept(meta, item, &line, chosen)) {
 		keep_if_lasting(meta, item->event);
 		return false;
@@ -310,7 +313,7 @@ void cut_meta_finish(struct cut_meta *meta, uint64_t file_size)
 		return;
 	}
 	if (!ends_early)
-		follow_input(meta, UINT64_MAX);
+		follow_input(meta, UINT64_MAX, true);
 	/* An "end" would vouch for the lines that the input has lost. */
 	if (cursor->meta_status == META_IS_PARTIAL && !meta->ahead.type)
 		return;

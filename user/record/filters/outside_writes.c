@@ -10,8 +10,11 @@
 #define ROW_SIZE 64
 #define MAX_BLOCKS 16384
 #define MAX_RUN 16384
+#include "arch/arch.h"
+
 #define PIECE 16
-#define MAX_INTERPRETED_PIECES 128
+#define MAX_A64_PIECES 128 /* of an interpreted instruction */
+#define MAX_X64_PIECES 4
 
 struct block {
 	uint64_t addr;
@@ -104,19 +107,24 @@ static size_t free_pieces(const struct outside_writes *outside)
 {
 	const struct tiptoe_instruction *instruction = (const void *)outside->held.data;
 	const struct tiptoe_run *run = (const void *)instruction;
+	const bool is_x86 = arch_native() == &arch_x86_64;
 	size_t size = held_size(outside);
 
 	if (!size)
 		return 0;
-	if (run->record.type == TIPTOE_RECORD_RUN)
+	if (run->record.type == TIPTOE_RECORD_RUN && !is_x86)
 		return run->record.flags & TIPTOE_RUN_ENDS_IN_BRANCH && run->kept == run->count ?
 			       TIPTOE_MAX_PIECES :
-			       TIPTOE_MAX_PIECES - MAX_INTERPRETED_PIECES;
+			       TIPTOE_MAX_PIECES - MAX_A64_PIECES;
+	if (run->record.type == TIPTOE_RECORD_RUN)
+		return TIPTOE_MAX_PIECES - MAX_X64_PIECES;
 	size -= sizeof(*instruction) +
 		sizeof(*instruction->values) *
 			(__builtin_popcount(instruction->changed_gprs) +
 			 2 * __builtin_popcount(instruction->changed_vectors));
-	return TIPTOE_MAX_PIECES - MIN(size / PIECE, TIPTOE_MAX_PIECES);
+	/* The same on both engines. */
+	size = MAX(size / PIECE, is_x86 ? MAX_X64_PIECES : 0);
+	return TIPTOE_MAX_PIECES - MIN(size, TIPTOE_MAX_PIECES);
 }
 
 static void flush_with_writes(struct outside_writes *outside, struct bytes *out)
