@@ -122,14 +122,12 @@ static void add(struct log_packer *common, const struct qbdt_inst *inst)
 {
 	struct x64_packer *packer = (struct x64_packer *)common;
 	const struct x64_cpu *cpu = &packer->cpu;
-	struct {
-		u64 pc;
-		struct isa_long_code code;
-	} miss = { inst->pc, { .size = inst->code_size } };
+	/* The address, and a struct isa_long_code. */
+	u64 miss[3] = { inst->pc, 0, (u64)inst->code_size << 56 };
 
-	memcpy(miss.code.bytes, inst->code, inst->code_size);
-	common->cursor = isa_log_bytes(common->cursor, common->run.count, ISA_LONG_CODE,
-				       sizeof(miss), &miss);
+	memcpy(miss + 1, inst->code, inst->code_size);
+	common->cursor =
+		isa_log_bytes(common->cursor, common->run.count, ISA_LONG_CODE, sizeof(miss), miss);
 	common->cursor = isa_log_accesses(&packer->cache, common->cursor, common->run.count,
 					  cpu->accesses, cpu->accesses + cpu->access_words);
 	if (packer->has_vex && memcmp(packer->cache.wide, packer->uppers, UPPERS_SIZE) != 0)

@@ -8,6 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define noipa noinline
+#endif
 #define APART __attribute__((noipa))
 
 struct node {
@@ -139,6 +142,6 @@ int main(int argc, char **argv)
 	spin();
 	create(&node);
 	destroy(node);
-	use(node);
+	use(node); /* NOLINT: this is the crash */
 	return 0;
 }

@@ -32,14 +32,14 @@ struct tiptoe_scan *tiptoe_scan_new(struct tiptoe_trace *trace,
 				      taken.flags & TIPTOE_SEARCH_BACKWARDS });
 }
 
-int tiptoe_scan_next(struct tiptoe_scan *handle, const struct tiptoe_found **found, size_t *count)
+int tiptoe_scan_next(struct tiptoe_scan *scan, const struct tiptoe_found **found, size_t *count)
 {
-	struct hit_scan *scan = (struct hit_scan *)handle;
-	const bool has_more = hit_scan_next(scan);
+	struct hit_scan *own = (struct hit_scan *)scan;
+	const bool has_more = hit_scan_next(own);
 
-	*found = (const struct tiptoe_found *)scan->hits;
-	*count = scan->count;
-	return scan->has_failed ? -1 : has_more;
+	*found = (const struct tiptoe_found *)own->hits;
+	*count = own->count;
+	return own->has_failed ? -1 : has_more;
 }
 
 void tiptoe_scan_free(struct tiptoe_scan *scan)

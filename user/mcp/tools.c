@@ -22,19 +22,19 @@ enum parameter_type {
 
 struct tools_parameter {
 	const char *name;
-	enum parameter_type type;
 	const char *about;
+	enum parameter_type type;
 	bool is_operand; /* otherwise it is the option of that name */
 	bool is_required;
 };
 
 #define OPERAND(name, type, about)                                         \
 	{                                                                  \
-		name, type, about, .is_operand = true, .is_required = true \
+		name, about, type, .is_operand = true, .is_required = true \
 	}
-#define OPTION(name, type, text)            \
-	{                                   \
-		name, type, .about = (text) \
+#define OPTION(name, kind, text)           \
+	{                                  \
+		name, text, .type = (kind) \
 	}
 #define LOC "an address, a symbol, MODULE+0xOFFSET or MODULE:symbol"
 #define MOMENT OPERAND("n", POSITION, "An instruction's number, \"end\" or \"end-N\"")

@@ -99,7 +99,7 @@ static void dump_item(struct dump *dump, const struct cursor_item *item)
 {
 	const struct frame *frame = dump->tracker ? tracker_feed(dump->tracker, item) : NULL;
 	const struct qbdt_record *record = item->record;
-	const bool is_signal = item->event && item->event->type == META_SIGNAL;
+	const bool is_signal = !item->record && item->event->type == META_SIGNAL;
 
 	if (!item->thread)
 		return;

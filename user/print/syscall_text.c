@@ -9,7 +9,6 @@
 #include <linux/netlink.h>
 #include <poll.h>
 #include <sched.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

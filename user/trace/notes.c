@@ -133,7 +133,7 @@ const struct note *notes_find(const struct notes *notes, enum note_kind kind,
 		const struct note *note = &notes->list[i];
 
 		if (note->kind == kind && note->at == at &&
-		    (!module || note->module->file == module->file))
+		    (!module || (note->module && note->module->file == module->file)))
 			return note;
 	}
 	return NULL;

@@ -271,7 +271,7 @@ void view_go_to_text(struct viewer *viewer, const char *text)
 				     viewer->timeline->count);
 		return;
 	}
-	if (number_before_end(text)) {
+	if (number_before_end(text) && viewer->timeline) {
 		report_error("there is no instruction %s: the trace has %" PRIu64, text,
 			     viewer->timeline->count);
 	} else if (locspec_has_register(viewer->trace->arch, text)) {

@@ -73,10 +73,10 @@ struct overview *overview_start(const char *path, const struct trace_options *op
 	return NULL;
 }
 
-const struct overview_sample *overview_at(const struct overview *all, int part, int parts)
+const struct overview_sample *overview_at(const struct overview *overview, int part, int parts)
 {
 	for (int i = part * OVERVIEW_SAMPLES / parts; i >= 0; i--)
-		if (all->samples[i].is_taken)
-			return &all->samples[i];
+		if (overview->samples[i].is_taken)
+			return &overview->samples[i];
 	return NULL;
 }

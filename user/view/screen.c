@@ -53,20 +53,20 @@ void screen_clear_message(void)
 	pthread_mutex_unlock(&message_lock);
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): nothing runs after die(), and ncurses does the same. */
 void screen_end(void)
 {
 	if (stdscr && !isendwin())
 		endwin();
 }
 
-/* NOLINTBEGIN(bugprone-signal-handler): nothing runs after it, and ncurses does the same. */
 static void die(int number)
 {
 	screen_end();
 	signal(number, SIG_DFL);
 	raise(number);
 }
-/* NOLINTEND(bugprone-signal-handler) */
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 /* As a key, Ctrl-C keeps its place among the others. */
 static void disable_interrupt(void)
@@ -86,8 +86,8 @@ static void choose_colours(void)
 
 	if ((no_colour && *no_colour) || !has_colors() || start_color() || use_default_colors())
 		return;
-	for (short colour = RED; colour <= CYAN; colour++) {
-		init_pair(colour, (short)(COLOR_RED + colour - RED), -1);
+	for (int colour = RED; colour <= CYAN; colour++) {
+		init_pair((short)colour, (short)(COLOR_RED + colour - RED), -1);
 		colours[colour] |= COLOR_PAIR(colour);
 	}
 	/* Plain blue is lost on black. */

@@ -25,11 +25,13 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	siglongjmp(escape, 1);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): asm takes a bare string.
 #define ROUTINE(name, text)                                                                \
 	static void name(char *place)                                                      \
 	{                                                                                  \
 		asm volatile(text : "+D"(place) : : "rax", "rcx", "xmm0", "cc", "memory"); \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 ROUTINE(load, "mov (%0), %%rax")
 ROUTINE(store, "movq $-1, (%0)")
 ROUTINE(add, "addq $1, (%0)")

@@ -41,6 +41,7 @@ struct recorder {
 	int background_fd; /* -1 unless a parent waits for us to detach */
 	pid_t pid; /* of the program, or 0 */
 	bool interrupted, wants_saving;
+	bool was_stopped; /* by a limit or a trigger; it outlasts the source */
 	bool shows_progress;
 	uint64_t progress_ns, flushed_ns;
 };
@@ -274,8 +275,8 @@ static int wait_for_program(struct recorder *recorder)
 				report_note("the program runs on as pid %d", recorder->pid);
 			return 0;
 		}
-		last_look = recorder->interrupted || (recorder->options->leaves_program &&
-						      recorder->source->status.stop_reason);
+		last_look = recorder->interrupted ||
+			    (recorder->options->leaves_program && recorder->was_stopped);
 		wait_for_events(recorder, -1, last_look ? GRACE_MS : -1);
 	}
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -373,6 +374,7 @@ static int record(struct recorder *recorder, const struct arch *arch, const char
 			recorder->shows_progress = isatty(STDERR_FILENO);
 		status = record_until_the_end(recorder) ? EXIT_OUR_FAILURE : 0;
 	}
+	recorder->was_stopped = recorder->source->status.stop_reason;
 	recorder->source->operations->release(recorder->source);
 	leave_registry(recorder, !status);
 	pipeline_destroy(&recorder->pipeline);
