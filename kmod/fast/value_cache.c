@@ -16,6 +16,15 @@ static void forget_code(struct tiptoe_arch_cache *contents)
 		memset(&contents->code, 0, sizeof(contents->code));
 }
 
+/* x86's memset() goes byte by byte under emulation, and Android need not export memset64(). */
+static void forget_values(struct isa_values *values)
+{
+	if (IS_ENABLED(CONFIG_X86))
+		memset64((u64 *)values, 0, sizeof(*values) / sizeof(u64));
+	else
+		memset(values, 0, sizeof(*values));
+}
+
 void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
 				const struct tiptoe_address_space *space, bool must_reset)
 {
@@ -24,8 +33,7 @@ void tiptoe_value_cache_prepare(struct tiptoe_value_cache *cache,
 
 	if (cache->runs && (must_reset || cache->instructions >= SEGMENT_INSTRUCTIONS ||
 			    bytes - cache->first_byte >= TIPTOE_SEGMENT_BYTES)) {
-		memset64((u64 *)&cache->contents.values, 0,
-			 sizeof(cache->contents.values) / sizeof(u64));
+		forget_values(&cache->contents.values);
 		forget_code(&cache->contents);
 		cache->runs = cache->instructions = 0;
 	} else if (cache->new_code != new_code) {

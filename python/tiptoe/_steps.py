@@ -209,6 +209,8 @@ class Step:
     def _follow(self, verb: str, value: "int | str", size: "int | None",
                 options: dict[str, object]) -> Flow:
         text = value if isinstance(value, str) else f"{unsigned(value):#x}"
+        if size is not None and text.isidentifier():
+            text += "+0"  # the command finds "x1/2" ambiguous
         if size is not None or not isinstance(value, str):
             text += f"/{8 if size is None else unsigned(size)}"
         return Flow(self.trace._ask(verb, Row, str(self.n), text, **options))

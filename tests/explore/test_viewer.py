@@ -57,7 +57,7 @@ def test_a_list_gives_the_focus_back_and_a_cut_is_marked(sleep):
     change = max(line["n"] for line in objects("dump", sleep, "--count", 2000)
                  if "x0" in line.get("regs", ()))
     with Terminal(sleep.parent, sleep, change + 1, size=(80, 30)) as view:
-        view.expect(r"[0-9a-fx]~$")
+        view.expect(r" W8\[0x[0-9a-f]+\]~$")
         view.press("S", "s", "Tab", "o", then="Origin of x0")
         view.expect("Enter goes there")
         view.press("Escape", then="Registers")

@@ -24,7 +24,7 @@ CALLER = """
 @pytest.mark.parametrize("target", ARCHES)
 def test_the_result_comes_back(tmp_path, target, flags):
     (tmp_path / "caller.c").write_text(CALLER)
-    target.tool("gcc", *flags.split(), "-static", f"-I{ROOT}/user", f"-I{ROOT}/format/include",
-                "caller.c", ROOT / "user/arch/enter.c", cwd=tmp_path)
+    target.tool("gcc", *flags.split(), "-static", f"-I{ROOT}", f"-I{ROOT}/user",
+                f"-I{ROOT}/format/include", "caller.c", ROOT / "user/arch/enter.c", cwd=tmp_path)
     emulator = QEMU / target.pick(arm64="qemu-aarch64", x86_64="qemu-x86_64")
     assert succeeded(run(emulator, tmp_path / "a.out")).stdout == "1234567"

@@ -3,7 +3,7 @@
 
 NAME.answers.xz has what that release printed for some commands. NAME.out is the program's output.
 The program is sample.c, or basename in the traces of version 8. log-1 has the replay logs of
-the interpreter's revision 1, where sleep.bin is Debian's sleep, and random-x86_64.bin is of random_x64.
+the interpreter's revision 1: sleep.bin is of Debian's sleep, and random-x86_64.bin of random_x64.
 """
 import json
 import lzma

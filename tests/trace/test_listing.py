@@ -41,7 +41,7 @@ def test_the_listing(busy):
         "6 demo+0x1014 <main+0x14> svc #0 x0=0xfffffffffffffffe flags=----",
         'openat(AT_FDCWD, "/etc/none", O_RDONLY) = -2 ENOENT (No such file or directory)',
         '7 demo+0x1018 <main+0x18> svc #0 x0=0x28 W25[0x500000]="a line of input, and more"',
-        "read(0, 0x500000, 40) = 40",
+        r'read(0, "a line of input, and more\x00\xff"..., 40) = 40',
         "--- instruction 7 also wrote W2[0x500019]=0xff00",
         "--- SIGSEGV at demo+0x101c <main+0x1c>, code 1, address 0x8, handled",
         "--- 4096 bytes at 0xf000 are now unknown (signal-frame)",

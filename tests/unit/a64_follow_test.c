@@ -45,7 +45,7 @@ static void draw_state(void)
 /* Returns whether the inlined form ran. */
 static bool compare(u32 code, u32 form, a64_handler handler)
 {
-	u64 writes[MAX_WRITE_WORDS];
+	static u64 writes[MAX_WRITE_WORDS];
 	enum a64_followed outcome;
 	size_t words;
 
