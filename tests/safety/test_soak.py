@@ -74,6 +74,10 @@ def test_the_memory_of_finished_traces_is_given_back(guest):
             until [ $(ls -l /proc/$daemon/fd | grep -c '\\.bin$') = 1 ]; do sleep 0.1; done
             awk '/^RssAnon/ {{ print $2 }}' /proc/$daemon/status
         }}
+        # Huge pages come and go, 2 MB at a time, whatever the daemon holds.
+        huge=/sys/kernel/mm/transparent_hugepage/enabled
+        trap "echo $(sed 's/.*\\[\\(.*\\)].*/\\1/' $huge) >$huge" EXIT
+        echo never >$huge
         mkfifo /tmp/ask.$$
         tiptoe record -- churn crowd </tmp/ask.$$ & daemon=$!
         exec 4>/tmp/ask.$$
