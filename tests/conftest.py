@@ -91,7 +91,7 @@ def is_quick(item):
     matrix = item.get_closest_marker("matrix")
     is_matrix = bool(matrix) and not matrix.kwargs.get("slow")
     if kind == X86:
-        return is_matrix and not steps or has_mark(item, "stepped", "arch")
+        return has_mark(item, "stepped") or not steps and (is_matrix or has_mark(item, "arch"))
     if kind == MAIN:
         return not steps or has_mark(item, "stepped")
     return kind not in GUESTS or kind == OLDER and not steps and is_matrix

@@ -26,7 +26,7 @@ def traces(directory):
 def test_threads_that_spin_are_attached_and_let_go(recorder, scenario, threads):
     result = script(recorder.guest, f"""
         begin survivor {scenario}
-        tiptoe record --engine {recorder.engine} --pid $target --daemon
+        tiptoe record --engine {recorder.engine} --format log --pid $target --daemon
         until grep -qs '"name":"count' trace.bin.meta; do sleep 0.1; done
         tiptoe stop $(recordings)
         {UNLOAD}; kill -USR1 $target; cat <&3""")

@@ -46,8 +46,8 @@ def assert_reads_follow_the_file(trace):
     assert reads > 500 and switches > 8
 
 
-@pytest.mark.stepped
-@pytest.mark.parametrize("cpus", ["0", pytest.param("0-1", marks=pytest.mark.matrix(slow=True))])
+@pytest.mark.matrix(slow=True)
+@pytest.mark.parametrize("cpus", ["0", pytest.param("0-1", marks=pytest.mark.stepped)])
 def test_no_read_disagrees_with_the_files_order(recorder, cpus):
     truth = record_mix(recorder, cpus=cpus)
     trace = recorder.trace()

@@ -35,7 +35,8 @@ def test_a_probe_in_a_signal_handler(recorder):
     result = script(recorder.guest, f"""
         {probe(recorder.arch, "p", "on_signal")}
         begin long_lived spins
-        tiptoe record --engine {recorder.engine} -p $target --daemon; until_it_has instructions
+        tiptoe record --engine {recorder.engine} --format log -p $target --daemon
+        until_it_has instructions
         kill -ALRM $target
         {UNTIL_IT_FIRES}
         {recorder.arch.pick(arm64=UNTIL_THE_END, x86_64="tiptoe stop $(recordings)")}; {UNLOAD}

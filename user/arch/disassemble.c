@@ -22,7 +22,7 @@ struct disassembler {
 	int mode;
 	csh capstone;
 	cs_insn *decoded;
-	struct cached *cache;
+	struct cached **cache; /* entries are made as needed, so a short command touches few pages */
 };
 
 struct disassembler *disassembler_create(const struct arch *arch)
@@ -42,8 +42,12 @@ void disassembler_destroy(struct disassembler *disassembler)
 {
 	if (!disassembler)
 		return;
-	for (size_t i = 0; disassembler->cache && i < 1 << CACHE_BITS; i++)
-		free(disassembler->cache[i].strings);
+	for (size_t i = 0; disassembler->cache && i < 1 << CACHE_BITS; i++) {
+		if (!disassembler->cache[i])
+			continue;
+		free(disassembler->cache[i]->strings);
+		free(disassembler->cache[i]);
+	}
 	close_capstone(disassembler);
 	free(disassembler->cache);
 	free(disassembler);
@@ -102,11 +106,12 @@ static void decode(struct disassembler *disassembler, struct cached *entry)
 const struct disassembly *disassemble(struct disassembler *disassembler, uint64_t pc,
 				      const void *code, size_t size)
 {
-	struct cached *entry;
+	struct cached **slot, *entry;
 
 	if (!disassembler->cache)
-		disassembler->cache = xcalloc(1 << CACHE_BITS, sizeof(*entry));
-	entry = &disassembler->cache[pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+		disassembler->cache = xcalloc(1 << CACHE_BITS, sizeof(struct cached *));
+	slot = &disassembler->cache[pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+	entry = *slot = *slot ?: xcalloc(1, sizeof(*entry));
 	if (!entry->strings || entry->pc != pc || entry->size != size ||
 	    (size && memcmp(entry->code, code, size) != 0)) {
 		entry->pc = pc;

@@ -253,7 +253,7 @@ int call_list_visit(const struct trace *trace, struct call_list_options *options
 	if (calls.timeline && timeline_has_failed(calls.timeline))
 		result = -1;
 	timeline_close(calls.timeline);
-	for (size_t i = 0; i < QUEUE_LINES; i++)
+	for (size_t i = 0; i < QUEUE_LINES && (calls.is_giving || i < calls.lines); i++)
 		free(calls.queue[i].strings);
 	free(calls.queue);
 	free(calls.long_calls);
