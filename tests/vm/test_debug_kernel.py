@@ -23,7 +23,8 @@ REPORTS = {
 def doomed(guest):
     """The guest, with bugs.ko at hand. The reboot to come would forget earlier tests' leaks."""
     guest.check_leaks()
-    shutil.copy(BUILD / "kmod/bugs/bugs.ko", guest.dir)
+    kernel = guest.arch.pick(arm64="debug", x86_64="x86_64-debug")
+    shutil.copy(BUILD / f"kmod/bugs-{kernel}/bugs.ko", guest.dir)
     return guest
 
 
@@ -35,7 +36,7 @@ def test_allocations_can_be_made_to_fail(guest, fault):
     result = guest.run(f"""
         set -e
         cd /sys/kernel/debug/{fault}
-        echo 0 >require-start; echo 0xffffffffffffffff >require-end
+        [ ! -e require-start ] || {{ echo 0 >require-start; echo 0xffffffffffffffff >require-end; }}
         [ ! -e min-order ] || echo 0 >min-order
         echo N >ignore-gfp-wait; echo Y >task-filter; echo 0 >verbose; echo 100 >times
         echo 100 >probability

@@ -7,6 +7,18 @@
 #include "util/scratch_file.h"
 
 #define PAGED_ON_DISK (UINT32_C(1) << 31)
+#define PAGED_BLOCK 1024 /* frames are allocated this many at a time */
+
+struct paged_frame {
+	uint64_t number;
+	uint32_t slot; /* or 0 */
+	bool is_taken, is_recent;
+};
+
+struct paged_block {
+	struct paged_frame frames[PAGED_BLOCK];
+	char lines[];
+};
 
 struct paged {
 	size_t line_size;
@@ -14,12 +26,7 @@ struct paged {
 	uint32_t slots; /* in the file */
 	struct radix
 		index; /* for each line 0, its frame's number from 1, or PAGED_ON_DISK and a slot */
-	struct paged_frame {
-		uint64_t number;
-		uint32_t slot; /* or 0 */
-		bool is_taken, is_recent;
-	} * frames;
-	char *lines;
+	struct paged_block **blocks;
 	struct scratch_file file; /* after it has failed, lines come back as zeros */
 };
 
@@ -35,6 +42,16 @@ static inline uint32_t paged_entry(struct paged *paged, uint64_t number)
 	return entries ? entries[number % RADIX_PAGE_BYTES] : 0;
 }
 
+static inline struct paged_frame *paged_frame(const struct paged *paged, uint32_t frame)
+{
+	return &paged->blocks[frame / PAGED_BLOCK]->frames[frame % PAGED_BLOCK];
+}
+
+static inline char *paged_line(const struct paged *paged, uint32_t frame)
+{
+	return paged->blocks[frame / PAGED_BLOCK]->lines + frame % PAGED_BLOCK * paged->line_size;
+}
+
 /* Brings a line that is not in memory there. A new one is zeroed. */
 void *paged_fetch(struct paged *paged, uint64_t number);
 
@@ -45,8 +62,8 @@ static inline void *paged_find(struct paged *paged, uint64_t number)
 
 	if (!entry || entry & PAGED_ON_DISK)
 		return entry ? paged_fetch(paged, number) : NULL;
-	paged->frames[entry - 1].is_recent = true;
-	return paged->lines + (entry - 1) * paged->line_size;
+	paged_frame(paged, entry - 1)->is_recent = true;
+	return paged_line(paged, entry - 1);
 }
 
 void paged_remove(struct paged *paged, uint64_t number);
