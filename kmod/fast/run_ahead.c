@@ -6,6 +6,7 @@
  */
 #include "fast/run_ahead.h"
 
+#include <linux/log2.h>
 #include <linux/slab.h>
 
 #include "fast/interpreter.h"
@@ -14,8 +15,7 @@
 #define MAX_MISSES \
 	(SZ_16K + SZ_8K) /* bytes; a record's size has 16 bits, and the daemon adds to it */
 #define MAX_WRITES (SZ_64K - TIPTOE_FULL_ROOM)
-#define EMPTY_RUNS_TOLERATED 4
-#define RETRY_INTERVAL 16
+#define LONGEST_BACKOFF 64 /* steps */
 
 static_assert(offsetof(struct tiptoe_access, value) == 2 * sizeof(u64) && TIPTOE_ACCESS_WRITE == 1);
 
@@ -126,8 +126,7 @@ enum tiptoe_ran tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *r
 	if ((is_filtered && !thread->filter.window.end) || !tiptoe_interpreter_takes(interpreter))
 		return TIPTOE_RAN_NOTHING;
 	/* Entering has a cost, so code that keeps being refused, such as NaNs, is tried less often. */
-	if (++interpreter->empty_runs > EMPTY_RUNS_TOLERATED &&
-	    interpreter->empty_runs % RETRY_INTERVAL)
+	if (!is_power_of_2(++interpreter->empty_runs) && interpreter->empty_runs % LONGEST_BACKOFF)
 		return TIPTOE_RAN_NOTHING;
 	if (is_recording && !prepare_cache(thread))
 		return TIPTOE_RAN_NOTHING;

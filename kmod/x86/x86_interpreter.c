@@ -11,7 +11,7 @@
 #include "x86_peek.h"
 #include "xstate.h"
 
-#define RUNS_PER_FLUSH 64
+#define INSTRUCTIONS_PER_FLUSH (64 * X64_LONGEST_RUN)
 #define SCRATCH_VECTOR 15 /* see x86_user_access.h */
 
 static_assert((int)X64_FLAGS == TIPTOE_X86_FLAGS && (int)X64_ZERO == TIPTOE_X86_NONE);
@@ -141,8 +141,11 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 		memset64(cpu->known_pages, 0, X64_KNOWN_PAGES);
 	}
 	/* The emulator's TLB grows only when it is flushed, and a run needs far more than a system call. */
-	if (unlikely(tiptoe_is_under_qemu) && !(++interpreter->arch.runs % RUNS_PER_FLUSH))
+	if (unlikely(tiptoe_is_under_qemu) &&
+	    interpreter->arch.since_flush >= INSTRUCTIONS_PER_FLUSH) {
+		interpreter->arch.since_flush = 0;
 		__flush_tlb_all();
+	}
 	/* From the hardware: what has been recorded depends on the daemon's descriptors. */
 	tiptoe_read_slots(arch, regs, cpu->regs);
 	tiptoe_read_xmm(cpu->xmm);
@@ -203,6 +206,7 @@ bool tiptoe_interpreter_log(struct tiptoe_interpreter *interpreter, struct x64_c
 		x64_log_take_back(cpu);
 		return false;
 	}
+	interpreter->arch.since_flush += limit - run->left;
 	cpu->regs[X64_FLAGS] = x64_rflags(cpu);
 	record->end_pc = cpu->regs[X64_IP];
 	record->record.flags = x64_nzcv_of(cpu->regs[X64_FLAGS]);
@@ -214,8 +218,11 @@ bool tiptoe_interpreter_log(struct tiptoe_interpreter *interpreter, struct x64_c
 
 void tiptoe_interpreter_follow(struct tiptoe_interpreter *interpreter, struct isa_run *run)
 {
+	const u32 limit = run->left;
+
 	interpreter->arch.cpu.cache = NULL;
 	x64_run_following(&interpreter->arch.cpu, run);
+	interpreter->arch.since_flush += limit - run->left;
 }
 
 static void write_registers(struct pt_regs *regs, const u64 *slots)
