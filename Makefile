@@ -4,7 +4,9 @@
 BUILD ?= build
 override BUILD := $(patsubst %/,%,$(BUILD))
 DEPS := $(BUILD)/deps
-HOST_ARCH := $(shell $(CC) -dumpmachine | sed 's/-.*//; s/x86_64/amd64/; s/aarch64/arm64/')
+# A fresh machine has no compiler until its packages are installed.
+HOST_ARCH := $(shell { $(CC) -dumpmachine || uname -m; } 2>/dev/null | \
+	sed 's/-.*//; s/x86_64/amd64/; s/aarch64/arm64/')
 export PATH := $(PATH):/usr/sbin
 
 # These goals use only what the machine has. All others first install and fetch what they lack.
