@@ -40,10 +40,12 @@ def test_a_limit_that_is_never_reached_changes_nothing(recorder):
 @pytest.mark.matrix
 @pytest.mark.debug
 def test_max_insns_is_exact_over_threads_and_the_module_unloads_under_them(recorder):
-    with_survivor(recorder, "threads", ["--max-insns", "60k"], UNLOAD)
+    # Enough turns for the last thread to be created and to run, on the slowest kernel.
+    limit = 60_000 if recorder.engine == "step" else 600_000
+    with_survivor(recorder, "threads", ["--max-insns", str(limit)], UNLOAD)
     trace = recorder.trace()
     assert (trace.count, trace.end["reason"], len(trace.info["threads"])) == \
-        (60_000, "max-insns", 3)
+        (limit, "max-insns", 3)
 
 
 def test_duration_ends_a_recording_of_a_sleeping_program(recorder):
