@@ -8,7 +8,7 @@ from harness import succeeded, tiptoe
 from harness.arch import Arch
 from harness.filters import entries, function_of, functions, refused
 
-CODE = "0x20000000"  # where guarded_triggers maps its page
+CODE = "0x60000000"  # where guarded_triggers maps its page
 
 
 def triggered(recorder, scenario, *options):

@@ -7,7 +7,7 @@ import pytest
 
 from harness import succeeded
 
-PAGE, DATA, CODE = 4096, 0x10000000, 0x20000000
+PAGE, DATA, CODE = 4096, 0x50000000, 0x60000000
 END = DATA + PAGE
 PATTERN = b"".join(struct.pack("<Q", i * 0x9e3779b97f4a7c15 % 2**64) for i in range(1, 8193))
 SEGV_MAPERR, SEGV_ACCERR, SEGV_MTEAERR, SEGV_MTESERR, BUS_ADRALN = 1, 2, 8, 9, 1

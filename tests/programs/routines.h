@@ -21,8 +21,9 @@
 #else
 #define PAGE 4096UL
 #endif
-#define DATA ((char *)0x10000000)
-#define CODE ((char *)0x20000000)
+/* The heap begins anywhere in the first gigabyte after the program. */
+#define DATA ((char *)0x50000000)
+#define CODE ((char *)0x60000000)
 #define PATTERN_STEP 0x9e3779b97f4a7c15
 #define MAX_ROUTINE_SIZE 64
 #define EXPOSE_TAG_BITS 0x800 /* SA_EXPOSE_TAGBITS, which glibc lacks */

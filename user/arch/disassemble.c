@@ -22,7 +22,7 @@ struct disassembler {
 	int mode;
 	csh capstone;
 	cs_insn *decoded;
-	struct cached **cache; /* entries are made as needed, so a short command touches few pages */
+	struct cached **cache; /* filled as needed, so a short command touches few pages */
 };
 
 struct disassembler *disassembler_create(const struct arch *arch)
