@@ -3,8 +3,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "util/alloc.h"
+
+#define BATCH_LINES 256U
 
 void paged_init(struct paged *paged, size_t line_size, uint32_t capacity)
 {
@@ -21,13 +24,73 @@ void paged_free(struct paged *paged)
 	for (uint32_t i = 0; i * PAGED_BLOCK < paged->capacity; i++)
 		free(paged->blocks[i]);
 	free(paged->blocks);
+	free(paged->unwritten.lines);
+	free(paged->read_ahead.lines);
 }
 
 void paged_clear(struct paged *paged)
 {
 	if (paged->index.root)
 		radix_clear(&paged->index);
-	paged->used = paged->slots = 0;
+	paged->used = paged->slots = paged->unwritten.count = paged->read_ahead.count = 0;
+}
+
+static bool overlaps(const struct paged_batch *batch, uint32_t slot, uint32_t count)
+{
+	return slot < batch->first + batch->count && batch->first < slot + count;
+}
+
+static char *line_in(const struct paged *paged, struct paged_batch *batch, uint32_t slot)
+{
+	batch->lines = batch->lines ?: xcalloc(BATCH_LINES, paged->line_size);
+	return batch->lines + (slot - batch->first) * paged->line_size;
+}
+
+static void flush(struct paged *paged)
+{
+	struct paged_batch *batch = &paged->unwritten;
+
+	if (batch->count)
+		scratch_write(&paged->file, batch->lines, batch->count * paged->line_size,
+			      batch->first * paged->line_size);
+	batch->count = 0;
+}
+
+static void write_slot(struct paged *paged, uint32_t slot, const char *line)
+{
+	struct paged_batch *batch = &paged->unwritten;
+
+	if (overlaps(&paged->read_ahead, slot, 1))
+		paged->read_ahead.count = 0;
+	if (slot != batch->first + batch->count || batch->count == BATCH_LINES) {
+		flush(paged);
+		batch->first = slot;
+	}
+	memcpy(line_in(paged, batch, slot), line, paged->line_size);
+	batch->count++;
+}
+
+/* It reads twice as far ahead each time that the slots go on in order. */
+static int read_slot(struct paged *paged, uint32_t slot, char *line)
+{
+	struct paged_batch *batch = &paged->read_ahead;
+
+	if (!overlaps(batch, slot, 1)) {
+		const uint32_t wanted =
+			slot == batch->first + batch->count ? 2 * batch->count + 1 : 1;
+		const uint32_t count = MIN(MIN(wanted, BATCH_LINES), paged->slots + 1 - slot);
+
+		if (overlaps(&paged->unwritten, slot, count))
+			flush(paged);
+		batch->first = slot;
+		batch->count = 0;
+		if (scratch_read(&paged->file, line_in(paged, batch, slot),
+				 count * paged->line_size, slot * paged->line_size))
+			return -1;
+		batch->count = count;
+	}
+	memcpy(line, line_in(paged, batch, slot), paged->line_size);
+	return 0;
 }
 
 static uint32_t *entry_of(struct paged *paged, uint64_t number)
@@ -56,8 +119,7 @@ static uint32_t free_frame(struct paged *paged)
 	if (frame->is_taken) {
 		const uint32_t slot = frame->slot ?: ++paged->slots;
 
-		scratch_write(&paged->file, paged_line(paged, paged->hand), paged->line_size,
-			      slot * paged->line_size);
+		write_slot(paged, slot, paged_line(paged, paged->hand));
 		*entry_of(paged, frame->number) = PAGED_ON_DISK | slot;
 		frame->slot = 0;
 	}
@@ -72,7 +134,7 @@ void *paged_fetch(struct paged *paged, uint64_t number)
 	struct paged_frame *state = paged_frame(paged, frame);
 	char *line = paged_line(paged, frame);
 
-	if (!slot || scratch_read(&paged->file, line, paged->line_size, slot * paged->line_size))
+	if (!slot || read_slot(paged, slot, line))
 		memset(line, 0, paged->line_size);
 	*state = (struct paged_frame){ number, slot ?: state->slot, true, true };
 	*entry = frame + 1;

@@ -20,6 +20,12 @@ struct paged_block {
 	char lines[];
 };
 
+/* Lines of consecutive slots, which take one system call. */
+struct paged_batch {
+	char *lines;
+	uint32_t first, count;
+};
+
 struct paged {
 	size_t line_size;
 	uint32_t capacity, used, hand; /* of frames */
@@ -27,6 +33,7 @@ struct paged {
 	struct radix
 		index; /* for each line 0, its frame's number from 1, or PAGED_ON_DISK and a slot */
 	struct paged_block **blocks;
+	struct paged_batch unwritten, read_ahead;
 	struct scratch_file file; /* after it has failed, lines come back as zeros */
 };
 

@@ -18,7 +18,7 @@ int scratch_fail(struct scratch_file *scratch)
 	report_error("cannot keep a temporary file in %s: %s", directory_for_temporaries(),
 		     strerror(errno));
 	return report_hint("set TMPDIR to a directory with room for a few bytes an instruction, "
-			   "and for three times the memory that the target used");
+			   "and for up to ten times the memory that the target used");
 }
 
 int scratch_open(struct scratch_file *scratch)
