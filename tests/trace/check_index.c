@@ -131,6 +131,10 @@ static void list_all(const struct trace *trace)
 						     !item->discont };
 			keep_reads(cursor, record);
 		}
+		/* What is read from here on does not show how memory was while they ran. */
+		if (item->event && item->event->type == META_UNRECORDED_THREADS_END)
+			keep_effect(NULL, item,
+				    &(struct effect){ EFFECT_STALE, .size = TIPTOE_ALL_MEMORY });
 		staleness_visit(staleness, item, keep_effect, NULL);
 	}
 	tracker_finish(tracker, false);

@@ -31,8 +31,9 @@ class RandomRun:
         if self.follows:
             self.run.lines[0].update(outside="follow")
         actions = [self.load, self.store, self.call, self.ret, self.switch, self.signal, self.read,
-                   self.leave, self.clobber]
-        for action in self.random.choices(actions, [60, 40, 12, 14, 3, 1, 2, 2, 1], k=3000):
+                   self.leave, self.clobber, self.run_others]
+        odds = [60, 40, 12, 14, 3, 1, 2, 2, 1, seed % 4 == 1]
+        for action in self.random.choices(actions, odds, k=3000):
             action()
 
     @property
@@ -104,6 +105,13 @@ class RandomRun:
                 self.run.event("write", by=self.run.n - 1, addr=hex(DATA + at.start),
                                value=value.hex())
             self.run.come_back(to, self.sp).nops()
+
+    def run_others(self):
+        self.run.event("unrecorded_threads")
+        self.run.nops(self.random.randint(1, 20))
+        self.change(self.place())
+        self.run.event("unrecorded_threads_end")
+        self.run.nops()
 
     def clobber(self):
         at = self.place([8, 500])
