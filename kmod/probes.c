@@ -345,6 +345,7 @@ static struct probe {
 
 static DEFINE_MUTEX(users_lock);
 static unsigned int users;
+static bool is_registered;
 
 static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 {
@@ -395,10 +396,10 @@ int tiptoe_probes_get(void)
 	int err = 0;
 
 	mutex_lock(&users_lock);
-	if (!users)
+	if (!is_registered)
 		err = register_probes();
-	if (!err)
-		users++;
+	is_registered = !err;
+	users += !err;
 	mutex_unlock(&users_lock);
 	return err;
 }
@@ -419,10 +420,23 @@ int tiptoe_probes_check(void)
 	return silent ? err ?: -EAGAIN : 0;
 }
 
+static void unregister_if_unused(struct work_struct *work)
+{
+	mutex_lock(&users_lock);
+	if (!users && is_registered) {
+		unregister_probes(ARRAY_SIZE(probes));
+		is_registered = false;
+	}
+	mutex_unlock(&users_lock);
+}
+
+static DECLARE_WORK(unregister_work, unregister_if_unused);
+
+/* Unregistering takes several grace periods, which the daemon's exit need not wait for. */
 void tiptoe_probes_put(void)
 {
 	mutex_lock(&users_lock);
 	if (!--users)
-		unregister_probes(ARRAY_SIZE(probes));
+		tiptoe_queue_cleanup(&unregister_work);
 	mutex_unlock(&users_lock);
 }

@@ -50,6 +50,11 @@ void tiptoe_threads_exit(void)
 	rcu_barrier(); /* frees their streams */
 }
 
+void tiptoe_queue_cleanup(struct work_struct *work)
+{
+	queue_work(free_queue, work);
+}
+
 void tiptoe_threads_flush(void)
 {
 	rcu_barrier();

@@ -76,6 +76,8 @@ int tiptoe_threads_init(void);
 void tiptoe_threads_exit(void);
 /* Waits until the threads that have ended have given up their debug registers. */
 void tiptoe_threads_flush(void);
+/* Unloading the module waits for @work. */
+void tiptoe_queue_cleanup(struct work_struct *work);
 
 /* Context: Atomic, in any task. */
 
