@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -96,6 +97,8 @@ static void step_aside(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+	/* Our large tables are sparse, so huge pages would mostly be cleared in vain. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 /*

@@ -20,7 +20,7 @@
 #include "util/clock.h"
 
 #define ALL_RINGS_BUDGET (16 << 20)
-#define LARGEST_DEFAULT_RING (4 << 20)
+#define LARGEST_DEFAULT_RING (1 << 20) /* clearing and mapping it is part of each start */
 #define MAX_ATTEMPTS 8
 /* The caller has signals and --duration to attend to. */
 #define LONGEST_DRAIN_NS (50 * NS_PER_MS)
@@ -410,7 +410,8 @@ struct source *source_open_module(const struct record_options *options, const st
 		.poll_fd = fd,
 	};
 	module->page_size = getpagesize();
-	if (check_abi(fd) || start(module, options, arch) || prove_hook(fd) || map_rings(module)) {
+	if (check_abi(fd) || start(module, options, arch) || prove_hook(fd) || map_rings(module) ||
+	    source_describe_usual(&module->source)) {
 		release(&module->source);
 		free(module);
 		return NULL;

@@ -61,8 +61,10 @@ char *source_abi_mismatch(int fd, const struct tiptoe_version *loaded);
 /* Replies to the TIPTOE_UPCALL_DECODE in @chunk, if there is one. Only x86-64 has those. */
 #ifdef __x86_64__
 int source_reply_to_decode(struct source *source, const struct tiptoe_chunk *chunk);
+int source_describe_usual(struct source *source);
 #else
 #define source_reply_to_decode(source, chunk) 0
+#define source_describe_usual(source) 0
 #endif
 
 /* @asked, or @fallback if that is 0, rounded up to a power of two. */

@@ -496,21 +496,20 @@ static bool ends_block(const ZydisDecodedInstruction *instruction)
 }
 
 /* Describes the first instruction, and those after it as far as the code itself leads. */
-static uint32_t describe_span(const struct tiptoe_x86_upcall *upcall,
+static uint32_t describe_span(const uint8_t *code, int64_t size,
 			      struct tiptoe_x86_descriptor *descriptors)
 {
-	int64_t at = 0, reach = 0, size = upcall->size;
+	int64_t at = 0, reach = 0;
 	struct x86_decoded decoded;
 	uint32_t count = 0;
 
-	while (count < TIPTOE_X86_MAX_DESCRIPTORS &&
-	       x86_decode(&decoded, upcall->code + at, size - at)) {
+	while (count < TIPTOE_X86_MAX_DESCRIPTORS && x86_decode(&decoded, code + at, size - at)) {
 		const ZydisDecodedInstruction *instruction = &decoded.instruction;
 		int64_t end = at + instruction->length,
 			target = end + instruction->raw.imm[0].value.s;
 
-		if (is_news(upcall->code + at, instruction->length) || !at)
-			operand_describe(&decoded, upcall->code + at, &descriptors[count++]);
+		if (is_news(code + at, instruction->length) || !at)
+			operand_describe(&decoded, code + at, &descriptors[count++]);
 		if (instruction->raw.imm[0].is_relative && target < size)
 			reach = MAX(reach, target);
 		at = end;
@@ -518,14 +517,39 @@ static uint32_t describe_span(const struct tiptoe_x86_upcall *upcall,
 			break;
 	}
 	if (!count)
-		operand_describe_unknown(upcall->code, &descriptors[count++]);
+		operand_describe_unknown(code, &descriptors[count++]);
 	return count;
+}
+
+static int send_descriptors(struct source *source, const uint8_t *code, size_t size)
+{
+	static struct tiptoe_x86_descriptor descriptors[TIPTOE_X86_MAX_DESCRIPTORS];
+	const struct tiptoe_x86_descriptors request = {
+		(uintptr_t)descriptors, .count = describe_span(code, size, descriptors)
+	};
+
+	if (ioctl(source->poll_fd, TIPTOE_IOC_ADD_X86_DESCRIPTORS, &request))
+		return report_error("the module does not take its operand descriptors: %m");
+	return 0;
+}
+
+/* Nearly every program starts with these, when an upcall would wait behind the reading of symbols. */
+int source_describe_usual(struct source *source)
+{
+	static const uint8_t usual[] = "\x0f\x05" /* syscall */
+				       "\x0f\xa2" /* cpuid */
+				       "\x0f\x31" /* rdtsc */
+				       "\x0f\x01\xf9" /* rdtscp */
+				       "\x0f\x01\xd0" /* xgetbv */
+				       "\x0f\xae\x64\x24\x40" /* glibc's resolver: xsave, */
+				       "\x0f\xc7\x64\x24\x40" /* xsavec */
+				       "\x0f\xae\x6c\x24\x40" /* and xrstor */;
+
+	return send_descriptors(source, usual, sizeof(usual) - 1);
 }
 
 int source_reply_to_decode(struct source *source, const struct tiptoe_chunk *chunk)
 {
-	static struct tiptoe_x86_descriptor descriptors[TIPTOE_X86_MAX_DESCRIPTORS];
-	struct tiptoe_x86_descriptors request = { .descriptors = (uintptr_t)descriptors };
 	const struct tiptoe_x86_upcall *upcall = NULL;
 
 	/* An upcall is the last thing that its thread publishes. */
@@ -534,9 +558,8 @@ int source_reply_to_decode(struct source *source, const struct tiptoe_chunk *chu
 	if (!upcall || upcall->upcall.record.type != TIPTOE_RECORD_UPCALL ||
 	    upcall->upcall.kind != TIPTOE_UPCALL_DECODE)
 		return 0;
-	request.count = describe_span(upcall, descriptors);
-	if (ioctl(source->poll_fd, TIPTOE_IOC_ADD_X86_DESCRIPTORS, &request))
-		return report_error("the module does not take its operand descriptors: %m");
+	if (send_descriptors(source, upcall->code, upcall->size))
+		return -1;
 	return source->operations->reply(
 		source,
 		&(struct tiptoe_reply){ .thread = chunk->thread, .serial = upcall->serial });
