@@ -2,53 +2,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "encode.h"
-#include "qbdt_table.h"
 #include "sink.h"
+#include "writer.h"
 
 #define ANCHOR_INTERVAL 1024
-#define RECENT_CODES 16384
 
 /* The most that one append can write: THREAD, ANCHOR, SVC, CODE and INST. */
 #define MAX_APPEND 16384
-
-struct thread {
-	struct table_key tid;
-	bool has_state;
-	uint64_t pc;
-	struct qbdt_state state;
-};
 
 struct code {
 	struct table_key pc;
 	uint8_t bytes[QBDT_MAX_CODE];
 	uint8_t size;
-};
-
-/* A copy of a four-byte struct code. Neighbours in the program are neighbours here too. */
-struct written_code {
-	uint64_t pc;
-	uint32_t bytes;
-	uint32_t size;
-};
-
-struct qbdt_writer {
-	uint8_t *at;
-	uint8_t *limit; /* from here on an append may not fit; NULL once none is allowed */
-	struct thread *thread;
-	unsigned int until_anchor; /* 0 sends the next instruction through prepare() */
-	uint64_t instructions, syscalls;
-	struct slots slots;
-	struct table codes, threads;
-	struct written_code *recent_codes;
-
-	bool announced; /* the file's last THREAD record is for @announced_tid */
-	uint64_t announced_tid;
-	uint32_t images;
-	int fd;
-	struct sink *sink;
-	struct disk_header header;
-	struct qbdt_error error;
 };
 
 static int misuse(struct qbdt_writer *writer, const char *message)
@@ -139,22 +104,20 @@ static inline bool code_matches(const struct code *code, const struct qbdt_inst 
 	return code->size && !memcmp(code->bytes, inst->code, code->size);
 }
 
-static inline struct written_code *recent_code_at(const struct qbdt_writer *writer, uint64_t pc)
-{
-	return &writer->recent_codes[pc / 4 % RECENT_CODES];
-}
-
 static inline bool code_is_known(struct qbdt_writer *writer, const struct qbdt_inst *inst)
 {
 	struct written_code *recent = recent_code_at(writer, inst->pc);
+	const struct code *code;
 
-	if (likely(inst->code_size == 4 && !((recent->pc ^ inst->pc) | (recent->size ^ 4) |
-					     (recent->bytes ^ get32(inst->code)))))
+	if (likely(inst->code_size == 4 && !code_differs(recent, inst->pc, get32(inst->code), 4)))
 		return true;
-	if (!code_matches((struct code *)table_probe(&writer->codes, inst->pc), inst))
+	code = (struct code *)table_probe(&writer->codes, inst->pc);
+	if (!code_matches(code, inst))
 		return false;
-	if (inst->code_size == 4)
-		*recent = (struct written_code){ inst->pc, get32(inst->code), 4 };
+	if (code->size <= sizeof(recent->bytes) && !(inst->pc >> CODE_SIZE_SHIFT))
+		*recent = (struct written_code){ inst->pc | (uint64_t)code->size << CODE_SIZE_SHIFT,
+						 get64(code->bytes) &
+							 ~0ULL >> (64 - 8 * code->size) };
 	return true;
 }
 
@@ -194,7 +157,7 @@ static __attribute__((noinline)) int prepare(struct qbdt_writer *writer,
 		put_svc(writer, inst->pc, inst->svc);
 	if (code_matches(code, inst))
 		return 0;
-	recent_code_at(writer, inst->pc)->size = 0;
+	*recent_code_at(writer, inst->pc) = (struct written_code){};
 	code->size = inst->code_size;
 	memcpy(code->bytes, inst->code, code->size);
 	writer->at = put_head(writer->at, QBDT_CODE, code->size, inst->pc);
@@ -216,7 +179,7 @@ static inline unsigned int count_bits(uint64_t mask)
 static inline __attribute__((always_inline)) int
 put_inst(struct qbdt_writer *writer, const struct qbdt_inst *inst, const uint64_t flags)
 {
-	struct thread *thread = writer->thread;
+	struct written_thread *thread = writer->thread;
 	struct qbdt_state *state = &thread->state;
 	const struct qbdt_vector *vector = inst->vectors;
 	const uint64_t *reg = inst->regs;
@@ -370,7 +333,7 @@ const struct qbdt_state *qbdt_writer_state(const struct qbdt_writer *writer)
 
 void qbdt_writer_forget_thread(struct qbdt_writer *writer, uint64_t tid)
 {
-	struct thread *ended = table_find(&writer->threads, tid);
+	struct written_thread *ended = table_find(&writer->threads, tid);
 	uint64_t current = writer->thread ? writer->thread->tid.key : tid;
 
 	if (!ended)
@@ -433,13 +396,14 @@ struct qbdt_writer *qbdt_writer_open(int fd, const struct qbdt_writer_options *o
 	if (!writer ||
 	    !(writer->recent_codes = calloc(RECENT_CODES, sizeof(*writer->recent_codes))) ||
 	    qbdt_table_init(&writer->codes, sizeof(struct code)) ||
-	    qbdt_table_init(&writer->threads, sizeof(struct thread))) {
+	    qbdt_table_init(&writer->threads, sizeof(struct written_thread))) {
 		qbdt_fail_errno(error, 0, "cannot allocate a writer");
 		goto fail;
 	}
 	if (qbdt_header_make(&writer->header, options, error))
 		goto fail;
 	writer->fd = fd;
+	writer->code_shift = options->arch == QBDT_ARCH_ARM64 ? 2 : 0;
 	writer->slots = *qbdt_slots_of(options->arch);
 	writer->sink = qbdt_sink_open(fd, &writer->header, options->level ? options->level : 1,
 				      options->workers ? options->workers : 1, error);

@@ -61,6 +61,17 @@ u32 tiptoe_ring_room(const struct tiptoe_rings *rings)
 	return used < rings->size ? rings->size - used : 0;
 }
 
+/* x86's memcpy() goes byte by byte under emulation. */
+static void copy_words(void *to, const void *from, unsigned long size)
+{
+#ifdef CONFIG_X86
+	size /= sizeof(u64);
+	asm volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+#else
+	memcpy(to, from, size);
+#endif
+}
+
 static void copy_wrapping(const struct tiptoe_rings *rings, u64 position, const void *from,
 			  u32 size)
 {
@@ -68,8 +79,8 @@ static void copy_wrapping(const struct tiptoe_rings *rings, u64 position, const 
 	u32 offset = position & (rings->size - 1);
 	u32 first = min(size, rings->size - offset);
 
-	memcpy(data + offset, from, first);
-	memcpy(data, from + first, size - first);
+	copy_words(data + offset, from, first);
+	copy_words(data, from + first, size - first);
 }
 
 void tiptoe_ring_write(struct tiptoe_rings *rings, const struct tiptoe_chunk *header,

@@ -81,9 +81,9 @@ $(BUILD)/$1/bpf/%.skel.h: bpf/%.bpf.c mk/programs.mk $(library_stamp)
 endef
 
 $(eval $(call compile_rule,host,host,$(CC) -fPIC -fno-semantic-interposition))
-# Under emulation, calls and the vector unit's population count are expensive.
+# Under emulation, calls and the vector unit are expensive.
 GUEST_CC_arm64 := $(CC_arm64) -flto=auto -march=armv8-a+nosimd
-GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto
+GUEST_CC_x86_64 := $(CC_x86_64) -flto=auto -fno-tree-vectorize
 $(foreach arch,$(ARCHES),$(eval $(call compile_rule,$(arch),$(arch),$(GUEST_CC_$(arch)))))
 GUEST_CC_android := $(CC_arm64) -flto=auto
 $(eval $(call compile_rule,android,arm64,$(GUEST_CC_android)))

@@ -184,7 +184,7 @@ void log_encoder_forget_code(struct log_encoder *to)
 static bool put_code(struct log_encoder *to, const struct isa_miss *miss)
 {
 	const struct isa_long_code *code = isa_miss_long_code(miss);
-	struct isa_long_code *known = &to->long_code[miss->value[0] % ISA_CODE_CACHE];
+	struct isa_long_code *known = &to->long_code[miss->value[0] % ISA_LONG_CODE_CACHE];
 	uint32_t *word = &to->code[a64_code_slot(miss->value[0])];
 
 	if (code ? !memcmp(known, code, sizeof(*code)) : *word == miss->at)

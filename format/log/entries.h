@@ -10,7 +10,7 @@ struct log_encoder {
 	struct log_history history;
 	union { /* as a replay will have it */
 		uint32_t code[ISA_CODE_CACHE];
-		struct isa_long_code long_code[ISA_CODE_CACHE];
+		struct isa_long_code long_code[ISA_LONG_CODE_CACHE];
 	};
 };
 

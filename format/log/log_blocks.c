@@ -169,7 +169,7 @@ int log_source_open(struct log_source *source, int fd, struct qbdt_error *error)
 				 offsetof(struct log_header, version),
 				 "the log is of version %u, and this tiptoe reads %d",
 				 header->version, LOG_VERSION);
-	if (header->revision != ISA_REVISION)
+	if (!header->revision || header->revision > ISA_REVISION)
 		return qbdt_fail(
 			error, QBDT_ERROR_UNSUPPORTED, offsetof(struct log_header, revision),
 			"the log needs revision %u of the interpreter, and this tiptoe has %d",

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "../encode.h"
+#include "expand.h"
 
 #define MAX_THREADS 131072
 
@@ -246,12 +247,19 @@ static bool take_outcome(struct log_reader *reader)
 	return true;
 }
 
+bool log_reader_make_replayer(struct log_reader *reader)
+{
+	reader->replayer = reader->replayer ?: log_replayer_create(reader->header.arch);
+	if (reader->replayer)
+		reader->replayer->revision = reader->in.source.header.revision;
+	return reader->replayer;
+}
+
 static bool replay(struct log_reader *reader, const struct log_run *run, bool is_skipped)
 {
 	enum log_replayed outcome = LOG_NO_MEMORY;
 
-	reader->replayer = reader->replayer ?: log_replayer_create(reader->header.arch);
-	if (reader->replayer)
+	if (log_reader_make_replayer(reader))
 		outcome = log_replay(reader->replayer, run, reader->state, !is_skipped);
 	if (outcome == LOG_NO_MEMORY)
 		return run_out_of_memory(reader);
@@ -259,7 +267,7 @@ static bool replay(struct log_reader *reader, const struct log_run *run, bool is
 		return refuse(reader, QBDT_ERROR_DAMAGED,
 			      "a replay differs from what was recorded");
 	reader->in.history.pc = reader->replayer->end_pc;
-	reader->run_at = reader->replayer->records;
+	reader->run_at = log_replayer_records(reader->replayer);
 	reader->run_end = reader->run_at + reader->replayer->size;
 	return true;
 }
@@ -455,12 +463,12 @@ static int expand_record(struct log_reader *reader, struct qbdt_writer *to)
 	}
 }
 
-/* The writer follows the registers itself. Under emulation, a branch to another page is slow. */
-static __attribute__((aligned(4096), noinline, flatten)) int expand_run(struct log_reader *reader,
-									struct qbdt_writer *to)
+/* The writer follows the registers itself. */
+static int expand_run(struct log_reader *reader, struct qbdt_writer *to)
 {
 	reader->svc_waits = false;
 	while (log_reader_is_in_run(reader)) {
+		reader->n += log_expand_usual(to, &reader->run_at, reader->run_end);
 		take_replayed(reader);
 		if (unlikely(reader->has_ended || qbdt_writer_append(to, &reader->record.inst) < 0))
 			return -1;

@@ -8,13 +8,13 @@
 
 #include "log_reader.h"
 
-#define BATCH_SIZE (1 << 19)
+#define BATCH_SIZE (1 << 18) /* the run that passes it is the last */
 #define MAX_BATCHES 8 /* that one thread has ready */
 
 struct run_batch {
 	STAILQ_ENTRY(run_batch) link;
-	size_t size, capacity;
-	uint8_t runs[] __attribute__((aligned(8)));
+	size_t size;
+	struct replay_buffer runs;
 };
 
 struct ahead_worker {
@@ -27,13 +27,13 @@ struct ahead_worker {
 	bool is_busy, is_cancelled;
 	STAILQ_HEAD(, run_batch) ready;
 	size_t ready_count;
-	struct run_batch *spare; /* a large allocation costs its page faults each time */
 };
 
 struct log_ahead {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	bool is_closing;
+	STAILQ_HEAD(, run_batch) spare; /* a large allocation costs its page faults each time */
 	size_t count;
 	struct ahead_worker workers[LOG_MAX_AHEAD];
 
@@ -43,67 +43,74 @@ struct log_ahead {
 	size_t taken; /* bytes of that */
 };
 
-/* Hands over @full, which may be NULL. Returns an empty one, or NULL if the work is to end. */
-static struct run_batch *exchange(struct ahead_worker *worker, struct run_batch *full,
-				  size_t needed)
+/* With the lock. */
+static void put_aside_current(struct log_ahead *ahead)
 {
-	struct log_ahead *ahead = worker->ahead;
-	struct run_batch *empty;
-	bool is_over;
-
-	pthread_mutex_lock(&ahead->lock);
-	if (full) {
-		STAILQ_INSERT_TAIL(&worker->ready, full, link);
-		worker->ready_count++;
-		pthread_cond_broadcast(&ahead->changed);
-	}
-	while (needed && worker->ready_count >= MAX_BATCHES && !worker->is_cancelled)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	is_over = !needed || worker->is_cancelled;
-	empty = is_over ? NULL : worker->spare;
-	worker->spare = is_over ? worker->spare : NULL;
-	pthread_mutex_unlock(&ahead->lock);
-	if (is_over)
-		return NULL;
-	if (!empty || empty->capacity < needed) {
-		const size_t capacity = needed > BATCH_SIZE ? needed : BATCH_SIZE;
-
-		free(empty);
-		empty = malloc(sizeof(*empty) + capacity);
-		if (!empty) {
-			qbdt_fail_errno(&worker->reader->error, worker->segment,
-					"cannot replay the log");
-			return NULL;
-		}
-		empty->capacity = capacity;
-	}
-	empty->size = 0;
-	return empty;
+	if (ahead->batch)
+		STAILQ_INSERT_HEAD(&ahead->spare, ahead->batch, link);
+	ahead->batch = NULL;
 }
 
+static bool run_out_of_memory(struct ahead_worker *worker)
+{
+	qbdt_fail_errno(&worker->reader->error, worker->segment, "cannot replay the log");
+	return false;
+}
+
+/* Gives the replayer's buffer away, and a spare one to it. Returns false if the work is to end. */
+static bool hand_over(struct ahead_worker *worker, size_t size, bool is_last)
+{
+	struct replay_buffer *own = &worker->reader->replayer->buffer, empty;
+	struct log_ahead *ahead = worker->ahead;
+	struct run_batch *batch;
+	bool goes_on = false;
+
+	pthread_mutex_lock(&ahead->lock);
+	batch = STAILQ_FIRST(&ahead->spare);
+	if (batch)
+		STAILQ_REMOVE_HEAD(&ahead->spare, link);
+	else
+		batch = calloc(1, sizeof(*batch));
+	if (batch) {
+		empty = batch->runs;
+		*batch = (struct run_batch){ .size = size, .runs = *own };
+		*own = empty;
+		STAILQ_INSERT_TAIL(&worker->ready, batch, link);
+		worker->ready_count++;
+		pthread_cond_broadcast(&ahead->changed);
+		while (!is_last && worker->ready_count >= MAX_BATCHES && !worker->is_cancelled)
+			pthread_cond_wait(&ahead->changed, &ahead->lock);
+		goes_on = !worker->is_cancelled;
+	}
+	pthread_mutex_unlock(&ahead->lock);
+	return batch ? goes_on : run_out_of_memory(worker);
+}
+
+/* The replayer puts each run after the last, so nothing is copied. */
 static void replay_segment(struct ahead_worker *worker)
 {
 	struct log_reader *reader = worker->reader;
-	struct run_batch *batch = NULL;
+	struct log_replayer *replayer = reader->replayer;
+	size_t used = 0;
 
 	while (log_reader_settle(reader) && reader->segment == worker->segment) {
-		struct replayed_run *run;
-		size_t size;
-
+		replayer->start = used + sizeof(struct replayed_run);
 		log_reader_take_entry(reader, 0);
 		if (!log_reader_is_in_run(reader))
 			continue;
-		size = reader->run_end - reader->run_at;
-		if ((!batch || batch->size + sizeof(*run) + size > batch->capacity) &&
-		    !(batch = exchange(worker, batch, sizeof(*run) + size)))
-			return;
-		run = (void *)(batch->runs + batch->size);
-		memcpy(run + 1, reader->run_at, size);
 		log_reader_pass_run(reader);
-		*run = (struct replayed_run){ size, reader->in.history.pc, *reader->state };
-		batch->size += sizeof(*run) + size;
+		*(struct replayed_run *)(replayer->buffer.bytes + used) =
+			(struct replayed_run){ replayer->size, reader->in.history.pc,
+					       *reader->state };
+		used = replayer->start + replayer->size;
+		if (used < BATCH_SIZE)
+			continue;
+		if (!hand_over(worker, used, false))
+			return;
+		used = 0;
 	}
-	exchange(worker, batch, 0);
+	if (used)
+		hand_over(worker, used, true);
 }
 
 static void *work(void *context)
@@ -137,15 +144,18 @@ struct log_ahead *log_ahead_create(int fd)
 		return NULL;
 	pthread_mutex_init(&ahead->lock, NULL);
 	pthread_cond_init(&ahead->changed, NULL);
+	STAILQ_INIT(&ahead->spare);
 	for (; ahead->count < cpus && ahead->count < LOG_MAX_AHEAD; ahead->count++) {
 		struct ahead_worker *worker = &ahead->workers[ahead->count];
 
 		worker->ahead = ahead;
 		STAILQ_INIT(&worker->ready);
 		worker->reader = log_reader_open(fd, &ignored);
-		if (worker->reader)
-			worker->reader->walk_start = UINT64_MAX;
-		if (!worker->reader || pthread_create(&worker->thread, NULL, work, worker)) {
+		if (!worker->reader)
+			break;
+		worker->reader->walk_start = UINT64_MAX;
+		if (!log_reader_make_replayer(worker->reader) ||
+		    pthread_create(&worker->thread, NULL, work, worker)) {
 			log_reader_close(worker->reader);
 			break;
 		}
@@ -156,16 +166,11 @@ struct log_ahead *log_ahead_create(int fd)
 /* With the lock. */
 static void dismiss(struct log_ahead *ahead, struct ahead_worker *worker)
 {
-	struct run_batch *batch;
-
 	worker->is_cancelled = true;
 	pthread_cond_broadcast(&ahead->changed);
 	while (worker->is_busy)
 		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	while ((batch = STAILQ_FIRST(&worker->ready))) {
-		STAILQ_REMOVE_HEAD(&worker->ready, link);
-		free(batch);
-	}
+	STAILQ_CONCAT(&ahead->spare, &worker->ready);
 	worker->segment = worker->ready_count = 0;
 	worker->is_cancelled = false;
 }
@@ -196,10 +201,9 @@ bool log_ahead_enter(struct log_ahead *ahead, const uint64_t *segments, size_t c
 		idle->is_busy = true;
 	}
 	ahead->current = count ? worker_of(ahead, *segments) : NULL;
+	put_aside_current(ahead);
 	pthread_cond_broadcast(&ahead->changed);
 	pthread_mutex_unlock(&ahead->lock);
-	free(ahead->batch);
-	ahead->batch = NULL;
 	return ahead->current;
 }
 
@@ -216,8 +220,7 @@ const struct replayed_run *log_ahead_take(struct log_ahead *ahead, struct qbdt_e
 
 	if (!ahead->batch || ahead->taken == ahead->batch->size) {
 		pthread_mutex_lock(&ahead->lock);
-		free(worker->spare);
-		worker->spare = ahead->batch;
+		put_aside_current(ahead);
 		while (!worker->ready_count && worker->is_busy)
 			pthread_cond_wait(&ahead->changed, &ahead->lock);
 		ahead->batch = STAILQ_FIRST(&worker->ready);
@@ -233,7 +236,7 @@ const struct replayed_run *log_ahead_take(struct log_ahead *ahead, struct qbdt_e
 	}
 	if (!ahead->batch)
 		return NULL;
-	run = (const void *)(ahead->batch->runs + ahead->taken);
+	run = (const void *)(ahead->batch->runs.bytes + ahead->taken);
 	ahead->taken += sizeof(*run) + run->size;
 	return run;
 }
@@ -250,7 +253,11 @@ void log_ahead_destroy(struct log_ahead *ahead)
 	for (size_t i = 0; i < ahead->count; i++) {
 		pthread_join(ahead->workers[i].thread, NULL);
 		log_reader_close(ahead->workers[i].reader);
-		free(ahead->workers[i].spare);
+	}
+	while ((ahead->batch = STAILQ_FIRST(&ahead->spare))) {
+		STAILQ_REMOVE_HEAD(&ahead->spare, link);
+		free(ahead->batch->runs.bytes);
+		free(ahead->batch);
 	}
 	pthread_cond_destroy(&ahead->changed);
 	pthread_mutex_destroy(&ahead->lock);

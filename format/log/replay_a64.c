@@ -181,7 +181,7 @@ static ISA_LOOP enum log_replayed replay(struct log_replayer *common, const stru
 	struct a64_cpu *cpu = &replayer->machine.cpu;
 	const struct isa_miss *miss = run->misses;
 	uint32_t next_miss = run->misses_size ? miss->index : UINT32_MAX;
-	uint8_t *cursor = common->records;
+	uint8_t *cursor = log_replayer_records(common);
 
 	choose_features(replayer, run->context->features);
 	log_machine_load(&replayer->machine, state, run->pc, run->context);
@@ -206,7 +206,7 @@ static ISA_LOOP enum log_replayed replay(struct log_replayer *common, const stru
 	}
 	if (!cursor)
 		return LOG_NO_MEMORY;
-	common->size = cursor - common->records;
+	common->size = cursor - log_replayer_records(common);
 	common->end_pc = cpu->regs.pc;
 	return next_miss == UINT32_MAX &&
 			       run->hash == log_hash(cpu->regs.x, (const void *)cpu->vectors,

@@ -12,6 +12,7 @@ struct log_replayer *log_replayer_create(enum qbdt_arch arch)
 	if (!replayer)
 		return NULL;
 	replayer->operations = operations;
+	replayer->revision = ISA_REVISION;
 	operations->init(replayer);
 	return replayer;
 }
@@ -19,7 +20,7 @@ struct log_replayer *log_replayer_create(enum qbdt_arch arch)
 void log_replayer_destroy(struct log_replayer *replayer)
 {
 	if (replayer)
-		free(replayer->records);
+		free(replayer->buffer.bytes);
 	free(replayer);
 }
 
@@ -34,23 +35,22 @@ void log_replayer_reset(struct log_replayer *replayer)
 	replayer->operations->forget_code(replayer);
 }
 
-uint8_t *log_replayer_grow(struct log_replayer *replayer, const uint8_t *cursor)
+uint8_t *log_replayer_grow(struct log_replayer *replayer, size_t used)
 {
-	const size_t used = replayer->records ? cursor - replayer->records : 0;
 	const size_t capacity = 2 * used + 16 * LOG_LARGEST_RECORD;
-	uint8_t *records = realloc(replayer->records, capacity);
+	uint8_t *bytes = realloc(replayer->buffer.bytes, capacity);
 
-	if (!records)
+	if (!bytes)
 		return NULL;
-	replayer->records = records;
-	replayer->full = records + capacity - LOG_LARGEST_RECORD;
-	return records + used;
+	replayer->buffer = (struct replay_buffer){ bytes, bytes + capacity - LOG_LARGEST_RECORD };
+	return bytes + used;
 }
 
 enum log_replayed log_replay(struct log_replayer *replayer, const struct log_run *run,
 			     const struct qbdt_state *state, bool keeps)
 {
-	if (!replayer->records && !log_replayer_grow(replayer, NULL))
+	if (replayer->start >= (size_t)(replayer->buffer.full - replayer->buffer.bytes) &&
+	    !log_replayer_grow(replayer, replayer->start))
 		return LOG_NO_MEMORY;
 	return replayer->operations->replay(replayer, run, state, keeps ? run->kept : 0);
 }
@@ -96,5 +96,5 @@ const void *log_replayer_run(struct log_replayer *replayer, const struct tiptoe_
 	if (log_replay(replayer, &logged, &before, true))
 		return NULL;
 	*size = replayer->size;
-	return replayer->records;
+	return log_replayer_records(replayer);
 }

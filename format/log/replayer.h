@@ -15,12 +15,18 @@ enum log_replayed {
 	LOG_NO_MEMORY,
 };
 
+struct replay_buffer {
+	uint8_t *bytes;
+	uint8_t *full; /* past this, a record may not fit */
+};
+
 /* The start of each architecture's own. */
 struct log_replayer {
 	const struct log_replay_operations *operations;
+	uint32_t revision; /* of the log */
 	uint32_t serial; /* of the module's next run */
-	uint8_t *records, *full;
-	size_t size; /* of the last run's records */
+	struct replay_buffer buffer;
+	size_t start, size; /* in that, of the last run's records; the caller may set @start */
 	uint64_t end_pc;
 	struct isa_values values;
 };
@@ -53,12 +59,19 @@ enum log_replayed log_replay(struct log_replayer *replayer, const struct log_run
 struct log_run log_run_of(const struct tiptoe_run *record, struct qbdt_state *state,
 			  const void **accesses);
 
-/* For each architecture's loop. Both return where @cursor has moved to, or NULL. */
-uint8_t *log_replayer_grow(struct log_replayer *replayer, const uint8_t *cursor);
+static inline uint8_t *log_replayer_records(const struct log_replayer *replayer)
+{
+	return replayer->buffer.bytes + replayer->start;
+}
+
+/* For each architecture's loop. Both return where the used bytes now end, or NULL. */
+uint8_t *log_replayer_grow(struct log_replayer *replayer, size_t used);
 
 ISA_INLINE uint8_t *log_replayer_make_room(struct log_replayer *replayer, uint8_t *cursor)
 {
-	return unlikely(cursor > replayer->full) ? log_replayer_grow(replayer, cursor) : cursor;
+	return unlikely(cursor > replayer->buffer.full) ?
+		       log_replayer_grow(replayer, cursor - replayer->buffer.bytes) :
+		       cursor;
 }
 
 ISA_INLINE void log_replayer_take_value(struct log_replayer *replayer, const struct isa_miss *miss)

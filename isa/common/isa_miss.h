@@ -8,11 +8,12 @@
 
 #include "isa_types.h"
 
-/* Raise it if an instruction that an interpreter has ever run would now give another result. */
-#define ISA_REVISION 1
+/* Raise it if a replay of what has ever been logged would now give another result. */
+#define ISA_REVISION 2
 
 #define ISA_DATA_CACHE (1 << 18)
 #define ISA_CODE_CACHE (1 << 15)
+#define ISA_LONG_CODE_CACHE (1 << 17) /* has a place for each byte, so it spans as much code */
 #define ISA_WIDE_BYTES 8736
 #define ISA_LARGEST_MISS 2048
 

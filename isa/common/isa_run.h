@@ -16,6 +16,8 @@
 #define ISA_RARELY(x) ISA_UNLIKELY(x)
 #endif
 #define ISA_ONCE(x) (*(volatile __typeof__(x) *)&(x))
+/* Keeps the compiler from taking a value apart again, into more branches or more registers. */
+#define ISA_HIDE(x) __asm__("" : "+r"(x))
 
 /* The caller sets the first three. */
 struct isa_run {

@@ -39,6 +39,14 @@ ISA_INLINE bool x64_write(const struct x64_cpu *cpu, u64 addr, u32 size, u64 val
 	return true;
 }
 
+ISA_INLINE u64 x64_compare(const struct x64_cpu *cpu, u64 addr, u32 size, u64 expected)
+{
+	u64 value;
+
+	x64_read(cpu, addr, size, &value);
+	return value ^ expected;
+}
+
 ISA_INLINE bool x64_read_pair(struct x64_cpu *cpu, u64 addr, u64 *value)
 {
 	return x64_read(cpu, addr, 8, value) && x64_read(cpu, addr + 8, 8, value + 1);
@@ -58,9 +66,6 @@ ISA_INLINE int x64_compare_and_swap(const struct x64_cpu *cpu, u64 addr, u32 siz
 #define x64_fence() ((void)0)
 #endif
 
-/* Each has its kind's part of x64_execute(). A store that may fail comes before any other change. */
-typedef bool x64_handler(struct x64_cpu *cpu, const struct x64_op *op);
-
 x64_handler x64_set_flag, x64_store_mxcsr, x64_move, x64_store_register, x64_take_address,
 	x64_spread_sign, x64_swap_bytes, x64_arithmetic, x64_exchange, x64_compare_exchange,
 	x64_move_if, x64_set_if, x64_multiply, x64_multiply_wide, x64_divide, x64_multiply_flagless;
@@ -75,10 +80,14 @@ ISA_INLINE u64 x64_page_key(u64 addr)
 }
 
 /* Neighbours have different slots, so this also refuses an access to two pages. */
+ISA_INLINE u64 x64_unknown_page(const struct x64_cpu *cpu, u64 addr, u32 size)
+{
+	return cpu->known_pages[addr / X64_PAGE % X64_KNOWN_PAGES] ^ x64_page_key(addr + size - 1);
+}
+
 ISA_INLINE bool x64_is_in_known_page(const struct x64_cpu *cpu, u64 addr, u32 size)
 {
-	return ISA_LIKELY(cpu->known_pages[addr / X64_PAGE % X64_KNOWN_PAGES] ==
-			  x64_page_key(addr + size - 1));
+	return ISA_LIKELY(!x64_unknown_page(cpu, addr, size));
 }
 
 /* Adds an access to the running instruction's, and returns the words for its value. */

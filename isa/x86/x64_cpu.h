@@ -16,9 +16,12 @@
 #define X64_ADDRESS_BITS 47
 #define X64_LONGEST_RUN 4096 /* each iteration of a rep counts */
 #define X64_LONGEST_STRETCH 512 /* bytes that a rep moves at once */
+#define X64_LOCKED_TRIES 8
+#define X64_CHAIN_BYTES 16 /* that the loops fetch at once */
 #define X64_ACCESS_WORDS (2 * (2 + X64_LONGEST_STRETCH / 8))
 
 struct x64_cache;
+struct x64_cached_code;
 struct x64_code_cache;
 struct x64_cpu;
 
@@ -38,8 +41,17 @@ struct x64_machine {
 
 struct x64_window {
 	u64 start, end;
-	u64 quick_end; /* before it, the loop's fetches stay within the mapping */
+	u64 quick_end; /* before it, a chain stays in the window, and the next fetch in the mapping */
 	u64 code_end; /* of the mapping, which is at least a page */
+};
+
+/* The loops' own. */
+struct x64_looping {
+	struct isa_run *run;
+	u32 limit;
+	bool is_near_end; /* of a window, and nothing else has stopped the loop */
+	const struct x64_cached_code *past_last; /* the last that has run, unless @run has it */
+	struct x64_window previous; /* a call through a PLT soon comes back to it */
 };
 
 struct x64_cpu {
@@ -78,32 +90,51 @@ struct x64_cpu {
 	struct x64_code_cache *followed_code; /* or else this */
 	u64 *cursor; /* where the next miss or write goes */
 	u32 index; /* in its run, of the instruction that a handler is running */
+	struct x64_looping looping;
 
 	/* Outside the kernel, an address without these bits is an offset from @memory. */
 	u8 *memory;
 	u64 ignored_bits;
 
 	u64 known_pages[X64_KNOWN_PAGES]; /* found to be ordinary; zero them to forget */
-	u64 accesses[X64_ACCESS_WORDS + 1]; /* as in isa_log.h */
+	u64 accesses[X64_ACCESS_WORDS + 2]; /* as in isa_log.h; copies may overrun */
 };
+
+/* Each has its kind's part of x64_execute(). A store that may fail comes before any other change. */
+typedef bool x64_handler(struct x64_cpu *cpu, const struct x64_op *op);
+
+extern x64_handler *const x64_handlers[X64_KINDS];
 
 /*
  * Runs @op, which is at regs[X64_IP], and sets @next_pc. Returns false to leave it to the hardware,
  * and has then changed no register and no memory.
  */
-bool x64_execute(struct x64_cpu *cpu, const struct x64_op *op, u32 iterations);
+ISA_INLINE bool x64_execute(struct x64_cpu *cpu, const struct x64_op *op, u32 iterations)
+{
+	cpu->next_pc = cpu->regs[X64_IP] + op->length;
+	cpu->iterations = op->kind == X64_STRING ? iterations : 1;
+	for (u32 i = 0; i < X64_LOCKED_TRIES; i++) {
+		cpu->access_words = 0;
+		cpu->was_overtaken = false;
+		if (ISA_LIKELY(x64_handlers[op->kind](cpu, op)))
+			return true;
+		if (!cpu->was_overtaken)
+			break;
+	}
+	return false;
+}
 
 static inline void x64_set_window(struct x64_cpu *cpu, u64 start, u64 end, u64 code_end)
 {
-	/* The next instruction is fetched before its address is looked at. */
-	const u64 margin = 2ULL * (X64_MAX_CODE + 1);
-
 	end = end < code_end ? end : code_end;
 	cpu->window = (struct x64_window){ start, start, start, code_end };
-	if (end > start)
-		cpu->window.end = end;
-	if (end > start && code_end - start > margin)
-		cpu->window.quick_end = end < code_end - margin ? end : code_end - margin;
+	if (end <= start)
+		return;
+	cpu->window.end = end;
+	/* The next chain is fetched before its address is looked at. */
+	end = end < code_end - X64_CHAIN_BYTES ? end : code_end - X64_CHAIN_BYTES;
+	if (code_end > X64_CHAIN_BYTES && end > start + X64_CHAIN_BYTES)
+		cpu->window.quick_end = end - X64_CHAIN_BYTES;
 }
 
 static inline u64 x64_rflags(const struct x64_cpu *cpu)

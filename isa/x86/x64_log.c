@@ -28,9 +28,9 @@ void x64_log_uppers(struct x64_cpu *cpu, const u64 (*uppers)[2])
 /* An instruction that fails has logged no load. */
 void x64_log_take_back(struct x64_cpu *cpu)
 {
-	struct x64_cached_code *cached = cached_at(&cpu->cache->code, cpu->regs[X64_IP]);
+	struct x64_cached_code *cached = x64_cached_at(&cpu->cache->code, cpu->regs[X64_IP]);
 
 	if (cached->op.kind)
-		*cached = (struct x64_cached_code){};
+		x64_forget_code(cached);
 	cpu->cache->is_unsure_of_uppers |= !!cpu->uppers;
 }

@@ -4,33 +4,21 @@
 #define TIPTOE_X64_LOOPS_H
 
 #include "isa/common/isa_log.h"
-#include "x64_cpu.h"
+#include "x64_code_cache.h"
 
-#define X64_KEPT_CODE (1 << 14)
 /* The most that one instruction logs: its code, the upper halves, and a load across the cache's end. */
 #define X64_MISS_ROOM (4 * 8 + X64_VECTORS * 3 * 8 + X64_LONGEST_STRETCH + 4 * 8)
-
-/* It holds only while the target has the same bytes. */
-struct x64_cached_code {
-	u64 code[2]; /* with whatever followed it; the second counts only for a long one */
-	u64 tag; /* a replay has no tags; these make each new address a miss, so it gets a name */
-	struct x64_op op;
-};
-
-/* Instructions lie in the order of their first runs, and so in few pages. Starts zeroed. */
-struct x64_code_cache {
-	u16 places[ISA_CODE_CACHE]; /* by address, as a replay has them */
-	u64 count;
-	struct x64_cached_code kept[X64_KEPT_CODE];
-};
 
 /* Starts zeroed. */
 struct x64_cache {
 	struct isa_values values; /* first, for the shortest code */
 	u64 salt; /* is in each tag */
-	struct x64_code_cache code;
 	bool is_unsure_of_uppers; /* a replay may lack those in @values */
+	struct x64_code_cache code;
 };
+
+_Static_assert(sizeof(struct x64_cache) < (2 << 20) - 64,
+	       "the kernel would round it up to twice that");
 
 /* The run's last_code is then an enum x64_kind. */
 

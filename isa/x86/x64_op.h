@@ -184,7 +184,9 @@ struct x64_op {
 			u8 size; /* of r/m, in bytes */
 			u8 result; /* the register that takes it */
 			u8 reg;
-			u8 base, index, shift;
+			u8 base, index;
+			u8 shift : 7;
+			u8 is_chained : 1; /* the head's sign; see x64_code_cache.h */
 		};
 		u64 head;
 	};

@@ -50,11 +50,17 @@ ISA_INLINE u32 x64_uses_stack(u32 form)
 	return form / X64_USES_STACK == 1;
 }
 
+ISA_INLINE bool x64_may_set_flags(u32 form)
+{
+	/* X64_HAS_ADDRESS is the same bit. */
+	return form & X64_HAS_OTHER && form & (X64_COMPUTES | X64_ADDS_TO_MEMORY);
+}
+
 /* Sets the form, and may change @op to another that does the same. */
 void x64_choose_form(struct x64_op *op, const u8 *code, const struct x64_model *model);
 
 enum x64_mode {
-	X64_LOGS, /* accesses go through @values; a load that misses it fails */
+	X64_LOGS, /* accesses go through @values; a load that misses it may fail */
 	X64_FOLLOWS, /* writes are appended at cpu->cursor */
 	X64_REPLAYS, /* all memory is ordinary, and all accesses are listed */
 };
@@ -63,6 +69,7 @@ enum x64_outcome {
 	X64_FAILED,
 	X64_WENT_ON,
 	X64_WROTE,
+	X64_STAYED, /* a branch was not taken */
 	X64_BRANCHED,
 	X64_LEFT, /* by a call, a return or an indirect jump */
 };
@@ -73,7 +80,8 @@ struct x64_quick {
 	enum x64_mode mode;
 	struct isa_values *values;
 	struct x64_flags flags;
-	u64 next_pc;
+	u64 pc; /* while an instruction runs, that of the next */
+	s64 minus_left; /* of the run's instructions, with this one; only in the module's loops */
 };
 
 /* Of a head that has been loaded whole. */
@@ -84,17 +92,35 @@ ISA_INLINE bool quick_reaches(const struct x64_quick *quick, u64 addr, u32 size)
 	return quick->mode == X64_REPLAYS || x64_is_in_known_page(quick->cpu, addr, size);
 }
 
-ISA_INLINE bool quick_load_of(const struct x64_quick *quick, u64 addr, u32 size, u64 *value)
+/* Any mapping of a page may write its code, so only the offsets tell that a store misses a chain. */
+ISA_INLINE bool quick_may_store(const struct x64_quick *quick, u64 addr, u32 size)
 {
-	u64 fails = !x64_read(quick->cpu, addr, size, value);
+	const u64 is_near = (addr + size - quick->pc) % X64_PAGE < 2 * X64_CHAIN_BYTES;
+	u64 fails;
 
 	if (quick->mode == X64_REPLAYS)
-		*x64_add_access(quick->cpu, false, addr, size) = *value;
-	if (quick->mode == X64_LOGS)
-		fails |= isa_cached_value(quick->values, addr, size) ^ *value;
-	/* Or else the compiler makes two branches of it again. */
-	asm("" : "+r"(fails));
+		return true;
+	fails = x64_unknown_page(quick->cpu, addr, size) | is_near;
+	ISA_HIDE(fails);
 	return ISA_LIKELY(!fails);
+}
+
+ISA_INLINE bool quick_load_of(const struct x64_quick *quick, u64 addr, u32 size, u64 *value)
+{
+	if (quick->mode == X64_LOGS) {
+		*value = isa_cached_value(quick->values, addr, size);
+		return ISA_LIKELY(!x64_compare(quick->cpu, addr, size, *value));
+	}
+	if (ISA_RARELY(!x64_read(quick->cpu, addr, size, value)))
+		return false;
+	if (quick->mode == X64_REPLAYS)
+		*x64_add_access(quick->cpu, false, addr, size) = *value;
+	return true;
+}
+
+ISA_INLINE bool quick_read(const struct x64_quick *quick, u64 addr, u32 size, u64 *value)
+{
+	return x64_read(quick->cpu, addr, size, value);
 }
 
 ISA_INLINE bool quick_store_of(const struct x64_quick *quick, u64 addr, u32 size, u64 value)
@@ -126,10 +152,28 @@ ISA_INLINE bool quick_store_of(const struct x64_quick *quick, u64 addr, u32 size
 	 (size)&1 ? access(quick, addr, 1, value) :   \
 		    access(quick, addr, 2, value))
 
+/* After a load has failed, for an instruction that nothing else can fail. */
+ISA_INLINE bool quick_miss(const struct x64_quick *quick, u64 addr, u32 size, u64 *value)
+{
+	struct x64_cpu *cpu = quick->cpu;
+	isa_any_word *cached;
+
+	if (quick->mode != X64_LOGS || ISA_RARELY((void *)cpu->cursor > cpu->looping.run->full) ||
+	    ISA_RARELY(!X64_BY_SIZE(size, quick_read, quick, addr, value)))
+		return false;
+	cached = isa_cached_word(quick->values, addr);
+	*cached ^= x64_unsigned(*cached, x64_spare_bits(size)) ^ *value;
+	cpu->cursor[0] = (u32)(cpu->looping.limit + quick->minus_left) | size << 16 |
+			 addr % ISA_DATA_CACHE << 32;
+	cpu->cursor[1] = *value;
+	cpu->cursor += 2;
+	return true;
+}
+
 ISA_INLINE u64 quick_address(const struct x64_cpu *cpu, const struct x64_op *op, u64 head)
 {
 	return cpu->regs[X64_FIELD(head, base)] +
-	       (cpu->regs[X64_FIELD(head, index)] << X64_FIELD(head, shift)) + op->displacement;
+	       (cpu->regs[X64_FIELD(head, index)] << (head >> 56 & 63)) + op->displacement;
 }
 
 ISA_INLINE u64 quick_other(const struct x64_cpu *cpu, const struct x64_op *op, u64 head)
@@ -208,7 +252,8 @@ ISA_INLINE enum x64_outcome quick_compute(struct x64_quick *quick, const struct 
 		const u64 addr = quick_address(cpu, op, head);
 
 		if (!quick_reaches(quick, addr, size) ||
-		    !X64_BY_SIZE(size, quick_load_of, quick, addr, &value))
+		    (!X64_BY_SIZE(size, quick_load_of, quick, addr, &value) &&
+		     !quick_miss(quick, addr, size, &value)))
 			return X64_FAILED;
 	} else {
 		value = cpu->regs[X64_FIELD(head, base)];
@@ -247,7 +292,7 @@ ISA_INLINE enum x64_outcome quick_with_address(struct x64_quick *quick, const st
 		cpu->regs[X64_FIELD(head, result)] = x64_unsigned(addr, spare);
 		return X64_WENT_ON;
 	}
-	if (!quick_reaches(quick, addr, size))
+	if (!quick_may_store(quick, addr, size))
 		return X64_FAILED;
 	value = quick_other(cpu, op, head);
 	if (ISA_UNLIKELY(head & X64_ADDS_TO_MEMORY)) {
@@ -275,20 +320,20 @@ ISA_INLINE enum x64_outcome quick_with_stack(struct x64_quick *quick, const stru
 			return X64_FAILED;
 		cpu->regs[X64_SP] = sp + 8;
 		if (head & X64_LEAVES) {
-			quick->next_pc = value;
+			quick->pc = value;
 			return X64_LEFT;
 		}
 		cpu->regs[X64_FIELD(head, result)] = value;
 		return X64_WENT_ON;
 	}
-	value = cpu->regs[X64_FIELD(head, base)] + (quick->next_pc & quick_mask(head, X64_LEAVES));
-	if (!quick_reaches(quick, sp - 8, 8) || !quick_store_of(quick, sp - 8, 8, value))
+	value = cpu->regs[X64_FIELD(head, base)] + (quick->pc & quick_mask(head, X64_LEAVES));
+	if (!quick_may_store(quick, sp - 8, 8) || !quick_store_of(quick, sp - 8, 8, value))
 		return X64_FAILED;
 	cpu->regs[X64_SP] = sp - 8;
 	if (!(head & X64_LEAVES))
 		return X64_WROTE;
 	x64_note_branch_slot(cpu, 0);
-	quick->next_pc = op->displacement;
+	quick->pc = op->displacement;
 	return X64_LEFT;
 }
 
@@ -304,22 +349,21 @@ ISA_INLINE enum x64_outcome quick_jump(struct x64_quick *quick, const struct x64
 	if (!x64_can_branch_to(target))
 		return X64_FAILED;
 	x64_note_branch_slot(quick->cpu, slot);
-	quick->next_pc = target;
+	quick->pc = target;
 	return X64_LEFT;
 }
 
-/* Runs @op, which is at @pc. It writes no register but the op's result and sp. */
+/* Runs @op, and moves pc even if it fails. It writes no other register but the op's result and sp. */
 ISA_INLINE enum x64_outcome x64_run_quickly(struct x64_quick *quick, const struct x64_op *op,
-					    u64 pc)
+					    u64 head)
 {
-	const u64 head = ISA_ONCE(op->head);
-
-	quick->next_pc = pc + X64_FIELD(head, length);
+	quick->pc += X64_FIELD(head, length);
 	if (head & X64_COMPUTES)
 		return quick_compute(quick, op, head);
 	if (head & X64_BRANCHES) {
-		if (x64_is_among(quick->flags, op->immediate))
-			quick->next_pc = op->displacement;
+		if (!x64_is_among(quick->flags, op->immediate))
+			return X64_STAYED;
+		quick->pc = op->displacement;
 		return X64_BRANCHED;
 	}
 	if (head & X64_HAS_ADDRESS)

@@ -62,18 +62,32 @@ ISA_INLINE bool put_result(struct x64_cpu *cpu, const struct x64_op *op, const u
 	return true;
 }
 
+/* Half of all vector instructions are these. */
+ISA_INLINE bool copy(struct x64_cpu *cpu, const struct x64_op *op)
+{
+	u64 words[4];
+
+	if (!get_rm(cpu, op, words))
+		return false;
+	if (op->detail == X64_COPY_BACK)
+		get_register(cpu, op, op->reg, words);
+	return put_result(cpu, op, words);
+}
+
 bool x64_vector(struct x64_cpu *cpu, const struct x64_op *op)
 {
 	struct x64_vec vec;
 
+	if (op->flags & X64_VEX && !cpu->uppers)
+		cpu->machine->fetch_uppers(cpu);
+	if (op->kind == X64_VECTOR_MOVE && op->detail <= X64_COPY_BACK)
+		return copy(cpu, op);
 	/* One by one, as a string instruction would be slow under emulation. */
 	for (u32 i = 0; i < 4; i++)
 		ISA_ONCE(vec.a[i]) = ISA_ONCE(vec.b[i]) = ISA_ONCE(vec.result[i]) = 0;
 	vec.operation = op->detail & X64_OPERATION_MASK;
 	vec.lane = op->detail >> X64_LANE_SHIFT;
 	vec.words = op->width / 8;
-	if (op->flags & X64_VEX && !cpu->uppers)
-		cpu->machine->fetch_uppers(cpu);
 	get_register(cpu, op, op->reg, vec.a);
 	if (!get_rm(cpu, op, vec.b))
 		return false;

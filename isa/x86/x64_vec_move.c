@@ -186,10 +186,6 @@ void x64_vector_move(const struct x64_cpu *cpu, const struct x64_op *op, struct 
 {
 	const bool is_in_memory = op->flags & X64_IN_MEMORY;
 
-	if (vec->operation <= X64_COPY_BACK) {
-		copy_words(vec->result, vec->operation == X64_COPY ? vec->b : vec->a, vec->words);
-		return;
-	}
 	switch (vec->operation) {
 	case X64_COPY_LOW:
 		vec->result[0] = vec->b[0];

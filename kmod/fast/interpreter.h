@@ -21,6 +21,7 @@ struct tiptoe_value_cache;
 struct tiptoe_interpreter {
 	struct tiptoe_arch_interpreter arch;
 	struct tiptoe_thread *thread;
+	u64 instructions; /* of all its runs */
 	unsigned int empty_runs; /* in a row */
 	struct tiptoe_value_cache *cache; /* its space's or its own; without one, it only follows */
 	bool owns_cache;

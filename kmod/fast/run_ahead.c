@@ -118,10 +118,11 @@ static bool prepare_cache(struct tiptoe_thread *thread)
 enum tiptoe_ran tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *regs)
 {
 	struct tiptoe_interpreter *interpreter = thread->arch.interpreter;
-	bool is_filtered = tiptoe_thread_is_filtered(thread), has_run = false;
+	const bool is_filtered = tiptoe_thread_is_filtered(thread);
 	const bool is_recording = tiptoe_thread_is_recording(thread);
 	struct isa_run run;
 	unsigned long flags;
+	u32 count = 0;
 
 	if ((is_filtered && !thread->filter.window.end) || !tiptoe_interpreter_takes(interpreter))
 		return TIPTOE_RAN_NOTHING;
@@ -134,13 +135,14 @@ enum tiptoe_ran tiptoe_run_ahead(struct tiptoe_thread *thread, struct pt_regs *r
 	/* That covers signals, rescheduling, rseq aborts, and vector registers that are not live. */
 	if (!(read_thread_flags() & TIPTOE_WORK_BEFORE_RUN) &&
 	    tiptoe_interpreter_enter(interpreter, regs)) {
-		has_run = is_recording ? run_recorded(interpreter, &run) :
-					 run_followed(interpreter, &run);
+		count = is_recording ? run_recorded(interpreter, &run) :
+				       run_followed(interpreter, &run);
 		tiptoe_interpreter_leave(interpreter, regs);
 	}
 	local_irq_restore(flags);
-	if (!has_run)
+	if (!count)
 		return TIPTOE_RAN_NOTHING;
+	interpreter->instructions += count;
 	interpreter->empty_runs = 0;
 	thread->turn.credit -= TIPTOE_TURN_PERIOD;
 	if (is_filtered)

@@ -86,6 +86,7 @@ void tiptoe_interpreter_init(struct tiptoe_interpreter *interpreter)
 	cpu->features = tiptoe_x86_features;
 	cpu->model = tiptoe_x86_model;
 	cpu->xmm = interpreter->arch.xmm;
+	interpreter->arch.next_flush = INSTRUCTIONS_PER_FLUSH;
 	/* Threads that are only followed take no turns, so each has its own decoded code. */
 	if (tiptoe_thread_is_filtered(interpreter->thread))
 		interpreter->extra = cpu->followed_code =
@@ -142,8 +143,8 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 	}
 	/* The emulator's TLB grows only when it is flushed, and a run needs far more than a system call. */
 	if (unlikely(tiptoe_is_under_qemu) &&
-	    interpreter->arch.since_flush >= INSTRUCTIONS_PER_FLUSH) {
-		interpreter->arch.since_flush = 0;
+	    interpreter->instructions >= interpreter->arch.next_flush) {
+		interpreter->arch.next_flush = interpreter->instructions + INSTRUCTIONS_PER_FLUSH;
 		__flush_tlb_all();
 	}
 	/* From the hardware: what has been recorded depends on the daemon's descriptors. */
@@ -206,7 +207,6 @@ bool tiptoe_interpreter_log(struct tiptoe_interpreter *interpreter, struct x64_c
 		x64_log_take_back(cpu);
 		return false;
 	}
-	interpreter->arch.since_flush += limit - run->left;
 	cpu->regs[X64_FLAGS] = x64_rflags(cpu);
 	record->end_pc = cpu->regs[X64_IP];
 	record->record.flags = x64_nzcv_of(cpu->regs[X64_FLAGS]);
@@ -218,11 +218,8 @@ bool tiptoe_interpreter_log(struct tiptoe_interpreter *interpreter, struct x64_c
 
 void tiptoe_interpreter_follow(struct tiptoe_interpreter *interpreter, struct isa_run *run)
 {
-	const u32 limit = run->left;
-
 	interpreter->arch.cpu.cache = NULL;
 	x64_run_following(&interpreter->arch.cpu, run);
-	interpreter->arch.since_flush += limit - run->left;
 }
 
 static void write_registers(struct pt_regs *regs, const u64 *slots)

@@ -14,7 +14,7 @@
 struct tiptoe_arch_interpreter {
 	struct x64_cpu cpu;
 	u64 xmm[X64_VECTORS][2], uppers[X64_VECTORS][2];
-	u32 since_flush; /* instructions */
+	u64 next_flush; /* a count of instructions */
 	u32 mxcsr; /* as the run found it */
 };
 

@@ -16,30 +16,45 @@ static __always_inline void __user *x64_user_pointer(u64 addr)
 	return (void __user *)(addr & ((1ULL << X64_ADDRESS_BITS) - 1));
 }
 
-/* As unsafe_get_user(), but without a branch, so that the caller can merge its test with another. */
+/*
+ * As unsafe_get_user(), but without a branch, so that the caller can merge its test with another.
+ * A fault skips @then, and sets @err. @size is 1, 2, 4 or 8.
+ */
 /* clang-format off */
-#define USER_READ(instruction)									\
-	asm volatile("1: " instruction "\n2:\n"						\
+#define USER_LOAD(instruction, then)								\
+	asm volatile("1: " instruction "\n" then "\n2:\n"					\
 		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %[err])			\
-		     : [err] "+r"(err), [word] "=r"(word) : [addr] "r"(x64_user_pointer(addr)) : "memory")
+		     : [err] "+r"(err), [word] "=r"(word) : [addr] "r"(x64_user_pointer(addr)) : "cc", "memory")
+
+#define USER_READ(size, then)									\
+	do {											\
+		if ((size) & 8)									\
+			USER_LOAD("movq (%[addr]), %[word]", then);				\
+		else if ((size) & 4)								\
+			USER_LOAD("movl (%[addr]), %k[word]", then);				\
+		else if ((size) & 1)								\
+			USER_LOAD("movzbl (%[addr]), %k[word]", then);				\
+		else										\
+			USER_LOAD("movzwl (%[addr]), %k[word]", then);				\
+	} while (0)
 /* clang-format on */
 
-/* @size is 1, 2, 4 or 8. */
 static __always_inline bool x64_read(const struct x64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
-	long err = 0;
-	u64 word;
+	u64 err = 0, word;
 
-	if (size & 8)
-		USER_READ("movq (%[addr]), %[word]");
-	else if (size & 4)
-		USER_READ("movl (%[addr]), %k[word]");
-	else if (size & 1)
-		USER_READ("movzbl (%[addr]), %k[word]");
-	else
-		USER_READ("movzwl (%[addr]), %k[word]");
+	USER_READ(size, "");
 	*value = word;
 	return !err;
+}
+
+/* Returns 0 only if it can be read, and is as expected. */
+static __always_inline u64 x64_compare(const struct x64_cpu *cpu, u64 addr, u32 size, u64 expected)
+{
+	u64 err = expected, word;
+
+	USER_READ(size, "xorq %[word], %[err]");
+	return err;
 }
 
 static __always_inline bool x64_write(const struct x64_cpu *cpu, u64 addr, u32 size, u64 value)

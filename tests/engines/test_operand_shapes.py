@@ -178,6 +178,13 @@ def test_an_instruction_may_change_the_next(recorder):
     assert (trace.said["call"]["result"], in_code_page(trace)[1]["text"]) == (2, "mov eax, 2")
 
 
+def test_an_instruction_may_change_the_next_through_another_mapping(recorder):
+    trace = record_shapes(recorder, "patched_through_another_mapping")
+    assert trace.said["call"]["result"] == 2
+    assert [line["text"] for line in trace.dump("--module", "*code*")
+            if line.get("text", "").startswith("mov eax")] == ["mov eax, 1"] * 3 + ["mov eax, 2"]
+
+
 def stored_counts(recorder, scenario, *options):
     trace = recorder.same_as_untraced(["locked", scenario], *options)
     assert trace.output == b"4000\n"

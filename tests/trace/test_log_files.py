@@ -63,11 +63,11 @@ def test_a_replay_that_differs_gives_none_of_its_run(tiptoe, tmp_path):
 
 
 @pytest.mark.parametrize("at, message", [
-    (8, "is of version 2, and this tiptoe reads 1"), (12, "needs revision 2 of the interpreter"),
+    (8, "is of version 3, and this tiptoe reads 1"), (12, "needs revision 3 of the interpreter"),
     (HEADER_SIZE - 1, "header is damaged")])
 def test_a_header_that_is_not_ours_is_refused(tiptoe, tmp_path, at, message):
     log = bytearray(REAL.read_bytes())
-    log[at] = 2
+    log[at] = 3
     (tmp_path / "log").write_bytes(log)
     result = tiptoe("info", tmp_path / "log")
     assert result.returncode and message in result.stderr and not result.stdout

@@ -193,9 +193,26 @@ static void patched_just_before(void)
 		0);
 }
 
+/* The same in its last round, when the code has long been decoded. Until then it writes to rdi. */
+ROUTINE(patches_itself_later, "mov $4, %ecx; 0: cmp $1, %ecx; cmove %rsi, %rdi; jmp 1f;"
+			      "1: movb $2, (%rdi); mov $1, %eax; dec %ecx; jnz 0b");
+#define PATCHED_BYTE 18
+
+static void patched_through_another_mapping(void)
+{
+	const int file = memfd_create("code", 0);
+	char *alias;
+
+	CHECK(write(file, patches_itself_later, MAX_ROUTINE_SIZE) > 0 && !ftruncate(file, PAGE));
+	CHECK(mmap(CODE, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file, 0) == CODE);
+	alias = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	CHECK(alias != MAP_FAILED && alias[PATCHED_BYTE] == 1);
+	attempt("call", (routine *)CODE, alias + PAGE / 2, (uintptr_t)alias + PATCHED_BYTE);
+}
+
 SCENARIOS(SCENARIO(strings), SCENARIO(long_fill), SCENARIO(masks),
 	  SCENARIO(masked_loads_at_the_edge), SCENARIO(masked_bytes_at_the_edge), SCENARIO(gathers),
 	  SCENARIO(saved_state), SCENARIO(scalars), SCENARIO(rarities), SCENARIO(untouched_page),
 	  SCENARIO(read_only_page), SCENARIO(half_mapped), SCENARIO(kernel_address),
 	  SCENARIO(impossible_address), SCENARIO(execute_only), SCENARIO(code_at_the_edges),
-	  SCENARIO(patched_just_before))
+	  SCENARIO(patched_just_before), SCENARIO(patched_through_another_mapping))

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "x64_core.h"
 
-#define LOCKED_TRIES 8
-
 static bool refuse(struct x64_cpu *cpu, const struct x64_op *op)
 {
 	return false;
@@ -19,7 +17,7 @@ static bool fence(struct x64_cpu *cpu, const struct x64_op *op)
 	return true;
 }
 
-static x64_handler *const handlers[X64_KINDS] = {
+x64_handler *const x64_handlers[X64_KINDS] = {
 	[X64_REFUSED] = refuse,
 	[X64_NOP] = do_nothing,
 	[X64_FENCE] = fence,
@@ -55,18 +53,3 @@ static x64_handler *const handlers[X64_KINDS] = {
 	[X64_ZERO_UPPERS] = x64_zero_uppers,
 	[X64_VECTOR_MOVE... X64_VECTOR_OTHER] = x64_vector,
 };
-
-bool x64_execute(struct x64_cpu *cpu, const struct x64_op *op, u32 iterations)
-{
-	cpu->next_pc = cpu->regs[X64_IP] + op->length;
-	cpu->iterations = op->kind == X64_STRING ? iterations : 1;
-	for (u32 i = 0; i < LOCKED_TRIES; i++) {
-		cpu->access_words = 0;
-		cpu->was_overtaken = false;
-		if (ISA_LIKELY(handlers[op->kind](cpu, op)))
-			return true;
-		if (!cpu->was_overtaken)
-			break;
-	}
-	return false;
-}
