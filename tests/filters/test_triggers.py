@@ -7,8 +7,7 @@ import pytest
 from harness import succeeded, tiptoe
 from harness.arch import Arch
 from harness.filters import entries, function_of, functions, refused
-
-CODE = "0x60000000"  # where guarded_triggers maps its page
+from harness.routines import CODE
 
 
 def triggered(recorder, scenario, *options):
@@ -182,6 +181,6 @@ def test_calls_before_a_trigger_keep_their_strings_under_strace(recorder):
 def test_a_trigger_does_not_change_what_bti_allows(recorder, scenario, ran):
     if recorder.guest.cpu == "cortex-a72":
         pytest.skip("cortex-a72 has no BTI")
-    trace = recorder.same_as_untraced(["guarded_triggers", scenario], "--start", CODE)
-    assert (trace.of_type("inst")[0]["pc"] == CODE) == ran
-    assert [line["pc"] for line in trace.meta("signal")] == ([] if ran else [CODE])
+    trace = recorder.same_as_untraced(["guarded_triggers", scenario], "--start", hex(CODE))
+    assert (trace.of_type("inst")[0]["pc"] == hex(CODE)) == ran
+    assert [line["pc"] for line in trace.meta("signal")] == ([] if ran else [hex(CODE)])

@@ -51,6 +51,7 @@ class Guest:
 
     def __init__(self, kind, share):
         self.arch, self.kernel, self.cpu = kind
+        self.name = self.arch.pick(arm64=self.kernel, x86_64=f"x86_64-{self.kernel}")  # in make
         self.dir = share
         self.debug = self.kernel == "debug"
         self.slowdown = DEBUG_SLOWDOWN if self.debug else 1

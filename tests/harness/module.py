@@ -8,8 +8,7 @@ from harness import BUILD, run, succeeded
 
 def write_module_with_abi(guest, abi):
     """Writes other.ko in the guest's directory. Returns the real module's (major, minor)."""
-    name = guest.arch.pick(arm64=guest.kernel, x86_64=f"x86_64-{guest.kernel}")
-    path = BUILD / "kmod" / name / "tiptoe.ko"
+    path = BUILD / "kmod" / guest.name / "tiptoe.ko"
     symbols = succeeded(run("readelf", "-sSW", path)).stdout
     value, section = re.search(r": (\w+) +8 OBJECT .* (\d+) abi_version$", symbols, re.M).groups()
     start, = re.search(rf"\[ *{section}\] \S+ +\w+ +\w+ (\w+)", symbols).groups()

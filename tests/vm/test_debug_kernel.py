@@ -23,8 +23,7 @@ REPORTS = {
 def doomed(guest):
     """The guest, with bugs.ko at hand. The reboot to come would forget earlier tests' leaks."""
     guest.check_leaks()
-    kernel = guest.arch.pick(arm64="debug", x86_64="x86_64-debug")
-    shutil.copy(BUILD / f"kmod/bugs-{kernel}/bugs.ko", guest.dir)
+    shutil.copy(BUILD / f"kmod/bugs-{guest.name}/bugs.ko", guest.dir)
     return guest
 
 
