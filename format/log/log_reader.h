@@ -61,8 +61,10 @@ bool log_reader_settle(struct log_reader *reader);
  */
 bool log_reader_take_entry(struct log_reader *reader, uint64_t skip);
 
-/* Goes past a run of which no instruction has been given. */
+/* Unless it has one. False if memory runs out. */
 bool log_reader_make_replayer(struct log_reader *reader);
+
+/* Goes past a run of which no instruction has been given. */
 void log_reader_pass_run(struct log_reader *reader);
 
 /* Before the segment at that offset. @n holds until its first block is read. */

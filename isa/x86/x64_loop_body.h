@@ -127,9 +127,9 @@ ISA_INLINE bool has_new_mappings(const struct x64_cpu *cpu)
 /* After a branch. Under emulation each test is dear, so these are merged. */
 ISA_INLINE bool needs_care(const struct x64_cpu *cpu, u64 pc, enum x64_outcome outcome)
 {
-	u64 cares =
-		has_unusual_sp(cpu, outcome) | has_new_mappings(cpu) | !is_far_from_end(cpu, pc);
+	u64 cares = !is_far_from_end(cpu, pc);
 
+	cares |= has_unusual_sp(cpu, outcome) | has_new_mappings(cpu);
 	ISA_HIDE(cares);
 	return cares;
 }

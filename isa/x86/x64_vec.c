@@ -65,7 +65,7 @@ ISA_INLINE bool put_result(struct x64_cpu *cpu, const struct x64_op *op, const u
 /* Half of all vector instructions are these. */
 ISA_INLINE bool copy(struct x64_cpu *cpu, const struct x64_op *op)
 {
-	u64 words[4];
+	u64 words[4] = {};
 
 	if (!get_rm(cpu, op, words))
 		return false;

@@ -18,6 +18,7 @@
 #define LONGEST_BACKOFF 64 /* steps */
 
 static_assert(offsetof(struct tiptoe_access, value) == 2 * sizeof(u64) && TIPTOE_ACCESS_WRITE == 1);
+static_assert(ISA_REVISION == 2 && TIPTOE_SCHEMA >= 4, "a new revision needs a new schema");
 
 /* Threads that take turns share one, as their runs are then in one order. */
 static void find_cache(struct tiptoe_interpreter *interpreter)

@@ -9,7 +9,7 @@
 #include <linux/types.h>
 
 /* Raise it with any change of layout or meaning here. A new type of record needs none. */
-#define TIPTOE_SCHEMA 3
+#define TIPTOE_SCHEMA 4
 
 #define TIPTOE_SYSCALL_FOREIGN (1 << 29) /* in the number of a 32-bit call from a 64-bit process */
 #define TIPTOE_SYSCALL_ARGS 6

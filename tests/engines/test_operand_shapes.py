@@ -181,8 +181,8 @@ def test_an_instruction_may_change_the_next(recorder):
 def test_an_instruction_may_change_the_next_through_another_mapping(recorder):
     trace = record_shapes(recorder, "patched_through_another_mapping")
     assert trace.said["call"]["result"] == 2
-    assert [line["text"] for line in trace.dump("--module", "*code*")
-            if line.get("text", "").startswith("mov eax")] == ["mov eax, 1"] * 3 + ["mov eax, 2"]
+    assert [line["text"] for line in in_code_page(trace)
+            if line["text"].startswith("mov eax")] == ["mov eax, 1"] * 3 + ["mov eax, 2"]
 
 
 def stored_counts(recorder, scenario, *options):
