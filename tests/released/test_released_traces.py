@@ -2,8 +2,8 @@
 """Traces that earlier releases wrote, in traces/COMMIT/, read as they did then.
 
 NAME.answers.xz has what that release printed for some commands. NAME.out is the program's output.
-The program is sample.c, or basename in the traces of version 8. log-1 has the replay logs of
-the interpreter's revision 1: sleep.bin is of Debian's sleep, and random-x86_64.bin of random_x64.
+The program is sample.c, or basename in the traces of version 8. log-N has the replay logs of
+the interpreter's revision N: sleep.bin is of Debian's sleep, and random-x86_64.bin of random_x64.
 """
 import json
 import lzma
