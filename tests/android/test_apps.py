@@ -26,7 +26,7 @@ APK = "~~hWq0v3yFZ1xGkQmN8rT2aA==/com.example.bank-Zk3PqL9sYd7uVb1cXe5mRw==/base
 @pytest.mark.parametrize("how", HOLDS)
 def test_an_app_that_is_held_is_recorded_twice_and_pins_nothing(recorder, how):
     hold, sign, release = HOLDS[how]
-    record = f"tiptoe record --engine {recorder.engine} --pid $target --daemon"
+    record = f"tiptoe record --format log --engine {recorder.engine} --pid $target --daemon"
     result = script(recorder.guest, f"""
         begin survivor threads
         mkdir {GROUP}; echo $target >{GROUP}/cgroup.procs

@@ -52,7 +52,8 @@ def check_program(recorder, name, level):
     assert set(PROGRAMS[name].split()) <= {inst["text"].split()[0] for inst in insts}
 
 
-@pytest.mark.parametrize("level", ["O0", pytest.param("O3", marks=pytest.mark.debug(step=False))])
+@pytest.mark.parametrize("level", [pytest.param("O0", marks=pytest.mark.slow),
+                                   pytest.param("O3", marks=pytest.mark.debug(step=False))])
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "exclusive"])
 def test_registers_and_accesses_are_exact(recorder, name, level):
     check_program(recorder, name, level)

@@ -186,7 +186,7 @@ def test_two_loads_of_ss_in_a_row(recorder):
 def test_gdb_sees_no_flag_and_leaves_none_behind(guest, meanwhile):
     result = script(guest, f"""
         begin survivor spins
-        tiptoe record -p $target --daemon; until_it_has instructions
+        tiptoe record --format log -p $target --daemon; until_it_has instructions
         gdb -batch -p $target -ex 'p/x $eflags' -ex stepi -ex 'p/x $eflags' \\
             -ex "shell {meanwhile}" -ex stepi -ex detach
         kill -USR1 $target; cat <&3; {UNLOAD}""")

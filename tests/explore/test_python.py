@@ -175,6 +175,7 @@ def test_a_file_that_changes_is_an_error(package, tmp_path):
         list(trace.steps())
 
 
+@pytest.mark.slow
 def test_the_example_lists_bytecode_with_its_operands(guest):
     script = "local s = 0 for i = 1, 30 do s = s + i * 2 end"
     succeeded(guest.run(["tiptoe", "record", "--", "luajit", "-joff", "-e", script]))

@@ -126,7 +126,7 @@ def test_bad_options(tiptoe, tmp_path, options, words):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("arch", ARCHES)
+@pytest.mark.parametrize("arch", [ARCHES[0], pytest.param(ARCHES[1], marks=pytest.mark.slow)])
 def test_vm_takes_a_program_from_anywhere_and_refuses_a_32_bit_one(tiptoe, tmp_path, arch):
     result = tiptoe("record", "--vm", "--timeout", "5m", "--max-insns", " 0X10 ",
                     arch.programs / "counted", cwd=tmp_path)

@@ -47,7 +47,9 @@ def test_a_long_log_reads_as_its_qbdt_does(recorder):
     trace, qbdt = gzip(recorder, *LOG, lines=9000), recorder.dir / "expanded"
     starts = [block.n for block in blocks_of(trace.path.read_bytes())
               if block.flags & BEGINS_SEGMENT]
-    assert len(starts) >= 3 and trace.path.stat().st_size < 0.2 * trace.count
+    assert len(starts) >= 3
+    # What the hardware stepped is stored whole.
+    assert (trace.path.stat().st_size < 0.2 * trace.count) == (recorder.engine == "fast")
     succeeded(tiptoe("export", trace.path, "--format", "qbdt", "-o", qbdt))
     for n in [*(start + step for start in starts[1:] for step in (-3, 0, 1)), trace.count - 5]:
         where = ("--from", n, "--count", 5, "--state")
@@ -82,7 +84,7 @@ def test_the_index_of_a_log_gives_a_plain_replays_answers(recorder, options):
     assert all(map(int, counts.split()))
 
 
-@pytest.mark.parametrize("form", ["log", "qbdt"])
+@pytest.mark.parametrize("form", ["log", pytest.param("qbdt", marks=pytest.mark.slow)])
 def test_the_limits_fall_within_runs_and_segments(recorder, form):
     assert gzip(recorder, "--format", form, "--max-insns", "300001").count == 300001
     scoped = gzip(recorder, "--format", form, "--module", "gzip", "--max-insns", "100003")

@@ -84,6 +84,7 @@ def test_busy_threads_that_are_cut_short_verify(recorder, options):
 
 
 @pytest.mark.debug(step=False)
+@pytest.mark.slow
 def test_five_hundred_threads_add_to_one_counter(recorder):
     truth = succeeded(recorder.run(["turns", "crowd"], text=False)).stdout
     assert struct.unpack_from("<q", truth, COUNTER) == (50_000,)
