@@ -14,6 +14,7 @@
 #include "check.h"
 #include "isa/x86/x64_loops.h"
 #include "isa/x86/x64_probe.h"
+#include "isa/x86/x64_vec.h"
 #include "tests/include/random_x64.h"
 
 #define TRAP_FLAG 0x100
@@ -146,6 +147,13 @@ static void plant(u64 addr, u32 size)
 	}
 }
 
+/* Its scalar fused multiplications load a whole vector, and so fault where no processor does. */
+static bool is_overread_by_qemu(const struct x64_op *op)
+{
+	return op->kind == X64_VECTOR_FLOAT && (op->detail & X64_OPERATION_MASK) >= X64_F_FUSED &&
+	       op->flags & X64_IN_MEMORY && !is_in_data(&cpu, x64_address(&cpu, op) + 15);
+}
+
 static void report(const struct drawn *drawn, const struct state *before, const struct state *own)
 {
 	const u64 *old = (const u64 *)before, *wanted = (const u64 *)&real, *got = (const u64 *)own;
@@ -172,6 +180,8 @@ static int check_one(void)
 	draw(&drawn, PC, cpu.features);
 	aim(&drawn, &cpu);
 	plant(drawn.op.flags & X64_IN_MEMORY ? x64_address(&cpu, &drawn.op) : cpu.regs[X64_SP], 32);
+	if (is_overread_by_qemu(&drawn.op))
+		return 0;
 	memset(drawn.code + drawn.op.length, INT3, sizeof(drawn.code) - drawn.op.length);
 	memcpy(shadow + (PC - ARENA), drawn.code, sizeof(drawn.code));
 	memcpy((void *)PC, drawn.code, sizeof(drawn.code));
