@@ -9,7 +9,7 @@
 #include "util/alloc.h"
 
 /* With fewer waiting, the log's block is left to fill. */
-#define WORTH_A_BLOCK (1 << 16)
+#define WORTH_A_BLOCK (1 << 13)
 
 struct expansion *expansion_open(const char *path, int fd,
 				 const struct qbdt_writer_options *options)
