@@ -71,7 +71,7 @@ def check_random_cases(guest, seed, count, timeout=300):
 @arm64
 @pytest.mark.matrix(slow=True)
 @pytest.mark.debug
-@pytest.mark.parametrize("count", [400, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [1000, pytest.param(2000, marks=pytest.mark.slow)])
 def test_random_instructions_are_recorded_alike(guest, count):
     """These traces need not verify: a store that faults in the hardware may be half done."""
     check_random_cases(guest, seed=1, count=count)
