@@ -2,7 +2,7 @@
 #include <linux/sched.h>
 #include <asm/debugreg.h>
 #include <asm/prctl.h>
-#include <asm/tlbflush.h>
+#include <asm/special_insns.h>
 
 #include "fast/interpreter.h"
 #include "prepared.h"
@@ -145,7 +145,7 @@ bool tiptoe_interpreter_enter(struct tiptoe_interpreter *interpreter, struct pt_
 	if (unlikely(tiptoe_is_under_qemu) &&
 	    interpreter->instructions >= interpreter->arch.next_flush) {
 		interpreter->arch.next_flush = interpreter->instructions + INSTRUCTIONS_PER_FLUSH;
-		__flush_tlb_all();
+		write_cr3(__read_cr3());
 	}
 	/* From the hardware: what has been recorded depends on the daemon's descriptors. */
 	tiptoe_read_slots(arch, regs, cpu->regs);
