@@ -139,8 +139,10 @@ int trace_writer_enter_scope(struct trace_writer *writer, struct writer_thread *
 /* Of the trace, so far. */
 uint64_t trace_writer_size(const struct trace_writer *writer);
 
-/* For encode_records.c and transfers.c. */
+/* For the writer's own files. */
 int trace_writer_failed(const struct trace_writer *writer);
+int trace_writer_meta_failed(const struct trace_writer *writer);
+void trace_writer_free_thread(void *node);
 int trace_writer_name_for_program(struct trace_writer *writer, const struct stage_map *map);
 void trace_writer_forget_strings(struct writer_thread *thread);
 int trace_writer_append(struct trace_writer *writer, struct writer_thread *thread,
