@@ -28,9 +28,14 @@ static atomic_t *current_changes(void)
 	return &changes[hash_ptr(current->mm, CHANGE_BITS)].count;
 }
 
+static atomic_t *current_new_code(void)
+{
+	return &changes[hash_ptr(current->mm, CHANGE_BITS)].new_code;
+}
+
 u32 tiptoe_maps_new_code(void)
 {
-	return atomic_read(&changes[hash_ptr(current->mm, CHANGE_BITS)].new_code);
+	return atomic_read(current_new_code());
 }
 
 static bool may_bring_code(int nr, const unsigned long *args)
@@ -45,7 +50,12 @@ void tiptoe_maps_note_syscall(struct pt_regs *regs)
 	unsigned long args[TIPTOE_SYSCALL_ARGS];
 	int nr = tiptoe_arch_syscall_number(regs);
 
-	switch (nr > 0 && nr & TIPTOE_SYSCALL_FOREIGN ? __NR_munmap : nr) {
+	/* A 32-bit call, or x32's with its higher bit, may do anything. */
+	if (nr >= TIPTOE_SYSCALL_FOREIGN) {
+		atomic_inc(current_new_code());
+		atomic_inc(current_changes());
+	}
+	switch (nr) {
 	case __NR_mmap:
 	case __NR_brk:
 	case __NR_munmap:
@@ -57,7 +67,7 @@ void tiptoe_maps_note_syscall(struct pt_regs *regs)
 	case __NR_shmdt:
 		syscall_get_arguments(current, regs, args);
 		if (may_bring_code(nr, args))
-			atomic_inc(&changes[hash_ptr(current->mm, CHANGE_BITS)].new_code);
+			atomic_inc(current_new_code());
 		if (nr != __NR_mmap || args[3] & MAP_FIXED)
 			atomic_inc(current_changes());
 	}

@@ -115,6 +115,7 @@ static bool has_unmodelled_state(const struct tiptoe_thread *thread, struct pt_r
 /*
  * For a whole run, as stac and clac around each access would cost more than its instruction. Nothing
  * can schedule meanwhile, and exceptions clear the flag, which is what objtool's rule for stac is for.
+ * The callbacks above must not use the kernel's own user accesses, which end with clac.
  */
 static void allow_user_access(bool allows)
 {

@@ -18,43 +18,45 @@ static __always_inline void __user *x64_user_pointer(u64 addr)
 
 /*
  * As unsafe_get_user(), but without a branch, so that the caller can merge its test with another.
- * A fault skips @then, and sets @err. @size is 1, 2, 4 or 8.
+ * A fault skips @then, and changes no output. Older kernels survive a memory error only with this
+ * type of fixup. @size is 1, 2, 4 or 8.
  */
 /* clang-format off */
-#define USER_LOAD(instruction, then)								\
+#define USER_LOAD(instruction, then, outputs...)						\
 	asm volatile("1: " instruction "\n" then "\n2:\n"					\
-		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %[err])			\
-		     : [err] "+r"(err), [word] "=r"(word) : [addr] "r"(x64_user_pointer(addr)) : "cc", "memory")
+		     _ASM_EXTABLE_UA(1b, 2b)							\
+		     : outputs : [addr] "r"(x64_user_pointer(addr)) : "cc", "memory")
 
-#define USER_READ(size, then)									\
+#define USER_READ(size, then, outputs...)							\
 	do {											\
 		if ((size) & 8)									\
-			USER_LOAD("movq (%[addr]), %[word]", then);				\
+			USER_LOAD("movq (%[addr]), %[word]", then, outputs);			\
 		else if ((size) & 4)								\
-			USER_LOAD("movl (%[addr]), %k[word]", then);				\
+			USER_LOAD("movl (%[addr]), %k[word]", then, outputs);			\
 		else if ((size) & 1)								\
-			USER_LOAD("movzbl (%[addr]), %k[word]", then);				\
+			USER_LOAD("movzbl (%[addr]), %k[word]", then, outputs);			\
 		else										\
-			USER_LOAD("movzwl (%[addr]), %k[word]", then);				\
+			USER_LOAD("movzwl (%[addr]), %k[word]", then, outputs);			\
 	} while (0)
 /* clang-format on */
 
 static __always_inline bool x64_read(const struct x64_cpu *cpu, u64 addr, u32 size, u64 *value)
 {
-	u64 err = 0, word;
+	u32 is_done = 0;
+	u64 word;
 
-	USER_READ(size, "");
+	USER_READ(size, "incl %[is_done]", [word] "=r"(word), [is_done] "+r"(is_done));
 	*value = word;
-	return !err;
+	return is_done;
 }
 
 /* Returns 0 only if it can be read, and is as expected. */
 static __always_inline u64 x64_compare(const struct x64_cpu *cpu, u64 addr, u32 size, u64 expected)
 {
-	u64 err = expected, word;
+	u64 word = expected + 1;
 
-	USER_READ(size, "xorq %[word], %[err]");
-	return err;
+	USER_READ(size, "", [word] "+r"(word));
+	return word ^ expected;
 }
 
 static __always_inline bool x64_write(const struct x64_cpu *cpu, u64 addr, u32 size, u64 value)

@@ -16,6 +16,9 @@ from harness.arch import ARM64, X86_64
 # Ends what a test left running, and puts the module back if it was unloaded.
 RESET = "kill -KILL -1; [ -d /sys/module/tiptoe ] || modprobe tiptoe"
 
+# Debian's kernels refuse x32's calls by default, and others do not.
+KERNEL_ARGUMENTS = "syscall.x32=y"
+
 REPORT_LIMIT = 20000
 
 # How many times longer the debug kernel is given for everything.
@@ -128,7 +131,8 @@ class Guest:
         with open(self._home / "trouble", "wb") as trouble:
             self._process = subprocess.Popen(
                 [TIPTOE, "vm", "--writable", "--arch", self.arch, "--kernel", self.kernel,
-                 "--cpu", self.cpu, "--console-log", self._home / "console", "--", "sh"],
+                 "--cpu", self.cpu, "--append", KERNEL_ARGUMENTS,
+                 "--console-log", self._home / "console", "--", "sh"],
                 cwd=self._share, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=trouble,
                 bufsize=0)
         programs = shlex.quote(str(self._home / "bin"))

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""BPF, and the 32-bit side of a 64-bit kernel."""
+"""The 32-bit side of a 64-bit kernel."""
+import errno
+import signal
+
 import pytest
 
 from harness import succeeded, tiptoe
@@ -33,3 +36,30 @@ _start: mov $0x100000001, %rbx; mov $2, %ecx; mov $3, %edx; mov $4, %esi; mov $5
     listing = succeeded(tiptoe("dump", trace.path)).stdout
     assert "syscall32_20(0x1, 0x2, 0x3, 0x4, 0x5, 0x6)" in listing
     assert (trace.end["reason"], trace.end["status"]) == ("exit", 7)
+
+
+# Each takes away the right to execute `page`.
+MPROTECTS = {
+    "int 0x80": "mov $page, %ebx; mov $4096, %ecx; mov $1, %edx; mov $125, %eax; int $0x80",
+    "x32": "mov $page, %edi; mov $4096, %esi; mov $1, %edx; mov $0x4000000a, %eax; syscall",
+}
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("abi", MPROTECTS)
+def test_code_that_a_32_bit_call_has_protected_does_not_run(recorder, abi):
+    recorder.guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o",
+                             recorder.dir / "protects", input=f"""
+        .globl _start
+_start: call page
+        {MPROTECTS[abi]}
+        mov %eax, %edi; neg %edi
+        call page
+        mov $231, %eax; syscall
+        .balign 4096
+page:   nop; nop; ret
+""")
+    if recorder.guest.run(["./protects"]).returncode == errno.ENOSYS:
+        pytest.skip("this kernel has no x32")
+    assert recorder.run(["./protects"]).returncode == 128 + signal.SIGSEGV
+    assert recorder.trace().end["pc"] == recorder.trace().end["addr"]
