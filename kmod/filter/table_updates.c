@@ -30,7 +30,7 @@ bool tiptoe_syscall_may_map_code(struct pt_regs *regs)
 	unsigned long args[TIPTOE_SYSCALL_ARGS];
 
 	if (nr != __NR_mmap && nr != __NR_mprotect && nr != __NR_pkey_mprotect)
-		return false;
+		return nr >= TIPTOE_SYSCALL_FOREIGN;
 	syscall_get_arguments(current, regs, args);
 	return allows_running(args[2]);
 }
@@ -42,6 +42,9 @@ void tiptoe_table_note_syscall(struct tiptoe_thread *thread)
 	struct tiptoe_span unmapped = {};
 	const __u64 *args = call->args;
 
+	/* A 32-bit call may do anything. */
+	if (call->nr >= TIPTOE_SYSCALL_FOREIGN)
+		filter->mapped = filter->unmapped = everything;
 	/* An mprotect() that fails at one mapping has changed those before it. */
 	if (IS_ERR_VALUE(call->result) && call->nr != __NR_mprotect &&
 	    call->nr != __NR_pkey_mprotect)

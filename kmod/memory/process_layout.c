@@ -251,7 +251,9 @@ void tiptoe_layout_note_syscall(struct tiptoe_thread *thread)
 	case __NR_brk:
 		break;
 	default:
-		return;
+		if (call->nr < TIPTOE_SYSCALL_FOREIGN)
+			return;
+		is_reported = false; /* a 32-bit call may do anything */
 	}
 	atomic_inc(&space->layout_changes);
 	smp_mb__after_atomic(); /* before this call's own records are published */

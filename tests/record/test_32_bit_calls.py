@@ -1,13 +1,20 @@
 # SPDX-License-Identifier: MIT
 """The 32-bit side of a 64-bit kernel."""
 import errno
+import shutil
 import signal
 
 import pytest
 
 from harness import succeeded, tiptoe
 from harness.elf import elf_32_bit, write_program
+from harness.filters import functions
 from harness.recording import Trace
+
+
+def assemble(guest, name, source):
+    guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", guest.dir / name,
+                    input=".globl _start" + source)
 
 
 @pytest.mark.stepped
@@ -21,9 +28,7 @@ def test_a_32_bit_program_runs_on_untraced_and_the_summary_says_so(guest):
 
 @pytest.mark.arch("x86_64")
 def test_a_32_bit_call_has_its_own_number_and_registers(guest):
-    guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", guest.dir / "both",
-                    input="""
-        .globl _start
+    assemble(guest, "both", """
 _start: mov $0x100000001, %rbx; mov $2, %ecx; mov $3, %edx; mov $4, %esi; mov $5, %edi; mov $6, %ebp
         mov $20, %eax; int $0x80
         mov $39, %eax; syscall
@@ -48,9 +53,7 @@ MPROTECTS = {
 @pytest.mark.arch("x86_64")
 @pytest.mark.parametrize("abi", MPROTECTS)
 def test_code_that_a_32_bit_call_has_protected_does_not_run(recorder, abi):
-    recorder.guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o",
-                             recorder.dir / "protects", input=f"""
-        .globl _start
+    assemble(recorder.guest, "protects", f"""
 _start: call page
         {MPROTECTS[abi]}
         mov %eax, %edi; neg %edi
@@ -63,3 +66,21 @@ page:   nop; nop; ret
         pytest.skip("this kernel has no x32")
     assert recorder.run(["./protects"]).returncode == 128 + signal.SIGSEGV
     assert recorder.trace().end["pc"] == recorder.trace().end["addr"]
+
+
+@pytest.mark.arch("x86_64")
+def test_a_library_that_a_32_bit_call_has_mapped_is_known(recorder):
+    shutil.copy(recorder.arch.programs / "libplugin", recorder.dir / "libplugin.so")
+    assemble(recorder.guest, "maps", f"""
+_start: mov $path, %edi; xor %esi, %esi; mov $2, %eax; syscall
+        mov %eax, %edi; mov $0x30000000, %ebx; mov $8192, %ecx; mov $5, %edx; mov $0x12, %esi
+        xor %ebp, %ebp; mov $192, %eax; int $0x80
+        add ${recorder.arch.address_of("libplugin", "plugin_idle")}, %eax; call *%rax
+        xor %edi, %edi; mov $231, %eax; syscall
+path:   .asciz "libplugin.so"
+""")
+    whole = recorder.record(["./maps"])
+    assert "libplugin.so" in [line["path"].split("/")[-1] for line in whole.meta("mapping")
+                              if "path" in line]
+    scoped = recorder.record(["./maps"], "--start", "libplugin.so:plugin_idle")
+    assert functions(scoped) == ["plugin_idle"]
