@@ -2,8 +2,9 @@
 """Eight bytes of the kernel whose place and value are known, and the search for them in a trace."""
 import collections
 import json
+import subprocess
 
-from harness import succeeded, tiptoe
+from harness import TIPTOE, succeeded
 
 NOTE = ".note.gnu.build-id"
 NOTE_HEADER = 16
@@ -28,7 +29,11 @@ def is_kernels(address):
 
 
 def listing(path):
-    return succeeded(tiptoe("dump", "--json", path)).stdout
+    """A line at a time, as a loop in random code can make millions."""
+    with subprocess.Popen([TIPTOE, "dump", "--json", path], stdout=subprocess.PIPE,
+                          encoding="utf-8") as dump:
+        yield from dump.stdout
+    assert dump.returncode == 0
 
 
 def shows(text, secret):
@@ -36,15 +41,20 @@ def shows(text, secret):
     return f"{secret.word:x}" in text or secret.word.to_bytes(8, "little").hex() in text
 
 
-def assert_no_kernel_bytes(path, secret):
-    """Returns the trace's lines."""
-    text = listing(path)
-    assert not shows(text + path.with_name(path.name + ".meta").read_text(), secret)
-    lines = [json.loads(line) for line in text.splitlines()]
-    for line in lines:
+def lines_without_kernel_bytes(path, secret):
+    """Checks each line as it yields it."""
+    assert not shows(path.with_name(path.name + ".meta").read_text(), secret)
+    for text in listing(path):
+        assert not shows(text, secret)
+        line = json.loads(text)
         assert line["type"] != "inst" or not is_kernels(line["pc"]), line
         for access in [line] if line["type"] == "write" else line.get("mem", []):
             assert not (is_kernels(access["addr"]) and access.get("value")), line
         for string in line.get("strings", []):
             assert not is_kernels(line["args"][string["arg"]]), line
-    return lines
+        yield line
+
+
+def assert_no_kernel_bytes(path, secret):
+    """Returns the trace's lines."""
+    return list(lines_without_kernel_bytes(path, secret))

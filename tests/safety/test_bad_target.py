@@ -7,7 +7,8 @@ import pytest
 
 from harness import run, succeeded
 from harness.filters import UNLOAD
-from harness.kernel_bytes import assert_no_kernel_bytes, is_kernels, kernel_secret, shows
+from harness.kernel_bytes import (assert_no_kernel_bytes, is_kernels, kernel_secret,
+                                  lines_without_kernel_bytes, shows)
 
 pytestmark = pytest.mark.debug
 
@@ -66,12 +67,14 @@ def test_random_code_with_kernel_addresses_in_its_registers(recorder):
     (recorder.dir / "noise").write_bytes(noise)
     command = ["bad_target", "random_code", str(secret.address), str(seed), str(cases)]
     succeeded(record_away(recorder, f"cp $here/noise .; {recorder.shell(command)} <noise"))
-    lines = [line for path in recorder.dir.glob("trace.*.bin")
-             for line in assert_no_kernel_bytes(path, secret)]
-    signals = [line for line in lines if line["type"] == "signal"]
-    assert len(signals) >= cases and {"SIGILL", "SIGSEGV"} <= {s["signal_name"] for s in signals}
-    assert sum(line.get("loc", "").startswith("noise") for line in lines
-               if line["type"] == "inst") > cases / 10
+    signals, in_noise = [], 0
+    for path in recorder.dir.glob("trace.*.bin"):
+        for line in lines_without_kernel_bytes(path, secret):
+            if line["type"] == "signal":
+                signals.append(line["signal_name"])
+            in_noise += line["type"] == "inst" and line.get("loc", "").startswith("noise")
+    assert len(signals) >= cases and {"SIGILL", "SIGSEGV"} <= set(signals)
+    assert in_noise > cases / 10
 
 
 @pytest.mark.parametrize("rounds", [
