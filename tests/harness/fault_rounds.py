@@ -46,7 +46,7 @@ EPILOGUE = f"""
     exec 3<&-
     [ ! -d /sys/module/tiptoe ] || {UNLOAD}
     await "grep -q 'populated 0' $group/cgroup.events"
-    rmdir $group; await "umount $home 2>/dev/null"
+    rmdir $group; await "umount $home 2>/dev/null"; rmdir $home
     [ -z "$(tiptoe status --json)" ]
 """
 

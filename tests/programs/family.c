@@ -180,13 +180,13 @@ static void *leave(void *unused)
 	return unused;
 }
 
-/* Prints the recorder's heap, in kB, after one round of threads and after five more. */
+/* Prints the recorder's heap, in kB, after ten rounds have filled its buffers and five more. */
 static void threads_in_turn(void)
 {
 	char path[64], line[128];
 
 	snprintf(path, sizeof(path), "/proc/%d/status", getppid());
-	for (int rounds = 1; rounds <= 5; rounds += 4) {
+	for (int rounds = 10; rounds > 0; rounds -= 5) {
 		FILE *status;
 
 		for (int i = 0; i < rounds * MANY_THREADS; i++) {

@@ -148,7 +148,7 @@ def test_500_short_lived_children(recorder):
 @pytest.mark.slow
 def test_the_daemons_memory_follows_the_threads_alive(recorder):
     result = succeeded(recorder.run(["family", "threads_in_turn"], "--buffer-size", "64k"))
-    after_200, after_1200 = map(int, re.findall(r"\d+", result.stdout))
-    assert len(recorder.trace().meta("thread_end")) == 1201
+    after_2000, after_3000 = map(int, re.findall(r"\d+", result.stdout))
+    assert len(recorder.trace().meta("thread_end")) == 3001
     # A thread's replayed registers alone take 800 bytes.
-    assert after_1200 - after_200 < 400
+    assert after_3000 - after_2000 < 400

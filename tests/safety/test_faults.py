@@ -81,7 +81,7 @@ def test_a_full_disk_ends_the_recording_but_not_the_target(fault):
         ways.append((f"nr_inodes={files}", ":"))
     limit, strike = fault.random.choice(ways)
     fault.run(f"""
-        disk=/tmp/disk.$$; mkdir $disk; mount -t tmpfs -o {limit} none $disk; undo="umount $disk"
+        disk=$(mktemp -d); mount -t tmpfs -o {limit} none $disk; undo="umount $disk"
         {fault.begin()}; {strike}
         {UNLOAD}; cp -r $disk/trace* .; {RELEASE}""")
     fault.check_target_survived(OUR_FAILURE)
