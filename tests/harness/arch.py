@@ -22,6 +22,11 @@ class Arch(str):
         prefix = self.pick(arm64="aarch64", x86_64="x86_64")
         return succeeded(run(f"{prefix}-linux-gnu-{name}", *args, **options)).stdout
 
+    def assemble(self, path, source):
+        """A static program without libc, which begins at the source's _start."""
+        self.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", path,
+                  input=".globl _start\n" + source)
+
     def address_of(self, program, symbol):
         """As nm shows it."""
         rows = map(str.split, self.tool("nm", self.programs / program).splitlines())

@@ -4,7 +4,7 @@ import collections
 import json
 import subprocess
 
-from harness import TIPTOE, succeeded
+from harness import TIMEOUT, TIPTOE, succeeded
 
 NOTE = ".note.gnu.build-id"
 NOTE_HEADER = 16
@@ -30,8 +30,8 @@ def is_kernels(address):
 
 def listing(path):
     """A line at a time, as a loop in random code can make millions."""
-    with subprocess.Popen([TIPTOE, "dump", "--json", path], stdout=subprocess.PIPE,
-                          encoding="utf-8") as dump:
+    with subprocess.Popen(["timeout", str(TIMEOUT), TIPTOE, "dump", "--json", path],
+                          stdout=subprocess.PIPE, encoding="utf-8") as dump:
         yield from dump.stdout
     assert dump.returncode == 0
 

@@ -180,7 +180,7 @@ static void *leave(void *unused)
 	return unused;
 }
 
-/* Prints the recorder's heap, in kB, after ten rounds have filled its buffers and five more. */
+/* Prints the recorder's heap, in kB, once ten rounds have filled its buffers, and five later. */
 static void threads_in_turn(void)
 {
 	char path[64], line[128];

@@ -12,11 +12,6 @@ from harness.filters import functions
 from harness.recording import Trace
 
 
-def assemble(guest, name, source):
-    guest.arch.tool("gcc", "-nostdlib", "-static", "-x", "assembler", "-", "-o", guest.dir / name,
-                    input=".globl _start" + source)
-
-
 @pytest.mark.stepped
 def test_a_32_bit_program_runs_on_untraced_and_the_summary_says_so(guest):
     write_program(guest.dir / "old", elf_32_bit(guest.arch))
@@ -28,7 +23,7 @@ def test_a_32_bit_program_runs_on_untraced_and_the_summary_says_so(guest):
 
 @pytest.mark.arch("x86_64")
 def test_a_32_bit_call_has_its_own_number_and_registers(guest):
-    assemble(guest, "both", """
+    guest.arch.assemble(guest.dir / "both", """
 _start: mov $0x100000001, %rbx; mov $2, %ecx; mov $3, %edx; mov $4, %esi; mov $5, %edi; mov $6, %ebp
         mov $20, %eax; int $0x80
         mov $39, %eax; syscall
@@ -53,7 +48,7 @@ MPROTECTS = {
 @pytest.mark.arch("x86_64")
 @pytest.mark.parametrize("abi", MPROTECTS)
 def test_code_that_a_32_bit_call_has_protected_does_not_run(recorder, abi):
-    assemble(recorder.guest, "protects", f"""
+    recorder.arch.assemble(recorder.dir / "protects", f"""
 _start: call page
         {MPROTECTS[abi]}
         mov %eax, %edi; neg %edi
@@ -71,7 +66,7 @@ page:   nop; nop; ret
 @pytest.mark.arch("x86_64")
 def test_a_library_that_a_32_bit_call_has_mapped_is_known(recorder):
     shutil.copy(recorder.arch.programs / "libplugin", recorder.dir / "libplugin.so")
-    assemble(recorder.guest, "maps", f"""
+    recorder.arch.assemble(recorder.dir / "maps", f"""
 _start: mov $path, %edi; xor %esi, %esi; mov $2, %eax; syscall
         mov %eax, %edi; mov $0x30000000, %ebx; mov $8192, %ecx; mov $5, %edx; mov $0x12, %esi
         xor %ebp, %ebp; mov $192, %eax; int $0x80

@@ -111,9 +111,8 @@ def test_running_out_of_time_gives_124(time):
 
 
 def test_a_far_return_does_not_panic_the_default_x86_guest(tmp_path):
-    X86_64.tool("gcc", "-static", "-nostdlib", "-x", "assembler", "-", "-o", tmp_path / "far",
-                input=".globl _start; _start: mov %cs, %eax; push %rax; push $1f; lretq\n"
-                      "1: mov $60, %eax; mov $9, %edi; syscall\n")
+    X86_64.assemble(tmp_path / "far", "_start: mov %cs, %eax; push %rax; push $1f; lretq\n"
+                                      "1: mov $60, %eax; mov $9, %edi; syscall\n")
     assert tiptoe("vm", "--arch", "x86_64", "./far", cwd=tmp_path).returncode == 9
 
 
